@@ -1,0 +1,17 @@
+/* Reshapes a profile as a selection asks: keeps or drops stacks, hides categories, and merges
+ * frames that the user cannot tell apart. Only `match`, `drop` and `function` change the total. */
+#pragma once
+
+#include "profile/profile.h"
+#include "profile/selection.h"
+
+/* Detail that a format needs, whatever the selection says. */
+enum filter_keep {
+    KEEP_SOURCE = 1 << 0, /* files, modules and lines */
+    KEEP_TIERS = 1 << 1,
+    KEEP_HIDDEN = 1 << 2, /* the viewer hides categories by itself */
+};
+
+/* Returns a new profile. Unless `keep` says otherwise, no two of its frames have one label. */
+struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
+                               unsigned keep);

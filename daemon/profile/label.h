@@ -1,0 +1,32 @@
+/* The text that stands for a frame, as the interface defines it, and the way back from it. */
+#pragma once
+
+#include "profile/frame.h"
+
+#include <glib.h>
+
+enum label_parts {
+    LABEL_SUFFIX = 1 << 0, /* _[k], _[j] or _[i] */
+    LABEL_TIER = 1 << 1,   /* ~, ^, + or * before the name */
+    LABEL_LINE = 1 << 2,   /* the line being executed */
+    LABEL_ALL = LABEL_SUFFIX | LABEL_TIER | LABEL_LINE,
+};
+
+/* Appends `render /srv/app.js:12`, `Class.method (/srv/app.py)` and so on, with those of `parts`
+ * that the frame has. profile_filter() clears what the user did not ask for. */
+void frame_append_label(GString *text, const struct frame *frame, unsigned parts);
+
+/* The same as a new string, for g_free(). */
+char *frame_label(const struct frame *frame, unsigned parts);
+
+/* `_[k]`, `_[j]`, `_[i]` or the empty string. */
+const char *frame_suffix(const struct frame *frame);
+
+/* 0x's name for the category, or `kernel`, `process`, `thread`, `type` or `marker`. */
+const char *frame_category_name(const struct frame *frame);
+
+/* `c`, `kernel`, `java`, `js`, `python`, `jit` or `none`. */
+const char *frame_language_name(const struct frame *frame);
+
+/* `interpreted`, `baseline`, `middle`, `optimized`, or NULL. */
+const char *frame_tier_name(const struct frame *frame);

@@ -1,0 +1,146 @@
+/* The one model of everything that is shown or exported: interned frames, a tree of stacks with
+ * weights and, where they are known, the times of samples.
+ *
+ * Build one by interning frames, pushing them from STACK_ROOT inwards, and adding weight to the
+ * innermost stack. A stack's id is greater than its parent's, so one pass over the ids, forwards
+ * or backwards, does what recursion would. Weights are doubles: imports have fractions, and whole
+ * numbers stay exact up to 2^53. */
+#pragma once
+
+#include "profile/frame.h"
+#include "profile/kind.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The empty stack. It has no frame, and its weight is that of samples without any. */
+#define STACK_ROOT 0U
+
+#define UNIT_SAMPLES "samples"
+#define UNIT_COUNT "count"
+#define UNIT_BYTES "bytes"
+#define UNIT_MICROSECONDS "microseconds"
+#define UNIT_NANOSECONDS "nanoseconds"
+
+/* What was seen with exactly this stack; callees have their own. */
+struct measure {
+    double weight; /* in the profile's unit */
+    double count;  /* samples, waits or objects behind the weight */
+    double base;   /* the weight in the baseline, if the profile is a diff */
+};
+
+struct stack {
+    uint32_t parent;
+    uint32_t frame;
+    uint32_t depth; /* frames from the root, this one included */
+    struct measure self;
+};
+
+struct timed_sample {
+    int64_t time_ns;
+    double weight;
+    uint32_t stack;
+};
+
+/* What a profile says about itself. Derived profiles copy it by assignment. */
+struct profile_info {
+    char unit[32];            /* of weights */
+    char event[64];           /* what an import measured, such as cycles:u; else empty */
+    enum sample_kind kind;    /* KIND_COUNT if unknown */
+    double ns_per_weight;     /* 0 unless weights measure time */
+    double amount_per_weight; /* see profile_weigh(); 0 if weights are counts */
+    int64_t from_ns;          /* the range; both 0 if unknown */
+    int64_t to_ns;
+    int64_t base_duration_ns;
+    double lost_share; /* of the samples taken in the range, those that never reached the store */
+    uint32_t parts;    /* files laid end to end in time, which are an animation's slices; else 0 */
+    bool is_diff;
+    bool keeps_times; /* set it before adding samples */
+};
+
+/* Read the fields freely; change `info` directly and the rest through the functions below. */
+struct profile {
+    struct profile_info info;
+    GPtrArray *frames; /* struct frame *, by id */
+    GArray *stacks;    /* struct stack, by id */
+    GArray *samples;   /* struct timed_sample, in the order added; empty unless keeps_times */
+    GHashTable *frame_ids;
+    GHashTable *stack_ids;
+};
+
+/* Shares of the total weight, from 0 to 1, that a reader should distrust. */
+struct profile_quality {
+    double lost;
+    double incomplete;
+    double truncated;
+    double unnamed; /* the innermost frame has no symbol */
+};
+
+/* Returns an empty profile of unknown kind whose unit is UNIT_COUNT. */
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+typedef struct profile Profile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+/* Sets kind and unit as the interface defines them. `period_ns` is the shortest sampling period
+ * in the range, and matters for KIND_CPU only. */
+void profile_set_kind(struct profile *profile, enum sample_kind kind, bool by_count,
+                      uint64_t period_ns);
+
+/* Sets the unit, and `ns_per_weight` if it is one of time. */
+void profile_set_unit(struct profile *profile, const char *unit);
+
+/* Turns a stored count and amount (nanoseconds or bytes) into what profile_set_kind() chose. */
+struct measure profile_weigh(const struct profile *profile, double count, double amount);
+
+/* Returns the id of a sealed frame, copying it if it is new. */
+uint32_t profile_intern(struct profile *profile, const struct frame *frame);
+
+/* The same for a frame that has only a name, such as a process, a thread or a marker. */
+uint32_t profile_intern_name(struct profile *profile, enum frame_kind kind, const char *name);
+
+/* Returns the id of the stack in which `parent` calls `frame`. */
+uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t frame);
+
+void profile_add(struct profile *profile, uint32_t stack, struct measure measure);
+
+/* As profile_add(), and records the time if the profile keeps times. Any order will do. */
+void profile_add_at(struct profile *profile, uint32_t stack, struct measure measure,
+                    int64_t time_ns);
+
+/* Orders the timed samples by time, keeping the order of equals. */
+void profile_sort_samples(struct profile *profile);
+
+static inline const struct stack *profile_stack(const struct profile *profile, uint32_t id)
+{
+    return &g_array_index(profile->stacks, struct stack, id);
+}
+
+static inline const struct frame *profile_frame(const struct profile *profile, uint32_t id)
+{
+    return g_ptr_array_index(profile->frames, id);
+}
+
+/* The innermost frame of any stack but STACK_ROOT. */
+static inline const struct frame *profile_leaf(const struct profile *profile, uint32_t stack)
+{
+    return profile_frame(profile, profile_stack(profile, stack)->frame);
+}
+
+/* Fills `path`, an array of uint32_t, with a stack's frame ids, outermost first. */
+void profile_path(const struct profile *profile, uint32_t stack, GArray *path);
+
+struct measure profile_total(const struct profile *profile);
+
+/* Returns each stack's measure with its callees included, by stack id, for g_free(). */
+struct measure *profile_totals(const struct profile *profile);
+
+struct profile_quality profile_quality(const struct profile *profile);
+
+static inline void measure_add(struct measure *sum, struct measure term)
+{
+    sum->weight += term.weight;
+    sum->count += term.count;
+    sum->base += term.base;
+}

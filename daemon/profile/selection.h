@@ -1,0 +1,142 @@
+/* What a user asks for: which samples, how to reshape their stacks, and how to draw them.
+ *
+ * One table defines every parameter, so that a query string, the flags of a command and the
+ * OpenAPI file agree. Call selection_set() for each name and value, then selection_finish(). */
+#pragma once
+
+#include "base/error.h"
+#include "base/pattern.h"
+#include "profile/frame.h"
+#include "profile/kind.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum grouping { GROUP_PROCESS, GROUP_THREAD, GROUP_POOL };
+enum colouring { COLORS_HEAT, COLORS_TIERS, COLORS_LANGS };
+enum theme { THEME_AUTO, THEME_DARK, THEME_LIGHT };
+enum weighting { WEIGHT_AMOUNT, WEIGHT_COUNT };
+enum type_position { TYPE_AT_LEAF, TYPE_AT_ROOT };
+
+/* The bits of `exclude` and `include`: 1 << category, and these. */
+enum { HIDE_KERNEL = 1 << CATEGORY_COUNT, HIDE_INLINED = 2 << CATEGORY_COUNT };
+
+/* An empty array or a zero mask selects everything. Arrays are never NULL. Values of one
+ * parameter are alternatives, and different parameters must all hold. */
+struct selection {
+    /* Which samples: whoever fills the profile applies these. */
+    int64_t from_ns; /* Unix time */
+    int64_t to_ns;
+    int64_t seconds_ns;    /* if not 0, the range starts now: wait until `to_ns` */
+    unsigned kind;         /* enum sample_kind */
+    unsigned weight;       /* enum weighting */
+    GArray *pids;          /* uint32_t */
+    GPtrArray *comms;      /* char * */
+    GPtrArray *cgroups;    /* char * */
+    GPtrArray *units;      /* char * */
+    GPtrArray *containers; /* char * */
+    char *process;         /* an id that `processes` gave, or NULL */
+    struct pattern *thread; /* or NULL */
+    unsigned group;        /* enum grouping */
+    unsigned states;       /* 1 << enum wait_state */
+    unsigned reasons;      /* 1 << enum wait_reason */
+    bool hide_idle;        /* leave out threads that only waited */
+
+    /* How stacks are reshaped: profile_filter() applies these. */
+    GPtrArray *match; /* struct pattern * */
+    GPtrArray *drop;  /* struct pattern * */
+    unsigned exclude;
+    unsigned include;
+    bool lines;
+    bool signatures;
+    bool split_tiers;
+    bool collapse;
+    bool invert;
+    unsigned type_at; /* enum type_position */
+    char *function;   /* or NULL */
+
+    /* How the result is written. */
+    char *format; /* or NULL for the view's default; each view knows its own */
+    char *title;  /* or NULL */
+    unsigned colors; /* enum colouring */
+    unsigned theme;  /* enum theme */
+    bool pretty;
+    uint32_t slices;
+    uint32_t limit;     /* rows of a table; 0 for the view's default */
+    uint32_t max_nodes; /* 0 for all */
+    GArray *zoom;       /* uint32_t: ids of nodes in the `flat` format */
+
+    /* NULL unless a `base_` parameter was given. It has the samples to compare with, and
+     * inherits every parameter of the first group that was not given for it. */
+    struct selection *base;
+
+    int64_t now_ns;
+    GPtrArray *given; /* names and values as they were set, alternating */
+};
+
+enum parameter_stage {
+    STAGE_SAMPLES = 1 << 0, /* needs a store, and has a `base_` twin */
+    STAGE_STACKS = 1 << 1,
+    STAGE_OUTPUT = 1 << 2,
+};
+
+enum parameter_type {
+    PARAMETER_TIME,
+    PARAMETER_SECONDS,
+    PARAMETER_SWITCH, /* 1 or 0; as a flag it takes no value */
+    PARAMETER_NUMBER,
+    PARAMETER_NUMBERS, /* repeatable, or with commas */
+    PARAMETER_TEXT,
+    PARAMETER_TEXTS, /* repeatable */
+    PARAMETER_PATTERN,
+    PARAMETER_PATTERNS, /* repeatable */
+    PARAMETER_CHOICE,
+    PARAMETER_CHOICES, /* repeatable, or with commas */
+};
+
+struct parameter_choice {
+    const char *name;
+    unsigned value;
+};
+
+struct parameter {
+    const char *name;       /* as a flag, `_` becomes `-` */
+    const char *value_name; /* for help; NULL for a switch */
+    const char *help;
+    const struct parameter_choice *choices; /* ends with a NULL name */
+    size_t offset;
+    uint32_t maximum; /* of a number */
+    enum parameter_type type;
+    enum parameter_stage stage;
+    char short_flag;
+};
+
+extern const struct parameter selection_parameters[];
+extern const size_t selection_parameter_count;
+
+/* `now_ns` is what `now` and `-15m` refer to. */
+struct selection *selection_new(int64_t now_ns);
+void selection_free(struct selection *selection);
+typedef struct selection Selection;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selection, selection_free)
+
+/* Returns -ENOENT for an unknown name and -EINVAL for a bad value; the error names the
+ * parameter. A NULL value turns a switch on. An empty value counts as not given. */
+int selection_set(struct selection *selection, const char *name, const char *value,
+                  struct error *error);
+
+/* Fills in the default range, checks parameters against each other, and builds `base`. */
+int selection_finish(struct selection *selection, struct error *error);
+
+bool selection_has(const struct selection *selection, const char *name);
+
+/* Returns what was set as a URL's query string, without the `?`, for g_free(). */
+char *selection_to_query(const struct selection *selection);
+
+/* The categories that are hidden: `exclude` and the defaults, less `include`. */
+unsigned selection_hidden(const struct selection *selection);
+
+/* The root frame's name for a thread under `group`: in a pool, `worker-12` gives `worker-*`.
+ * For g_free(). */
+char *selection_thread_label(const struct selection *selection, const char *thread_name);
