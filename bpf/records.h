@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the BPF programs tell the collector. Times are CLOCK_MONOTONIC unless they say otherwise,
+ * and process and thread IDs are those of the collector's PID namespace. */
+#pragma once
+
+#include <linux/types.h>
+
+#define COMM_BYTES 16
+#define KERNEL_FRAMES_MAX 127
+#define LATENCY_BINS 24
+#define TENANCY_SLOTS 12
+
+/* One program image in one process: neither PID reuse nor exec repeats a key. */
+struct process_key {
+    __u32 pid;
+    __u32 exec_count;
+    __u64 start_ns; /* CLOCK_BOOTTIME */
+};
+
+struct thread_key {
+    struct process_key process;
+    __u64 start_ns; /* CLOCK_BOOTTIME */
+    __u32 tid;
+    __u32 padding;
+};
+
+enum record_type {
+    /* struct sample_record */
+    RECORD_CPU,     /* the clock interrupted this thread */
+    RECORD_WAIT,    /* this thread came back from a wait */
+    RECORD_WAITING, /* this thread is still waiting */
+    RECORD_WAKER,   /* this thread, or an interrupt of it, ended another's wait */
+    /* struct thread_report */
+    RECORD_THREAD,
+    /* struct record_header alone: a process with several threads entered or left the scope */
+    RECORD_RESCOPE,
+    RECORD_TYPES,
+};
+
+struct record_header {
+    __u32 type;
+    __u32 cpu;
+    __u64 time_ns;
+    struct thread_key thread;
+    char comm[COMM_BYTES];
+};
+
+enum thread_state {
+    THREAD_RUNNING,
+    THREAD_RUNNABLE,
+    THREAD_SLEEPING,
+    THREAD_UNINTERRUPTIBLE,
+    THREAD_STATES,
+};
+
+/* How a thread left the CPU. */
+enum thread_exit {
+    LEFT_PREEMPTED,
+    LEFT_SLEEPING,
+    LEFT_UNINTERRUPTIBLE,
+    LEFT_OTHER,
+    LEFT_WAYS,
+};
+
+/* What a thread did from `begin_ns` to `since_ns`, which lie in one bucket. The four times add up
+ * to that span, which is how a reader on another CPU knows that its copy is whole. */
+struct thread_counters {
+    __u64 begin_ns;
+    __u64 since_ns;
+    __u32 state; /* enum thread_state, from `since_ns` on */
+    __u32 cpu;   /* where it runs, or last ran */
+    __u64 state_ns[THREAD_STATES];
+    __u32 switches[LEFT_WAYS];
+    __u64 throttled_ns;
+    __u64 latency_max_ns;
+    /* Times on the run queue: bin N has those under 1024 << N ns, and the last has all the rest. */
+    __u32 latencies[LATENCY_BINS];
+    __u32 migrations;
+    /* Time on the CPUs that it has left. The rest of its running time was on `cpu`. */
+    __u32 tenancy_count;
+    __u16 tenancy_cpu[TENANCY_SLOTS];
+    __u64 tenancy_ns[TENANCY_SLOTS];
+};
+
+enum report_cause {
+    REPORT_CENSUS, /* a copy: the counters go on */
+    REPORT_TURN,   /* the counters start again from zero */
+    REPORT_LAST,   /* the thread exited, called exec or left the scope */
+};
+
+/* The thread was in `counters.state` from `counters.since_ns` to the header's time. */
+struct thread_report {
+    struct record_header header;
+    __u32 cause;
+    __u32 padding;
+    struct thread_counters counters;
+};
+
+/* A thread that may lie outside the scope, of which only names are taken. */
+struct neighbour {
+    struct process_key process; /* all zero for an idle CPU; `pid` is zero outside our namespace */
+    char comm[COMM_BYTES];      /* of the process */
+    __u64 cgroup_id;
+};
+
+/* A wait is blocked from `start_ns` to `woken_ns`, then runnable until the header's time. Each part
+ * is sampled on its own: a weight of zero means not chosen, and one equal to the part's length
+ * means that it stands for itself alone. */
+struct wait_detail {
+    __u64 start_ns;
+    __u64 woken_ns;
+    __u64 blocked_weight_ns;
+    __u64 runnable_weight_ns;
+    __u64 throttled_ns; /* of the runnable part */
+    __u32 state;        /* enum thread_state, at the start */
+    __u16 in_iowait;
+    __u16 has_waker; /* a RECORD_WAKER was sent for it */
+    struct neighbour contender;
+};
+
+struct waker_detail {
+    struct thread_key wakee;
+    __u64 wait_start_ns;
+    struct neighbour waker;
+    __u32 in_interrupt;
+    __u32 in_scope;
+};
+
+/* Followed by `kernel_frames` addresses, innermost first, and `user_bytes` of user stack. */
+struct sample_record {
+    struct record_header header;
+    __u32 kernel_frames;
+    __u32 user_bytes;
+    union {
+        __u64 period_ns;
+        struct wait_detail wait;
+        struct waker_detail waker;
+    };
+};
+
+/* Per-CPU counts of what the programs did, and of each way in which they can lose something. */
+enum counter {
+    COUNTER_CPU_SAMPLES,
+    COUNTER_WAIT_SAMPLES,
+    COUNTER_WAKER_SAMPLES,
+    COUNTER_OUTSIDE_NAMESPACE,
+    LOST_CPU_SAMPLES,
+    LOST_WAIT_SAMPLES,
+    LOST_WAKER_SAMPLES,
+    LOST_KERNEL_STACKS,
+    LOST_THREAD_REPORTS,
+    LOST_THREADS,
+    COUNTERS,
+};
