@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The table of runtimes, as the walker sees it. BPF has no function pointers, hence the switches.
+ * Each function is `WALK_FUNCTION int NAME(struct walk *walk)` and returns an enum walk_result. */
+#pragma once
+
+#include "bpf/walk.h"
+
+WALK_INLINE int walk_runtime_step(struct walk *walk, enum walk_runtime runtime)
+{
+    (void)walk;
+    switch (runtime) {
+    default:
+        return WALK_NATIVE;
+    }
+}
+
+WALK_INLINE int walk_runtime_prelude(struct walk *walk, enum walk_runtime runtime)
+{
+    (void)walk;
+    switch (runtime) {
+    default:
+        return WALK_COMPLETE;
+    }
+}

@@ -1,0 +1,30 @@
+/* One program in one process, and its labels. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#include "bpf/stack_record.h"
+
+struct image;
+
+/* Read-only outside process/. No string is NULL, and all are valid UTF-8. */
+struct process {
+    struct process_key key;
+    uint32_t parent_pid;
+    uint64_t started_ns; /* CLOCK_MONOTONIC, of the exec or else the fork */
+    uint64_t exited_ns;  /* CLOCK_MONOTONIC, of the last thread's exit or the next exec; or 0 */
+    uint32_t revision;   /* rises whenever `exited_ns` or a label changes */
+    char *name;          /* the main thread's */
+    char *exe;           /* as the process sees it; empty for a kernel thread */
+    char *cgroup;        /* the v2 path, from "/" */
+    char *unit;          /* the innermost systemd service or scope */
+    char *container;     /* 64 hexadecimal digits */
+
+    uint64_t cgroup_id;
+    uint64_t seen_ns;
+    struct image *image;
+};
+
+struct process *process_ref(struct process *process);
+void process_unref(struct process *process);

@@ -1,0 +1,32 @@
+/* The processes that are being profiled. Their mappings, forks, execs and exits are followed through
+ * perf's side-band events, so a process can be described after it has gone. /proc is read, and files
+ * are opened, only for a process that is asked for. One thread only. */
+#pragma once
+
+#include <stdint.h>
+#include <systemd/sd-event.h>
+
+#include "base/error.h"
+#include "process/process.h"
+
+struct process_table;
+
+int process_table_new(sd_event *event, struct process_table **out, struct error *error);
+void process_table_free(struct process_table *table);
+
+/* Reads the pending events, and forgets processes that ended a while ago. Call it before each drain
+ * of the rings. */
+void process_table_update(struct process_table *table);
+
+/* Follows CPUs that have come online, or stops and starts following altogether. */
+int process_table_set_following(struct process_table *table, bool following, struct error *error);
+
+/* Returns the process that `key` named at `time_ns` (CLOCK_MONOTONIC); never NULL. It is valid until
+ * the next update, or while a reference is held. `cgroup_id` is the task's v2 cgroup, or 0 if that
+ * is not known. `key->pid` is not 0. */
+struct process *process_table_get(struct process_table *table, const struct process_key *key,
+                                  uint64_t time_ns, uint64_t cgroup_id);
+
+/* Sets the one function that is called when a process that was asked for exits or execs. */
+typedef void process_exit_fn(struct process *process, void *data);
+void process_table_on_exit(struct process_table *table, process_exit_fn *on_exit, void *data);
