@@ -4,7 +4,10 @@
 
 #include "bpf/walk.h"
 
-enum { STACK_MAX_KERNEL_FRAMES = 127, STACK_MAX_HEADER_BYTES = 128 };
+enum {
+    STACK_MAX_KERNEL_FRAMES = 127,
+    STACK_MAX_HEADER_BYTES = 128
+};
 
 /* One program in one process: it changes at exec, and when a PID is used again. */
 struct process_key {

@@ -33,9 +33,21 @@
 
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define WALK_ARM64 1
-enum { WALK_BX = 19, WALK_FP = 29, WALK_LR = 30, WALK_SP = 31, WALK_REGISTERS = 32 };
+enum {
+    WALK_BX = 19,
+    WALK_FP = 29,
+    WALK_LR = 30,
+    WALK_SP = 31,
+    WALK_REGISTERS = 32
+};
 #else
-enum { WALK_AX = 0, WALK_BX = 3, WALK_FP = 6, WALK_SP = 7, WALK_REGISTERS = 16 };
+enum {
+    WALK_AX = 0,
+    WALK_BX = 3,
+    WALK_FP = 6,
+    WALK_SP = 7,
+    WALK_REGISTERS = 16
+};
 #endif
 
 enum {
@@ -78,7 +90,8 @@ struct walk_frame {
 
 struct walk_registers {
     __u64 pc;
-    /* By DWARF number. Past an interrupted frame, only WALK_SP, WALK_FP and WALK_BX are restored. */
+    /* By DWARF number. Past an interrupted frame, only WALK_SP, WALK_FP and WALK_BX are restored.
+     */
     __u64 r[WALK_REGISTERS];
     __u64 thread_pointer; /* fsbase or tpidr_el0 */
     __u64 stack_start;    /* the main thread's stack pointer when the program began */
@@ -122,7 +135,10 @@ const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime);
 WALK_INLINE bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out)
 {
 #ifdef __bpf__
-    enum { PAGE_BYTES = 4096, BEHIND_BYTES = 56 };
+    enum {
+        PAGE_BYTES = 4096,
+        BEHIND_BYTES = 56
+    };
     __u64 offset = address - walk->window_start;
 
     if (offset > WALK_WINDOW_BYTES - 8 || offset + 8 > walk->window_bytes) {

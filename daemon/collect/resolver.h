@@ -16,7 +16,11 @@
 struct bpf_object;
 struct resolver;
 
-enum stack_quality { STACK_COMPLETE, STACK_INCOMPLETE, STACK_TRUNCATED };
+enum stack_quality {
+    STACK_COMPLETE,
+    STACK_INCOMPLETE,
+    STACK_TRUNCATED
+};
 
 /* Valid only during the callback. */
 struct resolved_stack {
@@ -52,8 +56,8 @@ void resolver_free(struct resolver *resolver);
 int resolver_submit(struct resolver *resolver, struct process *process, uint64_t time_ns,
                     const void *record, size_t header_bytes, size_t record_bytes);
 
-/* Call it after each drain: it gives up on stacks that have waited too long, and frees what belonged
- * to processes that have ended. */
+/* Call it after each drain: it gives up on stacks that have waited too long, and frees what
+ * belonged to processes that have ended. */
 void resolver_tick(struct resolver *resolver);
 
 /* The time of the oldest stack that has not come back, or UINT64_MAX. */

@@ -6,7 +6,9 @@
 
 #include <stdio.h>
 
-enum { SVG_FONT_SIZE = 12 };
+enum {
+    SVG_FONT_SIZE = 12
+};
 #define SVG_CHARACTER_WIDTH 7.25 /* of the monospace font, at SVG_FONT_SIZE */
 
 /* Opens a document with its background and title. Text takes the theme's colour; the classes

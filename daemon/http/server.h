@@ -19,8 +19,9 @@ struct http_options {
     bool no_auth;
     const char *tls_cert; /* PEM text, or NULL for plain HTTP */
     const char *tls_key;
-    const char *path_prefix;        /* such as "/pilotlight", or NULL */
-    const char *const *allow_hosts; /* names besides our own that Host may carry; NULL-ended, or NULL */
+    const char *path_prefix; /* such as "/pilotlight", or NULL */
+    const char *const
+        *allow_hosts; /* names besides our own that Host may carry; NULL-ended, or NULL */
     struct control_client *control; /* borrowed; NULL when there is no collector */
 };
 

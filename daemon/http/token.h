@@ -5,7 +5,11 @@
 
 #include "base/error.h"
 
-enum { TOKEN_MIN_LENGTH = 16, TOKEN_MAX_LENGTH = 255, TOKEN_SIZE = TOKEN_MAX_LENGTH + 1 };
+enum {
+    TOKEN_MIN_LENGTH = 16,
+    TOKEN_MAX_LENGTH = 255,
+    TOKEN_SIZE = TOKEN_MAX_LENGTH + 1
+};
 
 struct tokens {
     char full[TOKEN_SIZE];

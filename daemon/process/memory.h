@@ -17,6 +17,7 @@ void process_memory_close(struct process_memory *memory);
 int process_memory_read(const struct process_memory *memory, uint64_t address, void *out,
                         size_t size_bytes);
 
-/* Reads a string that ends within `size_bytes`, terminator included, or returns a negative errno. */
+/* Reads a string that ends within `size_bytes`, terminator included, or returns a negative errno.
+ */
 int process_memory_read_string(const struct process_memory *memory, uint64_t address, char *out,
                                size_t size_bytes);

@@ -10,7 +10,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { PATH_CHARS = 96 };
+enum {
+    PATH_CHARS = 96
+};
 
 static const char *path_of(char path[PATH_CHARS], pid_t tid, const char *name)
 {
@@ -63,7 +65,12 @@ pid_t procfs_live_thread(pid_t pid)
 bool procfs_parse_stat(const char *text, struct procfs_stat *out)
 {
     /* Fields after the name, which may itself hold spaces and brackets. */
-    enum { STATE = 0, PARENT = 1, THREADS = 17, START = 19 };
+    enum {
+        STATE = 0,
+        PARENT = 1,
+        THREADS = 17,
+        START = 19
+    };
     const char *open = strchr(text, '(');
     const char *close = strrchr(text, ')');
 

@@ -1,6 +1,6 @@
-/* The processes that are being profiled. Their mappings, forks, execs and exits are followed through
- * perf's side-band events, so a process can be described after it has gone. /proc is read, and files
- * are opened, only for a process that is asked for. One thread only. */
+/* The processes that are being profiled. Their mappings, forks, execs and exits are followed
+ * through perf's side-band events, so a process can be described after it has gone. /proc is read,
+ * and files are opened, only for a process that is asked for. One thread only. */
 #pragma once
 
 #include <stdint.h>
@@ -21,9 +21,9 @@ void process_table_update(struct process_table *table);
 /* Follows CPUs that have come online, or stops and starts following altogether. */
 int process_table_set_following(struct process_table *table, bool following, struct error *error);
 
-/* Returns the process that `key` named at `time_ns` (CLOCK_MONOTONIC); never NULL. It is valid until
- * the next update, or while a reference is held. `cgroup_id` is the task's v2 cgroup, or 0 if that
- * is not known. `key->pid` is not 0. */
+/* Returns the process that `key` named at `time_ns` (CLOCK_MONOTONIC); never NULL. It is valid
+ * until the next update, or while a reference is held. `cgroup_id` is the task's v2 cgroup, or 0 if
+ * that is not known. `key->pid` is not 0. */
 struct process *process_table_get(struct process_table *table, const struct process_key *key,
                                   uint64_t time_ns, uint64_t cgroup_id);
 

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum { STRING_COUNT = 5 };
+enum {
+    STRING_COUNT = 5
+};
 
 struct frame_strings {
     const char **fields[STRING_COUNT];

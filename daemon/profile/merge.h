@@ -7,7 +7,7 @@
 
 enum merge_mode {
     MERGE_SUM,
-    MERGE_BASELINE, /* `source` becomes the baseline, and `target` a diff */
+    MERGE_BASELINE,  /* `source` becomes the baseline, and `target` a diff */
     MERGE_NEXT_PART, /* `source` becomes the next slice of an animation */
 };
 

@@ -13,14 +13,35 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum grouping { GROUP_PROCESS, GROUP_THREAD, GROUP_POOL };
-enum colouring { COLORS_HEAT, COLORS_TIERS, COLORS_LANGS };
-enum theme { THEME_AUTO, THEME_DARK, THEME_LIGHT };
-enum weighting { WEIGHT_AMOUNT, WEIGHT_COUNT };
-enum type_position { TYPE_AT_LEAF, TYPE_AT_ROOT };
+enum grouping {
+    GROUP_PROCESS,
+    GROUP_THREAD,
+    GROUP_POOL
+};
+enum colouring {
+    COLORS_HEAT,
+    COLORS_TIERS,
+    COLORS_LANGS
+};
+enum theme {
+    THEME_AUTO,
+    THEME_DARK,
+    THEME_LIGHT
+};
+enum weighting {
+    WEIGHT_AMOUNT,
+    WEIGHT_COUNT
+};
+enum type_position {
+    TYPE_AT_LEAF,
+    TYPE_AT_ROOT
+};
 
 /* The bits of `exclude` and `include`: 1 << category, and these. */
-enum { HIDE_KERNEL = 1 << CATEGORY_COUNT, HIDE_INLINED = 2 << CATEGORY_COUNT };
+enum {
+    HIDE_KERNEL = 1 << CATEGORY_COUNT,
+    HIDE_INLINED = 2 << CATEGORY_COUNT
+};
 
 /* An empty array or a zero mask selects everything. Arrays are never NULL. Values of one
  * parameter are alternatives, and different parameters must all hold. */
@@ -28,20 +49,20 @@ struct selection {
     /* Which samples: whoever fills the profile applies these. */
     int64_t from_ns; /* Unix time */
     int64_t to_ns;
-    int64_t seconds_ns;    /* if not 0, the range starts now: wait until `to_ns` */
-    unsigned kind;         /* enum sample_kind */
-    unsigned weight;       /* enum weighting */
-    GArray *pids;          /* uint32_t */
-    GPtrArray *comms;      /* char * */
-    GPtrArray *cgroups;    /* char * */
-    GPtrArray *units;      /* char * */
-    GPtrArray *containers; /* char * */
-    char *process;         /* an id that `processes` gave, or NULL */
+    int64_t seconds_ns;     /* if not 0, the range starts now: wait until `to_ns` */
+    unsigned kind;          /* enum sample_kind */
+    unsigned weight;        /* enum weighting */
+    GArray *pids;           /* uint32_t */
+    GPtrArray *comms;       /* char * */
+    GPtrArray *cgroups;     /* char * */
+    GPtrArray *units;       /* char * */
+    GPtrArray *containers;  /* char * */
+    char *process;          /* an id that `processes` gave, or NULL */
     struct pattern *thread; /* or NULL */
-    unsigned group;        /* enum grouping */
-    unsigned states;       /* 1 << enum wait_state */
-    unsigned reasons;      /* 1 << enum wait_reason */
-    bool hide_idle;        /* leave out threads that only waited */
+    unsigned group;         /* enum grouping */
+    unsigned states;        /* 1 << enum wait_state */
+    unsigned reasons;       /* 1 << enum wait_reason */
+    bool hide_idle;         /* leave out threads that only waited */
 
     /* How stacks are reshaped: profile_filter() applies these. */
     GPtrArray *match; /* struct pattern * */
@@ -57,8 +78,8 @@ struct selection {
     char *function;   /* or NULL */
 
     /* How the result is written. */
-    char *format; /* or NULL for the view's default; each view knows its own */
-    char *title;  /* or NULL */
+    char *format;    /* or NULL for the view's default; each view knows its own */
+    char *title;     /* or NULL */
     unsigned colors; /* enum colouring */
     unsigned theme;  /* enum theme */
     bool pretty;

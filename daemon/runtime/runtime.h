@@ -13,7 +13,10 @@
 #include "profile/frame.h"
 #include "symbols/symbolizer.h"
 
-enum { RUNTIME_MAX_RANGES = 16, RUNTIME_STATUS_CHARS = 128 };
+enum {
+    RUNTIME_MAX_RANGES = 16,
+    RUNTIME_STATUS_CHARS = 128
+};
 
 struct runtime_range {
     uint64_t start;

@@ -53,7 +53,10 @@ bool symbolizer_counter(const struct symbolizer *symbolizer, size_t index,
 
 /* ---- Files ---- */
 
-enum { FILE_MAX_SEGMENTS = 16, FILE_BUILD_ID_CHARS = 128 };
+enum {
+    FILE_MAX_SEGMENTS = 16,
+    FILE_BUILD_ID_CHARS = 128
+};
 
 struct file_segment {
     uint64_t file_offset;

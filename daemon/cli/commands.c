@@ -1,0 +1,27 @@
+/* The table of commands, in the order that help lists them. */
+#include "cli/commands.h"
+
+#include <string.h>
+
+const struct command *const commands[] = {
+    &help_command,
+    NULL,
+};
+
+const struct command *command_find(const char *name)
+{
+    for (const struct command *const *command = commands; *command; command++) {
+        if (!strcmp((*command)->name, name))
+            return *command;
+    }
+    return NULL;
+}
+
+int command_run(const struct command *command, int argc, char **argv)
+{
+    g_autofree void *settings = g_malloc0(command->settings_size);
+    g_auto(Arguments) arguments =
+        options_parse(&command->syntax, command->summary, argc, argv, settings);
+
+    return command->run(settings, &arguments);
+}

@@ -1,0 +1,102 @@
+# Tests, linters, fuzzers and benchmarks. T narrows `unit`, `e2e`, `fuzz` and `bench`.
+LIBRARY_SOURCES := $(filter-out daemon/main.c,$(SOURCES)) $(PROTO_SOURCES)
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -c tests/pytest.ini
+FUZZ_SECONDS ?= 30
+
+.PHONY: test test-full unit e2e workloads fuzz bench lint format
+
+test: lint ## run the linters and every test that CI runs
+	$(MAKE) unit
+	$(MAKE) e2e T='-m "not full"'
+	$(if $(UI_FILES),$(MAKE) test-browser)
+
+test-full: test ## also run soaks, long fault runs, fuzzers, and all kernels and runtimes
+	$(MAKE) e2e T='-m full'
+	$(MAKE) fuzz
+
+# Unit tests: one program for each *_test.c, with the other C files of its directory.
+UNIT_SOURCES := $(sort $(wildcard tests/unit/*/*_test.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%, \
+	$(foreach source,$(UNIT_SOURCES),$(if $(findstring $(or $(T),/),$(source)),$(source))))
+unit_support = $(patsubst %.c,$(BUILD)/checked/%.o, \
+	$(filter-out %_test.c,$(wildcard tests/unit/$(dir $(1))*.c)))
+
+$(BUILD)/checked/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE) $(WARNINGS) $(SANITIZE) -c -o $@ $<
+
+$(BUILD)/checked/library.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/checked/%.o)
+$(BUILD)/fuzz/library.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/fuzz/%.o)
+$(BUILD)/release/library.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/release/%.o)
+%/library.a:
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+.SECONDEXPANSION:
+$(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $$(call unit_support,$$*) $(BUILD)/checked/library.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -o $@ $^ $(LDLIBS) -lcmocka
+
+unit: $(UNIT_TESTS) ## run the unit tests under ASan and UBSan; needs no root
+	@failed=; for test in $(UNIT_TESTS); do G_SLICE=always-malloc $$test || failed="$$failed $$test"; \
+	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+
+# Workloads are built as distributions build: optimized, without frame pointers. A line such as
+# `/* flags: -no-pie */` in the source adds flags.
+WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c))
+workloads: $(WORKLOADS)
+
+$(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
+	@mkdir -p $(@D)
+	$(CC) -std=gnu17 -D_GNU_SOURCE $(WARNINGS) -O2 -g -fno-optimize-sibling-calls -pthread -o $@ $< \
+		$(shell sed -n 's|^/\* flags: \(.*\) \*/$$|\1|p' $<)
+
+e2e: all workloads ## run the end-to-end tests, here and in QEMU guests; needs root
+	$(PYTEST) tests/e2e $(T)
+
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*$(T)*.c))
+FUZZERS := $(filter %_fuzz,$(FUZZERS))
+
+$(BUILD)/fuzz/%.o: CC := $(CLANG)
+$(BUILD)/fuzz/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+$(BUILD)/fuzzers/%: $(BUILD)/fuzz/tests/fuzz/%.o $(BUILD)/fuzz/library.a
+	@mkdir -p $@.corpus
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+fuzz: $(FUZZERS) ## run each fuzzer for FUZZ_SECONDS, from its seeds in tests/fuzz/NAME/
+	$(foreach fuzzer,$^,G_SLICE=always-malloc $(fuzzer) -max_total_time=$(FUZZ_SECONDS) \
+		-verbosity=0 -print_final_stats=1 -close_fd_mask=2 -artifact_prefix=$(fuzzer). \
+		$(fuzzer).corpus $(wildcard tests/fuzz/$(notdir $(fuzzer:_fuzz=))/) &&) true
+
+# A benchmark's C half, tests/bench/NAME.c, links the daemon's own objects.
+BENCH_TOOLS := $(patsubst tests/bench/%.c,$(BUILD)/bench/%,$(wildcard tests/bench/*.c))
+
+$(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/release/library.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
+
+bench: all workloads $(BENCH_TOOLS) ## measure cost and speed beside the peers; needs root
+	@failed=; for bench in $(wildcard tests/bench/*$(T)*.py); do case $$bench in *_bench.py) \
+		PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) $$bench || failed="$$failed $$bench";; \
+	esac; done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+
+C_FILES := $(sort $(shell find $(wildcard bpf daemon tests) -name '*.[ch]'))
+tidy_stamps = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(1)))
+
+$(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo clang-tidy $<
+	@clang-tidy --quiet $< -- $(or $(TIDY_FLAGS),$(SOURCE_FLAGS)) -fno-caret-diagnostics
+	@touch $@
+
+lint: $(call tidy_stamps,$(C_FILES)) $(if $(UI_FILES),lint-ui) ## run clang-format, clang-tidy, mypy, ESLint and tsc
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m mypy --config-file tests/mypy.ini --cache-dir $(BUILD)/mypy tests
+
+format: ## reformat all C
+	@clang-format -i $(C_FILES)
