@@ -3,19 +3,13 @@
  * and process and thread IDs are those of the collector's PID namespace. */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/stack_record.h"
 
 #define COMM_BYTES 16
-#define KERNEL_FRAMES_MAX 127
-#define LATENCY_BINS 24
+#define CPU_NONE 0xffffffffU
+#define CPUS_PER_RING 8
+#define LATENCY_BINS 26
 #define TENANCY_SLOTS 12
-
-/* One program image in one process: neither PID reuse nor exec repeats a key. */
-struct process_key {
-    __u32 pid;
-    __u32 exec_count;
-    __u64 start_ns; /* CLOCK_BOOTTIME */
-};
 
 struct thread_key {
     struct process_key process;
@@ -29,7 +23,7 @@ enum record_type {
     RECORD_CPU,     /* the clock interrupted this thread */
     RECORD_WAIT,    /* this thread came back from a wait */
     RECORD_WAITING, /* this thread is still waiting */
-    RECORD_WAKER,   /* this thread, or an interrupt of it, ended another's wait */
+    RECORD_WAKER,   /* this thread was woken, and the stack is its waker's */
     /* struct thread_report */
     RECORD_THREAD,
     /* struct record_header alone: a process with several threads entered or left the scope */
@@ -42,6 +36,7 @@ struct record_header {
     __u32 cpu;
     __u64 time_ns;
     struct thread_key thread;
+    __u64 cgroup_id;
     char comm[COMM_BYTES];
 };
 
@@ -68,7 +63,7 @@ struct thread_counters {
     __u64 begin_ns;
     __u64 since_ns;
     __u32 state; /* enum thread_state, from `since_ns` on */
-    __u32 cpu;   /* where it runs, or last ran */
+    __u32 cpu;   /* where it runs or last ran; CPU_NONE if it never has */
     __u64 state_ns[THREAD_STATES];
     __u32 switches[LEFT_WAYS];
     __u64 throttled_ns;
@@ -92,7 +87,7 @@ enum report_cause {
 struct thread_report {
     struct record_header header;
     __u32 cause;
-    __u32 padding;
+    __u32 oom_killed;
     struct thread_counters counters;
 };
 
@@ -119,18 +114,16 @@ struct wait_detail {
 };
 
 struct waker_detail {
-    struct thread_key wakee;
     __u64 wait_start_ns;
     struct neighbour waker;
-    __u32 in_interrupt;
-    __u32 in_scope;
+    char comm[COMM_BYTES]; /* of the waker's thread */
+    __u32 tid;
+    __u32 in_scope; /* if not, only the kernel stack was taken */
 };
 
-/* Followed by `kernel_frames` addresses, innermost first, and `user_bytes` of user stack. */
+/* Followed by a struct raw_stack. */
 struct sample_record {
     struct record_header header;
-    __u32 kernel_frames;
-    __u32 user_bytes;
     union {
         __u64 period_ns;
         struct wait_detail wait;
@@ -147,8 +140,32 @@ enum counter {
     LOST_CPU_SAMPLES,
     LOST_WAIT_SAMPLES,
     LOST_WAKER_SAMPLES,
-    LOST_KERNEL_STACKS,
     LOST_THREAD_REPORTS,
     LOST_THREADS,
     COUNTERS,
 };
+
+/* What the collector may change while the programs run. A switch only reads it. */
+struct settings {
+    __u64 bucket_ns;
+    __u64 bucket_phase_ns; /* buckets begin where the time plus this is a multiple of their length */
+    __u64 period_ns;       /* of the CPU clock */
+    __u32 wait_shift;      /* waits of 1 << this ns are all kept, while the allowance lasts */
+    __u32 wait_allowance;  /* stacks a second on one CPU, for each class of wait */
+} __attribute__((aligned(64)));
+
+enum census_flags {
+    CENSUS_RESCOPE = 1 << 0,    /* decide anew which threads are in scope */
+    CENSUS_EVERYONE = 1 << 1,   /* report threads that have not changed, too */
+    CENSUS_DISMISS = 1 << 2,    /* take every thread out of the scope */
+    CENSUS_IMPATIENT = 1 << 3,  /* waits that are long for their thread are due a stack */
+};
+
+/* The orders for one pass over all threads, and its result. */
+struct census_orders {
+    __u64 stack_before_ns; /* waits that began before this are due a stack */
+    __u32 flags;
+    __u32 stacks_due;
+} __attribute__((aligned(64)));
+
+enum cgroup_rule { CGROUP_INCLUDE = 1 << 0, CGROUP_SKIP = 1 << 1 };
