@@ -1,0 +1,34 @@
+"""Fixtures, and which tests run where."""
+
+import os
+from typing import Iterator
+
+import pytest
+
+from harness.daemon import Daemon
+from harness.paths import GUEST
+from harness.sandbox import Sandbox
+
+
+@pytest.fixture
+def sandbox() -> Iterator[Sandbox]:
+    if os.geteuid() != 0:
+        pytest.skip("profiling needs root")
+    with Sandbox() as made:
+        yield made
+
+
+@pytest.fixture
+def daemon(sandbox: Sandbox) -> Daemon:
+    """Profiles the sandbox, fast enough to give thousands of samples in seconds."""
+    return Daemon(sandbox, "--hz", 199 if GUEST else 997)
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    def runs_here(item: pytest.Item) -> bool:
+        if item.get_closest_marker("guest_only"):
+            return bool(GUEST)
+        return not GUEST or item.get_closest_marker("guest") is not None
+
+    config.hook.pytest_deselected(items=[item for item in items if not runs_here(item)])
+    items[:] = filter(runs_here, items)

@@ -1,0 +1,27 @@
+"""Folded stacks, and the shares that tests ask of them."""
+
+import re
+
+
+class Folded:
+    def __init__(self, text: str) -> None:
+        self.stacks: dict[str, float] = {}
+        for line in filter(None, text.split("\n")):
+            stack, _, weight = line.rpartition(" ")
+            self.stacks[stack] = self.stacks.get(stack, 0) + float(weight)
+        self.total = sum(self.stacks.values())
+
+    def weight(self, pattern: str) -> float:
+        """The weight of the stacks whose text, `process;outer;inner`, has a match."""
+        return sum(weight for stack, weight in self.stacks.items() if re.search(pattern, stack))
+
+    def share(self, pattern: str, of: str = "") -> float:
+        """Among the stacks that match `of`, the share from 0 to 1 that match `pattern`."""
+        among = {stack: weight for stack, weight in self.stacks.items() if re.search(of, stack)}
+        assert among, f"no stack matches {of!r} in {self}"
+        matching = sum(weight for stack, weight in among.items() if re.search(pattern, stack))
+        return matching / sum(among.values())
+
+    def __repr__(self) -> str:
+        heaviest = sorted(self.stacks.items(), key=lambda item: -item[1])[:8]
+        return "\n".join([f"total {self.total:g}"] + [f"{weight:g} {stack[-400:]}" for stack, weight in heaviest])
