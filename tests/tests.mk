@@ -4,7 +4,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -c tests/pytest.ini
 FUZZ_SECONDS ?= 30
 
-.PHONY: test test-full unit e2e workloads fuzz bench lint format
+.PHONY: test test-full unit e2e guest workloads fuzz bench lint format
 
 test: lint ## run the linters and every test that CI runs
 	$(MAKE) unit
@@ -53,7 +53,11 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 		$(shell sed -n 's|^/\* flags: \(.*\) \*/$$|\1|p' $<)
 
 e2e: all workloads ## run the end-to-end tests, here and in QEMU guests; needs root
-	$(PYTEST) tests/e2e $(T)
+	$(PYTEST) $(if $(findstring tests/,$(T)),,tests/e2e) $(T)
+
+KERNEL ?= 6.1
+guest: all workloads ## run the end-to-end tests that T selects in a guest with KERNEL (6.1 or 6.12)
+	PYTHONPATH=tests $(PYTHON) -B -m vm.guest $(KERNEL) env $(PYTEST) --color=no $(or $(T),tests/e2e)
 
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*$(T)*.c))
 FUZZERS := $(filter %_fuzz,$(FUZZERS))

@@ -1,0 +1,1 @@
+"""QEMU guests that run Debian's kernels on this machine's files."""

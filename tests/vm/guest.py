@@ -1,0 +1,46 @@
+"""Runs a command in a guest: `python3 -m vm.guest 6.1 COMMAND…`, or `make guest`."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Sequence
+
+from harness.paths import CACHE, ROOT
+from vm.kernels import build_initramfs, kernel_directory
+
+TIME_LIMIT_SECONDS = 3600
+
+
+def run_in_guest(version: str, command: Sequence[str], init: str = "shell") -> int:
+    """Copies the console to standard output, and returns the command's exit status."""
+    kernel = kernel_directory(version)
+    environment = {
+        "PATH": os.environ["PATH"],
+        "PILOTLIGHT_GUEST": version,
+        "PILOTLIGHT_GUEST_INIT": init,
+        "PILOTLIGHT_TEST_CACHE": str(CACHE),
+    }
+    job = shlex.join(["env", "-C", str(ROOT), *(f"{name}={value}" for name, value in environment.items()), *command])
+    status = 1
+    with tempfile.TemporaryDirectory() as scratch:
+        qemu = [
+            *f"timeout {TIME_LIMIT_SECONDS} qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 3G".split(),
+            *"-nodefaults -nic none -display none -serial stdio -no-reboot".split(),
+            *("-kernel", str(kernel / "vmlinuz"), "-initrd", str(build_initramfs(kernel, job, Path(scratch)))),
+            *("-append", f"console=ttyS0 quiet loglevel=3 panic=-1 mitigations=off guest_init={init}"),
+            *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
+        ]
+        with subprocess.Popen(qemu, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace") as guest:
+            for line in guest.stdout or ():
+                print(line, end="", flush=True)
+                if found := re.search(r"guest exit status: (\d+)", line):
+                    status = int(found[1])
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(run_in_guest(sys.argv[1], sys.argv[2:], os.environ.get("INIT", "shell")))

@@ -1,0 +1,57 @@
+"""Fetches a Debian kernel, and builds the initramfs that boots it."""
+
+import fcntl
+import lzma
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness.paths import CACHE
+
+KERNELS = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+# In loading order. A kernel may have some built in.
+MODULES = """virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache
+9pnet 9pnet_virtio 9p overlay""".split()
+
+
+def unpack_kernel(metapackage: str, target: Path) -> None:
+    """Leaves the image and the modules that a guest needs in `target`."""
+    depends = subprocess.check_output(["apt-cache", "depends", metapackage], text=True)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        scratch.chmod(0o777)  # apt downloads as a user of its own
+        package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
+        subprocess.run(["apt-get", "-q", "download", package], cwd=scratch, check=True)
+        subprocess.run(["dpkg", "-x", next(scratch.glob("*.deb")), scratch], check=True)
+        target.mkdir(exist_ok=True)
+        for module in MODULES:
+            for path in scratch.rglob(f"{module}.ko*"):
+                code = path.read_bytes()
+                (target / f"{module}.ko").write_bytes(lzma.decompress(code) if path.suffix == ".xz" else code)
+        shutil.copy(next(scratch.glob("boot/vmlinuz-*")), target / "vmlinuz")
+
+
+def kernel_directory(version: str) -> Path:
+    directory = CACHE / f"linux-{version}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "kernel.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (directory / "vmlinuz").exists():
+            unpack_kernel(KERNELS[version], directory)
+    return directory
+
+
+def build_initramfs(kernel: Path, job: str, scratch: Path) -> Path:
+    """`job` is the shell script that the guest runs."""
+    tree = scratch / "initramfs"
+    (tree / "modules").mkdir(parents=True)
+    for order, module in enumerate(MODULES):
+        for path in kernel.glob(f"{module}.ko"):
+            shutil.copy(path, tree / "modules" / f"{order:02}-{path.name}")
+    shutil.copy("/bin/busybox", tree)
+    shutil.copy(Path(__file__).with_name("init"), tree)
+    (tree / "job").write_text(job)
+    subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=tree, check=True)
+    return scratch / "initrd"
