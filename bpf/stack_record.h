@@ -1,24 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* A stack as it leaves the kernel, and the identity of its process. */
+/* A stack as it leaves the kernel. */
 #pragma once
 
 #include "bpf/walk.h"
 
 enum {
     STACK_MAX_KERNEL_FRAMES = 127,
-    STACK_MAX_HEADER_BYTES = 128
-};
-
-/* One program in one process: it changes at exec, and when a PID is used again. */
-struct process_key {
-    __u64 start_ns;   /* the thread group leader's start_boottime */
-    __u32 pid;        /* in the daemon's PID namespace; 0 for a process outside it */
-    __u32 exec_count; /* self_exec_id, which is inherited: only its changes mean anything */
+    STACK_MAX_HEADER_BYTES = 192, STACK_SLOTS_PER_CPU = 3
 };
 
 enum raw_stack_flags {
     RAW_STACK_NO_USER = 1 << 0, /* a kernel thread, or a process between two programs or exiting */
     RAW_STACK_BLOCKED = 1 << 1, /* read from another task, so the prelude has yet to run */
+    RAW_STACK_KERNEL_LOST = 1 << 2,
 };
 
 /* Followed by `kernel_count` addresses and `word_count` words, each innermost first. If `result` is

@@ -18,6 +18,8 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "bpf/walk_tables.h"
+
 #ifdef __bpf__
 #include <linux/bpf.h>
 
@@ -53,8 +55,6 @@ enum {
 enum {
     WALK_MAX_WORDS = 4096, /* a native frame takes one word, a runtime's three */
     WALK_MAX_FRAMES = 2048,
-    WALK_WINDOW_BYTES = 1024,
-    WALK_RUNTIME_DATA_BYTES = 448,
 };
 
 enum walk_runtime {
@@ -101,15 +101,13 @@ struct walk_registers {
 
 struct walk {
     struct walk_registers registers;
-    __u32 pid;
     __u32 frame_count;
     __u32 word_count;
-    __u32 window_bytes;
-    __u64 window_start;
     __u64 state[8];   /* a runtime's own; zero when the prelude and the native walk begin */
     __u64 buffer[32]; /* a runtime's own, since BPF has only 512 bytes of stack in all */
-    __u8 window[WALK_WINDOW_BYTES];
-#ifndef __bpf__
+#ifdef __bpf__
+    struct walk_lookup lookup;
+#else
     struct walk_source *source;
 #endif
     __u64 words[WALK_MAX_WORDS];
@@ -123,46 +121,19 @@ WALK_INLINE bool walk_read(struct walk *walk, __u64 address, void *out, __u32 si
     return bpf_probe_read_user(out, size, (const void *)address) == 0;
 }
 
+/* These two are in stack_lookup.h. */
+WALK_INLINE bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out);
 WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime);
 #else
 bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size);
 
+/* Reads an aligned word of the stack: faster than walk_read() in BPF, and on the host never from the
+ * live process, whose stack has moved on. */
+bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out);
+
 /* The WALK_RUNTIME_DATA_BYTES that the runtime published for this process, or NULL. */
 const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime);
 #endif
-
-/* Reads a word of the stack, through a window that saves a helper call for most frames. */
-WALK_INLINE bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out)
-{
-#ifdef __bpf__
-    enum {
-        PAGE_BYTES = 4096,
-        BEHIND_BYTES = 56
-    };
-    __u64 offset = address - walk->window_start;
-
-    if (offset > WALK_WINDOW_BYTES - 8 || offset + 8 > walk->window_bytes) {
-        /* Saved registers lie just under a return address. The next page may not be mapped. */
-        __u64 in_page = address & (PAGE_BYTES - 1);
-
-        offset = in_page < BEHIND_BYTES ? in_page : BEHIND_BYTES;
-        __u64 size = PAGE_BYTES - (in_page - offset);
-
-        barrier_var(size);
-        if (size > WALK_WINDOW_BYTES)
-            size = WALK_WINDOW_BYTES;
-        walk->window_start = address - offset;
-        walk->window_bytes = walk_read(walk, walk->window_start, walk->window, size) ? size : 0;
-        if (offset + 8 > walk->window_bytes)
-            return false;
-    }
-    barrier_var(offset);
-    *out = *(__u64 *)&walk->window[offset & (WALK_WINDOW_BYTES - 8)];
-    return (address & 7) == 0;
-#else
-    return (address & 7) == 0 && walk_read(walk, address, out, sizeof(*out));
-#endif
-}
 
 /* The address to look up: a return address may already belong to the next function. */
 WALK_INLINE __u64 walk_lookup_pc(const struct walk *walk)

@@ -23,7 +23,7 @@ struct process {
 
     uint64_t cgroup_id;
     uint64_t seen_ns;
-    struct image *image;
+    struct image *image; /* NULL once the table has forgotten the process */
 };
 
 struct process *process_ref(struct process *process);

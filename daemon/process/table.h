@@ -18,7 +18,7 @@ void process_table_free(struct process_table *table);
  * of the rings. */
 void process_table_update(struct process_table *table);
 
-/* Follows CPUs that have come online, or stops and starts following altogether. */
+/* Stops or starts following. Start again when a CPU has come online. */
 int process_table_set_following(struct process_table *table, bool following, struct error *error);
 
 /* Returns the process that `key` named at `time_ns` (CLOCK_MONOTONIC); never NULL. It is valid
@@ -26,6 +26,17 @@ int process_table_set_following(struct process_table *table, bool following, str
  * that is not known. `key->pid` is not 0. */
 struct process *process_table_get(struct process_table *table, const struct process_key *key,
                                   uint64_t time_ns, uint64_t cgroup_id);
+
+/* Makes sure that the process's image lacks no mapping that can still be learnt. */
+void process_table_read_mappings(struct process_table *table, struct process *process);
+
+struct process_table_counts {
+    size_t processes;
+    size_t images;
+    uint64_t event_overflows;
+};
+
+struct process_table_counts process_table_count(const struct process_table *table);
 
 /* Sets the one function that is called when a process that was asked for exits or execs. */
 typedef void process_exit_fn(struct process *process, void *data);

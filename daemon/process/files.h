@@ -1,0 +1,10 @@
+/* Opens the files that a process has mapped, even once they are deleted or the process has gone. */
+#pragma once
+
+#include "process/image.h"
+
+/* Both return a descriptor or a negative errno. This one is an O_PATH, of a running process. */
+int image_open_root(const struct image *image);
+
+/* Opens the very file that was mapped, for reading: never another that has taken its path. */
+int image_open_file(const struct image *image, const struct mapping *mapping);

@@ -1,0 +1,405 @@
+/* Ties BPF's keys to the images that events describe, and fills in from /proc what came before the
+ * first event. Whatever /proc says counts only if no exec or exit came while it was being read. */
+#include "process/table.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "process/history.h"
+#include "process/labels.h"
+
+#define SWEEP_INTERVAL_NS NS_PER_SECOND
+#define LINGER_NS (3 * NS_PER_SECOND) /* for samples that are still in a ring */
+#define RETIRED_LINGER_NS (30 * NS_PER_SECOND)
+#define CLOCK_TICK_NS (10 * NS_PER_MS)
+
+struct process_table {
+    struct process_events *events;
+    struct history *history;
+    struct label_cache *labels;
+    GHashTable *processes; /* by key */
+    GHashTable *dying;     /* processes whose main thread has exited */
+    uint64_t read_ns;      /* events are known up to here */
+    uint64_t swept_ns;
+    uint64_t event_overflows;
+    bool missed_events; /* since the last sweep */
+    process_exit_fn *on_exit;
+    void *data;
+};
+
+struct process *process_ref(struct process *process)
+{
+    return g_rc_box_acquire(process);
+}
+
+static void process_clear(void *data)
+{
+    struct process *process = data;
+
+    g_free(process->name);
+    g_free(process->exe);
+    g_free(process->cgroup);
+    g_free(process->unit);
+    g_free(process->container);
+}
+
+void process_unref(struct process *process)
+{
+    if (process)
+        g_rc_box_release_full(process, process_clear);
+}
+
+static void forget_process(void *data)
+{
+    struct process *process = data;
+
+    if (process->image->process == process)
+        process->image->process = NULL;
+    g_clear_pointer(&process->image, image_unref);
+    process_unref(process);
+}
+
+static void set_label(struct process *process, char **label, const char *text)
+{
+    if (text && g_strcmp0(*label, text) != 0) {
+        g_free(*label);
+        *label = g_strdup(text);
+        process->revision++;
+    }
+}
+
+static void set_cgroup(struct process *process, const struct labels *labels)
+{
+    set_label(process, &process->cgroup, labels->cgroup);
+    set_label(process, &process->unit, labels->unit);
+    set_label(process, &process->container, labels->container);
+}
+
+static void on_change(struct image *image, void *data)
+{
+    struct process_table *table = data;
+    struct process *process = image->process;
+
+    set_label(process, &process->name, image->name);
+    set_label(process, &process->exe, image->exe);
+    if ((image->ended_ns || image->leader_exited) && !process->exited_ns)
+        g_hash_table_add(table->dying, process);
+}
+
+static void on_event(const struct process_event *event, void *data)
+{
+    struct process_table *table = data;
+
+    if (event->type == PROCESS_EVENTS_LOST) {
+        table->event_overflows++;
+        table->missed_events = true;
+    }
+    history_apply(table->history, event);
+}
+
+static void read_events(struct process_table *table)
+{
+    table->read_ns = process_events_read(table->events);
+}
+
+/* Fails if the PID now belongs to another process. */
+static bool stat_process(const struct process_key *key, struct procfs_stat *out)
+{
+    return procfs_stat((pid_t)key->pid, out) && key->start_ns - out->start_ns <= CLOCK_TICK_NS;
+}
+
+static bool is_running(const struct process *process)
+{
+    struct procfs_stat stat;
+
+    return !process->image->ended_ns && stat_process(&process->key, &stat) &&
+           (stat.thread_count > 1 || !strchr("ZX", stat.state));
+}
+
+static void describe_from_proc(struct process_table *table, struct image *image,
+                               const struct procfs_stat *stat)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", procfs_live_thread(image->pid));
+    g_autofree char *exe = g_file_read_link(link, NULL);
+
+    read_events(table);
+    if (image->ended_ns)
+        return;
+    if (!image->name)
+        image->name = g_utf8_make_valid(stat->name, -1);
+    if (!image->exe && exe)
+        image->exe = g_utf8_make_valid(exe, (gssize)image_path_length(exe));
+    if (!image->ancestors[0])
+        image->ancestors[0] = stat->parent_pid;
+    image->leader_exited |= stat->state == 'Z';
+}
+
+static void describe(struct process_table *table, struct process *process)
+{
+    struct image *image = process->image;
+    struct image *donor = image->donor;
+    struct procfs_stat stat;
+
+    /* Exec's events tell everything. */
+    if (image->complete && image->name && image->ancestors[0])
+        return;
+    if (!image->ended_ns && stat_process(&process->key, &stat))
+        describe_from_proc(table, image, &stat);
+    else
+        image->leader_exited = true;
+    if (donor && !(image->name && image->exe)) {
+        if (!donor->exe && !donor->ended_ns && procfs_stat(donor->pid, &stat))
+            describe_from_proc(table, donor, &stat);
+        image_inherit(image, donor);
+    }
+}
+
+static void label_from_proc(struct process *process)
+{
+    g_autofree char *text = procfs_read(procfs_live_thread((pid_t)process->key.pid), "cgroup");
+    g_autofree char *lines = g_strconcat("\n", text, NULL);
+    char *line = strstr(lines, "\n0::");
+    struct labels labels;
+
+    if (!line || process->image->ended_ns)
+        return;
+    labels_parse(g_strchomp(line + strlen("\n0::")), &labels);
+    set_cgroup(process, &labels);
+    labels_clear(&labels);
+}
+
+static void label(struct process_table *table, struct process *process, uint64_t cgroup_id)
+{
+    const struct labels *labels = cgroup_id ? label_cache_get(table->labels, cgroup_id) : NULL;
+
+    process->cgroup_id = cgroup_id;
+    if (labels)
+        set_cgroup(process, labels);
+    else
+        label_from_proc(process);
+}
+
+/* Finds the image for a key that is new. It has a process already if an event was lost, or for an
+ * instant in exec, whose event comes just before the key changes. */
+static struct image *claim_image(struct process_table *table, const struct process_key *key,
+                                 uint64_t time_ns)
+{
+    struct image *image = history_find(table->history, (pid_t)key->pid, time_ns);
+
+    if (!image->process)
+        return image_ref(image);
+
+    const struct process_key *other = &image->process->key;
+    bool same_process = other->start_ns == key->start_ns;
+
+    if (other->start_ns > key->start_ns || (same_process && other->exec_count > key->exec_count)) {
+        struct image *past = image_new((pid_t)key->pid, 0);
+
+        past->ended_ns = time_ns;
+        return past;
+    }
+    if (same_process && image->complete) {
+        struct process *earlier = image->process;
+
+        image_unref(earlier->image);
+        earlier->image = image_new((pid_t)key->pid, 0);
+        earlier->image->ended_ns = MAX(image->begun_ns, earlier->seen_ns);
+        g_hash_table_add(table->dying, earlier);
+        return image_ref(image);
+    }
+    return image_ref(history_begin(table->history, (pid_t)key->pid, time_ns));
+}
+
+static struct process *add_process(struct process_table *table, const struct process_key *key,
+                                   uint64_t time_ns, uint64_t cgroup_id)
+{
+    struct process *process = g_rc_box_new0(struct process);
+    struct image *image = claim_image(table, key, time_ns);
+    int64_t forked_ns = (int64_t)key->start_ns + clock_monotonic_ns() - clock_read_ns(CLOCK_BOOTTIME);
+
+    process->key = *key;
+    process->image = image;
+    process->started_ns = image->begun_ns ? image->begun_ns : (uint64_t)MAX(forked_ns, 1);
+    process->seen_ns = time_ns;
+    set_label(process, &process->name, "[unknown]");
+    set_label(process, &process->exe, "");
+    set_cgroup(process, &(struct labels){"", "", ""});
+    image->process = process;
+    g_hash_table_insert(table->processes, &process->key, process);
+    describe(table, process);
+    label(table, process, cgroup_id);
+    process->parent_pid = (uint32_t)image->ancestors[0];
+    on_change(image, table);
+    return process;
+}
+
+struct process *process_table_get(struct process_table *table, const struct process_key *key,
+                                  uint64_t time_ns, uint64_t cgroup_id)
+{
+    if (time_ns > table->read_ns)
+        read_events(table);
+
+    struct process *process = g_hash_table_lookup(table->processes, key);
+
+    if (!process)
+        return add_process(table, key, time_ns, cgroup_id);
+    if (time_ns >= process->seen_ns && cgroup_id && cgroup_id != process->cgroup_id)
+        label(table, process, cgroup_id);
+    process->seen_ns = MAX(process->seen_ns, time_ns);
+    return process;
+}
+
+static void collect_mapping(const struct procfs_mapping *mapping, void *data)
+{
+    struct procfs_mapping copy = *mapping;
+
+    copy.path = g_strdup(mapping->path);
+    g_array_append_val(data, copy);
+}
+
+static void read_image(struct process_table *table, struct image *image)
+{
+    if (image->complete || image->ended_ns)
+        return;
+
+    g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct procfs_mapping));
+
+    procfs_code_mappings(image->pid, collect_mapping, mappings);
+    read_events(table);
+    for (guint i = 0; i < mappings->len; i++) {
+        struct procfs_mapping *mapping = &g_array_index(mappings, struct procfs_mapping, i);
+
+        if (!image->ended_ns)
+            image_confirm(image, mapping, table->read_ns);
+        g_free((char *)mapping->path);
+    }
+    image->complete = mappings->len > 0 && !image->ended_ns;
+}
+
+void process_table_read_mappings(struct process_table *table, struct process *process)
+{
+    struct image *image = process->image;
+
+    if (!image || image->complete)
+        return;
+    read_image(table, image);
+    if (!image->complete && image->donor) {
+        read_image(table, image->donor);
+        image_inherit(image, image->donor);
+    }
+    /* There is no more to learn, unless events are lost. */
+    image->complete = true;
+    g_clear_pointer(&image->donor, image_unref);
+}
+
+static gboolean bury_if_gone(void *key, void *value, void *data)
+{
+    struct process_table *table = data;
+    struct process *process = key;
+    struct image *image = process->image;
+
+    if (process->exited_ns)
+        return TRUE;
+    if (is_running(process))
+        return FALSE;
+    if (!image->ended_ns)
+        image->ended_ns = image->last_exit_ns ? image->last_exit_ns : process->seen_ns;
+    process->exited_ns = image->ended_ns;
+    process->revision++;
+    if (table->on_exit)
+        table->on_exit(process, table->data);
+    return TRUE;
+}
+
+static gboolean sweep_process(void *key, void *value, void *data)
+{
+    struct process_table *table = data;
+    struct process *process = value;
+
+    if (table->missed_events)
+        bury_if_gone(process, NULL, table);
+    if (table->read_ns > RETIRED_LINGER_NS)
+        image_forget_retired(process->image, table->read_ns - RETIRED_LINGER_NS);
+    if (!process->exited_ns ||
+        MAX(process->exited_ns, process->seen_ns) + LINGER_NS > table->swept_ns)
+        return FALSE;
+    g_hash_table_remove(table->dying, process);
+    return TRUE;
+}
+
+void process_table_update(struct process_table *table)
+{
+    read_events(table);
+    g_hash_table_foreach_remove(table->dying, bury_if_gone, table);
+    if (table->read_ns < table->swept_ns + SWEEP_INTERVAL_NS)
+        return;
+    /* Ages count up to the previous sweep, so a stall of ours cannot expire what is still queued. */
+    g_hash_table_foreach_remove(table->processes, sweep_process, table);
+    history_forget(table->history, table->swept_ns - MIN(table->swept_ns, LINGER_NS));
+    table->swept_ns = table->read_ns;
+    table->missed_events = false;
+}
+
+int process_table_set_following(struct process_table *table, bool following, struct error *error)
+{
+    int result = process_events_follow(table->events, following, error);
+
+    table->missed_events = true;
+    history_apply(table->history, &(struct process_event){.type = PROCESS_EVENTS_LOST});
+    return result;
+}
+
+void process_table_on_exit(struct process_table *table, process_exit_fn *on_exit, void *data)
+{
+    table->on_exit = on_exit;
+    table->data = data;
+}
+
+struct process_table_counts process_table_count(const struct process_table *table)
+{
+    return (struct process_table_counts){g_hash_table_size(table->processes),
+                                         history_size(table->history), table->event_overflows};
+}
+
+static guint hash_key(const void *key)
+{
+    return (guint)XXH3_64bits(key, sizeof(struct process_key));
+}
+
+static gboolean equal_keys(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct process_key)) == 0;
+}
+
+int process_table_new(sd_event *event, struct process_table **out, struct error *error)
+{
+    struct process_table *table = g_new0(struct process_table, 1);
+
+    table->events = process_events_new(event, on_event, table);
+    table->history = history_new(on_change, table);
+    table->labels = label_cache_new();
+    table->processes = g_hash_table_new_full(hash_key, equal_keys, NULL, forget_process);
+    table->dying = g_hash_table_new(NULL, NULL);
+
+    int result = process_events_follow(table->events, true, error);
+
+    if (result < 0) {
+        process_table_free(table);
+        return result;
+    }
+    *out = table;
+    return 0;
+}
+
+void process_table_free(struct process_table *table)
+{
+    if (!table)
+        return;
+    process_events_free(table->events);
+    g_hash_table_unref(table->dying);
+    g_hash_table_unref(table->processes);
+    history_free(table->history);
+    label_cache_free(table->labels);
+    g_free(table);
+}
