@@ -5,6 +5,7 @@ CLANG ?= clang
 BPFTOOL ?= /usr/sbin/bpftool
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
+FONT ?= /usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf
 -include local.mk
 
 .DEFAULT_GOAL := all
@@ -13,7 +14,7 @@ PYTHON ?= /usr/bin/python3
 MAKEFLAGS += --no-builtin-rules
 
 PACKAGES := glib-2.0 libbpf libelf libdw sqlite3 libmicrohttpd libcurl libsystemd libcap \
-	libseccomp yajl jansson libprotobuf-c zlib liblzma libzstd libpcre2-8 libxxhash
+	libseccomp yajl jansson libprotobuf-c zlib liblzma libzstd libpcre2-8 libxxhash stb
 TRIPLET := $(shell $(CC) -dumpmachine)
 BPF_ARCH := $(if $(findstring aarch64,$(TRIPLET)),arm64,x86)
 
@@ -22,7 +23,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wno-unused-parameter \
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
 LDFLAGS ?= -Wl,-z,relro,-z,now
 SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPILOTLIGHT_VERSION='"$(VERSION)"' \
-	-Idaemon -I. -isystem $(BUILD)/generated \
+	-DFONT_FILE='"$(FONT)"' -Idaemon -I. -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LDLIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -pthread
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. \

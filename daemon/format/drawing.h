@@ -16,8 +16,10 @@ enum {
 void svg_begin(FILE *out, int width, int height, const char *title, enum theme theme);
 void svg_end(FILE *out);
 
-/* Writes escaped text, cut with `..` to fit `width` pixels; nothing if under three characters
- * fit. */
+/* Returns the text cut with `..` to fit, for g_free(); nothing if under three characters fit. */
+char *text_fitted(const char *text, long columns);
+
+/* Writes such text, escaped, for a space of `width` pixels. */
 void svg_fitted_text(FILE *out, const char *text, double width);
 
 /* A whole <text> element of such text. `class_name` may be empty. */

@@ -9,9 +9,17 @@
 enum filter_keep {
     KEEP_SOURCE = 1 << 0, /* files, modules and lines */
     KEEP_TIERS = 1 << 1,
-    KEEP_HIDDEN = 1 << 2, /* the viewer hides categories by itself */
+    KEEP_HIDDEN = 1 << 2,    /* the viewer hides categories by itself */
+    KEEP_FRACTIONS = 1 << 3, /* else a store's weights become whole numbers with the same total */
 };
 
-/* Returns a new profile. Unless `keep` says otherwise, no two of its frames have one label. */
+#define FRAME_NAME_NO_FRAMES "[no frames]"
+
+/* Returns a new profile. Unless `keep` says otherwise, no two of its frames have one label. The
+ * weight of empty stacks moves to a FRAME_NAME_NO_FRAMES marker, and samples are in time order.
+ * Returns NULL if a regular expression needs too much work. */
 struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
-                               unsigned keep);
+                               unsigned keep, struct error *error);
+
+/* The bits of `exclude` that would hide the frame. */
+unsigned frame_hiding_bits(const struct frame *frame);

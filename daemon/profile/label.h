@@ -1,9 +1,10 @@
-/* The text that stands for a frame, as the interface defines it, and the way back from it. */
+/* The text that stands for a frame, as the interface defines it. */
 #pragma once
 
 #include "profile/frame.h"
 
 #include <glib.h>
+#include <stdbool.h>
 
 enum label_parts {
     LABEL_SUFFIX = 1 << 0, /* _[k], _[j] or _[i] */
@@ -19,6 +20,9 @@ void frame_append_label(GString *text, const struct frame *frame, unsigned parts
 /* The same as a new string, for g_free(). */
 char *frame_label(const struct frame *frame, unsigned parts);
 
+/* The label without file, line or suffix, for formats that have fields for them. For g_free(). */
+char *frame_function_name(const struct frame *frame);
+
 /* `_[k]`, `_[j]`, `_[i]` or the empty string. */
 const char *frame_suffix(const struct frame *frame);
 
@@ -30,3 +34,12 @@ const char *frame_language_name(const struct frame *frame);
 
 /* `interpreted`, `baseline`, `middle`, `optimized`, or NULL. */
 const char *frame_tier_name(const struct frame *frame);
+
+/* The tier that V8's mark stands for, or TIER_NONE. */
+enum frame_tier tier_from_mark(char mark);
+
+/* Whether the frame is a root that a query adds, rather than code. */
+static inline bool frame_is_group(const struct frame *frame)
+{
+    return frame->kind == FRAME_PROCESS || frame->kind == FRAME_THREAD;
+}

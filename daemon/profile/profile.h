@@ -54,6 +54,7 @@ struct profile_info {
     int64_t to_ns;
     int64_t base_duration_ns;
     double lost_share; /* of the samples taken in the range, those that never reached the store */
+    unsigned hidden;   /* the bits of `exclude` by which profile_filter() hid something */
     uint32_t parts;    /* files laid end to end in time, which are an animation's slices; else 0 */
     bool is_diff;
     bool keeps_times; /* set it before adding samples */
@@ -90,6 +91,7 @@ void profile_set_kind(struct profile *profile, enum sample_kind kind, bool by_co
 
 /* Sets the unit, and `ns_per_weight` if it is one of time. */
 void profile_set_unit(struct profile *profile, const char *unit);
+void profile_set_event(struct profile *profile, const char *event);
 
 /* Turns a stored count and amount (nanoseconds or bytes) into what profile_set_kind() chose. */
 struct measure profile_weigh(const struct profile *profile, double count, double amount);
@@ -144,3 +146,6 @@ static inline void measure_add(struct measure *sum, struct measure term)
     sum->count += term.count;
     sum->base += term.base;
 }
+
+/* Rounds one of a series of weights. What it takes goes to the next, so that their total stays. */
+double round_with_carry(double value, double *carry);

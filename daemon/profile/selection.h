@@ -1,7 +1,8 @@
 /* What a user asks for: which samples, how to reshape their stacks, and how to draw them.
  *
- * One table defines every parameter, so that a query string, the flags of a command and the
- * OpenAPI file agree. Call selection_set() for each name and value, then selection_finish(). */
+ * One table, in parameters.h, defines every parameter, so that a query string, the flags of a
+ * command and the OpenAPI file agree. Call selection_set() for each name and value, then
+ * selection_finish(). */
 #pragma once
 
 #include "base/error.h"
@@ -54,6 +55,7 @@ struct selection {
     unsigned weight;        /* enum weighting */
     GArray *pids;           /* uint32_t */
     GPtrArray *comms;       /* char * */
+    GPtrArray *exes;        /* char * */
     GPtrArray *cgroups;     /* char * */
     GPtrArray *units;       /* char * */
     GPtrArray *containers;  /* char * */
@@ -83,10 +85,14 @@ struct selection {
     unsigned colors; /* enum colouring */
     unsigned theme;  /* enum theme */
     bool pretty;
+    uint32_t width; /* of a picture, in pixels */
     uint32_t slices;
     uint32_t limit;     /* rows of a table; 0 for the view's default */
     uint32_t max_nodes; /* 0 for all */
     GArray *zoom;       /* uint32_t: ids of nodes in the `flat` format */
+    uint32_t points;    /* steps of a timeline; 0 for the view's default */
+    char *by;           /* what a timeline is split by, or NULL */
+    bool merge_short;
 
     /* NULL unless a `base_` parameter was given. It has the samples to compare with, and
      * inherits every parameter of the first group that was not given for it. */
@@ -122,16 +128,19 @@ struct parameter_choice {
 };
 
 struct parameter {
-    const char *name;       /* as a flag, `_` becomes `-` */
+    const char *name;
     const char *value_name; /* for help; NULL for a switch */
     const char *help;
     const struct parameter_choice *choices; /* ends with a NULL name */
     size_t offset;
-    uint32_t maximum; /* of a number */
+    uint32_t minimum; /* of a number */
+    uint32_t maximum;
     enum parameter_type type;
     enum parameter_stage stage;
-    char short_flag;
 };
+
+/* The names that `exclude` and `include` take. */
+extern const struct parameter_choice category_choices[];
 
 extern const struct parameter selection_parameters[];
 extern const size_t selection_parameter_count;

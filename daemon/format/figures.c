@@ -1,0 +1,105 @@
+/* Weights as text: see figures.h. */
+#include "format/figures.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    SIGNIFICANT_DIGITS = 12,
+    MIN_DECIMALS = 3,
+    MAX_DECIMALS = 30
+};
+
+static void append_exact(GString *text, double value)
+{
+    int digits = value == 0 ? 0 : (int)floor(log10(fabs(value))) + 1;
+
+    g_string_append_printf(text, "%.*f",
+                           CLAMP(SIGNIFICANT_DIGITS - digits, MIN_DECIMALS, MAX_DECIMALS), value);
+    while (text->str[text->len - 1] == '0')
+        g_string_truncate(text, text->len - 1);
+    if (text->str[text->len - 1] == '.')
+        g_string_truncate(text, text->len - 1);
+}
+
+void figure_write(FILE *out, double value)
+{
+    if (value == floor(value) && fabs(value) < 1e18) {
+        fprintf(out, "%" PRId64, (int64_t)value);
+        return;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    append_exact(text, value);
+    fputs(text->str, out);
+}
+
+static char *scaled(double value, double step, const char *const *units)
+{
+    size_t i = 0;
+
+    for (; fabs(value) >= 999.5 && units[i + 1]; i++)
+        value /= step;
+    if (fabs(value) >= 99.95)
+        return g_strdup_printf("%.0f %s", value, units[i]);
+    return g_strdup_printf("%.3g %s", value, units[i]);
+}
+
+char *figure_nanoseconds(double ns)
+{
+    return scaled(ns, 1000, (const char *const[]){"ns", "µs", "ms", "s", NULL});
+}
+
+char *figure_weight(const struct profile_info *info, double weight)
+{
+    if (strcmp(info->unit, UNIT_BYTES) == 0)
+        return scaled(weight, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+    if (info->ns_per_weight > 0 && strcmp(info->unit, UNIT_SAMPLES) != 0)
+        return figure_nanoseconds(weight * info->ns_per_weight);
+    GString *text = g_string_new(NULL);
+    append_exact(text, weight);
+    if (strcmp(info->unit, UNIT_COUNT) != 0)
+        g_string_append_printf(text, " %s", info->unit);
+    return g_string_free(text, false);
+}
+
+char *figure_quality(const struct profile *profile)
+{
+    struct profile_quality quality = profile_quality(profile);
+    const struct {
+        const char *name;
+        double share;
+    } shares[] = {{"lost", quality.lost},
+                  {"incomplete", quality.incomplete},
+                  {"truncated", quality.truncated},
+                  {"unnamed", quality.unnamed}};
+    GString *text = g_string_new(NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
+        if (shares[i].share <= 0)
+            continue;
+        g_string_append_printf(text, "%s%s%.1f%% %s", text->len ? ", " : "",
+                               shares[i].share < 0.001 ? "under " : "",
+                               MAX(100 * shares[i].share, 0.1), shares[i].name);
+    }
+    return g_string_free(text, false);
+}
+
+char *figure_summary(const struct profile *profile)
+{
+    const struct profile_info *info = &profile->info;
+    g_autofree char *total = figure_weight(info, profile_total(profile).weight);
+    g_autofree char *quality = figure_quality(profile);
+    GString *text = g_string_new(NULL);
+
+    g_string_append_printf(text, "Total %s", total);
+    if (*info->event)
+        g_string_append_printf(text, " (%s)", info->event);
+    if (info->to_ns > info->from_ns && info->parts == 0) {
+        g_autofree char *duration = figure_nanoseconds((double)(info->to_ns - info->from_ns));
+        g_string_append_printf(text, " in %s", duration);
+    }
+    if (*quality)
+        g_string_append_printf(text, "; %s", quality);
+    return g_string_free(text, false);
+}

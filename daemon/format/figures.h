@@ -1,0 +1,19 @@
+/* Weights as text: exact for programs, and rounded for people. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* Writes a plain decimal, never an exponent, without the noise that sums of doubles gather. */
+void figure_write(FILE *out, double value);
+
+/* Each of these returns a string for g_free(). */
+char *figure_nanoseconds(double ns);                                 /* 12.3 ms */
+char *figure_weight(const struct profile_info *info, double weight); /* 87 samples, 4.5 MiB */
+
+/* `2.1% lost, 0.4% unnamed`; empty if there is nothing to distrust. */
+char *figure_quality(const struct profile *profile);
+
+/* The total, the time that it covers and its quality, on one line. */
+char *figure_summary(const struct profile *profile);

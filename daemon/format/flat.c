@@ -1,0 +1,175 @@
+/* Writes the JSON that the flame graph component reads: a table of frames, and the nodes as
+ * columns with parents before children. Nothing in it nests, however deep the stacks are. */
+#include "format/escape.h"
+#include "format/figures.h"
+#include "format/prune.h"
+#include "format/writers.h"
+#include "profile/label.h"
+
+#include <inttypes.h>
+
+enum column {
+    FRAME,
+    PARENT,
+    TOTAL,
+    SELF,
+    BASE_TOTAL,
+    BASE_SELF,
+    ID
+};
+
+struct flat {
+    const struct profile *profile;
+    const struct tree *tree;
+    const uint32_t *node_ids;  /* by stack id */
+    uint32_t *node_positions;  /* by stack id: the index in the columns, plus one */
+    uint32_t *frame_positions; /* by frame id: the index in `frames`, plus one */
+    FILE *out;
+};
+
+static void write_number(FILE *out, const char *name, double value)
+{
+    fprintf(out, ",\"%s\":", name);
+    figure_write(out, value);
+}
+
+static void write_string(FILE *out, const char *name, const char *value)
+{
+    if (!value || !*value)
+        return;
+    fprintf(out, ",\"%s\":", name);
+    escape_json(out, value);
+}
+
+void write_category_list(FILE *out, unsigned bits)
+{
+    const char *separator = "";
+
+    putc('[', out);
+    for (const struct parameter_choice *choice = category_choices; choice->name; choice++) {
+        if ((bits & choice->value) != choice->value)
+            continue;
+        bits &= ~choice->value;
+        fprintf(out, "%s\"%s\"", separator, choice->name);
+        separator = ",";
+    }
+    putc(']', out);
+}
+
+static void write_summary(const struct flat *flat, const struct selection *selection)
+{
+    const struct profile_info *info = &flat->profile->info;
+    struct profile_quality quality = profile_quality(flat->profile);
+    struct measure total = flat->tree->totals[STACK_ROOT];
+    FILE *out = flat->out;
+
+    fputs("\"title\":", out);
+    escape_json(out, format_title(flat->profile, selection));
+    write_string(out, "kind", info->kind == KIND_COUNT ? "other" : sample_kind_names[info->kind]);
+    write_string(out, "unit", info->unit);
+    write_number(out, "total", total.weight);
+    write_number(out, "samples", total.count);
+    if (info->ns_per_weight > 0)
+        write_number(out, "ns_per_unit", info->ns_per_weight);
+    if (info->to_ns > info->from_ns)
+        fprintf(out, ",\"from_ns\":%" PRId64 ",\"duration_ns\":%" PRId64, info->from_ns,
+                info->to_ns - info->from_ns);
+    if (info->is_diff)
+        write_number(out, "base_total", total.base);
+    if (info->base_duration_ns > 0)
+        write_number(out, "base_duration_ns", (double)info->base_duration_ns);
+    fprintf(out,
+            ",\"quality\":{\"lost\":%g,\"incomplete\":%g,\"truncated\":%g,\"unnamed\":%g},"
+            "\"hidden\":",
+            quality.lost, quality.incomplete, quality.truncated, quality.unnamed);
+    write_category_list(out, info->hidden);
+}
+
+static void write_frame(FILE *out, const struct frame *frame)
+{
+    g_autofree char *name = frame_label(frame, LABEL_LINE);
+
+    fputs("{\"name\":", out);
+    escape_json(out, name);
+    write_string(out, "category", frame_category_name(frame));
+    write_string(out, "language", frame_language_name(frame));
+    write_string(out, "tier", frame_tier_name(frame));
+    write_string(out, "file", frame->file);
+    write_string(out, "module", frame->module);
+    if (frame->line || frame->first_line)
+        write_number(out, "line", frame->line ?: frame->first_line);
+    if (frame->flags & FRAME_INLINED)
+        fputs(",\"inlined\":true", out);
+    if (frame->flags & FRAME_UNNAMED)
+        fputs(",\"unnamed\":true", out);
+    putc('}', out);
+}
+
+/* Writes only the frames that a node uses, and notes where nodes and frames went. */
+static void write_frames(const struct flat *flat)
+{
+    uint32_t count = 0;
+
+    fputs(",\"frames\":[", flat->out);
+    for (uint32_t i = 1; i < flat->tree->length; i++) {
+        uint32_t frame = profile_stack(flat->profile, flat->tree->order[i])->frame;
+        flat->node_positions[flat->tree->order[i]] = i;
+        if (flat->frame_positions[frame])
+            continue;
+        if (count > 0)
+            putc(',', flat->out);
+        flat->frame_positions[frame] = ++count;
+        write_frame(flat->out, profile_frame(flat->profile, frame));
+    }
+    putc(']', flat->out);
+}
+
+static void write_column(const struct flat *flat, const char *name, enum column column)
+{
+    fprintf(flat->out, "%s\"%s\":[", column == FRAME ? "" : ",", name);
+    for (uint32_t i = 1; i < flat->tree->length; i++) {
+        uint32_t id = flat->tree->order[i];
+        const struct stack *stack = profile_stack(flat->profile, id);
+        const double cells[] = {
+            [FRAME] = flat->frame_positions[stack->frame] - 1.0,
+            [PARENT] = flat->node_positions[stack->parent] - 1.0,
+            [TOTAL] = flat->tree->totals[id].weight,
+            [SELF] = stack->self.weight,
+            [BASE_TOTAL] = flat->tree->totals[id].base,
+            [BASE_SELF] = stack->self.base,
+            [ID] = flat->node_ids[id],
+        };
+        if (i > 1)
+            putc(',', flat->out);
+        figure_write(flat->out, cells[column]);
+    }
+    putc(']', flat->out);
+}
+
+int write_flat(const struct profile *profile, const struct selection *selection, FILE *out,
+               struct error *error)
+{
+    g_autoptr(Tree) tree = tree_new(profile, LABEL_ALL);
+    g_autofree uint32_t *node_ids = prune_node_ids(profile, tree);
+    g_autofree uint32_t *node_positions = g_new0(uint32_t, profile->stacks->len);
+    g_autofree uint32_t *frame_positions = g_new0(uint32_t, profile->frames->len + 1);
+    const struct flat flat = {profile, tree, node_ids, node_positions, frame_positions, out};
+
+    putc('{', out);
+    write_summary(&flat, selection);
+    write_number(out, "pruned", prune_tree(profile, tree, node_ids, selection));
+    write_frames(&flat);
+    fputs(",\"nodes\":{", out);
+    write_column(&flat, "frame", FRAME);
+    write_column(&flat, "parent", PARENT);
+    write_column(&flat, "total", TOTAL);
+    write_column(&flat, "self", SELF);
+    if (profile->info.is_diff) {
+        write_column(&flat, "base_total", BASE_TOTAL);
+        write_column(&flat, "base_self", BASE_SELF);
+    }
+    if (selection->max_nodes)
+        write_column(&flat, "id", ID);
+    fputs("}}\n", out);
+    return 0;
+}

@@ -1,0 +1,12 @@
+/* What pilotlight's pprof writer and reader agree on, where the format has no field of its own. */
+#pragma once
+
+#include "profile/frame.h"
+
+/* pprof's values are integers. A profile with fractions gets this further sample type, which holds
+ * its weights times PPROF_EXACT_SCALE. */
+#define PPROF_EXACT_TYPE "weight_millionths"
+#define PPROF_EXACT_SCALE 1e6
+
+/* The mapping that frames of a kind belong to; NULL where their own module applies. */
+extern const char *const pprof_mapping_names[FRAME_KIND_COUNT];

@@ -1,0 +1,218 @@
+/* Writes a flame graph as an SVG that zooms and searches by itself. An animation is the same
+ * picture with a start and a weight for each slice of time; svg.js moves between them. */
+#include "base/embed.h"
+#include "format/drawing.h"
+#include "format/escape.h"
+#include "format/figures.h"
+#include "format/layout.h"
+#include "format/writers.h"
+#include "profile/functions.h"
+
+#include <math.h>
+
+EMBED_FILE(svg_script, "daemon/format/svg.js");
+
+enum {
+    MARGIN = 10,
+    HEADER = 68,
+    FOOTER = 30,
+    ROW_HEIGHT = 17
+};
+#define MIN_BOX_PIXELS 0.1
+
+struct picture {
+    const struct profile *profile;
+    struct layout *layout;
+    uint32_t slices;
+    double *starts; /* by box, then slice */
+    double *weights;
+    double scale; /* the weight that fills the width: that of the heaviest slice */
+    int width;
+    int height;
+    FILE *out;
+};
+
+static uint32_t slice_of(const struct profile *profile, uint32_t slices, int64_t time_ns)
+{
+    const GArray *samples = profile->samples;
+    double from = (double)profile->info.from_ns;
+    double to = (double)profile->info.to_ns;
+
+    if (to <= from) {
+        from = (double)g_array_index(samples, struct timed_sample, 0).time_ns;
+        to = (double)g_array_index(samples, struct timed_sample, samples->len - 1).time_ns;
+    }
+    double position = to > from ? ((double)time_ns - from) * slices / (to - from) : 0;
+    return (uint32_t)CLAMP(position, 0, slices - 1);
+}
+
+/* Returns the weight of each stack in one slice, callees included. */
+static double *weigh_slice(const struct picture *picture, uint32_t slice, guint *next_sample)
+{
+    const struct profile *profile = picture->profile;
+    double *weights = g_new0(double, profile->stacks->len);
+
+    for (; *next_sample < profile->samples->len; ++*next_sample) {
+        struct timed_sample sample =
+            g_array_index(profile->samples, struct timed_sample, *next_sample);
+        if (slice_of(profile, picture->slices, sample.time_ns) != slice)
+            break;
+        weights[sample.stack] += sample.weight;
+    }
+    for (uint32_t id = 0; id < profile->stacks->len && picture->slices == 1; id++)
+        weights[id] = profile_stack(profile, id)->self.weight;
+    for (uint32_t id = profile->stacks->len - 1; id > STACK_ROOT; id--)
+        weights[profile_stack(profile, id)->parent] += weights[id];
+    return weights;
+}
+
+static void place_boxes(struct picture *picture)
+{
+    const GArray *boxes = picture->layout->boxes;
+    g_autofree double *starts = g_new(double, picture->profile->stacks->len);
+    guint next_sample = 0;
+
+    picture->starts = g_new(double, (size_t)boxes->len * picture->slices);
+    picture->weights = g_new(double, (size_t)boxes->len * picture->slices);
+    for (uint32_t slice = 0; slice < picture->slices; slice++) {
+        g_autofree double *weights = weigh_slice(picture, slice, &next_sample);
+        layout_starts(picture->profile, picture->layout->tree, weights, starts);
+        picture->scale = fmax(picture->scale, weights[STACK_ROOT]);
+        for (size_t i = 0; i < boxes->len; i++) {
+            uint32_t stack = g_array_index(boxes, struct box, i).stack;
+            picture->starts[i * picture->slices + slice] = starts[stack];
+            picture->weights[i * picture->slices + slice] = weights[stack];
+        }
+    }
+}
+
+static void write_series(const struct picture *picture, const char *name, const double *values)
+{
+    fprintf(picture->out, " data-%s=\"", name);
+    for (uint32_t slice = 0; slice < picture->slices; slice++) {
+        if (slice > 0)
+            putc(' ', picture->out);
+        figure_write(picture->out, values[slice]);
+    }
+    putc('"', picture->out);
+}
+
+static void write_tooltip(const struct picture *picture, const struct box *box, double base_scale)
+{
+    const struct profile_info *info = &picture->profile->info;
+    const struct measure *totals = picture->layout->tree->totals;
+    g_autofree char *weight = figure_weight(info, box->weight);
+    double whole = totals[STACK_ROOT].weight ?: 1;
+
+    escape_xml(picture->out, box->label);
+    fputs(" (", picture->out);
+    escape_xml(picture->out, weight);
+    fprintf(picture->out, ", %.2f%%", 100 * box->weight / whole);
+    if (info->is_diff)
+        fprintf(picture->out, "; %+.2f%%",
+                100 * (box->weight - totals[box->stack].base * base_scale) / whole);
+    putc(')', picture->out);
+}
+
+static void write_boxes(const struct picture *picture)
+{
+    const GArray *boxes = picture->layout->boxes;
+    double pixels = (picture->width - 2 * MARGIN) / (picture->scale ?: 1);
+    double base_scale = profile_base_scale(picture->profile);
+    FILE *out = picture->out;
+
+    for (size_t i = 0; i < boxes->len; i++) {
+        const struct box *box = &g_array_index(boxes, struct box, i);
+        double x = MARGIN + picture->starts[i * picture->slices] * pixels;
+        double width = picture->weights[i * picture->slices] * pixels;
+        int y = picture->height - FOOTER - (int)(box->depth + 1) * ROW_HEIGHT;
+        fprintf(out, "<g data-depth=\"%u\"", box->depth);
+        write_series(picture, "start", &picture->starts[i * picture->slices]);
+        write_series(picture, "weight", &picture->weights[i * picture->slices]);
+        fputs("><title>", out);
+        write_tooltip(picture, box, base_scale);
+        fprintf(out,
+                "</title><rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>"
+                "<text class=\"on-box\" x=\"%.1f\" y=\"%d\">",
+                x, y, width, ROW_HEIGHT - 1, box->colour, x + 3, y + SVG_FONT_SIZE);
+        svg_fitted_text(out, box->label, width - 4);
+        fputs("</text></g>\n", out);
+    }
+}
+
+static void write_button(FILE *out, const char *id, int x, const char *text)
+{
+    fprintf(out, "<text id=\"%s\" class=\"button\" x=\"%d\" y=\"%d\">%s</text>\n", id, x,
+            HEADER - 8, text);
+}
+
+static void write_controls(const struct picture *picture)
+{
+    g_autofree char *summary = figure_summary(picture->profile);
+    FILE *out = picture->out;
+
+    fputs("<style>.button,#boxes g{cursor:pointer}.button{text-decoration:underline}"
+          "#boxes g:hover rect{stroke:#111}#boxes .found rect{fill:#e879f9}"
+          "#boxes .caller{opacity:.6}#boxes .hidden{display:none}</style>\n",
+          out);
+    svg_text(out, MARGIN, 42, picture->width - 2 * MARGIN, "muted", summary);
+    write_button(out, "search", MARGIN, "Search");
+    write_button(out, "reset", MARGIN + 65, "Reset zoom");
+    if (picture->slices > 1) {
+        write_button(out, "back", MARGIN + 170, "Back");
+        write_button(out, "play", MARGIN + 215, "Play");
+        write_button(out, "step", MARGIN + 265, "Step");
+    }
+    fprintf(out,
+            "<text id=\"status\" x=\"%d\" y=\"%d\" text-anchor=\"end\"></text>\n"
+            "<text id=\"details\" x=\"%d\" y=\"%d\"></text>\n",
+            picture->width - MARGIN, HEADER - 8, MARGIN, picture->height - 10);
+}
+
+static void write_picture(const struct profile *profile, const struct selection *selection,
+                          uint32_t slices, FILE *out)
+{
+    double min_weight = profile_total(profile).weight / slices * MIN_BOX_PIXELS / selection->width;
+    g_autoptr(Layout) layout = layout_new(profile, selection->colors, min_weight);
+    struct picture picture = {
+        .profile = profile,
+        .layout = layout,
+        .slices = slices,
+        .width = (int)selection->width,
+        .height = HEADER + (int)(layout->depth + 1) * ROW_HEIGHT + FOOTER,
+        .out = out,
+    };
+
+    place_boxes(&picture);
+    svg_begin(out, picture.width, picture.height, format_title(profile, selection),
+              selection->theme);
+    write_controls(&picture);
+    fprintf(out,
+            "<g id=\"boxes\" data-left=\"%d\" data-width=\"%d\" data-character=\"%g\" data-unit=\"",
+            MARGIN, picture.width - 2 * MARGIN, SVG_CHARACTER_WIDTH);
+    escape_xml(out, profile->info.unit);
+    fputs("\">\n", out);
+    write_boxes(&picture);
+    fprintf(out, "</g>\n<script><![CDATA[%s]]></script>\n", svg_script);
+    svg_end(out);
+    g_free(picture.starts);
+    g_free(picture.weights);
+}
+
+int write_svg(const struct profile *profile, const struct selection *selection, FILE *out,
+              struct error *error)
+{
+    write_picture(profile, selection, 1, out);
+    return 0;
+}
+
+int write_animated(const struct profile *profile, const struct selection *selection, FILE *out,
+                   struct error *error)
+{
+    if (profile->samples->len == 0 && profile_total(profile).weight > 0)
+        return error_set(error, -EINVAL,
+                         "format: an animation needs the times of samples, and this profile has "
+                         "none; give one file for each step");
+    write_picture(profile, selection, profile->info.parts ?: selection->slices, out);
+    return 0;
+}

@@ -1,0 +1,285 @@
+/* Reshapes a profile in two passes. The first maps frames and keeps the tree's shape, so it costs
+ * one step a node. The second, which only some selections need, reorders each stack. */
+#include "profile/filter.h"
+
+#include "profile/label.h"
+
+#include <string.h>
+
+#define NOWHERE UINT32_MAX /* a hidden frame, or a stack that is left out */
+
+enum {
+    MATCHED = 1 << 0,
+    DROPPED = 1 << 1,
+    NEEDED = 1 << 2
+};
+
+struct filter {
+    const struct selection *selection;
+    struct profile *result;
+    GHashTable *ids_by_label;
+    unsigned keep;
+    unsigned hidden;
+};
+
+unsigned frame_hiding_bits(const struct frame *frame)
+{
+    unsigned inlined = frame->flags & FRAME_INLINED ? HIDE_INLINED : 0;
+
+    if (frame_is_group(frame) || frame->kind == FRAME_MARKER || frame->kind == FRAME_TYPE)
+        return 0;
+    return inlined | (frame->kind == FRAME_KERNEL ? HIDE_KERNEL : 1U << frame->category);
+}
+
+static uint32_t map_frame(struct filter *filter, const struct frame *original)
+{
+    const struct selection *selection = filter->selection;
+    unsigned hiding = frame_hiding_bits(original) & filter->hidden;
+    struct frame frame = *original;
+    gpointer known = NULL;
+
+    filter->result->info.hidden |= hiding;
+    if (hiding)
+        return NOWHERE;
+    if (!selection->signatures)
+        frame.signature = "";
+    if (!selection->lines && !(filter->keep & KEEP_SOURCE))
+        frame.line = 0;
+    /* The name of an imported native frame may hold its tier, and then nothing can merge. */
+    if (!selection->split_tiers && !(filter->keep & KEEP_TIERS) && frame.kind != FRAME_NATIVE)
+        frame.tier = TIER_NONE;
+    frame_seal(&frame);
+    if (filter->keep & KEEP_SOURCE)
+        return profile_intern(filter->result, &frame);
+
+    g_autoptr(GString) key = g_string_new(frame_is_group(&frame) ? "group " : "code ");
+    frame_append_label(key, &frame, LABEL_ALL);
+    if (g_hash_table_lookup_extended(filter->ids_by_label, key->str, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    uint32_t id = profile_intern(filter->result, &frame);
+    g_hash_table_insert(filter->ids_by_label, g_strdup(key->str), GUINT_TO_POINTER(id));
+    return id;
+}
+
+/* Tries the bare name too, so that `^schedule$` finds `schedule_[k]`. Yields as pattern_match(). */
+static int match_any(GPtrArray *patterns, const struct frame *frame, unsigned label_parts,
+                     struct error *error)
+{
+    g_autofree char *label = patterns->len ? frame_label(frame, label_parts) : NULL;
+    int result = 0;
+
+    for (guint i = 0; i < patterns->len && result == 0; i++)
+        result = pattern_match(patterns->pdata[i], frame->name, error)
+                     ?: pattern_match(patterns->pdata[i], label, error);
+    return result;
+}
+
+static int mark_frames(const struct profile *profile, const struct selection *selection,
+                       uint8_t *marks, struct error *error)
+{
+    unsigned parts = LABEL_SUFFIX | (selection->lines ? LABEL_LINE : 0) |
+                     (selection->split_tiers ? LABEL_TIER : 0);
+
+    for (uint32_t id = 0; id < profile->frames->len; id++) {
+        struct frame frame = *profile_frame(profile, id);
+        if (!selection->signatures)
+            frame.signature = "";
+        int matched = match_any(selection->match, &frame, parts, error);
+        if (matched < 0)
+            return error_set(error, matched, "match: %s", error->message);
+        int dropped = match_any(selection->drop, &frame, parts, error);
+        if (dropped < 0)
+            return error_set(error, dropped, "drop: %s", error->message);
+        marks[id] = (matched ? MATCHED : 0) | (dropped ? DROPPED : 0);
+    }
+    return 0;
+}
+
+static bool has_measure(struct measure measure)
+{
+    return measure.weight != 0 || measure.base != 0;
+}
+
+static bool is_selected(const struct selection *selection, uint8_t marks)
+{
+    return !(marks & DROPPED) && (marks & MATCHED || selection->match->len == 0);
+}
+
+/* Marks each stack with what its frames match, and with whether the result needs it. */
+static uint8_t *mark_stacks(const struct profile *profile, const struct selection *selection,
+                            const uint8_t *frame_marks)
+{
+    uint8_t *marks = g_new0(uint8_t, profile->stacks->len);
+
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
+        const struct stack *stack = profile_stack(profile, id);
+        marks[id] = marks[stack->parent] | frame_marks[stack->frame];
+    }
+    for (uint32_t id = profile->stacks->len - 1; id > STACK_ROOT; id--) {
+        const struct stack *stack = profile_stack(profile, id);
+        if (has_measure(stack->self) && is_selected(selection, marks[id]))
+            marks[id] |= NEEDED;
+        marks[stack->parent] |= marks[id] & NEEDED;
+    }
+    return marks;
+}
+
+static struct profile *profile_new_like(const struct profile *profile)
+{
+    struct profile *result = profile_new();
+
+    result->info = profile->info;
+    return result;
+}
+
+/* Gives each stack's measure and samples to the stack that `targets` names for it. */
+static void carry_weights(struct profile *result, const struct profile *profile, uint32_t *targets)
+{
+    for (uint32_t id = 0; id < profile->stacks->len; id++) {
+        struct measure self = profile_stack(profile, id)->self;
+        if (!has_measure(self))
+            targets[id] = NOWHERE;
+        if (targets[id] == STACK_ROOT)
+            targets[id] =
+                profile_push(result, STACK_ROOT,
+                             profile_intern_name(result, FRAME_MARKER, FRAME_NAME_NO_FRAMES));
+        if (targets[id] != NOWHERE)
+            profile_add(result, targets[id], self);
+    }
+    for (guint i = 0; i < profile->samples->len; i++) {
+        struct timed_sample sample = g_array_index(profile->samples, struct timed_sample, i);
+        sample.stack = targets[sample.stack];
+        if (sample.stack != NOWHERE)
+            g_array_append_val(result->samples, sample);
+    }
+}
+
+static void map_stacks(struct filter *filter, const struct profile *profile,
+                       const uint8_t *frame_marks)
+{
+    g_autofree uint8_t *marks = mark_stacks(profile, filter->selection, frame_marks);
+    g_autofree uint32_t *frames = g_new0(uint32_t, profile->frames->len + 1);
+    g_autofree bool *is_mapped = g_new0(bool, profile->frames->len + 1);
+    g_autofree uint32_t *targets = g_new0(uint32_t, profile->stacks->len);
+
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
+        const struct stack *stack = profile_stack(profile, id);
+        if (!(marks[id] & NEEDED))
+            continue;
+        if (!is_mapped[stack->frame])
+            frames[stack->frame] = map_frame(filter, profile_frame(profile, stack->frame));
+        is_mapped[stack->frame] = true;
+        uint32_t frame = frames[stack->frame];
+        uint32_t parent = targets[stack->parent];
+        bool collapses = filter->selection->collapse && parent != STACK_ROOT &&
+                         profile_stack(filter->result, parent)->frame == frame;
+        targets[id] =
+            frame == NOWHERE || collapses ? parent : profile_push(filter->result, parent, frame);
+    }
+    for (uint32_t id = 0; id < profile->stacks->len; id++)
+        if (!is_selected(filter->selection, marks[id]))
+            targets[id] = NOWHERE;
+    carry_weights(filter->result, profile, targets);
+}
+
+static void move_type_to_root(const struct profile *profile, GArray *path)
+{
+    uint32_t leaf = g_array_index(path, uint32_t, path->len - 1);
+    guint position = 0;
+
+    if (profile_frame(profile, leaf)->kind != FRAME_TYPE)
+        return;
+    while (frame_is_group(profile_frame(profile, g_array_index(path, uint32_t, position))))
+        position++;
+    g_array_set_size(path, path->len - 1);
+    g_array_insert_val(path, position, leaf);
+}
+
+/* Keeps the function's outermost call with its callers, or else with its callees. */
+static void cut_at_function(GArray *path, const bool *is_function, bool keep_callers)
+{
+    guint position = 0;
+
+    while (position < path->len && !is_function[g_array_index(path, uint32_t, position)])
+        position++;
+    if (keep_callers && position < path->len)
+        g_array_set_size(path, position + 1);
+    else
+        g_array_remove_range(path, 0, position);
+}
+
+static bool is_named(const struct frame *frame, const char *function)
+{
+    g_autofree char *bare = frame_label(frame, LABEL_LINE);
+    g_autofree char *full = frame_label(frame, LABEL_ALL);
+
+    return strcmp(function, bare) == 0 || strcmp(function, full) == 0;
+}
+
+static struct profile *reorder(const struct profile *profile, const struct selection *selection)
+{
+    struct profile *result = profile_new_like(profile);
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
+    g_autofree bool *is_function = g_new0(bool, profile->frames->len + 1);
+    g_autofree uint32_t *targets = g_new0(uint32_t, profile->stacks->len);
+
+    for (uint32_t id = 0; id < profile->frames->len && selection->function; id++)
+        is_function[id] = is_named(profile_frame(profile, id), selection->function);
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
+        if (!has_measure(profile_stack(profile, id)->self))
+            continue;
+        profile_path(profile, id, path);
+        if (selection->type_at == TYPE_AT_ROOT)
+            move_type_to_root(profile, path);
+        if (selection->function)
+            cut_at_function(path, is_function, selection->invert);
+        targets[id] = path->len ? STACK_ROOT : NOWHERE;
+        for (guint i = 0; i < path->len; i++) {
+            uint32_t frame =
+                g_array_index(path, uint32_t, selection->invert ? path->len - 1 - i : i);
+            targets[id] = profile_push(result, targets[id],
+                                       profile_intern(result, profile_frame(profile, frame)));
+        }
+    }
+    carry_weights(result, profile, targets);
+    return result;
+}
+
+static void round_weights(struct profile *profile)
+{
+    struct measure carry = {0};
+
+    for (uint32_t id = 0; id < profile->stacks->len; id++) {
+        struct measure *self = &g_array_index(profile->stacks, struct stack, id).self;
+        self->weight = round_with_carry(self->weight, &carry.weight);
+        self->base = round_with_carry(self->base, &carry.base);
+    }
+}
+
+struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
+                               unsigned keep, struct error *error)
+{
+    g_autofree uint8_t *frame_marks = g_new0(uint8_t, profile->frames->len + 1);
+
+    if (mark_frames(profile, selection, frame_marks, error))
+        return NULL;
+
+    g_autoptr(GHashTable) labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct filter filter = {
+        .selection = selection,
+        .result = profile_new_like(profile),
+        .ids_by_label = labels,
+        .keep = keep,
+        .hidden = keep & KEEP_HIDDEN ? 0 : selection_hidden(selection),
+    };
+
+    map_stacks(&filter, profile, frame_marks);
+    if (selection->invert || selection->function || selection->type_at == TYPE_AT_ROOT) {
+        g_autoptr(Profile) unordered = filter.result;
+        filter.result = reorder(unordered, selection);
+    }
+    if (profile->info.kind != KIND_COUNT && !(keep & KEEP_FRACTIONS))
+        round_weights(filter.result);
+    profile_sort_samples(filter.result);
+    return filter.result;
+}
