@@ -3,12 +3,14 @@
  * Each function is `WALK_FUNCTION int NAME(struct walk *walk)` and returns an enum walk_result. */
 #pragma once
 
+#include "bpf/hotspot.h"
 #include "bpf/walk.h"
 
 WALK_INLINE int walk_runtime_step(struct walk *walk, enum walk_runtime runtime)
 {
-    (void)walk;
     switch (runtime) {
+    case WALK_RUNTIME_HOTSPOT:
+        return hotspot_step(walk);
     default:
         return WALK_NATIVE;
     }

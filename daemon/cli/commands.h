@@ -26,3 +26,4 @@ int command_run(const struct command *command, int argc, char **argv);
 
 /* Prints the list of commands. */
 extern const struct command help_command;
+extern const struct command perf_map_command;

@@ -3,8 +3,10 @@
 
 #include <string.h>
 
+#include "runtime/hotspot/hotspot.h"
+
 static const struct runtime *const runtimes[] = {
-    NULL,
+    &hotspot_runtime,
 };
 
 const struct runtime *runtime_at(size_t index)

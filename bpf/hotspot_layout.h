@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the daemon tells the walker about one HotSpot JVM, and what the walker reports back. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    HOTSPOT_MAX_HEAPS = 4
+};
+
+/* One of the code cache's heaps. Its map has a byte a segment: how far back the block begins. */
+struct hotspot_heap {
+    __u64 start;
+    __u64 end;
+    __u64 segment_map;
+};
+
+/* Fields named after a HotSpot type are offsets into it. */
+struct hotspot_layout {
+    struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
+    __u64 code_start;
+    __u64 code_end;
+    __u64 interpreter_start;
+    __u64 interpreter_end;
+    __u64 call_stub_return; /* where Java returns to the C++ that called it */
+
+    __u16 segment_shift;
+    __u16 block_bytes; /* the header in front of each blob */
+    __u16 nmethod_bytes;
+    __u16 const_method_bytes;
+    __u16 bytecode_slot; /* in words under an interpreted frame's frame pointer */
+    __u16 sender_sp_register;
+
+    __u16 blob_name;
+    __u16 blob_header_bytes;
+    __u16 blob_frame_words;
+    __u16 blob_frame_complete;
+    __u16 blob_code;
+    __u16 nmethod_deopt;
+    __u16 nmethod_deopt_handle;
+    __u16 nmethod_original_pc;
+    __u16 nmethod_compile_id;
+    __u16 method_const_method;
+    __u16 const_method_pool;
+    __u16 const_method_code_bytes;
+    __u16 const_method_name_index;
+    __u16 pool_holder;
+    __u16 klass_name;
+    __u16 symbol_hash;
+
+    __u16 has_code_pointers; /* JDK 9 to 22; the others have offsets from the blob's start */
+};
+
+enum hotspot_frame_type {
+    /* object: the Method. detail: the bytecode index. cookie: its fingerprint, or 0. */
+    HOTSPOT_INTERPRETED,
+    /* object: the nmethod. detail: the PC's offset in its code. cookie: its compile ID. */
+    HOTSPOT_COMPILED,
+    /* The same in a prologue or an epilogue, which belongs to no inlined method. */
+    HOTSPOT_COMPILED_EDGE,
+    /* object: the blob's name. detail: the PC. */
+    HOTSPOT_STUB,
+};
+
+/* Tells a Method from a later one at the same address. Addresses alone cannot: a class that is
+ * loaded after another was unloaded often gets all of that one's. A Symbol's hash is random. */
+static inline __u32 hotspot_fingerprint(__u16 class_name_hash, __u16 name_index, __u16 code_bytes)
+{
+    return (__u32)class_name_hash << 16 | ((name_index * 31U + code_bytes) & 0x7fff) << 1 | 1;
+}

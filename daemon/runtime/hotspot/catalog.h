@@ -1,0 +1,44 @@
+/* What has been read of a JVM's code, so that it is read once and still has its names after the JVM
+ * has freed it. Entries are keyed by identity as well as address: none is mistaken for its heir. */
+#pragma once
+
+#include "runtime/hotspot/blob.h"
+#include "runtime/hotspot/method.h"
+
+struct catalog;
+
+struct catalog *catalog_new(const struct jvm *jvm);
+void catalog_free(struct catalog *catalog);
+
+/* Empties a catalog that has outgrown its bound. What it returned is valid until this is called. */
+void catalog_trim(struct catalog *catalog);
+
+/* A `fingerprint` of 0 accepts whichever method is there now. Returns NULL for one that has gone.
+ */
+const struct java_method *catalog_method(struct catalog *catalog, uint64_t address,
+                                         uint32_t fingerprint);
+
+/* Returns NULL if that compilation has gone. */
+const struct nmethod *catalog_nmethod(struct catalog *catalog, uint64_t address,
+                                      uint32_t compile_id);
+
+/* `index` is as for nmethod_method(). Returns NULL for a method that has gone. */
+const struct java_method *catalog_nmethod_method(struct catalog *catalog,
+                                                 const struct nmethod *nmethod, uint32_t index);
+
+/* A routine such as jbyte_disjoint_arraycopy, of the many in one blob. */
+struct stub_routine {
+    uint64_t start;
+    uint64_t end;
+    char name[64];
+};
+
+/* An array of struct stub_routine in rising order, valid until the next call. It is empty if
+ * libjvm.so has no symbol table. */
+const GArray *catalog_stub_routines(struct catalog *catalog);
+
+/* The routine that holds `pc`, else the text at `blob_name`, else NULL. */
+const char *catalog_stub_name(struct catalog *catalog, uint64_t blob_name, uint64_t pc);
+
+typedef struct catalog Catalog;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)

@@ -1,0 +1,155 @@
+/* Names the frames that bpf/hotspot.h emits. */
+#include "runtime/hotspot/hotspot.h"
+
+#include "base/clock.h"
+#include "runtime/hotspot/catalog.h"
+#include "runtime/hotspot/threads.h"
+
+enum {
+    LEVEL_C2 = 4
+};
+
+G_STATIC_ASSERT(sizeof(struct hotspot_layout) <= WALK_RUNTIME_DATA_BYTES);
+
+struct hotspot {
+    struct jvm jvm;
+    struct catalog *catalog;
+    struct thread_names *thread_names;
+};
+
+static int attach(const struct runtime_target *target, struct runtime_plan *plan, void **state,
+                  struct error *error)
+{
+    g_autofree struct hotspot *hotspot = g_new(struct hotspot, 1);
+    const struct jvm *jvm = &hotspot->jvm;
+    int result = jvm_open(target, &hotspot->jvm, error);
+
+    /* Another vendor's libjvm.so is still a JVM, and `status` should say why it has no names. */
+    if (result < 0)
+        return result == -ENOENT ? -ENOTSUP : result;
+    hotspot->catalog = catalog_new(jvm);
+    hotspot->thread_names = thread_names_new(jvm);
+    memcpy(plan->data, &jvm->layout, sizeof(jvm->layout));
+    plan->ranges[plan->range_count++] =
+        (struct runtime_range){jvm->layout.code_start, jvm->layout.code_end};
+    g_snprintf(plan->status, sizeof(plan->status), "HotSpot %s%s", jvm->release,
+               jvm->flags.debug_non_safepoints ? "" : "; inlining is known at calls and loops");
+    *state = g_steal_pointer(&hotspot);
+    return 0;
+}
+
+static void detach(void *state)
+{
+    struct hotspot *hotspot = state;
+
+    catalog_free(hotspot->catalog);
+    thread_names_free(hotspot->thread_names);
+    g_free(hotspot);
+}
+
+static void add(struct frame_sink *sink, struct frame frame)
+{
+    frame_seal(&frame);
+    sink->add(sink, &frame);
+}
+
+static bool is_of_the_jdk(const char *name)
+{
+    static const char *const packages[] = {"java.", "javax.", "jdk.", "sun.", "com.sun."};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(packages); i++) {
+        if (g_str_has_prefix(name, packages[i]))
+            return true;
+    }
+    return false;
+}
+
+/* `method` is NULL if the JVM freed it, or exited, before the sample was read. */
+static void add_method(struct frame_sink *sink, const struct java_method *method,
+                       uint32_t bytecode_index, enum frame_tier tier, uint8_t flags)
+{
+    struct frame frame = {.kind = FRAME_JAVA, .category = CATEGORY_APP};
+
+    if (method) {
+        frame.name = method->full_name;
+        frame.signature = method->signature;
+        frame.file = method->source_file;
+        frame.line = line_table_find(method->lines, bytecode_index);
+        frame.first_line = method->first_line;
+        frame.category = is_of_the_jdk(method->full_name) ? CATEGORY_CORE : CATEGORY_APP;
+        frame.tier = tier;
+        frame.flags = flags;
+    } else {
+        frame.name = "[unloaded Java code]";
+        frame.flags = FRAME_UNNAMED;
+    }
+    add(sink, frame);
+}
+
+static void add_compiled(struct catalog *catalog, const struct walk_frame *raw,
+                         struct frame_sink *sink)
+{
+    const struct nmethod *nmethod = catalog_nmethod(catalog, raw->object, raw->cookie);
+
+    if (!nmethod) {
+        add_method(sink, NULL, 0, TIER_NONE, 0);
+        return;
+    }
+
+    const struct scope *chain[SCOPE_MAX_DEPTH];
+    uint32_t scope =
+        raw->type == HOTSPOT_COMPILED ? scope_table_find(&nmethod->table, raw->detail) : SCOPE_NONE;
+    size_t depth = scope_table_chain(&nmethod->table, scope, chain);
+    enum frame_tier tier = nmethod->level == LEVEL_C2 ? TIER_OPTIMIZED
+                           : nmethod->level           ? TIER_BASELINE
+                                                      : TIER_NONE;
+
+    add_method(sink, catalog_nmethod_method(catalog, nmethod, 0),
+               depth ? chain[0]->bytecode_index : 0, tier, 0);
+    for (size_t i = 1; i < depth; i++)
+        add_method(sink, catalog_nmethod_method(catalog, nmethod, chain[i]->method_index),
+                   chain[i]->bytecode_index, tier, FRAME_INLINED);
+}
+
+static void add_stub(struct catalog *catalog, const struct walk_frame *raw, struct frame_sink *sink)
+{
+    const char *name = catalog_stub_name(catalog, raw->object, raw->detail);
+
+    add(sink, (struct frame){
+                  .name = name ?: "[JVM stub]",
+                  .kind = FRAME_JIT,
+                  .flags = name ? 0 : FRAME_UNNAMED,
+              });
+}
+
+static void name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
+{
+    struct catalog *catalog = ((struct hotspot *)state)->catalog;
+
+    catalog_trim(catalog);
+    if (raw->type == HOTSPOT_INTERPRETED)
+        add_method(sink, catalog_method(catalog, raw->object, raw->cookie), raw->detail,
+                   TIER_INTERPRETED, 0);
+    else if (raw->type == HOTSPOT_STUB)
+        add_stub(catalog, raw, sink);
+    else
+        add_compiled(catalog, raw, sink);
+}
+
+static const char *thread_name(void *state, pid_t namespace_tid)
+{
+    struct hotspot *hotspot = state;
+
+    return thread_names_find(hotspot->thread_names, namespace_tid, clock_monotonic_ns());
+}
+
+const struct runtime hotspot_runtime = {
+    .name = "jvm",
+    .id = WALK_RUNTIME_HOTSPOT,
+    .symbols = jvm_symbols,
+    .matches = jvm_is_library,
+    .attach = attach,
+    .name_frame = name_frame,
+    .thread_name = thread_name,
+    .detach = detach,
+};

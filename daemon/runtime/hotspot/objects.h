@@ -1,0 +1,17 @@
+/* Reads objects on the Java heap, whose collector may move them at any moment. */
+#pragma once
+
+#include "runtime/hotspot/jvm.h"
+
+/* The offsets of fields in Java objects, or JVM_ABSENT. */
+struct java_offsets {
+    uint64_t thread_name;
+    uint64_t string_value;
+    uint64_t string_coder; /* JDK 8 has none */
+};
+
+struct java_offsets java_offsets_find(const struct jvm *jvm);
+
+/* The name of a JavaThread's java.lang.Thread as valid UTF-8, for g_free(), or NULL. */
+char *java_thread_read_name(const struct jvm *jvm, const struct java_offsets *offsets,
+                            uint64_t thread);
