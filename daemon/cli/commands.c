@@ -4,6 +4,8 @@
 #include <string.h>
 
 const struct command *const commands[] = {
+    &reader_command,
+    &downloader_command,
     &help_command,
     NULL,
 };

@@ -27,3 +27,7 @@ int command_run(const struct command *command, int argc, char **argv);
 /* Prints the list of commands. */
 extern const struct command help_command;
 extern const struct command perf_map_command;
+
+/* The symbolizer's helper processes. */
+extern const struct command reader_command;
+extern const struct command downloader_command;

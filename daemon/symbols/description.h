@@ -1,0 +1,28 @@
+/* What a reader reports about a file and its debug file. */
+#pragma once
+
+#include <limits.h>
+
+#include "symbols/symbolizer.h"
+
+enum {
+    SUPPLEMENT_PATH_BYTES = 512
+};
+
+/* The file that dwz moved shared DWARF into, from .gnu_debugaltlink. Both are empty if none. */
+struct supplement_link {
+    char build_id[FILE_BUILD_ID_CHARS + 1];
+    char path[SUPPLEMENT_PATH_BYTES];
+};
+
+struct file_description {
+    struct file_layout layout;
+    char debuglink[NAME_MAX + 1];
+    uint8_t has_dwarf;
+};
+
+struct debug_choice {
+    uint64_t id;    /* of the debug file's content; 0 if no candidate belongs to the file */
+    uint32_t index; /* among the candidates */
+    struct supplement_link supplement;
+};

@@ -1,0 +1,31 @@
+/* Fetches debug files from debuginfod servers into a directory, one at a time. Each download is a
+ * process without privileges, and neither the collector nor a reader touches the network. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "symbols/child.h"
+
+struct downloads;
+
+struct downloads_options {
+    const struct child_program *program;
+    const char *urls;
+    const char *directory;
+    uint64_t *counters;
+    void (*on_done)(const char *build_id, void *data); /* whether or not it was found */
+    void *data;
+};
+
+int downloads_new(sd_event *event, const struct downloads_options *options, struct downloads **out,
+                  struct error *error);
+void downloads_free(struct downloads *downloads);
+
+/* Does nothing for a build ID that is empty, or was asked for in the last hour. */
+void downloads_want(struct downloads *downloads, const char *build_id);
+
+bool downloads_busy(const struct downloads *downloads);
+
+/* In the child, whose working directory is the cache. */
+int download_debug_file(const char *build_id, struct error *error);

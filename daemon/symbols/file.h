@@ -1,0 +1,58 @@
+/* The inside of a symbol_file: file.c opens it, file_names.c and file_queries.c ask about it. */
+#pragma once
+
+#include "symbols/debug_files.h"
+#include "symbols/namer.h"
+
+struct file_identity {
+    uint64_t device, inode, size_bytes, changed_ns, path_hash;
+};
+
+/* A file whose DWARF costs a reader is read without it, and after a second time not at all. */
+enum file_strikes {
+    STRIKES_NONE,
+    STRIKES_NO_DWARF,
+    STRIKES_ABANDONED
+};
+
+struct symbol_file {
+    struct namer namer;
+    struct symbolizer *symbolizer;
+    struct file_identity identity;
+    unsigned references;
+    GList idle_link;
+    char *path;
+    int parts[PART_COUNT]; /* -1 for those it lacks, and for all while it is idle */
+    uint64_t weight_bytes;
+
+    struct file_description description;
+    bool described;
+    uint64_t debug_id;
+    uint64_t key; /* for the readers: it covers the content of all parts */
+    bool held_by_reader;
+
+    /* While its parts are being settled, other jobs wait in `deferred`. */
+    struct job opening;
+    bool is_opening;
+    int root_fd;
+    struct candidates candidates;
+    struct supplement_link supplement;
+    int64_t searched_ns;
+    GQueue deferred;
+};
+
+extern const struct namer_type file_namer_type;
+
+GHashTable *file_table_new(void);
+
+/* Looks again for a debug file that it lacks, on the host. */
+void file_search_again(struct symbol_file *file);
+
+/* Runs `job` once the parts are settled. */
+void file_submit(struct symbol_file *file, struct job *job);
+
+/* Fills in all but the body. Returns false for a file that is not worth asking about. */
+bool file_prepare(struct symbol_file *file, enum request_type type, struct request *request);
+
+/* Takes note of what a reply says about the file. Returns whether to ask again. */
+bool file_review(struct symbol_file *file, const struct reply *reply);

@@ -1,0 +1,66 @@
+/* What every job about a file shares: waiting for its parts, and its record of harming readers. */
+#include "base/log.h"
+#include "symbols/file.h"
+
+enum {
+    MAX_STRUCK_FILES = 4096
+};
+
+void file_submit(struct symbol_file *file, struct job *job)
+{
+    job->link = (GList){.data = job};
+    if (file->is_opening)
+        g_queue_push_tail_link(&file->deferred, &job->link);
+    else
+        readers_submit(file->symbolizer->readers, job, file->weight_bytes);
+}
+
+/* By content, so that twenty copies of a file cost no more readers than one. */
+static enum file_strikes strikes_of(const struct symbol_file *file)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(file->symbolizer->strikes,
+                                                GSIZE_TO_POINTER(file->description.layout.id)));
+}
+
+static void add_strike(struct symbol_file *file)
+{
+    struct symbolizer *symbolizer = file->symbolizer;
+    const bool has_dwarf = file->description.has_dwarf || file->parts[PART_DEBUG] >= 0;
+    const enum file_strikes strikes =
+        has_dwarf && strikes_of(file) == STRIKES_NONE ? STRIKES_NO_DWARF : STRIKES_ABANDONED;
+
+    if (g_hash_table_size(symbolizer->strikes) == MAX_STRUCK_FILES)
+        g_hash_table_remove_all(symbolizer->strikes);
+    g_hash_table_insert(symbolizer->strikes, GSIZE_TO_POINTER(file->description.layout.id),
+                        GUINT_TO_POINTER(strikes));
+    if (strikes == STRIKES_NO_DWARF) {
+        symbolizer->counters[COUNT_FILES_WITHOUT_DWARF]++;
+        log_warning("the DWARF of %s is damaged or too large; its frames will have no lines",
+                    file->path);
+    } else {
+        symbolizer->counters[COUNT_FILES_ABANDONED]++;
+        log_warning("%s is damaged or too large; its frames will have no names", file->path);
+    }
+}
+
+bool file_prepare(struct symbol_file *file, enum request_type type, struct request *request)
+{
+    const enum file_strikes strikes = strikes_of(file);
+
+    request->header.type = type;
+    request->header.key = file->key;
+    request->header.flags = strikes == STRIKES_NO_DWARF ? REQUEST_WITHOUT_DWARF : 0;
+    for (size_t i = 0; i < PART_COUNT && file->parts[i] >= 0; i++)
+        request_add_fd(request, file->parts[i]);
+    return strikes != STRIKES_ABANDONED && file->description.layout.segment_count > 0 &&
+           request->header.fd_count > 0;
+}
+
+bool file_review(struct symbol_file *file, const struct reply *reply)
+{
+    file->held_by_reader |= (reply->flags & REPLY_HOLDS_FILE) != 0;
+    file->symbolizer->counters[COUNT_FILES_PARSED] += (reply->flags & REPLY_PARSED) != 0;
+    if (reply->was_fatal)
+        add_strike(file);
+    return reply->was_fatal;
+}

@@ -1,0 +1,84 @@
+/* Frames for addresses in a file. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "symbols/file.h"
+
+#define SEARCH_AGAIN_NS NS_PER_MINUTE
+
+static struct symbol_file *file_of(struct namer *namer)
+{
+    return (struct symbol_file *)namer;
+}
+
+static void submit(struct namer *namer)
+{
+    if (!namer->busy)
+        symbol_file_ref(file_of(namer));
+    file_submit(file_of(namer), &namer->job);
+}
+
+/* Only files that turn up in samples are worth a download. */
+static void want_debug_files(const struct symbol_file *file)
+{
+    struct downloads *downloads = file->symbolizer->downloads;
+
+    if (!downloads || file->description.has_dwarf)
+        return;
+    if (file->parts[PART_DEBUG] < 0)
+        downloads_want(downloads, file->description.layout.build_id);
+    else if (file->parts[PART_SUPPLEMENT] < 0)
+        downloads_want(downloads, file->supplement.build_id);
+}
+
+static bool prepare(struct namer *namer, struct request *request)
+{
+    want_debug_files(file_of(namer));
+    return file_prepare(file_of(namer), REQUEST_NAME, request);
+}
+
+static bool review(struct namer *namer, const struct reply *reply)
+{
+    return file_review(file_of(namer), reply);
+}
+
+static void finish(struct namer *namer, struct answer *answer)
+{
+    const struct symbol_file *file = file_of(namer);
+
+    if (answer->count == 0) {
+        const uint64_t offset = answer->function_end ? answer->function_start : answer->address;
+        const char *slash = strrchr(file->path, '/');
+
+        answer->scratch = g_strdup_printf("%s+0x%" PRIx64, slash ? slash + 1 : file->path, offset);
+        answer->frames[answer->count++] =
+            (struct frame){.name = answer->scratch,
+                           .build_id = file->description.layout.build_id,
+                           .offset = offset,
+                           .flags = FRAME_UNNAMED};
+    }
+    for (size_t i = 0; i < answer->count; i++) {
+        answer->frames[i].kind = FRAME_NATIVE;
+        answer->frames[i].module = file->path;
+    }
+}
+
+static void idle(struct namer *namer)
+{
+    symbol_file_unref(file_of(namer));
+}
+
+const struct namer_type file_namer_type = {submit, prepare, review, finish, idle};
+
+const struct frame_chain *symbol_file_name(struct symbol_file *file, uint64_t address)
+{
+    const struct frame_chain *chain = namer_lookup(&file->namer, address, 0, 0);
+
+    /* Its debug package may have been installed since. */
+    if (chain && (chain->frames[0]->flags & FRAME_UNNAMED) &&
+        clock_monotonic_ns() - file->searched_ns > SEARCH_AGAIN_NS) {
+        want_debug_files(file);
+        file_search_again(file);
+    }
+    return chain;
+}

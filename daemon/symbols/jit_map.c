@@ -1,0 +1,180 @@
+/* Frames for JIT code, from the perf map or jitdump of one process. A perf map has no times, so it
+ * is read just after the sample; a jitdump is read up to the sample's own time. */
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "symbols/debug_files.h"
+#include "symbols/namer.h"
+
+enum {
+    MAX_STRIKES = 2
+};
+
+/* File times and a process's start are both rounded down to a clock tick. */
+#define TICK_NS (10 * NS_PER_MS)
+
+struct jit_map {
+    struct namer namer;
+    struct jit_source source; /* its root is ours */
+    int fd;                   /* the file as last seen: its mount goes when the process does */
+    struct stat status;
+    uint64_t key; /* for the readers */
+    unsigned strikes;
+    bool is_dump;
+    bool ignored;
+    bool freed;
+};
+
+/* How V8 marks a function's tier, before its name. */
+static const struct {
+    const char *prefix;
+    enum frame_tier tier;
+} tiers[] = {
+    {"JS:~", TIER_INTERPRETED},
+    {"JS:^", TIER_BASELINE},
+    {"JS:+", TIER_MIDDLE},
+    {"JS:*", TIER_OPTIMIZED},
+    {"LazyCompile:~", TIER_INTERPRETED},
+    {"LazyCompile:^", TIER_BASELINE},
+    {"LazyCompile:*", TIER_OPTIMIZED},
+    {"Function:^", TIER_BASELINE},
+};
+
+static struct jit_map *map_of(struct namer *namer)
+{
+    return (struct jit_map *)namer;
+}
+
+static void forget_file(struct jit_map *map)
+{
+    if (map->fd >= 0)
+        readers_release(map->namer.symbolizer->readers, map->key);
+    fd_close(&map->fd);
+}
+
+static void use_file(struct jit_map *map, int fd, const struct stat *status)
+{
+    forget_file(map);
+    map->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    map->status = *status;
+    map->key = symbolizer_next_serial(map->namer.symbolizer);
+}
+
+/* A second link could be someone else's file, put there to have it read with our privileges. */
+static bool belongs_to_process(const struct jit_map *map, const struct stat *status)
+{
+    const __int128 written_ns =
+        (__int128)status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+
+    return (status->st_uid == map->source.uid || status->st_uid == 0) && status->st_nlink <= 1 &&
+           written_ns + TICK_NS >= map->source.started_ns;
+}
+
+static void look_for_perf_map(struct jit_map *map)
+{
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", map->source.namespace_pid);
+    struct stat status;
+    AUTO_FD fd = open_in_root(map->source.root_fd, path, O_NOFOLLOW, &status);
+
+    if (fd < 0)
+        return;
+    if (map->fd >= 0 && status.st_dev == map->status.st_dev &&
+        status.st_ino == map->status.st_ino) {
+        map->status = status;
+    } else if (belongs_to_process(map, &status)) {
+        use_file(map, fd, &status);
+    } else if (!map->ignored) {
+        map->ignored = true;
+        map->namer.symbolizer->counters[COUNT_JIT_MAPS_IGNORED]++;
+    }
+}
+
+static void submit(struct namer *namer)
+{
+    readers_submit(namer->symbolizer->readers, &namer->job, map_of(namer)->status.st_size);
+}
+
+static bool prepare(struct namer *namer, struct request *request)
+{
+    struct jit_map *map = map_of(namer);
+
+    if (!map->is_dump && !map->freed)
+        look_for_perf_map(map);
+    request->header = (struct request_header){
+        .type = REQUEST_NAME_JIT, .flags = map->is_dump ? REQUEST_JITDUMP : 0, .key = map->key};
+    request_add_fd(request, map->fd);
+    return map->fd >= 0 && map->strikes < MAX_STRIKES;
+}
+
+static bool review(struct namer *namer, const struct reply *reply)
+{
+    map_of(namer)->strikes += reply->was_fatal;
+    return reply->was_fatal;
+}
+
+static void finish(struct namer *namer, struct answer *answer)
+{
+    struct frame *frame = &answer->frames[0];
+
+    if (answer->count == 0)
+        *frame = (struct frame){.name = "[anonymous]", .flags = FRAME_UNNAMED};
+    frame->kind = FRAME_JIT;
+    answer->count = 1;
+    for (size_t i = 0; frame->tier == TIER_NONE && i < G_N_ELEMENTS(tiers); i++) {
+        if (g_str_has_prefix(frame->name, tiers[i].prefix)) {
+            frame->name += strlen(tiers[i].prefix);
+            frame->tier = tiers[i].tier;
+        }
+    }
+    /* V8 writes no name for a function that has none, only the space before its script. */
+    if (frame->name[0] == ' ')
+        frame->name = answer->scratch = g_strconcat("(anonymous)", frame->name, NULL);
+}
+
+static void idle(struct namer *namer)
+{
+    if (!map_of(namer)->freed)
+        return;
+    forget_file(map_of(namer));
+    g_free(namer);
+}
+
+static const struct namer_type namer_type = {submit, prepare, review, finish, idle};
+
+struct jit_map *jit_map_open(struct symbolizer *symbolizer, const struct jit_source *source)
+{
+    struct jit_map *map = g_new(struct jit_map, 1);
+
+    *map = (struct jit_map){.source = *source, .fd = -1};
+    map->source.root_fd = fcntl(source->root_fd, F_DUPFD_CLOEXEC, 0);
+    namer_init(&map->namer, &namer_type, symbolizer);
+    look_for_perf_map(map);
+    return map;
+}
+
+void jit_map_use_dump(struct jit_map *map, int fd)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        return;
+    use_file(map, fd, &status);
+    map->is_dump = true;
+}
+
+void jit_map_free(struct jit_map *map)
+{
+    if (!map)
+        return;
+    fd_close(&map->source.root_fd);
+    map->freed = true;
+    if (!map->namer.busy)
+        idle(&map->namer);
+}
+
+const struct frame_chain *jit_map_name(struct jit_map *map, uint64_t address, uint64_t sample_ns)
+{
+    return map->is_dump ? namer_lookup(&map->namer, address, sample_ns, 0)
+                        : namer_lookup(&map->namer, address, 0, sample_ns);
+}

@@ -1,0 +1,139 @@
+/* We open kallsyms, since the opener's privileges decide what it shows, and a reader reads it.
+ * That takes tens of milliseconds, so it is read again only when a sample lies outside the kernel's
+ * own code and the modules or BPF programs have changed. */
+#include "symbols/kernel.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <xxhash.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "symbols/namer.h"
+
+#define CORE_MODULE "vmlinux"
+#define CHECK_INTERVAL_NS NS_PER_SECOND
+#define RELOAD_INTERVAL_NS (10 * NS_PER_SECOND)
+
+struct kernel_names {
+    struct namer namer;
+    int kallsyms_fd; /* while a request is out */
+    uint64_t fingerprint;
+    int64_t next_check_ns; /* 0 before the first lookup */
+};
+
+static struct kernel_names *kernel_of(struct namer *namer)
+{
+    return (struct kernel_names *)namer;
+}
+
+static void submit(struct namer *namer)
+{
+    readers_submit(namer->symbolizer->readers, &namer->job, 0);
+}
+
+static bool prepare(struct namer *namer, struct request *request)
+{
+    struct kernel_names *kernel = kernel_of(namer);
+
+    fd_close(&kernel->kallsyms_fd);
+    kernel->kallsyms_fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    request->header = (struct request_header){.type = REQUEST_NAME_KERNEL, .key = namer->serial};
+    request_add_fd(request, kernel->kallsyms_fd);
+    return kernel->kallsyms_fd >= 0;
+}
+
+static bool review(struct namer *namer, const struct reply *reply)
+{
+    uint64_t *was_hidden = &namer->symbolizer->counters[COUNT_KERNEL_HIDDEN];
+    const bool hidden = (reply->flags & REPLY_HIDDEN) || reply->status == -ECANCELED;
+
+    if (hidden && !*was_hidden)
+        log_warning("/proc/kallsyms shows no addresses, so kernel frames will have no names; it "
+                    "needs CAP_SYSLOG, and the sysctl kernel.kptr_restrict below 2");
+    *was_hidden = hidden;
+    fd_close(&kernel_of(namer)->kallsyms_fd);
+    return false;
+}
+
+/* An address would tell every user of the store where the kernel lies in memory. */
+static void finish(struct namer *namer, struct answer *answer)
+{
+    struct frame *frame = &answer->frames[0];
+
+    if (answer->count == 0)
+        *frame = (struct frame){.name = "[kernel]", .module = "", .flags = FRAME_UNNAMED};
+    else
+        *frame = (struct frame){.name = frame->name,
+                                .module = frame->file[0] ? frame->file : CORE_MODULE};
+    frame->kind = FRAME_KERNEL;
+    answer->count = 1;
+}
+
+static void idle(struct namer *namer)
+{
+}
+
+static const struct namer_type namer_type = {submit, prepare, review, finish, idle};
+
+struct kernel_names *kernel_names_new(struct symbolizer *symbolizer)
+{
+    struct kernel_names *kernel = g_new0(struct kernel_names, 1);
+
+    namer_init(&kernel->namer, &namer_type, symbolizer);
+    kernel->kallsyms_fd = -1;
+    return kernel;
+}
+
+void kernel_names_free(struct kernel_names *kernel)
+{
+    g_free(kernel);
+}
+
+/* Of a module's line, "xfs 2011136 1 - Live 0xffffffffc0a00000", only the ends stay the same. */
+static uint64_t fingerprint_loaded_code(void)
+{
+    g_autoptr(FILE) modules = fopen("/proc/modules", "re");
+    char line[1024];
+    uint64_t hash = 0;
+
+    while (modules && fgets(line, sizeof(line), modules)) {
+        const char *address = strstr(line, " 0x");
+
+        hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
+        hash = address ? XXH3_64bits_withSeed(address, strlen(address), hash) : hash;
+    }
+    for (__u32 id = 0; bpf_prog_get_next_id(id, &id) == 0;)
+        hash = XXH3_64bits_withSeed(&id, sizeof(id), hash);
+    return hash;
+}
+
+static bool loaded_code_changed(struct kernel_names *kernel)
+{
+    const int64_t now_ns = clock_monotonic_ns();
+
+    if (now_ns < kernel->next_check_ns)
+        return false;
+
+    const uint64_t fingerprint = fingerprint_loaded_code();
+    const bool changed = kernel->next_check_ns != 0 && fingerprint != kernel->fingerprint;
+
+    kernel->fingerprint = fingerprint;
+    kernel->next_check_ns = now_ns + (changed ? RELOAD_INTERVAL_NS : CHECK_INTERVAL_NS);
+    return changed;
+}
+
+const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, uint64_t address)
+{
+    struct kernel_names *kernel = symbolizer->kernel;
+    const struct frame_chain *chain = namer_lookup(&kernel->namer, address, 0, 0);
+    const bool may_be_stale = chain && strcmp(chain->frames[0]->module, CORE_MODULE) != 0 &&
+                              !symbolizer->counters[COUNT_KERNEL_HIDDEN];
+
+    if ((!may_be_stale && kernel->next_check_ns != 0) || !loaded_code_changed(kernel))
+        return chain;
+    readers_release(symbolizer->readers, kernel->namer.serial);
+    kernel->namer.serial = symbolizer_next_serial(symbolizer);
+    return namer_lookup(&kernel->namer, address, 0, 0);
+}

@@ -1,0 +1,338 @@
+/* A lane is a queue and its reader. It has one request in flight, so a death or a stall is always
+ * that request's. */
+#include "symbols/readers.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/passing.h"
+#include "symbols/counters.h"
+
+enum {
+    LANE_QUICK,
+    LANE_LARGE,
+    LANE_COUNT
+};
+enum {
+    LARGE_BYTES = 32 * 1024 * 1024,
+    MAX_FAILED_STARTS = 3
+};
+
+#define HELD_UP_NS (2 * NS_PER_SECOND)
+#define START_PAUSE_NS (30 * NS_PER_SECOND)
+
+struct lane {
+    struct readers *readers;
+    struct child child;
+    sd_event_source *timer;
+    GQueue waiting;
+    struct job *current;
+    int64_t sent_ns;
+    int64_t paused_until_ns;
+    unsigned failed_starts;
+    bool greeted; /* the reader has entered its sandbox */
+    bool used;    /* it has served an earlier request */
+};
+
+struct readers {
+    struct readers_options options;
+    sd_event_source *dispatcher;
+    struct lane lanes[LANE_COUNT];
+};
+
+struct release_job {
+    struct job job;
+    struct lane *lane;
+    uint64_t key;
+};
+
+static void wake(struct readers *readers)
+{
+    sd_event_source_set_enabled(readers->dispatcher, SD_EVENT_ONESHOT);
+}
+
+static void enqueue(struct lane *lane, struct job *job)
+{
+    job->link = (GList){.data = job};
+    g_queue_push_tail_link(&lane->waiting, &job->link);
+    wake(lane->readers);
+}
+
+static void set_timer(struct lane *lane, uint64_t delay_ns)
+{
+    sd_event_source_set_time(lane->timer, (clock_monotonic_ns() + delay_ns) / NS_PER_US);
+    sd_event_source_set_enabled(lane->timer, SD_EVENT_ONESHOT);
+}
+
+static void finish(struct lane *lane, struct reply reply)
+{
+    struct job *job = g_steal_pointer(&lane->current);
+
+    sd_event_source_set_enabled(lane->timer, SD_EVENT_OFF);
+    job->type->complete(job, &reply);
+    wake(lane->readers);
+}
+
+static void retry(struct lane *lane)
+{
+    sd_event_source_set_enabled(lane->timer, SD_EVENT_OFF);
+    g_queue_push_head_link(&lane->waiting, &g_steal_pointer(&lane->current)->link);
+    wake(lane->readers);
+}
+
+static void note_failed_start(struct lane *lane, const char *cause)
+{
+    if (++lane->failed_starts < MAX_FAILED_STARTS)
+        return;
+    lane->paused_until_ns = clock_monotonic_ns() + START_PAUSE_NS;
+    if (lane->failed_starts == MAX_FAILED_STARTS)
+        log_warning("cannot start the file reader (%s); frames stay unnamed until it can", cause);
+}
+
+/* A request is blamed for a death only in a new reader: an old one may have run out of memory
+ * through what it had cached. */
+static void lose_reader(struct lane *lane, bool stalled)
+{
+    lane->readers->options.counters[stalled ? COUNT_READER_STALLS : COUNT_READER_DEATHS]++;
+    child_end(&lane->child);
+    if (!lane->greeted)
+        note_failed_start(lane, "it stopped before it was ready");
+    if (lane->current && lane->greeted && (stalled || !lane->used))
+        finish(lane, (struct reply){.status = -EPIPE, .was_fatal = true});
+    else if (lane->current)
+        retry(lane);
+}
+
+static int map_body(int fd, struct cursor *out)
+{
+    const int needed = F_SEAL_SHRINK | F_SEAL_WRITE;
+    const int seals = fcntl(fd, F_GET_SEALS);
+    struct stat status;
+
+    if (seals < 0 || (seals & needed) != needed || fstat(fd, &status) < 0 ||
+        status.st_size > PROTOCOL_MAX_REPLY_BYTES)
+        return -EBADMSG;
+
+    const void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+    if (bytes == MAP_FAILED)
+        return error_from_errno();
+    *out = cursor_over(bytes, status.st_size);
+    return 0;
+}
+
+static void take_reply(struct lane *lane, const struct reply_header *header, int body_fd)
+{
+    struct reply reply = {.status = header->status == 0 ? 0 : -EIO, .flags = header->flags};
+
+    if (reply.status == 0 && body_fd >= 0)
+        reply.status = map_body(body_fd, &reply.body);
+    lane->used = true;
+    finish(lane, reply);
+    if (reply.body.data)
+        munmap((void *)reply.body.data, reply.body.size);
+}
+
+static int on_socket(sd_event_source *source, int socket_fd, uint32_t events, void *data)
+{
+    struct lane *lane = data;
+    struct reply_header header;
+    AUTO_FD body_fd = -1;
+    const ssize_t length =
+        passing_receive(socket_fd, &header, sizeof(header), &body_fd, MSG_DONTWAIT);
+
+    if (length == -EAGAIN)
+        return 0;
+    if (length != sizeof(header) || (lane->greeted && !lane->current)) {
+        lose_reader(lane, false);
+    } else if (lane->greeted) {
+        take_reply(lane, &header, body_fd);
+    } else {
+        lane->greeted = true;
+        lane->failed_starts = 0;
+        return 0;
+    }
+    lane->readers->options.on_progress(lane->readers->options.data);
+    return 0;
+}
+
+static int on_timer(sd_event_source *source, uint64_t now_us, void *data)
+{
+    struct lane *lane = data;
+    const struct readers_options *options = &lane->readers->options;
+    const uint64_t waited_ns = clock_monotonic_ns() - lane->sent_ns;
+
+    if (waited_ns < options->stall_ns) {
+        set_timer(lane, options->stall_ns - waited_ns);
+        wake(lane->readers);
+        return 0;
+    }
+    lose_reader(lane, true);
+    options->on_progress(options->data);
+    return 0;
+}
+
+static int start_reader(struct lane *lane)
+{
+    const struct readers_options *options = &lane->readers->options;
+    char *const environment[] = {"G_SLICE=always-malloc", NULL};
+    const struct child_launch launch = {READER_COMMAND, NULL, environment, on_socket, lane};
+
+    if (clock_monotonic_ns() < lane->paused_until_ns)
+        return -EAGAIN;
+
+    const int result = child_start(sd_event_source_get_event(lane->timer), options->program,
+                                   &launch, &lane->child);
+
+    lane->greeted = lane->used = false;
+    if (result < 0)
+        note_failed_start(lane, strerror(-result));
+    else
+        options->counters[COUNT_READER_STARTS]++;
+    return result;
+}
+
+static int send_request(struct lane *lane, struct request *request)
+{
+    const int socket_fd = sd_event_source_get_io_fd(lane->child.socket);
+
+    g_byte_array_prepend(request->body, (guint8 *)&request->header, sizeof(request->header));
+
+    int result = passing_send(socket_fd, request->body->data, request->body->len, -1, MSG_DONTWAIT);
+
+    for (size_t i = 0; result == 0 && i < request->header.fd_count; i++)
+        result = passing_send(socket_fd, "", 1, request->fds[i], MSG_DONTWAIT);
+    return result;
+}
+
+/* Returns whether the job completed at once. */
+static bool begin(struct lane *lane, struct job *job)
+{
+    g_autoptr(GByteArray) body = g_byte_array_new();
+    struct request request = {.body = body};
+    int result = job->type->prepare(job, &request) ? 0 : -ECANCELED;
+
+    lane->current = job;
+    if (result == 0 && !lane->child.socket)
+        result = start_reader(lane);
+    if (result < 0) {
+        finish(lane, (struct reply){.status = result});
+        return true;
+    }
+    lane->sent_ns = clock_monotonic_ns();
+    set_timer(lane, MIN((uint64_t)HELD_UP_NS, lane->readers->options.stall_ns));
+    if (send_request(lane, &request) < 0)
+        lose_reader(lane, false);
+    return !lane->current;
+}
+
+static bool prepare_release(struct job *job, struct request *request)
+{
+    const struct release_job *release = (struct release_job *)job;
+
+    request->header = (struct request_header){.type = REQUEST_RELEASE, .key = release->key};
+    return release->lane->child.socket != NULL;
+}
+
+static void complete_release(struct job *job, struct reply *reply)
+{
+    g_free(job);
+}
+
+static const struct job_type release_type = {prepare_release, complete_release};
+
+static struct job *next_job(struct readers *readers, struct lane *lane)
+{
+    struct lane *quick = &readers->lanes[LANE_QUICK];
+
+    if (lane->waiting.head)
+        return g_queue_pop_head_link(&lane->waiting)->data;
+    if (!quick->current || clock_monotonic_ns() - quick->sent_ns < HELD_UP_NS)
+        return NULL;
+    for (GList *link = quick->waiting.head; link; link = link->next) {
+        if (((struct job *)link->data)->type != &release_type) {
+            g_queue_unlink(&quick->waiting, link);
+            return link->data;
+        }
+    }
+    return NULL;
+}
+
+static int dispatch(sd_event_source *source, void *data)
+{
+    struct readers *readers = data;
+    bool completed = false;
+    struct job *job;
+
+    for (struct lane *lane = readers->lanes; lane < readers->lanes + LANE_COUNT; lane++)
+        while (!lane->current && (job = next_job(readers, lane)))
+            completed |= begin(lane, job);
+    if (completed)
+        readers->options.on_progress(readers->options.data);
+    return 0;
+}
+
+int readers_new(sd_event *event, const struct readers_options *options, struct readers **out)
+{
+    struct readers *readers = g_new0(struct readers, 1);
+    int result = sd_event_add_defer(event, &readers->dispatcher, dispatch, readers);
+
+    readers->options = *options;
+    for (struct lane *lane = readers->lanes; lane < readers->lanes + LANE_COUNT; lane++) {
+        lane->readers = readers;
+        if (result >= 0)
+            result = sd_event_add_time(event, &lane->timer, CLOCK_MONOTONIC, UINT64_MAX, 0,
+                                       on_timer, lane);
+    }
+    if (result < 0) {
+        readers_free(readers);
+        return result;
+    }
+    *out = readers;
+    return 0;
+}
+
+void readers_free(struct readers *readers)
+{
+    for (struct lane *lane = readers->lanes; lane < readers->lanes + LANE_COUNT; lane++) {
+        child_end(&lane->child);
+        if (lane->current)
+            retry(lane);
+    }
+    /* A job that completes may submit another, to either lane. */
+    for (size_t i = 0; i < LANE_COUNT;) {
+        GList *link = g_queue_pop_head_link(&readers->lanes[i].waiting);
+        struct job *job = link ? link->data : NULL;
+
+        if (job)
+            job->type->complete(job, &(struct reply){.status = -ESHUTDOWN});
+        i = job ? 0 : i + 1;
+    }
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        sd_event_source_disable_unref(readers->lanes[i].timer);
+    sd_event_source_disable_unref(readers->dispatcher);
+    g_free(readers);
+}
+
+void readers_submit(struct readers *readers, struct job *job, uint64_t weight_bytes)
+{
+    enqueue(&readers->lanes[weight_bytes < LARGE_BYTES ? LANE_QUICK : LANE_LARGE], job);
+}
+
+void readers_release(struct readers *readers, uint64_t key)
+{
+    for (struct lane *lane = readers->lanes; lane < readers->lanes + LANE_COUNT; lane++) {
+        if (!lane->child.socket)
+            continue;
+
+        struct release_job *release = g_new(struct release_job, 1);
+
+        *release = (struct release_job){{&release_type}, lane, key};
+        enqueue(lane, &release->job);
+    }
+}
