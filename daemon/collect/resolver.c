@@ -1,0 +1,308 @@
+/* Owns the processes' spaces and the queue of stacks that wait for a file to be read. */
+#include "collect/resolver.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "collect/resolver_job.h"
+
+#define MAX_WAIT_NS (20 * NS_PER_SECOND)
+#define SWEEP_INTERVAL_NS NS_PER_SECOND
+enum { MAX_WAITING_BYTES = 48 << 20, MAX_REPORTED_RUNTIMES = 256 };
+
+enum tally {
+    TALLY_COMPLETE = STACK_COMPLETE,
+    TALLY_INCOMPLETE = STACK_INCOMPLETE,
+    TALLY_TRUNCATED = STACK_TRUNCATED,
+    TALLY_UNNAMED,
+    TALLY_COPIED,
+    TALLY_HURRIED,
+    TALLY_RECORD_BYTES,
+    TALLY_COUNT,
+};
+
+static const char *const tally_names[TALLY_COUNT] = {
+    [TALLY_COMPLETE] = "complete",         [TALLY_INCOMPLETE] = "incomplete",
+    [TALLY_TRUNCATED] = "truncated",       [TALLY_UNNAMED] = "unnamed",
+    [TALLY_COPIED] = "finished_on_host",   [TALLY_HURRIED] = "gave_up_waiting",
+    [TALLY_RECORD_BYTES] = "record_bytes",
+};
+
+struct resolver {
+    struct resolver_options options;
+    struct space_context context;
+    struct frame_pool *pool;
+    GHashTable *spaces; /* by process */
+    GHashTable *missed; /* spaces that BPF may know too little of */
+    GQueue waiting;     /* jobs that own their records, in the order of their sequence */
+    size_t waiting_bytes;
+    uint64_t sequence;
+    uint64_t now_ns; /* of the last tick */
+    uint64_t swept_ns;
+    uint64_t tallies[TALLY_COUNT];
+    GPtrArray *frames;
+    struct walk scratch;
+};
+
+static bool update_runtimes(struct resolver *resolver, struct space *space)
+{
+    uint32_t revision = space->attachments.revision;
+    bool settled = attachments_update(&space->attachments, resolver->context.modules, space->image,
+                                      resolver->context.disabled_runtimes, resolver->now_ns);
+
+    if (space->attachments.revision != revision)
+        space_publish(space, resolver->now_ns);
+    return settled;
+}
+
+/* Returns whether the stack has been given back. */
+static bool advance(struct resolver *resolver, struct job *job, bool force)
+{
+    bool settled = update_runtimes(resolver, job->space);
+    struct resolved_stack stack;
+
+    if (job->raw.result == WALK_MISS) {
+        if (!(settled || force) || !job_walk(job, &resolver->scratch, force))
+            return false;
+        resolver->tallies[TALLY_COPIED]++;
+        if (!(job->raw.flags & RAW_STACK_BLOCKED))
+            g_hash_table_add(resolver->missed, job->space);
+    }
+    if (!job_name(job, force, resolver->frames, &stack))
+        return false;
+    resolver->tallies[stack.quality]++;
+    resolver->tallies[TALLY_UNNAMED] += stack.has_unnamed;
+    resolver->options.on_stack(&stack, resolver->options.data);
+    return true;
+}
+
+/* Once the walk has ended, the copy of the stack is no longer needed. */
+static size_t needed_bytes(const struct job *job)
+{
+    if (job->raw.result == WALK_MISS)
+        return job->record_bytes;
+    return (size_t)((const uint8_t *)(job_kernel_frames(job) + job->raw.kernel_count) - job->record);
+}
+
+static size_t cost_bytes(const struct job *job)
+{
+    return sizeof(*job) + job->record_bytes + sizeof(struct job_item) * job->raw.word_count;
+}
+
+static void remove_waiting(struct resolver *resolver, GList *link)
+{
+    struct job *job = link->data;
+
+    resolver->waiting_bytes -= cost_bytes(job);
+    job->space->waiting_count--;
+    job_clear(job);
+    g_free((void *)job->record);
+    g_free(job);
+    g_queue_delete_link(&resolver->waiting, link);
+}
+
+static void hurry_oldest(struct resolver *resolver)
+{
+    struct job *job = resolver->waiting.head->data;
+
+    if (!advance(resolver, job, false)) {
+        advance(resolver, job, true);
+        resolver->tallies[TALLY_HURRIED]++;
+    }
+    remove_waiting(resolver, resolver->waiting.head);
+}
+
+static void add_waiting(struct resolver *resolver, const struct job *borrowed)
+{
+    struct job *job = g_memdup2(borrowed, sizeof(*borrowed));
+
+    job->record_bytes = needed_bytes(borrowed);
+    job->record = g_memdup2(borrowed->record, job->record_bytes);
+    if (job->space->waiting_count++ == 0 && job->raw.result == WALK_MISS &&
+        !(job->raw.flags & RAW_STACK_BLOCKED))
+        space_open_files(job->space);
+    resolver->waiting_bytes += cost_bytes(job);
+    g_queue_push_tail(&resolver->waiting, job);
+    while (resolver->waiting_bytes > MAX_WAITING_BYTES)
+        hurry_oldest(resolver);
+}
+
+static void on_answer(void *data)
+{
+    struct resolver *resolver = data;
+
+    for (GList *link = resolver->waiting.head, *next; link; link = next) {
+        next = link->next;
+        if (advance(resolver, link->data, false))
+            remove_waiting(resolver, link);
+    }
+}
+
+static struct space *space_of(struct resolver *resolver, struct process *process)
+{
+    struct space *space = g_hash_table_lookup(resolver->spaces, process);
+
+    process_table_read_mappings(resolver->options.processes, process);
+    if (!space) {
+        space = space_new(&resolver->context, process);
+        g_hash_table_insert(resolver->spaces, process, space);
+    }
+    return space;
+}
+
+int resolver_submit(struct resolver *resolver, struct process *process, uint64_t time_ns,
+                    const void *record, size_t header_bytes, size_t record_bytes)
+{
+    struct job job = {
+        .space = space_of(resolver, process),
+        .pool = resolver->pool,
+        .sequence = ++resolver->sequence,
+        .time_ns = time_ns,
+        .record = record,
+        .header_bytes = header_bytes,
+        .record_bytes = record_bytes,
+    };
+
+    if (!job_read(&job))
+        return -EINVAL;
+    resolver->tallies[TALLY_RECORD_BYTES] += record_bytes;
+    if (job.met_stale_mappings)
+        g_hash_table_add(resolver->missed, job.space);
+    if (advance(resolver, &job, false))
+        job_clear(&job);
+    else
+        add_waiting(resolver, &job);
+    return 0;
+}
+
+static gboolean publish_missed(void *space, void *value, void *data)
+{
+    space_publish(space, ((struct resolver *)data)->now_ns);
+    return TRUE;
+}
+
+static gboolean is_forgotten(void *process, void *space, void *data)
+{
+    return !((struct process *)process)->image && ((struct space *)space)->waiting_count == 0;
+}
+
+void resolver_tick(struct resolver *resolver)
+{
+    const struct job *oldest;
+
+    resolver->now_ns = clock_monotonic_ns();
+    while ((oldest = g_queue_peek_head(&resolver->waiting)) &&
+           oldest->time_ns + MAX_WAIT_NS < resolver->now_ns)
+        hurry_oldest(resolver);
+    g_hash_table_foreach_remove(resolver->missed, publish_missed, resolver);
+    if (resolver->now_ns < resolver->swept_ns + SWEEP_INTERVAL_NS)
+        return;
+    resolver->swept_ns = resolver->now_ns;
+    g_hash_table_foreach_remove(resolver->spaces, is_forgotten, NULL);
+    modules_sweep(resolver->context.modules, resolver->now_ns);
+    frame_pool_trim(resolver->pool, oldest ? oldest->sequence : UINT64_MAX);
+}
+
+uint64_t resolver_oldest_pending_ns(const struct resolver *resolver)
+{
+    uint64_t oldest_ns = UINT64_MAX;
+
+    for (const GList *link = resolver->waiting.head; link; link = link->next)
+        oldest_ns = MIN(oldest_ns, ((const struct job *)link->data)->time_ns);
+    return oldest_ns;
+}
+
+void resolver_finish(struct resolver *resolver)
+{
+    while (resolver->waiting.length)
+        hurry_oldest(resolver);
+}
+
+const char *resolver_thread_name(struct resolver *resolver, struct process *process, uint32_t tid)
+{
+    struct space *space = g_hash_table_lookup(resolver->spaces, process);
+
+    return space ? space_thread_name(space, (pid_t)tid) : NULL;
+}
+
+static void report_runtimes(void *process, void *data, void *list)
+{
+    const struct space *space = data;
+
+    if (!space->image->ended_ns && json_array_size(list) < MAX_REPORTED_RUNTIMES)
+        attachments_report(&space->attachments, space->image->pid, list);
+}
+
+json_t *resolver_status(const struct resolver *resolver)
+{
+    struct process_table_counts counts = process_table_count(resolver->options.processes);
+    json_t *runtimes = json_array();
+
+    g_hash_table_foreach(resolver->spaces, report_runtimes, runtimes);
+
+    json_t *status = json_pack("{sssisisisIso}", "unwind",
+                               resolver->context.copy_only ? "copy" : "kernel", "waiting",
+                               (int)resolver->waiting.length, "processes", (int)counts.processes,
+                               "images", (int)counts.images, "process_event_overflows",
+                               (json_int_t)counts.event_overflows, "runtimes", runtimes);
+
+    for (size_t i = 0; i < TALLY_COUNT; i++)
+        json_object_set_new(status, tally_names[i], json_integer((json_int_t)resolver->tallies[i]));
+    modules_report(resolver->context.modules, status);
+    walk_maps_report(resolver->context.maps, status);
+    return status;
+}
+
+static unsigned disabled_runtimes(const char *const *names)
+{
+    const struct runtime *runtime;
+    unsigned bits = 0;
+
+    for (size_t i = 0; names && (runtime = runtime_at(i)); i++)
+        bits |= g_strv_contains(names, runtime->name) ? 1U << runtime->id : 0;
+    return bits;
+}
+
+int resolver_new(const struct resolver_options *options, struct resolver **out, struct error *error)
+{
+    struct walk_maps *maps;
+    int result = walk_maps_new(options->object, &maps, error);
+
+    if (result < 0)
+        return result;
+
+    struct resolver *resolver = g_new0(struct resolver, 1);
+
+    resolver->options = *options;
+    resolver->context = (struct space_context){
+        .symbolizer = options->symbolizer,
+        .modules = modules_new(options->symbolizer, maps, on_answer, resolver),
+        .maps = maps,
+        .disabled_runtimes = disabled_runtimes(options->disabled),
+        .copy_only = options->copy_only,
+    };
+    resolver->pool = frame_pool_new();
+    resolver->spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)space_free);
+    resolver->missed = g_hash_table_new(NULL, NULL);
+    resolver->frames = g_ptr_array_new();
+    resolver->now_ns = clock_monotonic_ns();
+    symbolizer_on_progress(options->symbolizer, on_answer, resolver);
+    *out = resolver;
+    return 0;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+    if (!resolver)
+        return;
+    symbolizer_on_progress(resolver->options.symbolizer, NULL, NULL);
+    while (resolver->waiting.head)
+        remove_waiting(resolver, resolver->waiting.head);
+    g_hash_table_unref(resolver->missed);
+    g_hash_table_unref(resolver->spaces);
+    modules_free(resolver->context.modules);
+    walk_maps_free(resolver->context.maps);
+    frame_pool_free(resolver->pool);
+    g_ptr_array_unref(resolver->frames);
+    g_free(resolver);
+}

@@ -1,0 +1,18 @@
+/* Keeps copies of frames whose makers promise nothing about their lifetime. */
+#pragma once
+
+#include <stdint.h>
+
+#include "profile/frame.h"
+
+struct frame_pool;
+
+struct frame_pool *frame_pool_new(void);
+void frame_pool_free(struct frame_pool *pool);
+
+/* Returns the pool's copy of a sealed frame, and notes that stack number `sequence` uses it. */
+const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
+                                    uint64_t sequence);
+
+/* If the pool is large, frees the frames that no stack from `sequence` on has used. */
+void frame_pool_trim(struct frame_pool *pool, uint64_t sequence);

@@ -1,0 +1,45 @@
+/* One stack on its way from a record to frames. It is read at once, then walked to its end, then
+ * named. The last two may each have to be tried again after a file has been read. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/stack_record.h"
+#include "collect/resolver.h"
+#include "collect/resolver_frames.h"
+#include "unwind/space.h"
+
+/* A user frame: a native address that is still to be named, or what a runtime has named. */
+struct job_item {
+    uint64_t address;
+    const struct frame *frame;
+    bool ends_group;
+};
+
+struct job {
+    struct space *space;
+    struct frame_pool *pool;
+    uint64_t sequence;
+    uint64_t time_ns;
+    const uint8_t *record;
+    size_t header_bytes;
+    size_t record_bytes;
+    struct raw_stack raw;    /* its `result` is WALK_MISS until the walk has ended */
+    GArray *items;           /* innermost first */
+    GArray *prelude;         /* likewise; NULL if none has run */
+    bool met_stale_mappings; /* so BPF must be told */
+};
+
+/* Returns false if `record` is malformed. Free the job either way, and keep the record until then. */
+bool job_read(struct job *job);
+void job_clear(struct job *job);
+
+/* Both return false if they must wait, which they never do when `force` is set. `scratch` is only
+ * used during the call. `frames` gets the frames, outermost first. */
+bool job_walk(struct job *job, struct walk *scratch, bool force);
+bool job_name(struct job *job, bool force, GPtrArray *frames, struct resolved_stack *out);
+
+/* The kernel's addresses, innermost first. */
+const uint64_t *job_kernel_frames(const struct job *job);

@@ -1,0 +1,24 @@
+/* Runs the walker of bpf/walk_step.h on the host, over a copy of a stack. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "bpf/walk.h"
+#include "process/memory.h"
+
+struct walk_source {
+    uint64_t copy_start;
+    const uint8_t *copy;
+    size_t copy_bytes;
+    const struct process_memory *memory; /* for runtimes; may be NULL */
+    const void *runtime_data[WALK_RUNTIME_COUNT];
+
+    /* Returns WALK_CONTINUE, WALK_INCOMPLETE if the address is no code, or WALK_MISS to stop. */
+    enum walk_result (*find_code)(void *data, uint64_t address, struct walk_code *out);
+    void *data;
+};
+
+/* Both start from `walk->registers` and `walk->source`, and add to `walk->words`. */
+void host_walk_prelude(struct walk *walk, enum walk_runtime runtime);
+enum walk_result host_walk(struct walk *walk);

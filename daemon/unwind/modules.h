@@ -1,0 +1,54 @@
+/* The files behind code mappings: each is opened once a stack reaches it, and its rows are shared by
+ * every process that maps the same content. Answers come through the symbolizer, so a call may say
+ * "not yet"; ask again once it reports progress. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "process/image.h"
+#include "symbols/symbolizer.h"
+#include "unwind/row_table.h"
+#include "unwind/walk_maps.h"
+
+struct modules;
+struct module_content;
+
+enum module_state {
+    MODULE_OPENING,
+    MODULE_READY,
+    MODULE_UNREADABLE, /* gone before it could be opened, or no ELF */
+    MODULE_ANONYMOUS,  /* shared memory that holds a JIT's code */
+};
+
+struct module {
+    enum module_state state;
+    struct mapped_file *mapped;
+    struct symbol_file *file; /* NULL if it could not be opened */
+    uint64_t start;           /* of the mapping that led to it */
+    uint64_t end;
+    /* Once it is ready: */
+    uint64_t bias;
+    uint32_t table; /* the number of its rows in BPF */
+    struct module_content *content;
+};
+
+/* `on_answer` is called when rows or symbols have come. */
+struct modules *modules_new(struct symbolizer *symbolizer, struct walk_maps *maps,
+                            void (*on_answer)(void *data), void *data);
+void modules_free(struct modules *modules);
+
+/* `mapping` has a file. The module lasts as long as any image refers to that. */
+struct module *modules_get(struct modules *modules, const struct image *image,
+                           const struct mapping *mapping);
+
+/* These take a module that is ready, and return NULL for "not yet". Rows are valid until the next
+ * sweep. Symbols are struct elf_symbol, and `patterns` is static. */
+const struct row_table *module_rows(struct module *module);
+const GArray *module_symbols(struct module *module, const char *const *patterns);
+
+/* Closes the files that no image maps any more, and drops rows that have not been needed lately. */
+void modules_sweep(struct modules *modules, uint64_t now_ns);
+
+void modules_report(const struct modules *modules, json_t *status);

@@ -1,0 +1,259 @@
+/* BPF is told only of files that are open, and of nothing until a sample misses. */
+#include "unwind/space.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "process/files.h"
+
+/* Where code has just been replaced it may soon be again, sooner than BPF could be told. */
+#define SETTLING_NS (20 * NS_PER_SECOND)
+enum { MAX_EAGER_FILES = 32, MAX_JIT_GAP_BYTES = 4 << 20, MAX_KNOWN_THREADS = 16384 };
+
+struct space *space_new(const struct space_context *context, struct process *process)
+{
+    struct space *space = g_new0(struct space, 1);
+
+    space->context = context;
+    space->process = process_ref(process);
+    if (process->image) {
+        space->image = image_ref(process->image);
+    } else {
+        space->image = image_new((pid_t)process->key.pid, 0);
+        space->image->ended_ns = process->exited_ns;
+    }
+    return space;
+}
+
+void space_free(struct space *space)
+{
+    if (space->published[0].generation)
+        walk_maps_drop_process(space->context->maps, &space->process->key);
+    if (space->jit_map)
+        jit_map_free(space->jit_map);
+    g_clear_pointer(&space->namespace_tids, g_hash_table_unref);
+    attachments_clear(&space->attachments);
+    image_unref(space->image);
+    process_unref(space->process);
+    g_free(space);
+}
+
+static const struct mapping *mapping_at(const struct space *space, guint index)
+{
+    return &g_array_index(space->image->mappings, struct mapping, index);
+}
+
+struct module *space_module(struct space *space, const struct mapping *mapping)
+{
+    struct module *module =
+        mapping->file ? modules_get(space->context->modules, space->image, mapping) : NULL;
+
+    return module && module->state != MODULE_ANONYMOUS ? module : NULL;
+}
+
+void space_open_files(struct space *space)
+{
+    for (guint i = 0; i < MIN(space->image->mappings->len, MAX_EAGER_FILES); i++)
+        space_module(space, mapping_at(space, i));
+}
+
+static uint32_t stepping_runtime(const struct space *space, uint64_t address, bool anonymous,
+                                 uint64_t *end)
+{
+    const struct attachment *owner = attachments_find(&space->attachments, address, anonymous, end);
+
+    return owner && !owner->runtime->has_prelude ? owner->runtime->id : WALK_RUNTIME_NONE;
+}
+
+enum walk_result space_find_code(struct space *space, uint64_t address, uint64_t time_ns, bool load,
+                                 struct walk_code *out)
+{
+    const struct mapping *mapping = image_find(space->image, address, time_ns);
+    uint64_t end;
+
+    if (!mapping)
+        return WALK_INCOMPLETE;
+
+    struct module *module = space_module(space, mapping);
+
+    *out = (struct walk_code){.runtime = stepping_runtime(space, address, !module, &end)};
+    if (!module || module->state == MODULE_UNREADABLE)
+        return WALK_CONTINUE;
+
+    const struct row_table *rows = module->state == MODULE_READY ? module_rows(module) : NULL;
+
+    if (!rows)
+        return WALK_MISS;
+    out->rule = *row_table_find(rows, address - module->bias, &end);
+    if (load)
+        walk_maps_load_rows(space->context->maps, module->table, rows, address - module->bias);
+    return WALK_CONTINUE;
+}
+
+/* A JIT's many small mappings become one range. `joinable` says that no file lies between. */
+static void add_range(GArray *ranges, struct code_range range, bool joinable)
+{
+    struct code_range *last =
+        ranges->len ? &g_array_index(ranges, struct code_range, ranges->len - 1) : NULL;
+
+    if (joinable && last && last->runtime == range.runtime &&
+        range.start - last->end <= MAX_JIT_GAP_BYTES)
+        last->end = range.end;
+    else
+        g_array_append_val(ranges, range);
+}
+
+static void list_ranges(struct space *space, uint64_t now_ns, GArray *ranges)
+{
+    bool after_anonymous = false;
+
+    for (guint i = 0; i < space->image->mappings->len; i++) {
+        const struct mapping *mapping = mapping_at(space, i);
+        const struct module *module = mapping->file ? mapping->file->module : NULL;
+        bool anonymous = !mapping->file || (module && module->state == MODULE_ANONYMOUS);
+        bool known = anonymous || (module && module->state != MODULE_OPENING);
+
+        if (!known || (mapping->replaces && now_ns < mapping->since_ns + SETTLING_NS)) {
+            after_anonymous = false;
+            continue;
+        }
+        for (uint64_t start = mapping->start, end; start < mapping->end; start = end) {
+            struct code_range range = {.runtime = stepping_runtime(space, start, anonymous, &end)};
+
+            range.start = start;
+            range.end = end = MIN(end, mapping->end);
+            range.bias = module ? module->bias : 0;
+            range.table = module ? module->table : 0;
+            add_range(ranges, range, anonymous && after_anonymous);
+        }
+        after_anonymous = anonymous;
+    }
+}
+
+static void publish_runtimes(struct space *space)
+{
+    if (space->published_runtimes == space->attachments.revision)
+        return;
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(&space->attachments, id);
+
+        if (attachment)
+            walk_maps_set_runtime(space->context->maps, &space->process->key, id,
+                                  attachment->plan.data);
+    }
+    space->published_runtimes = space->attachments.revision;
+}
+
+void space_publish(struct space *space, uint64_t now_ns)
+{
+    enum walk_runtime prelude = attachments_prelude(&space->attachments);
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+
+    if (space->image->ended_ns || (space->context->copy_only && !prelude))
+        return;
+    if (!space->context->copy_only)
+        list_ranges(space, now_ns, ranges);
+    publish_runtimes(space);
+
+    uint64_t hash =
+        XXH3_64bits_withSeed(ranges->data, ranges->len * sizeof(struct code_range), prelude);
+
+    if (hash != space->published_hash) {
+        space->published_hash = hash;
+        space->published[1] = space->published[0];
+        space->published[0].generation =
+            walk_maps_set_ranges(space->context->maps, &space->process->key,
+                                 (const struct code_range *)ranges->data, ranges->len, prelude);
+    }
+    space->published[0].time_ns = now_ns;
+    if (prelude && !space->prelude_generation)
+        space->prelude_generation = space->published[0].generation;
+}
+
+bool space_was_stale(const struct space *space, uint32_t generation, const struct mapping *mapping)
+{
+    uint64_t published_ns = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(space->published); i++) {
+        if (space->published[i].generation == generation)
+            published_ns = space->published[i].time_ns;
+    }
+    return (mapping->file || mapping->replaces) && mapping->since_ns > published_ns;
+}
+
+static struct jit_map *open_jit_map(const struct space *space)
+{
+    AUTO_FD root = image_open_root(space->image);
+    struct procfs_status status;
+
+    if (root < 0 || !procfs_status(space->image->pid, &status))
+        return NULL;
+
+    struct jit_source source = {
+        .root_fd = root,
+        .namespace_pid = status.namespace_pid,
+        .uid = status.uid,
+        .started_ns = (int64_t)space->process->started_ns + clock_unix_ns() - clock_monotonic_ns(),
+    };
+
+    return jit_map_open(space->context->symbolizer, &source);
+}
+
+static void look_for_jitdump(struct space *space)
+{
+    for (guint i = 0; !space->has_jitdump && i < space->image->mappings->len; i++) {
+        const struct mapping *mapping = mapping_at(space, i);
+
+        if (!mapping->file || !g_pattern_match_simple("*/jit-*.dump", mapping->file->path))
+            continue;
+
+        AUTO_FD fd = image_open_file(space->image, mapping);
+
+        space->has_jitdump = fd >= 0;
+        if (space->has_jitdump)
+            jit_map_use_dump(space->jit_map, fd);
+    }
+    space->jit_revision = space->image->revision;
+}
+
+struct jit_map *space_jit_map(struct space *space)
+{
+    if (!space->jit_map)
+        space->jit_map = open_jit_map(space);
+    if (space->jit_map && space->jit_revision != space->image->revision)
+        look_for_jitdump(space);
+    return space->jit_map;
+}
+
+/* Returns 0 for a thread that had gone when it was first asked for. */
+static pid_t namespace_tid_of(struct space *space, pid_t tid)
+{
+    struct procfs_status status = {0};
+    void *known;
+
+    if (!space->namespace_tids)
+        space->namespace_tids = g_hash_table_new(NULL, NULL);
+    if (g_hash_table_lookup_extended(space->namespace_tids, GINT_TO_POINTER(tid), NULL, &known))
+        return GPOINTER_TO_INT(known);
+    if (g_hash_table_size(space->namespace_tids) >= MAX_KNOWN_THREADS)
+        g_hash_table_remove_all(space->namespace_tids);
+    procfs_status(tid, &status);
+    g_hash_table_insert(space->namespace_tids, GINT_TO_POINTER(tid),
+                        GINT_TO_POINTER(status.namespace_pid));
+    return status.namespace_pid;
+}
+
+const char *space_thread_name(struct space *space, pid_t tid)
+{
+    const char *name = NULL;
+
+    for (unsigned id = 0; !name && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(&space->attachments, id);
+
+        if (attachment && attachment->runtime->thread_name && namespace_tid_of(space, tid))
+            name = attachment->runtime->thread_name(attachment->state, namespace_tid_of(space, tid));
+    }
+    return name;
+}

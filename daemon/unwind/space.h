@@ -1,0 +1,70 @@
+/* What is needed to walk and name the stacks of one process: its mappings, its runtimes and its JIT
+ * map, and what BPF has been told of them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "process/process.h"
+#include "runtime/attachments.h"
+#include "unwind/host_walk.h"
+#include "unwind/modules.h"
+#include "unwind/walk_maps.h"
+
+/* Shared by all spaces. */
+struct space_context {
+    struct symbolizer *symbolizer;
+    struct modules *modules;
+    struct walk_maps *maps;
+    unsigned disabled_runtimes; /* a bit for each enum walk_runtime */
+    bool copy_only;
+};
+
+struct publication {
+    uint32_t generation;
+    uint64_t time_ns;
+};
+
+struct space {
+    const struct space_context *context;
+    struct process *process;
+    struct image *image;
+    struct attachments attachments;
+    size_t waiting_count; /* of its stacks */
+
+    GHashTable *namespace_tids; /* by our IDs; made when a runtime first names a thread */
+    struct jit_map *jit_map;
+    uint32_t jit_revision; /* of the image, when it was searched for a jitdump */
+    bool has_jitdump;
+
+    struct publication published[2]; /* the newest first */
+    uint64_t published_hash;
+    uint32_t published_runtimes; /* the revision of `attachments` */
+    uint32_t prelude_generation; /* the first with which BPF runs the prelude; or 0 */
+};
+
+struct space *space_new(const struct space_context *context, struct process *process);
+void space_free(struct space *space);
+
+/* Returns NULL for anonymous memory. */
+struct module *space_module(struct space *space, const struct mapping *mapping);
+
+/* Opens the process's files now, in case it and they are gone by the time they are needed. */
+void space_open_files(struct space *space);
+
+/* Describes an address as walk_source's `find_code` does: WALK_MISS means that a file is being read.
+ * With `load`, BPF gets the rows around it too. */
+enum walk_result space_find_code(struct space *space, uint64_t address, uint64_t time_ns, bool load,
+                                 struct walk_code *out);
+
+/* Tells BPF the process's ranges and runtimes, if they have changed. */
+void space_publish(struct space *space, uint64_t now_ns);
+
+/* Whether BPF, walking with `generation`, may have taken `mapping` for other code. */
+bool space_was_stale(const struct space *space, uint32_t generation, const struct mapping *mapping);
+
+/* Returns NULL once the process has gone, unless the map was opened before. */
+struct jit_map *space_jit_map(struct space *space);
+
+/* The name that a runtime has for a thread, valid until the next call; or NULL. */
+const char *space_thread_name(struct space *space, pid_t tid);
