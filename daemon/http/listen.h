@@ -16,3 +16,8 @@ char *http_base_url(int listen_fd, bool tls, const char *path_prefix);
 
 /* Returns the link that logs a browser in, for g_free(). Without a token it is the front page. */
 char *http_login_link(const char *base_url, const char *token);
+
+bool http_is_loopback(int listen_fd);
+
+/* Spells any form of --path-prefix as "" or "/a/b", for g_free(). */
+char *http_clean_prefix(const char *path_prefix);

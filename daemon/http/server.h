@@ -3,26 +3,30 @@
  * dropping privileges and blocking signals. */
 #pragma once
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "base/error.h"
 #include "http/token.h"
 
-struct control_client;
 struct http_server;
 
 /* The server copies every string. */
 struct http_options {
-    int listen_fd; /* bound and listening, see http_listen(); the server closes it */
+    int listen_fd; /* from http_listen(); the server closes it */
     const char *db_path;
     const struct tokens *tokens; /* unused under `no_auth` */
     bool no_auth;
     const char *tls_cert; /* PEM text, or NULL for plain HTTP */
     const char *tls_key;
     const char *path_prefix; /* such as "/pilotlight", or NULL */
-    const char *const
-        *allow_hosts; /* names besides our own that Host may carry; NULL-ended, or NULL */
-    struct control_client *control; /* borrowed; NULL when there is no collector */
+    /* Names besides our own that Host may carry; NULL, or a list that ends in NULL. */
+    const char *const *allow_hosts;
+    int control_fd; /* to the collector, borrowed; -1 if there is none */
+    /* May be NULL. Returns a new object, from any thread, with an object of figures for each push
+     * target: {"parca": {"lag_seconds": 3}}. It becomes `push` in the status, and metrics. */
+    json_t *(*push_status)(void *context);
+    void *push_context;
 };
 
 int http_server_start(const struct http_options *options, struct http_server **server,

@@ -1,0 +1,122 @@
+/* Reads a store directly, or asks a daemon over HTTP: the bytes are the same. */
+#include "cli/origin.h"
+
+#include <unistd.h>
+
+#include "http/client.h"
+#include "http/token.h"
+#include "service/address.h"
+#include "store/reader.h"
+
+#define FIELD(name) offsetof(struct origin_flags, name)
+
+const struct option_spec origin_options[] = {
+    {"db", "FILE", "Read this store or snapshot; without a range, all of it", OPTION_TEXT,
+     FIELD(db)},
+    {"url", "URL", "Ask this daemon (default: the one on this host)", OPTION_TEXT, FIELD(url)},
+    {"token-file", "FILE", "The daemon's token", OPTION_TEXT, FIELD(token_file)},
+    {"ca-file", "FILE", "Trust this PEM certificate for HTTPS", OPTION_TEXT, FIELD(ca_file)},
+    {0},
+};
+
+struct origin {
+    struct http_client *client; /* NULL for a store */
+    struct view_source source;
+    char *migrated_copy;
+};
+
+/* Reading needs only the lesser token, which the daemon's group may read too. */
+static int read_local_token(const char *path, char token[TOKEN_SIZE], struct error *error)
+{
+    g_autofree char *read_path = g_strconcat(path, ".read", NULL);
+    if (token_read(read_path, token, NULL) == 0)
+        return 0;
+    int result = token_read(path, token, error);
+    return result < 0 ? error_set(error, -EIO, "%s; use sudo, or --token-file", error->message) : 0;
+}
+
+static int connect_to_daemon(struct origin *origin, const struct origin_flags *flags,
+                             struct error *error)
+{
+    g_auto(Address) local = {0};
+    char token[TOKEN_SIZE] = "";
+    int result = address_find(NULL, &local, error);
+    if (result < 0 && !flags->url)
+        return result;
+
+    /* The local token goes to the local daemon only. */
+    g_autofree char *with_slash = g_strconcat(local.url ? local.url : "", "/", NULL);
+    bool is_local = result == 0 && (!flags->url || g_str_equal(flags->url, local.url) ||
+                                    g_str_equal(flags->url, with_slash));
+    result = 0;
+    if (flags->token_file)
+        result = token_read(flags->token_file, token, error);
+    else if (is_local && *local.token_path)
+        result = read_local_token(local.token_path, token, error);
+    if (result == 0)
+        origin->client = http_client_new(flags->url ? flags->url : local.url, *token ? token : NULL,
+                                         flags->ca_file);
+    return result;
+}
+
+int origin_open(const struct origin_flags *flags, struct origin **origin, struct error *error)
+{
+    if (flags->db && flags->url)
+        return error_set(error, -EINVAL, "give either --db or --url");
+
+    g_autoptr(Origin) made = g_new0(struct origin, 1);
+    int result = flags->db ? store_prepare(flags->db, &made->migrated_copy, error)
+                           : connect_to_daemon(made, flags, error);
+    if (result < 0)
+        return -EIO;
+    made->source.db_path = made->migrated_copy ? made->migrated_copy : flags->db;
+    *origin = g_steal_pointer(&made);
+    return 0;
+}
+
+void origin_close(struct origin *origin)
+{
+    if (origin->migrated_copy)
+        unlink(origin->migrated_copy);
+    g_clear_pointer(&origin->client, http_client_free);
+    g_free(origin->migrated_copy);
+    g_free(origin);
+}
+
+static int write_view(struct origin *origin, const char *view, struct selection *selection,
+                      FILE *out, char quality[VIEW_QUALITY_SIZE], struct error *error)
+{
+    if (origin->client) {
+        g_autofree char *query = selection_to_query(selection);
+        int result = http_client_get(origin->client, view, query, out, error);
+        g_strlcpy(quality, http_client_header(origin->client, VIEW_QUALITY_HEADER),
+                  VIEW_QUALITY_SIZE);
+        return result;
+    }
+    if (selection->seconds_ns)
+        return error_set(error, -EINVAL,
+                         "--seconds needs a daemon; with --db give --from and --to");
+    int result = view_default_to_whole_store(&origin->source, selection, error);
+    if (result == 0)
+        result = selection_finish(selection, error);
+    struct view_result written = {0};
+    if (result == 0)
+        result = view_write(view, &origin->source, selection, out, &written, error);
+    g_strlcpy(quality, written.quality, VIEW_QUALITY_SIZE);
+    return result;
+}
+
+int origin_fetch(struct origin *origin, const char *view, struct selection *selection,
+                 GBytes **answer, char quality[VIEW_QUALITY_SIZE], struct error *error)
+{
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&bytes, &size);
+    if (!out)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = write_view(origin, view, selection, out, quality, error);
+    if (fclose(out) != 0 && result == 0)
+        result = error_set(error, -ENOMEM, "out of memory; select less");
+    *answer = g_bytes_new_take(bytes, size);
+    return result;
+}

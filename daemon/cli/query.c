@@ -1,0 +1,125 @@
+/* `pilotlight query [VIEW]`: any view of a daemon or a store, as its route would answer. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/origin.h"
+#include "cli/selection_flags.h"
+#include "view/answer.h"
+#include "view/view.h"
+
+#define NOTABLE_SHARE 0.01
+
+struct query_settings {
+    struct origin_flags origin;
+    struct selection *selection;
+    const char *output;
+};
+
+static bool is_same_file(const char *left_path, const char *right_path)
+{
+    struct stat left;
+    struct stat right;
+    return left_path && right_path && stat(left_path, &left) == 0 &&
+           stat(right_path, &right) == 0 && left.st_dev == right.st_dev &&
+           left.st_ino == right.st_ino;
+}
+
+/* Folded stacks and pictures have no room for it, so the user hears it here. */
+static void warn_of_quality(const char *text)
+{
+    static const char *const shares[] = {"lost", "incomplete", "truncated", "unnamed"};
+    json_auto_t *quality = json_loads(text, 0, NULL);
+    g_autoptr(GString) warning = g_string_new("");
+    for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
+        double share = json_number_at(quality, shares[i]);
+        if (share >= NOTABLE_SHARE)
+            g_string_append_printf(warning, "%s%.1f%% %s", warning->len ? ", " : "", 100 * share,
+                                   shares[i]);
+    }
+    if (warning->len)
+        log_info("of the samples, %s", warning->str);
+}
+
+static int deliver(const char *path, const char *bytes, size_t size, struct error *error)
+{
+    if (!path && isatty(STDOUT_FILENO) && memchr(bytes, 0, size))
+        return error_set(error, -EINVAL, "the answer is binary; name a file with -o");
+    g_autoptr(FILE) file = path ? fopen(path, "wbe") : NULL;
+    FILE *out = path ? file : stdout;
+    if (!out || fwrite(bytes, 1, size, out) != size || fflush(out) != 0)
+        return error_set(error, -EIO, "cannot write %s: %s", path ? path : "the answer",
+                         g_strerror(errno));
+    return 0;
+}
+
+static int query(const char *view, struct query_settings *settings, struct error *error)
+{
+    g_autoptr(Selection) selection = selection_from_flags(&settings->selection);
+    const char *path = g_strcmp0(settings->output, "-") == 0 ? NULL : settings->output;
+    if (is_same_file(path, settings->origin.db))
+        return error_set(error, -EINVAL, "-o names the store itself; choose another file");
+    if (path && !selection->format)
+        selection_set(selection, "format", view_format_for_path(view, path), NULL);
+
+    g_autoptr(Origin) origin = NULL;
+    g_autoptr(GBytes) answer = NULL;
+    char quality[VIEW_QUALITY_SIZE] = "";
+    int result = origin_open(&settings->origin, &origin, error);
+    if (result == 0)
+        result = origin_fetch(origin, view, selection, &answer, quality, error);
+    if (result < 0)
+        return result;
+
+    /* The file is opened only now, so that a failed query leaves it as it was. */
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(answer, &size);
+    if (size == 0)
+        log_info("no sample matches the selection");
+    warn_of_quality(quality);
+    return deliver(path, size ? bytes : "", size, error);
+}
+
+static int run_query(void *settings, struct arguments *arguments)
+{
+    const char *view = arguments->operand_count ? arguments->operands[0] : "profile";
+    if (arguments->operand_count > 1 || !view_exists(view)) {
+        g_autofree char *views = view_list();
+        log_error("name one view of %s", views);
+        return EXIT_USAGE;
+    }
+    struct error error;
+    int result = query(view, settings, &error);
+    if (result < 0)
+        log_error("%s", error.message);
+    return result == -EINVAL ? EXIT_USAGE : result < 0;
+}
+
+#define FIELD(name) offsetof(struct query_settings, name)
+
+static const struct option_spec query_options[] = {
+    {"output", "FILE", "Write here; its extension gives the format", OPTION_TEXT, FIELD(output),
+     .letter = 'o'},
+    {0},
+};
+
+const struct command query_command = {
+    .name = "query",
+    .summary = "Write a view of a daemon or a store: profile, processes, scheduler and so on",
+    .syntax.operands = "[VIEW]",
+    .syntax.groups =
+        (const struct option_group[]){
+            {NULL, query_options},
+            {"Source:", origin_options, FIELD(origin)},
+            {"Samples:", sample_flags, FIELD(selection)},
+            {"Baseline of a diff:", baseline_flags, FIELD(selection)},
+            {"Stacks:", stack_flags, FIELD(selection)},
+            {"Output:", output_flags, FIELD(selection)},
+            {"Timelines and tables:", view_flags, FIELD(selection)},
+            {0},
+        },
+    .settings_size = sizeof(struct query_settings),
+    .run = run_query,
+};

@@ -1,0 +1,152 @@
+/* `pilotlight serve`: the dashboard and API over a store or snapshot, without privileges. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "http/listen.h"
+#include "http/server.h"
+#include "store/reader.h"
+
+struct serve_settings {
+    const char *db;
+    const char *listen;
+    const char *token_file;
+    bool no_auth;
+    const char *tls_cert;
+    const char *tls_key;
+    const char *path_prefix;
+    GPtrArray *allow_hosts;
+};
+
+#define FIELD(name) offsetof(struct serve_settings, name)
+
+static const struct option_spec serve_options[] = {
+    {"db", "FILE", "The store or snapshot, which is never changed", OPTION_TEXT, FIELD(db)},
+    {"listen", "ADDR:PORT", "Where to serve HTTP", OPTION_TEXT, FIELD(listen),
+     HTTP_DEFAULT_ADDRESS},
+    {"token-file", "FILE", "The access token, made if absent (default: token, beside the store)",
+     OPTION_TEXT, FIELD(token_file)},
+    {"no-auth", NULL, "Ask for no token; on loopback only", OPTION_SWITCH, FIELD(no_auth)},
+    {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate", OPTION_TEXT, FIELD(tls_cert)},
+    {"tls-key", "FILE", "The certificate's PEM key", OPTION_TEXT, FIELD(tls_key)},
+    {"path-prefix", "PATH", "The path under which a reverse proxy serves pilotlight", OPTION_TEXT,
+     FIELD(path_prefix)},
+    {"allow-host", "NAME", "Accept this name in the Host header; repeatable", OPTION_LIST,
+     FIELD(allow_hosts)},
+    {0},
+};
+
+/* A store may lie where we cannot write. Then a person at a terminal gets a token for this run. */
+static int load_tokens(const struct serve_settings *settings, struct tokens *tokens,
+                       struct error *error)
+{
+    g_autofree char *directory = g_path_get_dirname(settings->db);
+    g_autofree char *beside = g_build_filename(directory, "token", NULL);
+    const char *path = settings->token_file ? settings->token_file : beside;
+    int result = tokens_load_or_create(path, tokens, error);
+    if (result == 0)
+        log_info("the token is in %s", path);
+    if (result == 0 || settings->token_file || !isatty(STDERR_FILENO))
+        return result;
+    *tokens = (struct tokens){0};
+    return token_generate(tokens->full, error);
+}
+
+static int read_pem(const char *path, char **text, struct error *error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (path && !g_file_get_contents(path, text, NULL, &failure))
+        return error_set(error, -EIO, "%s", failure->message);
+    return 0;
+}
+
+static int serve_until_signal(const struct http_options *options, struct error *error)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+
+    struct http_server *server = NULL;
+    g_autofree char *url =
+        http_base_url(options->listen_fd, options->tls_cert, options->path_prefix);
+    int result = http_server_start(options, &server, error);
+    if (result < 0)
+        return result;
+    log_info("listening on %s", url);
+    if (isatty(STDERR_FILENO)) {
+        g_autofree char *link = http_login_link(url, options->tokens->full);
+        fprintf(stderr, "Open %s\n", link);
+    }
+
+    int received = 0;
+    sigwait(&signals, &received);
+    http_server_stop(server);
+    return 0;
+}
+
+static int serve(const struct serve_settings *settings, const char *db_path, struct error *error)
+{
+    struct tokens tokens = {0};
+    g_autofree char *cert = NULL;
+    g_autofree char *key = NULL;
+    AUTO_FD listen_fd = http_listen(settings->listen, settings->no_auth, error);
+    int result = MIN(listen_fd, 0);
+    if (result == 0)
+        result = read_pem(settings->tls_cert, &cert, error);
+    if (result == 0)
+        result = read_pem(settings->tls_key, &key, error);
+    if (result == 0 && !settings->no_auth)
+        result = load_tokens(settings, &tokens, error);
+    if (result < 0)
+        return result;
+
+    g_ptr_array_add(settings->allow_hosts, NULL);
+    struct http_options options = {
+        .listen_fd = g_steal_fd(&listen_fd),
+        .db_path = db_path,
+        .tokens = &tokens,
+        .no_auth = settings->no_auth,
+        .tls_cert = cert,
+        .tls_key = key,
+        .path_prefix = settings->path_prefix,
+        .allow_hosts = (const char *const *)settings->allow_hosts->pdata,
+        .control_fd = -1,
+    };
+    return serve_until_signal(&options, error);
+}
+
+static int run_serve(void *data, struct arguments *arguments)
+{
+    const struct serve_settings *settings = data;
+    if (!settings->db) {
+        log_error("name the store or snapshot to serve with --db FILE");
+        return EXIT_USAGE;
+    }
+
+    struct error error;
+    g_autofree char *copy = NULL;
+    int status = EXIT_FAILURE;
+    if (store_prepare(settings->db, &copy, &error) == 0) {
+        int result = serve(settings, copy ? copy : settings->db, &error);
+        status = result == -EINVAL ? EXIT_USAGE : result < 0;
+    }
+    if (copy)
+        unlink(copy);
+    if (status != EXIT_SUCCESS)
+        log_error("%s", error.message);
+    return status;
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Serve a store or a snapshot, without privileges",
+    .syntax.groups = (const struct option_group[]){{NULL, serve_options}, {0}},
+    .settings_size = sizeof(struct serve_settings),
+    .run = run_serve,
+};

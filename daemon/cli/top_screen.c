@@ -1,0 +1,117 @@
+/* A heading, a table of processes, and a table of functions with whatever room is left. */
+#include "cli/top_screen.h"
+
+#include "base/clock.h"
+#include "format/drawing.h"
+#include "format/escape.h"
+#include "format/figures.h"
+#include "view/answer.h"
+
+enum {
+    FIXED_ROWS = 5,
+    NAME_COLUMNS = 18
+};
+
+struct screen {
+    GString *text;
+    int columns;
+    double seconds; /* in which samples were collected */
+};
+
+G_GNUC_PRINTF(2, 3)
+static void add_line(struct screen *screen, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = escape_terminal(line);
+    g_autofree char *fitted = text_fitted(g_strchomp(printable), screen->columns);
+    g_string_append_printf(screen->text, "%s\n", fitted);
+}
+
+static double cores(const struct screen *screen, double time_ns)
+{
+    return screen->seconds > 0 ? time_ns / NS_PER_SECOND / screen->seconds : 0;
+}
+
+static char *format_rate(const struct screen *screen, double bytes)
+{
+    if (bytes == 0 || screen->seconds == 0)
+        return g_strdup("-");
+    return g_format_size_full((guint64)(bytes / screen->seconds), G_FORMAT_SIZE_IEC_UNITS);
+}
+
+static void add_process(struct screen *screen, const json_t *process)
+{
+    double count = json_number_at(process, "count");
+    bool has_exited = json_is_number(json_object_get(process, "exited"));
+    const char *unit = json_text_at(process, "unit");
+    g_autofree char *pid = count > 1 ? g_strdup_printf("%.0fx", count)
+                                     : g_strdup_printf("%.0f", json_number_at(process, "pid"));
+    g_autofree char *rate = format_rate(screen, json_number_at(process, "alloc_bytes"));
+    g_autofree char *name = text_fitted(json_text_at(process, "name"), NAME_COLUMNS);
+    add_line(screen, "%8s %7.2f %7.2f %*s%s  %s%*s %s%s", pid,
+             cores(screen, json_number_at(process, "on_cpu_ns")),
+             cores(screen, json_number_at(process, "runnable_ns")),
+             11 - (int)g_utf8_strlen(rate, -1), "", rate, name,
+             NAME_COLUMNS - (int)g_utf8_strlen(name, -1), "", has_exited ? "(exited) " : "",
+             *unit ? unit : json_text_at(process, "container"));
+}
+
+static void add_function(struct screen *screen, const json_t *answer, const json_t *function)
+{
+    double total = MAX(json_number_at(answer, "total"), 1);
+    double self = json_number_at(function, "self");
+    const char *unit = json_text_at(answer, "unit");
+    bool in_kernel = g_str_equal(json_text_at(function, "language"), "kernel");
+    double rate = g_str_equal(unit, UNIT_NANOSECONDS) ? cores(screen, self)
+                                                      : self / MAX(screen->seconds, 1e-9);
+    add_line(screen, "%7.1f%% %6.1f%% %*.*f  %s%s", 100 * self / total,
+             100 * json_number_at(function, "total") / total, 11,
+             g_str_equal(unit, UNIT_NANOSECONDS) ? 2 : 0, rate, json_text_at(function, "name"),
+             in_kernel ? " [kernel]" : "");
+}
+
+static void add_heading(struct screen *screen, const json_t *functions)
+{
+    const json_t *quality = json_object_get(functions, "quality");
+    g_autoptr(GDateTime) end =
+        g_date_time_new_from_unix_local((gint64)json_number_at(functions, "to"));
+    g_autofree char *time = end ? g_date_time_format(end, "%T %Z") : g_strdup("?");
+    g_autofree char *length = figure_nanoseconds(screen->seconds * NS_PER_SECOND);
+    add_line(screen, "%s  %s over %s  lost %.1f%%  incomplete %.1f%%  unnamed %.1f%%", time,
+             json_text_at(functions, "kind"), length, 100 * json_number_at(quality, "lost"),
+             100 * (json_number_at(quality, "incomplete") + json_number_at(quality, "truncated")),
+             100 * json_number_at(quality, "unnamed"));
+}
+
+static const char *rate_heading(const json_t *functions)
+{
+    const char *unit = json_text_at(functions, "unit");
+    if (!g_str_equal(unit, UNIT_NANOSECONDS))
+        return g_str_equal(unit, UNIT_BYTES) ? "BYTES/S" : "COUNT/S";
+    return g_str_equal(json_text_at(functions, "kind"), "cpu") ? "CORES" : "THREADS";
+}
+
+char *top_screen(const json_t *processes, const json_t *functions, int columns, int rows)
+{
+    struct screen screen = {g_string_new(""), columns,
+                            json_number_at(functions, "covered_ns") / NS_PER_SECOND};
+    const json_t *process_rows = json_object_get(processes, "processes");
+    const json_t *function_rows = json_object_get(functions, "functions");
+    size_t room = (size_t)MAX(rows - FIXED_ROWS, 0);
+    size_t process_count = MIN(json_array_size(process_rows), room / 2);
+
+    add_heading(&screen, functions);
+    add_line(&screen, "%s", "");
+    add_line(&screen, "%8s %7s %7s %11s  %-*s %s", "PID", "CORES", "QUEUED", "ALLOC/S",
+             NAME_COLUMNS, "PROCESS", "UNIT");
+    for (size_t i = 0; i < process_count; i++)
+        add_process(&screen, json_array_get(process_rows, i));
+    add_line(&screen, "%s", "");
+    add_line(&screen, "%8s %7s %11s  %s", "SELF", "TOTAL", rate_heading(functions), "FUNCTION");
+    for (size_t i = 0; i < MIN(json_array_size(function_rows), room - process_count); i++)
+        add_function(&screen, functions, json_array_get(function_rows, i));
+    return g_string_free(screen.text, false);
+}

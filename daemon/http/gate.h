@@ -1,0 +1,36 @@
+/* Bounds what clients, however many, can cost: queries at once, waits, memory in unsent answers,
+ * and flushes asked of the collector. Any thread may call. Refusals are -EBUSY. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum {
+    GATE_QUERIES = 3,
+    GATE_QUEUE = 64,
+    GATE_WAITS = 128
+};
+#define GATE_ANSWER_BYTES ((size_t)128 << 20)
+
+struct gate;
+
+struct gate *gate_new(void);
+void gate_free(struct gate *gate);
+
+/* Ends every wait, and refuses all from now on. */
+void gate_close(struct gate *gate);
+
+/* Waits for `duration_ns`. Returns -ECANCELED if the client on `socket` hangs up first. */
+int gate_wait(struct gate *gate, int socket, int64_t duration_ns, struct error *error);
+
+/* Queues for a turn to query, for up to `patience_ns`. After success call gate_leave(). */
+int gate_enter(struct gate *gate, int64_t patience_ns, struct error *error);
+void gate_leave(struct gate *gate);
+
+/* Counts the bytes of answers from when they are made until they are sent; negative frees. */
+void gate_hold(struct gate *gate, int64_t bytes);
+
+/* Has the collector make its samples readable, unless a flush began after this call did. */
+int gate_flush(struct gate *gate, int control_fd, struct error *error);

@@ -1,0 +1,98 @@
+/* An array of rows with a hash table over their keys. */
+#include "view/ranking.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+struct ranking {
+    GPtrArray *rows;
+    GHashTable *by_key;
+    GStringChunk *texts;
+    size_t row_size;
+    GDestroyNotify clear;
+};
+
+static guint hash_key(const void *data)
+{
+    const struct row_key *key = data;
+    return (guint)XXH3_64bits_withSeed(key->numbers, sizeof key->numbers,
+                                       key->text ? g_str_hash(key->text) : 0);
+}
+
+static gboolean keys_equal(const void *left_data, const void *right_data)
+{
+    const struct row_key *left = left_data;
+    const struct row_key *right = right_data;
+    return memcmp(left->numbers, right->numbers, sizeof left->numbers) == 0 &&
+           g_strcmp0(left->text, right->text) == 0;
+}
+
+struct ranking *ranking_new(size_t row_size, GDestroyNotify clear)
+{
+    struct ranking *ranking = g_new(struct ranking, 1);
+    *ranking = (struct ranking){
+        .rows = g_ptr_array_new_with_free_func(g_free),
+        .by_key = g_hash_table_new(hash_key, keys_equal),
+        .texts = g_string_chunk_new(1024),
+        .row_size = row_size,
+        .clear = clear,
+    };
+    return ranking;
+}
+
+void ranking_free(struct ranking *ranking)
+{
+    for (guint i = 0; ranking->clear && i < ranking->rows->len; i++)
+        ranking->clear(ranking->rows->pdata[i]);
+    g_hash_table_unref(ranking->by_key);
+    g_ptr_array_unref(ranking->rows);
+    g_string_chunk_free(ranking->texts);
+    g_free(ranking);
+}
+
+void *ranking_find(const struct ranking *ranking, struct row_key key)
+{
+    return g_hash_table_lookup(ranking->by_key, &key);
+}
+
+void *ranking_row(struct ranking *ranking, struct row_key key)
+{
+    struct ranked *row = ranking_find(ranking, key);
+    if (row)
+        return row;
+    row = g_malloc0(ranking->row_size);
+    row->key = key;
+    if (key.text)
+        row->key.text = g_string_chunk_insert_const(ranking->texts, key.text);
+    g_ptr_array_add(ranking->rows, row);
+    g_hash_table_add(ranking->by_key, row);
+    return row;
+}
+
+static int heavier_first(const void *left_data, const void *right_data)
+{
+    const struct ranked *left = *(const struct ranked *const *)left_data;
+    const struct ranked *right = *(const struct ranked *const *)right_data;
+    return (left->weight < right->weight) - (left->weight > right->weight);
+}
+
+const GPtrArray *ranking_sorted(struct ranking *ranking)
+{
+    g_ptr_array_sort(ranking->rows, heavier_first);
+    return ranking->rows;
+}
+
+json_t *ranking_to_json(struct ranking *ranking, size_t limit, row_describer *describe,
+                        const void *context)
+{
+    const GPtrArray *rows = ranking_sorted(ranking);
+    json_t *list = json_array();
+    for (size_t i = 0; i < MIN(rows->len, limit); i++)
+        json_array_append_new(list, describe(rows->pdata[i], context));
+    return list;
+}
+
+json_t *ranking_omitted(const struct ranking *ranking, size_t limit)
+{
+    return json_integer((json_int_t)(ranking->rows->len - MIN(ranking->rows->len, limit)));
+}

@@ -1,0 +1,47 @@
+/* Adds rows up by key, and lists the heaviest: the shape of nearly every view. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdint.h>
+
+enum {
+    ROW_KEY_NUMBERS = 6
+};
+
+struct row_key {
+    uint64_t numbers[ROW_KEY_NUMBERS];
+    const char *text; /* may be NULL; the ranking keeps a copy */
+};
+
+/* The first member of every row. */
+struct ranked {
+    struct row_key key;
+    double weight;
+};
+
+struct ranking;
+
+/* `clear`, which may be NULL, frees what a row points to. */
+struct ranking *ranking_new(size_t row_size, GDestroyNotify clear);
+void ranking_free(struct ranking *ranking);
+typedef struct ranking Ranking;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_free)
+
+/* Returns the row with this key; a new one is all zeros but for the key. */
+void *ranking_row(struct ranking *ranking, struct row_key key);
+
+/* Returns the row, or NULL. */
+void *ranking_find(const struct ranking *ranking, struct row_key key);
+
+/* All rows, heaviest first, and equals in the order of their making. The array is the ranking's. */
+const GPtrArray *ranking_sorted(struct ranking *ranking);
+
+typedef json_t *row_describer(const void *row, const void *context);
+
+/* An array of the `limit` heaviest rows. */
+json_t *ranking_to_json(struct ranking *ranking, size_t limit, row_describer *describe,
+                        const void *context);
+
+/* How many rows that leaves out. */
+json_t *ranking_omitted(const struct ranking *ranking, size_t limit);

@@ -1,0 +1,156 @@
+/* Reads each stack once, and tries the selection's patterns once on each frame. */
+#include "view/stack_cache.h"
+
+#include "profile/filter.h"
+#include "profile/label.h"
+
+enum {
+    KNOWN = 1 << 0,
+    MATCHED = 1 << 1,
+    DROPPED = 1 << 2,
+    ENDS_IN_KERNEL = 1 << 3
+};
+
+struct stack_cache {
+    const struct answer *answer;
+    GHashTable *frame_marks;
+    GHashTable *stack_marks;
+    GHashTable *labels_by_stack;
+    GHashTable *labels_by_text; /* owns the arrays */
+    GPtrArray *frames;
+    struct error error;
+    int status;
+};
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+struct stack_cache *stack_cache_new(const struct answer *answer)
+{
+    struct stack_cache *cache = g_new(struct stack_cache, 1);
+    *cache = (struct stack_cache){
+        .answer = answer,
+        .frame_marks = g_hash_table_new(NULL, NULL),
+        .stack_marks = g_hash_table_new(NULL, NULL),
+        .labels_by_stack = g_hash_table_new(NULL, NULL),
+        .labels_by_text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_json),
+        .frames = g_ptr_array_new(),
+    };
+    return cache;
+}
+
+void stack_cache_free(struct stack_cache *cache)
+{
+    g_hash_table_unref(cache->frame_marks);
+    g_hash_table_unref(cache->stack_marks);
+    g_hash_table_unref(cache->labels_by_stack);
+    g_hash_table_unref(cache->labels_by_text);
+    g_ptr_array_unref(cache->frames);
+    g_free(cache);
+}
+
+static void load_frames(struct stack_cache *cache, uint64_t stack)
+{
+    g_ptr_array_set_size(cache->frames, 0);
+    if (cache->status == 0)
+        cache->status =
+            store_stack_frames(cache->answer->reader, stack, cache->frames, &cache->error);
+}
+
+static char *label_of(const struct selection *selection, const struct frame *frame)
+{
+    struct frame shown = *frame;
+    if (!selection->signatures)
+        shown.signature = "";
+    return frame_label(&shown, LABEL_SUFFIX | (selection->lines ? LABEL_LINE : 0));
+}
+
+static bool matches_any(struct stack_cache *cache, GPtrArray *patterns, const struct frame *frame)
+{
+    g_autofree char *label = patterns->len ? label_of(cache->answer->selection, frame) : NULL;
+    int matched = 0;
+    for (guint i = 0; i < patterns->len && matched == 0 && cache->status == 0; i++) {
+        matched = pattern_match(patterns->pdata[i], frame->name, &cache->error);
+        if (matched == 0)
+            matched = pattern_match(patterns->pdata[i], label, &cache->error);
+        cache->status = MIN(matched, 0);
+    }
+    return matched > 0;
+}
+
+static unsigned marks_of_frame(struct stack_cache *cache, struct frame *frame)
+{
+    const struct selection *selection = cache->answer->selection;
+    unsigned marks = GPOINTER_TO_UINT(g_hash_table_lookup(cache->frame_marks, frame));
+    if (!marks) {
+        marks = KNOWN | (matches_any(cache, selection->match, frame) ? MATCHED : 0);
+        marks |= matches_any(cache, selection->drop, frame) ? DROPPED : 0;
+        g_hash_table_insert(cache->frame_marks, frame, GUINT_TO_POINTER(marks));
+    }
+    return marks;
+}
+
+static unsigned marks_of_stack(struct stack_cache *cache, uint64_t stack)
+{
+    void *key = GSIZE_TO_POINTER(stack);
+    unsigned marks = GPOINTER_TO_UINT(g_hash_table_lookup(cache->stack_marks, key));
+    if (marks)
+        return marks;
+
+    marks = KNOWN;
+    load_frames(cache, stack);
+    for (guint i = 0; i < cache->frames->len; i++) {
+        struct frame *frame = cache->frames->pdata[i];
+        marks |= marks_of_frame(cache, frame) | (frame->kind == FRAME_KERNEL ? ENDS_IN_KERNEL : 0);
+    }
+    g_hash_table_insert(cache->stack_marks, key, GUINT_TO_POINTER(marks));
+    return marks;
+}
+
+bool stack_cache_selects(struct stack_cache *cache, uint64_t stack)
+{
+    const struct selection *selection = cache->answer->selection;
+    if (selection->match->len == 0 && selection->drop->len == 0)
+        return true;
+    unsigned marks = marks_of_stack(cache, stack);
+    return !(marks & DROPPED) && (marks & MATCHED || selection->match->len == 0);
+}
+
+bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack)
+{
+    return marks_of_stack(cache, stack) & ENDS_IN_KERNEL;
+}
+
+json_t *stack_cache_labels(struct stack_cache *cache, uint64_t stack)
+{
+    json_t *known = g_hash_table_lookup(cache->labels_by_stack, GSIZE_TO_POINTER(stack));
+    if (known)
+        return known;
+
+    const struct selection *selection = cache->answer->selection;
+    json_auto_t *labels = json_array();
+    g_autoptr(GString) text = g_string_new("");
+    load_frames(cache, stack);
+    for (guint i = 0; i < cache->frames->len; i++) {
+        if (frame_hiding_bits(cache->frames->pdata[i]) & selection_hidden(selection))
+            continue;
+        g_autofree char *label = label_of(selection, cache->frames->pdata[i]);
+        json_array_append_new(labels, json_string(label));
+        g_string_append_c(g_string_append(text, label), '\n');
+    }
+
+    known = g_hash_table_lookup(cache->labels_by_text, text->str);
+    if (!known) {
+        known = json_incref(labels);
+        g_hash_table_insert(cache->labels_by_text, g_strdup(text->str), known);
+    }
+    g_hash_table_insert(cache->labels_by_stack, GSIZE_TO_POINTER(stack), known);
+    return known;
+}
+
+int stack_cache_status(const struct stack_cache *cache, struct error *error)
+{
+    return cache->status < 0 ? error_set(error, cache->status, "%s", cache->error.message) : 0;
+}

@@ -1,0 +1,24 @@
+/* What the views that visit rows, rather than build a profile, need to know of a row's stack.
+ * It lives for one answer. Look-ups cannot fail: ask stack_cache_status() after the last. */
+#pragma once
+
+#include "view/answer.h"
+
+struct stack_cache;
+
+struct stack_cache *stack_cache_new(const struct answer *answer);
+void stack_cache_free(struct stack_cache *cache);
+typedef struct stack_cache StackCache;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackCache, stack_cache_free)
+
+/* Whether `match` and `drop` keep the stack. */
+bool stack_cache_selects(struct stack_cache *cache, uint64_t stack);
+
+bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack);
+
+/* The labels of the frames that are not hidden, outermost first. Stacks that read the same give
+ * the same array, so its address can be a key. The array is the cache's. */
+json_t *stack_cache_labels(struct stack_cache *cache, uint64_t stack);
+
+/* The first failure of a look-up, or 0. */
+int stack_cache_status(const struct stack_cache *cache, struct error *error);

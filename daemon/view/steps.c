@@ -1,0 +1,104 @@
+/* A curve keeps whole steps of a span as a rise and a fall, and sums those up when it is read. */
+#include "view/steps.h"
+
+#include <glib.h>
+
+#include "base/clock.h"
+#include "view/answer.h"
+
+struct curve {
+    struct steps steps;
+    double cells[]; /* `count` amounts, then `count` changes of level */
+};
+
+struct steps steps_exact(int64_t from_ns, int64_t to_ns, size_t count)
+{
+    int64_t step_ns = (to_ns - from_ns + (int64_t)count - 1) / (int64_t)count;
+    return (struct steps){.start_ns = from_ns, .step_ns = MAX(step_ns, 1), .count = count};
+}
+
+struct steps steps_round(int64_t from_ns, int64_t to_ns, size_t most)
+{
+    static const int64_t lengths_ms[] = {
+        100,     200,     500,     1000,     2000,     5000,     10000,
+        20000,   30000,   60000,   120000,   300000,   600000,   1200000,
+        1800000, 3600000, 7200000, 10800000, 21600000, 43200000, 86400000,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(lengths_ms); i++) {
+        int64_t step_ns = lengths_ms[i] * NS_PER_MS;
+        int64_t start_ns = from_ns - from_ns % step_ns;
+        size_t count = (size_t)((to_ns - start_ns - 1) / step_ns) + 1;
+        if (count <= most)
+            return (struct steps){.start_ns = start_ns, .step_ns = step_ns, .count = count};
+    }
+    return steps_exact(from_ns, to_ns, most);
+}
+
+struct curve *curve_new(const struct steps *steps)
+{
+    struct curve *curve = g_malloc0(sizeof *curve + 2 * steps->count * sizeof(double));
+    curve->steps = *steps;
+    return curve;
+}
+
+static size_t step_at(const struct steps *steps, int64_t time_ns)
+{
+    int64_t index = (time_ns - steps->start_ns) / steps->step_ns;
+    return (size_t)CLAMP(index, 0, (int64_t)steps->count - 1);
+}
+
+void curve_add(struct curve *curve, int64_t from_ns, int64_t to_ns, double amount)
+{
+    const struct steps *steps = &curve->steps;
+    size_t first = step_at(steps, from_ns);
+    size_t last = step_at(steps, to_ns - 1);
+    if (last <= first) {
+        curve->cells[first] += amount;
+        return;
+    }
+
+    double per_ns = amount / (double)(to_ns - from_ns);
+    int64_t first_end_ns = steps->start_ns + (int64_t)(first + 1) * steps->step_ns;
+    int64_t last_start_ns = steps->start_ns + (int64_t)last * steps->step_ns;
+    curve->cells[first] += per_ns * (double)(first_end_ns - from_ns);
+    curve->cells[last] += per_ns * (double)(to_ns - last_start_ns);
+
+    double *changes = curve->cells + steps->count;
+    changes[first + 1] += per_ns * (double)steps->step_ns;
+    changes[last] -= per_ns * (double)steps->step_ns;
+}
+
+const double *curve_amounts(struct curve *curve)
+{
+    double *changes = curve->cells + curve->steps.count;
+    double level = 0;
+    for (size_t i = 0; i < curve->steps.count; i++) {
+        level += changes[i];
+        changes[i] = 0;
+        curve->cells[i] += level;
+    }
+    return curve->cells;
+}
+
+json_t *curve_to_json(struct curve *curve)
+{
+    const double *amounts = curve_amounts(curve);
+    json_t *list = json_array();
+    /* Rounding the running sum keeps the total, which matters for small counts. */
+    double owed = 0;
+    for (size_t i = 0; i < curve->steps.count; i++) {
+        json_t *amount = json_rounded(MAX(amounts[i] + owed, 0));
+        owed += amounts[i] - json_number_value(amount);
+        json_array_append_new(list, amount);
+    }
+    return list;
+}
+
+json_t *curve_rates_to_json(struct curve *curve)
+{
+    const double *amounts = curve_amounts(curve);
+    json_t *list = json_array();
+    for (size_t i = 0; i < curve->steps.count; i++)
+        json_array_append_new(list, json_ratio(amounts[i], (double)curve->steps.step_ns));
+    return list;
+}

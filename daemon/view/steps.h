@@ -1,0 +1,32 @@
+/* Time cut into equal steps, and curves of amounts over them. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+struct steps {
+    int64_t start_ns;
+    int64_t step_ns;
+    size_t count;
+};
+
+/* Exactly `count` steps over the range. */
+struct steps steps_exact(int64_t from_ns, int64_t to_ns, size_t count);
+
+/* At most `most` steps of a round length that start at a round time, so that a chart which
+ * follows the present does not shimmer. */
+struct steps steps_round(int64_t from_ns, int64_t to_ns, size_t most);
+
+/* For g_free(). */
+struct curve *curve_new(const struct steps *steps);
+
+/* Spreads `amount` evenly over [from_ns, to_ns), in constant time however long that is. The span
+ * may be one instant. What lies outside the steps goes to the nearest. */
+void curve_add(struct curve *curve, int64_t from_ns, int64_t to_ns, double amount);
+
+/* The amount in each step. The array is the curve's, and lasts until the next curve_add(). */
+const double *curve_amounts(struct curve *curve);
+
+/* Arrays of the amounts, and of the amounts over the step's length. */
+json_t *curve_to_json(struct curve *curve);
+json_t *curve_rates_to_json(struct curve *curve);
