@@ -11,8 +11,8 @@
 /* The inode number of the collector's PID namespace. */
 const volatile __u32 pid_namespace;
 
-/* The task's ID in the collector's PID namespace, or 0 if it has none there. The kernel's own helper
- * knows only the innermost namespace of a task. */
+/* The task's ID in the collector's PID namespace, or 0 if it has none there. The kernel's own
+ * helper knows only the innermost namespace of a task. */
 static __noinline __u32 identity_tid(struct task_struct *task)
 {
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -20,7 +20,8 @@ static __noinline __u32 identity_tid(struct task_struct *task)
     const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
 
     for (__u32 level = 0; level < PID_NAMESPACE_LEVELS && level <= innermost; level++) {
-        const struct upid *number = (const void *)(numbers + level * bpf_core_type_size(struct upid));
+        const struct upid *number =
+            (const void *)(numbers + level * bpf_core_type_size(struct upid));
 
         if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
             return BPF_CORE_READ(number, nr);

@@ -19,6 +19,7 @@
 #define TASK_DEAD 0x80
 #define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
+#define TASK_NEW 0x800
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -72,7 +73,7 @@ struct signal_struct {
 
 struct task_struct {
     unsigned int __state;
-    int on_cpu;
+    int on_cpu; /* its size differs: read it as a bit field */
     int exit_state;
     int pid;
     unsigned int in_iowait : 1;

@@ -80,7 +80,8 @@ struct thread_counters {
 enum report_cause {
     REPORT_CENSUS, /* a copy: the counters go on */
     REPORT_TURN,   /* the counters start again from zero */
-    REPORT_LAST,   /* the thread exited, called exec or left the scope */
+    REPORT_LAST,   /* the thread exited or left the scope */
+    REPORT_EXEC,   /* the last under this key, though the name is already the new program's */
 };
 
 /* The thread was in `counters.state` from `counters.since_ns` to the header's time. */
@@ -118,7 +119,8 @@ struct waker_detail {
     struct neighbour waker;
     char comm[COMM_BYTES]; /* of the waker's thread */
     __u32 tid;
-    __u32 in_scope; /* if not, only the kernel stack was taken */
+    __u16 in_scope; /* if not, only the kernel stack was taken */
+    __u16 is_idle;
 };
 
 /* Followed by a struct raw_stack. */
@@ -136,36 +138,45 @@ enum counter {
     COUNTER_CPU_SAMPLES,
     COUNTER_WAIT_SAMPLES,
     COUNTER_WAKER_SAMPLES,
+    COUNTER_SWEPT_STACKS,
+    COUNTER_STACK_NS, /* spent taking stacks */
     COUNTER_OUTSIDE_NAMESPACE,
     LOST_CPU_SAMPLES,
     LOST_WAIT_SAMPLES,
     LOST_WAKER_SAMPLES,
+    LOST_SWEPT_STACKS,
     LOST_THREAD_REPORTS,
     LOST_THREADS,
     COUNTERS,
+    FIRST_LOSS = LOST_CPU_SAMPLES,
 };
 
 /* What the collector may change while the programs run. A switch only reads it. */
 struct settings {
     __u64 bucket_ns;
-    __u64 bucket_phase_ns; /* buckets begin where the time plus this is a multiple of their length */
-    __u64 period_ns;       /* of the CPU clock */
-    __u32 wait_shift;      /* waits of 1 << this ns are all kept, while the allowance lasts */
-    __u32 wait_allowance;  /* stacks a second on one CPU, for each class of wait */
+    __u64
+        bucket_phase_ns;  /* buckets begin where the time plus this is a multiple of their length */
+    __u64 period_ns;      /* of the CPU clock */
+    __u32 wait_shift;     /* waits of 1 << this ns are all kept, while the allowance lasts */
+    __u32 wait_allowance; /* stacks a second on one CPU, for each class of wait */
 } __attribute__((aligned(64)));
 
 enum census_flags {
-    CENSUS_RESCOPE = 1 << 0,    /* decide anew which threads are in scope */
-    CENSUS_EVERYONE = 1 << 1,   /* report threads that have not changed, too */
-    CENSUS_DISMISS = 1 << 2,    /* take every thread out of the scope */
-    CENSUS_IMPATIENT = 1 << 3,  /* waits that are long for their thread are due a stack */
+    CENSUS_RESCOPE = 1 << 0,   /* decide anew which threads are in scope */
+    CENSUS_EVERYONE = 1 << 1,  /* report threads that have not changed, too */
+    CENSUS_DISMISS = 1 << 2,   /* take every thread out of the scope */
+    CENSUS_IMPATIENT = 1 << 3, /* waits that are long for their thread are due a stack */
 };
 
 /* The orders for one pass over all threads, and its result. */
 struct census_orders {
+    __u64 time_ns;
     __u64 stack_before_ns; /* waits that began before this are due a stack */
     __u32 flags;
     __u32 stacks_due;
-} __attribute__((aligned(64)));
+};
 
-enum cgroup_rule { CGROUP_INCLUDE = 1 << 0, CGROUP_SKIP = 1 << 1 };
+enum cgroup_rule {
+    CGROUP_INCLUDE = 1 << 0,
+    CGROUP_SKIP = 1 << 1
+};

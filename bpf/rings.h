@@ -32,18 +32,23 @@ struct {
     __uint(max_entries, COUNTERS);
     __type(key, __u32);
     __type(value, __u64);
-} counters SEC(".maps");
+} tallies SEC(".maps");
 
 struct settings settings;
 
-static __always_inline void count(enum counter counter)
+static __always_inline void count_many(enum counter counter, __u64 amount)
 {
     __u32 key = counter;
-    __u64 *value = bpf_map_lookup_elem(&counters, &key);
+    __u64 *value = bpf_map_lookup_elem(&tallies, &key);
 
     /* An interrupt may count on the same CPU. */
     if (value)
-        __sync_fetch_and_add(value, 1);
+        __sync_fetch_and_add(value, amount);
+}
+
+static __always_inline void count(enum counter counter)
+{
+    count_many(counter, 1);
 }
 
 static __always_inline void *ring_of_this_cpu(void)
@@ -55,7 +60,8 @@ static __always_inline void *ring_of_this_cpu(void)
 
 static __always_inline bool ring_is_filling(void *ring)
 {
-    return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4;
+    return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
+           bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4;
 }
 
 /* Wakes the collector only when its timer might come too late. */

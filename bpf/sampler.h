@@ -19,7 +19,12 @@
 #define UNUSUAL_WAIT_FACTOR 8
 #define USUAL_WAIT_MEMORY 64
 
-enum wait_class { WAITS_BRIEF, WAITS_ROUTINE, WAITS_UNUSUAL, WAIT_CLASSES };
+enum wait_class {
+    WAITS_BRIEF,
+    WAITS_ROUTINE,
+    WAITS_UNUSUAL,
+    WAIT_CLASSES
+};
 
 struct sampler {
     __u64 review_ns;
@@ -84,7 +89,8 @@ static __noinline __u64 sampler_pass_points(struct sampler_state *state)
     return points;
 }
 
-static __always_inline enum wait_class sampler_classify(struct sampler_state *state, __u64 length_ns)
+static __always_inline enum wait_class sampler_classify(struct sampler_state *state,
+                                                        __u64 length_ns)
 {
     __u64 usual_ns = state->usual_ns;
 

@@ -60,7 +60,8 @@ static __always_inline bool scope_has_ancestor(struct task_struct *task)
 
 static long scope_check_cgroup(__u32 level, __u64 *search)
 {
-    const char *ancestors = (const char *)search[0] + bpf_core_field_offset(struct cgroup, ancestors);
+    const char *ancestors =
+        (const char *)search[0] + bpf_core_field_offset(struct cgroup, ancestors);
     struct cgroup *ancestor = NULL;
     __u32 *rule;
     __u64 id;
@@ -92,8 +93,12 @@ static __always_inline bool scope_includes(struct task_struct *task, bool follow
 
 static __always_inline void scope_guess_state(struct thread *thread, struct task_struct *task)
 {
-    thread->counters.state = task->on_cpu ? THREAD_RUNNING : thread_state_off_cpu(task->__state);
+    bool on_cpu = BPF_CORE_READ_BITFIELD(task, on_cpu);
+
+    thread->counters.state = on_cpu ? THREAD_RUNNING : thread_state_off_cpu(task->__state);
+    thread->counters.cpu = on_cpu ? task->wake_cpu : CPU_NONE;
     thread_begin_wait(thread, task);
+    thread->wait.found = thread->counters.state >= THREAD_SLEEPING;
 }
 
 static __noinline void scope_watch(struct thread *thread, struct task_struct *task, __u64 now)
@@ -102,7 +107,6 @@ static __noinline void scope_watch(struct thread *thread, struct task_struct *ta
     if (!thread->key.tid)
         return;
     thread_restart(thread, now);
-    thread->counters.cpu = task->on_cpu ? task->wake_cpu : CPU_NONE;
     sampler_start(&thread->blocked);
     sampler_start(&thread->runnable);
     thread->wait.queue = NULL;

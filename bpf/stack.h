@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Takes a task's kernel and user stacks, and writes them to a ring as one record: the caller's
  * header, then a struct raw_stack. Where the walk meets code that the host has not described, the
- * record carries the registers and a copy of the rest of the stack. Include it once in an object. */
+ * record carries the registers and a copy of the rest of the stack. Include it once in an object.
+ */
 #pragma once
 
 #include "bpf/stack_lookup.h"
@@ -26,7 +27,8 @@ struct stack_slot {
     struct walk walk;
 };
 
-/* Slot 0 is the sweep's, and each CPU has STACK_SLOTS_PER_CPU. They are too big for a per-CPU map. */
+/* Slot 0 is the sweep's, and each CPU has STACK_SLOTS_PER_CPU. They are too big for a per-CPU map.
+ */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
@@ -228,7 +230,8 @@ WALK_INLINE struct stack_slot *stack_claim_slot(void)
 }
 
 /* Sends the current task's stacks, from any program that does not sleep. `header_bytes` is a
- * constant multiple of 8. With a `process->pid` of 0 only the kernel's is sent. Returns 0, -EBUSY if no slot is free, or -ENOSPC if the ring is full. */
+ * constant multiple of 8. With a `process->pid` of 0 only the kernel's is sent. Returns 0, -EBUSY
+ * if no slot is free, or -ENOSPC if the ring is full. */
 WALK_INLINE long stack_output(void *ctx, void *ring, const struct process_key *process,
                               const void *header, __u32 header_bytes, __u64 ring_flags)
 {

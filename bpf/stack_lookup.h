@@ -29,7 +29,9 @@ struct {
     __type(value, struct unwind_rule);
 } walk_rules SEC(".maps");
 
-enum { STACK_PAGE_BYTES = 4096 };
+enum {
+    STACK_PAGE_BYTES = 4096
+};
 
 WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime)
 {
@@ -42,7 +44,9 @@ WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime r
  * the page, since the next may not be mapped. */
 WALK_FUNCTION int walk_move_window(struct walk *walk, __u64 address)
 {
-    enum { BEHIND_BYTES = 56 };
+    enum {
+        BEHIND_BYTES = 56
+    };
     __u64 in_page = address & (STACK_PAGE_BYTES - 1);
     __u64 start = address - (in_page < BEHIND_BYTES ? in_page : BEHIND_BYTES);
     __u64 size = STACK_PAGE_BYTES - (start & (STACK_PAGE_BYTES - 1));
@@ -98,8 +102,8 @@ WALK_FUNCTION int walk_find_range(struct walk *walk, __u64 address, struct code_
     return false;
 }
 
-/* Returns the index of the last row at or before `offset`. It has no branch on the data, which would
- * send the verifier down every path of the search. */
+/* Returns the index of the last row at or before `offset`. It has no branch on the data, which
+ * would send the verifier down every path of the search. */
 WALK_INLINE __u32 walk_search_rows(const struct row_part *part, __u32 offset)
 {
     __u64 low = 0;

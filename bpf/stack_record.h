@@ -6,7 +6,8 @@
 
 enum {
     STACK_MAX_KERNEL_FRAMES = 127,
-    STACK_MAX_HEADER_BYTES = 192, STACK_SLOTS_PER_CPU = 3
+    STACK_MAX_HEADER_BYTES = 192,
+    STACK_SLOTS_PER_CPU = 3
 };
 
 enum raw_stack_flags {

@@ -41,12 +41,16 @@ struct task_struct___stack {
 
 /* Both layouts are ABI, as ptrace's. Returns false for a 32-bit program, which is not unwound. */
 #ifdef WALK_ARM64
-enum { SAVED_WORDS = 34 };
+enum {
+    SAVED_WORDS = 34
+};
 
 WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *saved,
                                       struct task_struct___stack *task)
 {
-    enum { PSTATE_32_BIT = 0x10 };
+    enum {
+        PSTATE_32_BIT = 0x10
+    };
 
     __builtin_memcpy(out->r, saved, sizeof(out->r));
     out->pc = saved[32];
@@ -54,12 +58,18 @@ WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *s
     return !(saved[33] & PSTATE_32_BIT);
 }
 #else
-enum { SAVED_WORDS = 21 };
+enum {
+    SAVED_WORDS = 21
+};
 
 WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *saved,
                                       struct task_struct___stack *task)
 {
-    enum { IP = 16, CS = 17, CS_32_BIT = 0x23 };
+    enum {
+        IP = 16,
+        CS = 17,
+        CS_32_BIT = 0x23
+    };
     const __u8 positions[WALK_REGISTERS] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
 
 #pragma unroll
@@ -81,14 +91,20 @@ WALK_INLINE __u32 stack_namespace_tid(struct task_struct___stack *task)
     return tid;
 }
 
-enum stack_user_state { STACK_USER_NONE, STACK_USER_32_BIT, STACK_USER_64_BIT };
+enum stack_user_state {
+    STACK_USER_NONE,
+    STACK_USER_32_BIT,
+    STACK_USER_64_BIT
+};
 
 /* An exiting task has dropped its memory. One inside exec has the new memory and the old registers
  * until the program is mapped. The kernel's own workers have no PC. */
 WALK_INLINE enum stack_user_state stack_begin_walk(struct walk *walk,
                                                    struct task_struct___stack *task)
 {
-    enum { KERNEL_THREAD = 0x00200000 };
+    enum {
+        KERNEL_THREAD = 0x00200000
+    };
     struct mm_struct___stack *mm = task->mm;
     __u64 *saved = walk->lookup.window;
 

@@ -20,6 +20,7 @@ struct wait {
     __u8 state;
     bool in_iowait;
     bool has_waker;
+    bool found; /* it began before the thread was watched, so it may be of any age */
 };
 
 struct thread {
@@ -194,7 +195,7 @@ static __always_inline void thread_count_latency(struct thread *thread, __u64 la
 /* An idle kernel thread and a stopped task wait for no device, so they count as sleeping. */
 static __always_inline enum thread_state thread_state_off_cpu(unsigned int task_state)
 {
-    if (task_state == TASK_RUNNING || task_state == TASK_WAKING)
+    if (task_state == TASK_RUNNING || task_state & (TASK_WAKING | TASK_NEW))
         return THREAD_RUNNABLE;
     if ((task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
         return THREAD_UNINTERRUPTIBLE;
@@ -209,5 +210,6 @@ static __always_inline void thread_begin_wait(struct thread *thread, struct task
     wait->state = thread->counters.state;
     wait->blocked_weight_ns = 0;
     wait->has_waker = false;
+    wait->found = false;
     wait->in_iowait = wait->state != THREAD_RUNNABLE && BPF_CORE_READ_BITFIELD(task, in_iowait);
 }

@@ -127,8 +127,8 @@ WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime r
 #else
 bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size);
 
-/* Reads an aligned word of the stack: faster than walk_read() in BPF, and on the host never from the
- * live process, whose stack has moved on. */
+/* Reads an aligned word of the stack: faster than walk_read() in BPF, and on the host never from
+ * the live process, whose stack has moved on. */
 bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out);
 
 /* The WALK_RUNTIME_DATA_BYTES that the runtime published for this process, or NULL. */

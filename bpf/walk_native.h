@@ -6,14 +6,22 @@
 
 #ifdef WALK_ARM64
 /* struct rt_sigframe: a siginfo, then a ucontext whose registers are x0 to x30, sp and pc. */
-enum { SIGNAL_REGISTERS_OFFSET = 312, SIGNAL_WORDS = 33 };
+enum {
+    SIGNAL_REGISTERS_OFFSET = 312,
+    SIGNAL_WORDS = 33
+};
 #else
 /* A ucontext, whose registers are r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp and rip. */
-enum { SIGNAL_REGISTERS_OFFSET = 40, SIGNAL_WORDS = 17 };
+enum {
+    SIGNAL_REGISTERS_OFFSET = 40,
+    SIGNAL_WORDS = 17
+};
 #endif
 
 /* The code that starts a program often has no rows, but it stays this near to the first frame. */
-enum { ENTRY_FRAME_BYTES = 96 };
+enum {
+    ENTRY_FRAME_BYTES = 96
+};
 
 WALK_INLINE int walk_leave_signal(struct walk *walk)
 {
@@ -44,7 +52,9 @@ WALK_INLINE int walk_leave_signal(struct walk *walk)
 /* Without a rule the frame pointer may hold anything, so it has to point a little up the stack. */
 WALK_INLINE int walk_without_rule(struct walk *walk)
 {
-    enum { MAX_FRAME_BYTES = 1 << 20 };
+    enum {
+        MAX_FRAME_BYTES = 1 << 20
+    };
     __u64 sp = walk->registers.r[WALK_SP];
 
     if (walk->registers.stack_start - sp <= ENTRY_FRAME_BYTES)

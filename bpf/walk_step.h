@@ -6,7 +6,9 @@
 #include "bpf/walk_runtimes.h"
 
 /* Steps that emit nothing count too. */
-enum { WALK_MAX_STEPS = 2 * WALK_MAX_FRAMES };
+enum {
+    WALK_MAX_STEPS = 2 * WALK_MAX_FRAMES
+};
 
 /* `code` describes walk_lookup_pc(). Returns an enum walk_result other than WALK_NATIVE. */
 WALK_INLINE int walk_step(struct walk *walk, const struct walk_code *code)

@@ -67,7 +67,10 @@ struct runtime_key {
     __u64 runtime;
 };
 
-enum { WALK_WINDOW_BYTES = 1024, WALK_CACHE_BITS = 9 };
+enum {
+    WALK_WINDOW_BYTES = 1024,
+    WALK_CACHE_BITS = 9
+};
 
 struct walk_cache_entry {
     __u64 address;

@@ -31,6 +31,10 @@ enum collector_part {
     PART_PYTHON = 1 << 6,
 };
 
+#define PART_COUNT 7
+/* Indexed by the number of the bit. */
+extern const char *const collector_part_names[PART_COUNT];
+
 struct collector_options {
     unsigned hz;
     uint64_t bucket_ns;
@@ -65,9 +69,9 @@ void collector_close(struct collector *collector);
 /* Adds a process and its descendants, present and future. They are watched when this returns. */
 int collector_add_pid(struct collector *collector, pid_t pid, struct error *error);
 
-/* Calls `done` from the loop once readers of the store can see everything up to the moment of this
- * call, or after two seconds if some names are still outstanding. `result` is that of the store's
- * commit. Requests that overlap share their work. */
+/* Calls `done`, at once if paused and else from the loop, when readers of the store can see
+ * everything up to the moment of this call, or after two seconds if some names are still
+ * outstanding. `result` is that of the store's commit. Requests that overlap share their work. */
 typedef void collector_flushed_fn(void *context, int result);
 void collector_flush(struct collector *collector, collector_flushed_fn *done, void *context);
 

@@ -1,0 +1,328 @@
+/* Starts and ends runs of collection, and keeps their time: a tick to drain, a second's round of
+ * chores, and a review of the cost. */
+#include "collect/collector.h"
+
+#include <malloc.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "collect/budget.h"
+#include "collect/clocks.h"
+#include "collect/features.h"
+#include "collect/rounds.h"
+#include "collect/scope.h"
+#include "collect/status.h"
+
+#define TICK_NS (100 * NS_PER_MS)
+#define CHORES_NS NS_PER_SECOND
+#define CLOSE_PATIENCE_NS (3 * NS_PER_SECOND)
+/* A smaller step of the wall clock is not worth a gap. */
+#define CLOCK_STEP_NS (100 * NS_PER_MS)
+
+struct collector {
+    sd_event *event;
+    sd_event_source *timer;
+    struct journal journal;
+    struct programs programs;
+    struct intake intake;
+    struct clocks *clocks;
+    struct scope *scope;
+    struct rounds *rounds;
+    struct budget budget;
+    bool running;
+    bool store_has_work;
+    int64_t asleep_ns; /* how long the host had been suspended when the run began */
+    uint64_t chores_ns;
+    uint64_t reviewed_ns;
+    uint64_t reviewed_cost_ns;
+};
+
+/* How far `clock` is ahead of CLOCK_MONOTONIC. A preemption between the readings is read again. */
+static int64_t clock_lead_ns(clockid_t clock)
+{
+    for (;;) {
+        int64_t before_ns = clock_monotonic_ns();
+        int64_t time_ns = clock_read_ns(clock);
+
+        if (clock_monotonic_ns() - before_ns < NS_PER_MS)
+            return time_ns - before_ns;
+    }
+}
+
+static void wake_at(struct collector *collector, uint64_t time_ns)
+{
+    sd_event_source_set_time(collector->timer, time_ns / NS_PER_US + 1);
+    sd_event_source_set_enabled(collector->timer, SD_EVENT_ONESHOT);
+}
+
+static void on_wake(void *data)
+{
+    wake_at(data, 0);
+}
+
+static uint64_t cost_ns(const struct collector *collector)
+{
+    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + collector->intake.counters[COUNTER_STACK_NS];
+}
+
+static int start_clocks(struct collector *collector, struct error *error)
+{
+    programs_set_rate(&collector->programs, collector->budget.hz);
+    return clocks_start(collector->clocks, collector->programs.bpf->bss->settings.period_ns, error);
+}
+
+static void stop_run(struct collector *collector, enum store_event_kind why)
+{
+    struct journal *journal = &collector->journal;
+
+    collector->running = false;
+    clocks_stop(collector->clocks);
+    programs_detach(&collector->programs);
+    intake_finish(&collector->intake, clock_monotonic_ns());
+    rounds_abandon(
+        collector->rounds,
+        store_writer_stop(journal->writer, journal_time(journal, clock_monotonic_ns()), why));
+    process_table_set_following(collector->intake.processes, false, NULL);
+}
+
+static int start_run(struct collector *collector, struct error *error)
+{
+    struct journal *journal = &collector->journal;
+    int64_t bucket_ns = (int64_t)journal->bucket_ns;
+    int result = process_table_set_following(collector->intake.processes, true, error);
+
+    if (result < 0)
+        return result;
+    journal->offset_ns = clock_lead_ns(CLOCK_REALTIME);
+    collector->asleep_ns = clock_lead_ns(CLOCK_BOOTTIME);
+    collector->programs.bpf->bss->settings.bucket_phase_ns =
+        (journal->offset_ns % bucket_ns + bucket_ns) % bucket_ns;
+    scope_refresh(collector->scope);
+    store_writer_start(journal->writer, journal_time(journal, clock_monotonic_ns()),
+                       collector->budget.hz);
+    result = programs_attach(&collector->programs, error) ?: start_clocks(collector, error);
+    if (result < 0) {
+        stop_run(collector, STORE_EVENT_STOPPED);
+        return result;
+    }
+    collector->running = true;
+    collector->reviewed_ns = clock_monotonic_ns();
+    collector->reviewed_cost_ns = cost_ns(collector);
+    rounds_begin_run(collector->rounds, collector->reviewed_ns);
+    wake_at(collector, 0);
+    return 0;
+}
+
+/* CLOCK_MONOTONIC stands still in a suspend, so that looks like a step too. */
+static void follow_wall_clock(struct collector *collector)
+{
+    int64_t step_ns = clock_lead_ns(CLOCK_REALTIME) - collector->journal.offset_ns;
+    struct error error;
+    bool slept;
+
+    if (ABS(step_ns) < CLOCK_STEP_NS)
+        return;
+    slept = clock_lead_ns(CLOCK_BOOTTIME) - collector->asleep_ns >= CLOCK_STEP_NS;
+    log_info(slept ? "the host was suspended for %.1f s" : "the clock stepped by %+.1f s",
+             (double)step_ns / NS_PER_SECOND);
+    stop_run(collector, slept ? STORE_EVENT_SUSPENDED : STORE_EVENT_CLOCK_STEP);
+    if (start_run(collector, &error) < 0)
+        log_error("collection is paused: %s", error.message);
+}
+
+static void change_rate(struct collector *collector, uint64_t now_ns)
+{
+    const struct budget *budget = &collector->budget;
+    g_autofree char *text = g_strdup_printf(
+        "sampling at %u Hz: the cost was %.2f%% of the host, and --cpu-budget is %g", budget->hz,
+        budget->cost_percent, budget->limit_percent);
+    struct error error;
+
+    log_info("%s", text);
+    store_writer_event(collector->journal.writer,
+                       &(struct store_event){journal_time(&collector->journal, now_ns),
+                                             STORE_EVENT_RATE, budget->hz, text});
+    clocks_stop(collector->clocks);
+    if (start_clocks(collector, &error) < 0)
+        log_error("%s", error.message);
+}
+
+static void review_cost(struct collector *collector, uint64_t now_ns)
+{
+    uint64_t spent_ns = cost_ns(collector) - collector->reviewed_cost_ns;
+    uint64_t host_ns = (now_ns - collector->reviewed_ns) * MAX(clocks_count(collector->clocks), 1);
+    unsigned hz = collector->budget.hz;
+
+    collector->reviewed_ns = now_ns;
+    collector->reviewed_cost_ns += spent_ns;
+    if (budget_review(&collector->budget, 100.0 * (double)spent_ns / (double)host_ns) != hz)
+        change_rate(collector, now_ns);
+}
+
+static void on_scope_change(void *data)
+{
+    struct collector *collector = data;
+
+    if (collector->running && scope_refresh(collector->scope))
+        rounds_rescope(collector->rounds, clock_monotonic_ns());
+}
+
+static void do_chores(struct collector *collector, uint64_t now_ns)
+{
+    struct process_table *processes = collector->intake.processes;
+    struct error error;
+
+    intake_book_losses(&collector->intake, now_ns);
+    on_scope_change(collector);
+    if (clocks_follow_hotplug(collector->clocks, now_ns)) {
+        process_table_set_following(processes, false, NULL);
+        if (process_table_set_following(processes, true, &error) < 0)
+            log_error("%s", error.message);
+    }
+    if (now_ns >= collector->reviewed_ns + BUDGET_WINDOW_NS)
+        review_cost(collector, now_ns);
+}
+
+static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
+{
+    struct collector *collector = data;
+    uint64_t now_ns = clock_monotonic_ns();
+    bool chores_are_due = now_ns >= collector->chores_ns;
+    uint64_t next_ns = now_ns + CHORES_NS;
+
+    if (chores_are_due)
+        collector->chores_ns = now_ns + CHORES_NS;
+    if (collector->running)
+        follow_wall_clock(collector);
+    if (collector->running) {
+        intake_drain(&collector->intake);
+        if (chores_are_due)
+            do_chores(collector, clock_monotonic_ns());
+        next_ns = rounds_advance(collector->rounds, clock_monotonic_ns());
+        next_ns = MIN(next_ns, now_ns + TICK_NS);
+    }
+    if (chores_are_due || collector->store_has_work)
+        collector->store_has_work = store_writer_maintain(collector->journal.writer);
+    if (collector->store_has_work)
+        next_ns = clock_monotonic_ns() + NS_PER_MS;
+    wake_at(collector, next_ns);
+    return 0;
+}
+
+static int build(struct collector *collector, const struct collector_options *options,
+                 struct symbolizer *symbolizer, struct error *error)
+{
+    struct intake_options intake = {
+        options, collector->event, symbolizer, &collector->journal, &collector->programs,
+        on_wake, collector};
+    int result = sd_event_add_time(collector->event, &collector->timer, CLOCK_MONOTONIC, UINT64_MAX,
+                                   1000, on_tick, collector);
+
+    if (result < 0)
+        return error_set(error, result, "cannot make a timer: %s", g_strerror(-result));
+    result = programs_open(&collector->programs, options, error);
+    result = result ?: intake_open(&collector->intake, &intake, error);
+    result = result
+                 ?: scope_new(collector->programs.bpf, options, collector->event, on_scope_change,
+                              collector, &collector->scope, error);
+    if (result < 0)
+        return result;
+    collector->clocks =
+        clocks_new(&collector->journal, collector->programs.bpf->progs.on_cpu_clock);
+    collector->rounds = rounds_new(&collector->intake, &collector->journal);
+    return start_run(collector, error);
+}
+
+int collector_open(const struct collector_options *options, sd_event *event,
+                   struct store_writer *writer, struct symbolizer *symbolizer,
+                   struct collector **out, struct error *error)
+{
+    struct collector *collector = g_new(struct collector, 1);
+    int result;
+
+    *collector = (struct collector){
+        .event = event,
+        .journal = {.writer = writer, .bucket_ns = options->bucket_ns},
+        .budget = {options->cpu_budget_percent, options->hz, options->hz},
+    };
+    result = build(collector, options, symbolizer, error);
+    if (result < 0) {
+        struct error cause;
+
+        /* A missing feature says more than the call that failed for the lack of it. */
+        if (!collector->intake.census && features_check(&cause) < 0)
+            error_format(error, "%s", cause.message);
+        collector_close(collector);
+        return result;
+    }
+    /* Reading the kernel's BTF leaves megabytes of freed memory behind. */
+    malloc_trim(0);
+    *out = collector;
+    return 0;
+}
+
+static void note_done(void *context, int result)
+{
+    *(bool *)context = true;
+}
+
+void collector_close(struct collector *collector)
+{
+    int64_t deadline_ns = clock_monotonic_ns() + CLOSE_PATIENCE_NS;
+    bool flushed = false;
+
+    if (!collector)
+        return;
+    if (collector->running) {
+        collector_flush(collector, note_done, &flushed);
+        while (!flushed && clock_monotonic_ns() < deadline_ns &&
+               sd_event_get_state(collector->event) == SD_EVENT_INITIAL &&
+               sd_event_run(collector->event, TICK_NS / NS_PER_US) >= 0)
+            continue;
+    }
+    if (collector->running)
+        stop_run(collector, STORE_EVENT_STOPPED);
+    sd_event_source_disable_unref(collector->timer);
+    g_clear_pointer(&collector->rounds, rounds_free);
+    g_clear_pointer(&collector->clocks, clocks_free);
+    g_clear_pointer(&collector->scope, scope_free);
+    intake_close(&collector->intake);
+    programs_close(&collector->programs);
+    g_free(collector);
+}
+
+int collector_add_pid(struct collector *collector, pid_t pid, struct error *error)
+{
+    int result = scope_add_pid(collector->scope, pid, error);
+
+    if (result == 0 && collector->running)
+        rounds_rescope(collector->rounds, clock_monotonic_ns());
+    return result;
+}
+
+void collector_flush(struct collector *collector, collector_flushed_fn *done, void *context)
+{
+    if (!collector->running) {
+        done(context, 0);
+        return;
+    }
+    rounds_request_flush(collector->rounds, done, context);
+    wake_at(collector, 0);
+}
+
+void collector_pause(struct collector *collector)
+{
+    if (collector->running)
+        stop_run(collector, STORE_EVENT_PAUSED);
+}
+
+int collector_resume(struct collector *collector, struct error *error)
+{
+    return collector->running ? 0 : start_run(collector, error);
+}
+
+json_t *collector_status(const struct collector *collector)
+{
+    return status_describe(&collector->intake, &collector->budget, collector->clocks,
+                           !collector->running);
+}

@@ -1,0 +1,178 @@
+/* Remembers what the store has been told of each process, so that it is told only of changes. */
+#include "collect/roster.h"
+
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "process/labels.h"
+
+#define LINGER_NS (10 * NS_PER_SECOND)
+
+struct entry {
+    struct process_key key;
+    uint64_t identity;
+    struct process *process; /* NULL for a neighbour */
+    uint32_t revision;
+    bool oom_killed;
+    uint64_t seen_ns; /* neighbours only */
+};
+
+struct roster {
+    const struct journal *journal;
+    struct process_table *processes;
+    struct label_cache *labels;
+    GHashTable *entries;
+    uint64_t boot_hash;
+};
+
+static guint key_hash(gconstpointer key)
+{
+    return (guint)XXH3_64bits(key, sizeof(struct process_key));
+}
+
+static gboolean key_equal(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, sizeof(struct process_key)) == 0;
+}
+
+static void entry_free(gpointer data)
+{
+    struct entry *entry = data;
+
+    if (entry->process)
+        process_unref(entry->process);
+    g_free(entry);
+}
+
+static struct entry *entry_of(struct roster *roster, const struct process_key *key)
+{
+    struct entry *entry = g_hash_table_lookup(roster->entries, key);
+
+    if (entry)
+        return entry;
+    entry = g_new0(struct entry, 1);
+    entry->key = *key;
+    entry->identity = XXH3_64bits_withSeed(key, sizeof(*key), roster->boot_hash) | 1;
+    g_hash_table_insert(roster->entries, &entry->key, entry);
+    return entry;
+}
+
+static void describe(struct roster *roster, struct entry *entry)
+{
+    const struct journal *journal = roster->journal;
+    const struct process *process = entry->process;
+
+    entry->revision = process->revision;
+    store_writer_process(
+        journal->writer, entry->identity,
+        &(struct store_process){
+            .pid = process->key.pid,
+            .parent_pid = process->parent_pid,
+            .started_ns = journal_time(journal, process->started_ns),
+            .exited_ns = process->exited_ns ? journal_time(journal, process->exited_ns) : 0,
+            .oom_killed = entry->oom_killed,
+            .name = process->name,
+            .exe = process->exe,
+            .cgroup = process->cgroup,
+            .unit = process->unit,
+            .container = process->container,
+        });
+}
+
+static void on_process_exit(struct process *process, void *data)
+{
+    roster_add(data, process);
+}
+
+struct roster *roster_new(const struct journal *journal, struct process_table *processes)
+{
+    struct roster *roster = g_new0(struct roster, 1);
+    g_autofree char *boot_id = NULL;
+
+    /* Without a boot ID, processes merely get new identities at each start. */
+    if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, NULL, NULL))
+        boot_id = g_uuid_string_random();
+    roster->boot_hash = XXH3_64bits(boot_id, strlen(boot_id));
+    roster->journal = journal;
+    roster->processes = processes;
+    roster->labels = label_cache_new();
+    roster->entries = g_hash_table_new_full(key_hash, key_equal, NULL, entry_free);
+    process_table_on_exit(processes, on_process_exit, roster);
+    return roster;
+}
+
+void roster_free(struct roster *roster)
+{
+    process_table_on_exit(roster->processes, NULL, NULL);
+    g_hash_table_unref(roster->entries);
+    label_cache_free(roster->labels);
+    g_free(roster);
+}
+
+uint64_t roster_add(struct roster *roster, struct process *process)
+{
+    struct entry *entry = entry_of(roster, &process->key);
+
+    if (entry->process == process && entry->revision == process->revision)
+        return entry->identity;
+    process_ref(process);
+    if (entry->process)
+        process_unref(entry->process);
+    entry->process = process;
+    describe(roster, entry);
+    return entry->identity;
+}
+
+uint64_t roster_add_neighbour(struct roster *roster, const struct neighbour *neighbour,
+                              uint64_t now_ns)
+{
+    struct entry *entry = entry_of(roster, &neighbour->process);
+    bool known = entry->process || entry->seen_ns;
+
+    entry->seen_ns = now_ns;
+    if (known)
+        return entry->identity;
+
+    const struct labels *labels = label_cache_get(roster->labels, neighbour->cgroup_id);
+    int64_t booted_ns = clock_unix_ns() - clock_read_ns(CLOCK_BOOTTIME);
+    g_autofree char *name = g_strndup(neighbour->comm, COMM_BYTES);
+
+    store_writer_process(roster->journal->writer, entry->identity,
+                         &(struct store_process){
+                             .pid = neighbour->process.pid,
+                             .started_ns = booted_ns + (int64_t)neighbour->process.start_ns,
+                             .name = name,
+                             .cgroup = labels ? labels->cgroup : NULL,
+                             .unit = labels ? labels->unit : NULL,
+                             .container = labels ? labels->container : NULL,
+                         });
+    return entry->identity;
+}
+
+void roster_mark_oom_killed(struct roster *roster, struct process *process)
+{
+    struct entry *entry = entry_of(roster, &process->key);
+
+    roster_add(roster, process);
+    if (entry->oom_killed)
+        return;
+    entry->oom_killed = true;
+    describe(roster, entry);
+}
+
+void roster_prune(struct roster *roster, uint64_t now_ns)
+{
+    GHashTableIter iterator;
+    gpointer value;
+
+    g_hash_table_iter_init(&iterator, roster->entries);
+    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+        struct entry *entry = value;
+        uint64_t last_ns = entry->process ? entry->process->exited_ns : entry->seen_ns;
+
+        if (entry->process && entry->revision != entry->process->revision)
+            describe(roster, entry);
+        if (last_ns && last_ns + LINGER_NS < now_ns)
+            g_hash_table_iter_remove(&iterator);
+    }
+}

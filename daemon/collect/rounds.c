@@ -1,0 +1,183 @@
+/* Rounds overlap, so that one which waits for a slow file does not delay the next. */
+#include "collect/rounds.h"
+
+#include "base/clock.h"
+
+#define PATIENCE_NS (2 * NS_PER_SECOND)
+#define POLL_NS (5 * NS_PER_MS)
+/* However often readers ask, censuses take no more than this share of one CPU. */
+#define CENSUS_REST_FACTOR 10
+
+struct waiter {
+    collector_flushed_fn *done;
+    void *context;
+};
+
+struct round {
+    uint64_t began_ns;
+    uint64_t deadline_ns;
+    uint64_t ticket;
+    uint64_t swept_ns; /* when the sweep was seen to be over; 0 until then */
+    uint64_t seal_ns;  /* 0 if it seals nothing */
+    GArray *waiters;
+};
+
+struct rounds {
+    struct intake *intake;
+    const struct journal *journal;
+    GQueue under_way;
+    GArray *waiters; /* for the next round */
+    uint64_t next_edge_ns;
+    uint64_t rested_ns;
+    uint64_t last_ticket;
+};
+
+static GArray *new_waiters(void)
+{
+    return g_array_new(false, false, sizeof(struct waiter));
+}
+
+struct rounds *rounds_new(struct intake *intake, const struct journal *journal)
+{
+    struct rounds *rounds = g_new(struct rounds, 1);
+
+    *rounds = (struct rounds){.intake = intake, .journal = journal, .waiters = new_waiters()};
+    return rounds;
+}
+
+void rounds_free(struct rounds *rounds)
+{
+    g_array_unref(rounds->waiters);
+    g_free(rounds);
+}
+
+static void take_census(struct rounds *rounds, struct census_orders orders)
+{
+    int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    /* Stacks that an earlier census asked for are no longer due, but may still be on their way. */
+    rounds->last_ticket = intake_census(rounds->intake, orders) ?: rounds->last_ticket;
+    rounds->rested_ns =
+        orders.time_ns +
+        CENSUS_REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
+    rounds->rested_ns = MIN(rounds->rested_ns, orders.time_ns + PATIENCE_NS / 4);
+}
+
+void rounds_rescope(struct rounds *rounds, uint64_t now_ns)
+{
+    take_census(rounds, (struct census_orders){.time_ns = now_ns, .flags = CENSUS_RESCOPE});
+}
+
+void rounds_begin_run(struct rounds *rounds, uint64_t now_ns)
+{
+    rounds->next_edge_ns =
+        journal_bucket_start(rounds->journal, now_ns) + rounds->journal->bucket_ns;
+    rounds_rescope(rounds, now_ns);
+}
+
+void rounds_request_flush(struct rounds *rounds, collector_flushed_fn *done, void *context)
+{
+    struct waiter waiter = {done, context};
+
+    g_array_append_val(rounds->waiters, waiter);
+}
+
+static uint64_t seal_due_ns(const struct rounds *rounds)
+{
+    return rounds->next_edge_ns + rounds->journal->bucket_ns / 2;
+}
+
+static void begin_round(struct rounds *rounds, uint64_t now_ns)
+{
+    const struct journal *journal = rounds->journal;
+    struct round *round = g_new(struct round, 1);
+
+    *round = (struct round){
+        .began_ns = now_ns,
+        .deadline_ns = now_ns + PATIENCE_NS,
+        .waiters = rounds->waiters,
+    };
+    rounds->waiters = new_waiters();
+    if (now_ns >= seal_due_ns(rounds)) {
+        round->seal_ns = journal_bucket_start(journal, now_ns - journal->bucket_ns / 2);
+        rounds->next_edge_ns = round->seal_ns + journal->bucket_ns;
+        if (!round->waiters->len)
+            round->deadline_ns = MAX(round->deadline_ns, rounds->next_edge_ns - PATIENCE_NS / 4);
+    }
+    take_census(rounds, (struct census_orders){
+                            .time_ns = now_ns,
+                            .stack_before_ns = round->seal_ns,
+                            .flags = round->waiters->len ? CENSUS_IMPATIENT : 0,
+                        });
+    round->ticket = rounds->last_ticket;
+    g_queue_push_tail(&rounds->under_way, round);
+}
+
+static bool is_over(struct rounds *rounds, struct round *round, uint64_t now_ns)
+{
+    if (!round->swept_ns && intake_has_swept(rounds->intake, round->ticket)) {
+        round->swept_ns = clock_monotonic_ns();
+        intake_drain(rounds->intake);
+    }
+    return now_ns >= round->deadline_ns ||
+           (round->swept_ns &&
+            resolver_oldest_pending_ns(rounds->intake->samples.resolver) > round->swept_ns);
+}
+
+static void answer(GArray *waiters, int result)
+{
+    for (guint i = 0; i < waiters->len; i++) {
+        const struct waiter *waiter = &g_array_index(waiters, struct waiter, i);
+
+        waiter->done(waiter->context, result);
+    }
+    g_array_unref(waiters);
+}
+
+static void end_round(struct rounds *rounds, struct round *round)
+{
+    const struct journal *journal = rounds->journal;
+    int result = 0;
+
+    if (round->seal_ns) {
+        intake_settle(rounds->intake, round->seal_ns);
+        store_writer_seal(journal->writer, journal_time(journal, round->seal_ns));
+    }
+    if (round->waiters->len)
+        result = store_writer_flush(journal->writer, journal_time(journal, round->began_ns));
+    answer(round->waiters, result);
+    g_free(round);
+}
+
+uint64_t rounds_advance(struct rounds *rounds, uint64_t now_ns)
+{
+    bool is_asked = rounds->waiters->len > 0 || rounds->intake->wants_rescope;
+
+    if (rounds->intake->wants_rescope && now_ns >= rounds->rested_ns)
+        rounds_rescope(rounds, now_ns);
+    if (now_ns >= seal_due_ns(rounds) || (rounds->waiters->len && now_ns >= rounds->rested_ns))
+        begin_round(rounds, clock_monotonic_ns());
+    for (GList *link = rounds->under_way.head, *next; link; link = next) {
+        struct round *round = link->data;
+
+        next = link->next;
+        if (is_over(rounds, round, now_ns)) {
+            g_queue_delete_link(&rounds->under_way, link);
+            end_round(rounds, round);
+        }
+    }
+    return is_asked || rounds->under_way.length ? now_ns + POLL_NS : seal_due_ns(rounds);
+}
+
+void rounds_abandon(struct rounds *rounds, int result)
+{
+    GArray *waiters = rounds->waiters;
+    struct round *round;
+
+    rounds->waiters = new_waiters();
+    while ((round = g_queue_pop_head(&rounds->under_way))) {
+        answer(round->waiters, result);
+        g_free(round);
+    }
+    answer(waiters, result);
+}

@@ -1,0 +1,221 @@
+/* One function for each type of sample record. A long wait can arrive twice, from the sweep while
+ * it lasts and from the thread when it ends, in either order; it is stored once. */
+#include "collect/samples.h"
+
+#include "base/clock.h"
+#include "collect/reasons.h"
+
+struct sample {
+    const struct sample_record *record;
+    struct thread *thread;
+    struct store_stack stack;
+};
+
+/* The blocked or the runnable part of a wait. */
+struct part {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t weight_ns;
+    enum wait_state state;
+};
+
+static void store_cpu(const struct samples *samples, const struct sample *sample)
+{
+    store_writer_sample(
+        samples->journal->writer,
+        &(struct store_sample){
+            .thread = sample->thread->label,
+            .stack = sample->stack,
+            .kind = KIND_CPU,
+            .time_ns = journal_time(samples->journal, sample->record->header.time_ns),
+            .count = 1,
+            .amount = sample->record->period_ns,
+        });
+}
+
+static uint64_t part_length(const struct part *part)
+{
+    return part->end_ns > part->start_ns ? part->end_ns - part->start_ns : 1;
+}
+
+/* How many waits the part stands for. */
+static uint64_t part_count(const struct part *part)
+{
+    return MAX((part->weight_ns + part_length(part) / 2) / part_length(part), 1);
+}
+
+/* Returns true if the store already has the part, because it was swept while it lasted. */
+static bool settle_swept(const struct samples *samples, struct thread *thread,
+                         const struct part *part)
+{
+    if (thread->open_wait.start_ns == part->start_ns) {
+        thread_table_close_wait(samples->threads, thread, part->end_ns);
+        return true;
+    }
+    thread->waits_done_ns = MAX(thread->waits_done_ns, part->end_ns);
+    return thread->closed_wait_ns == part->start_ns;
+}
+
+static void store_part(const struct samples *samples, const struct sample *sample,
+                       const struct part *part, enum wait_reason reason, uint64_t amount_ns)
+{
+    bool is_exact = part->weight_ns == part_length(part);
+
+    if (!amount_ns)
+        return;
+    store_writer_sample(samples->journal->writer,
+                        &(struct store_sample){
+                            .thread = sample->thread->label,
+                            .stack = sample->stack,
+                            .kind = KIND_OFFCPU,
+                            .time_ns = journal_time(samples->journal, part->start_ns),
+                            .duration_ns = is_exact ? (int64_t)part->weight_ns : 0,
+                            /* A part that is split between two reasons is counted once. */
+                            .count = amount_ns * 2 > part->weight_ns ? part_count(part) : 0,
+                            .amount = amount_ns,
+                            .state = part->state,
+                            .reason = reason,
+                        });
+}
+
+static void store_blocked(const struct samples *samples, const struct sample *sample)
+{
+    const struct wait_detail *wait = &sample->record->wait;
+    struct part part = {wait->start_ns, wait->woken_ns, wait->blocked_weight_ns,
+                        ledger_wait_state(wait->state)};
+    struct wakeup_key key = {sample->thread->key, wait->start_ns};
+    struct store_wakeup wakeup = {
+        .thread = sample->thread->label,
+        .stack = sample->stack,
+        .reason = reasons_of_wait(sample->stack, part.state, wait->in_iowait),
+        .context = STORE_WAKER_UNKNOWN,
+        .time_ns = journal_time(samples->journal, part.end_ns),
+        .count = part_count(&part),
+        .waited_ns = part.weight_ns,
+    };
+
+    if (!settle_swept(samples, sample->thread, &part))
+        store_part(samples, sample, &part, wakeup.reason, part.weight_ns);
+    if (samples->wakeups && wait->has_waker)
+        wakeups_add_wakee(samples->wakeups, &key, &wakeup, clock_monotonic_ns());
+    else if (samples->wakeups)
+        store_writer_wakeup(samples->journal->writer, &wakeup);
+}
+
+static void store_delay(const struct samples *samples, const struct sample *sample,
+                        const struct part *part, enum store_contention cause, uint64_t delay_ns)
+{
+    struct store_delay delay = {
+        .thread = sample->thread->label,
+        .cause = cause,
+        .from_ns = journal_time(samples->journal, part->start_ns),
+        .to_ns = journal_time(samples->journal, part->end_ns),
+        .count = delay_ns * 2 > part->weight_ns ? part_count(part) : 0,
+        .delay_ns = delay_ns,
+    };
+
+    if (!delay_ns)
+        return;
+    if (cause == STORE_CONTENTION_TASK)
+        delay.contender =
+            roster_add_neighbour(samples->roster, &sample->record->wait.contender, part->end_ns);
+    store_writer_delay(samples->journal->writer, &delay);
+}
+
+static void store_runnable(const struct samples *samples, const struct sample *sample)
+{
+    const struct wait_detail *wait = &sample->record->wait;
+    struct part part = {wait->woken_ns, sample->record->header.time_ns, wait->runnable_weight_ns,
+                        STATE_RUNNABLE};
+    double throttled_share = (double)wait->throttled_ns / (double)part_length(&part);
+    uint64_t quota_ns = MIN((uint64_t)(throttled_share * (double)part.weight_ns), part.weight_ns);
+    bool has_contender = wait->contender.comm[0] || wait->contender.process.pid;
+
+    if (!settle_swept(samples, sample->thread, &part)) {
+        store_part(samples, sample, &part, REASON_QUOTA, quota_ns);
+        store_part(samples, sample, &part, REASON_PREEMPTED, part.weight_ns - quota_ns);
+    }
+    store_delay(samples, sample, &part, STORE_CONTENTION_QUOTA, quota_ns);
+    store_delay(samples, sample, &part,
+                has_contender ? STORE_CONTENTION_TASK : STORE_CONTENTION_UNKNOWN,
+                part.weight_ns - quota_ns);
+}
+
+static void store_wait(const struct samples *samples, const struct sample *sample)
+{
+    if (sample->record->wait.blocked_weight_ns)
+        store_blocked(samples, sample);
+    if (sample->record->wait.runnable_weight_ns)
+        store_runnable(samples, sample);
+}
+
+static void store_waiting(const struct samples *samples, const struct sample *sample)
+{
+    const struct wait_detail *wait = &sample->record->wait;
+    struct thread *thread = sample->thread;
+    struct store_wait open = {
+        .thread = thread->label,
+        .role = STORE_WAIT_STACK,
+        .stack = sample->stack,
+        .start_ns = journal_time(samples->journal, wait->start_ns),
+        .state = ledger_wait_state(wait->state),
+        .reason = wait->throttled_ns ? REASON_QUOTA : REASON_PREEMPTED,
+    };
+
+    if (wait->start_ns < thread->waits_done_ns || wait->start_ns <= thread->open_wait.start_ns)
+        return;
+    if (thread->open_wait.start_ns)
+        thread_table_close_wait(samples->threads, thread,
+                                thread->open_wait.end_ns ?: wait->start_ns);
+    if (open.state != STATE_RUNNABLE)
+        open.reason = reasons_of_wait(sample->stack, open.state, wait->in_iowait);
+    store_writer_wait_begin(samples->journal->writer, &open);
+    /* The thread may have left the scope while its stack was being named. */
+    thread->open_wait = (struct open_wait){wait->start_ns, thread->ended_ns};
+}
+
+static void store_waker(const struct samples *samples, const struct resolved_stack *resolved,
+                        struct store_stack stack)
+{
+    const struct sample_record *record = resolved->header;
+    const struct waker_detail *detail = &record->waker;
+    struct wakeup_key key = {record->header.thread, detail->wait_start_ns};
+    struct store_wakeup half = {.waker_stack = stack};
+    g_autofree char *comm = g_strndup(detail->comm, COMM_BYTES);
+
+    half.context = reasons_of_wakeup(&half.waker_stack);
+    if (detail->is_idle)
+        half.context = STORE_WAKER_INTERRUPT;
+    if (half.context == STORE_WAKER_TASK) {
+        half.waker.tid = detail->tid;
+        if (detail->in_scope)
+            half.waker.name =
+                resolver_thread_name(samples->resolver, resolved->process, detail->tid);
+        half.waker.name = half.waker.name ?: comm;
+        half.waker.process =
+            detail->in_scope
+                ? roster_add(samples->roster, resolved->process)
+                : roster_add_neighbour(samples->roster, &detail->waker, record->header.time_ns);
+    }
+    wakeups_add_waker(samples->wakeups, &key, &half, clock_monotonic_ns());
+}
+
+void samples_store(const struct samples *samples, const struct resolved_stack *stack)
+{
+    static void (*const storers[RECORD_TYPES])(const struct samples *, const struct sample *) = {
+        [RECORD_CPU] = store_cpu,
+        [RECORD_WAIT] = store_wait,
+        [RECORD_WAITING] = store_waiting,
+    };
+    struct sample sample = {.record = stack->header, .stack = {stack->frames, stack->frame_count}};
+    enum record_type type = sample.record->header.type;
+
+    if (type != RECORD_CPU)
+        sample.stack = reasons_trim(sample.stack);
+    if (type == RECORD_WAKER) {
+        store_waker(samples, stack, sample.stack);
+        return;
+    }
+    sample.thread = thread_table_get(samples->threads, stack->process, &sample.record->header);
+    storers[type](samples, &sample);
+}

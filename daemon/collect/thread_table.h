@@ -1,0 +1,52 @@
+/* The threads that the kernel has reported on: their names, their ledgers, and their long waits. */
+#pragma once
+
+#include "collect/ledger.h"
+#include "collect/resolver.h"
+#include "collect/roster.h"
+
+struct thread_table;
+
+/* A wait with a stack that the store holds open. */
+struct open_wait {
+    uint64_t start_ns; /* 0 if there is none */
+    uint64_t end_ns;   /* 0 until a report shows that the thread has moved on */
+};
+
+struct thread {
+    struct thread_key key;
+    struct store_thread label;
+    struct open_wait open_wait;
+    uint64_t closed_wait_ns; /* the start of the last one that was closed */
+    uint64_t waits_done_ns;  /* waits that began before this are known to have ended */
+    struct ledger ledger;
+    uint64_t seen_ns;
+    uint64_t ended_ns;
+};
+
+/* The arguments must outlive the table. */
+struct thread_table *thread_table_new(const struct journal *journal, struct roster *roster,
+                                      struct resolver *resolver);
+void thread_table_free(struct thread_table *threads);
+
+/* Returns the thread that a record is about, under the name that it had then. It is valid until the
+ * next census ends. */
+struct thread *thread_table_get(struct thread_table *threads, struct process *process,
+                                const struct record_header *header);
+
+void thread_table_report(struct thread_table *threads, struct process *process,
+                         const struct thread_report *report);
+
+/* Returns whether this census has to report every thread, because something was missed. */
+bool thread_table_begin_census(struct thread_table *threads, bool reports_were_lost);
+void thread_table_end_census(struct thread_table *threads, uint64_t began_ns);
+
+void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns);
+
+/* Closes the waits that ended before `before_ns`, whose last sample must then have been lost. */
+void thread_table_close_ended_waits(struct thread_table *threads, uint64_t before_ns);
+
+/* Forgets every thread, at the end of a run. */
+void thread_table_clear(struct thread_table *threads);
+
+size_t thread_table_count(const struct thread_table *threads);
