@@ -116,6 +116,16 @@ static void add_group(struct naming *naming)
     }
 }
 
+/* Stands for the frames of a sample that was taken before the interpreter was found. */
+static void add_missing_group(struct naming *naming)
+{
+    const struct attachments *attachments = &naming->job->space->attachments;
+    const struct attachment *owner = attachments_get(attachments, attachments_prelude(attachments));
+    g_autofree char *name = g_strdup_printf("[%s]", owner->runtime->name);
+
+    add_placeholder(naming, name, FRAME_JIT);
+}
+
 static bool is_evaluator(const struct job *job, const struct job_item *item)
 {
     uint64_t end;
@@ -145,9 +155,10 @@ static size_t count_groups(const GArray *prelude)
 
 /* Groups pair off with the interpreter's native frames from the root, since the innermost of those
  * may not have begun its group yet. Without a root they pair off from the leaf. */
-static void add_user_frames(struct naming *naming, size_t evaluators, bool has_root)
+static void add_user_frames(struct naming *naming, bool has_root)
 {
     const struct job *job = naming->job;
+    size_t evaluators = count_evaluators(job);
 
     naming->prelude_end = job->prelude ? job->prelude->len : 0;
     for (size_t groups = count_groups(job->prelude); !has_root && groups > evaluators; groups--)
@@ -159,8 +170,10 @@ static void add_user_frames(struct naming *naming, size_t evaluators, bool has_r
             g_ptr_array_add(naming->frames, (void *)item->frame);
         else if (!item->ends_group)
             add_native(naming, item->address);
-        if (!naming->prelude_end || !is_evaluator(job, item))
+        if (!evaluators || !is_evaluator(job, item))
             continue;
+        if (!job->prelude)
+            add_missing_group(naming);
         add_group(naming);
         for (evaluators--; evaluators == 0 && naming->prelude_end;)
             add_group(naming);
@@ -182,14 +195,11 @@ static void add_kernel_frames(struct naming *naming)
     }
 }
 
-static enum stack_quality quality_of(const struct job *job, size_t evaluators)
+static enum stack_quality quality_of(enum walk_result result)
 {
-    if (job->raw.result == WALK_TRUNCATED)
+    if (result == WALK_TRUNCATED)
         return STACK_TRUNCATED;
-    /* The interpreter's frames are missing from the samples taken before it was found. */
-    if (job->raw.result != WALK_COMPLETE || (evaluators && !job->prelude))
-        return STACK_INCOMPLETE;
-    return STACK_COMPLETE;
+    return result == WALK_COMPLETE ? STACK_COMPLETE : STACK_INCOMPLETE;
 }
 
 bool job_name(struct job *job, bool force, GPtrArray *frames, struct resolved_stack *out)
@@ -199,13 +209,12 @@ bool job_name(struct job *job, bool force, GPtrArray *frames, struct resolved_st
         [STACK_TRUNCATED] = FRAME_NAME_TRUNCATED,
     };
     struct naming naming = {job, frames, force};
-    size_t evaluators = count_evaluators(job);
-    enum stack_quality quality = quality_of(job, evaluators);
+    enum stack_quality quality = quality_of(job->raw.result);
 
     g_ptr_array_set_size(frames, 0);
     if (quality != STACK_COMPLETE)
         add_own(&naming, (struct frame){.name = markers[quality], .kind = FRAME_MARKER});
-    add_user_frames(&naming, evaluators, quality == STACK_COMPLETE);
+    add_user_frames(&naming, quality == STACK_COMPLETE);
     add_kernel_frames(&naming);
     if (naming.must_wait)
         return false;

@@ -69,6 +69,8 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
     } else {
         error_format(&attachment->error, "cannot read %s", module->mapped->path);
     }
+    if (result == -EINPROGRESS)
+        return false;
     if (result == -EAGAIN) {
         uint64_t waited_ns = now_ns - attachment->first_try_ns;
 

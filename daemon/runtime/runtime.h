@@ -56,7 +56,8 @@ struct runtime {
     /* Whether a file that is mapped as code, such as "libjvm.so", may hold this runtime. */
     bool (*matches)(const char *basename);
 
-    /* -EAGAIN: still starting, so try again at a later sample. -ENOENT: not this runtime after all.
+    /* -EINPROGRESS: waits for the symbolizer, so hold the sample and try again when that has answered.
+     * -EAGAIN: still starting, so try again at a later sample. -ENOENT: not this runtime after all.
      * After any other failure `status` shows the error, and the process keeps native frames and its
      * perf map. */
     int (*attach)(const struct runtime_target *target, struct runtime_plan *plan, void **state,
