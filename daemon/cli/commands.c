@@ -4,10 +4,7 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &reader_command,
-    &downloader_command,
-    &help_command,
-    NULL,
+    &reader_command, &downloader_command, &convert_command, &help_command, NULL,
 };
 
 const struct command *command_find(const char *name)

@@ -31,3 +31,4 @@ extern const struct command perf_map_command;
 /* The symbolizer's helper processes. */
 extern const struct command reader_command;
 extern const struct command downloader_command;
+extern const struct command convert_command;

@@ -16,6 +16,7 @@ struct format {
     const char *extension; /* with its dot */
     bool uses_times;       /* it is better, or only possible, with timed samples */
     bool shows_diffs;
+    bool is_binary;
     unsigned keep; /* enum filter_keep */
     int (*write)(const struct profile *profile, const struct selection *selection, FILE *out,
                  struct error *error);

@@ -85,7 +85,7 @@ enum frame_kind classify_file(const char *file, bool is_script)
     for (size_t i = 0; extension && i < G_N_ELEMENTS(extensions); i++)
         if (strcmp(extension, extensions[i].extension) == 0)
             return extensions[i].kind;
-    if (g_str_has_prefix(file, "<frozen "))
+    if (g_str_has_prefix(file, "<frozen ") || !strcmp(file, "<string>") || !strcmp(file, "<stdin>"))
         return FRAME_PYTHON;
     return *file && (is_script || g_str_has_prefix(file, "node:")) ? FRAME_JAVASCRIPT
                                                                    : FRAME_NATIVE;

@@ -1,0 +1,218 @@
+/* The table of input formats: tells which one an input has, runs its reader, and gathers what the
+ * user should know about the result. */
+#include "format/import/reader.h"
+
+#include <string.h>
+
+/* Room for the header comments of a large machine's `perf script`, and for very long lines. */
+enum {
+    HEAD_BYTES = 1 << 20,
+    VOTING_LINES = 1000
+};
+
+/* The earlier row wins a tie. */
+static const struct reader *const readers[] = {
+    &perf_reader,        &dtrace_reader,       &bcc_reader,        &bpftrace_reader,
+    &folded_diff_reader, &folded_reader,       &cpuprofile_reader, &speedscope_reader,
+    &tree_reader,        &pprof_legacy_reader, &pprof_reader,
+};
+
+static const struct reader *reader_named(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
+        if (g_ascii_strcasecmp(name, readers[i]->name) == 0)
+            return readers[i];
+    return NULL;
+}
+
+static char *reader_names(void)
+{
+    GString *names = g_string_new(NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", readers[i]->name);
+    return g_string_free(names, false);
+}
+
+int import_check_type(const char *type, struct error *error)
+{
+    g_autofree char *names = reader_names();
+
+    return reader_named(type)
+               ? 0
+               : error_set(error, -EINVAL, "\"%.64s\" is not one of %s", type, names);
+}
+
+static int refuse(struct error *error)
+{
+    g_autofree char *names = reader_names();
+
+    return error_set(error, -EINVAL, "it is not a profile in a known format (%s); --type names one",
+                     names);
+}
+
+/* Folded text has no marks of its own, so it is what remains. */
+static const struct reader *elect(const char *head, size_t size)
+{
+    const struct reader *winner = &folded_reader;
+    int votes[G_N_ELEMENTS(readers)] = {0};
+    int most = 0;
+
+    for (size_t at = 0, count = 0; at < size && count < VOTING_LINES;) {
+        size_t length = strcspn(head + at, "\r\n");
+        g_autofree char *line = g_strchomp(g_strndup(head + at, length));
+        at += length + 1;
+        if (!*line || *line == '#' || (at > size && size >= HEAD_BYTES))
+            continue;
+        count++;
+        for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
+            votes[i] += readers[i]->vote ? readers[i]->vote(line) : 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
+        if (votes[i] > most) {
+            winner = readers[i];
+            most = votes[i];
+        }
+    }
+    return winner;
+}
+
+static bool is_json(const char *head)
+{
+    head += strspn(head, " \t\r\n");
+    return *head == '{' && head[1 + strspn(head + 1, " \t\r\n")] == '"';
+}
+
+static int recognise(struct import *import, const struct reader **reader,
+                     struct document **document)
+{
+    const char *head = NULL;
+    size_t size = 0;
+    int result = source_peek(import->source, HEAD_BYTES, &head, &size, import->error);
+
+    if (result)
+        return result;
+    if (*reader ? (*reader)->owns_document != NULL : is_json(head)) {
+        result = document_parse(import->source, IMPORT_MAX_WHOLE_BYTES, document, import->error);
+        if (result)
+            return result;
+        import->document = document_root(*document);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(readers) && !*reader; i++)
+        if (import->document
+                ? readers[i]->owns_document && readers[i]->owns_document(import->document)
+                : readers[i]->has_magic && readers[i]->has_magic(head, size))
+            *reader = readers[i];
+    if (*reader)
+        return 0;
+    if (!import->document && g_str_has_prefix(head, "PERFILE"))
+        return error_set(import->error, -EINVAL,
+                         "it is perf's binary data; pipe `perf script -i FILE` to this command");
+    if (import->document || memchr(head, '\0', MIN(size, 1024)))
+        return refuse(import->error);
+    *reader = elect(head, size);
+    return 0;
+}
+
+static void note_skipped_lines(struct import *import)
+{
+    size_t count = import->skipped_count;
+    GString *note = g_string_new(NULL);
+
+    g_string_append_printf(note, "skipped %zu %s: line", count,
+                           count == 1 ? "line that is no sample" : "lines that are no samples");
+    for (size_t i = 0; i < MIN(count, SKIPPED_LINES_NAMED); i++)
+        g_string_append_printf(note, "%s %zu",
+                               i           ? ","
+                               : count > 1 ? "s"
+                                           : "",
+                               import->skipped_lines[i]);
+    if (count > SKIPPED_LINES_NAMED)
+        g_string_append(note, " and more");
+    g_ptr_array_add(import->notes, g_string_free(note, false));
+}
+
+static int note_events(struct import *import)
+{
+    guint count = import->other_events->len;
+
+    g_ptr_array_add(import->other_events, NULL);
+    g_autofree char *others = g_strjoinv(", ", (char **)import->other_events->pdata);
+    if (import->options->event && !import->event)
+        return error_set(import->error, -EINVAL, "it has no event \"%.64s\"; %s%.300s",
+                         import->options->event, count ? "it has " : "it names none", others);
+    if (count > 0)
+        g_ptr_array_add(import->notes, g_strdup_printf("took event %s; --event picks another: %s",
+                                                       import->event, others));
+    return 0;
+}
+
+static int finish(struct import *import, const struct reader *reader)
+{
+    const struct selection *selection = import->options->selection;
+    struct profile_info *info = &import->profile->info;
+    int result = note_events(import);
+
+    if (result)
+        return result;
+    /* Any text has some lines that end in a number. */
+    if (!import->options->type && import->skipped_count > 2 * import->records &&
+        (import->records == 0 || reader == &folded_reader || reader == &folded_diff_reader))
+        return refuse(import->error);
+    if (import->records == 0 && import->skipped_count > 0)
+        return error_set(import->error, -EINVAL, "no line of it is a sample in the %s format",
+                         reader->name);
+    if (import->skipped_count > 0)
+        note_skipped_lines(import);
+    if (import->records == 0)
+        g_ptr_array_add(import->notes, g_strdup("it has no samples"));
+    if (info->to_ns == info->from_ns && import->last_ns > import->first_ns) {
+        info->from_ns = import->first_ns;
+        info->to_ns = import->last_ns;
+    }
+    if (selection && selection->weight == WEIGHT_COUNT)
+        profile_set_unit(import->profile, UNIT_SAMPLES);
+    return 0;
+}
+
+int import_file(FILE *file, const struct import_options *options, struct imported *imported,
+                struct error *error)
+{
+    const struct selection *selection = options->selection;
+    const struct reader *reader = options->type ? reader_named(options->type) : NULL;
+    g_autoptr(Source) source = NULL;
+    g_autoptr(Document) document = NULL;
+    g_autoptr(Profile) profile = profile_new();
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) other_events = g_ptr_array_new_with_free_func(g_free);
+    int result = options->type ? import_check_type(options->type, error) : 0;
+
+    result = result ?: source_open(file, &source, error);
+    struct import import = {
+        .options = options,
+        .source = source,
+        .profile = profile,
+        .error = error,
+        .notes = notes,
+        .other_events = other_events,
+        .first_ns = INT64_MAX,
+        .last_ns = INT64_MIN,
+        .from_ns = selection && selection_has(selection, "from") ? selection->from_ns : INT64_MIN,
+        .to_ns = selection && selection_has(selection, "to") ? selection->to_ns : INT64_MAX,
+    };
+    profile->info.keeps_times = options->keep_times;
+    result = result ?: recognise(&import, &reader, &document);
+    result = result ?: reader->read(&import);
+    result = result ?: finish(&import, reader);
+    g_free(import.event);
+    if (result == 0)
+        *imported = (struct imported){g_steal_pointer(&profile), reader->name, import.records,
+                                      g_steal_pointer(&notes)};
+    return result;
+}
+
+void imported_clear(struct imported *imported)
+{
+    g_clear_pointer(&imported->profile, profile_free);
+    g_clear_pointer(&imported->notes, g_ptr_array_unref);
+}

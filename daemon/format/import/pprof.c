@@ -1,0 +1,317 @@
+/* Reads pprof. Its tables may come after the samples that use them, so one pass notes where each
+ * entry lies and a second decodes the samples, one message at a time. */
+#include "format/pprof.h"
+
+#include "base/cursor.h"
+#include "format/import/names.h"
+#include "format/import/reader.h"
+#include "pprof.pb-c.h"
+#include "profile/classify.h"
+
+enum field {
+    FIELD_SAMPLE_TYPE = 1,
+    FIELD_SAMPLE,
+    FIELD_MAPPING,
+    FIELD_LOCATION,
+    FIELD_FUNCTION,
+    FIELD_STRING,
+    FIELD_TIME = 9,
+    FIELD_DURATION,
+    FIELD_PERIOD_TYPE,
+    FIELD_PERIOD,
+    FIELD_DEFAULT_TYPE = 14,
+    FIELD_LAST_KNOWN = 15,
+};
+
+enum {
+    WIRE_VARINT = 0,
+    WIRE_FIXED64 = 1,
+    WIRE_BYTES = 2,
+    WIRE_FIXED32 = 5
+};
+enum {
+    MAX_SAMPLE_TYPES = 256,
+    MAX_MESSAGE_BYTES = 1 << 20
+};
+
+struct field_value {
+    uint64_t number;
+    uint64_t integer; /* the length, if there are bytes */
+    const uint8_t *bytes;
+};
+
+struct pprof {
+    struct import *import;
+    GPtrArray *strings;
+    GPtrArray *types;                       /* Pprof__ValueType * */
+    GHashTable *tables[FIELD_FUNCTION + 1]; /* mappings, locations and functions, by id */
+    GHashTable *chains;                     /* GArray of frames, innermost first, by location id */
+    uint64_t integers[FIELD_LAST_KNOWN + 1];
+    size_t weight_column;
+    size_t count_column;
+    double scale;
+};
+
+static bool next_field(struct cursor *cursor, struct field_value *field)
+{
+    if (cursor_remaining(cursor) == 0)
+        return false;
+    uint64_t tag = cursor_varint(cursor);
+    unsigned wire = tag & 7;
+    *field = (struct field_value){.number = tag >> 3};
+    if (wire == WIRE_VARINT || wire == WIRE_BYTES)
+        field->integer = cursor_varint(cursor);
+    else
+        cursor_bytes(cursor, wire == WIRE_FIXED64 ? 8 : wire == WIRE_FIXED32 ? 4 : UINT64_MAX);
+    if (wire == WIRE_BYTES)
+        field->bytes = cursor_bytes(cursor, field->integer);
+    return !cursor->failed;
+}
+
+/* The format has no magic number. Its fields have low numbers and known wire types, and even the
+ * smallest profile has bytes that text has not. */
+static bool has_magic(const char *bytes, size_t size)
+{
+    struct cursor cursor = cursor_over(bytes, size);
+    struct field_value field;
+    int count = 0;
+    bool is_binary = false;
+
+    for (; count < 100 && next_field(&cursor, &field); count++) {
+        bool has_bytes = field.number <= FIELD_STRING || field.number == FIELD_PERIOD_TYPE;
+        if (field.number == 0 || field.number > FIELD_LAST_KNOWN || (has_bytes && !field.bytes))
+            return false;
+    }
+    for (size_t i = 0; i < MIN(size, 64); i++)
+        is_binary |= (unsigned char)bytes[i] < '\t';
+    return count >= 2 && is_binary;
+}
+
+static void free_message(gpointer message)
+{
+    if (message)
+        protobuf_c_message_free_unpacked(message, NULL);
+}
+
+static void *unpack(const ProtobufCMessageDescriptor *descriptor, const struct field_value *field)
+{
+    return field->bytes && field->integer <= MAX_MESSAGE_BYTES
+               ? protobuf_c_message_unpack(descriptor, NULL, field->integer, field->bytes)
+               : NULL;
+}
+
+static int broken(const struct pprof *pprof, const char *what)
+{
+    return error_set(pprof->import->error, -EINVAL, "its pprof data is broken: %s", what);
+}
+
+static int read_table_entry(struct pprof *pprof, const struct field_value *field)
+{
+    static const struct {
+        const ProtobufCMessageDescriptor *descriptor;
+        size_t id_offset;
+    } entries[] = {
+        [FIELD_SAMPLE_TYPE] = {&pprof__value_type__descriptor},
+        [FIELD_MAPPING] = {&pprof__mapping__descriptor, offsetof(Pprof__Mapping, id)},
+        [FIELD_LOCATION] = {&pprof__location__descriptor, offsetof(Pprof__Location, id)},
+        [FIELD_FUNCTION] = {&pprof__function__descriptor, offsetof(Pprof__Function, id)},
+    };
+    char *message = unpack(entries[field->number].descriptor, field);
+    uint64_t id = 0;
+
+    if (!message)
+        return broken(pprof, "an entry of a table cannot be decoded");
+    if (field->number == FIELD_SAMPLE_TYPE) {
+        g_ptr_array_add(pprof->types, message);
+        return pprof->types->len > MAX_SAMPLE_TYPES ? broken(pprof, "too many sample types") : 0;
+    }
+    memcpy(&id, message + entries[field->number].id_offset, sizeof(id));
+    g_hash_table_insert(pprof->tables[field->number], GSIZE_TO_POINTER(id), message);
+    return 0;
+}
+
+static int read_tables(struct pprof *pprof, struct cursor cursor)
+{
+    struct field_value field;
+    size_t entries = 0;
+    int result = 0;
+
+    while (result == 0 && next_field(&cursor, &field)) {
+        if (field.number == FIELD_SAMPLE || field.number == 0 || field.number > FIELD_LAST_KNOWN)
+            continue;
+        if (++entries > 4 * (size_t)IMPORT_MAX_FRAMES)
+            return error_set(pprof->import->error, -E2BIG,
+                             "its tables have more than the limit of %d entries",
+                             4 * IMPORT_MAX_FRAMES);
+        if (field.number < FIELD_STRING)
+            result = read_table_entry(pprof, &field);
+        else if (field.number == FIELD_STRING && field.bytes)
+            g_ptr_array_add(pprof->strings, g_strndup((const char *)field.bytes, field.integer));
+        else
+            pprof->integers[field.number] = field.integer;
+    }
+    if (result == 0 && cursor.failed)
+        return broken(pprof, "it is cut short");
+    return result == 0 && pprof->types->len == 0 ? broken(pprof, "it has no sample type") : result;
+}
+
+static const char *string_at(const struct pprof *pprof, int64_t index)
+{
+    return index >= 0 && index < pprof->strings->len ? pprof->strings->pdata[index] : "";
+}
+
+static const char *type_name(const struct pprof *pprof, size_t column)
+{
+    return string_at(pprof, ((Pprof__ValueType *)pprof->types->pdata[column])->type);
+}
+
+/* Like pprof itself, takes the declared default type, or else the last. */
+static void choose_columns(struct pprof *pprof)
+{
+    struct import *import = pprof->import;
+    const char *declared = string_at(pprof, (int64_t)pprof->integers[FIELD_DEFAULT_TYPE]);
+    size_t column = pprof->types->len - 1;
+
+    for (size_t i = 0; i < pprof->types->len; i++)
+        if (*declared && strcmp(type_name(pprof, i), declared) == 0)
+            column = i;
+    if (!import->options->event)
+        import_wants_event(import, type_name(pprof, column));
+    for (size_t i = 0; i < pprof->types->len; i++)
+        if (strcmp(type_name(pprof, i), PPROF_EXACT_TYPE) != 0 &&
+            import_wants_event(import, type_name(pprof, i)) && import->options->event)
+            column = i;
+    const char *before = column > 0 ? type_name(pprof, column - 1) : "";
+    bool has_exact = strcmp(before, PPROF_EXACT_TYPE) == 0;
+    bool has_counts = strcmp(before, "samples") == 0 || g_str_has_suffix(before, "_objects");
+    pprof->weight_column = column - has_exact;
+    pprof->count_column = column - (has_exact || has_counts);
+    pprof->scale = has_exact ? PPROF_EXACT_SCALE : 1;
+    profile_set_event(import->profile, type_name(pprof, column));
+    profile_set_unit(import->profile,
+                     string_at(pprof, ((Pprof__ValueType *)pprof->types->pdata[column])->unit));
+}
+
+static void *entry_at(const struct pprof *pprof, enum field table, uint64_t id)
+{
+    return g_hash_table_lookup(pprof->tables[table], GSIZE_TO_POINTER(id));
+}
+
+static struct frame frame_in(const struct pprof *pprof, const Pprof__Mapping *mapping)
+{
+    struct frame frame = {.module = mapping ? string_at(pprof, mapping->filename) : "", .file = ""};
+
+    for (size_t kind = 0; kind < FRAME_KIND_COUNT; kind++)
+        if (pprof_mapping_names[kind] && g_str_has_prefix(frame.module, pprof_mapping_names[kind]))
+            return (struct frame){.kind = kind, .module = "", .file = ""};
+    return frame;
+}
+
+static GArray *intern_location(const struct pprof *pprof, const Pprof__Location *location)
+{
+    const Pprof__Mapping *mapping = entry_at(pprof, FIELD_MAPPING, location->mapping_id);
+    GArray *chain = g_array_new(false, false, sizeof(uint32_t));
+
+    for (size_t i = 0; i < MAX(location->n_line, 1); i++) {
+        const Pprof__Function *function =
+            location->n_line ? entry_at(pprof, FIELD_FUNCTION, location->line[i]->function_id)
+                             : NULL;
+        struct frame frame = frame_in(pprof, mapping);
+        g_autofree char *place = NULL;
+        if (function) {
+            frame.name = string_at(pprof, function->name ?: function->system_name);
+            frame.file = string_at(pprof, function->filename);
+            frame.first_line = (uint32_t)CLAMP(function->start_line, 0, INT32_MAX);
+            frame.line = (uint32_t)CLAMP(location->line[i]->line, 0, INT32_MAX);
+            frame.flags = i + 1 < location->n_line ? FRAME_INLINED : 0;
+        } else {
+            uint64_t base =
+                mapping && *frame.module ? mapping->memory_start - mapping->file_offset : 0;
+            frame.name = place = names_unnamed(frame.module, location->address - base);
+        }
+        if (frame.kind == FRAME_NATIVE || frame.flags & FRAME_INLINED)
+            frame.kind = classify_file(frame.file, frame.kind == FRAME_JAVASCRIPT);
+        uint32_t id = names_intern_function(pprof->import->profile, frame);
+        g_array_append_val(chain, id);
+    }
+    return chain;
+}
+
+static int push_location(struct pprof *pprof, uint32_t *stack, uint64_t id)
+{
+    GArray *chain = g_hash_table_lookup(pprof->chains, GSIZE_TO_POINTER(id));
+
+    if (!chain) {
+        const Pprof__Location *location = entry_at(pprof, FIELD_LOCATION, id);
+        if (!location)
+            return broken(pprof, "a sample refers to a location that is missing");
+        chain = intern_location(pprof, location);
+        g_hash_table_insert(pprof->chains, GSIZE_TO_POINTER(id), chain);
+    }
+    return import_push_reversed(pprof->import, stack, chain);
+}
+
+/* `pprof -diff_base` and delta profiles give the baseline negative weights. */
+static int add_sample(struct pprof *pprof, const Pprof__Sample *sample)
+{
+    struct import_record record = {.time_ns = TIME_UNKNOWN};
+    uint32_t stack = STACK_ROOT;
+    int result = 0;
+
+    if (!sample || sample->n_value != pprof->types->len)
+        return broken(pprof, "a sample lacks one value for each sample type");
+    for (size_t i = sample->n_location_id; i-- > 0 && result == 0;)
+        result = push_location(pprof, &stack, sample->location_id[i]);
+    double weight = (double)sample->value[pprof->weight_column] / pprof->scale;
+    record.measure = (struct measure){
+        .weight = MAX(weight, 0),
+        .count = (double)MAX(sample->value[pprof->count_column], 0) / pprof->scale,
+        .base = weight < 0 ? -weight : 0,
+    };
+    pprof->import->profile->info.is_diff |= weight < 0;
+    return result ?: import_add(pprof->import, stack, record);
+}
+
+static int read_samples(struct pprof *pprof, struct cursor cursor)
+{
+    struct profile_info *info = &pprof->import->profile->info;
+    struct field_value field;
+    int result = 0;
+
+    choose_columns(pprof);
+    info->from_ns = (int64_t)MIN(pprof->integers[FIELD_TIME], INT64_MAX / 2);
+    info->to_ns = info->from_ns + (int64_t)MIN(pprof->integers[FIELD_DURATION], INT64_MAX / 2);
+    while (result == 0 && next_field(&cursor, &field)) {
+        if (field.number != FIELD_SAMPLE)
+            continue;
+        Pprof__Sample *sample = unpack(&pprof__sample__descriptor, &field);
+        result = add_sample(pprof, sample);
+        free_message(sample);
+    }
+    return result;
+}
+
+static int read_pprof(struct import *import)
+{
+    g_autoptr(GPtrArray) strings = g_ptr_array_new_with_free_func(g_free),
+                         types = g_ptr_array_new_with_free_func(free_message);
+    g_autoptr(GHashTable)
+        mappings = g_hash_table_new_full(NULL, NULL, NULL, free_message),
+        locations = g_hash_table_new_full(NULL, NULL, NULL, free_message),
+        functions = g_hash_table_new_full(NULL, NULL, NULL, free_message),
+        chains = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    struct pprof pprof = {
+        import,
+        strings,
+        types,
+        {[FIELD_MAPPING] = mappings, [FIELD_LOCATION] = locations, [FIELD_FUNCTION] = functions},
+        chains};
+    const char *bytes = NULL;
+    size_t size = 0;
+    int result = import_whole(import, &bytes, &size);
+
+    result = result ?: read_tables(&pprof, cursor_over(bytes, size));
+    return result ?: read_samples(&pprof, cursor_over(bytes, size));
+}
+
+const struct reader pprof_reader = {"pprof", .has_magic = has_magic, .read = read_pprof};
