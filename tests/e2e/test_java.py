@@ -1,0 +1,240 @@
+"""Java stacks are whole and rightly named, on JVMs that were given no flag for our sake."""
+
+import re
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.daemon import Daemon
+from harness.folded import Folded
+from harness.java import classes, collector_flags, container, jdk, line_of, only_child, start_java, versions
+from harness.paths import GUEST
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+SAMPLES = 100 if GUEST else 3000
+ROOTED = r"^[^;]*;[^[].*;call_stub_\[j\];"
+
+
+def chain(*methods: str) -> str:
+    """A pattern for frames that call one another, whether or not they were inlined."""
+    return ";" + "".join(re.escape(method) + r"(_\[[ji]\])+;" for method in methods)[:-1] + "(;|$)"
+
+
+def java_frames(stack: str) -> list[str]:
+    return re.findall(r";([\w$.<>]+\.[\w$<>]+)(?:_\[[ji]\])+(?=;|$)", stack)
+
+
+def assert_split(profile: Folded) -> None:
+    assert profile.share(ROOTED + r"Split\.main") >= 0.98
+    for method, share in {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}.items():
+        found = profile.share(chain("Split.main", "Split.round", f"Split.{method}"))
+        assert found == pytest.approx(share, abs=0.2 if GUEST else 0.03), profile
+
+
+def main_thread(daemon: Daemon, samples: int, pattern: str = "", **query: object) -> Folded:
+    """What the main thread does from now on."""
+    return daemon.wait_for_weight(samples, pattern, from_=f"{time.time():.3f}", thread="^main$", **query)
+
+
+@pytest.mark.parametrize("version", versions(17, 21, 25))
+def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
+    start_java(sandbox, version, "Split")
+    daemon.wait_for_weight(1, r"Split\.sixty_\[i\]")
+    profile = main_thread(daemon, SAMPLES)
+    assert_split(profile)
+    assert profile.share(r"Split\.(sixty|thirty|ten)_\[i\]") > 0.5
+    lines = [line_of("Split.java", name) for name in ("round", "sixty")]
+    by_line = daemon.folded(lines=1)
+    assert by_line.share(r";Split\.round\b[^;]*:%d\b[^;]*;Split\.sixty\b[^;]*:%d\b" % tuple(lines), of="sixty") > 0.95
+
+
+@pytest.mark.parametrize("version", versions(17))
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Xint",
+        pytest.param("-Xint -XX:+PreserveFramePointer", marks=pytest.mark.full),
+        pytest.param("-XX:TieredStopAtLevel=1", marks=pytest.mark.full),
+        pytest.param("-XX:-Inline -XX:+PreserveFramePointer", marks=pytest.mark.full),
+    ],
+)
+def test_every_tier_has_the_same_shares(sandbox: Sandbox, daemon: Daemon, version: int, flags: str) -> None:
+    start_java(sandbox, version, *flags.split(), "Split")
+    assert_split(main_thread(daemon, SAMPLES))
+
+
+@pytest.mark.guest
+def test_a_jvm_in_a_container_that_was_running_before_the_daemon(sandbox: Sandbox) -> None:
+    start_java(sandbox, 17, "-XX:TieredStopAtLevel=1", "Split", prefix=container(4242))
+    daemon = Daemon(sandbox, "--hz", 99 if GUEST else 997)
+    daemon.wait_for_weight(1, r"Split\.sixty")
+    assert_split(main_thread(daemon, SAMPLES))
+    assert "HotSpot 17" in daemon.text("status")
+
+
+@pytest.mark.parametrize("version", versions(17))
+@pytest.mark.parametrize("depth", [pytest.param(100, marks=pytest.mark.full), 500, 5000])
+def test_deep_recursion_is_whole_or_says_that_it_was_cut(
+    sandbox: Sandbox, daemon: Daemon, version: int, depth: int
+) -> None:
+    start_java(sandbox, version, "Deep", depth)
+    daemon.wait_for_weight(1, r"Deep\.spin")
+    profile = main_thread(daemon, 300, r"Deep\.spin")
+    if depth < 2000:
+        expected = ROOTED + r"Deep\.main_\[j\];(Deep\.descend_\[[ji]\];){%d}Deep\.spin" % depth
+    else:
+        expected = r"^[^;]*;\[truncated\];(Deep\.descend_\[[ji]\];){1900,}Deep\.spin"
+    assert profile.share(expected, of=r"Deep\.spin") >= 0.98
+
+
+@pytest.mark.parametrize("version", versions(17, 25))
+def test_java_c_stubs_and_the_kernel_interleave(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
+    start_java(sandbox, version, "Crossing", classes() / "libcrossing.so")
+    daemon.wait_for_weight(1, r"Crossing\.calledBack")
+    profile = main_thread(daemon, 1500)
+    across = chain("Crossing.main", "Crossing.enterNative") + "Java_Crossing_enterNative;call_back_from_c;"
+    assert profile.share(across + r".*;call_stub_\[j\];Crossing\.calledBack", of="calledBack") >= 0.98
+    assert profile.share(ROOTED + r"Crossing\.main") >= 0.98
+    assert profile.weight(chain("Crossing.calledBack", "Crossing$$Lambda.applyAsLong", "Crossing.lambda$calledBack$0"))
+    assert profile.weight(r"calledBack[^;]*;(.*;)?jbyte_disjoint_arraycopy")
+    assert profile.weight(r"Thread\.yield.*sched_yield_\[k\]")
+
+
+@pytest.mark.parametrize("version", versions(17, 25))
+def test_a_deoptimized_frame_keeps_its_inlining_and_line(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
+    flags = ["-Xbatch", "-XX:-UseOnStackReplacement", "-XX:CompileCommand=dontinline,Deoptimized::callee"]
+    start_java(sandbox, version, *flags, "Deoptimized")
+    daemon.wait_for_weight(1, r"Deoptimized\.callee")
+    profile = main_thread(daemon, 200, lines=1)
+    inlined = r"Deoptimized\.inlined[^;]*:%d[^;]*_\[i\]" % line_of("Deoptimized.java", "inlined")
+    assert profile.share(ROOTED + rf"Deoptimized\.main[^;]*;Deoptimized\.victim[^;]*;{inlined};Deoptimized\.callee") > 0.98
+
+
+@pytest.mark.parametrize("version", versions(17, 25))
+@pytest.mark.parametrize("tier", ["-Xmixed", "-Xint"])
+def test_reused_addresses_never_lend_their_names(sandbox: Sandbox, daemon: Daemon, version: int, tier: str) -> None:
+    start_java(sandbox, version, tier, "-XX:ReservedCodeCacheSize=3m", "Churn", 3)
+    profile = daemon.wait_for_weight(2000, r"Churn\.(even|odd)_")
+    assert not profile.weight(r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\.")
+    assert len(set(re.findall(r"Throwaway\d+\.run", "".join(profile.stacks)))) >= 6
+    assert profile.share(r"Throwaway\d+\.run|\[unloaded Java code\]", of=r"Churn\.(even|odd)_") > 0.95
+
+
+@pytest.mark.parametrize("version", versions(25, full=[21, 25]))
+def test_a_virtual_thread_stands_on_its_carrier(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
+    start_java(sandbox, version, "Virtual")
+    profile = daemon.wait_for_weight(1000, r"Virtual\.spin")
+    assert profile.share(ROOTED + r".*ForkJoinWorkerThread\.run.*Virtual\.task", of=r"Virtual\.spin") > 0.95
+
+
+def write_sources(directory: Path, count: int) -> None:
+    """Generics, lambdas and overloads, which keep most parts of javac busy."""
+    directory.mkdir()
+    for number in range(count):
+        methods = "".join(
+            f"""Map<String, List<T>> group{i}(List<? extends T> items, C{(number + i) % count}<T> other) {{
+                    try {{ return items.stream().filter(x -> x.hashCode() > {i}).map(x -> (T) x)
+                        .collect(Collectors.groupingBy(x -> "k" + x + {i})); }}
+                    catch (RuntimeException e) {{ return other.group{(i + 1) % 10}(items, null); }} }}"""
+            for i in range(10)
+        )
+        text = f"import java.util.*; import java.util.stream.*; class C{number}<T extends Comparable<T>> {{{methods}}}"
+        (directory / f"C{number}.java").write_text(text)
+
+
+@pytest.mark.parametrize("version", versions(17))
+@pytest.mark.parametrize("collector", ["G1", *(pytest.param(name, marks=pytest.mark.full) for name in ("Parallel", "Z"))])
+def test_javac_is_complete(sandbox: Sandbox, daemon: Daemon, version: int, collector: str) -> None:
+    if (version, collector) == (8, "Z"):
+        collector = "ConcMarkSweep"  # JDK 8's concurrent collector
+    sources = sandbox.directory / "sources"
+    write_sources(sources, 1000)
+    flags = [f"-J{flag}" for flag in collector_flags(collector)]
+    sandbox.spawn(jdk(version) / "bin" / "javac", *flags, *sorted(sources.iterdir()))
+    daemon.wait_for_weight(1, r"javac\.Main\.main")
+    profile = main_thread(daemon, 4000)
+    assert profile.share(ROOTED + r"com\.sun\.tools\.javac\.Main\.main") >= 0.98
+    assert profile.share(r"\[unloaded|\[anonymous") < 0.005
+
+
+@pytest.mark.parametrize("version", versions(17, 25))
+@pytest.mark.parametrize("daemon_is_first", [True, False])
+def test_blocked_threads_agree_with_jstack(sandbox: Sandbox, version: int, daemon_is_first: bool) -> None:
+    early = Daemon(sandbox) if daemon_is_first else None
+    process = start_java(sandbox, version, "-XX:+UsePerfData", "Blocked")
+    sandbox.callback(Path(f"/tmp/.java_pid{process.pid}").unlink, missing_ok=True)
+    sandbox.callback(Path(f"/tmp/hsperfdata_root/{process.pid}").unlink, missing_ok=True)
+    daemon = early or Daemon(sandbox)
+
+    def dump() -> dict[str, list[str]]:
+        text = sandbox.run(jdk(version) / "bin" / "jstack", process.pid)
+        threads = re.findall(r'^"(blocked-[^"]*)"(.*?)\n\n', text, re.M | re.S)
+        found = {name: re.findall(r"\tat ([^(]*)\(", body)[::-1] for name, body in threads}
+        return found if len(found) == 5 and all("Blocked.inner" in frames for frames in found.values()) else {}
+
+    def ours(name: str) -> list[str]:
+        profile = daemon.wait_for_weight(1, kind="offcpu", thread=f"^{name}$", from_=f"{time.time():.3f}")
+        return java_frames(max(profile.stacks, key=profile.stacks.__getitem__))
+
+    def visible(frames: list[str]) -> list[str]:
+        """Leaves out what jstack hides in some releases, or spells with an address."""
+        return [frame for frame in frames if "$$Lambda" not in frame]
+
+    first = wait_for(dump)
+    expected = wait_for(lambda: later if (later := dump()) == first else first.update(later), "the threads to block")
+    for name, frames in expected.items():
+        assert visible(ours(name)) == visible(frames), name
+
+
+@pytest.mark.parametrize(
+    "version, flags",
+    [
+        pytest.param(version, flags, marks=[] if (version, name) in quick else [pytest.mark.full], id=f"{version}-{name}")
+        for quick in [{(17, "G1"), (21, "Z"), (25, "Z"), (25, "compact")}]
+        for version in (8, 11, 17, 21, 25)
+        for name, since, flags in [
+            ("G1", 8, collector_flags("G1")),
+            ("Parallel", 8, collector_flags("Parallel")),
+            ("wide", 8, ["-Xmx256m", "-XX:-UseCompressedOops", "-XX:-UseCompressedClassPointers"]),
+            ("Z", 11, collector_flags("Z")),
+            ("generational", 21, [*collector_flags("Z"), "-XX:+ZGenerational"]),
+            ("compact", 25, [*collector_flags("G1"), "-XX:+UseCompactObjectHeaders"]),
+        ]
+        if version >= since
+    ],
+)
+def test_threads_have_their_java_names(sandbox: Sandbox, daemon: Daemon, version: int, flags: list[str]) -> None:
+    process = start_java(sandbox, version, *flags, "Named", prefix=container(4242))
+    for name in ["before-it-was-given-another-name", "café-crème-in-latin-one", "线程-🚀-outside-latin-one"]:
+        daemon.wait_for_weight(1, rf"^java;{name};.*Named\.work", group="thread")
+    assert process.stdin
+    print(file=process.stdin, flush=True)
+    daemon.wait_for_weight(1, r"Named\.work", thread="^after-it-was-given-another-name$")
+    pools = daemon.wait_for_weight(1, group="pool", thread="^payment-gateway-worker-[12]$")
+    assert len({stack.split(";")[1] for stack in pools.stacks}) == 1
+    daemon.wait_for_weight(1, thread=r"^C[12] CompilerThread\d+$")
+    daemon.wait_for_weight(1, thread=r"GC Thread#|^ZWorker|^XWorker|^VM Thread$")
+    threads = daemon.json("scheduler", pid=only_child(process))["threads"]
+    assert "payment-gateway-worker-2" in {thread["name"] for thread in threads}
+
+
+def test_an_unreadable_jvm_falls_back_to_its_perf_map(sandbox: Sandbox, daemon: Daemon) -> None:
+    """A copy of libjvm.so in which one field has another name stands for a future JDK."""
+    home = sandbox.directory / "future"
+    shutil.copytree(jdk(17), home, ignore=shutil.ignore_patterns("jmods", "*.jsa", "src.zip", "docs", "legal", "man", "security"))
+    library = home / "lib" / "server" / "libjvm.so"
+    library.write_bytes(library.read_bytes().replace(b"_orig_pc_offset\0", b"_orig_pc_offseT\0"))
+    flags = ["-XX:+PreserveFramePointer", "-XX:-UsePerfData", "-cp", classes()]
+    process = sandbox.spawn(home / "bin" / "java", *flags, "Split")
+    sandbox.callback(Path(f"/tmp/perf-{process.pid}.map").unlink, missing_ok=True)
+    wait_for(lambda: "VMStructs lack nmethod::_orig_pc_offset" in daemon.text("status"), "status to say why")
+
+    def has_names() -> bool:
+        sandbox.run(jdk(17) / "bin" / "jcmd", process.pid, "Compiler.perfmap")
+        return daemon.folded().weight(r"long Split\.(round|sixty)|void Split\.main") > 0
+
+    sandbox.callback(Path(f"/tmp/.java_pid{process.pid}").unlink, missing_ok=True)
+    wait_for(has_names, "names from the perf map")
