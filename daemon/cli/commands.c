@@ -5,6 +5,11 @@
 
 const struct command *const commands[] = {
     &reader_command, &downloader_command, &convert_command, &help_command, NULL,
+    &reader_command,
+    &downloader_command,
+    &perf_map_command,
+    &help_command,
+    NULL,
 };
 
 const struct command *command_find(const char *name)

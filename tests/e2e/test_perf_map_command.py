@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ class Contained:
 
 @pytest.mark.parametrize("version", versions(17, 25))
 def test_names_follow_perf_map_agent(sandbox: Sandbox, version: int) -> None:
-    jvm = Contained(sandbox, version, "Split")
+    jvm = Contained(sandbox, version, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "Split")
     wait_for(lambda: "LSplit;::step in LSplit;::sixty" in jvm.names("unfold"), "step to be inlined")
     assert {"LSplit;::sixty", "Interpreter", "call_stub"} <= set(jvm.names())
     for words, name in {
@@ -75,7 +76,7 @@ def test_live_follows_new_code_and_ends_with_the_jvm(sandbox: Sandbox) -> None:
 
     first = wait_for(newest, "the first map")
     wait_for(lambda: newest() > first + 10, "the map to gain newer classes")
-    jvm.process.kill()
+    os.kill(jvm.pid, signal.SIGKILL)
     assert live.wait(PATIENCE_SECONDS) == 0
 
 
