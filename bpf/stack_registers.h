@@ -84,10 +84,12 @@ WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *s
 WALK_INLINE __u32 stack_namespace_tid(struct task_struct___stack *task)
 {
     struct pid___stack *pid = task->thread_pid;
-    __u64 level_bytes = (__u64)(pid->level & 63) * bpf_core_type_size(struct upid___stack);
+    __u64 level_bytes = (__u64)pid->level * bpf_core_type_size(struct upid___stack);
+    /* Read as a plain number, since Linux 6.1 refuses this sum on a pointer that it knows. */
+    struct pid___stack *address = BPF_CORE_READ(task, thread_pid);
     __u32 tid = 0;
 
-    bpf_probe_read_kernel(&tid, sizeof(tid), (const char *)&pid->numbers[0].nr + level_bytes);
+    bpf_probe_read_kernel(&tid, sizeof(tid), (const char *)&address->numbers[0].nr + level_bytes);
     return tid;
 }
 

@@ -1,7 +1,6 @@
 /* Counts are since the start of the process. */
 #include "collect/status.h"
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 
 static json_t *name_counters(const uint64_t *counters, size_t first, size_t end)
@@ -27,12 +26,56 @@ static json_t *describe_features(const struct programs *programs)
                      hooks[programs->resume_hook]);
 }
 
-static json_t *describe_cost(const struct intake *intake, const struct budget *budget)
+/* Returns the number that follows `label` in a file of /proc, or 0. */
+static uint64_t read_figure(const char *path, const char *label)
 {
-    return json_pack("{sf sf sI sI}", "cpu_percent", budget->cost_percent, "cpu_budget_percent",
-                     budget->limit_percent, "collector_cpu_ns",
-                     (json_int_t)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID), "ring_bytes",
-                     (json_int_t)rings_size_bytes(intake->rings));
+    g_autofree char *text = NULL;
+    const char *line = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
+
+    return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+static uint64_t bpf_memory_bytes(const struct intake *intake)
+{
+    uint64_t bytes = rings_size_bytes(intake->rings);
+    struct bpf_map *map;
+
+    bpf_object__for_each_map(map, intake->options.programs->bpf->obj)
+    {
+        g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", bpf_map__fd(map));
+
+        if (bpf_map__type(map) != BPF_MAP_TYPE_RINGBUF)
+            bytes += read_figure(path, "memlock:");
+    }
+    return bytes;
+}
+
+static json_t *describe_cost(const struct intake *intake, const struct budget *budget,
+                             uint64_t stack_ns)
+{
+    uint64_t bpf_bytes = bpf_memory_bytes(intake);
+    uint64_t heap_bytes = read_figure("/proc/self/status", "RssAnon:") * 1024;
+
+    return json_pack("{sf sf sI sI sI}", "cpu_percent", budget->cost_percent, "cpu_budget_percent",
+                     budget->limit_percent, "cpu_ns",
+                     (json_int_t)(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + stack_ns),
+                     "memory_bytes", (json_int_t)(heap_bytes + bpf_bytes), "bpf_bytes",
+                     (json_int_t)bpf_bytes);
+}
+
+static json_t *describe_store(struct store_writer *writer)
+{
+    struct store_status store;
+    g_autofree char *problem = NULL;
+
+    store_writer_status(writer, &store);
+    problem = g_utf8_make_valid(store.problem, -1);
+    return json_pack("{sI sI sI sI sI sI ss}", "size_bytes", (json_int_t)store.size_bytes,
+                     "limit_bytes", (json_int_t)store.limit_bytes, "write_errors",
+                     (json_int_t)store.write_errors, "dropped_records",
+                     (json_int_t)store.dropped_records, "late_records",
+                     (json_int_t)store.late_records, "corrupt_stores",
+                     (json_int_t)store.corrupt_stores, "problem", problem);
 }
 
 json_t *status_describe(const struct intake *intake, const struct budget *budget,
@@ -45,11 +88,12 @@ json_t *status_describe(const struct intake *intake, const struct budget *budget
     losses = name_counters(counters, FIRST_LOSS, COUNTERS);
     json_object_set_new(losses, "malformed_records",
                         json_integer((json_int_t)intake->malformed_records));
-    return json_pack("{sb si si si sI so so so so so}", "paused", paused, "hz", budget->hz,
+    return json_pack("{sb si si si sI so so so so so so}", "paused", paused, "hz", budget->hz,
                      "configured_hz", budget->full_hz, "sampled_cpus", clocks_count(clocks),
                      "threads", (json_int_t)thread_table_count(intake->samples.threads), "features",
                      describe_features(intake->options.programs), "cost",
-                     describe_cost(intake, budget), "counters",
+                     describe_cost(intake, budget, counters[COUNTER_STACK_NS]), "counters",
                      name_counters(counters, 0, FIRST_LOSS), "losses", losses, "stacks",
-                     resolver_status(intake->samples.resolver));
+                     resolver_status(intake->samples.resolver), "store",
+                     describe_store(intake->options.journal->writer));
 }
