@@ -4,12 +4,14 @@
 #include <string.h>
 
 const struct command *const commands[] = {
-    &reader_command, &downloader_command, &convert_command, &help_command, NULL,
+    // clang-format off
     &reader_command,
     &downloader_command,
+    &convert_command,
     &perf_map_command,
     &help_command,
     NULL,
+    // clang-format on
 };
 
 const struct command *command_find(const char *name)
