@@ -43,6 +43,7 @@ int options_apply(struct arguments *arguments, const struct option_spec *option,
 {
     void *field = (char *)base + option->offset;
     char *kept = value ? g_string_chunk_insert(arguments->strings, value) : NULL;
+    int64_t number = 0;
     int result = 0;
 
     switch (option->type) {
@@ -55,7 +56,7 @@ int options_apply(struct arguments *arguments, const struct option_spec *option,
         return 0;
     case OPTION_LIST:
         g_ptr_array_add(*(GPtrArray **)field, kept);
-        return 0;
+        return option->max ? units_parse_integer(value, option->min, option->max, &number, error) : 0;
     case OPTION_INTEGER:
         return units_parse_integer(value, option->min, option->max, field, error);
     case OPTION_DURATION:
@@ -86,7 +87,7 @@ static const struct binding *find_binding(const struct parser *parser, int key, 
 static void set_default(struct arguments *arguments, const struct option_spec *option, void *base)
 {
     if (option->type == OPTION_LIST) {
-        GPtrArray *list = g_ptr_array_new();
+        GPtrArray *list = g_ptr_array_new_null_terminated(1, NULL, TRUE);
 
         g_ptr_array_add(arguments->lists, list);
         *(GPtrArray **)((char *)base + option->offset) = list;

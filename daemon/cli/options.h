@@ -11,7 +11,7 @@
 enum option_type {
     OPTION_SWITCH,   /* bool */
     OPTION_TEXT,     /* const char * */
-    OPTION_LIST,     /* GPtrArray * of strings, one for each use; never NULL after parsing */
+    OPTION_LIST,     /* GPtrArray * of strings that ends in NULL; of integers if `max` is set */
     OPTION_INTEGER,  /* int64_t, from `min` to `max` */
     OPTION_DURATION, /* int64_t nanoseconds, at least `min`, and at most `max` if that is set */
     OPTION_SIZE,     /* uint64_t bytes, at least `min` */

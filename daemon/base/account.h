@@ -1,0 +1,19 @@
+/* The unprivileged user that the server and the file reader become. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct account {
+    uid_t uid;
+    gid_t gid;
+};
+
+/* Looks `name` up or, if that is NULL, takes "pilotlight" or else "nobody". A process that is not
+ * root cannot change its user, and gets its own. */
+int account_find(const char *name, struct account *account, struct error *error);
+
+/* Becomes that user for good, with no capability and no way to gain one. Call it before starting
+ * any thread. It clears the parent-death signal. */
+int account_become(const struct account *account, struct error *error);

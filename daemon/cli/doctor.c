@@ -1,0 +1,114 @@
+/* `pilotlight doctor`: what the daemon, given the same flags, would find missing. It changes
+ * nothing. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/statvfs.h>
+
+#include "base/account.h"
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "collect/features.h"
+#include "http/listen.h"
+#include "service/address.h"
+#include "service/settings.h"
+
+static int check_user(const struct daemon_settings *settings, struct error *error)
+{
+    struct account account;
+
+    return account_find(settings->user, &account, error);
+}
+
+static int check_store(const struct daemon_settings *settings, struct error *error)
+{
+    g_autofree char *directory = g_path_get_dirname(settings->db);
+    struct statvfs disk;
+
+    /* The daemon makes the directories that are missing. */
+    while (access(directory, F_OK) && errno == ENOENT) {
+        g_autofree char *child = directory;
+
+        directory = g_path_get_dirname(child);
+    }
+    if (access(directory, W_OK) || statvfs(directory, &disk))
+        return error_set(error, error_from_errno(),
+                         "cannot write in %s: %m; run as root, or choose another --db", directory);
+    if (disk.f_bavail * disk.f_frsize < settings->min_free_bytes)
+        return error_set(error, -ENOSPC,
+                         "%s has less room than --min-free; free some, or choose another --db",
+                         directory);
+    return 0;
+}
+
+static int check_port(const struct daemon_settings *settings, struct error *error)
+{
+    g_auto(Address) running = {0};
+    AUTO_FD fd = http_listen(settings->listen, settings->no_auth, error);
+
+    if (fd == -EADDRINUSE && !address_find(settings->db, &running, NULL))
+        return 0;
+    return MIN(fd, 0);
+}
+
+static const struct {
+    const char *name;
+    int (*check)(const struct daemon_settings *settings, struct error *error);
+} setting_checks[] = {
+    {"unprivileged user", check_user},
+    {"store directory", check_store},
+    {"port", check_port},
+};
+
+static void report(const char *verdict, const char *name, const char *advice)
+{
+    g_autofree char *printable = log_printable(advice);
+
+    printf("%-9s%s%s%s\n", verdict, name, *advice ? ": " : "", printable);
+}
+
+/* Stops at the first required feature that is absent, since later probes depend on it. */
+static bool report_features(void)
+{
+    for (size_t i = 0; i < feature_count; i++) {
+        const struct feature *feature = &features[i];
+        g_autofree char *advice = g_strdup_printf("%s; %s", feature->problem, feature->remedy);
+
+        if (feature->present()) {
+            report("ok", feature->name, "");
+            continue;
+        }
+        report(feature->required ? "MISSING" : "limited", feature->name, advice);
+        if (feature->required)
+            return false;
+    }
+    return true;
+}
+
+static int run_doctor(void *settings, struct arguments *arguments)
+{
+    struct error error;
+
+    if (settings_complete(settings, arguments, &error)) {
+        report("MISSING", "settings", error.message);
+        return EXIT_FAILURE;
+    }
+    report("ok", "settings", "");
+
+    bool healthy = report_features();
+    for (size_t i = 0; i < G_N_ELEMENTS(setting_checks); i++) {
+        bool failed = setting_checks[i].check(settings, &error);
+
+        report(failed ? "MISSING" : "ok", setting_checks[i].name, failed ? error.message : "");
+        healthy = healthy && !failed;
+    }
+    return healthy ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Say what this host lacks for the daemon, and how to mend it",
+    .syntax = {.groups = settings_groups},
+    .settings_size = sizeof(struct daemon_settings),
+    .run = run_doctor,
+};

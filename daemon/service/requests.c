@@ -1,0 +1,69 @@
+/* What the collector does for each of the server's requests. */
+#include "collect/collector.h"
+#include "service/control.h"
+#include "service/service.h"
+#include "service/supervisor.h"
+
+/* Each handler answers on `answer_fd`, now or later. */
+typedef void handler_fn(struct service *service, const struct control_request *request,
+                        int answer_fd);
+
+/* A store that cannot be written can still be read, and `status` tells of it. */
+static void on_flushed(void *context, int result)
+{
+    control_answer(GPOINTER_TO_INT(context), NULL);
+}
+
+static void flush(struct service *service, const struct control_request *request, int answer_fd)
+{
+    collector_flush(service->collector, on_flushed, GINT_TO_POINTER(answer_fd));
+}
+
+static void status(struct service *service, const struct control_request *request, int answer_fd)
+{
+    json_t *answer = collector_status(service->collector);
+
+    json_object_set_new(json_object_get(answer, "counters"), "server_restarts",
+                        json_integer(supervisor_restarts(service->supervisor)));
+    control_answer(answer_fd, answer);
+}
+
+static void pause_all(struct service *service, const struct control_request *request, int answer_fd)
+{
+    collector_pause(service->collector);
+    control_answer(answer_fd, NULL);
+}
+
+static void resume(struct service *service, const struct control_request *request, int answer_fd)
+{
+    struct error error;
+    int result = collector_resume(service->collector, &error);
+
+    if (result)
+        control_refuse(answer_fd, result, &error);
+    else
+        control_answer(answer_fd, NULL);
+}
+
+static int on_request(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    static handler_fn *const handlers[CONTROL_VERB_COUNT] = {
+        [CONTROL_FLUSH] = flush,
+        [CONTROL_STATUS] = status,
+        [CONTROL_PAUSE] = pause_all,
+        [CONTROL_RESUME] = resume,
+    };
+    struct control_request request;
+    int answer_fd = control_receive(fd, &request);
+
+    if (answer_fd >= 0 && handlers[request.verb])
+        handlers[request.verb](data, &request, answer_fd);
+    else if (answer_fd >= 0)
+        control_refuse(answer_fd, -ENOTSUP, &(struct error){"this daemon cannot do that"});
+    return 0;
+}
+
+int service_answer_requests(struct service *service, sd_event *event)
+{
+    return sd_event_add_io(event, &service->requests, service->control_fds[0], EPOLLIN, on_request, service);
+}

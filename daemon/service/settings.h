@@ -1,0 +1,45 @@
+/* The daemon's flags, which are also the keys of its config file. */
+#pragma once
+
+#include <stdint.h>
+
+#include "cli/options.h"
+
+#define SETTINGS_DEFAULT_CONFIG "/etc/pilotlight/pilotlight.conf"
+
+struct daemon_settings {
+    const char *config;
+    const char *user;
+
+    GPtrArray *pids; /* of strings, as are the other lists */
+    GPtrArray *cgroups;
+    GPtrArray *units;
+    GPtrArray *skip_cgroups;
+    unsigned disabled; /* enum collector_part */
+    int64_t hz;
+    bool unwind_copy;
+    double cpu_budget_percent;
+    double alloc_budget_percent;
+    const char *debuginfod_urls;
+
+    const char *db;
+    int64_t bucket_ns;
+    int64_t retention_ns;
+    uint64_t max_bytes;
+    uint64_t min_free_bytes;
+
+    const char *listen;
+    const char *token_file;
+    bool no_auth;
+    const char *tls_cert;
+    const char *tls_key;
+    const char *path_prefix;
+    GPtrArray *allow_hosts;
+};
+
+extern const struct option_group settings_groups[];
+
+/* After the flags are parsed: reads the config file for what they left unsaid, fills in what
+ * follows from other settings, and checks the whole. */
+int settings_complete(struct daemon_settings *settings, struct arguments *arguments,
+                      struct error *error);
