@@ -153,6 +153,7 @@ struct arguments options_parse(const struct option_syntax *syntax, const char *s
     struct parser parser = {syntax, bindings, argp_options};
 
     parser.arguments = (struct arguments){
+        .argv = argv,
         .operands = argv + argc,
         .given = g_hash_table_new(g_str_hash, g_str_equal),
         .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),

@@ -48,6 +48,7 @@ struct option_syntax {
 
 /* The outcome of parsing. It owns the strings and lists that the settings point to. */
 struct arguments {
+    char **argv;     /* all of them, from the command's name */
     char **operands; /* ends in NULL */
     int operand_count;
     GHashTable *given; /* the names of the flags that were used */

@@ -1,0 +1,36 @@
+# One pilotlight on each node. It listens on the pod's loopback; to reach it:
+#   kubectl -n kube-system port-forward POD 7420
+#   kubectl -n kube-system exec POD -- pilotlight url
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: pilotlight
+  namespace: kube-system
+spec:
+  selector:
+    matchLabels: { app: pilotlight }
+  template:
+    metadata:
+      labels: { app: pilotlight }
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: pilotlight
+          image: pilotlight:0.1.0 # build it from packaging/Containerfile, and name your registry
+          args: [daemon]
+          securityContext:
+            privileged: true
+          resources:
+            requests: { cpu: 20m, memory: 128Mi }
+            limits: { memory: 1Gi }
+          volumeMounts:
+            - { name: store, mountPath: /var/lib/pilotlight }
+            - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
+      volumes:
+        - name: store
+          hostPath: { path: /var/lib/pilotlight, type: DirectoryOrCreate }
+        - name: cgroups
+          hostPath: { path: /sys/fs/cgroup, type: Directory }
