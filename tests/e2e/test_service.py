@@ -1,0 +1,142 @@
+"""The daemon as a service: its start, its roles, its restarts and its reload."""
+
+import os
+import pty
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.daemon import Daemon, pilotlight
+from harness.family import children_of, proc_status
+from harness.paths import PILOTLIGHT
+from harness.sandbox import Sandbox, Word
+from harness.waiting import wait_for
+
+SPIN = ("sh", "-c", "while :; do :; done")
+
+
+def failed_start(sandbox: Sandbox, *flags: Word) -> "subprocess.CompletedProcess[str]":
+    store = sandbox.directory / "store" / "profiles.db"
+    defaults = ("--config", "/dev/null", "--db", store, "--listen", "127.0.0.1:0", "--cgroup", sandbox.cgroup)
+    result = pilotlight("daemon", *defaults, *flags)
+    assert result.returncode != 0
+    return result
+
+
+def server_of(daemon: Daemon) -> int:
+    return next((pid for pid, role in children_of(daemon.process.pid).items() if role == "daemon-server"), 0)
+
+
+def test_the_server_and_the_reader_hold_no_capability(sandbox: Sandbox, daemon: Daemon) -> None:
+    sandbox.spawn(*SPIN)
+    daemon.wait_for_weight(10, "__libc_start_main")
+    children = children_of(daemon.process.pid)
+    assert len(set(children.values())) == 2, children
+    for pid, role in children.items():
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            status = proc_status(int(thread.name))
+            assert [int(status[name], 16) for name in ("CapPrm", "CapEff", "CapInh", "CapAmb")] == [0] * 4
+            assert "0" not in status["Uid"].split() + status["Gid"].split()
+            assert status["NoNewPrivs"] == "1"
+            assert role == "daemon-server" or status["Seccomp"] == "2"
+
+
+def test_a_dead_server_is_started_again_and_none_outlives_the_collector(sandbox: Sandbox, daemon: Daemon) -> None:
+    first = server_of(daemon)
+    os.kill(first, signal.SIGKILL)
+    wait_for(lambda: server_of(daemon) not in (0, first), "a new server")
+    assert daemon.json("status")["collector"]["counters"]["server_restarts"] == 1
+
+    children = children_of(daemon.process.pid)
+    daemon.process.kill()
+
+    def gone(pid: int) -> bool:
+        try:
+            return proc_status(pid)["State"].startswith("Z")
+        except OSError:
+            return True
+
+    wait_for(lambda: all(map(gone, children)), "the children to end")
+
+
+def test_history_survives_a_restart_and_sigterm_writes_the_open_bucket(sandbox: Sandbox) -> None:
+    private = sandbox.directory / "private"
+    private.mkdir(mode=0o700)
+    first = Daemon(sandbox, "--bucket", "1h", "--hz", 997, db=private / "p.db")
+    sandbox.run("sh", "-c", "i=0; while [ $((i+=1)) -lt 300000 ]; do :; done")
+    assert first.stop() == 0
+
+    second = Daemon(sandbox, db=private / "p.db")
+    assert second.folded(from_=first.started).weight("^sh;") > 50
+    assert second.token == first.token
+    assert private.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_second_daemon_on_the_store_is_refused(sandbox: Sandbox, daemon: Daemon) -> None:
+    assert str(daemon.db) in failed_start(sandbox).stderr
+    assert daemon.request("/healthz").status == 200
+    assert pilotlight("url", "--db", daemon.db).stdout.startswith(daemon.url)
+
+
+def test_a_busy_port_is_named_by_the_start_and_by_doctor(sandbox: Sandbox) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        assert "--listen" in failed_start(sandbox, "--listen", address).stderr
+        flags = ("--config", "/dev/null", "--db", sandbox.directory / "a" / "b.db", "--listen", address)
+        report = pilotlight("doctor", *flags)
+        assert (report.returncode, report.stdout.count("MISSING")) == (1, 1)
+        assert address in report.stdout
+    assert pilotlight("doctor", *flags).returncode == 0
+    assert not (sandbox.directory / "a").exists()
+
+
+@pytest.mark.parametrize("command", ["daemon", "doctor"])
+def test_missing_privileges_are_named_with_the_remedy(sandbox: Sandbox, command: str) -> None:
+    unprivileged = ["setpriv", "--bounding-set=-all", "--inh-caps=-all", str(PILOTLIGHT), command]
+    flags = ["--config=/dev/null", f"--db={sandbox.directory}/p.db", "--listen=127.0.0.1:0", f"--cgroup={sandbox.cgroup}"]
+    result = subprocess.run(unprivileged + flags, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert result.returncode == 1
+    assert "CAP_" in result.stdout and "root" in result.stdout
+    assert len(result.stdout.splitlines()) < 10
+
+
+def test_usage_errors_exit_with_two(sandbox: Sandbox) -> None:
+    config = sandbox.directory / "conf"
+    config.write_text("# mine\nretension = 3d\n")
+    result = failed_start(sandbox, "--config", config)
+    assert (result.returncode, f"{config}:2" in result.stderr, '"retention"' in result.stderr) == (2, True, True)
+    for flags in [("--hz", "0"), ("--pid", "me"), ("--config", "/no/such"), ("--nonsense",), ("operand",)]:
+        assert failed_start(sandbox, *flags).returncode == 2
+    assert pilotlight("nonsense").returncode == 2
+
+
+def test_the_link_goes_to_a_terminal_and_never_to_a_log(sandbox: Sandbox) -> None:
+    terminal, its_end = pty.openpty()
+    daemon = Daemon(sandbox, stdout=its_end)
+    link = pilotlight("url", "--db", daemon.db).stdout.strip()
+    assert daemon.token in link
+    assert link in os.read(terminal, 4096).decode()
+    assert daemon.token not in daemon.log()
+    daemon.stop()
+    assert "no daemon is running" in pilotlight("url", "--db", daemon.db).stderr
+
+
+def test_sighup_applies_a_good_config_and_survives_a_bad_one(sandbox: Sandbox) -> None:
+    config = sandbox.directory / "conf"
+    config.write_text("hz = 49\n")
+    daemon = Daemon(sandbox, "--config", config)
+    assert daemon.json("status")["collector"]["hz"] == 49
+
+    config.write_text("hz = many\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "not reloaded" in daemon.log())
+    assert daemon.json("status")["collector"]["hz"] == 49
+
+    config.write_text("hz = 199\n")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: daemon.log().count("listening on") == 2)
+    daemon.url = pilotlight("url", "--db", daemon.db).stdout.partition("/login")[0]
+    assert daemon.json("status")["collector"]["hz"] == 199
