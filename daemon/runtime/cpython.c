@@ -1,0 +1,124 @@
+/* CPython's row in the table of runtimes. */
+#include <string.h>
+
+#include "base/cursor.h"
+#include "runtime/cpython_code.h"
+
+#define EVAL_LOOP "_PyEval_EvalFrameDefault"
+
+enum { EVAL_LOOP_MAX_BYTES = 1 << 20, COLD_MAX_DISTANCE = 16 << 20, COLD_MIN_JUMPS = 16 };
+
+static const char *const symbols[] = {
+    EVAL_LOOP,          "_PyRuntime",         "Py_Version",
+    "Py_NewRef",        "PyCMethod_New",      "PyCode_NewWithPosOnlyArgs",
+    "PyCode_Type",      "PyFunction_Type",    "PyProperty_Type",
+    "PyCell_Type",      "PyStaticMethod_Type", "PyClassMethod_Type",
+    NULL,
+};
+
+static bool matches(const char *basename)
+{
+    return g_str_has_prefix(basename, "python") || g_str_has_prefix(basename, "libpython") ||
+           g_str_has_prefix(basename, "platform-python") || g_str_has_prefix(basename, "uwsgi");
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+/* GCC moves the loop's rare paths into a function of their own, which has no name in a stripped
+ * file. It is where x86's conditional jumps out of the loop lead. Bytes that only look like such a
+ * jump are few, so the median is right. Returns 0 if there is no such part. */
+static uint64_t find_cold_address(const struct runtime_target *target, struct runtime_range loop)
+{
+    size_t size = MIN(loop.end - loop.start, EVAL_LOOP_MAX_BYTES);
+    g_autofree uint8_t *code = g_malloc(size);
+    g_autoptr(GArray) goals = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    struct cursor cursor = cursor_over(code, size);
+
+    if (process_memory_read(target->memory, loop.start, code, size))
+        return 0;
+    while (cursor_remaining(&cursor)) {
+        if (cursor_u8(&cursor) != 0x0f || (cursor_u8(&cursor) & 0xf0) != 0x80)
+            continue;
+
+        int64_t distance = (int32_t)cursor_u32(&cursor);
+        uint64_t goal = loop.start + cursor.position + distance;
+
+        if ((goal < loop.start || goal >= loop.end) && ABS(distance) < COLD_MAX_DISTANCE)
+            g_array_append_val(goals, goal);
+    }
+    g_array_sort(goals, compare_addresses);
+    return goals->len < COLD_MIN_JUMPS ? 0 : g_array_index(goals, uint64_t, goals->len / 2);
+}
+
+static int plan_ranges(const struct runtime_target *target, const struct elf_symbol *loop,
+                       struct runtime_plan *plan)
+{
+    uint64_t start = loop->address + target->bias;
+
+    plan->ranges[plan->range_count++] = (struct runtime_range){start, start + loop->size_bytes};
+
+    uint64_t cold = find_cold_address(target, plan->ranges[0]);
+    if (!cold)
+        return 0;
+
+    const struct frame_chain *part = symbol_file_name(target->file, cold - target->bias);
+    if (!part)
+        return -EINPROGRESS;
+    if (part->function_end)
+        plan->ranges[plan->range_count++] = (struct runtime_range){
+            part->function_start + target->bias, part->function_end + target->bias};
+    return 0;
+}
+
+static int attach(const struct runtime_target *target, struct runtime_plan *plan, void **state,
+                  struct error *error)
+{
+    const struct elf_symbol *loop = NULL;
+    struct cpython_layout layout;
+
+    for (size_t i = 0; i < target->symbol_count; i++) {
+        if (!strcmp(target->symbols[i].name, EVAL_LOOP))
+            loop = &target->symbols[i];
+    }
+    if (!loop)
+        return -ENOENT;
+
+    int result = cpython_layout_detect(target, &layout, error) ?: plan_ranges(target, loop, plan);
+    if (result)
+        return result;
+    memcpy(plan->data, &layout.walk, sizeof(layout.walk));
+    g_snprintf(plan->status, sizeof(plan->status), "CPython 3.%u", layout.minor);
+    *state = cpython_codes_new(target, &layout);
+    return 0;
+}
+
+static void name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
+{
+    cpython_codes_name(state, raw, sink);
+}
+
+static enum frame_category categorize(void *state, const struct frame *native)
+{
+    return CATEGORY_INTERPRETER;
+}
+
+static void detach(void *state)
+{
+    cpython_codes_free(state);
+}
+
+const struct runtime cpython_runtime = {
+    .name = "python",
+    .id = WALK_RUNTIME_CPYTHON,
+    .has_prelude = true,
+    .symbols = symbols,
+    .matches = matches,
+    .attach = attach,
+    .name_frame = name_frame,
+    .categorize = categorize,
+    .detach = detach,
+};

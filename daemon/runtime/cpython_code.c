@@ -1,0 +1,182 @@
+/* A code object is read once. Its cookie tells it from a later one at the same address. */
+#include "runtime/cpython_code.h"
+
+#include <string.h>
+
+#include "profile/classify.h"
+#include "runtime/cpython_lines.h"
+#include "runtime/cpython_owners.h"
+#include "runtime/peek.h"
+
+enum { CODES_MAX = 16384, STRING_MAX_CHARS = 1024, LINES_MAX_BYTES = 256 * 1024 };
+enum { STRING_KIND_MASK = 7, STRING_IS_COMPACT = 8, STRING_IS_ASCII = 16 };
+
+struct code {
+    uint32_t cookie;
+    uint32_t position;   /* the one that `frame` has the line of */
+    struct frame *frame;
+    size_t lines_bytes;
+    uint8_t lines[];
+};
+
+struct cpython_codes {
+    const struct process_memory *memory;
+    struct cpython_layout layout;
+    struct cpython_owners *owners; /* to 3.10 */
+    GHashTable *by_address;
+};
+
+static void code_free(void *data)
+{
+    struct code *code = data;
+
+    g_free(code->frame);
+    g_free(code);
+}
+
+struct cpython_codes *cpython_codes_new(const struct runtime_target *target,
+                                        const struct cpython_layout *layout)
+{
+    struct cpython_codes *codes = g_new(struct cpython_codes, 1);
+
+    *codes = (struct cpython_codes){
+        .memory = target->memory,
+        .layout = *layout,
+        .owners = layout->minor <= 10 ? cpython_owners_new(target, layout->minor) : NULL,
+        .by_address = g_hash_table_new_full(NULL, NULL, NULL, code_free),
+    };
+    return codes;
+}
+
+void cpython_codes_free(struct cpython_codes *codes)
+{
+    g_clear_pointer(&codes->owners, cpython_owners_free);
+    g_hash_table_unref(codes->by_address);
+    g_free(codes);
+}
+
+/* Returns UTF-8 for g_free(), or NULL. */
+static char *read_string(const struct cpython_codes *codes, uint64_t string)
+{
+    const struct cpython_layout *layout = &codes->layout;
+    uint32_t state = (uint32_t)peek_int(codes->memory, string + layout->string_state) >>
+                     layout->string_kind_shift;
+    uint64_t length = peek_word(codes->memory, string + layout->object_size);
+    unsigned char_bytes = state & STRING_KIND_MASK;
+    uint64_t data = string + (state & STRING_IS_ASCII ? layout->ascii_data : layout->wide_data);
+    uint8_t bytes[STRING_MAX_CHARS * sizeof(gunichar)];
+    struct cursor chars = cursor_over(bytes, MIN(length, STRING_MAX_CHARS) * char_bytes);
+
+    if (!(state & STRING_IS_COMPACT) || !char_bytes || char_bytes > sizeof(gunichar) ||
+        process_memory_read(codes->memory, data, bytes, chars.size))
+        return NULL;
+
+    GString *text = g_string_new(NULL);
+
+    while (cursor_remaining(&chars))
+        g_string_append_unichar(text, cursor_unsigned(&chars, char_bytes));
+    return g_string_free(text, FALSE);
+}
+
+/* What the search found counts only if it ends in the code's own name: a decorator may have given a
+ * wrapper the name of what it wraps. */
+static char *read_qualified_name(struct cpython_codes *codes, const struct walk_frame *raw,
+                                 uint64_t name_address)
+{
+    g_autofree char *name = read_string(codes, name_address);
+
+    if (!name || !codes->owners)
+        return g_steal_pointer(&name);
+
+    uint64_t globals = (raw->detail >> CPYTHON_POSITION_BITS) * 16;
+    g_autofree char *ending = g_strconcat(".", name, NULL);
+    g_autofree char *full =
+        read_string(codes, cpython_owners_find(codes->owners, raw->object, globals));
+
+    return full && g_str_has_suffix(full, ending) ? g_steal_pointer(&full) : g_steal_pointer(&name);
+}
+
+static struct code *read_code(struct cpython_codes *codes, const struct walk_frame *raw)
+{
+    const struct cpython_layout *layout = &codes->layout;
+    const struct process_memory *memory = codes->memory;
+    uint64_t name_address = peek_word(memory, raw->object + layout->walk.code_name);
+
+    if (cpython_cookie(name_address) != raw->cookie)
+        return NULL;
+
+    g_autofree char *name = read_qualified_name(codes, raw, name_address);
+    g_autofree char *file = read_string(codes, peek_word(memory, raw->object + layout->code_file));
+    uint64_t lines = peek_word(memory, raw->object + layout->code_lines);
+    uint64_t lines_bytes = peek_word(memory, lines + layout->object_size);
+    struct frame frame = {
+        .name = name,
+        .file = file,
+        .kind = FRAME_PYTHON,
+        .first_line = peek_int(memory, raw->object + layout->code_first_line),
+    };
+
+    if (!name || !file)
+        return NULL;
+    frame.category = classify_frame(&frame);
+    lines_bytes = MIN(lines_bytes, LINES_MAX_BYTES);
+
+    struct code *code = g_malloc(sizeof(*code) + lines_bytes);
+
+    *code = (struct code){raw->cookie, UINT32_MAX, frame_copy(&frame), lines_bytes};
+    if (process_memory_read(memory, lines + layout->bytes_data, code->lines, lines_bytes))
+        code->lines_bytes = 0;
+    return code;
+}
+
+static struct code *find_code(struct cpython_codes *codes, const struct walk_frame *raw)
+{
+    struct code *code = g_hash_table_lookup(codes->by_address, (void *)raw->object);
+
+    if (code && code->cookie == raw->cookie)
+        return code;
+    if (g_hash_table_size(codes->by_address) >= CODES_MAX)
+        g_hash_table_remove_all(codes->by_address);
+    code = read_code(codes, raw);
+    if (code)
+        g_hash_table_insert(codes->by_address, (void *)raw->object, code);
+    return code;
+}
+
+/* Callers stay at one position for many samples, so the last one is kept. */
+static void move_to(struct code *code, unsigned minor, uint32_t position)
+{
+    struct frame *frame = code->frame;
+
+    if (position == code->position)
+        return;
+    code->position = position;
+    frame->line = position == CPYTHON_POSITION_MASK
+                      ? 0
+                      : cpython_line_at(minor, cursor_over(code->lines, code->lines_bytes),
+                                        frame->first_line, minor == 10 ? 2 * position : position);
+    frame_seal(frame);
+}
+
+void cpython_codes_name(struct cpython_codes *codes, const struct walk_frame *raw,
+                        struct frame_sink *sink)
+{
+    if (raw->type == CPYTHON_FRAME_SHIM)
+        return;
+
+    struct code *code = find_code(codes, raw);
+
+    if (!code) {
+        struct frame unnamed = {.name = "[python]", .kind = FRAME_PYTHON, .flags = FRAME_UNNAMED,
+                                .category = CATEGORY_APP};
+
+        frame_seal(&unnamed);
+        sink->add(sink, &unnamed);
+        return;
+    }
+    /* From 3.13, a constructor returns through a frame that stands for no source. */
+    if (!strcmp(code->frame->file, "__init__"))
+        return;
+    move_to(code, codes->layout.minor, raw->detail & CPYTHON_POSITION_MASK);
+    sink->add(sink, code->frame);
+}

@@ -1,0 +1,13 @@
+/* Qualified names before 3.11, when only a function knew its own and a frame did not know its
+ * function. It is searched for from the module's globals. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+struct cpython_owners;
+
+struct cpython_owners *cpython_owners_new(const struct runtime_target *target, unsigned minor);
+void cpython_owners_free(struct cpython_owners *owners);
+
+/* The address of the string that names `code` in full, or 0. */
+uint64_t cpython_owners_find(struct cpython_owners *owners, uint64_t code, uint64_t globals);
