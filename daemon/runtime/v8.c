@@ -1,0 +1,144 @@
+/* V8's row in the table of runtimes: turns what the step saw into frames. */
+#include <string.h>
+
+#include "profile/classify.h"
+#include "runtime/v8_code.h"
+
+enum { INLINED_MAX = 64 };
+
+struct v8 {
+    struct v8_heap heap;
+    struct v8_functions *functions;
+    struct v8_codes *codes;
+};
+
+static const char *const symbols[] = {"v8dbg_*", V8_MAJOR_SYMBOL, NULL};
+
+static bool matches(const char *basename)
+{
+    return g_str_has_prefix(basename, "node") || g_str_has_prefix(basename, "libnode.") ||
+           g_str_has_prefix(basename, "nsolid");
+}
+
+static int attach(const struct runtime_target *target, struct runtime_plan *plan, void **state,
+                  struct error *error)
+{
+    g_autofree struct v8 *v8 = g_new0(struct v8, 1);
+
+    if (!target->symbol_count)
+        return -ENOENT;
+    if (v8_heap_open(target, &v8->heap, error))
+        return error_set(error, -ENOTSUP, "%s; names come from its perf map, if node has --perf-basic-prof", error->message);
+
+    struct v8_offsets offsets = v8_heap_offsets(&v8->heap);
+
+    memcpy(plan->data, &offsets, sizeof(offsets));
+    plan->owns_anonymous_code = true;
+    plan->owns_own_file = true;
+    g_snprintf(plan->status, sizeof(plan->status), "V8 %d", v8->heap.layout.major);
+    v8->functions = v8_functions_new(&v8->heap);
+    v8->codes = v8_codes_new(&v8->heap, v8->functions);
+    *state = g_steal_pointer(&v8);
+    return 0;
+}
+
+static void add_frame(struct frame_sink *sink, struct frame frame)
+{
+    frame_seal(&frame);
+    sink->add(sink, &frame);
+}
+
+static void add_function(struct frame_sink *sink, const struct v8_function *function,
+                         enum frame_tier tier, int32_t character, uint8_t flags)
+{
+    struct frame frame = {.name = "[javascript]", .kind = FRAME_JAVASCRIPT, .category = CATEGORY_APP, .flags = FRAME_UNNAMED};
+
+    if (function) {
+        frame = *function->frame;
+        frame.tier = function->script ? tier : TIER_NONE;
+        frame.line = v8_function_line(function, character);
+    }
+    frame.flags |= flags;
+    add_frame(sink, frame);
+}
+
+/* A position leads outwards from call to call, and the sink takes the outermost first. */
+static void add_optimized(struct frame_sink *sink, const struct v8_code *code, uint64_t pc)
+{
+    struct v8_position positions[INLINED_MAX + 1] = {v8_code_position(code, pc)};
+    const struct v8_inlining *inlinings = (const struct v8_inlining *)code->inlinings->data;
+    size_t depth = 0;
+
+    for (; depth < INLINED_MAX && (guint)positions[depth].inlining < code->inlinings->len; depth++)
+        positions[depth + 1] = inlinings[positions[depth].inlining].call;
+    add_function(sink, code->function, code->tier, positions[depth].inlining < 0 ? positions[depth].character : -1, 0);
+    while (depth--)
+        add_function(sink, inlinings[positions[depth].inlining].function, code->tier,
+                     positions[depth].character, FRAME_INLINED);
+}
+
+static bool is_same(const struct v8_function *first, const struct v8_function *second)
+{
+    return first && second && first->frame->identity == second->frame->identity;
+}
+
+/* Generated code that has not built its frame yet, or has left it, runs on its caller's. */
+static void name_generated(struct v8 *v8, const struct v8_function *owner, const struct walk_frame *raw, struct frame_sink *sink)
+{
+    const struct v8_code *code = v8_codes_find(v8->codes, raw->detail);
+    enum frame_tier tier = code ? code->tier : TIER_NONE;
+
+    if (raw->object && !(code && is_same(owner, code->function)) && (owner || tier <= TIER_BASELINE))
+        add_function(sink, owner, tier == TIER_BASELINE ? tier : TIER_NONE, -1, 0);
+    if (code && code->function)
+        add_optimized(sink, code, raw->detail);
+    else if (code && code->is_regexp)
+        add_frame(sink, (struct frame){.name = "RegExp", .kind = FRAME_JIT, .category = CATEGORY_REGEXP});
+    else if (!raw->object)
+        add_frame(sink, (struct frame){.name = "[generated code]", .kind = FRAME_JIT, .category = CATEGORY_NATIVE_JS, .flags = FRAME_UNNAMED});
+}
+
+static void name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
+{
+    struct v8 *v8 = state;
+    g_autoptr(V8Function) owner = raw->object ? v8_functions_get(v8->functions, raw->object, &raw->cookie) : NULL;
+
+    if (raw->type == V8_FRAME_GENERATED) {
+        name_generated(v8, owner, raw, sink);
+        return;
+    }
+
+    const struct v8_code *code = v8_codes_known(v8->codes, raw->detail);
+
+    if (code && is_same(owner, code->function))
+        add_optimized(sink, code, raw->detail);
+    else if (raw->type == V8_FRAME_INTERPRETED)
+        add_function(sink, owner, TIER_INTERPRETED, -1, 0);
+    else
+        add_function(sink, owner, code && code->tier == TIER_BASELINE ? TIER_BASELINE : TIER_NONE, -1, 0);
+}
+
+static enum frame_category categorize(void *state, const struct frame *native)
+{
+    return classify_frame(native);
+}
+
+static void detach(void *state)
+{
+    struct v8 *v8 = state;
+
+    v8_codes_free(v8->codes);
+    v8_functions_free(v8->functions);
+    g_free(v8);
+}
+
+const struct runtime v8_runtime = {
+    .name = "node",
+    .id = WALK_RUNTIME_V8,
+    .symbols = symbols,
+    .matches = matches,
+    .attach = attach,
+    .name_frame = name_frame,
+    .categorize = categorize,
+    .detach = detach,
+};
