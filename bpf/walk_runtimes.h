@@ -3,7 +3,9 @@
  * Each function is `WALK_FUNCTION int NAME(struct walk *walk)` and returns an enum walk_result. */
 #pragma once
 
+#include "bpf/cpython.h"
 #include "bpf/hotspot.h"
+#include "bpf/v8.h"
 #include "bpf/walk.h"
 
 WALK_INLINE int walk_runtime_step(struct walk *walk, enum walk_runtime runtime)
@@ -18,8 +20,9 @@ WALK_INLINE int walk_runtime_step(struct walk *walk, enum walk_runtime runtime)
 
 WALK_INLINE int walk_runtime_prelude(struct walk *walk, enum walk_runtime runtime)
 {
-    (void)walk;
     switch (runtime) {
+    case WALK_RUNTIME_CPYTHON:
+        return cpython_prelude(walk);
     default:
         return WALK_COMPLETE;
     }

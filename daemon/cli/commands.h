@@ -24,11 +24,15 @@ const struct command *command_find(const char *name);
 /* `argv` starts at the command's name. Returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);
 
-/* Prints the list of commands. */
-extern const struct command help_command;
+extern const struct command daemon_command;
+extern const struct command serve_command;
+extern const struct command query_command;
+extern const struct command top_command;
+extern const struct command convert_command;
 extern const struct command perf_map_command;
-
-/* The symbolizer's helper processes. */
+extern const struct command url_command;
+extern const struct command doctor_command;
+extern const struct command help_command;
+extern const struct command server_command;
 extern const struct command reader_command;
 extern const struct command downloader_command;
-extern const struct command convert_command;

@@ -3,10 +3,14 @@
 
 #include <string.h>
 
+#include "runtime/cpython/cpython.h"
 #include "runtime/hotspot/hotspot.h"
+#include "runtime/v8/v8.h"
 
 static const struct runtime *const runtimes[] = {
     &hotspot_runtime,
+    &v8_runtime,
+    &cpython_runtime,
 };
 
 const struct runtime *runtime_at(size_t index)

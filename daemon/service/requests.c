@@ -3,6 +3,8 @@
 #include "service/control.h"
 #include "service/service.h"
 #include "service/supervisor.h"
+#include "store/writer.h"
+#include "symbols/symbolizer.h"
 
 /* Each handler answers on `answer_fd`, now or later. */
 typedef void handler_fn(struct service *service, const struct control_request *request,
@@ -19,12 +21,35 @@ static void flush(struct service *service, const struct control_request *request
     collector_flush(service->collector, on_flushed, GINT_TO_POINTER(answer_fd));
 }
 
+static json_t *describe_store(struct store_writer *writer)
+{
+    struct store_status store;
+
+    store_writer_status(writer, &store);
+    return json_pack("{s:f, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:s}", "watermark", store.watermark_ns / 1e9,
+                     "size_bytes", store.size_bytes, "limit_bytes", store.limit_bytes, "samples", store.samples,
+                     "late_records", store.late_records, "dropped_records", store.dropped_records,
+                     "write_errors", store.write_errors, "corrupt_stores", store.corrupt_stores, "problem", store.problem);
+}
+
+static json_t *describe_symbols(const struct symbolizer *symbolizer)
+{
+    json_t *counters = json_object();
+    struct symbolizer_counter counter;
+
+    for (size_t i = 0; symbolizer_counter(symbolizer, i, &counter); i++)
+        json_object_set_new(counters, counter.name, json_integer(counter.value));
+    return counters;
+}
+
 static void status(struct service *service, const struct control_request *request, int answer_fd)
 {
     json_t *answer = collector_status(service->collector);
 
     json_object_set_new(json_object_get(answer, "counters"), "server_restarts",
                         json_integer(supervisor_restarts(service->supervisor)));
+    json_object_set_new(answer, "store", describe_store(service->writer));
+    json_object_set_new(answer, "symbols", describe_symbols(service->symbolizer));
     control_answer(answer_fd, answer);
 }
 

@@ -60,6 +60,7 @@ static int open_symbolizer(struct service *service, const struct daemon_settings
     const struct symbolizer_options options = {
         .uid = account->uid,
         .gid = account->gid,
+        .debug_directory = settings->debug_directory,
         .debuginfod_urls = settings->debuginfod_urls,
         .debuginfod_cache = cache,
     };

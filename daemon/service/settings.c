@@ -53,6 +53,7 @@ static const struct option_spec collection_options[] = {
      OPTION_PERCENT, FIELD(cpu_budget_percent), "1"},
     {"alloc-budget", "PERCENT", "Share of a process's time that allocation probes may cost",
      OPTION_PERCENT, FIELD(alloc_budget_percent), "2"},
+    {"debug-dir", "DIR", "Where debug files are installed", OPTION_TEXT, FIELD(debug_directory), "/usr/lib/debug"},
     {"debuginfod", "URLS", "Download debug files from these servers, separated by spaces",
      OPTION_TEXT, FIELD(debuginfod_urls)},
     {0},

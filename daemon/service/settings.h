@@ -20,6 +20,7 @@ struct daemon_settings {
     bool unwind_copy;
     double cpu_budget_percent;
     double alloc_budget_percent;
+    const char *debug_directory;
     const char *debuginfod_urls;
 
     const char *db;

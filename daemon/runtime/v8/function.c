@@ -1,9 +1,9 @@
 /* A function's name and start come from its ScopeInfo, and lines from one pass over its script's
  * source. The collector may move either; a moved one is simply read again. */
-#include "runtime/v8_function.h"
+#include "runtime/v8/function.h"
 
 #include "profile/classify.h"
-#include "runtime/v8_string.h"
+#include "runtime/v8/string.h"
 
 enum { FUNCTIONS_MAX = 16384, SOURCE_MAX_UNITS = 64 << 20, LINES_MAX = 2 << 20 };
 

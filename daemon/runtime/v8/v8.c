@@ -1,8 +1,10 @@
 /* V8's row in the table of runtimes: turns what the step saw into frames. */
+#include "runtime/v8/v8.h"
+
 #include <string.h>
 
 #include "profile/classify.h"
-#include "runtime/v8_code.h"
+#include "runtime/v8/code.h"
 
 enum { INLINED_MAX = 64 };
 

@@ -1,6 +1,6 @@
 /* To 3.12 the offsets are those of a 64-bit release build, which are fixed for a minor version.
  * From 3.13 the process publishes them in _Py_DebugOffsets, whose own layout still varies. */
-#include "runtime/cpython_layout.h"
+#include "runtime/cpython/layout.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /* A code object is read once. Its cookie tells it from a later one at the same address. */
-#include "runtime/cpython_code.h"
+#include "runtime/cpython/code.h"
 
 #include <string.h>
 
 #include "profile/classify.h"
-#include "runtime/cpython_lines.h"
-#include "runtime/cpython_owners.h"
+#include "runtime/cpython/lines.h"
+#include "runtime/cpython/owners.h"
 #include "runtime/peek.h"
 
 enum { CODES_MAX = 16384, STRING_MAX_CHARS = 1024, LINES_MAX_BYTES = 256 * 1024 };

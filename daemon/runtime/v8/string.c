@@ -1,6 +1,6 @@
 /* A string is a tree of pieces. It is walked with a list of what is left, within a bound, since it
  * may change under us. */
-#include "runtime/v8_string.h"
+#include "runtime/v8/string.h"
 
 #include "base/cursor.h"
 

@@ -1,7 +1,7 @@
 /* A bounded search, breadth first, through a module's functions and classes, their decorators, and
  * the constants of their code, where a nested function's code is followed by its name. One search
  * serves the whole module. */
-#include "runtime/cpython_owners.h"
+#include "runtime/cpython/owners.h"
 
 #include "base/clock.h"
 #include "runtime/peek.h"

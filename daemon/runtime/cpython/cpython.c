@@ -1,8 +1,10 @@
 /* CPython's row in the table of runtimes. */
+#include "runtime/cpython/cpython.h"
+
 #include <string.h>
 
 #include "base/cursor.h"
-#include "runtime/cpython_code.h"
+#include "runtime/cpython/code.h"
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
 

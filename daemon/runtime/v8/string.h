@@ -1,7 +1,7 @@
 /* V8's strings, in any of their representations. */
 #pragma once
 
-#include "runtime/v8_heap.h"
+#include "runtime/v8/heap.h"
 
 typedef void v8_units_fn(const gunichar2 *units, size_t count, void *data);
 

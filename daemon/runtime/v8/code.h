@@ -1,7 +1,7 @@
 /* V8's generated code, found from a PC: its tier, and the functions inlined at each instruction. */
 #pragma once
 
-#include "runtime/v8_function.h"
+#include "runtime/v8/function.h"
 
 struct v8_codes;
 

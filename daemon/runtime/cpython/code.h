@@ -1,7 +1,7 @@
 /* Names frames from CPython's code objects, and remembers what it has read. */
 #pragma once
 
-#include "runtime/cpython_layout.h"
+#include "runtime/cpython/layout.h"
 
 struct cpython_codes;
 

@@ -1,6 +1,6 @@
 /* The table of V8's constants. Names of fields end in a C++ type that changes from version to
  * version, so those are matched by prefix. */
-#include "runtime/v8_heap.h"
+#include "runtime/v8/heap.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The three formats of CPython's line tables, as Objects/lnotab_notes.txt and
  * InternalDocs/code_objects.md describe them. */
-#include "runtime/cpython_lines.h"
+#include "runtime/cpython/lines.h"
 
 enum location_kind {
     LOCATION_ONE_LINE = 10, /* to 12, for a step of 0 to 2 lines; those below stay on the line */

@@ -1,7 +1,7 @@
 /* Instructions follow a short header that points at their Code object, which points back. So code
  * is found by searching down from the PC, and not through the function, whose code may be another
  * by now and, from V8 13, is kept in a table that no symbol leads to. */
-#include "runtime/v8_code.h"
+#include "runtime/v8/code.h"
 
 #include "base/clock.h"
 #include "base/cursor.h"

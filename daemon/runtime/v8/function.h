@@ -1,7 +1,7 @@
 /* JavaScript functions, read from their SharedFunctionInfo and remembered. */
 #pragma once
 
-#include "runtime/v8_heap.h"
+#include "runtime/v8/heap.h"
 
 struct v8_functions;
 
