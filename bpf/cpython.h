@@ -77,8 +77,9 @@ WALK_INLINE int cpython_find_thread(struct walk *walk, const struct cpython_offs
                                     struct cpython_progress *at)
 {
     if (!at->thread) {
-        at->interpreter = cpython_pointer(
-            walk, at->started ? at->interpreter + offsets->interpreter_next : offsets->interpreters);
+        at->interpreter =
+            cpython_pointer(walk, at->started ? at->interpreter + offsets->interpreter_next
+                                              : offsets->interpreters);
         at->started = true;
         if (!at->interpreter)
             return WALK_COMPLETE;

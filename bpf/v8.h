@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* V8's step, for generated code and for the builtins in its own file, which have no unwind rows.
- * Every V8 frame keeps a frame pointer. Below it lie a context and a function or, in a stub's frame,
- * a small integer. */
+ * Every V8 frame keeps a frame pointer. Below it lie a context and a function or, in a stub's
+ * frame, a small integer. */
 #pragma once
 
 #include "bpf/walk.h"
 
 enum v8_frame_type {
-    V8_FRAME_GENERATED,   /* `detail` is a PC in generated code; `object` is 0 in a stub's frame */
-    V8_FRAME_BUILTIN,     /* a builtin runs in the function's frame; `detail` may return to its code */
+    V8_FRAME_GENERATED, /* `detail` is a PC in generated code; `object` is 0 in a stub's frame */
+    V8_FRAME_BUILTIN, /* a builtin runs in the function's frame; `detail` may return to its code */
     V8_FRAME_INTERPRETED, /* the same, and the frame has the interpreter's shape */
 };
 
@@ -40,7 +40,9 @@ WALK_INLINE __u64 v8_field(struct walk *walk, __u64 object, __u64 offset)
 {
     __u64 value;
 
-    return v8_is_object(object) && walk_read(walk, object - 1 + offset, &value, sizeof(value)) ? value : 0;
+    return v8_is_object(object) && walk_read(walk, object - 1 + offset, &value, sizeof(value))
+               ? value
+               : 0;
 }
 
 /* A slot below the stack pointer has not been pushed yet. */
@@ -49,7 +51,8 @@ WALK_INLINE __u64 v8_slot(struct walk *walk, __s64 offset)
     __u64 address = walk->registers.r[WALK_FP] + offset;
     __u64 value;
 
-    return address >= walk->registers.r[WALK_SP] && walk_read_stack(walk, address, &value) ? value : 0;
+    return address >= walk->registers.r[WALK_SP] && walk_read_stack(walk, address, &value) ? value
+                                                                                           : 0;
 }
 
 /* The SharedFunctionInfo stands for the function: a closure is young, and moves too often. */

@@ -29,7 +29,8 @@ int account_find(const char *name, struct account *account, struct error *error)
 int account_become(const struct account *account, struct error *error)
 {
     cap_t none = cap_init();
-    int failed = geteuid() == 0 && (setgroups(0, NULL) || setgid(account->gid) || setuid(account->uid));
+    int failed =
+        geteuid() == 0 && (setgroups(0, NULL) || setgid(account->gid) || setuid(account->uid));
 
     /* Other processes of the same user must not read this one's memory, which holds secrets. */
     failed = failed || cap_set_proc(none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||

@@ -5,11 +5,13 @@
 
 const struct command *const commands[] = {
     // clang-format off
-    &reader_command,
-    &downloader_command,
     &convert_command,
     &perf_map_command,
+    &url_command,
+    &doctor_command,
     &help_command,
+    &reader_command,
+    &downloader_command,
     NULL,
     // clang-format on
 };

@@ -1,11 +1,14 @@
 /* Reads config files. GKeyFile would not do: it gives no line numbers, and repeats no key. */
 #include "cli/config.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 
-enum { KEY_MAX_BYTES = 64 };
+enum {
+    KEY_MAX_BYTES = 64
+};
 
 struct config {
     const struct option_group *groups;

@@ -3,7 +3,9 @@
 
 #include "cli/options.h"
 
-enum { CONFIG_MAX_BYTES = 1 << 20 };
+enum {
+    CONFIG_MAX_BYTES = 1 << 20
+};
 
 /* Applies the keys that `arguments` did not give as flags. Errors name the file and the line; a
  * missing file is -ENOENT. */

@@ -56,7 +56,8 @@ int options_apply(struct arguments *arguments, const struct option_spec *option,
         return 0;
     case OPTION_LIST:
         g_ptr_array_add(*(GPtrArray **)field, kept);
-        return option->max ? units_parse_integer(value, option->min, option->max, &number, error) : 0;
+        return option->max ? units_parse_integer(value, option->min, option->max, &number, error)
+                           : 0;
     case OPTION_INTEGER:
         return units_parse_integer(value, option->min, option->max, field, error);
     case OPTION_DURATION:

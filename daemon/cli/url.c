@@ -31,7 +31,8 @@ static int print_link(const struct url_settings *settings, struct error *error)
         return result;
 
     bool has_token = *address.token_path;
-    g_autofree char *path = g_strconcat(address.token_path, settings->read_only ? ".read" : "", NULL);
+    g_autofree char *path =
+        g_strconcat(address.token_path, settings->read_only ? ".read" : "", NULL);
 
     result = has_token ? token_read(path, token, error) : 0;
     if (result)

@@ -3,7 +3,6 @@
 #include "service/control.h"
 #include "service/service.h"
 #include "service/supervisor.h"
-#include "store/writer.h"
 #include "symbols/symbolizer.h"
 
 /* Each handler answers on `answer_fd`, now or later. */
@@ -19,17 +18,6 @@ static void on_flushed(void *context, int result)
 static void flush(struct service *service, const struct control_request *request, int answer_fd)
 {
     collector_flush(service->collector, on_flushed, GINT_TO_POINTER(answer_fd));
-}
-
-static json_t *describe_store(struct store_writer *writer)
-{
-    struct store_status store;
-
-    store_writer_status(writer, &store);
-    return json_pack("{s:f, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:s}", "watermark", store.watermark_ns / 1e9,
-                     "size_bytes", store.size_bytes, "limit_bytes", store.limit_bytes, "samples", store.samples,
-                     "late_records", store.late_records, "dropped_records", store.dropped_records,
-                     "write_errors", store.write_errors, "corrupt_stores", store.corrupt_stores, "problem", store.problem);
 }
 
 static json_t *describe_symbols(const struct symbolizer *symbolizer)
@@ -48,7 +36,6 @@ static void status(struct service *service, const struct control_request *reques
 
     json_object_set_new(json_object_get(answer, "counters"), "server_restarts",
                         json_integer(supervisor_restarts(service->supervisor)));
-    json_object_set_new(answer, "store", describe_store(service->writer));
     json_object_set_new(answer, "symbols", describe_symbols(service->symbolizer));
     control_answer(answer_fd, answer);
 }
@@ -90,5 +77,6 @@ static int on_request(sd_event_source *source, int fd, uint32_t events, void *da
 
 int service_answer_requests(struct service *service, sd_event *event)
 {
-    return sd_event_add_io(event, &service->requests, service->control_fds[0], EPOLLIN, on_request, service);
+    return sd_event_add_io(event, &service->requests, service->control_fds[0], EPOLLIN, on_request,
+                           service);
 }

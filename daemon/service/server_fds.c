@@ -22,7 +22,8 @@ static const char *redirect(const char *path)
 
 static int open_redirected(const char *path, int flags, int mode)
 {
-    return open(redirect(path), is_handed_over(path) ? flags & ~(O_NOFOLLOW | O_CREAT) : flags, mode);
+    return open(redirect(path), is_handed_over(path) ? flags & ~(O_NOFOLLOW | O_CREAT) : flags,
+                mode);
 }
 
 static int stat_redirected(const char *path, struct stat *status)

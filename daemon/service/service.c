@@ -40,7 +40,8 @@ static int open_port(struct service *service, const struct daemon_settings *sett
     if (service->listen_fd < 0)
         return service->listen_fd;
 
-    int result = settings->no_auth ? 0 : tokens_load_or_create(settings->token_file, &tokens, error);
+    int result =
+        settings->no_auth ? 0 : tokens_load_or_create(settings->token_file, &tokens, error);
     if (result)
         return result;
     service->address = (struct address){

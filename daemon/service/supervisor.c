@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
@@ -69,10 +70,10 @@ static int spawn_with(struct supervisor *supervisor, const int fds[FD_COUNT], in
     g_strv_builder_addv(builder, (const char **)supervisor->options.flags);
 
     g_auto(GStrv) words = g_strv_builder_end(builder);
-    if (!g_spawn_async_with_pipes_and_fds(
-            NULL, (const char *const *)words, NULL,
-            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO, NULL, NULL, -1, -1, -1, fds,
-            targets, FD_COUNT, &supervisor->pid, NULL, output_fd, NULL, &cause))
+    if (!g_spawn_async_with_pipes_and_fds(NULL, (const char *const *)words, NULL,
+                                          G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO,
+                                          NULL, NULL, -1, -1, -1, fds, targets, FD_COUNT,
+                                          &supervisor->pid, NULL, output_fd, NULL, &cause))
         return error_set(error, -ECHILD, "cannot start the server: %s", cause->message);
     return 0;
 }

@@ -8,12 +8,20 @@
 #include "runtime/cpython/owners.h"
 #include "runtime/peek.h"
 
-enum { CODES_MAX = 16384, STRING_MAX_CHARS = 1024, LINES_MAX_BYTES = 256 * 1024 };
-enum { STRING_KIND_MASK = 7, STRING_IS_COMPACT = 8, STRING_IS_ASCII = 16 };
+enum {
+    CODES_MAX = 16384,
+    STRING_MAX_CHARS = 1024,
+    LINES_MAX_BYTES = 256 * 1024
+};
+enum {
+    STRING_KIND_MASK = 7,
+    STRING_IS_COMPACT = 8,
+    STRING_IS_ASCII = 16
+};
 
 struct code {
     uint32_t cookie;
-    uint32_t position;   /* the one that `frame` has the line of */
+    uint32_t position; /* the one that `frame` has the line of */
     struct frame *frame;
     size_t lines_bytes;
     uint8_t lines[];
@@ -167,7 +175,9 @@ void cpython_codes_name(struct cpython_codes *codes, const struct walk_frame *ra
     struct code *code = find_code(codes, raw);
 
     if (!code) {
-        struct frame unnamed = {.name = "[python]", .kind = FRAME_PYTHON, .flags = FRAME_UNNAMED,
+        struct frame unnamed = {.name = "[python]",
+                                .kind = FRAME_PYTHON,
+                                .flags = FRAME_UNNAMED,
                                 .category = CATEGORY_APP};
 
         frame_seal(&unnamed);

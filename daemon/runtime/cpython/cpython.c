@@ -8,13 +8,17 @@
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
 
-enum { EVAL_LOOP_MAX_BYTES = 1 << 20, COLD_MAX_DISTANCE = 16 << 20, COLD_MIN_JUMPS = 16 };
+enum {
+    EVAL_LOOP_MAX_BYTES = 1 << 20,
+    COLD_MAX_DISTANCE = 16 << 20,
+    COLD_MIN_JUMPS = 16
+};
 
 static const char *const symbols[] = {
-    EVAL_LOOP,          "_PyRuntime",         "Py_Version",
-    "Py_NewRef",        "PyCMethod_New",      "PyCode_NewWithPosOnlyArgs",
-    "PyCode_Type",      "PyFunction_Type",    "PyProperty_Type",
-    "PyCell_Type",      "PyStaticMethod_Type", "PyClassMethod_Type",
+    EVAL_LOOP,     "_PyRuntime",          "Py_Version",
+    "Py_NewRef",   "PyCMethod_New",       "PyCode_NewWithPosOnlyArgs",
+    "PyCode_Type", "PyFunction_Type",     "PyProperty_Type",
+    "PyCell_Type", "PyStaticMethod_Type", "PyClassMethod_Type",
     NULL,
 };
 

@@ -21,10 +21,18 @@ enum {
 
 #define HEAP_FRAMES(position)                                                                      \
     {                                                                                              \
-        .walk = {.interpreters = 32, .interpreter_threads = 8, .thread_next = 8, .thread_id = 176, \
-                 .thread_frame = 24, .cframe_frame = CPYTHON_NO_CFRAME, .frame_previous = 24,      \
-                 .frame_code = 32, .frame_position = (position), .frame_globals = 48,              \
-                 .code_name = 112, .entry_rule = CPYTHON_EVERY_FRAME_ENTERS},                      \
+        .walk = {.interpreters = 32,                                                               \
+                 .interpreter_threads = 8,                                                         \
+                 .thread_next = 8,                                                                 \
+                 .thread_id = 176,                                                                 \
+                 .thread_frame = 24,                                                               \
+                 .cframe_frame = CPYTHON_NO_CFRAME,                                                \
+                 .frame_previous = 24,                                                             \
+                 .frame_code = 32,                                                                 \
+                 .frame_position = (position),                                                     \
+                 .frame_globals = 48,                                                              \
+                 .code_name = 112,                                                                 \
+                 .entry_rule = CPYTHON_EVERY_FRAME_ENTERS},                                        \
         .code_file = 104, .code_lines = 120, .code_first_line = 40, OBJECTS(48, 72)                \
     }
 
@@ -35,16 +43,42 @@ static const struct {
     {HEAP_FRAMES(104), 176},
     {HEAP_FRAMES(104), 176},
     {HEAP_FRAMES(96), 176},
-    {{.walk = {.interpreters = 40, .interpreter_threads = 16, .thread_next = 8, .thread_id = 152,
-               .thread_frame = 56, .cframe_frame = 8, .frame_previous = 48, .frame_code = 32,
-               .frame_position = 56, .frame_entry = 68, .code_name = 128, .code_instructions = 184,
+    {{.walk = {.interpreters = 40,
+               .interpreter_threads = 16,
+               .thread_next = 8,
+               .thread_id = 152,
+               .thread_frame = 56,
+               .cframe_frame = 8,
+               .frame_previous = 48,
+               .frame_code = 32,
+               .frame_position = 56,
+               .frame_entry = 68,
+               .code_name = 128,
+               .code_instructions = 184,
                .entry_rule = CPYTHON_FLAG_MARKS_ENTRY},
-      .code_file = 112, .code_lines = 136, .code_first_line = 72, OBJECTS(48, 72)}, 184},
-    {{.walk = {.interpreters = 40, .interpreter_threads = 72, .thread_next = 8, .thread_id = 136,
-               .thread_frame = 56, .cframe_frame = 0, .frame_previous = 8, .frame_code = 0,
-               .frame_position = 56, .frame_entry = 70, .code_name = 128, .code_instructions = 192,
+      .code_file = 112,
+      .code_lines = 136,
+      .code_first_line = 72,
+      OBJECTS(48, 72)},
+     184},
+    {{.walk = {.interpreters = 40,
+               .interpreter_threads = 72,
+               .thread_next = 8,
+               .thread_id = 136,
+               .thread_frame = 56,
+               .cframe_frame = 0,
+               .frame_previous = 8,
+               .frame_code = 0,
+               .frame_position = 56,
+               .frame_entry = 70,
+               .code_name = 128,
+               .code_instructions = 192,
                .entry_rule = CPYTHON_SHIM_MARKS_ENTRY},
-      .code_file = 112, .code_lines = 136, .code_first_line = 68, OBJECTS(40, 56)}, 192},
+      .code_file = 112,
+      .code_lines = 136,
+      .code_first_line = 68,
+      OBJECTS(40, 56)},
+     192},
 };
 
 /* The word at which each of its groups starts, with the group's size. */

@@ -6,7 +6,11 @@
 #include "base/clock.h"
 #include "runtime/peek.h"
 
-enum { VISITS_MAX = 8192, ITEMS_MAX = 4096, KNOWN_MAX = 65536 };
+enum {
+    VISITS_MAX = 8192,
+    ITEMS_MAX = 4096,
+    KNOWN_MAX = 65536
+};
 #define SEARCH_AGAIN_NS NS_PER_SECOND
 
 /* Offsets that 3.8, 3.9 and 3.10 share. */
@@ -94,7 +98,8 @@ static void visit_dict(struct search *search, uint64_t dict)
     uint64_t entry_count = peek_word(memory, keys + KEYS_ENTRIES);
     uint64_t index_bytes = slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : 4;
     uint64_t count = 3 * MIN(entry_count, ITEMS_MAX);
-    g_autofree uint64_t *entries = read_words(search, keys + KEYS_INDICES + slots * index_bytes, &count);
+    g_autofree uint64_t *entries =
+        read_words(search, keys + KEYS_INDICES + slots * index_bytes, &count);
 
     /* An entry is a hash, a key and a value. */
     for (uint64_t i = 2; i < count; i += 3)

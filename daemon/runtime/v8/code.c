@@ -56,7 +56,8 @@ struct v8_codes *v8_codes_new(const struct v8_heap *heap, struct v8_functions *f
 {
     struct v8_codes *codes = g_new(struct v8_codes, 1);
 
-    *codes = (struct v8_codes){heap, functions, g_tree_new_full(compare_ranges, NULL, code_free, NULL)};
+    *codes =
+        (struct v8_codes){heap, functions, g_tree_new_full(compare_ranges, NULL, code_free, NULL)};
     return codes;
 }
 
@@ -87,7 +88,8 @@ static void read_positions(const struct v8_heap *heap, struct v8_code *code)
     struct cursor cursor = cursor_over(g_bytes_get_data(table, NULL), g_bytes_get_size(table));
 
     while (cursor_remaining(&cursor)) {
-        row.offset += (uint32_t)cursor_varint(&cursor) >> (heap->layout.major >= FIRST_MAJOR_WITH_FLAG_BITS ? 2 : 1);
+        row.offset += (uint32_t)cursor_varint(&cursor) >>
+                      (heap->layout.major >= FIRST_MAJOR_WITH_FLAG_BITS ? 2 : 1);
         bits += cursor_zigzag(&cursor);
         row.position = decode_position(bits);
         g_array_append_val(code->positions, row);
@@ -98,7 +100,8 @@ static void read_inlinings(struct v8_codes *codes, struct v8_code *code, uint64_
 {
     const struct v8_heap *heap = codes->heap;
     uint64_t literals = v8_heap_element(heap, data, heap->layout.index_literals);
-    g_autoptr(GBytes) table = v8_heap_bytes(heap, v8_heap_element(heap, data, heap->layout.index_inlinings), TABLE_MAX_BYTES);
+    g_autoptr(GBytes) table = v8_heap_bytes(
+        heap, v8_heap_element(heap, data, heap->layout.index_inlinings), TABLE_MAX_BYTES);
 
     if (!table)
         return;
@@ -111,7 +114,8 @@ static void read_inlinings(struct v8_codes *codes, struct v8_code *code, uint64_
 
         /* A function inlined in itself has no literal. The others' are weak, with bit 1 set. */
         if (literal >= 0)
-            inlining.function = v8_functions_get(codes->functions, v8_heap_element(heap, literals, literal) & ~UINT64_C(2), NULL);
+            inlining.function = v8_functions_get(
+                codes->functions, v8_heap_element(heap, literals, literal) & ~UINT64_C(2), NULL);
         else if (code->function)
             inlining.function = g_rc_box_acquire(code->function);
         g_array_append_val(code->inlinings, inlining);
@@ -136,7 +140,8 @@ static struct v8_code *keep(struct v8_codes *codes, struct v8_code found)
 {
     const struct v8_heap *heap = codes->heap;
     struct v8_code *code = g_memdup2(&found, sizeof(found));
-    int kind = (int)v8_heap_field(heap, code->object, heap->layout.code_flags) & heap->layout.kind_mask;
+    int kind =
+        (int)v8_heap_field(heap, code->object, heap->layout.code_flags) & heap->layout.kind_mask;
     int above_baseline = kind - heap->layout.kind_baseline;
 
     code->checked_ns = clock_monotonic_ns();
@@ -161,7 +166,8 @@ static struct v8_code *keep(struct v8_codes *codes, struct v8_code found)
 }
 
 /* Whether `words`, read at `header`, begin an instruction stream. */
-static bool check_header(const struct v8_heap *heap, uint64_t header, const uint64_t *words, struct v8_code *code)
+static bool check_header(const struct v8_heap *heap, uint64_t header, const uint64_t *words,
+                         struct v8_code *code)
 {
     if (!v8_is_object(words[0]) || !v8_is_object(words[1]) || (words[0] | words[1]) >> 48 ||
         v8_heap_type(heap, words[1]) != heap->layout.type_code)
@@ -170,7 +176,8 @@ static bool check_header(const struct v8_heap *heap, uint64_t header, const uint
     uint64_t start = v8_heap_field(heap, words[1], heap->layout.code_start);
     uint32_t size = v8_heap_field(heap, words[1], heap->layout.code_size);
 
-    *code = (struct v8_code){.start = start, .end = start + size, .header = header, .object = words[1]};
+    *code =
+        (struct v8_code){.start = start, .end = start + size, .header = header, .object = words[1]};
     return start - header <= HEADER_MAX_BYTES && size && size <= CODE_MAX_BYTES;
 }
 
@@ -196,7 +203,8 @@ static bool search_down(const struct v8_heap *heap, uint64_t pc, struct v8_code 
 const struct v8_code *v8_codes_known(struct v8_codes *codes, uint64_t pc)
 {
     const struct v8_heap *heap = codes->heap;
-    struct v8_code *code = g_tree_lookup(codes->by_start, &(struct v8_code){.start = pc, .end = pc + 1});
+    struct v8_code *code =
+        g_tree_lookup(codes->by_start, &(struct v8_code){.start = pc, .end = pc + 1});
     int64_t now_ns = clock_monotonic_ns();
 
     if (!code || now_ns - code->checked_ns < CHECK_AGAIN_NS)
@@ -206,7 +214,9 @@ const struct v8_code *v8_codes_known(struct v8_codes *codes, uint64_t pc)
     uint64_t object = code->object ? peek_word(heap->memory, code->header + sizeof(uint64_t)) : 1;
 
     /* What cannot be read, because the process has gone, has not been replaced either. */
-    if (!object || (object == code->object && v8_heap_field(heap, object, heap->layout.code_positions) == code->positions_object))
+    if (!object ||
+        (object == code->object &&
+         v8_heap_field(heap, object, heap->layout.code_positions) == code->positions_object))
         return code;
     g_tree_remove(codes->by_start, code);
     return NULL;

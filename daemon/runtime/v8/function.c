@@ -5,7 +5,11 @@
 #include "profile/classify.h"
 #include "runtime/v8/string.h"
 
-enum { FUNCTIONS_MAX = 16384, SOURCE_MAX_UNITS = 64 << 20, LINES_MAX = 2 << 20 };
+enum {
+    FUNCTIONS_MAX = 16384,
+    SOURCE_MAX_UNITS = 64 << 20,
+    LINES_MAX = 2 << 20
+};
 
 /* What V8 exports no constant for. It is the same from V8 11 to 14. */
 enum {
@@ -89,7 +93,8 @@ static void find_line_starts(const gunichar2 *units, size_t count, void *data)
         gunichar2 unit = units[i];
 
         scan->position++;
-        if (unit == '\r' || unit == 0x2028 || unit == 0x2029 || (unit == '\n' && scan->previous != '\r'))
+        if (unit == '\r' || unit == 0x2028 || unit == 0x2029 ||
+            (unit == '\n' && scan->previous != '\r'))
             g_array_append_val(scan->starts, scan->position);
     }
 }
@@ -97,7 +102,8 @@ static void find_line_starts(const gunichar2 *units, size_t count, void *data)
 static struct v8_script *read_script(const struct v8_heap *heap, uint64_t object)
 {
     struct v8_script *script = g_rc_box_new0(struct v8_script);
-    g_autofree char *name = v8_string_read(heap, v8_heap_field(heap, object, heap->layout.script_name));
+    g_autofree char *name =
+        v8_string_read(heap, v8_heap_field(heap, object, heap->layout.script_name));
     struct line_scan scan = {g_array_new(FALSE, FALSE, sizeof(int32_t))};
 
     script->id = v8_heap_field(heap, object, SCRIPT_ID);
@@ -160,15 +166,18 @@ static char *read_scope(const struct v8_heap *heap, uint64_t scope, int32_t *pos
 {
     const struct v8_layout *layout = &heap->layout;
     int64_t locals = v8_small_integer(scope_slot(heap, scope, layout->scope_locals));
-    int64_t name = layout->scope_first_variable + locals + (locals < SCOPE_INLINE_NAMES_MAX ? locals : 1);
+    int64_t name =
+        layout->scope_first_variable + locals + (locals < SCOPE_INLINE_NAMES_MAX ? locals : 1);
     uint64_t inferred = scope_slot(heap, scope, name + 2);
     bool fixed = layout->scope_first_variable > SCOPE_POSITION_SLOT;
 
-    *position = v8_small_integer(scope_slot(heap, scope, fixed ? SCOPE_POSITION_SLOT : name + 2 + v8_is_object(inferred)));
+    *position = v8_small_integer(
+        scope_slot(heap, scope, fixed ? SCOPE_POSITION_SLOT : name + 2 + v8_is_object(inferred)));
     return v8_string_read(heap, scope_slot(heap, scope, name)) ?: v8_string_read(heap, inferred);
 }
 
-static struct v8_function *read_function(struct v8_functions *functions, uint64_t shared, uint32_t cookie)
+static struct v8_function *read_function(struct v8_functions *functions, uint64_t shared,
+                                         uint32_t cookie)
 {
     const struct v8_heap *heap = functions->heap;
     struct v8_function *function = g_rc_box_new0(struct v8_function);
@@ -179,7 +188,8 @@ static struct v8_function *read_function(struct v8_functions *functions, uint64_
                                 : v8_string_read(heap, scope);
 
     function->cookie = cookie;
-    function->script = get_script(functions, v8_heap_field(heap, shared, heap->layout.shared_script));
+    function->script =
+        get_script(functions, v8_heap_field(heap, shared, heap->layout.shared_script));
 
     struct frame frame = {
         .name = name ?: "(anonymous)",
@@ -210,9 +220,11 @@ struct v8_function *v8_functions_get(struct v8_functions *functions, uint64_t sh
 
     if (function && function->cookie == wanted)
         return g_rc_box_acquire(function);
-    if (v8_heap_type(heap, shared) != heap->layout.type_shared || read_cookie(heap, shared) != wanted)
+    if (v8_heap_type(heap, shared) != heap->layout.type_shared ||
+        read_cookie(heap, shared) != wanted)
         return NULL;
-    if (g_hash_table_size(functions->by_shared) + g_hash_table_size(functions->scripts) >= FUNCTIONS_MAX ||
+    if (g_hash_table_size(functions->by_shared) + g_hash_table_size(functions->scripts) >=
+            FUNCTIONS_MAX ||
         functions->line_count > LINES_MAX) {
         g_hash_table_remove_all(functions->by_shared);
         g_hash_table_remove_all(functions->scripts);

@@ -7,7 +7,7 @@ struct v8_functions;
 
 struct v8_function {
     uint32_t cookie;
-    struct frame *frame; /* without a tier or a line being executed */
+    struct frame *frame;      /* without a tier or a line being executed */
     struct v8_script *script; /* NULL for a builtin */
 };
 

@@ -6,7 +6,11 @@
 
 #include "runtime/peek.h"
 
-enum { OLDEST_MAJOR = 11, NEWEST_MAJOR = 14, SMI_SHIFT_WITHOUT_COMPRESSION = 31 };
+enum {
+    OLDEST_MAJOR = 11,
+    NEWEST_MAJOR = 14,
+    SMI_SHIFT_WITHOUT_COMPRESSION = 31
+};
 
 #define FIELD(name) offsetof(struct v8_layout, name)
 
@@ -23,7 +27,8 @@ static const struct constant {
     {FIELD(map_type), {"class_Map__instance_type__"}},
     {FIELD(function_shared), {"class_JSFunction__shared__"}},
     {FIELD(shared_name), {"class_SharedFunctionInfo__name_or_scope_info__"}},
-    {FIELD(shared_script), {"class_SharedFunctionInfo__script__", "class_SharedFunctionInfo__script_or_debug_info__"}},
+    {FIELD(shared_script),
+     {"class_SharedFunctionInfo__script__", "class_SharedFunctionInfo__script_or_debug_info__"}},
     {FIELD(shared_flags), {"class_SharedFunctionInfo__flags__"}},
     {FIELD(scope_locals), {"scopeinfo_idx_ncontextlocals"}},
     {FIELD(scope_first_variable), {"scopeinfo_idx_first_vars"}},
@@ -48,7 +53,9 @@ static const struct constant {
     {FIELD(kind_baseline), {"CodeKindBaseline"}},
     {FIELD(index_literals), {"DeoptimizationDataLiteralArrayIndex"}},
     {FIELD(index_inlinings), {"DeoptimizationDataInliningPositionsIndex"}},
-    {FIELD(index_shared), {"DeoptimizationDataSharedFunctionInfoIndex", "DeoptimizationDataWrappedSharedFunctionInfoIndex"}},
+    {FIELD(index_shared),
+     {"DeoptimizationDataSharedFunctionInfoIndex",
+      "DeoptimizationDataWrappedSharedFunctionInfoIndex"}},
     {FIELD(type_bytecode), {"type_BytecodeArray__"}},
     {FIELD(type_code), {"type_Code__"}},
     {FIELD(type_shared), {"type_SharedFunctionInfo__"}},

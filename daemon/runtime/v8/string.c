@@ -17,7 +17,11 @@ enum {
     UNCACHED = 16,
 };
 
-enum { PIECES_MAX = 4096, CHUNK_UNITS = 8192, NAME_MAX_UNITS = 1024 };
+enum {
+    PIECES_MAX = 4096,
+    CHUNK_UNITS = 8192,
+    NAME_MAX_UNITS = 1024
+};
 
 struct piece {
     uint64_t string;
@@ -37,7 +41,8 @@ static uint32_t length_of(const struct v8_heap *heap, uint64_t string)
     return (uint32_t)v8_heap_field(heap, string, heap->layout.string_length);
 }
 
-static bool scan_flat(const struct scan *scan, uint64_t chars, size_t unit_bytes, struct piece piece)
+static bool scan_flat(const struct scan *scan, uint64_t chars, size_t unit_bytes,
+                      struct piece piece)
 {
     uint8_t bytes[CHUNK_UNITS * sizeof(gunichar2)];
     gunichar2 units[CHUNK_UNITS];
@@ -90,15 +95,18 @@ static bool scan_piece(const struct scan *scan, struct piece piece)
     case EXTERNAL:
         /* The address of the characters is cached after that of their resource. */
         return !(type & UNCACHED) &&
-               scan_flat(scan, v8_heap_field(heap, string, layout->external_resource + 8), unit_bytes, piece);
+               scan_flat(scan, v8_heap_field(heap, string, layout->external_resource + 8),
+                         unit_bytes, piece);
     case CONS:
         return scan_cons(scan, piece);
     case SLICED:
         return push(scan, v8_heap_field(heap, string, layout->sliced_parent),
-                    piece.skip + v8_small_integer(v8_heap_field(heap, string, layout->sliced_offset)),
+                    piece.skip +
+                        v8_small_integer(v8_heap_field(heap, string, layout->sliced_offset)),
                     piece.count);
     case THIN:
-        return push(scan, v8_heap_field(heap, string, layout->thin_actual), piece.skip, piece.count);
+        return push(scan, v8_heap_field(heap, string, layout->thin_actual), piece.skip,
+                    piece.count);
     default:
         return false;
     }

@@ -6,7 +6,9 @@
 #include "profile/classify.h"
 #include "runtime/v8/code.h"
 
-enum { INLINED_MAX = 64 };
+enum {
+    INLINED_MAX = 64
+};
 
 struct v8 {
     struct v8_heap heap;
@@ -30,13 +32,14 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
     if (!target->symbol_count)
         return -ENOENT;
     if (v8_heap_open(target, &v8->heap, error))
-        return error_set(error, -ENOTSUP, "%s; names come from its perf map, if node has --perf-basic-prof", error->message);
+        return error_set(error, -ENOTSUP,
+                         "%s; names come from its perf map, if node has --perf-basic-prof",
+                         error->message);
 
     struct v8_offsets offsets = v8_heap_offsets(&v8->heap);
 
     memcpy(plan->data, &offsets, sizeof(offsets));
     plan->owns_anonymous_code = true;
-    plan->owns_own_file = true;
     g_snprintf(plan->status, sizeof(plan->status), "V8 %d", v8->heap.layout.major);
     v8->functions = v8_functions_new(&v8->heap);
     v8->codes = v8_codes_new(&v8->heap, v8->functions);
@@ -53,7 +56,10 @@ static void add_frame(struct frame_sink *sink, struct frame frame)
 static void add_function(struct frame_sink *sink, const struct v8_function *function,
                          enum frame_tier tier, int32_t character, uint8_t flags)
 {
-    struct frame frame = {.name = "[javascript]", .kind = FRAME_JAVASCRIPT, .category = CATEGORY_APP, .flags = FRAME_UNNAMED};
+    struct frame frame = {.name = "[javascript]",
+                          .kind = FRAME_JAVASCRIPT,
+                          .category = CATEGORY_APP,
+                          .flags = FRAME_UNNAMED};
 
     if (function) {
         frame = *function->frame;
@@ -73,7 +79,8 @@ static void add_optimized(struct frame_sink *sink, const struct v8_code *code, u
 
     for (; depth < INLINED_MAX && (guint)positions[depth].inlining < code->inlinings->len; depth++)
         positions[depth + 1] = inlinings[positions[depth].inlining].call;
-    add_function(sink, code->function, code->tier, positions[depth].inlining < 0 ? positions[depth].character : -1, 0);
+    add_function(sink, code->function, code->tier,
+                 positions[depth].inlining < 0 ? positions[depth].character : -1, 0);
     while (depth--)
         add_function(sink, inlinings[positions[depth].inlining].function, code->tier,
                      positions[depth].character, FRAME_INLINED);
@@ -85,25 +92,32 @@ static bool is_same(const struct v8_function *first, const struct v8_function *s
 }
 
 /* Generated code that has not built its frame yet, or has left it, runs on its caller's. */
-static void name_generated(struct v8 *v8, const struct v8_function *owner, const struct walk_frame *raw, struct frame_sink *sink)
+static void name_generated(struct v8 *v8, const struct v8_function *owner,
+                           const struct walk_frame *raw, struct frame_sink *sink)
 {
     const struct v8_code *code = v8_codes_find(v8->codes, raw->detail);
     enum frame_tier tier = code ? code->tier : TIER_NONE;
 
-    if (raw->object && !(code && is_same(owner, code->function)) && (owner || tier <= TIER_BASELINE))
+    if (raw->object && !(code && is_same(owner, code->function)) &&
+        (owner || tier <= TIER_BASELINE))
         add_function(sink, owner, tier == TIER_BASELINE ? tier : TIER_NONE, -1, 0);
     if (code && code->function)
         add_optimized(sink, code, raw->detail);
     else if (code && code->is_regexp)
-        add_frame(sink, (struct frame){.name = "RegExp", .kind = FRAME_JIT, .category = CATEGORY_REGEXP});
+        add_frame(sink,
+                  (struct frame){.name = "RegExp", .kind = FRAME_JIT, .category = CATEGORY_REGEXP});
     else if (!raw->object)
-        add_frame(sink, (struct frame){.name = "[generated code]", .kind = FRAME_JIT, .category = CATEGORY_NATIVE_JS, .flags = FRAME_UNNAMED});
+        add_frame(sink, (struct frame){.name = "[generated code]",
+                                       .kind = FRAME_JIT,
+                                       .category = CATEGORY_NATIVE_JS,
+                                       .flags = FRAME_UNNAMED});
 }
 
 static void name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
 {
     struct v8 *v8 = state;
-    g_autoptr(V8Function) owner = raw->object ? v8_functions_get(v8->functions, raw->object, &raw->cookie) : NULL;
+    g_autoptr(V8Function) owner =
+        raw->object ? v8_functions_get(v8->functions, raw->object, &raw->cookie) : NULL;
 
     if (raw->type == V8_FRAME_GENERATED) {
         name_generated(v8, owner, raw, sink);
@@ -117,7 +131,8 @@ static void name_frame(void *state, const struct walk_frame *raw, struct frame_s
     else if (raw->type == V8_FRAME_INTERPRETED)
         add_function(sink, owner, TIER_INTERPRETED, -1, 0);
     else
-        add_function(sink, owner, code && code->tier == TIER_BASELINE ? TIER_BASELINE : TIER_NONE, -1, 0);
+        add_function(sink, owner, code && code->tier == TIER_BASELINE ? TIER_BASELINE : TIER_NONE,
+                     -1, 0);
 }
 
 static enum frame_category categorize(void *state, const struct frame *native)

@@ -18,7 +18,7 @@ static void durations_take_any_usual_spelling(void **state)
     static const struct {
         const char *text;
         int64_t ms;
-    } cases[] = {{"90", 90000},       {"250ms", 250},      {"1.5H", 5400000},
+    } cases[] = {{"90", 90000},      {"250ms", 250},      {"1.5H", 5400000},
                  {"1h30m", 5400000}, {" 2 min ", 120000}, {"30 days", 2592000000}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
