@@ -1,0 +1,116 @@
+// A table that sorts by any column, keeps that order in the URL, and shows long lists in steps.
+
+import type { ComponentChildren, JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import { clamp, formatCount } from '../base/numbers';
+import { usePlace } from '../base/place';
+
+export interface Column<Row> {
+  id: string;
+  title: string;
+  hint?: string;
+  /** `number` aligns right; `wide` takes the spare width and cuts its text. */
+  kind?: 'number' | 'wide';
+  width?: string;
+  sortBy?: (row: Row) => number | string;
+  cell: (row: Row) => ComponentChildren;
+}
+
+interface Props<Row> {
+  label: string;
+  rows: readonly Row[];
+  columns: Column<Row>[];
+  /** The URL parameter with the order: a column's id, after `-` if reversed. */
+  sortParameter: string;
+  /** Without it, rows stay as given until the user sorts them. */
+  defaultSort?: string;
+  rowProps?: (row: Row) => JSX.HTMLAttributes<HTMLTableRowElement>;
+}
+
+const PAGE_ROWS = 100;
+
+/** Numbers go largest first and text from A. */
+function sorted<Row>(rows: readonly Row[], column: Column<Row> | undefined, reverse: boolean) {
+  const key = column?.sortBy;
+  if (!key) return rows;
+  const result = [...rows].sort((first, second) => {
+    const [a, b] = [key(first), key(second)];
+    return typeof a === 'string' ? a.localeCompare(String(b)) : Number(b) - a;
+  });
+  return reverse ? result.reverse() : result;
+}
+
+export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row>) {
+  const place = usePlace();
+  const [shown, setShown] = useState(PAGE_ROWS);
+  const order = place.get(sortParameter) || (props.defaultSort ?? '');
+  const reverse = order.startsWith('-');
+  const active = columns.find(({ id }) => id === order.slice(Number(reverse)));
+
+  const heading = (column: Column<Row>) => {
+    const descending = (column.kind === 'number') !== reverse;
+    const direction = descending ? 'descending' : 'ascending';
+    const sort = () =>
+      place.update({ [sortParameter]: (column === active && !reverse ? '-' : '') + column.id });
+    return (
+      <th
+        key={column.id}
+        class={column.kind}
+        title={column.hint}
+        style={{ width: column.width }}
+        aria-sort={column === active ? direction : undefined}
+      >
+        {column.sortBy ? <button onClick={sort}>{column.title}</button> : column.title}
+      </th>
+    );
+  };
+
+  return (
+    <>
+      <table class="table" aria-label={props.label}>
+        <thead>
+          <tr>{columns.map(heading)}</tr>
+        </thead>
+        <tbody>
+          {sorted(rows, active, reverse)
+            .slice(0, shown)
+            .map((row, index) => (
+              <tr key={index} {...props.rowProps?.(row)}>
+                {columns.map((column) => (
+                  <td key={column.id} class={column.kind}>
+                    {column.cell(row)}
+                  </td>
+                ))}
+              </tr>
+            ))}
+        </tbody>
+      </table>
+      {rows.length > shown && (
+        <button class="more" onClick={() => setShown(shown * 3)}>
+          Show more of {formatCount(rows.length)}
+        </button>
+      )}
+    </>
+  );
+}
+
+/** A column of figures that sorts by them. */
+export function numberColumn<Row>(
+  id: string,
+  title: string,
+  value: (row: Row) => number,
+  format: (value: number) => string,
+  extra: Partial<Column<Row>> = {},
+): Column<Row> {
+  const cell = (row: Row) => (value(row) ? format(value(row)) : <span class="faint">0</span>);
+  return { id, title, kind: 'number', sortBy: value, cell, ...extra };
+}
+
+/** A figure over a bar of its share. */
+export function Meter({ share, children }: { share: number; children: ComponentChildren }) {
+  return (
+    <span class="meter" style={{ '--share': `${clamp(share, 0, 1) * 100}%` }}>
+      {children}
+    </span>
+  );
+}
