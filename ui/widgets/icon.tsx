@@ -12,7 +12,6 @@ const PATHS = {
     'M8 5a3 3 0 1 0 0 6 3 3 0 0 0 0-6zM8 1v1.5M8 13.5V15M1 8h1.5M13.5 8H15M3 3l1 1M12 12l1 1M3 13l1-1M12 4l1-1',
   dark: 'M13.5 9.5A6 6 0 0 1 6.5 2.5a6 6 0 1 0 7 7z',
   warning: 'M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1',
-  keys: 'M1.5 4h13v8h-13zM4 6.5h.1M6.7 6.5h.1M9.3 6.5h.1M12 6.5h.1M5 9.5h6',
 };
 
 export function Icon({ name }: { name: keyof typeof PATHS }) {

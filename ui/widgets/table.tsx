@@ -24,10 +24,9 @@ interface Props<Row> {
   sortParameter: string;
   /** Without it, rows stay as given until the user sorts them. */
   defaultSort?: string;
+  pageRows?: number;
   rowProps?: (row: Row) => JSX.HTMLAttributes<HTMLTableRowElement>;
 }
-
-const PAGE_ROWS = 100;
 
 /** Numbers go largest first and text from A. */
 function sorted<Row>(rows: readonly Row[], column: Column<Row> | undefined, reverse: boolean) {
@@ -42,7 +41,7 @@ function sorted<Row>(rows: readonly Row[], column: Column<Row> | undefined, reve
 
 export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row>) {
   const place = usePlace();
-  const [shown, setShown] = useState(PAGE_ROWS);
+  const [shown, setShown] = useState(props.pageRows ?? 100);
   const order = place.get(sortParameter) || (props.defaultSort ?? '');
   const reverse = order.startsWith('-');
   const active = columns.find(({ id }) => id === order.slice(Number(reverse)));

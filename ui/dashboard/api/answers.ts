@@ -1,0 +1,199 @@
+// What the routes answer, as far as the dashboard reads it. schema/openapi.json has all of it.
+// Times are Unix seconds.
+
+import type { FunctionRow } from '../../flame/functions';
+import type { FlatProfile } from '../../flame/tree';
+import type { Shares } from '../../widgets/quality';
+
+export interface Range {
+  from: number;
+  to: number;
+}
+
+export interface Answer extends Range {
+  quality: Shares & {
+    resolution_ns: number;
+    gaps: (Range & { reason: string })[];
+    notes: string[];
+  };
+  /** Rows past `limit`. */
+  omitted?: number;
+}
+
+interface Weighed extends Answer {
+  kind: string;
+  unit: string;
+}
+
+export interface Status {
+  version: string;
+  mode: 'daemon' | 'serve';
+  now: number;
+  host: string;
+  cpus: number;
+  can_control: boolean;
+  store: { oldest: number | null; newest: number | null; size_bytes: number };
+}
+
+export interface Process {
+  id: number;
+  pid: number;
+  parent_pid: number;
+  name: string;
+  exe: string;
+  cgroup: string;
+  unit: string;
+  container: string;
+  runtime: string;
+  started: number;
+  exited: number | null;
+  oom_killed: boolean;
+  on_cpu_ns: number;
+  runnable_ns: number;
+  alloc_bytes: number;
+  fault_bytes: number;
+  count: number;
+  sparkline?: number[];
+}
+
+export interface Task {
+  process: number;
+  pid: number;
+  name: string;
+}
+
+export interface Thread extends Task {
+  tid: number;
+  /** Threads in a pool's row. */
+  count?: number;
+}
+
+export interface Series {
+  name: string;
+  process: number | null;
+  pid: number | null;
+  other: boolean;
+  total: number;
+  values: number[];
+}
+
+export interface Timeline extends Weighed {
+  start: number;
+  step_ns: number;
+  covered_ns: number[];
+  total: number[];
+  series: Series[];
+  marks: (Task & { time: number; type: 'oom_kill' | 'start' | 'exit' })[];
+}
+
+export interface Heatmap extends Weighed {
+  start: number;
+  cell_ns: number;
+  rows: number;
+  max: number;
+  columns: number[][];
+}
+
+export interface ScheduledThread extends Thread {
+  on_cpu_ns: number;
+  runnable_ns: number;
+  throttled_ns: number;
+  sleeping_ns: number;
+  uninterruptible_ns: number;
+  switches: Record<'preempted' | 'sleeping' | 'uninterruptible' | 'other', number>;
+}
+
+export interface Latency {
+  count: number;
+  p50_ns: number;
+  p99_ns: number;
+  max_ns: number;
+  buckets: { from_ns: number; to_ns: number; count: number }[];
+}
+
+export interface Tenant extends Thread {
+  migrations: number;
+  on_cpu_ns: number;
+  cpus: { cpu: number; on_cpu_ns: number }[];
+}
+
+export interface Cpu {
+  cpu: number;
+  core: number;
+  package: number;
+  node: number;
+  on_cpu_ns: number;
+  threads: (Thread & { on_cpu_ns: number })[];
+  others: (Task & { on_cpu_ns: number })[];
+  others_ns: number;
+  timeline: number[];
+}
+
+export interface Contender extends Task {
+  cgroup: string;
+  own: boolean;
+  delay_ns: number;
+  count: number;
+}
+
+export interface Wakeup {
+  wait_ns: number;
+  count: number;
+  blocked: Thread & { stack: string[] };
+  waker: Thread & { stack: string[]; interrupt: boolean };
+}
+
+export interface BlockedThread extends Thread {
+  since: number;
+  state: string;
+  reason: string;
+  stack: string[];
+}
+
+export interface Change {
+  name: string;
+  self: number;
+  base_self: number;
+  samples: number;
+  base_samples: number;
+}
+
+export interface Finding {
+  type: string;
+  text: string;
+  view: string;
+  parameters: Record<string, string>;
+}
+
+export type Flat = Answer & FlatProfile & { hidden?: string[] };
+
+export interface Answers {
+  status: Status;
+  processes: Answer & { processes: Process[] };
+  timeline: Timeline;
+  heatmap: Heatmap;
+  profile: Flat;
+  functions: Weighed & {
+    total: number;
+    covered_ns: number;
+    functions: (FunctionRow & { kind: string })[];
+  };
+  diff: Weighed & {
+    total: number;
+    covered_ns: number;
+    base: Answer & { total: number; covered_ns: number };
+    changes: Change[];
+    noise: number;
+  };
+  scheduler: Answer & { threads: ScheduledThread[]; latency: Latency };
+  tenancy: Answer & { threads: Tenant[]; cpus: Cpu[]; start: number; step_ns: number };
+  contenders: Answer & {
+    runnable_ns: number;
+    quota_ns: number;
+    processes: Contender[];
+    cgroups: { cgroup: string; delay_ns: number; count: number }[];
+  };
+  wakers: Answer & { total_ns: number; wakers: Wakeup[] };
+  blocked: Answer & { threads: BlockedThread[] };
+  findings: Answer & { findings: Finding[] };
+}

@@ -1,0 +1,120 @@
+// What every view is about: the range, the processes and the threads that the URL selects.
+
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import { withChanges, type Changes, type Place } from '../base/place';
+import type { Range, Status, Task } from './api/answers';
+import { BASE } from './api/client';
+import type { Clock } from './time/clock';
+import { parseTime } from './time/parse';
+
+export interface Scope {
+  status: Status;
+  /** The server's time; for a stored file, the end of its data. */
+  now: number;
+  clock: Clock;
+  /** Resolved here, so that all requests of a page ask about the same range. */
+  range: Range;
+  /** A part of the range, from the heat map or a replay. */
+  moment?: Range;
+  live: boolean;
+  pid?: string;
+  /** The range and the filters as API parameters, with any `extra` ones of the URL. */
+  query: (changes?: Changes, extra?: readonly string[]) => URLSearchParams;
+}
+
+export const PROCESS_FILTERS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'process'];
+export const SAMPLE_FILTERS = ['weight', 'state', 'reason', 'hide_idle', 'match', 'drop'];
+
+/** What stays on the way to another process. */
+const LASTING = ['from', 'to', 'theme', 'tz', 'layout', 'colors', 'order', 'table'];
+
+const DEFAULT_SECONDS = 300;
+
+export function only(params: URLSearchParams, names: readonly string[]): URLSearchParams {
+  return new URLSearchParams([...params].filter(([name]) => names.includes(name)));
+}
+
+const seconds = (time: number) => Number(time.toFixed(3));
+
+export function rangeParameters({ from, to }: Range, prefix = ''): Changes {
+  return { [`${prefix}from`]: seconds(from), [`${prefix}to`]: seconds(to) };
+}
+
+export const goingTo = (range: Range): Changes => ({ ...rangeParameters(range), moment: null });
+
+/** Also stops following live, which would carry the range away from the moment. */
+export function goingToMoment(scope: Scope, { from, to }: Range): Changes {
+  return { ...rangeParameters(scope.range), moment: `${seconds(from)}_${seconds(to)}` };
+}
+
+function link(path: string, params: URLSearchParams): string {
+  return path + (params.toString() && '?') + params.toString();
+}
+
+export function hostLink(place: Place, changes: Changes = {}): string {
+  return link(`${BASE}/`, withChanges(only(place.params, LASTING), changes));
+}
+
+export function processLink(place: Place, task: Omit<Task, 'name'>, changes: Changes = {}): string {
+  const params = withChanges(only(place.params, LASTING), { process: task.process, ...changes });
+  return link(`${BASE}/pid/${task.pid}`, params);
+}
+
+/** Keeps who and when, and drops what only the view that is left understands. */
+export function viewLink(place: Place, view: string, changes: Changes = {}): string {
+  const kept = only(place.params, [...LASTING, ...PROCESS_FILTERS, 'thread', 'group', 'search']);
+  return link(place.path, withChanges(kept, { view, ...changes }));
+}
+
+/** All that the store holds. */
+export function history({ status, now }: Pick<Scope, 'status' | 'now'>): Range {
+  return { from: Math.min(Math.floor(status.store.oldest ?? now), now - 1), to: now };
+}
+
+/** Returns what is wrong with the URL, if anything is. */
+export function readScope(place: Place, status: Status): Scope | string {
+  const stored = status.mode === 'serve';
+  const now = Math.ceil(stored ? (status.store.newest ?? status.now) : status.now);
+  const clock = { utc: place.get('tz') === 'utc' };
+  const to = parseTime(place.get('to') || 'now', clock, now);
+  if (to === undefined) return `This link's "to" is not a time: ${place.get('to')}`;
+  const usual = stored ? history({ status, now }).from : to - DEFAULT_SECONDS;
+  const from = place.get('from') ? parseTime(place.get('from'), clock, now) : usual;
+  if (from === undefined) return `This link's "from" is not a time: ${place.get('from')}`;
+  if (from >= to) return `This link's "from" is not before its "to".`;
+
+  const range = { from, to };
+  const [start, end] = place.get('moment').split('_').map(Number);
+  const pid = /\/pid\/(\d+)$/.exec(place.path)?.[1];
+  return {
+    status,
+    now,
+    clock,
+    range,
+    moment:
+      start >= from - 1 && start < end && end <= to + 1 ? { from: start, to: end } : undefined,
+    live: !stored && ['', 'now'].includes(place.get('to')),
+    pid,
+    query: (changes = {}, extra = []) =>
+      withChanges(only(place.params, [...PROCESS_FILTERS, 'thread', 'group', ...extra]), {
+        pid,
+        ...rangeParameters(range),
+        ...changes,
+      }),
+  };
+}
+
+export const ScopeContext = createContext<Scope | null>(null);
+
+export function useScope(): Scope {
+  const scope = useContext(ScopeContext);
+  if (!scope) throw new Error('useScope() needs a ScopeContext');
+  return scope;
+}
+
+/** The expression that matches this name alone, or for `worker-*` the whole pool. */
+export function threadPattern(name: string, pool = false): string {
+  const escaped = name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  return `^${pool ? escaped.replace(/\\\*$/, '\\d+') : escaped}$`;
+}

@@ -1,0 +1,70 @@
+// A view's downloads and its curl command.
+
+import { usePlace, withChanges } from '../base/place';
+import { CopyButton, Menu } from '../widgets/controls';
+import { apiPath } from './api/client';
+import { rangeParameters, useScope } from './scope';
+
+export interface Source {
+  route: string;
+  query: URLSearchParams;
+  /** The route's formats, its default first. Without them it answers JSON alone. */
+  formats?: readonly string[];
+}
+
+const FORMATS: Record<string, [caption: string, extension: string]> = {
+  folded: ['Folded', 'folded'],
+  html: ['HTML', 'html'],
+  svg: ['SVG', 'svg'],
+  png: ['PNG', 'png'],
+  animated: ['Animated SVG', 'svg'],
+  pprof: ['pprof', 'pb.gz'],
+  speedscope: ['speedscope', 'speedscope.json'],
+  cpuprofile: ['.cpuprofile', 'cpuprofile'],
+  json: ['JSON', 'json'],
+  text: ['Text', 'txt'],
+};
+
+export const PROFILE_FORMATS = Object.keys(FORMATS);
+
+export function Share({ route, query, formats }: Source) {
+  const place = usePlace();
+  const scope = useScope();
+  const fileName = (extension: string) => `${route}-${scope.pid ?? 'host'}.${extension}`;
+  // The query is percent-encoded, so it holds no quote that could end the shell's.
+  const curl = `curl -H "Authorization: Bearer $TOKEN" '${location.origin}${apiPath(route, query)}'`;
+  const link = () => location.origin + place.href(rangeParameters(scope.range));
+  return (
+    <Menu label="Share">
+      <h3>Download</h3>
+      <div class="toolbar">
+        {(formats ?? ['json']).map((format) => (
+          <a
+            key={format}
+            class="button"
+            download={fileName(FORMATS[format][1])}
+            href={apiPath(route, withChanges(query, { format: formats && format }))}
+          >
+            {FORMATS[format][0]}
+          </a>
+        ))}
+      </div>
+      <p class="muted">
+        <a download="snapshot.db" href={apiPath('snapshot', scope.query({ group: null }))}>
+          Download a snapshot
+        </a>{' '}
+        of this range and these processes. <code>pilotlight serve --db snapshot.db</code> opens it
+        anywhere, with every view.
+      </p>
+      <h3>From a terminal</h3>
+      <pre class="command">{curl}</pre>
+      <p class="muted">
+        The token is in <code>token.read</code>, beside the store.
+      </p>
+      <div class="toolbar">
+        <CopyButton label="Copy command" text={() => curl} />
+        <CopyButton label="Copy link to this time" text={link} />
+      </div>
+    </Menu>
+  );
+}

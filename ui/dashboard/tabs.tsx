@@ -1,0 +1,78 @@
+// The views of a page. Each names the kind of sample that it weighs and how its timeline splits.
+
+import type { ComponentChildren } from 'preact';
+import type { Service } from './service';
+import type { Split } from './time/timeline';
+import { AllocationView } from './views/allocation';
+import { DiffView } from './views/diff';
+import { HeatmapView } from './views/heatmap';
+import { ProcessesView } from './views/processes';
+import { SchedulerView } from './views/scheduler';
+import { StacksCard } from './views/stacks';
+import { TenancyView } from './views/tenancy';
+import { IdleSwitch, OffCpuView, WakersView } from './views/waits';
+
+export interface Tab {
+  view: string;
+  title: string;
+  /** The first is the default. */
+  kinds: readonly string[];
+  hostOnly?: boolean;
+  body: (props: { kind: string; service: Service }) => ComponentChildren;
+}
+
+const ALL_KINDS = ['cpu', 'offcpu', 'wall', 'alloc', 'faults'];
+
+export const TABS: readonly Tab[] = [
+  { view: 'processes', title: 'Processes', kinds: ['cpu'], hostOnly: true, body: ProcessesView },
+  {
+    view: 'cpu',
+    title: 'CPU',
+    kinds: ['cpu'],
+    body: () => (
+      <>
+        <StacksCard title="CPU flame graph" kind="cpu" replay />
+        <div class="pair">
+          <SchedulerView brief />
+          <TenancyView brief />
+        </div>
+      </>
+    ),
+  },
+  { view: 'offcpu', title: 'Off-CPU', kinds: ['offcpu'], body: OffCpuView },
+  {
+    view: 'wall',
+    title: 'Wall',
+    kinds: ['wall'],
+    body: () => (
+      <StacksCard title="Wall-clock flame graph" kind="wall" controls={<IdleSwitch />} replay />
+    ),
+  },
+  {
+    view: 'alloc',
+    title: 'Allocation',
+    kinds: ['faults', 'alloc'],
+    body: ({ kind, service }) => (
+      <AllocationView kind={kind} running={service.process?.exited === null} />
+    ),
+  },
+  { view: 'scheduler', title: 'Scheduler', kinds: ['cpu'], body: () => <SchedulerView /> },
+  { view: 'tenancy', title: 'Tenancy', kinds: ['cpu'], body: () => <TenancyView /> },
+  { view: 'wakers', title: 'Wakers', kinds: ['offcpu'], body: WakersView },
+  { view: 'heatmap', title: 'Heat map', kinds: ALL_KINDS, body: HeatmapView },
+  { view: 'diff', title: 'Diff', kinds: ALL_KINDS, body: DiffView },
+];
+
+export const KIND_TITLES: Record<string, string> = {
+  cpu: 'CPU',
+  offcpu: 'Off-CPU',
+  wall: 'Wall',
+  alloc: 'Allocation',
+  faults: 'Page faults',
+};
+
+export function splitsFor(kind: string, oneProcess: boolean): Split[] {
+  const who: Split[] = oneProcess ? ['thread'] : ['process', 'exe', 'unit', 'container'];
+  if (kind === 'cpu') return [...who, 'mode'];
+  return kind === 'offcpu' || kind === 'wall' ? ['reason', 'state', ...who] : who;
+}

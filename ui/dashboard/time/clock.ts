@@ -1,0 +1,46 @@
+// Times as the reader's clock shows them, in the browser's zone or in UTC.
+
+import type { Range } from '../api/answers';
+
+export interface Clock {
+  utc: boolean;
+}
+
+const SECONDS_A_DAY = 86400;
+
+/** Seconds that the zone is ahead of UTC at that time. */
+export function zoneOffset(time: number, { utc }: Clock): number {
+  return utc ? 0 : -60 * new Date(time * 1000).getTimezoneOffset();
+}
+
+function wallClock(time: number, clock: Clock): string {
+  return new Date(Math.round((time + zoneOffset(time, clock)) * 1000)).toISOString();
+}
+
+export const formatDay = (time: number, clock: Clock) => wallClock(time, clock).slice(0, 10);
+
+/** With as many digits as tell apart times that are `step` seconds from each other. */
+export function formatTime(time: number, clock: Clock, step = 1): string {
+  return wallClock(time, clock).slice(11, step < 1 ? 22 : step < 60 ? 19 : 16);
+}
+
+/** With its date, unless that is the date of `today`. */
+export function formatMoment(time: number, clock: Clock, today: number, step = 1): string {
+  const day = formatDay(time, clock);
+  return (day === formatDay(today, clock) ? '' : `${day} `) + formatTime(time, clock, step);
+}
+
+export function formatRange({ from, to }: Range, clock: Clock, today: number): string {
+  const step = to - from < 10 && (from % 1 || to % 1) ? 0.01 : 1;
+  return `${formatMoment(from, clock, today, step)} – ${formatMoment(to, clock, from, step)}`;
+}
+
+export function zoneName(time: number, clock: Clock): string {
+  const offset = zoneOffset(time, clock);
+  if (offset === 0) return 'UTC';
+  return `UTC${offset > 0 ? '+' : '−'}${formatTime(Math.abs(offset), { utc: true }, 60)}`;
+}
+
+export function dayBefore(day: string): string {
+  return formatDay(Date.parse(day) / 1000 - SECONDS_A_DAY, { utc: true });
+}

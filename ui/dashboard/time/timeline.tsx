@@ -1,0 +1,218 @@
+// Weight over time, stacked. Dragging across it picks a range, and its key leads to each part.
+
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type uPlot from 'uplot';
+import { useWidth } from '../../base/canvas';
+import { ratio, sum } from '../../base/numbers';
+import { choose, usePlace, type Place } from '../../base/place';
+import { useTheme, type Theme } from '../../base/theme';
+import { rateUnits } from '../../base/weights';
+import { Segments, Swatch } from '../../widgets/controls';
+import { Tooltip, type Point } from '../../widgets/tooltip';
+import type { Range, Series, Timeline } from '../api/answers';
+import { useApi } from '../api/client';
+import { Card } from '../card';
+import { goingTo, hostLink, processLink, SAMPLE_FILTERS, threadPattern, useScope } from '../scope';
+import { formatMoment } from './clock';
+import { createPlot, ratePerSecond } from './plot';
+
+const SPLITS = {
+  process: 'Process',
+  exe: 'Executable',
+  unit: 'Unit',
+  container: 'Container',
+  thread: 'Thread',
+  mode: 'User / kernel',
+  reason: 'Reason',
+  state: 'State',
+};
+
+export type Split = keyof typeof SPLITS;
+
+const TITLES: Record<string, string> = {
+  cpu: 'Cores in use',
+  offcpu: 'Threads waiting',
+  wall: 'Threads running or waiting',
+  alloc: 'Allocation rate',
+  faults: 'Memory touched for the first time',
+};
+
+const MAX_SERIES = 8;
+const POINTS = 300;
+const MARK_REACH_PX = 6;
+const MARK_WORDS = { oom_kill: 'was killed for lack of memory', start: 'started', exit: 'exited' };
+
+type Part = Series & { color: string };
+
+function partsOf({ series }: Timeline, theme: Theme): Part[] {
+  return series.map((each, index) => ({
+    ...each,
+    name: each.other ? 'everything else' : each.name || '(none)',
+    color: theme.color(`series-${each.other ? 'other' : index % MAX_SERIES}`),
+  }));
+}
+
+function partLink(place: Place, split: Split, part: Part, pool: boolean): string | undefined {
+  if (part.other || part.name === '(none)' || split === 'mode') return undefined;
+  if (part.process && part.pid) return processLink(place, { process: part.process, pid: part.pid });
+  if (split === 'thread') return place.href({ thread: threadPattern(part.name, pool) });
+  if (split === 'state' || split === 'reason') return place.href({ [split]: part.name });
+  return hostLink(place, { [split]: part.name });
+}
+
+interface ReadoutProps {
+  timeline: Timeline;
+  parts: Part[];
+  time: number;
+  /** Marks within this many seconds are named. */
+  reach: number;
+}
+
+function Readout({ timeline, parts, time, reach }: ReadoutProps) {
+  const { clock, status } = useScope();
+  const { format } = rateUnits(timeline, 1e9);
+  const step = Math.floor(((time - timeline.start) * 1e9) / timeline.step_ns);
+  const gap = timeline.quality.gaps.find(({ from, to }) => from <= time && time < to);
+  const rows = gap ? [] : parts.filter((part) => part.values[step] > 0);
+  const marks = timeline.marks.filter((mark) => Math.abs(mark.time - time) < reach);
+  return (
+    <>
+      <strong>{formatMoment(time, clock, status.now)}</strong>
+      {gap && <p class="muted">Not collected: {gap.reason}</p>}
+      <table>
+        {rows.map((part, index) => (
+          <tr key={index}>
+            <th>
+              <Swatch color={part.color} />
+              {part.name}
+            </th>
+            <td>{format(ratePerSecond(timeline, part.values, step))}</td>
+          </tr>
+        ))}
+      </table>
+      {marks.slice(0, 5).map((mark, index) => (
+        <p key={index}>
+          {mark.name} ({mark.pid}) {MARK_WORDS[mark.type]}
+        </p>
+      ))}
+      <footer>Drag to pick a range</footer>
+    </>
+  );
+}
+
+/** Whole seconds, unless the range is too short for that. */
+function tidied({ from, to }: Range): Range {
+  const perSecond = to - from > 5 ? 1 : 50;
+  return {
+    from: Math.floor(from * perSecond) / perSecond,
+    to: Math.ceil(to * perSecond) / perSecond,
+  };
+}
+
+function Chart({ timeline, parts }: { timeline: Timeline; parts: Part[] }) {
+  const theme = useTheme();
+  const { clock, moment } = useScope();
+  const { update } = usePlace();
+  const box = useRef<HTMLDivElement>(null);
+  const plot = useRef<uPlot>();
+  const width = useWidth(box);
+  const [pointer, setPointer] = useState<Point>();
+  const latest = useRef({ update, moment });
+  latest.current = { update, moment };
+
+  useLayoutEffect(() => {
+    if (!box.current || width === 0) return;
+    const { format } = rateUnits(timeline, 1e9);
+    const created = createPlot(box.current, width, {
+      timeline,
+      bands: parts.length > 0 ? parts : [{ color: '', values: timeline.total }],
+      range: timeline,
+      clock: { utc: clock.utc },
+      theme,
+      format,
+      moment: () => latest.current.moment,
+      onSelect: (range) => latest.current.update(goingTo(tidied(range))),
+    });
+    plot.current = created;
+    return () => created.destroy();
+  }, [timeline, parts, width, theme, clock.utc]);
+  useLayoutEffect(() => {
+    if (plot.current?.status) plot.current.redraw(false);
+  }, [moment?.from, moment?.to]);
+
+  const area = plot.current?.over.getBoundingClientRect();
+  const perPx = area ? (timeline.to - timeline.from) / area.width : 0;
+  return (
+    <>
+      <div
+        class="chart"
+        ref={box}
+        onMouseMove={({ clientX: x, clientY: y }) => setPointer({ x, y })}
+        onMouseLeave={() => setPointer(undefined)}
+      />
+      {pointer && area && pointer.x >= area.left && pointer.x < area.right && (
+        <Tooltip at={pointer}>
+          <Readout
+            timeline={timeline}
+            parts={parts}
+            time={timeline.from + (pointer.x - area.left) * perPx}
+            reach={MARK_REACH_PX * perPx}
+          />
+        </Tooltip>
+      )}
+    </>
+  );
+}
+
+function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split }) {
+  const place = usePlace();
+  const theme = useTheme();
+  const parts = useMemo(() => partsOf(timeline, theme), [timeline, theme]);
+  const { format } = rateUnits(timeline, 1e9);
+  const covered = sum(timeline.covered_ns, (ns) => ns);
+  return (
+    <>
+      <Chart timeline={timeline} parts={parts} />
+      <div class="key series">
+        {parts.map((part, index) => (
+          <a key={index} href={partLink(place, split, part, place.get('group') === 'pool')}>
+            <Swatch color={part.color} />
+            <span class="name">{part.name}</span>
+            <span class="figure" title="Average over the range">
+              {format(ratio(part.total * 1e9, covered))}
+            </span>
+          </a>
+        ))}
+      </div>
+    </>
+  );
+}
+
+export function TimelineCard({ kind, splits }: { kind: string; splits: readonly Split[] }) {
+  const place = usePlace();
+  const split = choose(place.get('by'), splits);
+  const query = useScope().query(
+    { kind, by: split, points: POINTS, limit: MAX_SERIES },
+    SAMPLE_FILTERS,
+  );
+  const controls = (
+    <Segments
+      label="Stack by"
+      value={split}
+      options={splits.map((each) => [each, SPLITS[each]])}
+      onChange={(by) => place.update({ by })}
+    />
+  );
+  return (
+    <div class="timeline">
+      <Card
+        title={TITLES[kind]}
+        controls={controls}
+        source={{ route: 'timeline', query }}
+        fetched={useApi('timeline', query)}
+      >
+        {(timeline) => <ChartWithKey timeline={timeline} split={split} />}
+      </Card>
+    </div>
+  );
+}

@@ -1,0 +1,180 @@
+// Every process of the range, also those that have exited. Short-lived ones share a row.
+
+import {
+  formatBytes,
+  formatDuration,
+  formatLoad,
+  largest,
+  plural,
+  ratio,
+  sum,
+} from '../../base/numbers';
+import { useShortcuts } from '../../base/keys';
+import { usePlace } from '../../base/place';
+import { useRef } from 'preact/hooks';
+import { Sparkline } from '../../widgets/bars';
+import { SearchField } from '../../widgets/controls';
+import { Meter, numberColumn, Table, type Column } from '../../widgets/table';
+import type { Answer, Answers, Process } from '../api/answers';
+import { useApi } from '../api/client';
+import { Card, Empty } from '../card';
+import { hostLink, processLink, useScope } from '../scope';
+import { formatMoment } from '../time/clock';
+
+const MAX_PROCESSES = 5000;
+const SPARKLINE_POINTS = 40;
+
+export function collectedSeconds({ from, to, quality }: Answer): number {
+  return to - from - sum(quality.gaps, (gap) => Math.min(gap.to, to) - Math.max(gap.from, from));
+}
+
+export function Fate({ process }: { process: Process }) {
+  const { clock, status } = useScope();
+  if (process.exited === null) return null;
+  return (
+    <span class={process.oom_killed ? 'badge danger' : 'badge'}>
+      {process.oom_killed ? 'OOM-killed' : 'exited'}{' '}
+      {formatMoment(process.exited, clock, status.now)}
+    </span>
+  );
+}
+
+function Name({ process, seconds }: { process: Process; seconds: number }) {
+  const place = usePlace();
+  const { id, pid, exe, name, count } = process;
+  const href =
+    count > 1
+      ? hostLink(place, { ...(exe ? { exe } : { comm: name }), view: 'cpu' })
+      : processLink(place, { process: id, pid });
+  return (
+    <span class="named">
+      <a class="name" href={href} title={exe}>
+        {name || '(no name)'}
+      </a>
+      {process.runtime && <span class="badge">{process.runtime}</span>}
+      {count > 1 ? (
+        <span class="badge">
+          {plural(count, 'short run')}, {formatLoad(ratio(count, seconds))}/s
+        </span>
+      ) : (
+        <Fate process={process} />
+      )}
+    </span>
+  );
+}
+
+function textColumn(id: string, title: string, width: string, text: (row: Process) => string) {
+  const cell = (row: Process) => (
+    <span class="muted" title={text(row)}>
+      {text(row)}
+    </span>
+  );
+  return { id, title, width, kind: 'wide', sortBy: text, cell } satisfies Column<Process>;
+}
+
+function columnsFor(answer: Answers['processes']): Column<Process>[] {
+  const seconds = collectedSeconds(answer);
+  const { processes } = answer;
+  const top = largest(processes, (row) => largest(row.sparkline ?? [], (cores) => cores));
+  const busiest = largest(processes, (row) => row.on_cpu_ns);
+  const names = new Map(processes.map(({ pid, name }) => [pid, name]));
+  const perSecond = (bytes: number) => `${formatBytes(ratio(bytes, seconds))}/s`;
+  const cores = (row: Process) => (
+    <Meter share={ratio(row.on_cpu_ns, busiest)}>
+      {formatLoad(ratio(row.on_cpu_ns / 1e9, seconds))}
+    </Meter>
+  );
+  return [
+    {
+      ...textColumn('name', 'Process', '30%', (row) => row.name),
+      cell: (row) => <Name process={row} seconds={seconds} />,
+    },
+    numberColumn('pid', 'PID', (row) => row.pid, String, {
+      cell: (row) => <span class="muted">{row.count > 1 ? 'many' : row.pid}</span>,
+    }),
+    textColumn(
+      'parent',
+      'Parent',
+      '11%',
+      (row) => names.get(row.parent_pid) ?? String(row.parent_pid || ''),
+    ),
+    textColumn(
+      'unit',
+      'Unit or container',
+      '16%',
+      (row) => row.container.slice(0, 12) || row.unit || row.cgroup,
+    ),
+    {
+      id: 'shape',
+      title: 'CPU over time',
+      cell: (row) => <Sparkline values={row.sparkline ?? []} top={top} />,
+    },
+    numberColumn('cpu', 'Cores', (row) => row.on_cpu_ns, String, { cell: cores, width: '84px' }),
+    numberColumn(
+      'delay',
+      'Run-queue delay',
+      (row) => row.runnable_ns,
+      (ns) => `${formatDuration(ratio(ns, seconds))}/s`,
+      {
+        hint: 'Time that its threads waited for a CPU, in each second',
+      },
+    ),
+    numberColumn('alloc', 'Allocation', (row) => row.alloc_bytes, perSecond, {
+      hint: 'Bytes allocated, where probes are armed',
+    }),
+    numberColumn('faults', 'Page faults', (row) => row.fault_bytes, perSecond, {
+      hint: 'Memory touched for the first time',
+    }),
+  ];
+}
+
+function matches({ name, pid, exe, unit, container, cgroup }: Process, text: string): boolean {
+  return [name, pid, exe, unit, container, cgroup]
+    .join('\n')
+    .toLowerCase()
+    .includes(text.toLowerCase());
+}
+
+export function ProcessesView() {
+  const place = usePlace();
+  const field = useRef<HTMLInputElement>(null);
+  useShortcuts({ '/': () => field.current?.focus() });
+  const query = useScope().query({
+    short: 'merge',
+    limit: MAX_PROCESSES,
+    points: SPARKLINE_POINTS,
+  });
+  const text = place.get('find');
+  const search = (
+    <SearchField
+      label="Search processes"
+      placeholder="Search by name, PID, unit or path"
+      inputRef={field}
+      value={text}
+      live
+      onChange={(find) => place.update({ find }, text ? 'replace' : 'push')}
+    />
+  );
+  return (
+    <Card
+      title="Processes"
+      controls={search}
+      source={{ route: 'processes', query }}
+      fetched={useApi('processes', query)}
+    >
+      {(answer) => {
+        const rows = answer.processes.filter((process) => matches(process, text));
+        if (rows.length === 0) return <Empty title="No process found" />;
+        return (
+          <Table
+            label="Processes"
+            rows={rows}
+            columns={columnsFor(answer)}
+            sortParameter="sort"
+            defaultSort="cpu"
+          />
+        );
+      }}
+    </Card>
+  );
+}
