@@ -1,0 +1,109 @@
+"""CPU samples and the exact counters, against workloads that know their own answer."""
+
+import math
+import signal
+import time
+
+import pytest
+from pytest import approx
+
+from harness.crew import STATES, collector_status, run_crew, threads_by_tid, view
+from harness.daemon import Daemon, pilotlight
+from harness.folded import Folded
+from harness.paths import GUEST, workload
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+
+def test_cpu_is_split_as_it_was_spent(sandbox: Sandbox, daemon: Daemon) -> None:
+    own = run_crew(sandbox, "scheduling", "split", 3000)["split"]
+    profile = daemon.folded(thread="^split$")
+    for function, share in {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}.items():
+        assert profile.share(f";divide;{function}") == approx(share, abs=0.03)
+    assert profile.total == approx(own["cpu_ns"] * 997 / 1e9, rel=0.1)
+
+
+@pytest.mark.guest
+def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:
+    reports = run_crew(sandbox, "scheduling", "mixed", 1000)
+    threads = threads_by_tid(daemon)
+    for own in reports.values():
+        seen = threads[own["tid"]]
+        switches = seen["switches"]
+        assert seen["name"] == own["name"]
+        assert sum(seen[state] for state in STATES) == approx(own["life_ns"], rel=0.1 if GUEST else 0.02)
+        # A thread switches a few more times between its report and its end.
+        assert switches["sleeping"] + switches["uninterruptible"] == approx(own["voluntary"], rel=0.03, abs=3)
+        assert switches["preempted"] == approx(own["involuntary"], rel=0.03, abs=3)
+        if not GUEST:
+            assert seen["on_cpu_ns"] == approx(own["cpu_ns"], rel=0.03, abs=1e6)
+    assert threads[reports["doze"]["tid"]]["sleeping_ns"] == approx(2e9, rel=0.05)
+
+    hop = threads_by_tid(daemon, "tenancy")[reports["hop"]["tid"]]
+    on_cpus = {place["cpu"]: place["on_cpu_ns"] for place in hop["cpus"]}
+    measured = reports["hop"]["measured_ns"]
+    assert on_cpus[reports["hop"]["cpu"]] / sum(on_cpus.values()) == approx(measured[0] / sum(measured), abs=0.05)
+    assert 99 <= hop["migrations"] <= 101
+
+
+def test_two_spinners_on_one_cpu_wait_for_each_other(sandbox: Sandbox, daemon: Daemon) -> None:
+    reports = run_crew(sandbox, "scheduling", "rivals", 700)
+    threads, tenancy = threads_by_tid(daemon), threads_by_tid(daemon, "tenancy")
+    assert 0 not in threads
+    for own in reports["left"], reports["right"]:
+        seen = threads[own["tid"]]
+        # Half on a quiet machine, and more where others want the CPU too.
+        assert seen["runnable_ns"] > 0.45 * own["life_ns"]
+        assert seen["runnable_ns"] == approx(own["life_ns"] - own["cpu_ns"], rel=0.05)
+        assert seen["sleeping_ns"] < 0.02 * own["life_ns"]
+        elsewhere = [place for place in tenancy[own["tid"]]["cpus"] if place["cpu"] != own["cpu"]]
+        assert sum(place["on_cpu_ns"] for place in elsewhere) < 1e6, "only until it has pinned itself"
+
+    latency = view(daemon, "scheduler", thread="^(left|right)$")["latency"]
+    switches = sum(sum(threads[reports[name]["tid"]]["switches"].values()) for name in ("left", "right"))
+    assert latency["count"] == approx(switches, abs=4)
+    assert 1e5 < latency["p50_ns"] <= latency["p99_ns"] <= latency["max_ns"] < reports["left"]["life_ns"]
+
+
+def test_each_bucket_has_its_share_of_threads_that_never_change(sandbox: Sandbox, daemon: Daemon) -> None:
+    spinner = sandbox.spawn(workload("scheduling"), "spinner", 100_000, -1)
+    daemon.wait_for_weight(10, ";spin")
+    first = math.ceil(time.time())
+    wait_for(lambda: time.time() > first + 3)
+    for start in range(first, first + 3):
+        threads = threads_by_tid(daemon, from_=start, to=start + 1, pid=spinner.pid)
+        assert threads.pop(spinner.pid)["sleeping_ns"] == approx(1e9, rel=0.001)
+        (busy,) = threads.values()
+        assert busy["on_cpu_ns"] + busy["runnable_ns"] == approx(1e9, rel=0.001)
+
+
+def test_a_hot_path_has_its_share_after_fifty_thousand_others(sandbox: Sandbox, daemon: Daemon) -> None:
+    own = run_crew(sandbox, "scheduling", "paths", 50_000)["paths"]
+    profile = daemon.folded()
+    assert len(profile.stacks) > 500
+    assert profile.share(";hot_path") == approx(1 - own["measured_ns"][0] / own["cpu_ns"], abs=0.03)
+    assert all(stack.count(";fork_") == 18 for stack in profile.stacks if ";wander;" in stack and "clock" in stack and ";fork_" in stack)
+    status = collector_status(daemon)
+    assert profile.total + status["losses"]["cpu_ring_full"] == status["counters"]["cpu_samples"]
+
+
+def test_samples_that_do_not_fit_are_counted(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--hz", 997, "--unwind", "copy")
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        run_crew(sandbox, "scheduling", "paths", 200_000)
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    profile, status = daemon.folded(), collector_status(daemon)
+    lost = status["losses"]["cpu_ring_full"]
+    assert lost > 0
+    assert profile.total + lost == status["counters"]["cpu_samples"]
+    assert view(daemon, "functions")["quality"]["lost"] == approx(lost / (profile.total + lost), abs=0.01)
+
+
+def test_sigterm_writes_the_open_bucket(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--hz", 997, "--bucket", "60s")
+    own = run_crew(sandbox, "scheduling", "spinner", 500, -1)["spin"]
+    assert daemon.stop() == 0
+    answer = pilotlight("query", "--db", daemon.db, "--from", f"{daemon.started - 1:.3f}", "--format", "folded")
+    assert Folded(answer.stdout).weight(";spin") == approx(own["cpu_ns"] * 997 / 1e9, rel=0.1), answer.stderr

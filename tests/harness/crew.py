@@ -1,0 +1,34 @@
+"""Runs the workloads built on crew.h, and sets what they report beside what the daemon saw."""
+
+import json
+from typing import Any
+
+from harness.daemon import Daemon
+from harness.paths import workload
+from harness.sandbox import Sandbox, Word
+
+Row = dict[str, Any]
+STATES = ("on_cpu_ns", "runnable_ns", "sleeping_ns", "uninterruptible_ns")
+
+
+def run_crew(sandbox: Sandbox, program: str, *arguments: Word, **options: Any) -> dict[str, Row]:
+    """Each thread's own report, by the name that it started with."""
+    reports = map(json.loads, sandbox.run(workload(program), *arguments, **options).splitlines())
+    return {report["name"]: report for report in reports}
+
+
+def view(daemon: Daemon, route: str, **query: Any) -> Any:
+    """A view of all that the daemon has seen, unless `from_` says otherwise."""
+    return daemon.json(route, **{"from_": f"{daemon.started - 1:.3f}", **query})
+
+
+def threads_by_tid(daemon: Daemon, route: str = "scheduler", **query: Any) -> dict[int, Row]:
+    return {thread["tid"]: thread for thread in view(daemon, route, **query)["threads"]}
+
+
+def off_cpu_ns(thread: Row) -> int:
+    return sum(int(thread[state]) for state in STATES[1:])
+
+
+def collector_status(daemon: Daemon) -> Any:
+    return daemon.json("status")["collector"]
