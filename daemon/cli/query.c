@@ -1,11 +1,12 @@
 /* `pilotlight query [VIEW]`: any view of a daemon or a store, as its route would answer. */
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/cleanup.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/origin.h"
+#include "cli/output_file.h"
 #include "cli/selection_flags.h"
 #include "view/answer.h"
 #include "view/view.h"
@@ -43,15 +44,17 @@ static void warn_of_quality(const char *text)
         log_info("of the samples, %s", warning->str);
 }
 
-static int deliver(const char *path, const char *bytes, size_t size, struct error *error)
+static int write_answer(FILE *out, void *answer, struct error *error)
 {
-    if (!path && isatty(STDOUT_FILENO) && memchr(bytes, 0, size))
+    size_t size = 0;
+    const char *bytes = g_bytes_get_data(answer, &size);
+    if (size == 0) {
+        log_info("no sample matches the selection");
+        return 0;
+    }
+    if (isatty(fileno(out)) && memchr(bytes, 0, size))
         return error_set(error, -EINVAL, "the answer is binary; name a file with -o");
-    g_autoptr(FILE) file = path ? fopen(path, "wbe") : NULL;
-    FILE *out = path ? file : stdout;
-    if (!out || fwrite(bytes, 1, size, out) != size || fflush(out) != 0)
-        return error_set(error, -EIO, "cannot write %s: %s", path ? path : "the answer",
-                         g_strerror(errno));
+    fwrite(bytes, 1, size, out);
     return 0;
 }
 
@@ -72,14 +75,8 @@ static int query(const char *view, struct query_settings *settings, struct error
         result = origin_fetch(origin, view, selection, &answer, quality, error);
     if (result < 0)
         return result;
-
-    /* The file is opened only now, so that a failed query leaves it as it was. */
-    size_t size = 0;
-    const char *bytes = g_bytes_get_data(answer, &size);
-    if (size == 0)
-        log_info("no sample matches the selection");
     warn_of_quality(quality);
-    return deliver(path, size ? bytes : "", size, error);
+    return output_file_write(path, write_answer, answer, error);
 }
 
 static int run_query(void *settings, struct arguments *arguments)

@@ -1,17 +1,26 @@
-/* Every figure in the status becomes a metric, so a new counter needs no code here. Its name
- * decides its type: times in `_ns` are seconds used so far, and LEVELS may also fall. */
+/* Every figure in the status becomes a metric, so a new counter needs no code here. A time in `_ns`
+ * counts seconds used so far, a name that fits LEVELS is a gauge, and the rest go by section. */
 #include "http/metrics.h"
 
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
-#define LEVELS "(_bytes|_percent|_seconds|_now|_used|_capacity|^paused|^hz|_hz|^healthy)$"
+#define LEVELS "(_bytes|_percent|_seconds)$"
+#define COUNTER "counter"
+#define GAUGE "gauge"
+#define UNTYPED "untyped"
 
-static void begin_family(GString *text, const char *name, bool is_counter, const char *help)
+struct section {
+    const char *path; /* in the status */
+    const char *prefix;
+    const char *type;
+};
+
+static void begin_family(GString *text, const char *name, const char *type, const char *help)
 {
     g_string_append_printf(text, "# HELP pilotlight_%s %s\n# TYPE pilotlight_%s %s\n", name, help,
-                           name, is_counter ? "counter" : "gauge");
+                           name, type);
 }
 
 static bool is_figure(const json_t *value)
@@ -44,22 +53,22 @@ struct family {
     double scale;
 };
 
-static struct family begin_member(GString *text, const char *prefix, const char *section,
-                                  const char *key)
+static struct family begin_member(GString *text, struct section section, const char *key)
 {
     bool is_time = g_str_has_suffix(key, "_ns");
-    bool is_counter = !g_regex_match_simple(LEVELS, key, 0, 0);
+    const char *type = g_regex_match_simple(LEVELS, key, 0, 0) ? GAUGE : section.type;
+    bool is_counter = is_time || g_str_equal(type, COUNTER);
     struct family family = {.scale = is_time ? 1e-9 : 1};
-    g_snprintf(family.name, sizeof family.name, "%s%.*s%s%s", prefix,
+    g_snprintf(family.name, sizeof family.name, "%s%.*s%s%s", section.prefix,
                (int)(strlen(key) - (is_time ? strlen("_ns") : 0)), key, is_time ? "_seconds" : "",
                is_counter ? "_total" : "");
     g_strcanon(family.name, G_CSET_a_2_z G_CSET_DIGITS "_", '_');
-    g_autofree char *help = g_strdup_printf("%s.%s of /api/v1/status.", section, key);
-    begin_family(text, family.name, is_counter, help);
+    g_autofree char *help = g_strdup_printf("%s.%s of /api/v1/status.", section.path, key);
+    begin_family(text, family.name, is_counter ? COUNTER : type, help);
     return family;
 }
 
-static void add_members(GString *text, const char *prefix, const char *section, json_t *object)
+static void add_members(GString *text, struct section section, json_t *object)
 {
     const char *key = NULL;
     json_t *value = NULL;
@@ -67,7 +76,7 @@ static void add_members(GString *text, const char *prefix, const char *section, 
     {
         if (!is_figure(value))
             continue;
-        struct family family = begin_member(text, prefix, section, key);
+        struct family family = begin_member(text, section, key);
         add_sample(text, family.name, NULL, NULL, figure_of(value) * family.scale);
     }
 }
@@ -92,7 +101,8 @@ static void add_push(GString *text, json_t *targets)
     {
         if (!is_figure(example))
             continue;
-        struct family family = begin_member(text, "push_", "push.TARGET", key);
+        struct family family =
+            begin_member(text, (struct section){"push.TARGET", "push_", COUNTER}, key);
         const char *name = NULL;
         json_t *target = NULL;
         json_object_foreach(targets, name, target)
@@ -110,28 +120,43 @@ static void add_store(GString *text, json_t *store)
         json_object_set(figures, name, json_object_get(store, times[i]));
         json_object_del(figures, times[i]);
     }
-    add_members(text, "store_", "store", figures);
+    add_members(text, (struct section){"store", "store_", COUNTER}, figures);
+}
+
+static void add_collector(GString *text, json_t *collector)
+{
+    add_members(text, (struct section){"collector", "", GAUGE}, collector);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(collector, key, value)
+    {
+        g_autofree char *path = g_strconcat("collector.", key, NULL);
+        g_autofree char *prefix = g_strconcat(key, "_", NULL);
+        if (g_str_equal(key, "losses")) {
+            begin_family(text, "losses_total", COUNTER, "Samples and events that were lost.");
+            add_labelled(text, "losses_total", "reason", value);
+        } else if (g_str_equal(key, "counters")) {
+            add_members(text, (struct section){path, "", COUNTER}, value);
+        } else {
+            add_members(text, (struct section){path, prefix, UNTYPED}, value);
+        }
+    }
 }
 
 char *metrics_from_status(const json_t *status)
 {
     GString *text = g_string_new("");
     json_t *collector = json_object_get(status, "collector");
-    begin_family(text, "build_info", false, "The version, as a label.");
+    begin_family(text, "build_info", GAUGE, "The version, as a label.");
     add_sample(text, "build_info", "version", PILOTLIGHT_VERSION, 1);
-    begin_family(text, "problems", false, "How many problems /api/v1/status lists.");
+    begin_family(text, "problems", GAUGE, "How many problems /api/v1/status lists.");
     add_sample(text, "problems", NULL, NULL,
                (double)json_array_size(json_object_get(status, "problems")));
-    begin_family(text, "host_cpus", false, "The host's CPUs.");
+    begin_family(text, "host_cpus", GAUGE, "The host's CPUs.");
     add_sample(text, "host_cpus", NULL, NULL, figure_of(json_object_get(status, "cpus")));
     add_store(text, json_object_get(status, "store"));
-    if (collector) {
-        add_members(text, "", "collector", collector);
-        add_members(text, "cost_", "collector.cost", json_object_get(collector, "cost"));
-        add_members(text, "", "collector.counters", json_object_get(collector, "counters"));
-        begin_family(text, "losses_total", true, "Samples and events that were lost.");
-        add_labelled(text, "losses_total", "reason", json_object_get(collector, "losses"));
-    }
+    if (collector)
+        add_collector(text, collector);
     add_push(text, json_object_get(status, "push"));
     return g_string_free(text, false);
 }

@@ -1,0 +1,189 @@
+"""The routes of a live daemon against schema/openapi.json, and the commands that give the same views."""
+
+import fcntl
+import json
+import os
+import pty
+import select
+import struct
+import termios
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Iterator
+from xml.etree import ElementTree
+
+import jsonschema  # type: ignore[import]
+import pytest
+
+from harness.daemon import Daemon, pilotlight
+from harness.folded import Folded
+from harness.paths import PILOTLIGHT, ROOT, workload
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+OPENAPI = json.loads((ROOT / "schema" / "openapi.json").read_text())
+# What makes each view return all of its optional parts.
+QUERIES: dict[str, dict[str, Any]] = {
+    "processes": {"points": 10},
+    "scheduler": {"limit": 1},
+    "tenancy": {"limit": 1},
+    "timeline": {"by": "process", "limit": 1},
+    "diff": {"comm": "spinner_a", "base_comm": "spinner_b"},
+    "profile": {"format": "flat"},
+}
+
+
+def json_schema(path: str) -> Any:
+    operation = OPENAPI["paths"][path].get("get", {})
+    return operation.get("responses", {}).get("200", {}).get("content", {}).get("application/json", {}).get("schema")
+
+
+@pytest.fixture(scope="module")
+def history() -> Iterator[tuple[Sandbox, Daemon, dict[str, str]]]:
+    """A daemon, and a sealed range in which two spinners shared a CPU and a shell waited."""
+    if os.geteuid() != 0:
+        pytest.skip("profiling needs root")
+    with Sandbox() as sandbox:
+        daemon = Daemon(sandbox, "--hz", 997)
+        sandbox.spawn("sleep", "1000")
+        cpu = min(os.sched_getaffinity(0))
+        script = f"{workload('spinner_a')} 600 & {workload('spinner_b')} 300; sleep 0.2; wait"
+        sandbox.run("taskset", "-c", cpu, "sh", "-c", script)
+        end = time.time() + 0.5
+        wait_for(lambda: (daemon.json("status")["store"]["watermark"] or 0) > end, "the range to be sealed")
+        yield sandbox, daemon, {"from": f"{daemon.started:.3f}", "to": f"{end:.3f}"}
+
+
+History = tuple[Sandbox, Daemon, dict[str, str]]
+
+
+def flags(query: dict[str, Any]) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in query.items()]
+
+
+@pytest.mark.parametrize("path", [path for path in OPENAPI["paths"] if json_schema(path)])
+def test_an_answer_has_its_documented_shape(history: History, path: str) -> None:
+    _, daemon, span = history
+    route = path.rpartition("/")[2]
+    answer = daemon.json(route, **span, **QUERIES.get(route, {}))
+    jsonschema.Draft202012Validator({**json_schema(path), "components": OPENAPI["components"]}).validate(answer)
+    rows = {"processes": "processes", "scheduler": "threads", "tenancy": "threads", "blocked": "threads",
+            "contenders": "processes", "timeline": "series", "functions": "functions", "diff": "changes"}
+    assert route not in rows or answer[rows[route]], "an empty list would check nothing"
+
+
+def test_every_documented_parameter_is_known_and_a_bad_one_is_named(history: History) -> None:
+    _, daemon, _ = history
+    for parameter in OPENAPI["components"]["parameters"].values():
+        if parameter["name"] not in ("token", "next", "source"):
+            assert daemon.request("/api/v1/contenders", **{parameter["name"]: ""}).status == 200, parameter
+    bad = {"from": "noon", "pid": "x", "kind": "heat", "thread": "(", "format": "gif", "seconds": "-1",
+           "colour": "1", "limit": "0", "process": "x", "match": b"\xff", "comm": "a\0b"}
+    for name, value in bad.items():
+        answer = daemon.request("/api/v1/profile", **{name: value})  # type: ignore[arg-type]
+        assert answer.status == 400 and json.loads(answer.body)["error"].startswith(name), answer
+
+
+def test_views_agree_on_the_time_that_a_process_ran(history: History) -> None:
+    _, daemon, span = history
+    query = {**span, "comm": "spinner_a"}
+    (process,) = daemon.json("processes", **query)["processes"]
+    assert process["on_cpu_ns"] == pytest.approx(0.6e9, rel=0.1)
+    for route in ("scheduler", "tenancy"):
+        assert daemon.json(route, **query)["threads"][0]["on_cpu_ns"] == pytest.approx(process["on_cpu_ns"], rel=0.01)
+    sampled = daemon.json("functions", **query)["total"]
+    assert sum(daemon.json("timeline", **query)["total"]) == pytest.approx(sampled, rel=1e-6)
+    assert sum(map(sum, daemon.json("heatmap", **query)["columns"])) == pytest.approx(sampled, rel=1e-6)
+    assert Folded(daemon.text("profile", **span, process=process["id"])).total == round(sampled * 997 / 1e9)
+
+
+@pytest.mark.parametrize("view", ["profile", "processes", "scheduler", "contenders", "diff"])
+def test_query_gives_the_same_bytes_from_the_daemon_and_from_its_store(history: History, view: str) -> None:
+    _, daemon, span = history
+    query = {**span, **QUERIES.get(view, {})}
+    for source in (["--db", daemon.db], ["--url", daemon.url, "--token-file", daemon.token_path]):
+        assert pilotlight("query", view, *map(str, source), *flags(query), check=True).stdout == daemon.text(view, **query)
+
+
+def test_query_takes_the_format_from_the_file_and_spoils_none_when_it_fails(history: History) -> None:
+    sandbox, daemon, _ = history
+    picture = sandbox.directory / "tenancy.svg"
+    pilotlight("query", "tenancy", "--db", daemon.db, "-o", picture, check=True)
+    assert "spinner_a" in "".join(ElementTree.parse(picture).getroot().itertext())
+
+    before = picture.read_bytes()
+    failures: list[tuple[list[Any], int, str]] = [
+        (["--db", picture.with_suffix(".db")], 1, "tenancy.db"),
+        (["--db", daemon.token_path], 1, "token"),
+        (["--db", daemon.db, "--from", "now", "--to=-1m"], 2, "from"),
+        (["tenants", "--db", daemon.db], 2, "tenancy"),
+        (["--url", daemon.url], 1, "token"),
+    ]
+    for arguments, status, word in failures:
+        result = pilotlight("query", *arguments, "-o", picture)
+        assert (result.returncode, word in result.stderr) == (status, True), result
+    assert picture.read_bytes() == before
+    assert pilotlight("query", "snapshot", "--db", daemon.db, "-o", daemon.db).returncode == 2
+
+
+def test_a_snapshot_is_served_elsewhere_with_the_selection_alone_and_stays_unchanged(history: History) -> None:
+    sandbox, daemon, span = history
+    snapshot = sandbox.directory / "elsewhere" / "snapshot.db"
+    snapshot.parent.mkdir()
+    content = daemon.request("/api/v1/snapshot", "GET", None, **span, comm="spinner_b").body
+    snapshot.write_bytes(content)
+
+    served = Daemon(sandbox, db=snapshot, command="serve")
+    assert served.text("profile") == daemon.text("profile", **span, comm="spinner_b") != ""
+    assert [process["name"] for process in served.json("processes")["processes"]] == ["spinner_b"]
+    assert served.json("status")["mode"] == "serve"
+    assert served.request("/api/v1/pause", "POST").status == 409
+    assert served.request("/api/v1/profile", seconds=1).status == 400
+    assert served.stop() == 0
+    assert list(snapshot.parent.iterdir()) == [snapshot] and snapshot.read_bytes() == content
+
+
+def test_top_redraws_on_a_key_and_gives_the_terminal_back(history: History) -> None:
+    sandbox, daemon, span = history
+    source = ["--url", daemon.url, "--token-file", str(daemon.token_path), *flags(span)]
+    lines = pilotlight("top", *source, check=True).stdout.splitlines()
+    assert "spinner_a" in lines[3] and "(exited)" in lines[3]
+    assert lines[next(i for i, line in enumerate(lines) if "FUNCTION" in line) + 1].endswith("spin_in_a")
+
+    ours, theirs = pty.openpty()
+    sandbox.callback(os.close, ours)
+    sandbox.callback(os.close, theirs)
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 20, 70, 0, 0))
+    before = termios.tcgetattr(theirs)
+    top = sandbox.spawn_outside(PILOTLIGHT, "top", *source, stdin=theirs, stdout=theirs)
+    shown = bytearray()
+
+    def shows(text: bytes) -> bool:
+        if select.select([ours], [], [], 0.1)[0]:
+            shown.extend(os.read(ours, 65536))
+        return text in shown
+
+    wait_for(lambda: shows(b"spin_in_a"), "the first screen")
+    os.write(ours, b"o")
+    wait_for(lambda: shows(b"offcpu over"), "the off-CPU screen")
+    os.write(ours, b"q")
+    wait_for(lambda: shows(b"\033[?1049l"), "the usual screen")
+    assert top.wait() == 0 and termios.tcgetattr(theirs) == before
+
+
+def test_answers_reach_the_current_second_and_a_wait_stalls_nobody(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--hz", 997, "--bucket", "1m")
+    with ThreadPoolExecutor(8) as pool:
+        waits = [pool.submit(daemon.request, "/api/v1/profile", seconds=3600) for _ in range(8)]
+        sandbox.run(workload("spinner_a"), 200)
+        wait_for(lambda: daemon.folded().weight("spin_in_a") > 150, "samples of the open bucket", 20)
+
+        sandbox.spawn(workload("spinner_b"))
+        asked = time.time()
+        answer = daemon.json("functions", seconds=1)
+        assert asked - 0.002 <= answer["from"] and answer["to"] == pytest.approx(answer["from"] + 1, abs=0.002)
+        assert answer["to"] <= time.time()
+        assert "spin_in_a" not in [function["name"] for function in answer["functions"]] != []
+
+        assert not any(wait.done() for wait in waits)
+        assert daemon.stop() == 0

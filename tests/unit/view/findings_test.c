@@ -1,0 +1,89 @@
+/* Findings speak where the data supports them, and only there. */
+#include "scene.h"
+
+#include "view/packages.h"
+
+static char *sentences(const struct scene *scene, const char *query)
+{
+    json_auto_t *answer = scene_json(scene, "findings", query);
+    GString *text = g_string_new("");
+    json_t *findings = at(answer, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        g_string_append_printf(text, "%s: %s\n",
+                               json_string_value(at(json_array_get(findings, i), "type")),
+                               json_string_value(at(json_array_get(findings, i), "text")));
+    return g_string_free(text, false);
+}
+
+static void each_trouble_of_the_incident_is_named(void **state)
+{
+    g_autofree char *text = sentences(*state, "pid=100");
+    assert_holds(text, "throttled: Its own CPU quota held it back for 6");
+    assert_holds(text, "25% of the time that it wanted a CPU");
+    assert_holds(text, "neighbour: A neighbour, hog (PID 200)");
+    assert_holds(text, "for a lock in checkout. The thread that released it most was holder.");
+    assert_holds(text, "on a lock in transfer.");
+    assert_holds(text,
+                 "unnamed: 20% of its CPU time is in code without names, most of it in /opt/web");
+
+    g_autofree char *killed = sentences(*state, "pid=400");
+    assert_holds(killed, "oom_kill: The kernel killed leak (PID 400)");
+}
+
+static void a_process_that_only_computes_has_none(void **state)
+{
+    g_autofree char *text = sentences(*state, "pid=200");
+    assert_string_equal(text, "");
+}
+
+static void an_idle_pool_is_no_lock_but_a_collector_thread_is_gc(void **state)
+{
+    struct scene *scene = scene_new();
+    struct store_thread idler = {1, 2, "idler"};
+    struct store_stack idling = scene_stack("main;pthread_cond_wait;__lll_lock_wait");
+    store_writer_process(scene->writer, 1, &(struct store_process){1, .name = "java"});
+    store_writer_wait_begin(scene->writer,
+                            &(struct store_wait){idler, STORE_WAIT_STACK, idling, scene_ns(0),
+                                                 STATE_SLEEPING, REASON_LOCK});
+    store_writer_wakeup(scene->writer,
+                        &(struct store_wakeup){idler, idling, REASON_LOCK, STORE_WAKER_UNKNOWN,
+                                               .time_ns = scene_ns(1), 1, NS_PER_MINUTE});
+    scene_burn(scene, (struct store_thread){1, 3, "GC Thread#0"}, "work", 0, 10, 300);
+    scene_burn(scene, (struct store_thread){1, 1, "main"}, "main;read_[k]", 0, 10, 700);
+    scene_finish(scene, 120);
+
+    g_autofree char *text = sentences(scene, "pid=1");
+    scene_free(scene);
+    assert_string_equal(text, "gc: Garbage collection takes 30% of its CPU time.\n"
+                              "kernel: 70% of its CPU time is spent in the kernel.\n");
+}
+
+static void advice_names_the_package_that_has_the_symbols(void **state)
+{
+    const struct scene *scene = *state;
+    static const char *const cases[][4] = {
+        {"redis-tools.list", "/usr/bin/redis-cli", "/usr/bin/redis-cli", "redis-tools-dbgsym,"},
+        {"libc6:amd64.list", "/lib/libc.so.6", "/usr/lib/libc.so.6", "package libc6-dbg,"},
+        {"python3.11-minimal.list", "/usr/bin/python3.11", "/usr/bin/python3.11",
+         " python3.11-dbg,"},
+        {"other.list", "/opt/web/readme", "/opt/web", "its debug file"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *path = g_build_filename(scene->directory, cases[i][0], NULL);
+        g_autofree char *list = g_strdup_printf("/.\n%s\n", cases[i][1]);
+        assert_true(g_file_set_contents(path, list, -1, NULL));
+        g_autofree char *advice = packages_symbol_advice(scene->directory, cases[i][2]);
+        assert_holds(advice, cases[i][3]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_trouble_of_the_incident_is_named),
+        cmocka_unit_test(a_process_that_only_computes_has_none),
+        cmocka_unit_test(an_idle_pool_is_no_lock_but_a_collector_thread_is_gc),
+        cmocka_unit_test(advice_names_the_package_that_has_the_symbols),
+    };
+    return cmocka_run_group_tests(tests, scene_set_up, scene_tear_down);
+}
