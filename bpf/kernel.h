@@ -99,3 +99,15 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+
+// NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): libbpf's switch covers every field size
+static __always_inline bool task_on_cpu(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD(task, on_cpu);
+}
+
+static __always_inline bool task_in_iowait(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD(task, in_iowait);
+}
+// NOLINTEND(clang-analyzer-core.uninitialized.Assign)

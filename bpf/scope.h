@@ -93,7 +93,7 @@ static __always_inline bool scope_includes(struct task_struct *task, bool follow
 
 static __always_inline void scope_guess_state(struct thread *thread, struct task_struct *task)
 {
-    bool on_cpu = BPF_CORE_READ_BITFIELD(task, on_cpu);
+    bool on_cpu = task_on_cpu(task);
 
     thread->counters.state = on_cpu ? THREAD_RUNNING : thread_state_off_cpu(task->__state);
     thread->counters.cpu = on_cpu ? task->wake_cpu : CPU_NONE;

@@ -211,5 +211,5 @@ static __always_inline void thread_begin_wait(struct thread *thread, struct task
     wait->blocked_weight_ns = 0;
     wait->has_waker = false;
     wait->found = false;
-    wait->in_iowait = wait->state != THREAD_RUNNABLE && BPF_CORE_READ_BITFIELD(task, in_iowait);
+    wait->in_iowait = wait->state == THREAD_UNINTERRUPTIBLE && task_in_iowait(task);
 }

@@ -58,8 +58,8 @@ static json_t *describe_cost(const struct intake *intake, const struct budget *b
 
     return json_pack("{sf sf sI sI sI}", "cpu_percent", budget->cost_percent, "cpu_budget_percent",
                      budget->limit_percent, "cpu_ns",
-                     (json_int_t)(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + stack_ns),
-                     "memory_bytes", (json_int_t)(heap_bytes + bpf_bytes), "bpf_bytes",
+                     clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + (json_int_t)stack_ns, "memory_bytes",
+                     (json_int_t)heap_bytes + (json_int_t)bpf_bytes, "bpf_bytes",
                      (json_int_t)bpf_bytes);
 }
 
