@@ -1,0 +1,76 @@
+"""Stacks reach their roots in programs as they ship, in builds, and in processes that are soon gone."""
+
+import os
+import shutil
+from typing import Any
+
+import pytest
+
+from harness.daemon import Daemon
+from harness.folded import Folded
+from harness.paths import GUEST, ROOT, workload
+from harness.programs import PROGRAMS
+from harness.sandbox import Sandbox
+
+HZ = 199 if GUEST else 997
+CUT = r"^[^;]*;\[(incomplete|truncated)\]"
+
+# A stack that is called complete must also start where that program's threads do.
+GLIBC_ROOTS = r"[^;]+;(__libc_start_main|start_thread|libc\.so\.6\+|_dl_|ld-linux)|(_start|_dl_start_user|ld-linux[^;]*)(;|$)"
+MUSL_ROOTS = r"([^;]+;){1,4}(main|churn)(;|$)"
+ROOTS = {"go": r"runtime\.(goexit|mstart|mcall|rt0_go|morestack|clone)", "musl": MUSL_ROOTS, "musl-static": MUSL_ROOTS}
+
+
+def assert_whole(profile: Folded, share: float, roots: str = GLIBC_ROOTS) -> None:
+    rooted = rf"^[^;]*;({roots}|[^;]*_\[k\])"
+    others = Folded("".join(f"{stack} {weight}\n" for stack, weight in profile.stacks.items()))
+    others.stacks = {stack: weight for stack, weight in others.stacks.items() if not Folded(f"{stack} 1").weight(rooted)}
+    assert 1 - profile.share(CUT) >= share and profile.share(rooted) >= share, others
+
+
+def assert_nothing_lost(daemon: Daemon) -> None:
+    status: Any = daemon.json("status")["collector"]
+    assert status["stacks"]["gave_up_waiting"] == 0
+    assert status["losses"]["cpu_samples"] == 0
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("samples", [2000, pytest.param(10000, marks=[pytest.mark.full, pytest.mark.guest])])
+def test_shipped_programs_are_whole(sandbox: Sandbox, program: str, samples: int) -> None:
+    daemon = Daemon(sandbox, "--hz", HZ)
+    PROGRAMS[program](sandbox)
+    assert_whole(daemon.wait_for_weight(2000 if GUEST else samples), 0.99, ROOTS.get(program, GLIBC_ROOTS))
+
+
+@pytest.mark.parametrize("count", [150, pytest.param(2000, marks=pytest.mark.full)])
+def test_short_processes_of_a_new_program_are_whole_and_all_counted(sandbox: Sandbox, daemon: Daemon, count: int) -> None:
+    program = shutil.copy(workload("spinner_a"), sandbox.directory / "brief")
+    loop = sandbox.spawn("sh", "-c", f'for i in $(seq {count}); do "$0" 20; done', program)
+    usage = os.wait4(loop.pid, 0)[2]
+    profile = daemon.folded()
+    assert profile.total == pytest.approx((usage.ru_utime + usage.ru_stime) * HZ, rel=0.1)
+    assert profile.share(r"^brief;_start;.*;main;spin_in_a") > 0.85
+    assert_whole(profile, 0.95)
+    assert_nothing_lost(daemon)
+
+
+@pytest.mark.parametrize("target", ["release/daemon/unwind/space.o", pytest.param("pilotlight", marks=pytest.mark.full)])
+def test_a_build_of_this_project_is_whole(sandbox: Sandbox, daemon: Daemon, target: str) -> None:
+    build = sandbox.directory / "build"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    sandbox.run("make", "-s", "-j2", "-C", ROOT, "CC=gcc", f"BUILD={build}", build / target, env=environment)
+    profile = daemon.folded()
+    assert profile.weight("^cc1;") > 100 and profile.weight("^clang") > 100
+    assert 1 - profile.share(CUT) >= 0.95, profile
+    assert_nothing_lost(daemon)
+
+
+def test_other_processes_lose_nothing_while_clang_is_read(sandbox: Sandbox, daemon: Daemon) -> None:
+    spinner = sandbox.spawn(workload("spinner_a"), 2500)
+    source = ROOT / "tests" / "workloads" / "shapes.c"
+    sandbox.run("clang", "-D_GNU_SOURCE", "-O3", "-fsanitize=address,undefined", "-S", "-o", "-", source)
+    spinner.wait()
+    profile = daemon.wait_for_weight(20, "^clang.*llvm::")
+    assert profile.weight(r"^spinner_a;_start;.*;main;spin_in_a") == pytest.approx(2.5 * HZ, rel=0.1)
+    assert profile.share(CUT, of="^clang") <= 0.05
+    assert_nothing_lost(daemon)
