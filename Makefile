@@ -25,7 +25,7 @@ LDFLAGS ?= -Wl,-z,relro,-z,now
 SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPILOTLIGHT_VERSION='"$(VERSION)"' \
 	-DFONT_FILE='"$(FONT)"' -Idaemon -I. -isystem $(BUILD)/generated \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-LDLIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lm -pthread
+LDLIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lZydis -lm -pthread
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	-idirafter /usr/include/$(TRIPLET)
 # -isystem hides the generated headers from -MMD, so dependencies come from -MD.

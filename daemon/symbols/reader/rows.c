@@ -7,6 +7,7 @@
 #include "symbols/reader/debug_sections.h"
 #include "symbols/reader/fde.h"
 #include "symbols/reader/go_table.h"
+#include "symbols/reader/x86_gaps.h"
 
 enum {
     ENTRY_CODE_BYTES = 64, /* reaches past the last call in the _start of glibc, ld.so and musl */
@@ -270,5 +271,7 @@ GArray *rows_build(Elf *elf, Elf *debug)
                 add_trampolines(&builder, &segment);
     }
     sort_and_merge(rows);
+    if (header.e_machine == EM_X86_64 && x86_fill_gaps(elf, rows))
+        sort_and_merge(rows);
     return rows;
 }
