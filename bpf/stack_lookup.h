@@ -163,6 +163,7 @@ WALK_FUNCTION int walk_fill_cache(struct walk *walk, __u64 address, struct walk_
     entry->generation = walk->lookup.generation;
     entry->code.rule = rule;
     entry->code.runtime = range.runtime;
+    entry->code.in_file = range.table != 0;
     return true;
 }
 

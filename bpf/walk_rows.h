@@ -25,6 +25,8 @@ enum unwind_flags {
     UNWIND_RA_IN_REGISTER = 1 << 0,
     /* The caller's frame pointer is at fp + fp_offset, as in a frame that gcc realigns. */
     UNWIND_FP_FROM_FP = 1 << 1,
+    /* Worked out from the instructions, since the file does not describe them. */
+    UNWIND_INFERRED = 1 << 2,
 };
 
 /* Fields that a kind does not use are 0, so that equal rules have equal bytes. */

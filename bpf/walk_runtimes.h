@@ -8,9 +8,9 @@
 #include "bpf/v8.h"
 #include "bpf/walk.h"
 
-WALK_INLINE int walk_runtime_step(struct walk *walk, enum walk_runtime runtime)
+WALK_INLINE int walk_runtime_step(struct walk *walk, const struct walk_code *code)
 {
-    switch (runtime) {
+    switch (code->runtime) {
     case WALK_RUNTIME_HOTSPOT:
         return hotspot_step(walk);
     default:

@@ -14,7 +14,7 @@ enum {
 WALK_INLINE int walk_step(struct walk *walk, const struct walk_code *code)
 {
     if (code->runtime) {
-        int result = walk_runtime_step(walk, code->runtime);
+        int result = walk_runtime_step(walk, code);
 
         if (result != WALK_NATIVE)
             return result;

@@ -26,7 +26,8 @@ enum {
 /* What the walker needs to know about an address. */
 struct walk_code {
     struct unwind_rule rule;
-    __u32 runtime; /* enum walk_runtime, if a runtime's step is to be called */
+    __u16 runtime; /* enum walk_runtime, if a runtime's step is to be called */
+    __u16 in_file; /* not in anonymous memory */
 };
 
 struct code_range {

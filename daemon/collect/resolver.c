@@ -8,7 +8,10 @@
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
-enum { MAX_WAITING_BYTES = 48 << 20, MAX_REPORTED_RUNTIMES = 256 };
+enum {
+    MAX_WAITING_BYTES = 48 << 20,
+    MAX_REPORTED_RUNTIMES = 256
+};
 
 enum tally {
     TALLY_COMPLETE = STACK_COMPLETE,
@@ -81,7 +84,8 @@ static size_t needed_bytes(const struct job *job)
 {
     if (job->raw.result == WALK_MISS)
         return job->record_bytes;
-    return (size_t)((const uint8_t *)(job_kernel_frames(job) + job->raw.kernel_count) - job->record);
+    return (size_t)((const uint8_t *)(job_kernel_frames(job) + job->raw.kernel_count) -
+                    job->record);
 }
 
 static size_t cost_bytes(const struct job *job)
@@ -240,11 +244,11 @@ json_t *resolver_status(const struct resolver *resolver)
 
     g_hash_table_foreach(resolver->spaces, report_runtimes, runtimes);
 
-    json_t *status = json_pack("{sssisisisIso}", "unwind",
-                               resolver->context.copy_only ? "copy" : "kernel", "waiting",
-                               (int)resolver->waiting.length, "processes", (int)counts.processes,
-                               "images", (int)counts.images, "process_event_overflows",
-                               (json_int_t)counts.event_overflows, "runtimes", runtimes);
+    json_t *status =
+        json_pack("{sssisisisIso}", "unwind", resolver->context.copy_only ? "copy" : "kernel",
+                  "waiting", (int)resolver->waiting.length, "processes", (int)counts.processes,
+                  "images", (int)counts.images, "process_event_overflows",
+                  (json_int_t)counts.event_overflows, "runtimes", runtimes);
 
     for (size_t i = 0; i < TALLY_COUNT; i++)
         json_object_set_new(status, tally_names[i], json_integer((json_int_t)resolver->tallies[i]));

@@ -3,7 +3,9 @@
 
 #include <glib.h>
 
-enum { MAX_IDLE_FRAMES = 16384 };
+enum {
+    MAX_IDLE_FRAMES = 16384
+};
 
 struct frame_pool {
     GHashTable *by_identity;

@@ -32,7 +32,8 @@ struct job {
     bool met_stale_mappings; /* so BPF must be told */
 };
 
-/* Returns false if `record` is malformed. Free the job either way, and keep the record until then. */
+/* Returns false if `record` is malformed. Free the job either way, and keep the record until then.
+ */
 bool job_read(struct job *job);
 void job_clear(struct job *job);
 

@@ -130,7 +130,7 @@ static bool is_evaluator(const struct job *job, const struct job_item *item)
 {
     uint64_t end;
     const struct attachment *owner =
-        item->frame ? NULL : attachments_find(&job->space->attachments, item->address, false, &end);
+        item->frame ? NULL : attachments_find(&job->space->attachments, item->address, &end);
 
     return owner && owner->runtime->has_prelude;
 }

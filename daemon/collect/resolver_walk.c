@@ -3,7 +3,10 @@
 
 #include "collect/resolver_job.h"
 
-enum { RUNTIME_SHIFT = 56, RUNTIME_FRAME_WORDS = sizeof(struct walk_frame) / 8 };
+enum {
+    RUNTIME_SHIFT = 56,
+    RUNTIME_FRAME_WORDS = sizeof(struct walk_frame) / 8
+};
 
 struct item_sink {
     struct frame_sink sink;
@@ -69,8 +72,8 @@ static void read_words(struct job *job, const uint64_t *words, size_t count, GAr
     }
 }
 
-/* BPF's mappings lag behind the process's. A frame in newer code is itself right, but it was left by
- * the wrong rule, so its callers cannot be trusted. */
+/* BPF's mappings lag behind the process's. A frame in newer code is itself right, but it was left
+ * by the wrong rule, so its callers cannot be trusted. */
 static void cut_at_stale_mapping(struct job *job)
 {
     const struct mapping *mapping = NULL;
@@ -78,9 +81,8 @@ static void cut_at_stale_mapping(struct job *job)
     for (guint i = 0; job->raw.generation && i < job->items->len; i++) {
         const struct job_item *item = &g_array_index(job->items, struct job_item, i);
 
-        if (item->frame ||
-            (mapping && item->address >= mapping->start && item->address < mapping->end &&
-             mapping->until_ns == UINT64_MAX))
+        if (item->frame || (mapping && item->address >= mapping->start &&
+                            item->address < mapping->end && mapping->until_ns == UINT64_MAX))
             continue;
         mapping = image_find(job->space->image, item->address, job->time_ns);
         if (!mapping || space_was_stale(job->space, job->raw.generation, mapping)) {

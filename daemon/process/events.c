@@ -12,7 +12,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 
-enum { RING_BYTES = 256 * 1024 };
+enum {
+    RING_BYTES = 256 * 1024
+};
 
 struct ring {
     int fd;

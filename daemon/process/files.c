@@ -33,7 +33,8 @@ static bool was_written_since(const struct stat *about, uint64_t mapped_ns)
 {
     int64_t mapped_unix_ns = (int64_t)mapped_ns + clock_unix_ns() - clock_monotonic_ns();
 
-    return mapped_ns && MIN(unix_ns_of(about->st_mtim), unix_ns_of(about->st_ctim)) > mapped_unix_ns;
+    return mapped_ns &&
+           MIN(unix_ns_of(about->st_mtim), unix_ns_of(about->st_ctim)) > mapped_unix_ns;
 }
 
 /* Takes an O_PATH descriptor, or an errno, so that a device or a FIFO is never really opened. The

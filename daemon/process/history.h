@@ -1,4 +1,5 @@
-/* Which program each PID has run lately, and with which mappings, built from process events alone. */
+/* Which program each PID has run lately, and with which mappings, built from process events alone.
+ */
 #pragma once
 
 #include "process/events.h"

@@ -10,7 +10,11 @@
 
 #include "process/procfs.h"
 
-enum { IMAGE_ANCESTORS = 6, IMAGE_MAX_MAPPINGS = 16384, IMAGE_MAX_RETIRED = 512 };
+enum {
+    IMAGE_ANCESTORS = 6,
+    IMAGE_MAX_MAPPINGS = 16384,
+    IMAGE_MAX_RETIRED = 512
+};
 
 #define VDSO_PATH "[vdso]"
 

@@ -9,7 +9,11 @@
 
 #include "base/cleanup.h"
 
-enum { CONTAINER_ID_CHARS = 64, MAX_CACHED = 4096, FILEID_KERNFS = 0xfe };
+enum {
+    CONTAINER_ID_CHARS = 64,
+    MAX_CACHED = 4096,
+    FILEID_KERNFS = 0xfe
+};
 
 struct label_cache {
     const char *mount;
@@ -17,8 +21,9 @@ struct label_cache {
     GHashTable *by_id;
 };
 
-/* Runtimes name a container's cgroup by its ID alone, or as docker-ID.scope, cri-containerd-ID.scope,
- * crio-ID.scope, libpod-ID.scope or SLICE:cri-containerd:ID. Conmon only watches over one. */
+/* Runtimes name a container's cgroup by its ID alone, or as docker-ID.scope,
+ * cri-containerd-ID.scope, crio-ID.scope, libpod-ID.scope or SLICE:cri-containerd:ID. Conmon only
+ * watches over one. */
 static char *container_of(const char *component)
 {
     size_t end = strlen(component) - (g_str_has_suffix(component, ".scope") ? strlen(".scope") : 0);

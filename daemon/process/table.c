@@ -216,7 +216,8 @@ static struct process *add_process(struct process_table *table, const struct pro
 {
     struct process *process = g_rc_box_new0(struct process);
     struct image *image = claim_image(table, key, time_ns);
-    int64_t forked_ns = (int64_t)key->start_ns + clock_monotonic_ns() - clock_read_ns(CLOCK_BOOTTIME);
+    int64_t forked_ns =
+        (int64_t)key->start_ns + clock_monotonic_ns() - clock_read_ns(CLOCK_BOOTTIME);
 
     process->key = *key;
     process->image = image;
@@ -334,7 +335,8 @@ void process_table_update(struct process_table *table)
     g_hash_table_foreach_remove(table->dying, bury_if_gone, table);
     if (table->read_ns < table->swept_ns + SWEEP_INTERVAL_NS)
         return;
-    /* Ages count up to the previous sweep, so a stall of ours cannot expire what is still queued. */
+    /* Ages count up to the previous sweep, so a stall of ours cannot expire what is still queued.
+     */
     g_hash_table_foreach_remove(table->processes, sweep_process, table);
     history_forget(table->history, table->swept_ns - MIN(table->swept_ns, LINGER_NS));
     table->swept_ns = table->read_ns;

@@ -148,10 +148,8 @@ const struct attachment *attachments_get(const struct attachments *set, unsigned
 }
 
 const struct attachment *attachments_find(const struct attachments *set, uint64_t address,
-                                          bool anonymous, uint64_t *end)
+                                          uint64_t *end)
 {
-    const struct attachment *owner = NULL;
-
     *end = UINT64_MAX;
     for (unsigned id = 0; set->revision && id < WALK_RUNTIME_COUNT; id++) {
         const struct attachment *attachment = attachments_get(set, id);
@@ -166,10 +164,23 @@ const struct attachment *attachments_find(const struct attachments *set, uint64_
             if (address < range->start)
                 *end = MIN(*end, range->start);
         }
-        if (attachment && anonymous && attachment->plan.owns_anonymous_code)
-            owner = attachment;
     }
-    return owner;
+    return NULL;
+}
+
+const struct attachment *attachments_owner(const struct attachments *set,
+                                           const struct mapped_file *file)
+{
+    for (unsigned id = 0; set->revision && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(set, id);
+
+        if (attachment && !file && attachment->plan.owns_anonymous_code)
+            return attachment;
+        if (attachment && file && attachment->plan.owns_own_file &&
+            attachment->mapping.file->inode == file->inode)
+            return attachment;
+    }
+    return NULL;
 }
 
 enum walk_runtime attachments_prelude(const struct attachments *set)
@@ -201,8 +212,8 @@ void attachments_report(const struct attachments *set, pid_t pid, json_t *list)
         g_autofree char *detail =
             g_utf8_make_valid(ready ? attachment->plan.status : attachment->error.message, -1);
 
-        json_array_append_new(list,
-                              json_pack("{sissssss}", "pid", pid, "runtime", attachment->runtime->name,
-                                        "state", phases[attachment->phase], "detail", detail));
+        json_array_append_new(list, json_pack("{sissssss}", "pid", pid, "runtime",
+                                              attachment->runtime->name, "state",
+                                              phases[attachment->phase], "detail", detail));
     }
 }

@@ -9,7 +9,12 @@
 #include "runtime/runtime.h"
 #include "unwind/modules.h"
 
-enum attachment_phase { ATTACHMENT_ABSENT, ATTACHMENT_STARTING, ATTACHMENT_READY, ATTACHMENT_FAILED };
+enum attachment_phase {
+    ATTACHMENT_ABSENT,
+    ATTACHMENT_STARTING,
+    ATTACHMENT_READY,
+    ATTACHMENT_FAILED
+};
 
 struct attachment {
     enum attachment_phase phase;
@@ -30,8 +35,8 @@ struct attachments {
     uint32_t revision;       /* rises with each runtime that becomes ready */
 };
 
-/* `disabled` has a bit for each enum walk_runtime. Returns false while a stack of this process should
- * wait, because a runtime's file is being read. */
+/* `disabled` has a bit for each enum walk_runtime. Returns false while a stack of this process
+ * should wait, because a runtime's file is being read. */
 bool attachments_update(struct attachments *set, struct modules *modules, const struct image *image,
                         unsigned disabled, uint64_t now_ns);
 
@@ -42,7 +47,11 @@ const struct attachment *attachments_get(const struct attachments *set, unsigned
 
 /* The runtime that has claimed an address, or NULL. `end` gets where the answer may next change. */
 const struct attachment *attachments_find(const struct attachments *set, uint64_t address,
-                                          bool anonymous, uint64_t *end);
+                                          uint64_t *end);
+
+/* The runtime that has claimed all mappings of a file, or with NULL all anonymous ones; or NULL. */
+const struct attachment *attachments_owner(const struct attachments *set,
+                                           const struct mapped_file *file);
 
 /* The runtime whose prelude is to run, or WALK_RUNTIME_NONE. */
 enum walk_runtime attachments_prelude(const struct attachments *set);

@@ -10,7 +10,10 @@
 /* BPF has its own copy of the rows that run, so the host's are needed only for new code. */
 #define ROWS_IDLE_NS (2 * NS_PER_MINUTE)
 #define ROWS_CROWDED_IDLE_NS (2 * NS_PER_SECOND)
-enum { ROWS_BUDGET_BYTES = 24 << 20, MAX_UNMAPPED_CONTENTS = 1024 };
+enum {
+    ROWS_BUDGET_BYTES = 24 << 20,
+    MAX_UNMAPPED_CONTENTS = 1024
+};
 
 struct module_content {
     struct modules *owner;

@@ -1,6 +1,6 @@
-/* The files behind code mappings: each is opened once a stack reaches it, and its rows are shared by
- * every process that maps the same content. Answers come through the symbolizer, so a call may say
- * "not yet"; ask again once it reports progress. */
+/* The files behind code mappings: each is opened once a stack reaches it, and its rows are shared
+ * by every process that maps the same content. Answers come through the symbolizer, so a call may
+ * say "not yet"; ask again once it reports progress. */
 #pragma once
 
 #include <jansson.h>

@@ -5,7 +5,9 @@
 
 #include "unwind/rule_set.h"
 
-enum { BLOCK_SHIFT = 16 };
+enum {
+    BLOCK_SHIFT = 16
+};
 
 struct packed_row {
     uint16_t offset;

@@ -10,7 +10,11 @@
 
 /* Where code has just been replaced it may soon be again, sooner than BPF could be told. */
 #define SETTLING_NS (20 * NS_PER_SECOND)
-enum { MAX_EAGER_FILES = 32, MAX_JIT_GAP_BYTES = 4 << 20, MAX_KNOWN_THREADS = 16384 };
+enum {
+    MAX_EAGER_FILES = 32,
+    MAX_JIT_GAP_BYTES = 4 << 20,
+    MAX_KNOWN_THREADS = 16384
+};
 
 struct space *space_new(const struct space_context *context, struct process *process)
 {
@@ -59,11 +63,13 @@ void space_open_files(struct space *space)
         space_module(space, mapping_at(space, i));
 }
 
-static uint32_t stepping_runtime(const struct space *space, uint64_t address, bool anonymous,
-                                 uint64_t *end)
+static uint32_t stepping_runtime(const struct space *space, uint64_t address,
+                                 const struct mapped_file *file, uint64_t *end)
 {
-    const struct attachment *owner = attachments_find(&space->attachments, address, anonymous, end);
+    const struct attachment *owner = attachments_find(&space->attachments, address, end);
 
+    if (!owner)
+        owner = attachments_owner(&space->attachments, file);
     return owner && !owner->runtime->has_prelude ? owner->runtime->id : WALK_RUNTIME_NONE;
 }
 
@@ -78,7 +84,10 @@ enum walk_result space_find_code(struct space *space, uint64_t address, uint64_t
 
     struct module *module = space_module(space, mapping);
 
-    *out = (struct walk_code){.runtime = stepping_runtime(space, address, !module, &end)};
+    *out = (struct walk_code){
+        .runtime = stepping_runtime(space, address, module ? mapping->file : NULL, &end),
+        .in_file = module && module->table,
+    };
     if (!module || module->state == MODULE_UNREADABLE)
         return WALK_CONTINUE;
 
@@ -120,9 +129,9 @@ static void list_ranges(struct space *space, uint64_t now_ns, GArray *ranges)
             continue;
         }
         for (uint64_t start = mapping->start, end; start < mapping->end; start = end) {
-            struct code_range range = {.runtime = stepping_runtime(space, start, anonymous, &end)};
+            struct code_range range = {.start = start};
 
-            range.start = start;
+            range.runtime = stepping_runtime(space, start, anonymous ? NULL : mapping->file, &end);
             range.end = end = MIN(end, mapping->end);
             range.bias = module ? module->bias : 0;
             range.table = module ? module->table : 0;
@@ -253,7 +262,8 @@ const char *space_thread_name(struct space *space, pid_t tid)
         const struct attachment *attachment = attachments_get(&space->attachments, id);
 
         if (attachment && attachment->runtime->thread_name && namespace_tid_of(space, tid))
-            name = attachment->runtime->thread_name(attachment->state, namespace_tid_of(space, tid));
+            name =
+                attachment->runtime->thread_name(attachment->state, namespace_tid_of(space, tid));
     }
     return name;
 }

@@ -52,8 +52,8 @@ struct module *space_module(struct space *space, const struct mapping *mapping);
 /* Opens the process's files now, in case it and they are gone by the time they are needed. */
 void space_open_files(struct space *space);
 
-/* Describes an address as walk_source's `find_code` does: WALK_MISS means that a file is being read.
- * With `load`, BPF gets the rows around it too. */
+/* Describes an address as walk_source's `find_code` does: WALK_MISS means that a file is being
+ * read. With `load`, BPF gets the rows around it too. */
 enum walk_result space_find_code(struct space *space, uint64_t address, uint64_t time_ns, bool load,
                                  struct walk_code *out);
 

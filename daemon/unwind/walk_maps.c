@@ -17,7 +17,13 @@ enum {
     UNUSED_OFFSET = 0xffff,
 };
 
-enum map_id { MAP_RANGES, MAP_ROWS, MAP_RUNTIMES, MAP_RULES, MAP_COUNT };
+enum map_id {
+    MAP_RANGES,
+    MAP_ROWS,
+    MAP_RUNTIMES,
+    MAP_RULES,
+    MAP_COUNT
+};
 
 static const struct {
     const char *name;
@@ -177,8 +183,8 @@ void walk_maps_load_rows(struct walk_maps *maps, uint32_t table, const struct ro
         return;
     if (rule_set_count(maps->rules) == WALK_MAX_RULES)
         start_afresh(maps);
-    while (maps->groups.length &&
-           maps->used[MAP_ROWS] + (size_t)GROUP_PAGES * ROW_MAX_PARTS > map_table[MAP_ROWS].capacity)
+    while (maps->groups.length && maps->used[MAP_ROWS] + (size_t)GROUP_PAGES * ROW_MAX_PARTS >
+                                      map_table[MAP_ROWS].capacity)
         evict_group(maps);
     for (uint32_t page = 0; whole && page < GROUP_PAGES; page++)
         whole = load_page(maps, (struct row_key){table, first_page + page, 0}, rows);

@@ -6,7 +6,10 @@
 
 #include "spinner.h"
 
-enum { WORD_COUNT = 500, WORD_BYTES = 48 };
+enum {
+    WORD_COUNT = 500,
+    WORD_BYTES = 48
+};
 
 static KEPT_APART int compare_words(const void *left, const void *right)
 {

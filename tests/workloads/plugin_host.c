@@ -1,5 +1,5 @@
-/* `plugin_host keep|unlink MILLISECONDS ROUNDS LIBRARY…` loads each library in turn, prints where it
- * landed, spins in it and unloads it. */
+/* `plugin_host keep|unlink MILLISECONDS ROUNDS LIBRARY…` loads each library in turn, prints where
+ * it landed, spins in it and unloads it. */
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>

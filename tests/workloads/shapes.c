@@ -115,8 +115,8 @@ static KEPT_APART void leave_worker(long unused)
 
 static KEPT_APART void name_threads(long unused)
 {
-    static const char *const names[] = {"[io 0]",     "a;b 12", "x) R (y",         "<b>&\"",
-                                        "two\nlines", "",       "fourteen-bytes\xc3\xa9"};
+    static const char *const names[] = {
+        "[io 0]", "a;b 12", "x) R (y", "<b>&\"", "two\nlines", "", "fourteen-bytes\xc3\xa9"};
 
     for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
         start_worker(names[i]);

@@ -4,7 +4,10 @@
 #include <Zydis/Zydis.h>
 #include <stdlib.h>
 
-enum { MAX_FRAME_BYTES = 1 << 24, MAX_PROLOGUE_SPREAD = 6 };
+enum {
+    MAX_FRAME_BYTES = 1 << 24,
+    MAX_PROLOGUE_SPREAD = 6
+};
 
 struct decoded {
     ZydisDecodedInstruction instruction;
@@ -55,7 +58,8 @@ static void classify_adjustment(const struct decoded *decoded, struct x86_instru
         out->effect = X86_LOSE_SP;
 }
 
-static void classify_push(const ZydisDecodedOperand *operand, bool pops, struct x86_instruction *out)
+static void classify_push(const ZydisDecodedOperand *operand, bool pops,
+                          struct x86_instruction *out)
 {
     out->pushed_bytes = pops ? -8 : 8;
     if (is_register(operand, ZYDIS_REGISTER_RBP))

@@ -26,7 +26,9 @@ enum x86_effect {
     X86_TRAP,
 };
 
-enum { X86_NO_TARGET = -1 };
+enum {
+    X86_NO_TARGET = -1
+};
 
 struct x86_instruction {
     uint32_t offset;

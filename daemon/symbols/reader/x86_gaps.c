@@ -6,7 +6,11 @@
 #include "symbols/reader/image.h"
 #include "symbols/reader/x86_rules.h"
 
-enum { MAX_PADDING_BYTES = 64, MAX_DECODED_BYTES = 4 << 20 };
+enum {
+    MAX_PADDING_BYTES = 64,
+    MAX_GAP_BYTES = 1 << 20, /* musl has 400 KB; what is larger is data, or a JIT's builtins */
+    MAX_DECODED_BYTES = 4 << 20,
+};
 
 struct filler {
     GArray *rows;
@@ -28,7 +32,8 @@ static void fill(struct filler *filler, const struct section *code, uint64_t sta
 {
     start = MAX(start, code->address);
     end = MIN(end, code->address + code->size_bytes);
-    if (start >= end || filler->decoded_bytes + (end - start) > MAX_DECODED_BYTES)
+    if (start >= end || end - start > MAX_GAP_BYTES ||
+        filler->decoded_bytes + (end - start) > MAX_DECODED_BYTES)
         return;
 
     const uint8_t *bytes = code->bytes + (start - code->address);

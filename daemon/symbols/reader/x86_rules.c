@@ -8,7 +8,14 @@
 
 #include "symbols/reader/x86_decode.h"
 
-enum { UNKNOWN = -1, BACKWARD_ROUNDS = 4, MAX_PADDING = 64, MAX_DEPTH = 1 << 28, RBP = 6, RSP = 7 };
+enum {
+    UNKNOWN = -1,
+    BACKWARD_ROUNDS = 4,
+    MAX_PADDING = 64,
+    MAX_DEPTH = 1 << 28,
+    RBP = 6,
+    RSP = 7
+};
 
 enum frame_mode {
     MODE_UNSEEN,
@@ -49,7 +56,8 @@ static int32_t depth_from_successors(const struct analysis *analysis, size_t ind
         return UNKNOWN;
     if (falls_through(instruction) && index + 1 < analysis->count)
         after = analysis->return_depths[index + 1];
-    /* A call leaves the stack aligned. If what follows does not fit that, the call never returns. */
+    /* A call leaves the stack aligned. If what follows does not fit that, the call never returns.
+     */
     if (instruction->effect == X86_CALL)
         return after % 16 == 8 ? after : UNKNOWN;
     if (after == UNKNOWN && instruction->target != X86_NO_TARGET)
@@ -113,7 +121,8 @@ static bool fits(const struct analysis *analysis, size_t index, struct frame_sta
         depth = 0;
     if (known->mode == MODE_DEPTH)
         depth = known->depth;
-    return state.depth >= 0 && state.depth < MAX_DEPTH && (depth == UNKNOWN || depth == state.depth);
+    return state.depth >= 0 && state.depth < MAX_DEPTH &&
+           (depth == UNKNOWN || depth == state.depth);
 }
 
 /* Returns false for a contradiction. */
@@ -134,7 +143,8 @@ static bool call_may_return(const struct analysis *analysis, size_t index, struc
 {
     size_t next = index + 1;
 
-    while (next + 1 < MIN(analysis->count, index + MAX_PADDING) && analysis->code[next].effect == X86_PADDING)
+    while (next + 1 < MIN(analysis->count, index + MAX_PADDING) &&
+           analysis->code[next].effect == X86_PADDING)
         next++;
     return next < analysis->count && state.mode != MODE_ROOT && fits(analysis, next, state);
 }
@@ -195,7 +205,8 @@ static void follow_all(struct analysis *analysis)
     struct frame_state dispatch = {0};
 
     for (size_t i = 0; i < analysis->count; i++) {
-        if (analysis->code[i].is_entry || (is_loose(analysis, i) && analysis->return_depths[i] == 0))
+        if (analysis->code[i].is_entry ||
+            (is_loose(analysis, i) && analysis->return_depths[i] == 0))
             follow(analysis, i, at_entry);
     }
     /* What is left are the cases of a switch, and functions that never return. */
@@ -217,6 +228,7 @@ static struct unwind_rule rule_of(const struct frame_state *state)
         return (struct unwind_rule){.kind = state->mode == MODE_ROOT ? UNWIND_STOP : UNWIND_NONE};
     return (struct unwind_rule){
         .kind = UNWIND_OFFSET,
+        .flags = UNWIND_INFERRED,
         .cfa_register = state->mode == MODE_RECORD ? RBP : RSP,
         .cfa_offset = state->mode == MODE_RECORD ? 16 : state->depth + 8,
         .ra_offset = -8,
@@ -248,7 +260,8 @@ void x86_infer_rules(const uint8_t *code, size_t size_bytes, uint32_t address, G
 
         if (memcmp(&rule, &row.rule, sizeof(rule)) == 0)
             continue;
-        row.address = address + (i < analysis.count ? analysis.code[i].offset : (uint32_t)size_bytes);
+        row.address =
+            address + (i < analysis.count ? analysis.code[i].offset : (uint32_t)size_bytes);
         row.rule = rule;
         g_array_append_val(rows, row);
     }

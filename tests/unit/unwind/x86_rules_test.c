@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "symbols/reader/image.h"
 #include "symbols/reader/rows.h"
+#include "symbols/reader/x86_decode.h"
 #include "symbols/reader/x86_rules.h"
 #include "unwind/row_table.h"
 
@@ -62,8 +63,14 @@ static void compare_with_compiler(const char *path)
     struct row_table *truth = table_of(rows_build(elf, NULL));
     struct row_table *guess = infer(text.bytes, text.size_bytes, (uint32_t)text.address);
 
-    for (uint64_t at = text.address; at < text.address + text.size_bytes; at++) {
-        if (rule_at(truth, at).kind != UNWIND_OFFSET)
+    g_autoptr(GArray) instructions = x86_decode(text.bytes, text.size_bytes);
+
+    for (guint i = 0; i < instructions->len; i++) {
+        struct x86_instruction instruction = g_array_index(instructions, struct x86_instruction, i);
+        uint64_t at = text.address + instruction.offset;
+
+        if (instruction.effect == X86_PADDING || rule_at(truth, at).kind != UNWIND_OFFSET ||
+            (rule_at(truth, at).flags & UNWIND_INFERRED))
             continue;
         described++;
         if (rule_at(guess, at).kind == UNWIND_NONE)
@@ -71,7 +78,8 @@ static void compare_with_compiler(const char *path)
         inferred++;
         wrong += contradicts(rule_at(guess, at), rule_at(truth, at));
     }
-    print_message("%s: %zu of %zu bytes inferred, %zu wrongly\n", path, inferred, described, wrong);
+    print_message("%s: %zu of %zu instructions inferred, %zu wrongly\n", path, inferred, described,
+                  wrong);
     assert_true(inferred > described / 100 * 90);
     assert_true(wrong < inferred / 500);
     row_table_free(truth);
