@@ -1,0 +1,202 @@
+/* Writes what `run` and `record` leave behind: see results.h. */
+#include "run/results.h"
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/output_file.h"
+#include "format/figures.h"
+#include "run/preview.h"
+#include "store/reader.h"
+#include "view/view.h"
+
+#define PAGE_NAME "flamegraph.html"
+#define STORE_NAME "profiles.db"
+
+enum {
+    SMALL_PNG_WIDTH = 800
+};
+
+/* The stacks come first, since --stacks-only stops after them. */
+static const struct {
+    const char *name;
+    const char *format;
+    uint32_t width; /* or 0 for the selection's */
+} profile_files[] = {
+    {"stacks.{pid}.out", "folded"}, {PAGE_NAME, "html"},
+    {"flamegraph.svg", "svg"},      {"flamegraph-small.png", "png", SMALL_PNG_WIDTH},
+    {"stacks.{pid}.json", "json"},  {"profile.cpuprofile", "cpuprofile"},
+};
+
+/* As grav names them. */
+static const struct {
+    const char *name;
+    const char *view;
+} view_files[] = {
+    {"scheduler-profile-{pid}.svg", "scheduler"},
+    {"cpu-tenancy-{pid}.svg", "tenancy"},
+};
+
+struct view_output {
+    const char *view;
+    struct view_source source;
+    struct selection selection;
+};
+
+static char *path_of(const struct results *results, const char *name)
+{
+    g_autoptr(GString) file = g_string_new(name);
+    g_autofree char *number = g_strdup_printf("%d", results->pid);
+
+    g_string_replace(file, "{pid}", number, 0);
+    return g_build_filename(results->folder, file->str, NULL);
+}
+
+/* The session's time, less the delay, within whatever range the user gave. */
+static void set_range(const struct results *results, int64_t stopped_ns)
+{
+    struct selection *selection = results->selection;
+    int64_t from_ns = results->started_ns + results->settings->delay_ns;
+    int64_t to_ns =
+        selection->seconds_ns ? MIN(stopped_ns, from_ns + selection->seconds_ns) : stopped_ns;
+
+    /* The store keeps times to the millisecond. */
+    from_ns -= from_ns % NS_PER_MS;
+    selection->from_ns =
+        selection_has(selection, "from") ? MAX(selection->from_ns, from_ns) : from_ns;
+    selection->to_ns = selection_has(selection, "to") ? MIN(selection->to_ns, to_ns) : to_ns;
+    if (selection->from_ns >= selection->to_ns) {
+        log_warning("profiling ended before --delay or --from had passed");
+        selection->to_ns = selection->from_ns + 1;
+    }
+}
+
+static int read_profile(const char *store, const struct selection *selection,
+                        struct profile *profile, struct error *error)
+{
+    g_autoptr(StoreReader) reader = NULL;
+    const struct store_query query = {.selection = selection, .step_ns = NS_PER_MS};
+
+    profile->info.keeps_times = true;
+    return store_reader_open(store, 0, &reader, error)
+               ?: store_read_profile(reader, &query, profile, error);
+}
+
+static int write_view(FILE *out, void *context, struct error *error)
+{
+    const struct view_output *output = context;
+
+    return view_write(output->view, &output->source, &output->selection, out, NULL, error);
+}
+
+static int copy_store(FILE *out, void *path, struct error *error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GMappedFile) store = g_mapped_file_new(path, false, &failure);
+
+    if (!store)
+        return error_set(error, -EIO, "%s", failure->message);
+    fwrite(g_mapped_file_get_contents(store), 1, g_mapped_file_get_length(store), out);
+    return 0;
+}
+
+static int write_folder(const struct results *results, const char *store,
+                        const struct profile *profile, struct error *error)
+{
+    bool is_whole = results->settings->stacks_only == STACKS_WITH_THE_REST;
+    g_autofree char *store_copy = path_of(results, STORE_NAME);
+    /* With the store saved, `query --db` can make whatever fails after it. */
+    int result = is_whole ? output_file_write(store_copy, copy_store, (void *)store, error) : 0;
+
+    for (size_t i = 0; i < (is_whole ? G_N_ELEMENTS(profile_files) : 1) && result == 0; i++) {
+        g_autofree char *path = path_of(results, profile_files[i].name);
+        struct selection selection = *results->selection;
+        selection.width = profile_files[i].width ?: selection.width;
+        result = output_file_write_profile(path, format_find(profile_files[i].format, NULL),
+                                           profile, &selection, error);
+    }
+    for (size_t i = 0; is_whole && i < G_N_ELEMENTS(view_files) && result == 0; i++) {
+        g_autofree char *path = path_of(results, view_files[i].name);
+        struct view_output output = {view_files[i].view, {store}, *results->selection};
+        output.selection.format = "svg";
+        result = output_file_write(path, write_view, &output, error);
+    }
+    return result;
+}
+
+/* What --stacks-only=-, -o and --format ask for. */
+static int write_extras(const struct results *results, const struct profile *profile,
+                        struct error *error)
+{
+    const struct selection *selection = results->selection;
+    const char *output = results->settings->output;
+    const struct format *format = selection->format || !output ? NULL : format_for_path(output);
+    int result = 0;
+
+    format = format ?: format_find(selection->format, NULL);
+    if (!results->folder && g_strcmp0(output, "-") != 0)
+        result = output_file_write_profile(NULL, output ? format_find(NULL, NULL) : format, profile,
+                                           selection, error);
+    if (result || !(output || (selection->format && results->folder)))
+        return result;
+    g_autofree char *name = g_strconcat("profile", format->extension, NULL);
+    g_autofree char *path = output ? g_strdup(output) : path_of(results, name);
+    return output_file_write_profile(path, format, profile, selection, error);
+}
+
+void results_announce(const struct session_settings *settings, const char *path)
+{
+    g_autofree char *whole = g_canonicalize_filename(path, NULL);
+    g_autofree char *link = g_filename_to_uri(whole, NULL, NULL);
+    g_autoptr(GError) failure = NULL;
+    char *argv[] = {"xdg-open", whole, NULL};
+
+    log_info("flame graph: %s", link);
+    if (settings->open &&
+        !g_spawn_async(NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL,
+                       NULL, NULL, &failure))
+        log_warning("cannot open it: %s", failure->message);
+}
+
+static void print_counters(const struct session *session)
+{
+    json_auto_t *status = collector_status(session_collector(session));
+
+    json_dumpf(status, stderr, JSON_INDENT(2));
+    putc('\n', stderr);
+}
+
+int results_write(const struct results *results, struct session *session, struct error *error)
+{
+    const struct session_settings *settings = results->settings;
+    g_autoptr(Profile) profile = profile_new();
+
+    set_range(results, clock_unix_ns() + NS_PER_MS);
+    if (settings->trace_info)
+        print_counters(session);
+    session_stop(session);
+    int result = invoker_give_directory(&results->invoker, session_directory(session), error);
+    result = result ?: invoker_become(&results->invoker, error);
+    result = result ?: read_profile(session_store(session), results->selection, profile, error);
+    if (result == 0 && results->folder)
+        result = write_folder(results, session_store(session), profile, error);
+    result = result ?: write_extras(results, profile, error);
+    if (result == 0 && settings->preview)
+        result = preview_write(profile, results->selection,
+                               settings_use_stdout(settings) ? stderr : stdout, error);
+    if (result)
+        return result;
+
+    g_autofree char *summary = figure_summary(profile);
+    fflush(stdout);
+    log_info("%s", summary);
+    if (results->folder) {
+        bool has_page = settings->stacks_only == STACKS_WITH_THE_REST;
+        g_autofree char *path = path_of(results, has_page ? PAGE_NAME : profile_files[0].name);
+        if (has_page)
+            results_announce(settings, path);
+        else
+            log_info("stacks: %s", path);
+    }
+    return 0;
+}

@@ -1,0 +1,101 @@
+/* The flags of `run` and `record`: see settings.h. */
+#include "run/settings.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/selection_flags.h"
+#include "format/format.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* As in 0x, a bare number is milliseconds. */
+static int parse_delay(void *field, const char *name, const char *value, struct error *error)
+{
+    bool is_bare = *value && !value[strspn(value, "0123456789.")];
+    g_autofree char *duration = g_strconcat(value, is_bare ? "ms" : "", NULL);
+
+    return units_parse_duration(duration, field, error);
+}
+
+static int parse_stacks_only(void *field, const char *name, const char *value, struct error *error)
+{
+    if (value && strcmp(value, "-") != 0)
+        return error_set(error, -EINVAL,
+                         "its only value is -, for standard output; -o names a file");
+    *(enum stacks_only *)field = value ? STACKS_TO_STDOUT : STACKS_ALONE;
+    return 0;
+}
+
+static int parse_disabled(void *field, const char *name, const char *value, struct error *error)
+{
+    return collector_parse_disabled(value, field, error);
+}
+
+#define FIELD(name) offsetof(struct session_settings, name)
+
+const struct option_spec session_options[] = {
+    {"output-dir", "DIR", "The folder of results; {pid} stands for the PID (default profile-{pid})",
+     OPTION_TEXT, FIELD(output_dir)},
+    {"timestamp-profiles", NULL, "Put the time before the folder's name", OPTION_SWITCH,
+     FIELD(timestamp_profiles)},
+    {"output", "FILE", "Also write the profile here, in --format or as its extension says",
+     OPTION_TEXT, FIELD(output), .letter = 'o'},
+    {"stacks-only", "[=-]", "Write only the folded stacks; with =-, to standard output",
+     OPTION_CUSTOM, FIELD(stacks_only), .parse = parse_stacks_only},
+    {"preview", NULL, "Show the flame graph in the terminal", OPTION_SWITCH, FIELD(preview),
+     .letter = 'p'},
+    {"open", NULL, "Open the flame graph in a browser", OPTION_SWITCH, FIELD(open)},
+    {"delay", "MS", "Leave out this much of the start", OPTION_CUSTOM, FIELD(delay_ns), "0",
+     .letter = 'd', .parse = parse_delay},
+    {"langs", NULL, "Colour frames by language", OPTION_SWITCH, FIELD(langs), .letter = 'l'},
+    {"tiers", NULL, "Colour frames by category", OPTION_SWITCH, FIELD(tiers), .letter = 't'},
+    {"hz", "N", "Samples a second, on each busy CPU", OPTION_INTEGER, FIELD(hz), "997", .min = 1,
+     .max = 10000},
+    {"disable", "LIST", "Switch off any of offcpu, wakers, alloc, faults, jvm, node and python",
+     OPTION_CUSTOM, FIELD(disabled), .parse = parse_disabled},
+    {"trace-info", NULL, "Print what the collector does, and its counters at the end",
+     OPTION_SWITCH, FIELD(trace_info)},
+    {0},
+};
+
+int settings_take_selection(struct session_settings *settings, struct selection **selection,
+                            struct error *error)
+{
+    g_autoptr(Selection) taken = selection_from_flags(&settings->selection);
+
+    if (settings->langs && settings->tiers)
+        return error_set(error, -EINVAL, "--langs and --tiers both choose the colours; give one");
+    if (settings->langs || settings->tiers)
+        taken->colors = settings->langs ? COLORS_LANGS : COLORS_TIERS;
+    if (!format_find(taken->format, error) || selection_finish(taken, error))
+        return -EINVAL;
+    *selection = g_steal_pointer(&taken);
+    return 0;
+}
+
+struct collector_options settings_for_collector(const struct session_settings *settings)
+{
+    return (struct collector_options){.hz = settings->hz, .disabled = settings->disabled};
+}
+
+bool settings_use_stdout(const struct session_settings *settings)
+{
+    return settings->stacks_only == STACKS_TO_STDOUT || g_strcmp0(settings->output, "-") == 0;
+}
+
+char *settings_folder(const struct session_settings *settings, pid_t pid)
+{
+    g_autoptr(GString) path = g_string_new(settings->output_dir ?: "profile-{pid}");
+    g_autofree char *number = g_strdup_printf("%d", pid);
+
+    if (settings->stacks_only == STACKS_TO_STDOUT)
+        return NULL;
+    g_string_replace(path, "{pid}", number, 0);
+    g_autofree char *whole = g_canonicalize_filename(path->str, NULL);
+    if (!settings->timestamp_profiles)
+        return g_steal_pointer(&whole);
+    const char *name = strrchr(whole, '/') + 1;
+    return g_strdup_printf("%.*s%" PRId64 "-%s", (int)(name - whole), whole,
+                           clock_unix_ns() / NS_PER_MS, name);
+}
