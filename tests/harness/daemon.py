@@ -121,3 +121,8 @@ class Daemon:
             assert time.monotonic() < deadline, f"{pattern!r} never weighed {weight:g} in {profile}"
             time.sleep(0.3)
         return profile
+
+    def settled(self, weight: float, pattern: str, **query: Any) -> Folded:
+        """A profile of that weight, which begins once stacks that match `pattern` have been seen."""
+        self.wait_for_weight(5, pattern)
+        return self.wait_for_weight(weight, from_=f"{time.time():.3f}", **query)

@@ -80,6 +80,12 @@ class Sandbox(ExitStack):
 
         return self.spawn_outside(*command, preexec_fn=enter, **options)
 
+    def spawn_ready(self, *command: Word, **options: Any) -> "subprocess.Popen[str]":
+        """Starts a workload, and waits until it prints "ready"."""
+        process = self.spawn(*command, **options)
+        assert process.stdout and process.stdout.readline() == "ready\n"
+        return process
+
     def spawn_outside(self, *command: Word, **options: Any) -> "subprocess.Popen[str]":
         """Starts a command that a daemon scoped to the sandbox does not see."""
         options = {"cwd": self.directory, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options}

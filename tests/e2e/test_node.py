@@ -1,0 +1,134 @@
+"""JavaScript frames, on Node.js processes that were started in the ordinary way before the daemon."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.daemon import Daemon, pilotlight
+from harness.folded import Folded, assert_same_top_ten
+from harness.paths import GUEST, ROOT, workload_source
+from harness.runtimes import conda_prefix
+from harness.sandbox import Sandbox
+
+SCRIPT = workload_source("node_shapes.mjs")
+VERSIONS = ["20", "26", *(pytest.param(version, marks=pytest.mark.full) for version in ("22", "24"))]
+RATE = ("--hz", 199 if GUEST else 1999)
+FLAWED = r"\[incomplete\]|\[truncated\]|\[javascript\]|\[generated code\]"
+
+
+def node(version: str) -> Path:
+    """"own" is the machine's, unless that is older than any we read, as Debian 12's is."""
+    if version == "own":
+        own = subprocess.check_output(["node", "-p", "process.execPath + ' ' + parseInt(process.versions.node)"], text=True)
+        path, _, major = own.rpartition(" ")
+        return Path(path) if int(major) >= 20 else node("20")
+    return conda_prefix(f"nodejs={version}") / "bin" / "node"
+
+
+def chain(*names: str, mark: str = "") -> str:
+    """Functions of the workload that follow each other, each with the line of its definition."""
+    lines = SCRIPT.read_text().split("\n")
+
+    def frame(name: str) -> str:
+        defined = rf"(function|const) {name}\b|^  {name}\(\) {{"
+        line = next(number for number, text in enumerate(lines, 1) if re.search(defined, text))
+        return rf"{re.escape(mark)}{name} {re.escape(str(SCRIPT))}:{line}_\[[ji]\]"
+
+    return ";".join(map(frame, names))
+
+
+@pytest.mark.parametrize("version", ["own", *VERSIONS])
+def test_a_known_split_comes_out_through_inlining(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(node(version), SCRIPT, "split")
+    daemon = Daemon(sandbox, *RATE)
+    profile = daemon.settled(5000, r";spin [^;]*_\[i\]")
+    assert profile.share(FLAWED) <= 0.02
+    for name, share in [("sixty", 0.6), ("thirty", 0.3), ("zehn_größe_十", 0.1)]:
+        assert profile.share("_start;.*" + chain("split", "round", name, "spin")) == pytest.approx(share, abs=0.03)
+    assert daemon.folded(tiers=1).share(chain("spin", mark="*"), of="spin ") > 0.5
+
+
+TIERS = {"~": ["--max-opt=0"], "^": ["--max-opt=1", "--always-sparkplug"], "+": ["--max-opt=2", "--maglev"]}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_tier_is_named_and_marked(sandbox: Sandbox, version: str) -> None:
+    marks = [mark for mark in TIERS if mark != "+" or version != "20"]  # Node.js 20 has no Maglev
+    pids = {mark: sandbox.spawn_ready(node(version), *TIERS[mark], SCRIPT, "split").pid for mark in marks}
+    daemon = Daemon(sandbox, *RATE)
+    for mark, pid in pids.items():
+        profile = daemon.settled(600, "sixty", pid=pid, tiers=1)
+        assert profile.share(FLAWED) <= 0.02
+        assert profile.share(chain("spin", mark=mark)) > 0.9
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_builtins_native_code_and_workers_are_in_their_places(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(node(version), SCRIPT, "mixed")
+    daemon = Daemon(sandbox, *RATE)
+    for expected in [
+        "uv_run;.*;listOnTimeout node:internal/timers:.*" + chain("tick", "matching") + ";.*RegExp",
+        chain("hashing") + ";pbkdf2Sync node:internal/crypto/pbkdf2:.*node::crypto::",
+        chain("sorting") + r";sort_\[j\];.*" + chain("compare", "spin"),
+    ]:
+        daemon.wait_for_weight(20, expected)
+    daemon.wait_for_weight(1000, "uv_run;.*epoll", kind="offcpu")
+
+    profile = daemon.settled(2000, chain("deep", "descend"))
+    assert profile.share(FLAWED) <= 0.02
+    assert profile.share("Worker::Run;.*" + chain("deep") + f"(;{chain('descend')}){{501}};spin ", of="descend") > 0.95
+    assert daemon.folded(exclude="core").weight("node:internal") == 0
+    assert daemon.folded(exclude="app").weight("node_shapes") == 0
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_names_stay_right_while_code_is_freed_and_its_addresses_reused(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(node(version), "--expose-gc", SCRIPT, "churn")
+    profile = Daemon(sandbox, *RATE).settled(4000, r"leaf\d+ ")
+    assert len({name for stack in profile.stacks for name in re.findall(r"leaf\d+", stack)}) > 100
+    assert profile.share(r";caller(\d+) [^;]*;leaf\1 ", of=r";caller\d+ [^;]*;leaf\d+ ") > 0.98
+
+
+def test_a_build_that_hides_its_layout_falls_back_to_its_perf_map(sandbox: Sandbox) -> None:
+    library = next(node("20").parents[1].glob("lib/libnode.so.*"))
+    # The dynamic linker finds symbols by hash and name, so only those that nothing binds may change.
+    (sandbox.directory / library.name).write_bytes(library.read_bytes().replace(b"v8dbg_Smi", b"v8xxx_Smi"))
+    private_tmp = 'mount -t tmpfs tmp /tmp && exec "$@"'
+    preload = f"LD_PRELOAD=./{library.name}"
+    command = ("env", preload, node("20"), "--perf-basic-prof", "--input-type=module", "-", "split")
+    with SCRIPT.open() as source:
+        sandbox.spawn_ready("unshare", "-pmf", "--mount-proc", "sh", "-c", private_tmp, "sh", *command, stdin=source)
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(200, r";\W?(split|round|spin) ")
+    assert "names come from its perf map" in daemon.text("status")
+
+
+@pytest.mark.guest
+def test_javascript_is_named_on_and_off_the_cpu_in_a_container(sandbox: Sandbox) -> None:
+    for shape in ("split", "blocked"):
+        sandbox.spawn_ready("unshare", "-pmf", "--mount-proc", node("own"), SCRIPT, shape)
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(20, "_start;.*" + chain("split", "round", "sixty", "spin"))
+    daemon.wait_for_weight(1000, chain("blocked"), kind="offcpu")
+
+
+def self_shares(profile: Folded) -> dict[str, float]:
+    """By the compiler's innermost function. V8's own profiler gives the collector no caller."""
+    weights: dict[str, float] = {}
+    for stack, weight in profile.stacks.items():
+        if not re.search(r"CollectGarbage|garbage collector", stack):
+            for line in re.findall(r"tsc\.js:(\d+)", stack)[-1:]:
+                weights[line] = weights.get(line, 0) + weight
+    return {line: weight / sum(weights.values()) for line, weight in weights.items()}
+
+
+def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, *RATE)
+    compiler = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
+    sandbox.run(node("own"), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)
+    ours = daemon.folded(thread="^(node|MainThread)$")
+    assert ours.share(FLAWED, of="tsc.js") <= 0.02
+    theirs = Folded(pilotlight("convert", sandbox.directory / "v8.cpuprofile", "--format=folded").stdout)
+    assert_same_top_ten(self_shares(ours), self_shares(theirs))

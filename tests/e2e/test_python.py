@@ -1,0 +1,125 @@
+"""Python frames, on interpreters that were started in the ordinary way before the daemon."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.daemon import Daemon
+from harness.folded import Folded, assert_same_top_ten
+from harness.paths import GUEST, workload_source
+from harness.runtimes import conda_prefix
+from harness.sandbox import Sandbox, Word
+
+SCRIPT = workload_source("python_shapes.py")
+DEBIAN = "/usr/bin/python3"
+VERSIONS = [
+    "debian",
+    "3.8",
+    "3.14",
+    *(pytest.param(version, marks=pytest.mark.full) for version in ("3.9", "3.10", "3.11", "3.12", "3.13")),
+]
+RATE = ("--hz", 199 if GUEST else 1999)
+FLAWED = r"\[incomplete\]|\[truncated\]|\[python\]"
+
+
+def interpreter(version: str) -> Word:
+    return DEBIAN if version == "debian" else conda_prefix(f"python={version}") / "bin" / "python3"
+
+
+def chain(*names: str) -> str:
+    """Python functions that follow each other with nothing shown in between."""
+    return ";".join(rf"{re.escape(name)} \([^;]*python_shapes\.py\)_\[j\]" for name in names)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_known_split_comes_out_with_qualified_names_and_lines(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(interpreter(version), SCRIPT, "split")
+    daemon = Daemon(sandbox, *RATE)
+    profile = daemon.settled(5000, chain("split"))
+    assert profile.share(FLAWED) <= 0.02
+    for name, share in [("Shop.sixty", 0.6), ("Shop.thirty", 0.3), ("zehn_größe_十", 0.1)]:
+        assert profile.share(chain("<module>", "split", name, "spin")) == pytest.approx(share, abs=0.03)
+
+    assert profile.weight("PyEval") == 0
+    assert daemon.folded(include="interpreter").share("PyEval", of="spin") > 0.5
+    hot_line = next(n for n, text in enumerate(SCRIPT.read_text().split("\n"), 1) if "the hot line" in text)
+    assert daemon.folded(lines=1).share(rf";spin \([^;]*:{hot_line}\)", of=";spin ") > 0.4
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(interpreter(version), SCRIPT, "mixed")
+    daemon = Daemon(sandbox, *RATE)
+    for expected in [
+        chain("callback", "callback.<locals>.key", "spin"),
+        chain("generator", "numbers", "spin"),
+        chain("outer_task", "inner_task", "spin"),
+        chain("extension") + ";([^;]*;)*deflate",
+    ]:
+        daemon.wait_for_weight(20, expected)
+    daemon.wait_for_weight(1000, chain("sleeper") + ";.*nanosleep|" + chain("sleeper") + ";.*select", kind="offcpu")
+
+    profile = daemon.settled(2000, chain("mixed", "deep", "descend"))
+    assert profile.share(FLAWED) <= 0.02
+    depths = {stack.count(";descend (") for stack in profile.stacks if re.search(chain("descend", "spin"), stack)}
+    assert depths == {501}
+    with_c = daemon.folded(include="interpreter")
+    assert with_c.share(chain("callback") + ";[^(]+;callback.<locals>.key ", of="<locals>.key ") > 0.98
+
+
+def test_past_the_depth_limit_the_leaves_are_kept(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(DEBIAN, SCRIPT, "bottomless")
+    profile = Daemon(sandbox, "--hz", 199).settled(100, chain("descend", "spin"))
+    assert profile.share(r"^[^;]*;\[truncated\];", of=";spin ") == 1
+
+
+def test_a_virtual_environment_on_a_shared_library_in_a_container(sandbox: Sandbox) -> None:
+    launcher = sandbox.directory / "embedded"
+    source = "int Py_BytesMain(int, char **); int main(int c, char **v) { return Py_BytesMain(c, v); }"
+    subprocess.run(["gcc", "-o", launcher, "-xc", "-", "-l:libpython3.11.so.1.0"], input=source, text=True, check=True)
+    sandbox.run(DEBIAN, "-m", "venv", "--without-pip", "venv")
+    shutil.move(launcher, sandbox.directory / "venv/bin/embedded")
+    sandbox.spawn_ready("unshare", "-pmf", "--mount-proc", "venv/bin/embedded", SCRIPT, "split")
+    assert Daemon(sandbox, *RATE).settled(1000, chain("split")).share(chain("<module>", "split")) >= 0.98
+
+
+def test_an_unknown_version_keeps_its_native_frames_and_says_so(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(interpreter("3.7"), SCRIPT, "split")
+    daemon = Daemon(sandbox, *RATE)
+    assert daemon.wait_for_weight(200, "PyEval_EvalFrame").weight(r"_\[j\]") == 0
+    assert "only its native frames show" in daemon.text("status")
+
+
+@pytest.mark.guest
+def test_python_is_named_on_and_off_the_cpu(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(DEBIAN, SCRIPT, "split")
+    sandbox.spawn_ready(DEBIAN, SCRIPT, "sleeper")
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(20, "_start;.*" + chain("<module>", "split", "Shop.sixty", "spin"))
+    daemon.wait_for_weight(1000, chain("<module>", "sleeper"), kind="offcpu")
+
+
+def self_shares(profile: Folded) -> dict[str, float]:
+    """By the innermost Python function's name, without its class."""
+    shares: dict[str, float] = {}
+    for stack, weight in profile.stacks.items():
+        for name in re.findall(r"([\w<>]+) \([^;]*\.py[:\d]*\)", stack)[-1:]:
+            shares[name] = shares.get(name, 0) + weight / profile.total
+    return shares
+
+
+def test_the_hottest_functions_agree_with_py_spy(sandbox: Sandbox, tmp_path: Path) -> None:
+    py_spy = conda_prefix("py-spy") / "bin" / "py-spy"
+    process = sandbox.spawn_ready(DEBIAN, SCRIPT, "library")
+    daemon = Daemon(sandbox, *RATE)
+    ours = self_shares(daemon.settled(8000, chain("library")))
+    daemon.stop()
+
+    text = ""
+    while Folded(text).total < 3000:
+        sandbox.run(py_spy, "record", "-p", process.pid, "-d", 4, "-r", 400, "-f", "raw", "-o", tmp_path / "spy")
+        text += (tmp_path / "spy").read_text()
+    assert_same_top_ten(ours, self_shares(Folded(text)))

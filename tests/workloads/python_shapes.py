@@ -1,0 +1,119 @@
+"""Python programs whose profiles are known: `python_shapes.py SHAPE`. It runs on 3.8 and later."""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+import zlib
+from typing import Iterator
+
+
+def spin(rounds: int) -> int:
+    total = 0
+    for number in range(rounds):
+        total += number * number  # the hot line
+    return total
+
+
+class Shop:
+    def sixty(self) -> None:
+        spin(60_000)
+
+    @staticmethod
+    def thirty() -> None:
+        spin(30_000)
+
+
+def zehn_größe_十() -> None:
+    spin(10_000)
+
+
+def split() -> None:
+    while True:
+        Shop().sixty()
+        Shop.thirty()
+        zehn_größe_十()
+
+
+def descend(depth: int) -> int:
+    return descend(depth - 1) if depth else spin(1_000_000)
+
+
+def deep() -> None:
+    while True:
+        descend(500)
+
+
+def bottomless() -> None:
+    sys.setrecursionlimit(10_000)
+    while True:
+        descend(5000)
+
+
+def callback() -> None:
+    def key(number: int) -> int:
+        return spin(20_000) + number
+
+    while True:
+        sorted(range(10), key=key)
+
+
+def extension() -> None:
+    data = os.urandom(1 << 18)
+    while True:
+        zlib.compress(data)
+
+
+def numbers() -> Iterator[int]:
+    while True:
+        yield spin(20_000)
+
+
+def generator() -> None:
+    for _ in numbers():
+        pass
+
+
+async def inner_task() -> None:
+    spin(50_000)
+    await asyncio.sleep(0)
+
+
+async def outer_task() -> None:
+    while True:
+        await inner_task()
+
+
+def coroutine() -> None:
+    asyncio.run(outer_task())
+
+
+def sleeper() -> None:
+    time.sleep(3600)
+
+
+def mixed() -> None:
+    """Every way of calling, each in a thread of its own, and one in a forked worker."""
+    if os.fork() == 0:
+        deep()
+    for shape in (callback, extension, generator, coroutine, sleeper):
+        threading.Thread(target=shape).start()
+
+
+def library() -> None:
+    """A job that spends its time in the standard library's own Python."""
+    import difflib
+    import io
+    import tokenize
+
+    with open(difflib.__file__, encoding="utf-8") as file:
+        source = file.read()
+    lines = source.splitlines()[:900]
+    while True:
+        list(tokenize.generate_tokens(io.StringIO(source).readline))
+        list(difflib.ndiff(lines, [line.replace("a", "e") if number % 9 < 2 else line for number, line in enumerate(lines)]))
+
+
+print("ready", flush=True)
+globals()[sys.argv[1]]()
