@@ -47,7 +47,7 @@ def test_a_known_split_comes_out_through_inlining(sandbox: Sandbox, version: str
     assert profile.share(FLAWED) <= 0.02
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("zehn_größe_十", 0.1)]:
         assert profile.share("_start;.*" + chain("split", "round", name, "spin")) == pytest.approx(share, abs=0.03)
-    assert daemon.folded(tiers=1).share(chain("spin", mark="*"), of="spin ") > 0.5
+    assert daemon.folded(split_tiers=1).share(chain("spin", mark="*"), of="spin ") > 0.5
 
 
 TIERS = {"~": ["--max-opt=0"], "^": ["--max-opt=1", "--always-sparkplug"], "+": ["--max-opt=2", "--maglev"]}
@@ -59,7 +59,7 @@ def test_each_tier_is_named_and_marked(sandbox: Sandbox, version: str) -> None:
     pids = {mark: sandbox.spawn_ready(node(version), *TIERS[mark], SCRIPT, "split").pid for mark in marks}
     daemon = Daemon(sandbox, *RATE)
     for mark, pid in pids.items():
-        profile = daemon.settled(600, "sixty", pid=pid, tiers=1)
+        profile = daemon.settled(600, "sixty", pid=pid, split_tiers=1)
         assert profile.share(FLAWED) <= 0.02
         assert profile.share(chain("spin", mark=mark)) > 0.9
 
@@ -126,6 +126,7 @@ def self_shares(profile: Folded) -> dict[str, float]:
 
 def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, *RATE)
+    subprocess.run(["make", "-s", "node_modules/.development"], cwd=ROOT, check=True)
     compiler = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
     sandbox.run(node("own"), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)
     ours = daemon.folded(thread="^(node|MainThread)$")
