@@ -13,6 +13,10 @@ WALK_INLINE int walk_runtime_step(struct walk *walk, const struct walk_code *cod
     switch (code->runtime) {
     case WALK_RUNTIME_HOTSPOT:
         return hotspot_step(walk);
+    case WALK_RUNTIME_V8:
+        if (code->rule.kind != UNWIND_NONE && !(code->rule.flags & UNWIND_INFERRED))
+            return WALK_NATIVE;
+        return v8_step(walk, code->in_file);
     default:
         return WALK_NATIVE;
     }

@@ -40,6 +40,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
 
     memcpy(plan->data, &offsets, sizeof(offsets));
     plan->owns_anonymous_code = true;
+    plan->owns_own_file = true;
     g_snprintf(plan->status, sizeof(plan->status), "V8 %d", v8->heap.layout.major);
     v8->functions = v8_functions_new(&v8->heap);
     v8->codes = v8_codes_new(&v8->heap, v8->functions);
