@@ -1,0 +1,26 @@
+/* The jobs of store_writer_maintain(). Each step is short, and leaves the store consistent if the
+ * process dies after it. Failures stick to the writer's connection. */
+#pragma once
+
+#include "store/writer_state.h"
+
+/* Begins to roll the oldest slices of the tier below into one of `tier`, if its time is over or,
+ * with `early`, if there are any. Returns whether it began. */
+bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early);
+void rollup_step(struct store_writer *writer);
+void rollup_free(struct rollup *rollup);
+
+/* The coarsest tier that is made. A slice expires as a whole, so it must be short beside the
+ * retention. */
+enum slice_tier rollup_top_tier(const struct store_writer *writer);
+
+/* Each of these returns whether it had anything to do. */
+bool expire_hidden(struct store_writer *writer);
+bool expire_by_age(struct store_writer *writer);
+bool expire_by_size(struct store_writer *writer);
+bool expire_waits_and_events(struct store_writer *writer);
+
+/* Begins to remove the dictionary entries that nothing uses, if enough history has expired. */
+bool sweep_begin(struct store_writer *writer);
+void sweep_step(struct store_writer *writer);
+void sweep_cancel(struct store_writer *writer);

@@ -1,0 +1,214 @@
+/* Rolls buckets into a minute, or minutes into an hour, one series after another: gather the
+ * children's rows, fold them if they are too many, write them. The new slice is hidden until one
+ * last transaction gives it its children, so no reader and no crash sees half of it. */
+#include "store/fold.h"
+#include "store/maintenance.h"
+#include "store/scan.h"
+#include "store/tally.h"
+
+enum {
+    RETENTION_SLICES = 10, /* at least so many of the top tier fit in the retention */
+    MIN_ROW_UNIT = 100,
+    WRITE_STEP_ROWS = 2048,
+};
+
+/* For each unit of a series' `row_allowance`, a slice gets one row for so much of the size limit.
+ */
+static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 1 << 20, 1 << 19};
+#define DEFAULT_LIMIT_BYTES (UINT64_C(2) << 30)
+
+struct rollup {
+    struct slice slice;
+    GArray *children;
+    enum series_id series;
+    guint gathered;    /* children */
+    GHashTable *tally; /* while gathering and folding */
+    struct fold *fold;
+    GArray *rows; /* while writing */
+    guint written;
+};
+
+void rollup_free(struct rollup *rollup)
+{
+    g_array_unref(rollup->children);
+    g_clear_pointer(&rollup->fold, fold_free);
+    g_clear_pointer(&rollup->tally, g_hash_table_unref);
+    g_clear_pointer(&rollup->rows, g_array_unref);
+    g_free(rollup);
+}
+
+enum slice_tier rollup_top_tier(const struct store_writer *writer)
+{
+    int64_t retention_ns = writer->options.retention_ns;
+    enum slice_tier tier = SLICE_HOUR;
+
+    while (retention_ns && slice_tier_ns[tier] * RETENTION_SLICES > retention_ns)
+        tier--;
+    return tier;
+}
+
+/* Whether more children of a run may yet come for the time before `end_ns`. */
+static bool may_grow(struct store_writer *writer, const struct slice *last, int64_t end_ns)
+{
+    const GList *held = writer->buckets.queue.head;
+
+    return last->to_ns < end_ns &&
+           (last->run == writer->buckets.run ||
+            (held && ((const struct bucket *)held->data)->slice.run == last->run));
+}
+
+static GArray *find_children(struct store_writer *writer, enum slice_tier tier, bool early)
+{
+    struct sql *sql = &writer->file.sql;
+    struct slice first;
+
+    if (!slice_load(sql, &first,
+                    "SELECT * FROM slices WHERE parent = 0 AND tier = ? AND sealed "
+                    "ORDER BY id LIMIT 1",
+                    SQL_VALUES(tier - 1)))
+        return NULL;
+    int64_t end_ns = first.from_ns - first.from_ns % slice_tier_ns[tier] + slice_tier_ns[tier];
+    g_autoptr(GArray) children =
+        slices_load(sql,
+                    "SELECT * FROM slices WHERE parent = 0 AND tier = ? AND sealed AND run = ? AND "
+                    "from_ns < ? ORDER BY id LIMIT 60",
+                    SQL_VALUES(tier - 1, first.run, end_ns));
+    const struct slice *slices = (const void *)children->data;
+    guint count = 1;
+
+    while (count < children->len && slices[count].from_ns == slices[count - 1].to_ns)
+        count++;
+    if (sql->failure ||
+        (!early && count == children->len && may_grow(writer, &slices[count - 1], end_ns)))
+        return NULL;
+    return g_array_set_size(g_steal_pointer(&children), count);
+}
+
+bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
+{
+    GArray *children = tier <= rollup_top_tier(writer) ? find_children(writer, tier, early) : NULL;
+
+    if (!children)
+        return false;
+    struct slice slice = g_array_index(children, struct slice, children->len - 1);
+
+    slice.id = ++writer->buckets.last_slice;
+    slice.tier = tier;
+    slice.parent = SLICE_HIDDEN;
+    slice.from_ns = slice.detail_ns = g_array_index(children, struct slice, 0).from_ns;
+    /* So a wait that a slice leaves in `waits` is of its class, and left by its children too. */
+    slice.waits_from_ns = slice.from_ns - slice_tier_ns[tier];
+    slice.waits_to_ns = slice.to_ns;
+    for (guint i = 0; i < children->len; i++) {
+        const struct slice *child = &g_array_index(children, struct slice, i);
+
+        slice.period_ns = MIN(slice.period_ns, child->period_ns);
+        slice.folded |= child->folded;
+    }
+    writer->rollup =
+        g_memdup2(&(struct rollup){slice, children, .tally = tally_new()}, sizeof(struct rollup));
+    return true;
+}
+
+static void add_row(void *context, struct row *row)
+{
+    struct rollup *rollup = context;
+    const struct series *series = &series_table[rollup->series];
+
+    for (unsigned i = 0; i < series->keys; i++)
+        if (!series->columns[i].name)
+            row->cells[i] = 0;
+    tally_add(rollup->tally, series, row);
+}
+
+static size_t max_rows(const struct store_writer *writer, const struct rollup *rollup)
+{
+    uint64_t limit = writer->file.limit_bytes ? writer->file.limit_bytes : DEFAULT_LIMIT_BYTES;
+
+    return series_table[rollup->series].row_allowance *
+           MAX(limit / bytes_per_row_unit[rollup->slice.tier], MIN_ROW_UNIT);
+}
+
+static void start_writing(struct rollup *rollup)
+{
+    rollup->rows = tally_rows(rollup->tally, &series_table[rollup->series]);
+    rollup->written = 0;
+    g_hash_table_remove_all(rollup->tally);
+}
+
+static void gather(struct store_writer *writer, struct rollup *rollup)
+{
+    struct scan scan = {&writer->file.sql, &writer->buckets.packer, rollup->series,   ~0U, 0,
+                        INT64_MAX,         .visit = add_row,        .context = rollup};
+
+    if (rollup->gathered < rollup->children->len) {
+        scan_slice(&scan, &g_array_index(rollup->children, struct slice, rollup->gathered++));
+        return;
+    }
+    scan_waits(&scan, rollup->children, &rollup->slice);
+    rollup->fold = fold_new(rollup->tally, &series_table[rollup->series], max_rows(writer, rollup));
+    if (!rollup->fold)
+        start_writing(rollup);
+}
+
+static void fold(struct store_writer *writer, struct rollup *rollup)
+{
+    GHashTable *folded = fold_step(rollup->fold, &writer->dictionary);
+
+    if (!folded)
+        return;
+    g_clear_pointer(&rollup->fold, fold_free);
+    g_hash_table_unref(rollup->tally);
+    rollup->tally = folded;
+    rollup->slice.folded = true;
+    start_writing(rollup);
+}
+
+static void write_rows(struct store_writer *writer, struct rollup *rollup)
+{
+    size_t count = MIN(rollup->rows->len - rollup->written, WRITE_STEP_ROWS);
+
+    if (count) {
+        store_file_begin(&writer->file);
+        slice_save(&writer->file.sql, &rollup->slice);
+        slice_insert_rows(&writer->file.sql, rollup->slice.id, rollup->series, rollup->rows,
+                          rollup->written, count);
+        store_file_commit(&writer->file);
+    }
+    rollup->written += count;
+    if (rollup->written < rollup->rows->len)
+        return;
+    g_clear_pointer(&rollup->rows, g_array_unref);
+    rollup->gathered = 0;
+    rollup->series++;
+}
+
+static void finish(struct store_writer *writer, struct rollup *rollup)
+{
+    struct sql *sql = &writer->file.sql;
+
+    rollup->slice.parent = SLICE_ROOT;
+    store_file_begin(&writer->file);
+    slice_save(sql, &rollup->slice);
+    for (guint i = 0; i < rollup->children->len; i++)
+        sql_run(sql, "UPDATE slices SET parent = ? WHERE id = ?",
+                SQL_VALUES(rollup->slice.id, g_array_index(rollup->children, struct slice, i).id));
+    store_file_commit(&writer->file);
+    g_clear_pointer(&writer->rollup, rollup_free);
+}
+
+void rollup_step(struct store_writer *writer)
+{
+    struct rollup *rollup = writer->rollup;
+
+    if (rollup->series == SERIES_COUNT && writer->journal->len)
+        journal_write_some(writer->journal, &writer->file); /* It has the folded stacks. */
+    else if (rollup->series == SERIES_COUNT)
+        finish(writer, rollup);
+    else if (rollup->rows)
+        write_rows(writer, rollup);
+    else if (rollup->fold)
+        fold(writer, rollup);
+    else
+        gather(writer, rollup);
+}

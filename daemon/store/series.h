@@ -1,0 +1,145 @@
+/* Everything measured is a row in one of a few series: key cells that say who and what, then value
+ * cells. One table describes them, so packing, roll-up, scanning and clean-up are written once. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The store keeps these numbers. The first four are those of enum sample_kind. */
+enum series_id {
+    SERIES_CPU,
+    SERIES_OFFCPU,
+    SERIES_ALLOC,
+    SERIES_FAULTS,
+    SERIES_WAKEUPS,
+    SERIES_DELAYS,
+    SERIES_COUNTERS,
+    SERIES_LATENCY,
+    SERIES_TENANCY,
+    SERIES_LOSSES,
+    SERIES_TOTALS, /* the first four without stacks; buckets do not have it */
+    SERIES_COUNT,
+};
+
+/* Every series begins with these. */
+enum {
+    CELL_PROCESS,
+    CELL_TID,
+    CELL_NAME,
+    CELL_OWN
+};
+
+/* Totals have their kind in place of a stack, and allocations their accuracy in place of a state.
+ */
+enum {
+    SAMPLE_STACK = CELL_OWN,
+    SAMPLE_STATE,
+    SAMPLE_REASON,
+    SAMPLE_COUNT,
+    SAMPLE_AMOUNT
+};
+enum {
+    TOTAL_KIND = SAMPLE_STACK
+};
+
+enum {
+    WAKEUP_STACK = SAMPLE_STACK,
+    WAKEUP_CONTEXT,
+    WAKEUP_REASON,
+    WAKEUP_WAKER, /* process, tid and name */
+    WAKEUP_WAKER_STACK = WAKEUP_WAKER + CELL_OWN,
+    WAKEUP_COUNT,
+    WAKEUP_NS,
+};
+
+enum {
+    DELAY_CAUSE = CELL_OWN,
+    DELAY_CONTENDER,
+    DELAY_COUNT,
+    DELAY_NS
+};
+
+enum {
+    COUNTER_ON_CPU = CELL_OWN,
+    COUNTER_RUNNABLE,
+    COUNTER_SLEEPING,
+    COUNTER_UNINTERRUPTIBLE,
+    COUNTER_QUOTA,
+    COUNTER_SWITCHES_PREEMPTED,
+    COUNTER_SWITCHES_SLEEPING,
+    COUNTER_SWITCHES_UNINTERRUPTIBLE,
+    COUNTER_SWITCHES_OTHER,
+    COUNTER_MIGRATIONS,
+    COUNTER_LATENCY_MAX,
+    COUNTER_NAMED_MS,
+    ROW_CELLS,
+};
+
+/* Latency by bin, and tenancy by CPU. */
+enum {
+    SPLIT_KEY = CELL_OWN,
+    SPLIT_VALUE
+};
+
+enum {
+    LOSS_LOST = CELL_OWN,
+    LOSS_KEPT
+};
+
+/* Rows in bulk are allocated with only the cells of their series: see series_row_bytes(). */
+struct row {
+    int64_t from_ns;
+    int64_t to_ns; /* equal to from_ns for an instant */
+    uint64_t cells[ROW_CELLS];
+};
+
+enum cell_role {
+    ROLE_PROCESS, /* these three are IDs in a dictionary */
+    ROLE_NAME,
+    ROLE_STACK,
+    ROLE_KEY,
+    ROLE_SUM,
+    ROLE_MAXIMUM,
+};
+
+struct column {
+    const char *name; /* NULL if minutes and hours do without it */
+    enum cell_role role;
+};
+
+struct series {
+    const char *table;
+    unsigned keys;
+    unsigned width;
+    unsigned row_allowance; /* of a slice, relative to other series; 0 if it is never folded */
+    struct column columns[ROW_CELLS];
+};
+
+extern const struct series series_table[SERIES_COUNT];
+
+static inline size_t series_row_bytes(const struct series *series)
+{
+    return offsetof(struct row, cells) + series->width * sizeof(uint64_t);
+}
+
+/* Returns an empty array for rows of the series. */
+GArray *series_new_rows(const struct series *series);
+
+static inline struct row *series_row_at(const struct series *series, const GArray *rows,
+                                        size_t index)
+{
+    return (struct row *)(void *)(rows->data + index * series_row_bytes(series));
+}
+
+/* Statements on a series' table, for g_free(). Both have the slice as their first parameter. The
+ * SELECT starts at the process that is its second. */
+char *series_select_sql(const struct series *series);
+char *series_insert_sql(const struct series *series);
+
+/* Cuts a row down to what lies in [from_ns, to_ns). Returns false if nothing does. The parts of a
+ * row add up to it exactly however it is cut, and rounding favours none of them. */
+bool row_cut(const struct series *series, struct row *row, int64_t from_ns, int64_t to_ns);
+
+/* Adds values, and widens the span to hold both. */
+void row_merge(const struct series *series, struct row *sum, const struct row *term);

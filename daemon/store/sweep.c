@@ -1,0 +1,173 @@
+/* Removes the processes, names, frames and stacks that nothing uses, while recording goes on.
+ *
+ * It marks what is in memory, then what each slice and wait refers to, and then deletes the rest
+ * in steps. Meanwhile the dictionary, whose caches start empty, marks all that it hands out. */
+#include "store/maintenance.h"
+#include "store/scan.h"
+
+enum {
+    STEP_ROWS = 4096,
+    /* A sweep is due when the history that expired is this part of the detail that is kept. */
+    DUE_PARTS = 4,
+};
+
+struct sweep {
+    int64_t slice; /* the last that was marked in full */
+    enum series_id series;
+    bool slices_done;
+    struct long_wait wait; /* the last that was marked */
+    bool waits_done;
+    size_t table;  /* in `tables` */
+    int64_t below; /* what is left of that */
+    struct marks *marks;
+};
+
+/* In this order, each from its highest ID down: whatever stays marks what it refers to. */
+static const struct {
+    enum dictionary_table table;
+    const char *select;
+    const char *delete;
+    enum dictionary_table second_refers_to;
+    enum dictionary_table rest_refer_to;
+} tables[] = {
+    {TABLE_STACKS, "SELECT id, parent, frame FROM stacks WHERE id < ? ORDER BY id DESC LIMIT ?",
+     "DELETE FROM stacks WHERE id = ?", TABLE_STACKS, TABLE_FRAMES},
+    {TABLE_FRAMES, "SELECT id FROM frames WHERE id < ? ORDER BY id DESC LIMIT ?",
+     "DELETE FROM frames WHERE id = ?"},
+    {TABLE_PROCESSES,
+     "SELECT id, name, parent_name, exe, cgroup, unit, container, runtime, note FROM processes "
+     "WHERE id < ? ORDER BY id DESC LIMIT ?",
+     "DELETE FROM processes WHERE id = ?", TABLE_NAMES, TABLE_NAMES},
+    {TABLE_NAMES, "SELECT id FROM names WHERE id < ? ORDER BY id DESC LIMIT ?",
+     "DELETE FROM names WHERE id = ?"},
+};
+
+static bool is_due(struct sql *sql)
+{
+    int64_t garbage_ns = sql_run(sql, "SELECT garbage_ns FROM store", SQL_NO_VALUES);
+
+    return garbage_ns &&
+           garbage_ns * DUE_PARTS >=
+               sql_run(sql,
+                       "SELECT (SELECT clock_ns FROM slices WHERE tier = 0 ORDER BY id DESC) - "
+                       "(SELECT clock_ns FROM slices WHERE tier = 0 ORDER BY id)",
+                       SQL_NO_VALUES);
+}
+
+bool sweep_begin(struct store_writer *writer)
+{
+    if (!is_due(&writer->file.sql))
+        return false;
+    if (writer->journal->len) {
+        journal_write_some(writer->journal, &writer->file);
+        if (writer->journal->len)
+            return true;
+    }
+    struct marks *marks = marks_new(writer->dictionary.last_ids);
+
+    writer->sweep = g_memdup2(&(struct sweep){.wait.class = -1, .below = INT64_MAX, .marks = marks},
+                              sizeof(struct sweep));
+    writer->dictionary.marks = marks;
+    dictionary_trim(&writer->dictionary, true);
+    live_trim(&writer->live);
+    live_mark(&writer->live, marks);
+    buckets_mark(&writer->buckets, marks);
+    return true;
+}
+
+void sweep_cancel(struct store_writer *writer)
+{
+    g_clear_pointer(&writer->dictionary.marks, marks_free);
+    g_clear_pointer(&writer->sweep, g_free);
+}
+
+static void mark_row(void *context, struct row *row)
+{
+    const struct sweep *sweep = context;
+
+    marks_set_row(sweep->marks, &series_table[sweep->series], row);
+}
+
+/* A slice that is rolled up meanwhile gets a higher ID, and so is still to come. */
+static void mark_slice(struct store_writer *writer, struct sweep *sweep)
+{
+    struct slice slice;
+    struct scan scan = {&writer->file.sql,  &writer->buckets.packer, sweep->series,
+                        .to_ns = INT64_MAX, .visit = mark_row,       .context = sweep};
+
+    if (!slice_load(scan.sql, &slice, "SELECT * FROM slices WHERE id > ? ORDER BY id LIMIT 1",
+                    SQL_VALUES(sweep->slice))) {
+        sweep->slices_done = true;
+        return;
+    }
+    scan_slice(&scan, &slice);
+    /* Totals refer to nothing that samples do not. */
+    if (++sweep->series == SERIES_TOTALS) {
+        sweep->series = 0;
+        sweep->slice = slice.id;
+    }
+}
+
+static void mark_waits(struct sql *sql, struct sweep *sweep)
+{
+    struct long_wait *wait = &sweep->wait;
+    sqlite3_stmt *rows =
+        sql_query(sql,
+                  "SELECT * FROM waits WHERE (class, run, to_ns, id) > (?, ?, ?, ?) "
+                  "ORDER BY class, run, to_ns, id LIMIT ?",
+                  SQL_VALUES(wait->class, wait->run, wait->to_ns, wait->id, STEP_ROWS));
+
+    sweep->waits_done = true;
+    while (sql_next(sql, rows)) {
+        *wait = long_wait_read(rows);
+        marks_set(sweep->marks, TABLE_PROCESSES, wait->process);
+        marks_set(sweep->marks, TABLE_NAMES, wait->name);
+        marks_set(sweep->marks, TABLE_STACKS, wait->stack);
+        sweep->waits_done = false;
+    }
+}
+
+static void delete_unmarked(struct store_file *file, struct sweep *sweep)
+{
+    struct sql *sql = &file->sql;
+    __auto_type table = &tables[sweep->table];
+    g_autoptr(GArray) unused = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    sqlite3_stmt *rows = sql_query(sql, table->select, SQL_VALUES(sweep->below, STEP_ROWS));
+    int64_t started_at = sweep->below;
+
+    while (unused->len < MIN(file->batch_rows, STEP_ROWS / 4) && sql_next(sql, rows)) {
+        sweep->below = sqlite3_column_int64(rows, 0);
+        if (!marks_has(sweep->marks, table->table, sweep->below)) {
+            g_array_append_val(unused, sweep->below);
+            continue;
+        }
+        for (int i = 1; i < sqlite3_column_count(rows); i++)
+            marks_set(sweep->marks, i == 1 ? table->second_refers_to : table->rest_refer_to,
+                      sqlite3_column_int64(rows, i));
+    }
+    sqlite3_reset(rows);
+    if (sweep->below == started_at) {
+        sweep->table++;
+        sweep->below = INT64_MAX;
+    }
+    store_file_begin(file);
+    for (guint i = 0; i < unused->len; i++)
+        sql_run(sql, table->delete, SQL_VALUES(g_array_index(unused, int64_t, i)));
+    if (sweep->table == G_N_ELEMENTS(tables))
+        sql_run(sql, "UPDATE store SET garbage_ns = 0", SQL_NO_VALUES);
+    store_file_commit(file);
+}
+
+void sweep_step(struct store_writer *writer)
+{
+    struct sweep *sweep = writer->sweep;
+
+    if (!sweep->slices_done)
+        mark_slice(writer, sweep);
+    else if (!sweep->waits_done)
+        mark_waits(&writer->file.sql, sweep);
+    else
+        delete_unmarked(&writer->file, sweep);
+    if (sweep->table == G_N_ELEMENTS(tables))
+        sweep_cancel(writer);
+}
