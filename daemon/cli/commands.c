@@ -5,11 +5,16 @@
 
 const struct command *const commands[] = {
     // clang-format off
+    &daemon_command,
+    &serve_command,
+    &query_command,
+    &top_command,
     &convert_command,
     &perf_map_command,
     &url_command,
     &doctor_command,
     &help_command,
+    &server_command,
     &reader_command,
     &downloader_command,
     NULL,
