@@ -12,6 +12,7 @@ enum {
     UNKNOWN = -1,
     BACKWARD_ROUNDS = 4,
     MAX_PADDING = 64,
+    MAX_PROLOGUE = 8,
     MAX_DEPTH = 1 << 28,
     RBP = 6,
     RSP = 7
@@ -146,7 +147,14 @@ static bool call_may_return(const struct analysis *analysis, size_t index, struc
     while (next + 1 < MIN(analysis->count, index + MAX_PADDING) &&
            analysis->code[next].effect == X86_PADDING)
         next++;
-    return next < analysis->count && state.mode != MODE_ROOT && fits(analysis, next, state);
+    if (next >= analysis->count || state.mode == MODE_ROOT)
+        return false;
+
+    /* Padding, and then a push that no return accounts for, is the start of another function. */
+    bool is_prologue = next > index + 1 && analysis->code[next].pushed_bytes > 0 &&
+                       analysis->return_depths[next] == UNKNOWN;
+
+    return !is_prologue && fits(analysis, next, state);
 }
 
 static bool follow_one(struct analysis *analysis, size_t index, bool is_guess)
@@ -199,6 +207,15 @@ static bool is_loose(const struct analysis *analysis, size_t index)
            (code[before - 1].effect == X86_CALL && analysis->states[before - 1].mode);
 }
 
+static bool has_prologue(const struct analysis *analysis, size_t index)
+{
+    for (size_t i = index; i < MIN(analysis->count, index + MAX_PROLOGUE); i++) {
+        if (analysis->code[i].pushed_bytes || analysis->code[i].effect >= X86_CALL)
+            return analysis->code[i].pushed_bytes > 0;
+    }
+    return false;
+}
+
 static void follow_all(struct analysis *analysis)
 {
     const struct frame_state at_entry = {.mode = MODE_DEPTH};
@@ -213,8 +230,12 @@ static void follow_all(struct analysis *analysis)
     for (size_t i = 0; i < analysis->count; i++) {
         const struct frame_state *state = &analysis->states[i];
 
-        if (is_loose(analysis, i) && !(dispatch.mode && follow(analysis, i, dispatch)))
-            follow(analysis, i, at_entry);
+        if (is_loose(analysis, i)) {
+            bool began = has_prologue(analysis, i) && follow(analysis, i, at_entry);
+
+            if (!began && !(dispatch.mode && follow(analysis, i, dispatch)))
+                follow(analysis, i, at_entry);
+        }
         if (analysis->code[i].is_entry)
             dispatch.mode = MODE_UNSEEN;
         if (analysis->code[i].effect == X86_DISPATCH && state->mode && state->depth > 0)

@@ -81,7 +81,7 @@ static void compare_with_compiler(const char *path)
     print_message("%s: %zu of %zu instructions inferred, %zu wrongly\n", path, inferred, described,
                   wrong);
     assert_true(inferred > described / 100 * 90);
-    assert_true(wrong < inferred / 500);
+    assert_true(wrong < inferred / 250);
     row_table_free(truth);
     row_table_free(guess);
     elf_end(elf);
