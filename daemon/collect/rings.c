@@ -52,7 +52,6 @@ struct rings *rings_new(struct collector_bpf *bpf, unsigned hz,
     for (size_t i = 0; i <= groups; i++)
         rings->all[i].fd = -1;
     bpf_map__set_max_entries(bpf->maps.sample_rings, groups);
-    bpf_map__set_max_entries(bpf_map__inner_map(bpf->maps.sample_rings), rings->sample_ring_bytes);
     bpf_map__set_max_entries(
         bpf->maps.report_ring,
         power_of_two_from(MAX(cpus * REPORT_BYTES_PER_CPU, REPORT_RING_MIN_BYTES)));
