@@ -22,7 +22,15 @@ static int add_baseline(struct answer *answer, struct profile *profile, struct e
         answer_note(answer, "Nothing was collected in the baseline's range.");
     answer_set(&base, "covered_ns", json_integer(base.coverage.covered_ns));
     json_object_set(answer->json, "base", base.json);
-    return profile_merge(profile, baseline, MERGE_BASELINE, error);
+    result = profile_merge(profile, baseline, MERGE_BASELINE, error);
+
+    /* The two sides compare by the time that was collected, so that a gap is not idleness. */
+    double range_ns = (double)(profile->info.to_ns - profile->info.from_ns);
+    if (base.coverage.covered_ns > 0 && answer->coverage.covered_ns > 0)
+        profile->info.base_duration_ns = (int64_t)MIN(range_ns * (double)base.coverage.covered_ns /
+                                                          (double)answer->coverage.covered_ns,
+                                                      0x1p62);
+    return result;
 }
 
 static int read_stacks(struct answer *answer, struct profile *profile, struct error *error)
@@ -31,7 +39,7 @@ static int read_stacks(struct answer *answer, struct profile *profile, struct er
     return result == 0 && answer->selection->base ? add_baseline(answer, profile, error) : result;
 }
 
-/* The dashboard's format is an object, which gains the answer's range and quality. */
+/* The dashboard's format is an object, whose short `quality` gives way to the answer's members. */
 static int write_flat(struct answer *answer, const struct format *format,
                       const struct profile *profile, FILE *out, struct error *error)
 {
@@ -42,15 +50,17 @@ static int write_flat(struct answer *answer, const struct format *format,
         return error_set(error, -ENOMEM, "out of memory");
     int result = format_write(format, profile, answer->selection, buffer, error);
     fclose(buffer);
-    const char *end = g_strrstr(text, "}");
-    if (result < 0 || !end)
+    if (result < 0)
         return result;
+    const char *quality = strstr(text, ",\"quality\":{");
+    const char *end = quality ? strchr(quality, '}') : NULL;
+    if (!end)
+        return error_set(error, -ENOMEM, "out of memory");
 
     answer_set(answer, "covered_ns", json_integer(answer->coverage.covered_ns));
-    fwrite(text, 1, (size_t)(end - text), out);
-    fputc(',', out);
+    fwrite(text, 1, (size_t)(quality + 1 - text), out);
     json_dumpf(answer->json, out, ANSWER_JSON_FLAGS | JSON_EMBED);
-    fputs("}\n", out);
+    fputs(end + 1, out);
     return 0;
 }
 

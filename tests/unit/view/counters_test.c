@@ -102,7 +102,7 @@ static void assert_well_formed(const char *svg)
     assert_true(g_markup_parse_context_end_parse(parser, NULL));
     assert_null(strstr(svg, "<b>"));
     assert_null(strchr(svg, '\033'));
-    assert_null(strstr(svg, "nan"));
+    assert_false(g_regex_match_simple("\\b(nan|inf)\\b", svg, 0, 0));
 }
 
 static void pictures_give_shares_and_figures_and_keep_names_as_text(void **state)

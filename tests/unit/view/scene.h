@@ -56,11 +56,11 @@ void scene_expect_refusal(const struct scene *scene, const char *view, const cha
 json_t *at(json_t *json, const char *path);
 
 #define assert_number(json, path, expected)                                                        \
-    assert_float_equal(json_number_value(at(json, path)), expected, 1e-4 * (double)(expected))
+    assert_float_equal(json_number_value(at(json, path)), (expected), 1e-4 * (double)(expected))
 #define assert_text(json, path, expected)                                                          \
     assert_string_equal(json_string_value(at(json, path)), expected)
 #define assert_size(json, path, expected)                                                          \
     assert_int_equal(json_array_size(at(json, path)), expected)
 #define assert_second(json, path, expected)                                                        \
-    assert_float_equal(json_number_value(at(json, path)) - SCENE_START, expected, 1e-3)
+    assert_float_equal((json_number_value(at(json, path)) - SCENE_START), (expected), 1e-3)
 #define assert_holds(text, part) assert_non_null(strstr(text, part))
