@@ -4,6 +4,8 @@
 #include "base/clock.h"
 
 #define PATIENCE_NS (2 * NS_PER_SECOND)
+/* Threads that have gone are forgotten at a census, so long buckets need some in between. */
+#define CENSUS_INTERVAL_NS (15 * NS_PER_SECOND)
 #define POLL_NS (5 * NS_PER_MS)
 /* However often readers ask, censuses take no more than this share of one CPU. */
 #define CENSUS_REST_FACTOR 10
@@ -19,6 +21,7 @@ struct round {
     uint64_t ticket;
     uint64_t swept_ns; /* when the sweep was seen to be over; 0 until then */
     uint64_t seal_ns;  /* 0 if it seals nothing */
+    bool is_whole;     /* nothing from before it is outstanding */
     GArray *waiters;
 };
 
@@ -28,6 +31,7 @@ struct rounds {
     GQueue under_way;
     GArray *waiters; /* for the next round */
     uint64_t next_edge_ns;
+    uint64_t census_ns;
     uint64_t rested_ns;
     uint64_t last_ticket;
 };
@@ -55,6 +59,7 @@ static void take_census(struct rounds *rounds, struct census_orders orders)
 {
     int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
+    rounds->census_ns = orders.time_ns;
     /* Stacks that an earlier census asked for are no longer due, but may still be on their way. */
     rounds->last_ticket = intake_census(rounds->intake, orders) ?: rounds->last_ticket;
     rounds->rested_ns =
@@ -119,9 +124,9 @@ static bool is_over(struct rounds *rounds, struct round *round, uint64_t now_ns)
         round->swept_ns = clock_monotonic_ns();
         intake_drain(rounds->intake);
     }
-    return now_ns >= round->deadline_ns ||
-           (round->swept_ns &&
-            resolver_oldest_pending_ns(rounds->intake->samples.resolver) > round->swept_ns);
+    round->is_whole = round->swept_ns && resolver_oldest_pending_ns(
+                                             rounds->intake->samples.resolver) > round->swept_ns;
+    return round->is_whole || now_ns >= round->deadline_ns;
 }
 
 static void answer(GArray *waiters, int result)
@@ -139,10 +144,9 @@ static void end_round(struct rounds *rounds, struct round *round)
     const struct journal *journal = rounds->journal;
     int result = 0;
 
-    if (round->seal_ns) {
-        intake_settle(rounds->intake, round->seal_ns);
+    intake_settle(rounds->intake, MAX(round->seal_ns, round->is_whole ? round->began_ns : 0));
+    if (round->seal_ns)
         store_writer_seal(journal->writer, journal_time(journal, round->seal_ns));
-    }
     if (round->waiters->len)
         result = store_writer_flush(journal->writer, journal_time(journal, round->began_ns));
     answer(round->waiters, result);
@@ -155,7 +159,8 @@ uint64_t rounds_advance(struct rounds *rounds, uint64_t now_ns)
 
     if (rounds->intake->wants_rescope && now_ns >= rounds->rested_ns)
         rounds_rescope(rounds, now_ns);
-    if (now_ns >= seal_due_ns(rounds) || (rounds->waiters->len && now_ns >= rounds->rested_ns))
+    if (now_ns >= seal_due_ns(rounds) || now_ns >= rounds->census_ns + CENSUS_INTERVAL_NS ||
+        (rounds->waiters->len && now_ns >= rounds->rested_ns))
         begin_round(rounds, clock_monotonic_ns());
     for (GList *link = rounds->under_way.head, *next; link; link = next) {
         struct round *round = link->data;

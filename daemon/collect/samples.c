@@ -162,6 +162,9 @@ static void store_waiting(const struct samples *samples, const struct sample *sa
         .reason = wait->throttled_ns ? REASON_QUOTA : REASON_PREEMPTED,
     };
 
+    /* Nothing would close the wait of a thread that has been forgotten. */
+    if (!thread->ledger.counting && !thread->ended_ns)
+        return;
     if (wait->start_ns < thread->waits_done_ns || wait->start_ns <= thread->open_wait.start_ns)
         return;
     if (thread->open_wait.start_ns)

@@ -114,6 +114,9 @@ void thread_table_report(struct thread_table *threads, struct process *process,
     threads->out_of_step |= result == LEDGER_EARLY;
     if (result == LEDGER_BOOKED)
         thread->ended_ns = 0;
+    /* Such a report has the very instant at which the wait ended. Others only show that it has. */
+    if (wait->start_ns == report->counters.since_ns && report->cause != REPORT_CENSUS)
+        thread_table_close_wait(threads, thread, event_ns);
     if (wait->start_ns && !wait->end_ns && event_ns > wait->start_ns)
         wait->end_ns = event_ns;
     if (report->cause == REPORT_LAST || report->cause == REPORT_EXEC)

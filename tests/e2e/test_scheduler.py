@@ -1,5 +1,6 @@
 """CPU samples and the exact counters, against workloads that know their own answer."""
 
+import json
 import math
 import signal
 import time
@@ -7,7 +8,7 @@ import time
 import pytest
 from pytest import approx
 
-from harness.crew import STATES, collector_status, run_crew, threads_by_tid, view
+from harness.crew import STATES, collector_status, run_crew, settle, threads_by_tid, view
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
 from harness.paths import GUEST, workload
@@ -16,7 +17,7 @@ from harness.waiting import wait_for
 
 
 def test_cpu_is_split_as_it_was_spent(sandbox: Sandbox, daemon: Daemon) -> None:
-    own = run_crew(sandbox, "scheduling", "split", 3000)["split"]
+    own = run_crew(sandbox, daemon, "scheduling", "split", 3000)["split"]
     profile = daemon.folded(thread="^split$")
     for function, share in {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}.items():
         assert profile.share(f";divide;{function}") == approx(share, abs=0.03)
@@ -25,7 +26,7 @@ def test_cpu_is_split_as_it_was_spent(sandbox: Sandbox, daemon: Daemon) -> None:
 
 @pytest.mark.guest
 def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:
-    reports = run_crew(sandbox, "scheduling", "mixed", 1000)
+    reports = run_crew(sandbox, daemon, "scheduling", "mixed", 1000)
     threads = threads_by_tid(daemon)
     for own in reports.values():
         seen = threads[own["tid"]]
@@ -47,7 +48,7 @@ def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> Non
 
 
 def test_two_spinners_on_one_cpu_wait_for_each_other(sandbox: Sandbox, daemon: Daemon) -> None:
-    reports = run_crew(sandbox, "scheduling", "rivals", 700)
+    reports = run_crew(sandbox, daemon, "scheduling", "rivals", 700)
     threads, tenancy = threads_by_tid(daemon), threads_by_tid(daemon, "tenancy")
     assert 0 not in threads
     for own in reports["left"], reports["right"]:
@@ -78,11 +79,11 @@ def test_each_bucket_has_its_share_of_threads_that_never_change(sandbox: Sandbox
 
 
 def test_a_hot_path_has_its_share_after_fifty_thousand_others(sandbox: Sandbox, daemon: Daemon) -> None:
-    own = run_crew(sandbox, "scheduling", "paths", 50_000)["paths"]
+    own = run_crew(sandbox, daemon, "scheduling", "paths", 50_000)["paths"]
     profile = daemon.folded()
     assert len(profile.stacks) > 500
     assert profile.share(";hot_path") == approx(1 - own["measured_ns"][0] / own["cpu_ns"], abs=0.03)
-    assert all(stack.count(";fork_") == 18 for stack in profile.stacks if ";wander;" in stack and "clock" in stack and ";fork_" in stack)
+    assert all(stack.count(";fork_") == 18 for stack in profile.stacks if ";fork_" in stack and ";burn" in stack)
     status = collector_status(daemon)
     assert profile.total + status["losses"]["cpu_ring_full"] == status["counters"]["cpu_samples"]
 
@@ -91,9 +92,10 @@ def test_samples_that_do_not_fit_are_counted(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--unwind", "copy")
     daemon.process.send_signal(signal.SIGSTOP)
     try:
-        run_crew(sandbox, "scheduling", "paths", 200_000)
+        sandbox.run(workload("scheduling"), "rivals", 3500)
     finally:
         daemon.process.send_signal(signal.SIGCONT)
+    settle(daemon)
     profile, status = daemon.folded(), collector_status(daemon)
     lost = status["losses"]["cpu_ring_full"]
     assert lost > 0
@@ -103,7 +105,7 @@ def test_samples_that_do_not_fit_are_counted(sandbox: Sandbox) -> None:
 
 def test_sigterm_writes_the_open_bucket(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--bucket", "60s")
-    own = run_crew(sandbox, "scheduling", "spinner", 500, -1)["spin"]
+    own = json.loads(sandbox.run(workload("scheduling"), "spinner", 500, -1))
     assert daemon.stop() == 0
     answer = pilotlight("query", "--db", daemon.db, "--from", f"{daemon.started - 1:.3f}", "--format", "folded")
-    assert Folded(answer.stdout).weight(";spin") == approx(own["cpu_ns"] * 997 / 1e9, rel=0.1), answer.stderr
+    assert Folded(answer.stdout).total == approx(own["cpu_ns"] * 997 / 1e9, rel=0.1), answer.stderr

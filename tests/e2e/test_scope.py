@@ -100,7 +100,7 @@ def test_disabled_parts_leave_the_counters_whole(sandbox: Sandbox) -> None:
     without_waits, without_wakers = (
         Daemon(sandbox, "--disable", part, db=sandbox.directory / part / "p.db") for part in ("offcpu", "wakers")
     )
-    own = run_crew(sandbox, "waiting", "mix", 20, 50_000)["waiter"]
+    own = run_crew(sandbox, without_wakers, "waiting", "mix", 20, 50_000)["waiter"]
     assert without_waits.folded(kind="offcpu").total == 0
     assert off_cpu_ns(threads_by_tid(without_waits)[own["tid"]]) == approx(own["life_ns"], rel=0.05)
     assert without_wakers.folded(kind="offcpu").weight(";wait_for_lock;") > 0
@@ -132,7 +132,7 @@ def test_a_pause_detaches_everything_and_leaves_a_gap(sandbox: Sandbox, daemon: 
 @pytest.mark.full
 def test_the_budget_lowers_the_rate_and_keeps_the_weights(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 1999, "--cpu-budget", "0.05")
-    own = run_crew(sandbox, "scheduling", "spinner", 18_000, -1)["spin"]
+    own = run_crew(sandbox, daemon, "scheduling", "spinner", 18_000, -1)["spin"]
     status = collector_status(daemon)
     assert status["hz"] < 500 and status["configured_hz"] == 1999
     assert "--cpu-budget" in daemon.log()

@@ -37,7 +37,7 @@ def wait_share(wakers: list[Any], blocked_in: str, waker_name: str, waker_in: st
 
 @pytest.mark.parametrize("rounds, round_us", [(100, 20_000), (8000, 400)], ids=["long", "200us"])
 def test_waits_are_split_as_they_were_spent(sandbox: Sandbox, daemon: Daemon, rounds: int, round_us: int) -> None:
-    own = run_crew(sandbox, "waiting", "mix", rounds, round_us)["waiter"]
+    own = run_crew(sandbox, daemon, "waiting", "mix", rounds, round_us)["waiter"]
     on_lock, in_sleep = own["measured_ns"]
     profile = daemon.folded(kind="offcpu", thread="^waiter$")
     assert profile.share(";wait_for_lock;", of=";wait_") == approx(on_lock / (on_lock + in_sleep), abs=0.03)
@@ -50,7 +50,7 @@ def test_waits_are_split_as_they_were_spent(sandbox: Sandbox, daemon: Daemon, ro
 def test_every_stall_of_a_busy_thread_is_kept(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox)
     start_ready(sandbox, "scheduling", "crowd", 300, 100)
-    run_crew(sandbox, "waiting", "stalls", 8)
+    run_crew(sandbox, daemon, "waiting", "stalls", 8)
     stalls = {"kind": "offcpu", "state": "sleeping", "thread": "^server$"}
     assert daemon.folded(weight="count", **stalls).weight(";serve;stall;") == 8
     assert daemon.folded(**stalls).weight(";serve;stall;") == approx(8 * 100_000, rel=0.1)
@@ -84,13 +84,13 @@ def test_the_disk_and_page_faults_are_reasons(sandbox: Sandbox, daemon: Daemon) 
 
 @pytest.mark.guest
 def test_wakers_contenders_and_quota_are_named(sandbox: Sandbox, daemon: Daemon) -> None:
-    run_crew(sandbox, "waiting", "mix", 30, 30_000)
+    run_crew(sandbox, daemon, "waiting", "mix", 30, 30_000)
     wakers = view(daemon, "wakers", thread="^waiter$")["wakers"]
     assert wait_share(wakers, "wait_for_lock", "holder", "release_lock") > 0.95
     assert wait_share(wakers, "wait_in_sleep", "interrupt") > 0.95
 
     neighbour = sandbox.spawn_outside(workload("scheduling"), "spinner", 1_000_000, 0)
-    run_crew(sandbox, "scheduling", "spinner", 500, 0)
+    run_crew(sandbox, daemon, "scheduling", "spinner", 500, 0)
     neighbour.kill()
     answer = view(daemon, "contenders", thread="^spin$")
     (blamed,) = [row for row in answer["processes"] if row["pid"] == neighbour.pid]
@@ -100,7 +100,7 @@ def test_wakers_contenders_and_quota_are_named(sandbox: Sandbox, daemon: Daemon)
     assert sum(row["delay_ns"] for row in answer["processes"]) <= 1.05 * answer["runnable_ns"]
 
     since = time.time()
-    own = run_crew(sandbox, "scheduling", "split", 150, also_in=sandbox.limited_cgroup(5))["split"]
+    own = run_crew(sandbox, daemon, "scheduling", "split", 150, also_in=sandbox.limited_cgroup(5))["split"]
     limited = {"from_": f"{since:.3f}", "thread": "^split$"}
     answer = view(daemon, "contenders", thread="^split$")
     assert answer["runnable_ns"] > 0.8 * own["life_ns"]
@@ -111,7 +111,7 @@ def test_wakers_contenders_and_quota_are_named(sandbox: Sandbox, daemon: Daemon)
 def test_a_timer_that_interrupts_a_task_does_not_blame_it(sandbox: Sandbox, daemon: Daemon) -> None:
     for cpu in 0, 1:
         sandbox.spawn(workload("scheduling"), "spinner", 100_000, cpu)
-    run_crew(sandbox, "waiting", "mix", 30, 20_000)
+    run_crew(sandbox, daemon, "waiting", "mix", 30, 20_000)
     wakers = view(daemon, "wakers", thread="^waiter$")["wakers"]
     assert wait_share(wakers, "wait_in_sleep", "interrupt") == 1
     assert not any("spin" in row["waker"]["stack"] for row in wakers)
@@ -120,7 +120,7 @@ def test_a_timer_that_interrupts_a_task_does_not_blame_it(sandbox: Sandbox, daem
 @pytest.mark.guest
 @pytest.mark.full
 def test_totals_survive_a_move_a_new_name_and_an_exit(sandbox: Sandbox, daemon: Daemon) -> None:
-    reports = run_crew(sandbox, "waiting", "upheaval", 3500)
+    reports = run_crew(sandbox, daemon, "waiting", "upheaval", 3500)
     threads = threads_by_tid(daemon)
     for own in reports.values():
         assert off_cpu_ns(threads[own["tid"]]) == approx(own["measured_ns"][0], rel=0.05)
