@@ -7,6 +7,8 @@ const struct command *const commands[] = {
     // clang-format off
     &daemon_command,
     &serve_command,
+    &run_command,
+    &record_command,
     &query_command,
     &top_command,
     &convert_command,

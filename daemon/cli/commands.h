@@ -26,6 +26,8 @@ int command_run(const struct command *command, int argc, char **argv);
 
 extern const struct command daemon_command;
 extern const struct command serve_command;
+extern const struct command run_command;
+extern const struct command record_command;
 extern const struct command query_command;
 extern const struct command top_command;
 extern const struct command convert_command;

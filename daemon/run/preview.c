@@ -15,6 +15,7 @@
 
 enum {
     DEFAULT_COLUMNS = 100,
+    MIN_BOX_COLUMNS = 3,
     KITTY_CHUNK_BYTES = 4096
 };
 
@@ -100,7 +101,8 @@ static void write_text(const struct profile *profile, enum colouring colours, FI
     long columns = ioctl(fileno(out), TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col
                                                                                  : DEFAULT_COLUMNS;
     double total = profile_total(profile).weight;
-    g_autoptr(Layout) layout = layout_new(profile, colours, total / (double)columns);
+    g_autoptr(Layout) layout =
+        layout_new(profile, colours, total * MIN_BOX_COLUMNS / (double)columns);
     g_autofree GString **rows = g_new0(GString *, layout->depth + 1);
     g_autofree long *used = g_new0(long, layout->depth + 1);
 

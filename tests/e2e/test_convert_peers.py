@@ -56,7 +56,7 @@ def test_fresh_perf_output_imports_with_any_field_set(sandbox: Sandbox, call_cha
         done = try_convert("--format", "folded", "--weight", "count", data=script)
         stacks = Folded(done.stdout.decode())
         assert (stacks.total, done.stderr) == (count, b""), flags
-        assert stacks.share(r"(^|;)spin\w+$") > 0.8, flags
+        assert stacks.share(r"(^|;)spin(ner_burn|_in_a)") > 0.8, flags
 
 
 def test_fresh_bpftrace_output_imports(sandbox: Sandbox) -> None:
