@@ -167,6 +167,8 @@ void jit_map_free(struct jit_map *map)
 {
     if (!map)
         return;
+    if (map->namer.busy && !map->is_dump)
+        look_for_perf_map(map);
     fd_close(&map->source.root_fd);
     map->freed = true;
     if (!map->namer.busy)
