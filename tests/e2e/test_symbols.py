@@ -1,15 +1,18 @@
 """Native names through the whole daemon: debug files, debuginfod, late names, and the reader."""
 
+import ctypes
+import fcntl
 import os
 import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
-from typing import Optional
+from typing import Iterator, Optional
 
 import pytest
 
@@ -102,20 +105,29 @@ def test_resymbolize_says_what_is_wrong_with_its_arguments(sandbox: Sandbox) -> 
     assert not missing.exists()
 
 
+@pytest.fixture
+def only_loopback(sandbox: Sandbox) -> Iterator[None]:
+    """A network namespace for the test and all that it starts: debuginfod listens on every address."""
+    new_net, set_flags, up = 0x40000000, 0x8914, 1
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as original:
+        assert libc.unshare(new_net) == 0
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+        yield
+        assert libc.setns(original.fileno(), new_net) == 0
+
+
 def start_debuginfod(sandbox: Sandbox, files: int) -> str:
-    """Serves kept/ in a network namespace's stead: debuginfod 0.188 cannot bind to loopback alone."""
     if not shutil.which("debuginfod"):
         pytest.skip("needs debuginfod")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    sandbox.spawn_outside(
-        "debuginfod", "-F", "-d", ":memory:", "-p", port, "-c", 1, "kept", env={"PATH": os.environ["PATH"]}
-    )
-    url = f"http://127.0.0.1:{port}"
+    url = "http://127.0.0.1:8002"
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    # Without our environment, which may name other servers for it to ask.
+    sandbox.spawn_outside("debuginfod", "-F", "-d", ":memory:", "-c", 1, "kept", env={"PATH": os.environ["PATH"]})
 
     def scanned() -> bool:
-        with suppress(OSError), urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/metrics") as answer:
+        with suppress(OSError), opener.open(f"{url}/metrics") as answer:
             return f'found_debuginfo_total{{source="files"}} {files}' in answer.read().decode()
         return False
 
@@ -123,7 +135,7 @@ def start_debuginfod(sandbox: Sandbox, files: int) -> str:
     return url
 
 
-def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox) -> None:
+def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopback: None) -> None:
     earlier, running = build(sandbox, "earlier"), build(sandbox, "running")
     daemon = Daemon(sandbox, "--hz", 997)
     sandbox.run(earlier, 0.3)
