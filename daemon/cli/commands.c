@@ -13,6 +13,7 @@ const struct command *const commands[] = {
     &top_command,
     &convert_command,
     &perf_map_command,
+    &resymbolize_command,
     &url_command,
     &doctor_command,
     &help_command,

@@ -32,6 +32,7 @@ extern const struct command query_command;
 extern const struct command top_command;
 extern const struct command convert_command;
 extern const struct command perf_map_command;
+extern const struct command resymbolize_command;
 extern const struct command url_command;
 extern const struct command doctor_command;
 extern const struct command help_command;

@@ -168,7 +168,7 @@ def test_the_reader_is_confined_names_the_kernel_and_is_replaced(sandbox: Sandbo
 
     os.kill(reader, signal.SIGKILL)
     sandbox.spawn("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k")
-    daemon.wait_for_weight(20, r";urandom_read\w*_\[k\]")
+    daemon.wait_for_weight(20, r";get_random_bytes_user_\[k\]")
     assert symbol_counters(daemon)["reader_deaths"] == 1
     assert not Path(f"/proc/{reader}").exists()
 
