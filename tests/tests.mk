@@ -86,6 +86,12 @@ $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/release/library.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
+$(BUILD)/bench/%.bpf.o: tests/bench/bpf/%.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@ $<
+
+$(BUILD)/bench/stack_cost: | $(BUILD)/bench/stack_cost.bpf.o
+
 bench: all workloads $(BENCH_TOOLS) ## measure cost and speed beside the peers; needs root
 	@failed=; for bench in $(wildcard tests/bench/*$(T)*.py); do case $$bench in *_bench.py) \
 		PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) $$bench || failed="$$failed $$bench";; \
@@ -94,7 +100,7 @@ bench: all workloads $(BENCH_TOOLS) ## measure cost and speed beside the peers; 
 C_FILES := $(sort $(shell find $(wildcard bpf daemon tests) -name '*.[ch]'))
 tidy_stamps = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(1)))
 
-$(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/bpf/%.ok $(BUILD)/tidy/tests/bench/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	@echo clang-tidy $<

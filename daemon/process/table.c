@@ -180,6 +180,34 @@ static void label(struct process_table *table, struct process *process, uint64_t
         label_from_proc(process);
 }
 
+/* For a key whose image has been succeeded by `later`. */
+static struct image *image_before(const struct image *later, uint64_t time_ns)
+{
+    if (later->previous && !later->previous->process)
+        return image_ref(later->previous);
+
+    struct image *unknown = image_new(later->pid, 0);
+
+    unknown->ended_ns = later->begun_ns ? later->begun_ns : time_ns;
+    return unknown;
+}
+
+static void bind_image(struct process_table *table, struct process *process, struct image *image)
+{
+    int64_t forked_ns =
+        (int64_t)process->key.start_ns + clock_monotonic_ns() - clock_read_ns(CLOCK_BOOTTIME);
+
+    image_unref(process->image);
+    image->process = process;
+    process->image = image;
+    process->started_ns = image->begun_ns ? image->begun_ns : (uint64_t)MAX(forked_ns, 1);
+    set_label(process, &process->name, "[unknown]");
+    set_label(process, &process->exe, "");
+    describe(table, process);
+    process->parent_pid = (uint32_t)image->ancestors[0];
+    on_change(image, table);
+}
+
 /* Finds the image for a key that is new. It has a process already if an event was lost, or for an
  * instant in exec, whose event comes just before the key changes. */
 static struct image *claim_image(struct process_table *table, const struct process_key *key,
@@ -193,45 +221,25 @@ static struct image *claim_image(struct process_table *table, const struct proce
     const struct process_key *other = &image->process->key;
     bool same_process = other->start_ns == key->start_ns;
 
-    if (other->start_ns > key->start_ns || (same_process && other->exec_count > key->exec_count)) {
-        struct image *past = image_new((pid_t)key->pid, 0);
-
-        past->ended_ns = time_ns;
-        return past;
-    }
-    if (same_process && image->complete) {
-        struct process *earlier = image->process;
-
-        image_unref(earlier->image);
-        earlier->image = image_new((pid_t)key->pid, 0);
-        earlier->image->ended_ns = MAX(image->begun_ns, earlier->seen_ns);
-        g_hash_table_add(table->dying, earlier);
-        return image_ref(image);
-    }
-    return image_ref(history_begin(table->history, (pid_t)key->pid, time_ns));
+    if (other->start_ns > key->start_ns || (same_process && other->exec_count > key->exec_count))
+        return image_before(image, time_ns);
+    if (!same_process || !image->complete)
+        return image_ref(history_begin(table->history, (pid_t)key->pid, time_ns));
+    bind_image(table, image->process, image_before(image, time_ns));
+    return image_ref(image);
 }
 
 static struct process *add_process(struct process_table *table, const struct process_key *key,
                                    uint64_t time_ns, uint64_t cgroup_id)
 {
     struct process *process = g_rc_box_new0(struct process);
-    struct image *image = claim_image(table, key, time_ns);
-    int64_t forked_ns =
-        (int64_t)key->start_ns + clock_monotonic_ns() - clock_read_ns(CLOCK_BOOTTIME);
 
     process->key = *key;
-    process->image = image;
-    process->started_ns = image->begun_ns ? image->begun_ns : (uint64_t)MAX(forked_ns, 1);
     process->seen_ns = time_ns;
-    set_label(process, &process->name, "[unknown]");
-    set_label(process, &process->exe, "");
     set_cgroup(process, &(struct labels){"", "", ""});
-    image->process = process;
-    g_hash_table_insert(table->processes, &process->key, process);
-    describe(table, process);
+    bind_image(table, process, claim_image(table, key, time_ns));
     label(table, process, cgroup_id);
-    process->parent_pid = (uint32_t)image->ancestors[0];
-    on_change(image, table);
+    g_hash_table_insert(table->processes, &process->key, process);
     return process;
 }
 

@@ -1,6 +1,7 @@
 """Stacks reach their roots in programs as they ship, in builds, and in processes that are soon gone."""
 
 import os
+import re
 import shutil
 from typing import Any
 
@@ -23,15 +24,14 @@ ROOTS = {"go": r"runtime\.(goexit|mstart|mcall|rt0_go|morestack|clone)", "musl":
 
 def assert_whole(profile: Folded, share: float, roots: str = GLIBC_ROOTS) -> None:
     rooted = rf"^[^;]*;({roots}|[^;]*_\[k\])"
-    others = Folded("".join(f"{stack} {weight}\n" for stack, weight in profile.stacks.items()))
-    others.stacks = {stack: weight for stack, weight in others.stacks.items() if not Folded(f"{stack} 1").weight(rooted)}
+    others = Folded("".join(f"{stack} {n}\n" for stack, n in profile.stacks.items() if not re.search(rooted, stack)))
     assert 1 - profile.share(CUT) >= share and profile.share(rooted) >= share, others
 
 
 def assert_nothing_lost(daemon: Daemon) -> None:
     status: Any = daemon.json("status")["collector"]
     assert status["stacks"]["gave_up_waiting"] == 0
-    assert status["losses"]["cpu_samples"] == 0
+    assert status["losses"]["cpu_ring_full"] == 0
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

@@ -2,7 +2,6 @@
 
 import html
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,6 +11,7 @@ import pytest
 
 from harness.daemon import Daemon
 from harness.paths import GUEST, workload
+from harness.programs import process_tree
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
@@ -29,18 +29,10 @@ def stack_status(daemon: Daemon) -> Any:
     return daemon.json("status")["collector"]["stacks"]
 
 
-def children_of(pid: int) -> list[int]:
-    listing = subprocess.run(["ps", "-o", "pid=", "--ppid", str(pid)], text=True, capture_output=True).stdout
-    return [int(word) for word in listing.split()]
-
-
 def files_held_by(pid: int) -> str:
     """The descriptors and mappings of a process and its descendants."""
-    held, pending = [], [pid]
-    while pending:
-        pending += children_of(pid := pending.pop())
-        held.append(subprocess.run(f"ls -l /proc/{pid}/fd; cat /proc/{pid}/maps", shell=True, capture_output=True).stdout)
-    return b"".join(held).decode(errors="replace")
+    script = "for pid; do ls -l /proc/$pid/fd; cat /proc/$pid/maps; done"
+    return subprocess.run(["sh", "-c", script, "sh", *map(str, process_tree(pid))], text=True, capture_output=True).stdout
 
 
 @pytest.mark.guest
@@ -89,7 +81,7 @@ def test_libraries_that_take_turns_at_one_address_keep_their_shares(sandbox: San
 def test_a_daemon_in_a_pid_namespace_follows_its_own_processes(sandbox: Sandbox) -> None:
     """Beside it, one level deeper, and twice under one PID; the process outside is only counted."""
     daemon = Daemon(sandbox, "--hz", HZ, prefix=IN_NEW_PID_NAMESPACE)
-    (inner,) = children_of(daemon.process.pid)
+    inner = process_tree(daemon.process.pid)[1]
     sandbox.callback(os.kill, inner, 9)
     enter = ["nsenter", "--target", str(inner), "--pid", "--mount"]
     outsider = sandbox.spawn(workload("shapes"), "deep", 3)
@@ -102,7 +94,7 @@ def test_a_daemon_in_a_pid_namespace_follows_its_own_processes(sandbox: Sandbox)
     assert profile.share(whole("spin_in_b"), of="^spinner_b;.*spin_in") == 1
     assert daemon.folded().weight(whole("run_plugin;plugin_run;plugin_spin_a")) > ENOUGH
     assert daemon.folded().weight("shapes|descend") == 0
-    assert re.search(r'outside\w*": *[1-9]', daemon.text("status"))
+    assert daemon.json("status")["collector"]["counters"]["outside_namespace"] > 0
 
 
 def test_files_and_perf_maps_are_found_in_a_container(sandbox: Sandbox, daemon: Daemon) -> None:

@@ -23,7 +23,7 @@ SHAPES = [
     (["deep", "100"], ";leaf", ROOT + r"(descend;){100}leaf"),
     (["deep", "600"], ";leaf", ROOT + r"(descend;){600}leaf"),
     (["signal", "0"], ";leaf", ROOT + r"interrupted;[^;]+;handler;leaf"),
-    (["vdso"], r";(__vdso|\[vdso)", ROOT + r"read_clock;[^;]*clock_gettime;"),
+    (["vdso"], r"clock_gettime;[^;]*(clock_gettime|vdso)", ROOT + r"read_clock;[^;]*clock_gettime;"),
     (["kernel"], r"getppid_\[k\]", ROOT + r"enter_kernel;syscall;[^;]+_\[k\];"),
     (["plt"], r"@plt", ROOT + r"call_library;strlen@plt"),
     (["realigned", "100"], ";leaf", ROOT + r"realigned;leaf"),
@@ -73,8 +73,10 @@ def test_a_copy_and_bpf_find_the_same_stacks(sandbox: Sandbox) -> None:
 
 
 def test_leaves_past_the_limit_are_kept_under_one_root(sandbox: Sandbox, daemon: Daemon) -> None:
-    profile = run_shape(sandbox, daemon, ["deep", "5000"], ";leaf")
-    assert profile.share(r"^shapes;\[truncated\];(descend;)+leaf", of=";leaf") == 1
+    """Until BPF knows the process, copies this large may crowd the ring and be cut short."""
+    sandbox.spawn(workload("shapes"), "deep", 5000)
+    profile = daemon.wait_for_weight(ENOUGH, "truncated")
+    assert profile.share(r"^shapes;\[(truncated|incomplete)\];(descend;)*leaf", of=";leaf") == 1
     assert max(stack.count("descend;") for stack in profile.stacks) == MAX_FRAMES - 1
     assert daemon.json("status")["collector"]["stacks"]["truncated"] >= ENOUGH
     assert daemon.text("profile", format="json").count('"descend"') >= MAX_FRAMES - 1

@@ -1,0 +1,123 @@
+"""How many stacks reach their root and what each costs, beside perf; and our walker beside the kernel's."""
+
+import os
+import re
+import statistics
+import subprocess
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable
+
+from harness.daemon import Daemon
+from harness.paths import BUILD, PILOTLIGHT, workload
+from harness.programs import PROGRAMS, built, process_tree
+from harness.sandbox import Sandbox, Word
+from harness.tables import print_table, spread
+
+HZ = 997
+SECONDS = 3
+ROUNDS = 3
+LOADS: dict[str, Callable[[Sandbox], "subprocess.Popen[str]"]] = {
+    **{name: PROGRAMS[name] for name in ("sqlite3", "python3", "xz")},
+    "200 deep": lambda sandbox: sandbox.spawn(workload("shapes"), "deep", 200),
+}
+
+
+@dataclass
+class Result:
+    samples: float
+    complete: float
+    cpu_seconds: float
+    size_bytes: float
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = (path for member in process_tree(pid) for path in Path(f"/proc/{member}/task").glob("*/schedstat"))
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+
+
+def measure_ours(daemon: Daemon) -> Result:
+    """Counts BPF's time for stacks and all of the daemon's processes, storing included."""
+
+    def totals() -> list[float]:
+        status = daemon.json("status")["collector"]
+        stacks = status["stacks"]
+        return [
+            stacks["complete"] + stacks["incomplete"] + stacks["truncated"],
+            stacks["complete"],
+            cpu_seconds(daemon.process.pid) + status["counters"]["stack_ns"] / 1e9,
+            stacks["record_bytes"],
+        ]
+
+    daemon.text("resume", "POST")
+    time.sleep(1)
+    before = totals()
+    time.sleep(SECONDS)
+    result = Result(*(after - first for first, after in zip(before, totals())))
+    daemon.text("pause", "POST")
+    return result
+
+
+def run_timed(sandbox: Sandbox, *command: Word, output: Path) -> float:
+    with output.open("w") as file:
+        process = sandbox.spawn_outside(*command, stdout=file, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{command} failed"
+    return usage.ru_utime + usage.ru_stime
+
+
+def measure_perf(sandbox: Sandbox, pid: int, mode: str) -> Result:
+    """Counts `perf record` and `perf script`. Its time in the kernel is charged to the load, and left out."""
+    data, text = sandbox.directory / "perf.data", sandbox.directory / "perf.txt"
+    options: list[Word] = ["--no-buildid", "--no-bpf-event", "-e", "cpu-clock", "-F", HZ, "--call-graph", mode]
+    seconds = run_timed(sandbox, "perf", "record", *options, "-p", pid, "-o", data, "sleep", SECONDS, output=text)
+    seconds += run_timed(sandbox, "perf", "script", "--no-inline", "-F", "comm,ip,sym", "-i", data, output=text)
+    stacks = text.read_text(errors="replace").strip().split("\n\n")
+    complete = sum(bool(re.search(r"__libc_start_main|start_thread", stack)) for stack in stacks)
+    return Result(len(stacks), complete, seconds, data.stat().st_size)
+
+
+def compare_with_perf() -> None:
+    rows = []
+    for name, start in LOADS.items():
+        results: dict[str, list[Result]] = defaultdict(list)
+        with Sandbox() as sandbox:
+            daemon = Daemon(sandbox, "--hz", HZ, "--bucket", "10s", "--disable", "offcpu,wakers,alloc,faults")
+            pid = start(sandbox).pid
+            for _ in range(ROUNDS):
+                results["pilotlight"].append(measure_ours(daemon))
+                results["perf, frame pointers"].append(measure_perf(sandbox, pid, "fp"))
+                results["perf, DWARF"].append(measure_perf(sandbox, pid, "dwarf"))
+        for tool, runs in results.items():
+            complete = spread([100 * run.complete / run.samples for run in runs], "%")
+            cost = spread([1e6 * run.cpu_seconds / run.samples for run in runs], " µs")
+            rows.append([name, tool, complete, cost, round(statistics.median(run.size_bytes / run.samples for run in runs))])
+    header = ["program", "profiler", "reach the root", "CPU a sample", "bytes a sample from the kernel"]
+    print_table(f"Native stacks at {HZ} Hz", header, rows)
+
+
+def compare_walkers() -> None:
+    flags = ["-D_GNU_SOURCE", "-O2", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"]
+    runs = []
+    for _ in range(ROUNDS):
+        with Sandbox() as sandbox:
+            pid = sandbox.spawn(built("shapes.c", "shapes_with_frame_pointers", "gcc", *flags), "deep", 27).pid
+            tool = [BUILD / "bench" / "stack_cost", PILOTLIGHT, BUILD / "bench" / "stack_cost.bpf.o"]
+            values = defaultdict(list)
+            for line in sandbox.run(*tool, pid).splitlines():
+                values[line.split()[0]].append(int(line.split()[1]))
+        assert statistics.median(values["frames"]) == 32
+        runs.append([statistics.median(values[str(method)]) - statistics.median(values["0"]) for method in range(5)])
+    rows = [
+        [what, *(spread([run[i] / 1000 for run in runs], " µs") for i in (ours, theirs))]
+        + [spread([run[ours] / run[theirs] for run in runs], "×")]
+        for what, theirs, ours in [("the user stack alone", 1, 2), ("both stacks, written to a ring", 3, 4)]
+    ]
+    print_table("BPF time for a 32-frame stack", ["work", "pilotlight", "bpf_get_stack", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    compare_walkers()
+    compare_with_perf()
