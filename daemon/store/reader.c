@@ -10,11 +10,17 @@
 #define HOLD_BACK_NS (1500 * NS_PER_MS)
 #define HOLD_BACK_STEP_US 20000
 
+/* The daemon's server has the store and both side files as descriptors, and no way to their paths. */
+static bool is_descriptor(const char *path)
+{
+    return g_str_has_prefix(path, "/proc/self/fd/");
+}
+
 static bool has_companion(const char *path, const char *suffix)
 {
     g_autofree char *name = g_strconcat(path, suffix, NULL);
 
-    return access(name, F_OK) == 0;
+    return is_descriptor(path) || access(name, F_OK) == 0;
 }
 
 /* Left to itself SQLite would make a WAL and its index, or fail in a read-only directory. */
@@ -36,7 +42,7 @@ static void open_as_found(struct sql *sql, const char *path)
 
 int reader_connect(struct sql *sql, const char *path, struct error *error)
 {
-    g_autofree char *real_path = realpath(path, NULL);
+    g_autofree char *real_path = is_descriptor(path) ? g_strdup(path) : realpath(path, NULL);
     struct stat status;
 
     if (!real_path || stat(real_path, &status) < 0 || eaccess(real_path, R_OK) < 0)
