@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_handed_over(const char *path)
 {
@@ -31,6 +32,11 @@ static int stat_redirected(const char *path, struct stat *status)
     return stat(redirect(path), status);
 }
 
+static int access_redirected(const char *path, int mode)
+{
+    return access(redirect(path), mode);
+}
+
 static int keep_path(sqlite3_vfs *vfs, const char *path, int size, char *full)
 {
     sqlite3_snprintf(size, full, "%s", path);
@@ -44,4 +50,5 @@ void server_fds_teach_sqlite(void)
     vfs->xFullPathname = keep_path;
     vfs->xSetSystemCall(vfs, "open", (sqlite3_syscall_ptr)open_redirected);
     vfs->xSetSystemCall(vfs, "stat", (sqlite3_syscall_ptr)stat_redirected);
+    vfs->xSetSystemCall(vfs, "access", (sqlite3_syscall_ptr)access_redirected);
 }
