@@ -17,6 +17,7 @@ enum {
     COPY_BLIND_BYTES = 32 * 1024,  /* when the stack's top is not known */
     COPY_CROWDED_BYTES = 8 * 1024, /* when the ring is nearly full */
     STACK_MAX_BYTES = 256 << 20,
+    RED_ZONE_BYTES = 128, /* a leaf may keep things under the stack pointer */
 };
 
 struct stack_slot {
@@ -101,7 +102,7 @@ WALK_FUNCTION int stack_plan_copy(struct stack_slot *slot)
         return 0;
 
     const struct walk_registers *registers = &slot->walk.registers;
-    __u64 start = registers->r[WALK_SP] & ~7ULL;
+    __u64 start = (registers->r[WALK_SP] & ~7ULL) - RED_ZONE_BYTES;
     __u64 size = COPY_BLIND_BYTES;
 
     if (registers->stack_start - start < STACK_MAX_BYTES)

@@ -83,13 +83,6 @@ WALK_INLINE __u64 walk_cfa(struct walk *walk, const struct unwind_rule *rule)
     return walk_read_stack(walk, cfa, &cfa) ? cfa + rule->cfa_addend : 0;
 }
 
-/* Compilers keep a register's rule after an epilogue has popped it, when its slot lies under the
- * stack pointer and the register already has the caller's value. */
-WALK_INLINE bool walk_restore(struct walk *walk, __u64 slot, __u64 *value)
-{
-    return slot < walk->registers.r[WALK_SP] || walk_read_stack(walk, slot, value);
-}
-
 WALK_INLINE int walk_by_cfa(struct walk *walk, const struct unwind_rule *rule)
 {
     struct walk_registers *registers = &walk->registers;
@@ -108,9 +101,9 @@ WALK_INLINE int walk_by_cfa(struct walk *walk, const struct unwind_rule *rule)
     bool from_fp = rule->flags & UNWIND_FP_FROM_FP;
 
     if ((rule->fp_offset || from_fp) &&
-        !walk_restore(walk, (from_fp ? fp : cfa) + rule->fp_offset, &fp))
+        !walk_read_stack(walk, (from_fp ? fp : cfa) + rule->fp_offset, &fp))
         return WALK_INCOMPLETE;
-    if (rule->bx_offset && !walk_restore(walk, cfa + rule->bx_offset, &registers->r[WALK_BX]))
+    if (rule->bx_offset && !walk_read_stack(walk, cfa + rule->bx_offset, &registers->r[WALK_BX]))
         return WALK_INCOMPLETE;
     return walk_return(walk, pc, cfa, fp);
 }

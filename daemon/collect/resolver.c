@@ -9,7 +9,7 @@
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 enum {
-    MAX_WAITING_BYTES = 48 << 20,
+    MAX_WAITING_BYTES = 32 << 20,
     MAX_REPORTED_RUNTIMES = 256
 };
 
@@ -79,53 +79,36 @@ static bool advance(struct resolver *resolver, struct job *job, bool force)
     return true;
 }
 
-/* Once the walk has ended, the copy of the stack is no longer needed. */
-static size_t needed_bytes(const struct job *job)
-{
-    if (job->raw.result == WALK_MISS)
-        return job->record_bytes;
-    return (size_t)((const uint8_t *)(job_kernel_frames(job) + job->raw.kernel_count) -
-                    job->record);
-}
-
-static size_t cost_bytes(const struct job *job)
-{
-    return sizeof(*job) + job->record_bytes + sizeof(struct job_item) * job->raw.word_count;
-}
-
-static void remove_waiting(struct resolver *resolver, GList *link)
+/* Removes the job from the queue if it could be given back. */
+static bool retry(struct resolver *resolver, GList *link, bool force)
 {
     struct job *job = link->data;
 
-    resolver->waiting_bytes -= cost_bytes(job);
+    resolver->waiting_bytes -= job_bytes(job);
+    if (!advance(resolver, job, force)) {
+        resolver->waiting_bytes += job_bytes(job);
+        return false;
+    }
     job->space->waiting_count--;
-    job_clear(job);
-    g_free((void *)job->record);
-    g_free(job);
+    job_free(job);
     g_queue_delete_link(&resolver->waiting, link);
+    return true;
 }
 
 static void hurry_oldest(struct resolver *resolver)
 {
-    struct job *job = resolver->waiting.head->data;
-
-    if (!advance(resolver, job, false)) {
-        advance(resolver, job, true);
-        resolver->tallies[TALLY_HURRIED]++;
-    }
-    remove_waiting(resolver, resolver->waiting.head);
+    if (!retry(resolver, resolver->waiting.head, false))
+        resolver->tallies[TALLY_HURRIED] += retry(resolver, resolver->waiting.head, true);
 }
 
 static void add_waiting(struct resolver *resolver, const struct job *borrowed)
 {
-    struct job *job = g_memdup2(borrowed, sizeof(*borrowed));
+    struct job *job = job_keep(borrowed);
 
-    job->record_bytes = needed_bytes(borrowed);
-    job->record = g_memdup2(borrowed->record, job->record_bytes);
     if (job->space->waiting_count++ == 0 && job->raw.result == WALK_MISS &&
         !(job->raw.flags & RAW_STACK_BLOCKED))
         space_open_files(job->space);
-    resolver->waiting_bytes += cost_bytes(job);
+    resolver->waiting_bytes += job_bytes(job);
     g_queue_push_tail(&resolver->waiting, job);
     while (resolver->waiting_bytes > MAX_WAITING_BYTES)
         hurry_oldest(resolver);
@@ -137,8 +120,7 @@ static void on_answer(void *data)
 
     for (GList *link = resolver->waiting.head, *next; link; link = next) {
         next = link->next;
-        if (advance(resolver, link->data, false))
-            remove_waiting(resolver, link);
+        retry(resolver, link, false);
     }
 }
 
@@ -300,8 +282,7 @@ void resolver_free(struct resolver *resolver)
     if (!resolver)
         return;
     symbolizer_on_progress(resolver->options.symbolizer, NULL, NULL);
-    while (resolver->waiting.head)
-        remove_waiting(resolver, resolver->waiting.head);
+    g_queue_clear_full(&resolver->waiting, (GDestroyNotify)job_free);
     g_hash_table_unref(resolver->missed);
     g_hash_table_unref(resolver->spaces);
     modules_free(resolver->context.modules);

@@ -26,16 +26,27 @@ struct job {
     const uint8_t *record;
     size_t header_bytes;
     size_t record_bytes;
-    struct raw_stack raw;    /* its `result` is WALK_MISS until the walk has ended */
-    GArray *items;           /* innermost first */
-    GArray *prelude;         /* likewise; NULL if none has run */
-    bool met_stale_mappings; /* so BPF must be told */
+    size_t copy_offset;       /* in the record */
+    GBytes *packed_copy;      /* in place of the record's, once the job has been kept */
+    uint64_t awaited_address; /* whose rows the walk lacked; or 0 */
+    struct raw_stack raw;     /* its `result` is WALK_MISS until the walk has ended */
+    GArray *items;            /* innermost first */
+    GArray *prelude;          /* likewise; NULL if none has run */
+    bool met_stale_mappings;  /* so BPF must be told */
 };
 
 /* Returns false if `record` is malformed. Free the job either way, and keep the record until then.
  */
 bool job_read(struct job *job);
 void job_clear(struct job *job);
+
+/* Moves a job that must wait to the heap, with what it needs of its record. */
+struct job *job_keep(const struct job *borrowed);
+void job_free(struct job *job);
+size_t job_bytes(const struct job *job);
+
+/* Returns a reference. */
+GBytes *job_stack_copy(const struct job *job);
 
 /* Both return false if they must wait, which they never do when `force` is set. `scratch` is only
  * used during the call. `frames` gets the frames, outermost first. */

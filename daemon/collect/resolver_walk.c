@@ -103,8 +103,9 @@ bool job_read(struct job *job)
     memcpy(raw, job->record + job->header_bytes, sizeof(*raw));
     size_bytes += sizeof(uint64_t) * (raw->kernel_count + raw->word_count);
     if (raw->result == WALK_MISS)
-        size_bytes += sizeof(struct walk_registers) + raw->copy_bytes;
-    if (job->record_bytes < size_bytes || raw->prelude_count > raw->word_count)
+        size_bytes += sizeof(struct walk_registers);
+    job->copy_offset = size_bytes;
+    if (job->record_bytes < size_bytes + raw->copy_bytes || raw->prelude_count > raw->word_count)
         return false;
     if (job->space->prelude_generation && raw->generation >= job->space->prelude_generation) {
         job->prelude = items_new(raw->prelude_count);
@@ -121,6 +122,7 @@ void job_clear(struct job *job)
 {
     g_clear_pointer(&job->items, g_array_unref);
     g_clear_pointer(&job->prelude, g_array_unref);
+    g_clear_pointer(&job->packed_copy, g_bytes_unref);
 }
 
 static enum walk_result find_code(void *data, uint64_t address, struct walk_code *out)
@@ -133,26 +135,29 @@ static enum walk_result find_code(void *data, uint64_t address, struct walk_code
                            out);
 }
 
-static void begin_walk(struct job *job, struct walk *walk, struct walk_source *source)
+static struct walk_source source_of(struct job *job, GBytes *copy)
 {
     const struct attachments *attachments = &job->space->attachments;
-    const uint8_t *registers = (const uint8_t *)(words_of(job) + job->raw.word_count);
-
-    *source = (struct walk_source){
+    struct walk_source source = {
         .copy_start = job->raw.copy_start,
-        .copy = registers + sizeof(walk->registers),
-        .copy_bytes = job->raw.copy_bytes,
+        .copy = g_bytes_get_data(copy, NULL),
+        .copy_bytes = g_bytes_get_size(copy),
         .memory = attachments->memory,
         .find_code = find_code,
         .data = job,
     };
+
     for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
         const struct attachment *attachment = attachments_get(attachments, id);
 
-        source->runtime_data[id] = attachment ? attachment->plan.data : NULL;
+        source.runtime_data[id] = attachment ? attachment->plan.data : NULL;
     }
-    memcpy(&walk->registers, registers, sizeof(walk->registers));
-    walk->source = source;
+    return source;
+}
+
+static void begin_walk(const struct job *job, struct walk *walk)
+{
+    memcpy(&walk->registers, words_of(job) + job->raw.word_count, sizeof(walk->registers));
     walk->word_count = 0;
     walk->frame_count = 0;
 }
@@ -161,37 +166,49 @@ static void begin_walk(struct job *job, struct walk *walk, struct walk_source *s
 static void run_late_prelude(struct job *job, struct walk *walk)
 {
     enum walk_runtime runtime = attachments_prelude(&job->space->attachments);
-    struct walk_source source;
 
     if (job->prelude || !runtime || !(job->raw.flags & RAW_STACK_BLOCKED))
         return;
-    begin_walk(job, walk, &source);
+    begin_walk(job, walk);
     host_walk_prelude(walk, runtime);
     job->prelude = items_new(walk->word_count);
     read_words(job, (const uint64_t *)walk->words, walk->word_count, job->prelude);
+}
+
+static enum walk_result walk_copy(struct job *job, struct walk *walk)
+{
+    g_autoptr(GBytes) copy = job_stack_copy(job);
+    struct walk_source source = source_of(job, copy);
+
+    walk->source = &source;
+    run_late_prelude(job, walk);
+    begin_walk(job, walk);
+    /* So that the limit is the same wherever the walk changed hands. */
+    for (size_t i = 0; i < job->raw.word_count; walk->frame_count++)
+        i += words_of(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
+
+    enum walk_result result = host_walk(walk);
+
     walk->source = NULL;
+    return result;
 }
 
 bool job_walk(struct job *job, struct walk *scratch, bool force)
 {
-    struct walk_source source;
+    struct walk_code code;
 
-    if (job->raw.result != WALK_MISS)
-        return true;
-    run_late_prelude(job, scratch);
-    begin_walk(job, scratch, &source);
-    /* So that the limit is the same wherever the walk changed hands. */
-    for (size_t i = 0; i < job->raw.word_count; scratch->frame_count++)
-        i += words_of(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
+    if (!force && job->awaited_address && find_code(job, job->awaited_address, &code) == WALK_MISS)
+        return false;
 
-    enum walk_result result = host_walk(scratch);
+    enum walk_result result = walk_copy(job, scratch);
 
-    scratch->source = NULL;
+    job->awaited_address = walk_lookup_pc(scratch);
     if (result == WALK_MISS && !force)
         return false;
     if (result == WALK_MISS || (scratch->word_count == 0 && job->items->len == 0))
         walk_emit_native(scratch, walk_lookup_pc(scratch));
     read_words(job, (const uint64_t *)scratch->words, scratch->word_count, job->items);
     job->raw.result = result == WALK_MISS ? WALK_INCOMPLETE : result;
+    g_clear_pointer(&job->packed_copy, g_bytes_unref);
     return true;
 }

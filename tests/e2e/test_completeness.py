@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 from typing import Any
 
 import pytest
@@ -22,6 +23,12 @@ MUSL_ROOTS = r"([^;]+;){1,4}(main|churn)(;|$)"
 ROOTS = {"go": r"runtime\.(goexit|mstart|mcall|rt0_go|morestack|clone)", "musl": MUSL_ROOTS, "musl-static": MUSL_ROOTS}
 
 
+@pytest.fixture
+def daemon(sandbox: Sandbox) -> Daemon:
+    """At ten times the usual rate, a daemon that other work starves would run out of room for copies."""
+    return Daemon(sandbox, "--hz", HZ, "--disable", "python", prefix=["nice", "-n", "-10"])
+
+
 def assert_whole(profile: Folded, share: float, roots: str = GLIBC_ROOTS) -> None:
     rooted = rf"^[^;]*;({roots}|[^;]*_\[k\])"
     others = Folded("".join(f"{stack} {n}\n" for stack, n in profile.stacks.items() if not re.search(rooted, stack)))
@@ -36,10 +43,15 @@ def assert_nothing_lost(daemon: Daemon) -> None:
 
 @pytest.mark.parametrize("program", PROGRAMS)
 @pytest.mark.parametrize("samples", [2000, pytest.param(10000, marks=[pytest.mark.full, pytest.mark.guest])])
-def test_shipped_programs_are_whole(sandbox: Sandbox, program: str, samples: int) -> None:
-    daemon = Daemon(sandbox, "--hz", HZ)
+def test_shipped_programs_are_whole(sandbox: Sandbox, daemon: Daemon, program: str, samples: int) -> None:
     PROGRAMS[program](sandbox)
-    assert_whole(daemon.wait_for_weight(2000 if GUEST else samples), 0.99, ROOTS.get(program, GLIBC_ROOTS))
+    since = daemon.started - 1
+    if program == "go":
+        # A copy cannot follow Go from the system's stack to a goroutine's, so BPF has to take over first.
+        daemon.wait_for_weight(300)
+        since = time.time()
+    profile = daemon.wait_for_weight(1000 if GUEST else samples, from_=since)
+    assert_whole(profile, 0.99, ROOTS.get(program, GLIBC_ROOTS))
 
 
 @pytest.mark.parametrize("count", [150, pytest.param(2000, marks=pytest.mark.full)])

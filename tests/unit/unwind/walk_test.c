@@ -101,15 +101,16 @@ static void saved_registers_reach_the_callers_that_need_them(void **state)
     assert_int_equal(scene->walk.registers.r[WALK_FP], 77);
 }
 
-static void a_register_that_was_popped_keeps_its_value(void **state)
+static void a_register_may_be_saved_under_the_stack_pointer(void **state)
 {
     struct scene *scene = *state;
 
     scene->rules[0] = from(WALK_SP, 8);
     scene->rules[0].fp_offset = -16;
     scene->rules[1] = from(WALK_FP, 16);
-    scene->walk.registers.r[WALK_FP] = at(6);
-    assert_whole(scene, 0, 7);
+    scene->walk.registers.r[WALK_SP] = at(1);
+    scene->stack[0] = at(6);
+    assert_whole(scene, 1, 7);
 }
 
 static void a_plt_entry_is_deeper_after_its_push(void **state)
@@ -212,7 +213,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE(saved_registers_reach_the_callers_that_need_them),
-        SCENE(a_register_that_was_popped_keeps_its_value),
+        SCENE(a_register_may_be_saved_under_the_stack_pointer),
         SCENE(a_plt_entry_is_deeper_after_its_push),
         SCENE(the_cfa_may_be_found_through_an_indexed_slot),
         SCENE(a_return_address_in_a_register_counts_only_when_interrupted),
