@@ -19,7 +19,7 @@ int on_cpu_clock(void *context)
         return 0;
     thread = thread_watched(task);
     if (!thread) {
-        if (whole_host && !task->exit_state && !identity_tid(task))
+        if (!task->exit_state && !identity_tid(task) && scope_includes(task, false))
             count(COUNTER_OUTSIDE_NAMESPACE);
         return 0;
     }

@@ -211,6 +211,24 @@ const char *resolver_thread_name(struct resolver *resolver, struct process *proc
     return space ? space_thread_name(space, (pid_t)tid) : NULL;
 }
 
+const char *resolver_runtime(struct resolver *resolver, struct process *process,
+                             const char **problem)
+{
+    const struct space *space = g_hash_table_lookup(resolver->spaces, process);
+
+    *problem = NULL;
+    for (size_t id = 0; space && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = space->attachments.by_id[id];
+
+        if (!attachment || attachment->phase < ATTACHMENT_READY)
+            continue;
+        if (attachment->phase == ATTACHMENT_FAILED)
+            *problem = attachment->error.message;
+        return attachment->runtime->name;
+    }
+    return NULL;
+}
+
 static void report_runtimes(void *process, void *data, void *list)
 {
     const struct space *space = data;

@@ -69,5 +69,10 @@ void resolver_finish(struct resolver *resolver);
 /* The name that the process's runtime has for a thread, valid until the next call; or NULL. */
 const char *resolver_thread_name(struct resolver *resolver, struct process *process, uint32_t tid);
 
+/* The name of a runtime that the process runs, or NULL. `*problem` gets why its frames cannot be
+ * read, valid until the next call, or NULL. */
+const char *resolver_runtime(struct resolver *resolver, struct process *process,
+                             const char **problem);
+
 /* Counters, the occupancy of each table, and each runtime's state, as a new object. */
 json_t *resolver_status(const struct resolver *resolver);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "process/labels.h"
+#include "process/procfs.h"
 
 #define LINGER_NS (10 * NS_PER_SECOND)
 
@@ -13,6 +14,9 @@ struct entry {
     uint64_t identity;
     struct process *process; /* NULL for a neighbour */
     uint32_t revision;
+    const char *runtime;
+    char *runtime_problem;
+    char *parent_name;
     bool oom_killed;
     uint64_t seen_ns; /* neighbours only */
 };
@@ -41,6 +45,8 @@ static void entry_free(gpointer data)
 
     if (entry->process)
         process_unref(entry->process);
+    g_free(entry->runtime_problem);
+    g_free(entry->parent_name);
     g_free(entry);
 }
 
@@ -72,11 +78,21 @@ static void describe(struct roster *roster, struct entry *entry)
             .exited_ns = process->exited_ns ? journal_time(journal, process->exited_ns) : 0,
             .oom_killed = entry->oom_killed,
             .name = process->name,
+            .parent_name = entry->parent_name,
+            .runtime = entry->runtime,
+            .note = entry->runtime_problem,
             .exe = process->exe,
             .cgroup = process->cgroup,
             .unit = process->unit,
             .container = process->container,
         });
+}
+
+static char *read_name(uint32_t pid)
+{
+    struct procfs_stat stat;
+
+    return g_strdup(pid && procfs_stat((pid_t)pid, &stat) ? stat.name : "");
 }
 
 static void on_process_exit(struct process *process, void *data)
@@ -119,6 +135,8 @@ uint64_t roster_add(struct roster *roster, struct process *process)
     if (entry->process)
         process_unref(entry->process);
     entry->process = process;
+    if (!entry->parent_name)
+        entry->parent_name = read_name(process->parent_pid);
     describe(roster, entry);
     return entry->identity;
 }
@@ -147,6 +165,20 @@ uint64_t roster_add_neighbour(struct roster *roster, const struct neighbour *nei
                              .container = labels ? labels->container : NULL,
                          });
     return entry->identity;
+}
+
+void roster_set_runtime(struct roster *roster, struct process *process, const char *runtime,
+                        const char *problem)
+{
+    struct entry *entry = entry_of(roster, &process->key);
+
+    roster_add(roster, process);
+    if (entry->runtime == runtime && g_strcmp0(entry->runtime_problem, problem) == 0)
+        return;
+    entry->runtime = runtime;
+    g_free(entry->runtime_problem);
+    entry->runtime_problem = g_strdup(problem);
+    describe(roster, entry);
 }
 
 void roster_mark_oom_killed(struct roster *roster, struct process *process)

@@ -17,6 +17,9 @@ uint64_t roster_add(struct roster *roster, struct process *process);
 uint64_t roster_add_neighbour(struct roster *roster, const struct neighbour *neighbour,
                               uint64_t now_ns);
 
+/* `runtime` is a constant. `problem` is NULL, or why the runtime's frames cannot be read. */
+void roster_set_runtime(struct roster *roster, struct process *process, const char *runtime,
+                        const char *problem);
 void roster_mark_oom_killed(struct roster *roster, struct process *process);
 
 /* Forgets processes that have exited, and neighbours that have not been seen for a while. */

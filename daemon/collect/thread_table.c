@@ -84,9 +84,14 @@ struct thread *thread_table_get(struct thread_table *threads, struct process *pr
     struct thread *thread = find(threads, process, header);
     const char *name = resolver_thread_name(threads->resolver, process, thread->key.tid);
     char comm[COMM_BYTES + 1] = "";
+    const char *runtime;
+    const char *problem;
 
     memcpy(comm, header->comm, COMM_BYTES);
     rename_thread(thread, name ? name : comm);
+    runtime = resolver_runtime(threads->resolver, process, &problem);
+    if (runtime)
+        roster_set_runtime(threads->roster, process, runtime, problem);
     return thread;
 }
 

@@ -33,9 +33,10 @@ def test_the_whole_host_is_sampled_as_cpus_come_and_go(sandbox: Sandbox) -> None
         spinner.kill()
     assert collector_status(daemon)["sampled_cpus"] == cpus + 1
     assert 0 not in threads_by_tid(daemon)
+    assert daemon.stop() == 0
     with closing(sqlite3.connect(f"file:{daemon.db}?mode=ro", uri=True)) as store:
-        events = [kind for (kind,) in store.execute("SELECT kind FROM events WHERE value = 1 ORDER BY time")]
-    assert events == ["cpu-online", "cpu-offline", "cpu-online"]
+        events = [text for (text,) in store.execute("SELECT text FROM events WHERE text LIKE 'CPU %' ORDER BY time_ns")]
+    assert events == ["CPU 1 is sampled again", "CPU 1 went offline", "CPU 1 is sampled again"]
 
 
 @pytest.mark.full
