@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 
-#define PATIENCE_NS (2 * NS_PER_SECOND)
+#define FLUSH_PATIENCE_NS (2 * NS_PER_SECOND)
+/* Longer than the resolver keeps a stack. Sealing without it would store it at the wrong time. */
+#define SEAL_PATIENCE_NS (25 * NS_PER_SECOND)
 /* Threads that have gone are forgotten at a census, so long buckets need some in between. */
 #define CENSUS_INTERVAL_NS (15 * NS_PER_SECOND)
 #define POLL_NS (5 * NS_PER_MS)
@@ -17,11 +19,9 @@ struct waiter {
 
 struct round {
     uint64_t began_ns;
-    uint64_t deadline_ns;
     uint64_t ticket;
     uint64_t swept_ns; /* when the sweep was seen to be over; 0 until then */
     uint64_t seal_ns;  /* 0 if it seals nothing */
-    bool is_whole;     /* nothing from before it is outstanding */
     GArray *waiters;
 };
 
@@ -65,7 +65,7 @@ static void take_census(struct rounds *rounds, struct census_orders orders)
     rounds->rested_ns =
         orders.time_ns +
         CENSUS_REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
-    rounds->rested_ns = MIN(rounds->rested_ns, orders.time_ns + PATIENCE_NS / 4);
+    rounds->rested_ns = MIN(rounds->rested_ns, orders.time_ns + FLUSH_PATIENCE_NS / 4);
 }
 
 void rounds_rescope(struct rounds *rounds, uint64_t now_ns)
@@ -97,17 +97,11 @@ static void begin_round(struct rounds *rounds, uint64_t now_ns)
     const struct journal *journal = rounds->journal;
     struct round *round = g_new(struct round, 1);
 
-    *round = (struct round){
-        .began_ns = now_ns,
-        .deadline_ns = now_ns + PATIENCE_NS,
-        .waiters = rounds->waiters,
-    };
+    *round = (struct round){.began_ns = now_ns, .waiters = rounds->waiters};
     rounds->waiters = new_waiters();
     if (now_ns >= seal_due_ns(rounds)) {
         round->seal_ns = journal_bucket_start(journal, now_ns - journal->bucket_ns / 2);
         rounds->next_edge_ns = round->seal_ns + journal->bucket_ns;
-        if (!round->waiters->len)
-            round->deadline_ns = MAX(round->deadline_ns, rounds->next_edge_ns - PATIENCE_NS / 4);
     }
     take_census(rounds, (struct census_orders){
                             .time_ns = now_ns,
@@ -118,71 +112,85 @@ static void begin_round(struct rounds *rounds, uint64_t now_ns)
     g_queue_push_tail(&rounds->under_way, round);
 }
 
-static bool is_over(struct rounds *rounds, struct round *round, uint64_t now_ns)
+/* Whether nothing from before the round is still on its way. */
+static bool is_whole(struct rounds *rounds, struct round *round)
 {
     if (!round->swept_ns && intake_has_swept(rounds->intake, round->ticket)) {
         round->swept_ns = clock_monotonic_ns();
         intake_drain(rounds->intake);
     }
-    round->is_whole = round->swept_ns && resolver_oldest_pending_ns(
-                                             rounds->intake->samples.resolver) > round->swept_ns;
-    return round->is_whole || now_ns >= round->deadline_ns;
+    return round->swept_ns &&
+           resolver_oldest_pending_ns(rounds->intake->samples.resolver) > round->swept_ns;
 }
 
-static void answer(GArray *waiters, int result)
+static void answer(GArray **waiters, int result)
 {
-    for (guint i = 0; i < waiters->len; i++) {
-        const struct waiter *waiter = &g_array_index(waiters, struct waiter, i);
+    g_autoptr(GArray) asked = *waiters;
+
+    *waiters = new_waiters();
+    for (guint i = 0; i < asked->len; i++) {
+        const struct waiter *waiter = &g_array_index(asked, struct waiter, i);
 
         waiter->done(waiter->context, result);
     }
-    g_array_unref(waiters);
 }
 
-static void end_round(struct rounds *rounds, struct round *round)
+static void round_free(struct round *round)
+{
+    g_array_unref(round->waiters);
+    g_free(round);
+}
+
+/* Returns whether the round is over. */
+static bool advance_round(struct rounds *rounds, struct round *round, uint64_t now_ns)
 {
     const struct journal *journal = rounds->journal;
-    int result = 0;
+    bool whole = is_whole(rounds, round);
 
-    intake_settle(rounds->intake, MAX(round->seal_ns, round->is_whole ? round->began_ns : 0));
-    if (round->seal_ns)
+    if (whole)
+        intake_settle(rounds->intake, round->began_ns);
+    if (round->seal_ns && (whole || now_ns >= round->began_ns + SEAL_PATIENCE_NS)) {
+        intake_settle(rounds->intake, round->seal_ns);
         store_writer_seal(journal->writer, journal_time(journal, round->seal_ns));
-    if (round->waiters->len)
-        result = store_writer_flush(journal->writer, journal_time(journal, round->began_ns));
-    answer(round->waiters, result);
-    g_free(round);
+        round->seal_ns = 0;
+    }
+    if (round->waiters->len && (whole || now_ns >= round->began_ns + FLUSH_PATIENCE_NS))
+        answer(&round->waiters,
+               store_writer_flush(journal->writer, journal_time(journal, round->began_ns)));
+    return !round->seal_ns && !round->waiters->len;
 }
 
 uint64_t rounds_advance(struct rounds *rounds, uint64_t now_ns)
 {
-    bool is_asked = rounds->waiters->len > 0 || rounds->intake->wants_rescope;
+    bool is_awaited = false;
 
     if (rounds->intake->wants_rescope && now_ns >= rounds->rested_ns)
         rounds_rescope(rounds, now_ns);
-    if (now_ns >= seal_due_ns(rounds) || now_ns >= rounds->census_ns + CENSUS_INTERVAL_NS ||
+    if (now_ns >= MIN(seal_due_ns(rounds), rounds->census_ns + CENSUS_INTERVAL_NS) ||
         (rounds->waiters->len && now_ns >= rounds->rested_ns))
         begin_round(rounds, clock_monotonic_ns());
     for (GList *link = rounds->under_way.head, *next; link; link = next) {
         struct round *round = link->data;
 
         next = link->next;
-        if (is_over(rounds, round, now_ns)) {
+        if (advance_round(rounds, round, now_ns)) {
             g_queue_delete_link(&rounds->under_way, link);
-            end_round(rounds, round);
+            round_free(round);
+        } else {
+            is_awaited |= round->waiters->len > 0;
         }
     }
-    return is_asked || rounds->under_way.length ? now_ns + POLL_NS : seal_due_ns(rounds);
+    is_awaited |= rounds->waiters->len > 0 || rounds->intake->wants_rescope;
+    return is_awaited ? now_ns + POLL_NS : seal_due_ns(rounds);
 }
 
 void rounds_abandon(struct rounds *rounds, int result)
 {
-    GArray *waiters = rounds->waiters;
     struct round *round;
 
-    rounds->waiters = new_waiters();
     while ((round = g_queue_pop_head(&rounds->under_way))) {
-        answer(round->waiters, result);
-        g_free(round);
+        answer(&round->waiters, result);
+        round_free(round);
     }
-    answer(waiters, result);
+    answer(&rounds->waiters, result);
 }
