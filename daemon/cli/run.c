@@ -45,6 +45,7 @@ static int profile_command(struct results *results, struct launch *launch, const
     *has_run = result == 0;
     results->folder = folder;
     results->pid = launch->pid;
+    results->selection->skip_comm = LAUNCH_HELD_NAME;
     results->started_ns = clock_unix_ns();
     result = result ?: launch_release(launch, name, error);
     if (result) {
@@ -59,8 +60,9 @@ static int profile_command(struct results *results, struct launch *launch, const
 static int run_and_profile(const struct session_settings *settings, struct selection *selection,
                            char *const *given)
 {
-    g_auto(CommandWords) words = words_complete(given, selection->kind, settings->disabled);
     struct results results = {settings, selection, invoker_find()};
+    g_auto(CommandWords) words =
+        words_complete(given, selection->kind, settings->disabled, &results.invoker);
     struct launch launch;
     struct error error;
     bool has_run = false;

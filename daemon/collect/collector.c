@@ -310,6 +310,12 @@ void collector_flush(struct collector *collector, collector_flushed_fn *done, vo
     wake_at(collector, 0);
 }
 
+bool collector_awaits_names(const struct collector *collector, uint64_t time_ns)
+{
+    return collector->running &&
+           resolver_oldest_pending_ns(collector->intake.samples.resolver) < time_ns;
+}
+
 void collector_pause(struct collector *collector)
 {
     if (collector->running)

@@ -75,6 +75,10 @@ int collector_add_pid(struct collector *collector, pid_t pid, struct error *erro
 typedef void collector_flushed_fn(void *context, int result);
 void collector_flush(struct collector *collector, collector_flushed_fn *done, void *context);
 
+/* Whether a stack that was taken before the monotonic `time_ns` still waits for its names. None
+ * waits for ever. */
+bool collector_awaits_names(const struct collector *collector, uint64_t time_ns);
+
 /* Detaches everything from the kernel, and attaches it again. The time between is stored as a gap.
  * Either does nothing if it was the last one called. */
 void collector_pause(struct collector *collector);

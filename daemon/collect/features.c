@@ -108,7 +108,7 @@ static bool has_cgroup_v2(void)
 
 const struct feature features[] = {
     {"privilege", true, has_privilege, "loading BPF programs needs CAP_BPF and CAP_PERFMON",
-     "run it as root, with sudo"},
+     "run it as root, with sudo; a container must also be started with --privileged"},
     {"bpf", true, has_bpf, "the kernel refuses to load BPF programs",
      "in a container, run it with --privileged; else use a kernel built with CONFIG_BPF_SYSCALL "
      "and CONFIG_BPF_EVENTS"},

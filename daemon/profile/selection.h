@@ -60,6 +60,7 @@ struct selection {
     GPtrArray *units;       /* char * */
     GPtrArray *containers;  /* char * */
     char *process;          /* an id that `processes` gave, or NULL */
+    const char *skip_comm;  /* or NULL; no parameter, but `run`'s way to leave itself out */
     struct pattern *thread; /* or NULL */
     unsigned group;         /* enum grouping */
     unsigned states;        /* 1 << enum wait_state */

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -12,7 +13,8 @@ enum {
     EXIT_BY_SIGNAL = 128
 };
 
-/* The socket closes at a successful exec, and otherwise carries the errno. */
+/* Each side sends a byte when it is ready. Then the socket closes at a successful exec, and
+ * otherwise carries the errno. */
 static G_NORETURN void run_child(int socket, const struct command_words *words,
                                  const struct invoker *invoker, bool output_to_stderr)
 {
@@ -23,7 +25,9 @@ static G_NORETURN void run_child(int socket, const struct command_words *words,
         putenv(*setting);
     if (output_to_stderr)
         dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (TEMP_FAILURE_RETRY(read(socket, &go, sizeof(go))) != sizeof(go))
+    prctl(PR_SET_NAME, LAUNCH_HELD_NAME);
+    if (send(socket, "", 1, MSG_NOSIGNAL) != 1 ||
+        TEMP_FAILURE_RETRY(read(socket, &go, sizeof(go))) != sizeof(go))
         _exit(EXIT_FAILURE);
     if (code == 0) {
         execvp(words->argv[0], words->argv);
@@ -51,6 +55,9 @@ int launch_hold(const struct command_words *words, const struct invoker *invoker
     }
     /* If our parent ignored it, the kernel would discard the command's status. */
     signal(SIGCHLD, SIG_DFL);
+    char ready = 0;
+    if (TEMP_FAILURE_RETRY(read(ours, &ready, sizeof(ready))) != sizeof(ready))
+        return error_set(error, -ECHILD, "the command's process ended before it could start");
     *launch = (struct launch){.pid = pid, .socket = g_steal_fd(&ours)};
     return 0;
 }

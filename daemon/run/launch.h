@@ -10,6 +10,9 @@ enum {
     EXIT_NOT_FOUND = 127
 };
 
+/* What the child is called until its exec, so that this time can be left out. */
+#define LAUNCH_HELD_NAME "[held]"
+
 struct launch {
     pid_t pid;
     int socket; /* to the child, until it is released */

@@ -172,6 +172,7 @@ int results_write(const struct results *results, struct session *session, struct
     g_autoptr(Profile) profile = profile_new();
 
     set_range(results, clock_unix_ns() + NS_PER_MS);
+    session_await_names(session);
     if (settings->trace_info)
         print_counters(session);
     session_stop(session);

@@ -12,7 +12,8 @@
 #include <sys/pidfd.h>
 #include <sys/signalfd.h>
 
-#define BUCKET_NS NS_PER_SECOND
+/* Long enough that a sample which waits for a large file's names still finds its bucket open. */
+#define BUCKET_NS (10 * NS_PER_SECOND)
 #define MAX_STORE_BYTES (UINT64_C(2) << 30)
 
 static const int handled_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
@@ -128,6 +129,23 @@ enum session_wakeup session_wait(struct session *session, int64_t deadline_ns,
 struct collector *session_collector(const struct session *session)
 {
     return session->collector;
+}
+
+static void note_flushed(void *is_flushed, int result)
+{
+    *(bool *)is_flushed = true;
+}
+
+/* A daemon's flush waits only so long for names. Here nobody can ask again later. */
+void session_await_names(struct session *session)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    bool is_flushed = false;
+
+    collector_flush(session->collector, note_flushed, &is_flushed);
+    while (!is_flushed || collector_awaits_names(session->collector, now_ns))
+        if (sd_event_run(session->event, UINT64_MAX) < 0)
+            collector_pause(session->collector);
 }
 
 void session_stop(struct session *session)

@@ -35,6 +35,9 @@ enum session_wakeup session_wait(struct session *session, int64_t deadline_ns,
 
 struct collector *session_collector(const struct session *session);
 
+/* Goes on until every sample so far has its names. */
+void session_await_names(struct session *session);
+
 /* Completes and closes the store. */
 void session_stop(struct session *session);
 

@@ -4,7 +4,6 @@
 #include "base/cleanup.h"
 #include "collect/collector.h"
 #include "profile/classify.h"
-#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,13 +31,30 @@ static bool is_node_script(const char *program)
            strstr(line, "node");
 }
 
-/* Whether the collector reads V8's frames from memory, so that no perf map is needed. */
-static bool reads_node(unsigned disabled)
+static void become_invoker(gpointer invoker)
 {
-    for (size_t i = 0; runtime_at(i); i++)
-        if (strcmp(runtime_at(i)->name, "node") == 0)
-            return !(disabled & PART_NODE);
-    return false;
+    if (invoker_become(invoker, NULL))
+        _exit(EXIT_FAILURE);
+}
+
+/* Whether the collector can read this build's frames from memory, so that it needs no perf map.
+ * The build is asked, since that must be known before it starts, and only as its user. */
+static bool can_read_node(const char *node, const struct invoker *invoker)
+{
+    static const char probe[] =
+        "const build = process.config.variables, major = parseInt(process.versions.node);"
+        "const head = Buffer.alloc(8 << 20);"
+        "fs.readSync(fs.openSync(process.execPath), head);"
+        "major >= 20 && major <= 26 && !build.v8_enable_pointer_compression &&"
+        "(build.node_shared === true || head.includes('v8dbg_'))";
+    const char *argv[] = {node, "--print", probe, NULL};
+    g_auto(GStrv) environment = g_environ_unsetenv(g_get_environ(), "NODE_OPTIONS");
+    g_autofree char *answer = NULL;
+
+    return g_spawn_sync(NULL, (char **)argv, environment,
+                        G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, become_invoker,
+                        (gpointer)invoker, &answer, NULL, NULL, NULL) &&
+           strstr(answer, "true");
 }
 
 /* Ours go first, so that the user's own options win. */
@@ -50,14 +66,17 @@ static void prepend_options(GStrvBuilder *environment, const char *variable, con
     g_strv_builder_add(environment, g_strchomp(setting));
 }
 
-struct command_words words_complete(char *const *given, enum sample_kind kind, unsigned disabled)
+struct command_words words_complete(char *const *given, enum sample_kind kind, unsigned disabled,
+                                    const struct invoker *invoker)
 {
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new(), environment = g_strv_builder_new();
     bool is_script = classify_file(given[0], false) == FRAME_JAVASCRIPT &&
                      g_file_test(given[0], G_FILE_TEST_IS_REGULAR);
     const char *program = is_script ? "node" : *given++;
     bool is_node = is_called(program, "node") || is_called(program, "nodejs");
-    bool asks_for_map = !reads_node(disabled) && (is_node || is_node_script(program));
+    bool asks_for_map =
+        (is_node || is_node_script(program)) &&
+        (disabled & PART_NODE || !can_read_node(is_node ? program : "node", invoker));
 
     g_strv_builder_add(argv, program);
     if (asks_for_map && is_node) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/kind.h"
+#include "run/invoker.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -13,7 +14,8 @@ struct command_words {
 };
 
 /* `disabled` is of enum collector_part. */
-struct command_words words_complete(char *const *given, enum sample_kind kind, unsigned disabled);
+struct command_words words_complete(char *const *given, enum sample_kind kind, unsigned disabled,
+                                    const struct invoker *invoker);
 void words_clear(struct command_words *words);
 typedef struct command_words CommandWords;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CommandWords, words_clear)

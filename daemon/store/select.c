@@ -71,6 +71,8 @@ static bool judge_process(const struct selection *selection, const struct stored
         !(g_ascii_string_to_unsigned(selection->process, 10, 0, UINT64_MAX, &id, NULL) &&
           id == process->id))
         return false;
+    if (selection->skip_comm && is_equal(selection->skip_comm, about->name))
+        return false;
     return has_pid(selection->pids, about->pid) && any(selection->comms, is_equal, about->name) &&
            any(selection->exes, is_equal, about->exe) &&
            any(selection->cgroups, is_within, about->cgroup) &&

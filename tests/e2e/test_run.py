@@ -23,6 +23,7 @@ SPINNER_A, SPINNER_B = workload("spinner_a"), workload("spinner_b")
 APP_JS = """
 function hot() { const end = process.cpuUsage().user + 1e6; while (process.cpuUsage().user < end) for (let i = 0; i < 1e6; i++); }
 hot();
+console.log(process.execArgv);
 """
 
 
@@ -68,8 +69,8 @@ def test_the_folder_has_every_result_and_they_agree(sandbox: Sandbox) -> None:
         assert "spinner_b" in "".join(ElementTree.parse(picture).getroot().itertext()), picture
 
     timed = json.loads((folder / "profile.cpuprofile").read_text())
-    names = {node["id"]: node["callFrame"]["functionName"] for node in timed["nodes"]}
-    spins = [names[sample] for sample in timed["samples"] if names[sample].startswith("spin_in")]
+    callers = {child: node["callFrame"]["functionName"] for node in timed["nodes"] for child in node["children"]}
+    spins = [callers[sample] for sample in timed["samples"] if callers[sample].startswith("spin_in")]
     assert spins == sorted(spins) and len(set(spins)) == 2
     assert sum(timed["timeDeltas"]) == pytest.approx(stacks.total * 1e6 / 997, rel=0.001)
 
@@ -129,14 +130,17 @@ def test_without_privileges_it_says_which_and_how_to_get_them(sandbox: Sandbox) 
     assert os.listdir(sandbox.directory) == []
 
 
-def test_a_script_runs_in_node_and_its_functions_are_named(sandbox: Sandbox) -> None:
+@pytest.mark.parametrize("flags", [[], ["--disable=node"]], ids=["read from memory", "by a perf map"])
+def test_a_script_runs_in_node_and_its_functions_are_named(sandbox: Sandbox, flags: list[str]) -> None:
     (sandbox.directory / "app.js").write_text(APP_JS)
-    finish(start(sandbox, "run", "--timestamp-profiles", "--tiers", "--theme", "light", "-x", "core", "app.js"))
+    looks = ["--timestamp-profiles", "--tiers", "--theme", "light", "-x", "core"]
+    output, _ = finish(start(sandbox, "run", *flags, *looks, "app.js"))
+    assert ("--perf-basic-prof" in output) == bool(flags)
     (folder,) = (path for path in sandbox.directory.iterdir() if path.name != "app.js")
     assert re.fullmatch(r"\d{13}-profile-\d+", folder.name)
     stacks = stacks_in(folder)
     assert stacks.share(rf";hot {sandbox.directory}/app.js:2_\[j\]") > 0.7
-    assert stacks.weight(" node:") == 0
+    assert stacks.weight(" node:[a-z]") == 0
     page = (folder / "flamegraph.html").read_text()
     options = json.loads(re.findall(r'id="options">(.*?)</script>', page)[0])
     assert (options["colors"], options["theme"], options["exclude"][:2]) == ("tiers", "light", ["core", "v8"])
@@ -155,6 +159,7 @@ def test_waits_can_be_profiled_previewed_and_written_in_another_format(sandbox: 
     flags = ["--kind", "offcpu", "--state", "sleeping", "--stacks-only", "--output-dir", "out", "-o", "waits.pb.gz", "-p"]
     preview, _ = finish(start(sandbox, "run", *flags, "sleep", "1"))
     assert len(os.listdir(sandbox.directory / "out")) == 1
+    assert stacks_in(sandbox.directory / "out").share("^sleep;") == 1
     assert stacks_in(sandbox.directory / "out").weight("^sleep;.*nanosleep") == pytest.approx(1e6, rel=0.05)
     assert float(sum(weights("--match", "nanosleep", sandbox.directory / "waits.pb.gz").values())) == pytest.approx(1e9, rel=0.05)
     assert re.search(r"\x1b\[[\d;]+m\|\w*nanosleep", preview)
