@@ -62,8 +62,9 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
         return false;
     if (module->state == MODULE_READY) {
         const GArray *symbols = module_symbols(module, attachment->runtime->symbols);
+        uint64_t awaited = attachment->plan.awaited_address;
 
-        if (!symbols)
+        if (!symbols || (awaited && !symbol_file_name(module->file, awaited)))
             return false;
         result = try_attach(set, attachment, image->pid, module, symbols);
     } else {
@@ -84,6 +85,19 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
     return true;
 }
 
+/* V8 maps a part of its file again elsewhere. Its data lies beside the loader's mapping only. */
+static bool is_second_mapping(const struct image *image, const struct mapping *mapping)
+{
+    for (guint i = 0; i < image->mappings->len; i++) {
+        const struct mapping *other = &g_array_index(image->mappings, struct mapping, i);
+
+        if (other->file && other->file->inode == mapping->file->inode &&
+            other->start - other->file->base < mapping->start - mapping->file->base)
+            return true;
+    }
+    return false;
+}
+
 /* Several files may match, as a launcher and its library do. They are tried from the lowest up. */
 static bool pick_next_file(struct attachments *set, const struct runtime *runtime,
                            const struct image *image, uint64_t now_ns)
@@ -95,7 +109,7 @@ static bool pick_next_file(struct attachments *set, const struct runtime *runtim
         const char *slash = mapping->file ? strrchr(mapping->file->path, '/') : NULL;
 
         if (!slash || (*slot && mapping->start <= (*slot)->mapping.start) ||
-            !runtime->matches(slash + 1))
+            !runtime->matches(slash + 1) || is_second_mapping(image, mapping))
             continue;
         free_attachment(*slot);
         *slot = g_new(struct attachment, 1);

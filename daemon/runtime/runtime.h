@@ -38,8 +38,9 @@ struct runtime_plan {
     uint64_t data[WALK_RUNTIME_DATA_BYTES / 8];      /* what walk_runtime_data() returns */
     struct runtime_range ranges[RUNTIME_MAX_RANGES]; /* code that is this runtime's to handle */
     size_t range_count;
-    bool owns_anonymous_code;          /* so is all executable memory without a file */
-    bool owns_own_file;                /* so is every mapping of the file that `matches` accepted */
+    bool owns_anonymous_code; /* so is all executable memory without a file */
+    bool owns_own_file;       /* so is every mapping of the file that `matches` accepted */
+    uint64_t awaited_address; /* with -EINPROGRESS: the ELF address whose name was asked for */
     char status[RUNTIME_STATUS_CHARS]; /* for `status`, such as "HotSpot 17.0.9" */
 };
 
@@ -57,8 +58,8 @@ struct runtime {
     /* Whether a file that is mapped as code, such as "libjvm.so", may hold this runtime. */
     bool (*matches)(const char *basename);
 
-    /* -EINPROGRESS: waits for the symbolizer, so hold the sample and try again when that has
-     * answered. -EAGAIN: still starting, so try again at a later sample. -ENOENT: not this runtime
+    /* -EINPROGRESS: hold the sample, and try again when the plan's `awaited_address` has a
+     * name. -EAGAIN: still starting, so try again at a later sample. -ENOENT: not this runtime
      * after all. After any other failure `status` shows the error, and the process keeps native
      * frames and its perf map. */
     int (*attach)(const struct runtime_target *target, struct runtime_plan *plan, void **state,

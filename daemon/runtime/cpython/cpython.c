@@ -72,8 +72,10 @@ static int plan_ranges(const struct runtime_target *target, const struct elf_sym
         return 0;
 
     const struct frame_chain *part = symbol_file_name(target->file, cold - target->bias);
-    if (!part)
+    if (!part) {
+        plan->awaited_address = cold - target->bias;
         return -EINPROGRESS;
+    }
     if (part->function_end)
         plan->ranges[plan->range_count++] = (struct runtime_range){
             part->function_start + target->bias, part->function_end + target->bias};

@@ -8,7 +8,7 @@
 #include "runtime/peek.h"
 
 enum {
-    CODE_ALIGNMENT = 32,
+    HEADER_ALIGNMENT = 16,
     HEADER_MAX_BYTES = 128,
     SEARCH_STEP_BYTES = 4096,
     CODE_MAX_BYTES = 1 << 20,
@@ -185,10 +185,10 @@ static bool check_header(const struct v8_heap *heap, uint64_t header, const uint
 static bool search_down(const struct v8_heap *heap, uint64_t pc, struct v8_code *code)
 {
     uint64_t words[SEARCH_STEP_BYTES / sizeof(uint64_t)];
-    uint64_t header = pc - pc % CODE_ALIGNMENT;
+    uint64_t header = pc - pc % HEADER_ALIGNMENT;
     uint64_t loaded = UINT64_MAX;
 
-    for (; pc - header < CODE_MAX_BYTES; header -= CODE_ALIGNMENT) {
+    for (; pc - header < CODE_MAX_BYTES; header -= HEADER_ALIGNMENT) {
         if (header < loaded) {
             loaded = header - header % SEARCH_STEP_BYTES;
             if (process_memory_read(heap->memory, loaded, words, sizeof(words)))
