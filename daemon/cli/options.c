@@ -122,6 +122,13 @@ static void bind_option(struct parser *parser, const struct option_spec *option,
 
     g_array_append_val(parser->bindings, binding);
     g_array_append_val(parser->argp_options, entry);
+    /* A flag that is also a URL's parameter has its underscores, but people type dashes too. */
+    if (strchr(option->name, '_')) {
+        char *dashed = g_strdelimit(g_string_chunk_insert(strings, option->name), "_", '-');
+        struct argp_option alias = {dashed, .flags = OPTION_ALIAS | OPTION_HIDDEN};
+
+        g_array_append_val(parser->argp_options, alias);
+    }
 }
 
 static error_t on_argument(int key, char *value, struct argp_state *state)

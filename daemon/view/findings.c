@@ -244,7 +244,7 @@ static void report_unnamed(struct inquiry *inquiry, const json_t *quality)
     const char *module = json_text_at(worst, "module");
     if (share < NOTABLE_SHARE)
         return;
-    g_autofree char *advice = packages_symbol_advice(DPKG_LISTS, module);
+    g_autofree char *advice = packages_symbol_advice(module);
     report(inquiry, (struct finding){"unnamed", "cpu", share},
            "%.0f%% of its CPU time is in code without names, most of it in %s. %s", 100 * share,
            *module ? module : "generated code", advice);

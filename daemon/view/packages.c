@@ -1,30 +1,34 @@
-/* Finds a file's package as `dpkg -S` does, since the server may not run programs. */
+/* Asks dpkg which package has a file. Without dpkg the advice is general. */
 #include "view/packages.h"
 
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
-static bool list_has(const char *directory, const char *name, const char *line)
+/* dpkg-query takes a pattern. */
+static char *literal_pattern(const char *path)
 {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    g_autofree char *text = NULL;
-    /* With /usr merged, a process maps /usr/lib/x where the package lists /lib/x. */
-    g_autofree char *unmerged =
-        g_str_has_prefix(line, "\n/usr/") ? g_strconcat("\n", line + strlen("\n/usr"), NULL) : NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) &&
-           (strstr(text, line) || (unmerged && strstr(text, unmerged)));
+    GString *pattern = g_string_new("");
+    for (; *path; path++)
+        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
+    return g_string_free(pattern, false);
 }
 
-static char *find_owner(const char *directory, const char *module)
+static char *find_owner(const char *module)
 {
-    g_autoptr(GDir) lists = g_dir_open(directory, 0, NULL);
-    g_autofree char *line = g_strconcat("\n", module, "\n", NULL);
-    for (const char *name; lists && (name = g_dir_read_name(lists));) {
-        if (g_str_has_suffix(name, ".list") && list_has(directory, name, line))
-            return g_strndup(name, MIN(strcspn(name, ":"), strlen(name) - strlen(".list")));
-    }
-    return NULL;
+    g_autofree char *pattern = literal_pattern(module);
+    /* With /usr merged, a process maps /usr/lib/x where the package lists /lib/x. */
+    char *unmerged = g_str_has_prefix(pattern, "/usr/") ? pattern + strlen("/usr") : NULL;
+    char *command[] = {"/usr/bin/dpkg-query", "--search", "--", pattern, unmerged, NULL};
+    g_autofree char *output = NULL;
+    if (!g_spawn_sync(NULL, command, (char *[]){NULL}, G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
+                      &output, NULL, NULL, NULL))
+        return NULL;
+
+    g_autoptr(GRegex) owner =
+        g_regex_new("^([a-z0-9.+-]+)[:,]", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(owner, output, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
 /* Most are NAME-dbgsym, from the debug archive; these keep an older name in the main one. */
@@ -43,12 +47,12 @@ static char *debug_package(const char *package)
     return g_strconcat(package, "-dbgsym", NULL);
 }
 
-char *packages_symbol_advice(const char *lists_directory, const char *module)
+char *packages_symbol_advice(const char *module)
 {
     if (*module != '/')
         return g_strdup("Have its runtime write a perf map, as Node.js does with "
                         "--perf-basic-prof.");
-    g_autofree char *owner = find_owner(lists_directory, module);
+    g_autofree char *owner = find_owner(module);
     g_autofree char *package = owner ? debug_package(owner) : NULL;
     return g_strdup_printf("Install %s%s, then run `pilotlight resymbolize`.",
                            package ? "the package " : "its debug file under /usr/lib/debug",

@@ -17,7 +17,20 @@ static char *format_time(double unix_seconds)
     return time ? g_date_time_format(time, "%F %T %Z") : g_strdup("?");
 }
 
-static char *describe_range(const json_t *answer)
+/* "pid=42, thread=io: ", so that a saved picture says what it is of. */
+static void append_subject(GString *text, const struct selection *selection)
+{
+    static const char *const naming[] = {"pid",  "process",   "comm",   "exe", "cgroup",
+                                         "unit", "container", "thread", NULL};
+    const GPtrArray *given = selection->given;
+    for (guint i = 0; i < given->len; i += 2)
+        if (g_strv_contains(naming, given->pdata[i]))
+            g_string_append_printf(text, "%s%s=%s", text->len ? ", " : "", (char *)given->pdata[i],
+                                   (char *)given->pdata[i + 1]);
+    g_string_append(text, text->len ? ": " : "");
+}
+
+static char *describe_range(const json_t *answer, const struct selection *selection)
 {
     double from = json_number_at(answer, "from");
     double to = json_number_at(answer, "to");
@@ -31,7 +44,8 @@ static char *describe_range(const json_t *answer)
     g_autofree char *length = figure_nanoseconds((to - from) * NS_PER_SECOND);
     g_autofree char *gap_length = figure_nanoseconds(missing * NS_PER_SECOND);
     GString *text = g_string_new("");
-    g_string_printf(text, "%s from %s", length, start);
+    append_subject(text, selection);
+    g_string_append_printf(text, "%s from %s", length, start);
     if (missing >= 0.001)
         g_string_append_printf(text, ", of which %s was not collected", gap_length);
     return g_string_free(text, false);
@@ -49,7 +63,7 @@ void picture_begin(FILE *out, const json_t *answer, const struct selection *sele
                    const char *title, int height)
 {
     bool is_empty = json_array_size(json_object_get(answer, "threads")) == 0;
-    g_autofree char *range = describe_range(answer);
+    g_autofree char *range = describe_range(answer, selection);
     svg_begin(out, PICTURE_WIDTH, height, selection->title ? selection->title : title,
               selection->theme);
     picture_text(out, PICTURE_MARGIN, 36, PICTURE_WIDTH, "muted", "%s%s", range,

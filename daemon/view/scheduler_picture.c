@@ -123,7 +123,8 @@ static void draw_latency(FILE *out, const json_t *latency, double y)
         g_autofree char *to = figure_nanoseconds(json_number_at(bucket, "to_ns"));
         g_autofree char *tooltip = g_strdup_printf("%s to %s: %.0f waits", from, to, waits);
         svg_box(out, x, floor_y - height, width - 2, height, ORANGE, tooltip);
-        picture_text(out, x, floor_y - height - PICTURE_BAR, width, "muted", "%.0f", waits);
+        if (waits > 0)
+            picture_text(out, x, floor_y - height - PICTURE_BAR, width, "muted", "%.0f", waits);
         if (width > 60 || i % 2 == 0)
             picture_text(out, x, floor_y + 2, 2 * width, "", "%s", from);
     }

@@ -15,6 +15,7 @@ enum {
     CPU_CELL = 12,
     CPUS_PER_COLUMN = 32,
     MAX_COLUMNS = 4,
+    SHADES = 20,
     STRIP_COLOUR = 0x2f7fe0,
 };
 
@@ -36,10 +37,11 @@ static void draw_thread(FILE *out, const json_t *thread, double full_ns, double 
         double width = BAR_WIDTH * on_cpu_ns / MAX(full_ns, total_ns);
         g_autofree char *name = g_strdup_printf("CPU%.0f", cpu);
         g_autofree char *time = figure_nanoseconds(on_cpu_ns);
-        g_autofree char *both = g_strdup_printf("%s %s", name, time);
+        g_autofree char *both = g_strdup_printf("%s: %s", name, time);
         g_autofree char *tooltip =
             g_strdup_printf("%s/%s (%.2f%%): %s", label, name, 100 * on_cpu_ns / total_ns, time);
-        picture_segment(out, x, y, width, cpu_colour(cpu), width > 130 ? both : name, tooltip);
+        const char *shortened = width > 52 ? name : name + strlen("CPU");
+        picture_segment(out, x, y, width, cpu_colour(cpu), width > 130 ? both : shortened, tooltip);
         x += width;
     }
 
@@ -74,17 +76,29 @@ static void append_tenants(GString *text, const json_t *tenants, const char *lea
     }
 }
 
+static double shade_at(const json_t *timeline, size_t step)
+{
+    return ceil(MIN(json_number_value(json_array_get(timeline, step)), 1) * SHADES) / SHADES;
+}
+
+/* Neighbouring steps of one shade are one box. */
 static void draw_strip(FILE *out, const json_t *timeline, double x, double y, double width)
 {
-    double step = width / (double)json_array_size(timeline);
-    for (size_t i = 0; i < json_array_size(timeline); i++) {
-        double share = MIN(json_number_value(json_array_get(timeline, i)), 1);
-        if (share > 0)
+    size_t count = json_array_size(timeline);
+    double step = width / (double)count;
+    fprintf(out, "<g fill=\"#%06x\" pointer-events=\"none\" shape-rendering=\"crispEdges\">",
+            STRIP_COLOUR);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        double shade = shade_at(timeline, first);
+        while (end < count && shade_at(timeline, end) == shade)
+            end++;
+        if (shade > 0)
             fprintf(out,
-                    "<rect x=\"%.1f\" y=\"%.0f\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\" "
-                    "opacity=\"%.2f\" pointer-events=\"none\" shape-rendering=\"crispEdges\"/>\n",
-                    x + step * (double)i, y, step, CPU_CELL, STRIP_COLOUR, 0.08 + 0.92 * share);
+                    "<rect x=\"%.1f\" y=\"%.0f\" width=\"%.1f\" height=\"%d\" opacity=\"%.2f\"/>",
+                    x + step * (double)first, y, step * (double)(end - first), CPU_CELL,
+                    0.05 + 0.95 * shade);
     }
+    fputs("</g>\n", out);
 }
 
 /* With the whole width, the row also says in words what a narrow one has only as a tooltip. */

@@ -87,6 +87,16 @@ static int check_baseline(const struct view *view, const struct selection *selec
     return 0;
 }
 
+static int check_process(const struct selection *selection, const char *name, struct error *error)
+{
+    if (!selection || !selection->process ||
+        g_ascii_string_to_unsigned(selection->process, 10, 0, UINT64_MAX, NULL, NULL))
+        return 0;
+    return error_set(error, -EINVAL,
+                     "%s: '%.50s' is no id that `processes` gives; for a name use comm", name,
+                     selection->process);
+}
+
 static int make_plan(const char *name, const struct selection *selection, struct plan *plan,
                      struct error *error)
 {
@@ -96,6 +106,10 @@ static int make_plan(const char *name, const struct selection *selection, struct
     if (!view)
         return error_set(error, -ENOENT, "there is no view '%.50s'", name);
     int result = check_baseline(view, selection, error);
+    if (result == 0)
+        result = check_process(selection, "process", error);
+    if (result == 0)
+        result = check_process(selection->base, "base_process", error);
     if (result < 0)
         return result;
 

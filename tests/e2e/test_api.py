@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import select
+import socket
 import struct
 import termios
 import time
@@ -81,7 +82,7 @@ def test_every_documented_parameter_is_known_and_a_bad_one_is_named(history: His
            "colour": "1", "limit": "0", "process": "x", "match": b"\xff", "comm": "a\0b"}
     for name, value in bad.items():
         answer = daemon.request("/api/v1/profile", **{name: value})  # type: ignore[arg-type]
-        assert answer.status == 400 and json.loads(answer.body)["error"].startswith(name), answer
+        assert answer.status == 400 and json.loads(answer.body)["error"].startswith(name), (name, answer)
 
 
 def test_views_agree_on_the_time_that_a_process_ran(history: History) -> None:
@@ -148,7 +149,7 @@ def test_top_redraws_on_a_key_and_gives_the_terminal_back(history: History) -> N
     source = ["--url", daemon.url, "--token-file", str(daemon.token_path), *flags(span)]
     lines = pilotlight("top", *source, check=True).stdout.splitlines()
     assert "spinner_a" in lines[3] and "(exited)" in lines[3]
-    assert lines[next(i for i, line in enumerate(lines) if "FUNCTION" in line) + 1].endswith("spin_in_a")
+    assert lines[next(i for i, line in enumerate(lines) if "FUNCTION" in line) + 1].endswith("spinner_burn")
 
     ours, theirs = pty.openpty()
     sandbox.callback(os.close, ours)
@@ -163,12 +164,23 @@ def test_top_redraws_on_a_key_and_gives_the_terminal_back(history: History) -> N
             shown.extend(os.read(ours, 65536))
         return text in shown
 
-    wait_for(lambda: shows(b"spin_in_a"), "the first screen")
+    wait_for(lambda: shows(b"spinner_burn"), "the first screen")
     os.write(ours, b"o")
     wait_for(lambda: shows(b"offcpu over"), "the off-CPU screen")
     os.write(ours, b"q")
     wait_for(lambda: shows(b"\033[?1049l"), "the usual screen")
     assert top.wait() == 0 and termios.tcgetattr(theirs) == before
+
+
+def test_query_and_top_find_the_daemon_and_its_token_by_themselves(sandbox: Sandbox) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+    private_run = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /run && exec "$@"', "-"]
+    daemon = Daemon(sandbox, "--listen", address, prefix=private_run)
+    sandbox.spawn(workload("spinner_a"))
+    daemon.wait_for_weight(10, "spin_in_a")
+    for command in ("query", "top"):
+        assert "spin_in_a" in sandbox.run("nsenter", "--mount", "--target", daemon.process.pid, PILOTLIGHT, command)
 
 
 def test_answers_reach_the_current_second_and_a_wait_stalls_nobody(sandbox: Sandbox) -> None:

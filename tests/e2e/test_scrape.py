@@ -29,7 +29,7 @@ def test_go_tool_pprof_fetches_the_next_seconds_of_a_selection(sandbox: Sandbox)
         ["go", "tool", "pprof", "-top", "-seconds", "2", f"{daemon.url}/debug/pprof/profile?comm=spinner_a"],
         env={**os.environ, "PPROF_TMPDIR": str(sandbox.directory)}, text=True, capture_output=True, check=True).stdout
     assert "Type: cpu" in report and "Duration: 2s" in report
-    assert re.search(r"flat +flat%.*\n.* spin_in_a\n", report) and "spin_in_b" not in report
+    assert re.search(r"flat +flat%.*\n.* spinner_burn", report) and "spin_in_a" in report and "spin_in_b" not in report
 
 
 def test_each_alert_fires_when_it_should() -> None:

@@ -60,20 +60,20 @@ static void an_idle_pool_is_no_lock_but_a_collector_thread_is_gc(void **state)
 
 static void advice_names_the_package_that_has_the_symbols(void **state)
 {
-    const struct scene *scene = *state;
-    static const char *const cases[][4] = {
-        {"redis-tools.list", "/usr/bin/redis-cli", "/usr/bin/redis-cli", "redis-tools-dbgsym,"},
-        {"libc6:amd64.list", "/lib/libc.so.6", "/usr/lib/libc.so.6", "package libc6-dbg,"},
-        {"python3.11-minimal.list", "/usr/bin/python3.11", "/usr/bin/python3.11",
-         " python3.11-dbg,"},
-        {"other.list", "/opt/web/readme", "/opt/web", "its debug file"},
+    static const char *const cases[][2] = {
+        {"/usr/bin/dpkg-query", "package dpkg-dbgsym,"},
+        {"/usr/bin/bash", "package bash-dbgsym,"},
+        {"/usr/bin/python3.11", "package python3.11-dbg,"},
+        {"/usr/bin/dpkg-*", "its debug file"},
+        {"/opt/web", "its debug file"},
+        {"", "perf map"},
     };
+    if (!g_file_test("/usr/bin/python3.11", G_FILE_TEST_EXISTS) ||
+        !g_file_test("/usr/bin/dpkg-query", G_FILE_TEST_EXISTS))
+        skip();
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *path = g_build_filename(scene->directory, cases[i][0], NULL);
-        g_autofree char *list = g_strdup_printf("/.\n%s\n", cases[i][1]);
-        assert_true(g_file_set_contents(path, list, -1, NULL));
-        g_autofree char *advice = packages_symbol_advice(scene->directory, cases[i][2]);
-        assert_holds(advice, cases[i][3]);
+        g_autofree char *advice = packages_symbol_advice(cases[i][0]);
+        assert_holds(advice, cases[i][1]);
     }
 }
 
