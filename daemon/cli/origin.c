@@ -46,12 +46,12 @@ static int connect_to_daemon(struct origin *origin, const struct origin_flags *f
 
     /* The local token goes to the local daemon only. */
     g_autofree char *with_slash = g_strconcat(local.url ? local.url : "", "/", NULL);
-    bool is_local = result == 0 && (!flags->url || g_str_equal(flags->url, local.url) ||
+    bool is_local = result == 0 && (!flags->url || g_strcmp0(flags->url, local.url) == 0 ||
                                     g_str_equal(flags->url, with_slash));
     result = 0;
     if (flags->token_file)
         result = token_read(flags->token_file, token, error);
-    else if (is_local && *local.token_path)
+    else if (is_local && g_strcmp0(local.token_path, "") > 0)
         result = read_local_token(local.token_path, token, error);
     if (result == 0)
         origin->client = http_client_new(flags->url ? flags->url : local.url, *token ? token : NULL,

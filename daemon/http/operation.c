@@ -25,7 +25,7 @@ static json_t *json_time_or_null(int64_t time_ns)
 static int add_store_status(const struct site *site, json_t *status, struct error *error)
 {
     g_autoptr(StoreReader) reader = NULL;
-    struct store_info info;
+    struct store_info info = {0};
     int result = store_reader_open(site->source.db_path, site->source.timeout_ns, &reader, error);
     if (result == 0)
         result = store_read_info(reader, &info, error);
@@ -60,6 +60,9 @@ static json_t *gather_status(const struct exchange *exchange)
     if (is_live && control_call(site->control_fd, &(struct control_request){CONTROL_STATUS},
                                 &collector, &error) < 0)
         json_array_append_new(problems, json_string(error.message));
+    const char *write_problem = json_text_at(json_object_get(collector, "store"), "problem");
+    if (*write_problem)
+        json_array_append_new(problems, json_string(write_problem));
     if (collector) {
         json_object_update(json_object_get(status, "store"), json_object_get(collector, "store"));
         json_object_del(collector, "store");

@@ -113,7 +113,7 @@ int functions_answer(struct answer *answer, struct error *error)
 {
     g_autoptr(Profile) profile = NULL;
     int result = begin_table(answer, &profile, error);
-    if (result < 0)
+    if (!profile)
         return result;
 
     g_autoptr(GArray) rows = profile_functions(profile);
@@ -143,7 +143,7 @@ int diff_answer(struct answer *answer, struct error *error)
 {
     g_autoptr(Profile) profile = NULL;
     int result = begin_table(answer, &profile, error);
-    if (result < 0)
+    if (!profile)
         return result;
 
     g_autoptr(GArray) functions = profile_functions(profile);

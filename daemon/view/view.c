@@ -15,18 +15,18 @@ enum {
 struct view {
     const char *name;
     int (*make_json)(struct answer *answer, struct error *error);
-    uint32_t limit; /* of rows, by default */
-    void (*draw)(const json_t *answer, const struct selection *selection, FILE *out);
+    uint32_t limit;  /* of rows, by default */
     bool has_stacks; /* it can be written in any format of profiles */
     bool needs_base;
+    void (*draw)(const json_t *answer, const struct selection *selection, FILE *out);
     int (*write_store)(struct answer *answer, FILE *out, struct error *error);
 };
 
 static const struct view views[] = {
     {"profile", .has_stacks = true},
     {"processes", processes_answer, 10000},
-    {"scheduler", scheduler_answer, 20000, scheduler_draw},
-    {"tenancy", tenancy_answer, 20000, tenancy_draw},
+    {"scheduler", scheduler_answer, 20000, .draw = scheduler_draw},
+    {"tenancy", tenancy_answer, 20000, .draw = tenancy_draw},
     {"wakers", wakers_answer, 200},
     {"blocked", blocked_answer, 1000},
     {"contenders", contenders_answer, 100},
@@ -219,7 +219,7 @@ int view_default_to_whole_store(const struct view_source *source, struct selecti
         return 0;
 
     g_autoptr(StoreReader) reader = NULL;
-    struct store_info info;
+    struct store_info info = {0};
     int result = store_reader_open(source->db_path, source->timeout_ns, &reader, error);
     if (result == 0)
         result = store_read_info(reader, &info, error);

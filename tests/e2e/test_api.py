@@ -77,11 +77,11 @@ def test_every_documented_parameter_is_known_and_a_bad_one_is_named(history: His
     _, daemon, _ = history
     for parameter in OPENAPI["components"]["parameters"].values():
         if parameter["name"] not in ("token", "next", "source"):
-            assert daemon.request("/api/v1/contenders", **{parameter["name"]: ""}).status == 200, parameter
+            assert daemon.request("/api/v1/contenders", "GET", None, **{parameter["name"]: ""}).status == 200, parameter
     bad = {"from": "noon", "pid": "x", "kind": "heat", "thread": "(", "format": "gif", "seconds": "-1",
            "colour": "1", "limit": "0", "process": "x", "match": b"\xff", "comm": "a\0b"}
     for name, value in bad.items():
-        answer = daemon.request("/api/v1/profile", **{name: value})  # type: ignore[arg-type]
+        answer = daemon.request("/api/v1/profile", "GET", None, **{name: value})
         assert answer.status == 400 and json.loads(answer.body)["error"].startswith(name), (name, answer)
 
 
@@ -101,7 +101,7 @@ def test_views_agree_on_the_time_that_a_process_ran(history: History) -> None:
 @pytest.mark.parametrize("view", ["profile", "processes", "scheduler", "contenders", "diff"])
 def test_query_gives_the_same_bytes_from_the_daemon_and_from_its_store(history: History, view: str) -> None:
     _, daemon, span = history
-    query = {**span, **QUERIES.get(view, {})}
+    query = span | QUERIES[view] if view in QUERIES else span
     for source in (["--db", daemon.db], ["--url", daemon.url, "--token-file", daemon.token_path]):
         assert pilotlight("query", view, *map(str, source), *flags(query), check=True).stdout == daemon.text(view, **query)
 

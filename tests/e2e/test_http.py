@@ -46,8 +46,9 @@ def get(daemon: Daemon, target: str, *headers: str) -> Answer:
 
 
 def test_no_token_no_data_and_the_read_token_changes_nothing(daemon: Daemon) -> None:
+    wrong: list[dict[str, str]] = [{}, bearer(""), bearer(daemon.token[:-1]), {"Cookie": f"token={daemon.token}"}]
     for method, path in [*ROUTES, ("GET", "/nowhere")]:
-        for headers in ({}, bearer(""), bearer(daemon.token[:-1]), {"Cookie": f"token={daemon.token}"}):
+        for headers in wrong:
             answer = daemon.request(path, method, headers)
             assert answer.status == (200 if path == "/healthz" else 401), path
             assert path == "/healthz" or list(json.loads(answer.body)) == ["error"]

@@ -38,7 +38,7 @@ def test_each_alert_fires_when_it_should() -> None:
 
 def test_metrics_pass_promtool_and_hold_what_the_alerts_read(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.run(workload("spinner_a"), 100)
-    wait_for(lambda: daemon.json("status")["store"]["watermark"], "a sealed bucket")
+    wait_for(lambda: daemon.json("status")["store"]["watermark"] is not None, "a sealed bucket")
     metrics = daemon.request("/metrics").body.decode()
     subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
     wanted = set(re.findall(r"pilotlight_(?!push_)\w+", (MONITORING / "pilotlight.rules.yml").read_text()))
