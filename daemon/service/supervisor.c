@@ -23,6 +23,7 @@ struct supervisor {
     struct supervisor_options options;
     sd_event *event;
     sd_event_source *watch; /* the server's exit, or the time to start it again */
+    sd_event_source *store_watch;
     pid_t pid;
     unsigned restarts;
 };
@@ -80,6 +81,16 @@ static int spawn_with(struct supervisor *supervisor, const int fds[FD_COUNT], in
 
 static int on_exit_of_server(sd_event_source *source, const siginfo_t *info, void *data);
 
+/* A corrupt store is renamed and a new one made, for which the server needs new descriptors. */
+static int on_store_moved(sd_event_source *source, const struct inotify_event *event, void *data)
+{
+    const struct supervisor *supervisor = data;
+
+    if (supervisor->pid)
+        kill(supervisor->pid, SIGTERM);
+    return 0;
+}
+
 static int spawn(struct supervisor *supervisor, int *output_fd, struct error *error)
 {
     const struct supervisor_options *options = &supervisor->options;
@@ -92,6 +103,10 @@ static int spawn(struct supervisor *supervisor, int *output_fd, struct error *er
 
     if (result)
         return result;
+    supervisor->store_watch = sd_event_source_disable_unref(supervisor->store_watch);
+    if (sd_event_add_inotify(supervisor->event, &supervisor->store_watch, options->db_path,
+                             IN_MOVE_SELF, on_store_moved, supervisor) < 0)
+        log_debug("cannot watch %s", options->db_path);
     supervisor->watch = sd_event_source_disable_unref(supervisor->watch);
     result = sd_event_add_child(supervisor->event, &supervisor->watch, supervisor->pid, WEXITED,
                                 on_exit_of_server, supervisor);
@@ -154,6 +169,7 @@ void supervisor_stop(struct supervisor *supervisor)
     if (!supervisor)
         return;
     sd_event_source_disable_unref(supervisor->watch);
+    sd_event_source_disable_unref(supervisor->store_watch);
     if (supervisor->pid) {
         AUTO_FD process = pidfd_open(supervisor->pid, 0);
         struct pollfd ended = {.fd = process, .events = POLLIN};

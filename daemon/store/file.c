@@ -143,10 +143,9 @@ int store_file_set_aside(struct store_file *file, char **moved, struct error *er
 
 static uint64_t size_of(const char *path, const char *suffix)
 {
-    g_autofree char *name = g_strconcat(path, suffix, NULL);
-    struct stat status;
+    int64_t size = sql_file_size(path, suffix);
 
-    return stat(name, &status) < 0 ? 0 : status.st_size;
+    return MAX(size, 0);
 }
 
 uint64_t store_file_size(const char *path)

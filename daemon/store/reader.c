@@ -10,25 +10,12 @@
 #define HOLD_BACK_NS (1500 * NS_PER_MS)
 #define HOLD_BACK_STEP_US 20000
 
-/* The daemon's server has the store and both side files as descriptors, and no way to their paths. */
-static bool is_descriptor(const char *path)
-{
-    return g_str_has_prefix(path, "/proc/self/fd/");
-}
-
-static bool has_companion(const char *path, const char *suffix)
-{
-    g_autofree char *name = g_strconcat(path, suffix, NULL);
-
-    return is_descriptor(path) || access(name, F_OK) == 0;
-}
-
 /* Left to itself SQLite would make a WAL and its index, or fail in a read-only directory. */
 static void open_as_found(struct sql *sql, const char *path)
 {
-    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
-    bool has_wal = has_companion(path, "-wal");
-    bool lacks_index = has_wal && !has_companion(path, "-shm");
+    g_autofree char *escaped = g_uri_escape_string(path, NULL, FALSE);
+    bool has_wal = sql_file_size(path, "-wal") >= 0;
+    bool lacks_index = has_wal && sql_file_size(path, "-shm") < 0;
     /* Without a WAL, no daemon has the store open. */
     g_autofree char *uri =
         g_strconcat("file:", escaped, has_wal ? "?readonly_shm=1" : "?immutable=1", NULL);
@@ -42,16 +29,15 @@ static void open_as_found(struct sql *sql, const char *path)
 
 int reader_connect(struct sql *sql, const char *path, struct error *error)
 {
-    g_autofree char *real_path = is_descriptor(path) ? g_strdup(path) : realpath(path, NULL);
     struct stat status;
 
-    if (!real_path || stat(real_path, &status) < 0 || eaccess(real_path, R_OK) < 0)
+    if (stat(path, &status) < 0 || eaccess(path, R_OK) < 0)
         return error_set(error, error_from_errno(),
                          "cannot open the store %s: %m; give --db a store that this user can read",
                          path);
     if (!S_ISREG(status.st_mode))
         return schema_judge(&store_schema, path, 0, 0, error);
-    open_as_found(sql, real_path);
+    open_as_found(sql, path);
     return schema_identify(&store_schema, sql, path, error);
 }
 

@@ -6,12 +6,6 @@ static bool is_wanted(const struct scan *scan, uint64_t process)
     return !scan->wants_process || scan->wants_process(scan->context, process);
 }
 
-static void deliver(const struct scan *scan, struct row *row)
-{
-    if (row_cut(&series_table[scan->series], row, scan->from_ns, scan->to_ns))
-        scan->visit(scan->context, row);
-}
-
 /* Rounding to milliseconds can put a row just outside its slice. */
 static void keep_inside(struct row *row, const struct slice *slice)
 {
@@ -40,10 +34,12 @@ static void scan_packs(const struct scan *scan, const struct slice *slice, enum 
             pack_row(scan->packer, series, count, i, &row);
             if (!is_wanted(scan, row.cells[CELL_PROCESS]))
                 continue;
+            keep_inside(&row, slice);
+            if (!row_cut(series, &row, scan->from_ns, scan->to_ns))
+                continue;
             if (scan->series == SERIES_TOTALS)
                 row.cells[TOTAL_KIND] = id;
-            keep_inside(&row, slice);
-            deliver(scan, &row);
+            scan->visit(scan->context, &row);
         }
     }
 }
@@ -70,8 +66,8 @@ static void scan_rows(const struct scan *scan, const struct slice *slice)
             if (row.cells[CELL_PROCESS] < INT64_MAX)
                 rows = sql_query(scan->sql, select,
                                  SQL_VALUES(slice->id, row.cells[CELL_PROCESS] + 1));
-        } else if (scan->series != SERIES_TOTALS || is_wanted_kind(scan, row.cells[TOTAL_KIND])) {
-            deliver(scan, &row);
+        } else if ((scan->series != SERIES_TOTALS || is_wanted_kind(scan, row.cells[TOTAL_KIND])) && row_cut(series, &row, scan->from_ns, scan->to_ns)) {
+            scan->visit(scan->context, &row);
         }
     }
 }

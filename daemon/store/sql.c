@@ -1,6 +1,8 @@
 /* The connection wrapper of sql.h. */
 #include "store/sql.h"
 
+#include <sys/stat.h>
+
 #include "base/clock.h"
 
 enum {
@@ -48,6 +50,19 @@ static void check(struct sql *sql, int code)
     g_autofree char *message = g_strdup_printf("the store says: %s", sqlite3_errmsg(sql->db));
 
     sql_fail(sql, errno_of(code), message);
+}
+
+int64_t sql_file_size(const char *path, const char *suffix)
+{
+    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
+    __auto_type get_status = (int (*)(const char *, struct stat *))vfs->xGetSystemCall(vfs, "stat");
+    char name[PATH_MAX];
+    struct stat status;
+
+    if ((vfs->xFullPathname(vfs, path, sizeof(name), name) & 0xff) != SQLITE_OK)
+        return -1;
+    g_strlcat(name, suffix, sizeof(name));
+    return get_status(name, &status) < 0 ? -1 : status.st_size;
 }
 
 static void finalize(void *statement)

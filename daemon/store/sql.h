@@ -22,6 +22,10 @@ struct sql {
     (const int64_t[]){__VA_ARGS__}, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t)
 #define SQL_NO_VALUES NULL, 0
 
+/* The size of a database's file with this suffix, or -1 if there is none. It finds the file as
+ * SQLite will, which matters behind a link, and in a server that has only descriptors. */
+int64_t sql_file_size(const char *path, const char *suffix);
+
 /* A failure to open sticks like any other. `sql` must stay where it is until it is closed. */
 void sql_open(struct sql *sql, const char *name, int flags, const char *vfs);
 void sql_close(struct sql *sql);

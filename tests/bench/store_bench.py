@@ -1,0 +1,183 @@
+"""What the store takes on disk at 16 busy cores, and how quickly it answers.
+
+Real programs are profiled, and store_replay plays their samples back for HOURS simulated hours.
+Longer times are projected from the size of each tier, and the day that is queried repeats those hours.
+"""
+
+import math
+import os
+import resource
+import shutil
+import sqlite3
+import statistics
+import subprocess
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.daemon import Daemon
+from harness.paths import BUILD, workload_source
+from harness.programs import PROGRAMS
+from harness.sandbox import Sandbox, Word
+from harness.tables import print_table, spread
+
+HOURS = int(os.environ.get("STORE_BENCH_HOURS", "3"))
+CAPTURED_SAMPLES = 40000
+PERF_SAMPLES = int(os.environ.get("STORE_BENCH_PERF_SAMPLES", "1000000"))
+CPU_SAMPLES_PER_SECOND = 16 * 99
+WAITS_PER_CORE = 99
+HOUR_NS = 3600 * 10**9
+# Of the default 2 GiB, what the WAL and the margin for making room leave.
+USABLE_BYTES = 0.88 * (2048 - 64) * 2**20
+REPLAY = BUILD / "bench" / "store_replay"
+MIX = ["sqlite3", "python3", "redis-server", "nginx", "go", "xz"]
+
+
+@dataclass
+class Novelty:
+    """After n samples there are `scale` * n ** `exponent` stacks, and a new one adds `frames` nodes."""
+
+    scale: float
+    exponent: float
+    frames: float
+
+
+def start_mix(sandbox: Sandbox) -> None:
+    for name in MIX:
+        PROGRAMS[name](sandbox)
+    # Compilers have the deepest and most varied stacks.
+    again = ["sh", "-c", 'while "$@"; do :; done', "sh"]
+    sandbox.spawn(*again, "gcc", "-D_GNU_SOURCE", "-O2", "-S", "-o", "shapes.s", workload_source("shapes.c"))
+    sandbox.spawn(*again, "javac", "-d", ".", *workload_source("java").glob("*.java"), stderr=subprocess.DEVNULL)
+
+
+def count_nodes(stacks: list[str]) -> int:
+    paths = [stack.split(";") for stack in stacks]
+    return len({tuple(path[:depth]) for path in paths for depth in range(1, len(path) + 1)})
+
+
+def capture(target: Path) -> Novelty:
+    """Profiles the mix, and fits Heaps' law to how its stacks grow from half of the samples to all."""
+    with Sandbox() as sandbox:
+        daemon = Daemon(sandbox, "--hz", 997, "--bucket", "10s")
+        start_mix(sandbox)
+        detail = {"lines": 1, "include": "interpreter", "split_tiers": 1}
+        half = daemon.wait_for_weight(CAPTURED_SAMPLES / 2, "", **detail)
+        whole = daemon.wait_for_weight(2 * half.total, "", **detail)
+        daemon.stop()
+        with closing(sqlite3.connect(daemon.db)) as source, closing(sqlite3.connect(target)) as copy:
+            source.backup(copy)
+    exponent = math.log(len(whole.stacks) / len(half.stacks)) / math.log(whole.total / half.total)
+    new_nodes = count_nodes(list(whole.stacks)) - count_nodes(list(half.stacks))
+    return Novelty(len(whole.stacks) / whole.total**exponent, exponent, new_nodes / (len(whole.stacks) - len(half.stacks)))
+
+
+def timed(*command: Word) -> tuple[float, list[str]]:
+    """CPU seconds, which a loaded machine does not inflate, and the words printed."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run([str(word) for word in command], check=True, text=True, capture_output=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout.split()
+
+
+def fill(captured: Path, store: Path, hours: int, novelty: Novelty) -> tuple[float, list[str]]:
+    shape = (novelty.scale, novelty.exponent, novelty.frames)
+    return timed(REPLAY, "fill", captured, store, hours * 3600, WAITS_PER_CORE, *map(str, shape))
+
+
+def tier_bytes(store: Path) -> dict[str, float]:
+    """What each part takes, with its indexes and the slack in its pages."""
+    with closing(sqlite3.connect(store)) as db:
+        tables = dict(db.execute("SELECT tbl_name, sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) GROUP BY 1"))
+        sizes = {"fine": tables["packs"] + tables["slices"] + tables["waits"], "minute": 0.0, "hour": 0.0}
+        sizes["dictionaries"] = sum(tables[name] for name in ("stacks", "frames", "names", "processes"))
+        for table in (name for name in tables if name.endswith("_rows")):
+            rows = dict(db.execute(f"SELECT tier, count(*) FROM {table} JOIN periods USING (slice) GROUP BY 1"))
+            for tier, count in rows.items():
+                sizes[tier] += tables[table] * count / sum(rows.values())
+    return sizes
+
+
+def report_size(captured: Path, store: Path, novelty: Novelty) -> None:
+    first_hour = store.with_suffix(".first")
+    fill(captured, first_hour, 1, novelty)
+    seconds, (longest, samples, threads) = fill(captured, store, HOURS, novelty)
+    sizes = tier_bytes(store)
+    hourly = {tier: size / HOURS for tier, size in sizes.items()}
+    hourly["dictionaries"] = (sizes["dictionaries"] - tier_bytes(first_hour)["dictionaries"]) / (HOURS - 1)
+    # Unused stacks are swept each time that a quarter of the detail has expired.
+    needed = 12 * hourly["fine"] + 15 * hourly["dictionaries"] + 24 * hourly["minute"] + 720 * hourly["hour"]
+    per_sample = (hourly["fine"] + hourly["dictionaries"]) * HOURS / int(samples)
+    print_table(
+        f"The store at 16 busy cores: {int(samples) / HOURS / 3600:.0f} samples a second, {threads} busy threads,"
+        f" stacks growing as n^{novelty.exponent:.2f}",
+        ["measure", "value", "must reach"],
+        [
+            ["bytes a sample in the fine tier, with counters, wakers and dictionary growth", f"{per_sample:.1f}", "10"],
+            *([f"MB an hour: {tier}", f"{size / 1e6:.2f}", ""] for tier, size in hourly.items()),
+            ["12 h of detail, a day of minutes and 30 days of hours, of what 2 GiB holds", f"{needed / USABLE_BYTES:.0%}", "100%"],
+            ["CPU to replay, store and roll up a sample", f"{seconds / int(samples) * 1e6:.2f} µs", ""],
+            ["longest seal or step of maintenance", f"{float(longest) * 1000:.0f} ms", ""],
+        ],
+    )
+
+
+def extend_to_a_day(store: Path) -> None:
+    """Puts copies of the hours before them. A query over a day reads minutes only at its two ends."""
+    with closing(sqlite3.connect(store)) as db, db:
+        last = db.execute("SELECT last_slice FROM store").fetchone()[0]
+        db.execute("CREATE TEMP TABLE old_slices AS SELECT * FROM slices WHERE tier > 0")
+        db.execute("CREATE TEMP TABLE old_rows AS SELECT * FROM cpu_rows")
+        for copy in range(1, 24 // HOURS + 1):
+            shift = {"ids": copy * last, "ns": copy * HOURS * HOUR_NS}
+            db.execute(
+                "INSERT INTO slices SELECT id + :ids, tier, run, iif(parent, parent + :ids, 0), from_ns - :ns, to_ns - :ns,"
+                " iif(tier = 1, to_ns, detail_ns) - :ns, waits_from_ns, waits_to_ns, clock_ns, period_ns, sealed, folded"
+                " FROM old_slices",
+                shift,
+            )
+            db.execute("INSERT INTO cpu_rows SELECT slice + :ids, process, name, stack, count, amount FROM old_rows", shift)
+
+
+def perf_report_seconds(data: Path, samples: int, *call_graph: str) -> float:
+    """CPU seconds for `perf report` to fold the mix's stacks, scaled from `samples` to a million."""
+    with Sandbox() as sandbox:
+        start_mix(sandbox)
+        pids = ",".join((sandbox.cgroup / "cgroup.procs").read_text().split())
+        taken = 0
+        for size in (samples * 40, 0):
+            limit = f"{size or samples * data.stat().st_size // taken}B"
+            record: list[Word] = ["perf", "record", "-q", "-e", "cpu-clock", "-F", 9997, "-N", "-p", pids, *call_graph]
+            sandbox.spawn_outside(*record, "--max-size", limit, "-o", data, stderr=subprocess.DEVNULL).wait()
+            taken = len(timed("perf", "script", "-i", data, "-G", "-F", "tid")[1])
+    report = ["--stdio", "--no-children", "--no-inline", "-g", "folded,0,caller,count", "-s", "comm"]
+    return timed("perf", "report", "-i", data, *report)[0] * 1e6 / taken
+
+
+def report_queries(store: Path) -> None:
+    extend_to_a_day(store)
+    end = HOURS * 3600 - 1500
+    ranges = {"a million samples": 10**6 // CPU_SAMPLES_PER_SECOND, "1 hour": 3600, "24 hours": 24 * 3600}
+    runs = [{name: timed(REPLAY, "query", store, end - length, end) for name, length in ranges.items()} for _ in range(5)]
+    seconds = {name: [run[name][0] for run in runs] for name in ranges}
+    million, hour, day = (statistics.median(values) for values in seconds.values())
+    rows: list[list[object]] = [
+        [name, runs[0][name][1][0], f"{float(runs[0][name][1][1]):.1%}", spread(seconds[name], " s"), ""] for name in ranges
+    ]
+    rows[-1][-1] = f"{day / hour:.2f} times 1 hour"
+    for mode, samples in {"fp": PERF_SAMPLES, "dwarf": PERF_SAMPLES // 50}.items() if shutil.which("perf") else ():
+        peer = perf_report_seconds(store.with_suffix(".perf"), samples, "--call-graph", mode)
+        rows.append([f"`perf report`, {mode}, scaled from {samples}", 10**6, "", f"{peer:.3g} s", f"{peer / million:.0f} times ours"])
+    print_table("A CPU flame graph from the store", ["range", "samples", "folded", "CPU time", "ratio"], rows)
+
+
+def main() -> None:
+    with Sandbox() as sandbox:
+        captured, store = sandbox.directory / "captured.db", sandbox.directory / "replayed.db"
+        novelty = capture(captured)
+        report_size(captured, store, novelty)
+        report_queries(store)
+
+
+if __name__ == "__main__":
+    main()

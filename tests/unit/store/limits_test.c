@@ -1,0 +1,108 @@
+/* The store stays within its size, whatever is written and whoever reads. */
+#include <sqlite3.h>
+
+#include "host.h"
+#include "store/file.h"
+
+static void run_within_limit(const struct host *host, struct rig *rig, int64_t from, int64_t to)
+{
+    for (int64_t second = from; second < to; second++) {
+        host_run(host, rig, second, second + 1);
+        assert_in_range(store_file_size(rig->options.path), 1, rig->options.max_bytes);
+    }
+}
+
+static void ever_new_stacks_stay_within_the_limit(void **state)
+{
+    struct rig *rig = *state;
+    const char *path = rig->options.path;
+    struct host host = {1, 30, 0};
+
+    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig_open(rig, T0);
+    run_within_limit(&host, rig, 0, 1500);
+    rig_advance(rig, AT(1500));
+    assert_int_equal(rig_status(rig).write_errors, 0);
+    assert_int_equal(rig_status(rig).dropped_records, 0);
+    /* Detail went first, and totals are exact in what is left. */
+    int64_t buckets_ns = shell_number(path, "SELECT min(from_ns) FROM slices WHERE tier = 0");
+    int64_t oldest_ns = read_info(path).oldest_ns;
+
+    assert_in_range(buckets_ns, AT(600), AT(1480));
+    assert_true(oldest_ns < buckets_ns - 5 * NS_PER_MINUTE);
+    assert_store_has(&host, path, (oldest_ns - T0) / NS_PER_SECOND, 1500);
+}
+
+static void a_lower_limit_shrinks_the_files(void **state)
+{
+    struct rig *rig = *state;
+    struct host host = {2, 100, 0};
+
+    rig_open(rig, T0);
+    host_run(&host, rig, 0, 300);
+    store_writer_stop(rig->writer, AT(300), STORE_EVENT_STOPPED);
+    rig_close(rig);
+    assert_true(store_file_size(rig->options.path) > STORE_MIN_BYTES * 5 / 4);
+    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig_open(rig, AT(300));
+    rig_advance(rig, AT(300));
+    host.start = 300;
+    run_within_limit(&host, rig, 300, 320);
+    assert_store_has(&host, rig->options.path, 300, 320);
+}
+
+static void old_data_goes_before_the_disk_is_too_full(void **state)
+{
+    struct rig *rig = *state;
+    struct host host = {3, 100, 0};
+
+    rig_open(rig, T0);
+    host_run(&host, rig, 0, 300);
+    rig->options.min_free_bytes = UINT64_C(1) << 60;
+    store_writer_set_limits(rig->writer, &rig->options);
+    /* A roll-up that is under way may find no room, which ends the first round of work. */
+    rig_advance(rig, AT(300));
+    rig_advance(rig, AT(300));
+    assert_in_range(rig_status(rig).size_bytes, 1, STORE_MIN_BYTES);
+    host_run(&host, rig, 300, 320);
+    assert_store_has(&host, rig->options.path, 300, 320);
+}
+
+static void a_pinned_wal_makes_a_counted_gap(void **state)
+{
+    struct rig *rig = *state;
+    const char *path = rig->options.path;
+    struct host host = {4, 20, 5};
+    sqlite3 *outsider;
+
+    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig_open(rig, T0);
+    run_within_limit(&host, rig, 0, 20);
+    sqlite3_open(path, &outsider);
+    assert_int_equal(sqlite3_exec(outsider, "BEGIN; SELECT * FROM store", NULL, NULL, NULL), 0);
+    run_within_limit(&host, rig, 20, 600);
+    assert_non_null(strstr(rig_status(rig).problem, "keeps a transaction open"));
+    assert_store_has(&host, path, 0, 30);
+    sqlite3_close(outsider);
+    run_within_limit(&host, rig, 600, 660);
+    assert_string_equal(rig_status(rig).problem, "");
+    assert_store_has(&host, path, 610, 660);
+    g_autofree char *gaps = read_gaps(path, T0, AT(660));
+    g_autofree char *pattern = g_strdup_printf(
+        "write_failed *-601, store_dropped %" G_GUINT64_FORMAT, rig_status(rig).dropped_records);
+
+    if (!g_pattern_match_simple(pattern, gaps))
+        fail_msg("%s is not %s", gaps, pattern);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIG_TEST(ever_new_stacks_stay_within_the_limit),
+        RIG_TEST(a_lower_limit_shrinks_the_files),
+        RIG_TEST(old_data_goes_before_the_disk_is_too_full),
+        RIG_TEST(a_pinned_wal_makes_a_counted_gap),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
