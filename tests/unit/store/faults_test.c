@@ -16,6 +16,16 @@ static void assert_sound(const char *path)
     assert_string_equal(verdict, "ok");
 }
 
+static void run_without_log(const struct host *host, struct rig *rig, int64_t to)
+{
+    g_autoptr(FILE) nowhere = fopen("/dev/null", "we");
+    FILE *log = stderr;
+
+    stderr = nowhere;
+    host_run(host, rig, host->start, to);
+    stderr = log;
+}
+
 static void no_single_failed_write_loses_anything(void **state)
 {
     struct rig *rig = *state;
@@ -29,7 +39,7 @@ static void no_single_failed_write_loses_anything(void **state)
         *fault = (struct fault){-1};
         rig_open(rig, AT(host.start));
         *fault = (struct fault){position, position % 2 ? SQLITE_FULL : SQLITE_IOERR_WRITE};
-        host_run(&host, rig, host.start, 70);
+        run_without_log(&host, rig, 70);
         fault->countdown = -1;
         assert_int_equal(store_writer_flush(rig->writer, AT(70)), 0);
         rig_advance(rig, AT(70));
