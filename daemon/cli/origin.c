@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "export/clickhouse_query.h"
 #include "http/client.h"
 #include "http/token.h"
 #include "service/address.h"
@@ -14,6 +15,10 @@ const struct option_spec origin_options[] = {
     {"db", "FILE", "Read this store or snapshot; without a range, all of it", OPTION_TEXT,
      FIELD(db)},
     {"url", "URL", "Ask this daemon (default: the one on this host)", OPTION_TEXT, FIELD(url)},
+    {"clickhouse", "URL", "Ask this ClickHouse, to which daemons push", OPTION_TEXT,
+     FIELD(clickhouse)},
+    {"clickhouse-headers", "FILE", "HTTP headers for ClickHouse, such as credentials", OPTION_TEXT,
+     FIELD(clickhouse_headers)},
     {"token-file", "FILE", "The daemon's token", OPTION_TEXT, FIELD(token_file)},
     {"ca-file", "FILE", "Trust this PEM certificate for HTTPS", OPTION_TEXT, FIELD(ca_file)},
     {0},
@@ -21,6 +26,7 @@ const struct option_spec origin_options[] = {
 
 struct origin {
     struct http_client *client; /* NULL for a store */
+    struct endpoint *clickhouse;
     struct view_source source;
     char *migrated_copy;
 };
@@ -61,12 +67,15 @@ static int connect_to_daemon(struct origin *origin, const struct origin_flags *f
 
 int origin_open(const struct origin_flags *flags, struct origin **origin, struct error *error)
 {
-    if (flags->db && flags->url)
-        return error_set(error, -EINVAL, "give either --db or --url");
+    if (!!flags->db + !!flags->url + !!flags->clickhouse > 1)
+        return error_set(error, -EINVAL, "give either --db or --url or --clickhouse");
 
     g_autoptr(Origin) made = g_new0(struct origin, 1);
-    int result = flags->db ? store_prepare(flags->db, &made->migrated_copy, error)
-                           : connect_to_daemon(made, flags, error);
+    const struct endpoint_options fleet = {flags->clickhouse, flags->clickhouse_headers,
+                                           flags->ca_file};
+    int result = flags->clickhouse ? endpoint_new(&fleet, &made->clickhouse, error)
+                 : flags->db       ? store_prepare(flags->db, &made->migrated_copy, error)
+                                   : connect_to_daemon(made, flags, error);
     if (result < 0)
         return -EIO;
     made->source.db_path = made->migrated_copy ? made->migrated_copy : flags->db;
@@ -79,6 +88,7 @@ void origin_close(struct origin *origin)
     if (origin->migrated_copy)
         unlink(origin->migrated_copy);
     g_clear_pointer(&origin->client, http_client_free);
+    g_clear_pointer(&origin->clickhouse, endpoint_free);
     g_free(origin->migrated_copy);
     g_free(origin);
 }
@@ -86,6 +96,8 @@ void origin_close(struct origin *origin)
 static int write_view(struct origin *origin, const char *view, struct selection *selection,
                       FILE *out, char quality[VIEW_QUALITY_SIZE], struct error *error)
 {
+    if (origin->clickhouse)
+        return clickhouse_write_view(origin->clickhouse, view, selection, out, error);
     if (origin->client) {
         g_autofree char *query = selection_to_query(selection);
         int result = http_client_get(origin->client, view, query, out, error);

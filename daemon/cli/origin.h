@@ -1,4 +1,4 @@
-/* Where `query` and `top` get their views: from a store's file, or from a daemon. */
+/* Where `query` and `top` get their views: from a store's file, a daemon or ClickHouse. */
 #pragma once
 
 #include "cli/options.h"
@@ -10,6 +10,8 @@ struct origin_flags {
     const char *url;
     const char *token_file;
     const char *ca_file;
+    const char *clickhouse;
+    const char *clickhouse_headers;
 };
 
 extern const struct option_spec origin_options[];

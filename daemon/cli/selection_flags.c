@@ -27,6 +27,7 @@ const struct option_spec baseline_flags[] = {
     BASELINE_FLAG(cgroup, "PATH"),
     BASELINE_FLAG(unit, "NAME"),
     BASELINE_FLAG(container, "ID"),
+    BASELINE_FLAG(host, "NAME"),
     BASELINE_FLAG(process, "ID"),
     BASELINE_FLAG(thread, "REGEX"),
     {NULL},

@@ -22,6 +22,7 @@
     X(cgroup, 0, "PATH", TEXTS, cgroups, "processes in this cgroup") \
     X(unit, 0, "NAME", TEXTS, units, "processes of this systemd unit") \
     X(container, 0, "ID", TEXTS, containers, "processes in this container") \
+    X(host, 0, "NAME", TEXTS, hosts, "processes on this host, for --clickhouse") \
     X(process, 0, "ID", TEXT, process, "exactly one process, by the id that `processes` gives") \
     X(thread, 0, "REGEX", PATTERN, thread, "threads whose name matches") \
     X(group, 0, "BY", CHOICE, group, "the roots of stacks: process (default), thread or pool", \

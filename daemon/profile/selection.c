@@ -299,3 +299,14 @@ char *selection_thread_label(const struct selection *selection, const char *thre
         length--;
     return g_strdup_printf("%.*s%s", (int)length, thread_name, thread_name[length] ? "*" : "");
 }
+
+char *selection_cgroup_prefix(const char *cgroup)
+{
+    static const char *const mounts[] = {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/"};
+    g_autofree char *path = g_build_path("/", "/", cgroup, "/", NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++)
+        if (g_str_has_prefix(path, mounts[i]))
+            return g_strdup(path + strlen(mounts[i]) - 1);
+    return g_steal_pointer(&path);
+}

@@ -58,6 +58,7 @@ struct selection {
     GPtrArray *exes;        /* char * */
     GPtrArray *cgroups;     /* char * */
     GPtrArray *units;       /* char * */
+    GPtrArray *hosts;       /* char * */
     GPtrArray *containers;  /* char * */
     char *process;          /* an id that `processes` gave, or NULL */
     const char *skip_comm;  /* or NULL; no parameter, but `run`'s way to leave itself out */
@@ -171,3 +172,7 @@ unsigned selection_hidden(const struct selection *selection);
 /* The root frame's name for a thread under `group`: in a pool, `worker-12` gives `worker-*`.
  * For g_free(). */
 char *selection_thread_label(const struct selection *selection, const char *thread_name);
+
+/* What the path of a cgroup at or below `cgroup` starts with, once it is given a final slash.
+ * `cgroup` is a path in the hierarchy, or a directory as `daemon --cgroup` takes. For g_free(). */
+char *selection_cgroup_prefix(const char *cgroup);

@@ -39,10 +39,12 @@ static int serve(const struct daemon_settings *settings, struct error *error)
     g_autofree char *tls_cert = NULL;
     g_autofree char *tls_key = NULL;
     struct http_server *server = NULL;
+    g_autoptr(Pusher) pusher = NULL;
     sigset_t endings;
     int result = (settings->no_auth ? 0 : tokens_load_or_create(settings->token_file, &tokens, error))
                      ?: read_pem(settings->tls_cert, &tls_cert, error)
                      ?: read_pem(settings->tls_key, &tls_key, error)
+                     ?: pusher_new(&settings->push, &pusher, error)
                      ?: drop_privileges(settings->user, error);
 
     if (result)
@@ -62,10 +64,13 @@ static int serve(const struct daemon_settings *settings, struct error *error)
         .tls_key = tls_key,
         .path_prefix = settings->path_prefix,
         .allow_hosts = (const char *const *)settings->allow_hosts->pdata,
+        .push_status = pusher_status,
+        .push_context = pusher,
     };
     result = http_server_start(&options, &server, error);
     if (result)
         return result;
+    pusher_start(pusher, SERVER_DB_PATH, SERVER_STATE_PATH);
     /* The collector waits for this line before it says that the daemon is ready. */
     puts("ready");
     fflush(stdout);

@@ -90,11 +90,8 @@ static const struct option_spec server_options[] = {
 };
 
 const struct option_group settings_groups[] = {
-    {NULL, general_options},
-    {"Collection:", collection_options},
-    {"Store:", store_options},
-    {"Server:", server_options},
-    {0},
+    {NULL, general_options},     {"Collection:", collection_options},     {"Store:", store_options},
+    {"Server:", server_options}, {"Pushing:", push_options, FIELD(push)}, {0},
 };
 
 int settings_complete(struct daemon_settings *settings, struct arguments *arguments,

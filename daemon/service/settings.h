@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "cli/options.h"
+#include "export/push.h"
 
 #define SETTINGS_DEFAULT_CONFIG "/etc/pilotlight/pilotlight.conf"
 
@@ -36,6 +37,8 @@ struct daemon_settings {
     const char *tls_key;
     const char *path_prefix;
     GPtrArray *allow_hosts;
+
+    struct push_settings push;
 };
 
 extern const struct option_group settings_groups[];

@@ -158,6 +158,6 @@ int store_next_bucket(struct store_reader *reader, uint64_t after, struct store_
                     "ORDER BY id LIMIT 1",
                     SQL_VALUES(after)))
         return sql_status(&reader->sql, error);
-    *bucket = (struct store_bucket){slice.id, slice.from_ns, slice.to_ns};
+    *bucket = (struct store_bucket){slice.id, slice.from_ns, slice.to_ns, slice.clock_ns};
     return 1;
 }

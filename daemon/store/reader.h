@@ -194,6 +194,7 @@ struct store_bucket {
     uint64_t id; /* rises with each bucket, whatever the clock does */
     int64_t from_ns;
     int64_t to_ns;
+    int64_t clock_ns; /* all the time that the store had collected by `to_ns` */
 };
 
 /* For pushes: the first sealed bucket whose ID is above `after`. Returns 1, or 0 if none. */

@@ -66,7 +66,8 @@ static void scan_rows(const struct scan *scan, const struct slice *slice)
             if (row.cells[CELL_PROCESS] < INT64_MAX)
                 rows = sql_query(scan->sql, select,
                                  SQL_VALUES(slice->id, row.cells[CELL_PROCESS] + 1));
-        } else if ((scan->series != SERIES_TOTALS || is_wanted_kind(scan, row.cells[TOTAL_KIND])) && row_cut(series, &row, scan->from_ns, scan->to_ns)) {
+        } else if ((scan->series != SERIES_TOTALS || is_wanted_kind(scan, row.cells[TOTAL_KIND])) &&
+                   row_cut(series, &row, scan->from_ns, scan->to_ns)) {
             scan->visit(scan->context, &row);
         }
     }

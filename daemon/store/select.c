@@ -25,24 +25,12 @@ static bool is_unit(const char *wanted, const char *actual)
            (is_start(wanted, actual) && is_equal(".service", actual + strlen(wanted)));
 }
 
-/* Takes a cgroup's directory, as `daemon --cgroup` does, or its path in the hierarchy. */
 static bool is_within(const char *wanted, const char *actual)
 {
-    static const char *const mounts[] = {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/", "/"};
+    g_autofree char *prefix = selection_cgroup_prefix(wanted);
+    g_autofree char *path = g_strconcat(actual, "/", NULL);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++) {
-        if (g_str_has_prefix(wanted, mounts[i])) {
-            wanted += strlen(mounts[i]);
-            break;
-        }
-    }
-    size_t length = strlen(wanted);
-
-    actual += *actual == '/';
-    while (length && wanted[length - 1] == '/')
-        length--;
-    return !length ||
-           (!strncmp(wanted, actual, length) && (!actual[length] || actual[length] == '/'));
+    return is_start(prefix, path);
 }
 
 static bool any(const GPtrArray *wanted, bool (*fits)(const char *, const char *),
@@ -197,6 +185,11 @@ static GHashTable *find_busy_threads(struct selector *selector)
 
 GArray *reader_plan(struct store_reader *reader, const struct store_query *query, bool needs_stacks)
 {
+    const GPtrArray *hosts = query->selection->hosts;
+    struct store_info info;
+
+    if (hosts->len && store_read_info(reader, &info, NULL) == 0 && !any(hosts, is_equal, info.host))
+        return g_array_new(FALSE, FALSE, sizeof(struct slice));
     if (query->bucket)
         return slices_load(&reader->sql, "SELECT * FROM slices WHERE id = ? AND parent >= 0",
                            SQL_VALUES(query->bucket));

@@ -21,8 +21,8 @@
 enum {
     CORES = 16,
     HZ = 99,
-    THREADS_EACH = 8, /* every captured thread becomes a pool */
-    CPUS_EACH = 4,    /* that a thread meets in a second */
+    THREADS_EACH = 8,            /* every captured thread becomes a pool */
+    CPUS_EACH = 4,               /* that a thread meets in a second */
     MEMORY_SAMPLES = 10 * CORES, /* a second: as many allocations as page faults */
     BUSY_THREADS = 200,
     IDLE_THREADS = 1000,
@@ -35,8 +35,8 @@ struct replay {
     GArray *wakeups;
     GHashTable *processes;
     struct stored_thread pools[BUSY_THREADS / THREADS_EACH];
-    GHashTable *stacks;  /* GPtrArray of frames, by ID */
-    GPtrArray *made;     /* the frames of a new stack */
+    GHashTable *stacks; /* GPtrArray of frames, by ID */
+    GPtrArray *made;    /* the frames of a new stack */
     GRand *random;
     double new_stacks, exponent, new_frames;
     double recorded;
@@ -138,14 +138,13 @@ static void add_wakeup(struct replay *replay, int64_t second_ns)
 {
     const struct stored_wakeup *real = PICK(replay, replay->wakeups, struct stored_wakeup);
 
-    store_writer_wakeup(replay->writer,
-                        &(struct store_wakeup){
-                            in_pool(&real->thread, below(replay, THREADS_EACH)),
-                            stack_of(replay, real->stack), real->reason, real->context,
-                            in_pool(&real->waker, below(replay, THREADS_EACH)),
-                            stack_of(replay, real->waker_stack),
-                            second_ns + below(replay, NS_PER_SECOND), real->count,
-                            real->waited_ns + below(replay, 1024)});
+    store_writer_wakeup(
+        replay->writer,
+        &(struct store_wakeup){
+            in_pool(&real->thread, below(replay, THREADS_EACH)), stack_of(replay, real->stack),
+            real->reason, real->context, in_pool(&real->waker, below(replay, THREADS_EACH)),
+            stack_of(replay, real->waker_stack), second_ns + below(replay, NS_PER_SECOND),
+            real->count, real->waited_ns + below(replay, 1024)});
 }
 
 static void add_scheduling(struct replay *replay, struct store_thread thread, int64_t second_ns)
@@ -210,10 +209,12 @@ static void load(struct replay *replay, const char *capture)
         const struct stored_sample *wait =
             PICK(replay, replay->samples[KIND_OFFCPU], struct stored_sample);
 
-        store_writer_wait_begin(
-            replay->writer,
-            &(struct store_wait){{wait->thread.process->id, UINT32_MAX - i / 2, "idle"}, i % 2,
-                                 stack_of(replay, wait->stack), START_NS, STATE_SLEEPING});
+        store_writer_wait_begin(replay->writer, &(struct store_wait){{wait->thread.process->id,
+                                                                      UINT32_MAX - i / 2, "idle"},
+                                                                     i % 2,
+                                                                     stack_of(replay, wait->stack),
+                                                                     START_NS,
+                                                                     STATE_SLEEPING});
     }
 }
 
@@ -258,8 +259,7 @@ static void fill(char **arguments)
     store_writer_status(replay.writer, &status);
     store_writer_close(replay.writer);
     g_assert(status.write_errors == 0 && status.dropped_records == 0);
-    printf("%f %" G_GUINT64_FORMAT " %u\n", longest_ns / 1e9, status.samples,
-           BUSY_THREADS);
+    printf("%f %" G_GUINT64_FORMAT " %u\n", longest_ns / 1e9, status.samples, BUSY_THREADS);
 }
 
 /* Draws a flame graph as the server would, and prints its samples and the share under [rare]. */

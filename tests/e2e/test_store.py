@@ -18,7 +18,7 @@ from harness.waiting import wait_for
 
 
 def store_status(daemon: Daemon) -> Any:
-    return daemon.json("status")["collector"]["store"]
+    return daemon.json("status")["store"]
 
 
 def small_disk(sandbox: Sandbox, size: str) -> Path:

@@ -58,6 +58,7 @@ static void selections_choose_processes_and_threads(void **state)
         {"unit=we", ""},
         {"container=abcd", "db;b 1"},
         {"process=x", ""},
+        {"host=elsewhere", ""},
         {"thread=^work", "web;a 1"},
         {"pid=101&group=thread", "web;main;a 1\nweb;worker-1;a 1"},
         {"thread=work&group=pool", "web;worker-*;a 1"},

@@ -1,0 +1,268 @@
+/* The loop of a delivery: make the next batch's requests, close the store, send them one by one
+ * until each is taken or refused for good, and move the cursor. */
+#include "export/delivery.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "export/position.h"
+
+#define FIRST_BACKOFF_NS (500 * NS_PER_MS)
+#define LONGEST_BACKOFF_NS NS_PER_MINUTE
+#define READ_TIMEOUT_NS NS_PER_MINUTE
+
+enum {
+    MAX_REPLY_BYTES = 1 << 20,
+    MAX_KNOWN = 1 << 18,
+    MAX_TRIES_AT_500 = 8,
+};
+
+struct figures {
+    int64_t waiting_since_ns; /* the end of the batch under way, or 0 */
+    int64_t pushed_until_ns;
+    int64_t skipped_ns;
+    uint64_t requests;
+    uint64_t failures;
+    uint64_t refusals;
+    struct error problem;
+};
+
+struct delivery {
+    const struct target *target;
+    const struct push_settings *settings;
+    struct endpoint *endpoint;
+    char *db_path;
+    char *position_path;
+    struct position position;
+    GHashTable *known;
+    GHashTable *refusals_logged; /* by status */
+    int64_t backoff_ns;
+    struct figures figures; /* the thread's own; it publishes copies */
+    GThread *thread;
+    GMutex lock; /* for the next three */
+    GCond wake;
+    bool stopping;
+    struct figures published;
+};
+
+/* Publishes the figures and waits. Returns false if it is time to stop. */
+static bool rest(struct delivery *delivery, int64_t duration_ns)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&delivery->lock);
+    int64_t until_us = g_get_monotonic_time() + duration_ns / NS_PER_US;
+
+    delivery->published = delivery->figures;
+    while (!delivery->stopping && g_cond_wait_until(&delivery->wake, &delivery->lock, until_us))
+        continue;
+    return !delivery->stopping;
+}
+
+/* So that a fleet does not come all at once. */
+static int64_t jitter(int64_t duration_ns)
+{
+    return duration_ns * g_random_double_range(0.5, 1);
+}
+
+static bool back_off(struct delivery *delivery, const struct error *problem, int64_t at_least_ns)
+{
+    if (!rest(delivery, 0))
+        return false;
+    if (!delivery->backoff_ns)
+        log_warning("cannot push to %s, and will keep trying: %s", delivery->target->name,
+                    problem->message);
+    delivery->figures.failures++;
+    delivery->figures.problem = *problem;
+    delivery->backoff_ns = CLAMP(delivery->backoff_ns * 2, FIRST_BACKOFF_NS, LONGEST_BACKOFF_NS);
+    return rest(delivery, at_least_ns + jitter(delivery->backoff_ns));
+}
+
+static void note_refusal(struct delivery *delivery, const struct reply *reply)
+{
+    delivery->figures.refusals++;
+    g_hash_table_remove_all(delivery->known);
+    if (g_hash_table_add(delivery->refusals_logged, GINT_TO_POINTER(reply->status)))
+        log_warning("%s refused data, which is dropped; more such refusals are only counted: %s",
+                    delivery->target->name, reply->problem.message);
+}
+
+/* Other statuses, such as 401 and 404, are for the operator to mend: the data waits. */
+static bool is_refusal(long status)
+{
+    return status == 400 || status == 409 || status == 413 || status == 422;
+}
+
+/* Returns false if it is time to stop. */
+static bool send_post(struct delivery *delivery, const struct post *post)
+{
+    const struct target *target = delivery->target;
+    g_auto(Reply) reply = {0};
+    unsigned tries_at_500 = 0;
+    bool taken;
+
+    while (!(taken = endpoint_post(delivery->endpoint, post, MAX_REPLY_BYTES, &reply))) {
+        tries_at_500 += reply.status == 500 && !target->is_database;
+        if (is_refusal(reply.status) || tries_at_500 == MAX_TRIES_AT_500)
+            break;
+        if (!back_off(delivery, &reply.problem, reply.retry_after_ns))
+            return false;
+    }
+    if (!taken || (target->reports_refusal && target->reports_refusal(&reply)))
+        note_refusal(delivery, &reply);
+    else
+        delivery->figures.requests++;
+    if (delivery->backoff_ns && taken)
+        log_info("pushing to %s works again", target->name);
+    delivery->backoff_ns = 0;
+    delivery->figures.problem.message[0] = '\0';
+    return true;
+}
+
+/* Returns 1 with the requests of a batch, which may be none, or 0 if no batch is due. */
+static int prepare(struct delivery *delivery, GArray *posts, struct error *error)
+{
+    struct position *position = &delivery->position;
+    const struct push_settings *settings = delivery->settings;
+    int64_t max_age_ns = delivery->target->max_age_ns;
+    g_auto(Batch) batch = {.labels = settings->labels};
+    struct store_info info;
+    int result = store_reader_open(delivery->db_path, READ_TIMEOUT_NS, &batch.reader, error);
+
+    result = result ?: store_read_info(batch.reader, &info, error);
+    if (result < 0)
+        return result;
+    if (!g_str_equal(position->store_id, info.id)) {
+        *position = (struct position){0};
+        g_strlcpy(position->store_id, info.id, sizeof(position->store_id));
+    }
+    if (position->last <= position->after) {
+        result = position_advance(position, batch.reader, settings->interval_ns, clock_unix_ns(),
+                                  &delivery->figures.skipped_ns, error);
+        if (result <= 0)
+            return result;
+    }
+    delivery->figures.waiting_since_ns = position->to_ns;
+    if (max_age_ns && position->from_ns < clock_unix_ns() - max_age_ns) {
+        delivery->figures.skipped_ns += position->to_ns - position->from_ns;
+        return 1;
+    }
+    batch.store_id = info.id;
+    batch.host = settings->host ? settings->host : info.host;
+    batch.id = position->last;
+    batch.from_ns = position->from_ns;
+    batch.to_ns = position->to_ns;
+    result = batch_read(&batch, position->after, error);
+    result = result ?: delivery->target->encode(&batch, delivery->known, posts, error);
+    return result < 0 ? result : 1;
+}
+
+static bool save(struct delivery *delivery)
+{
+    struct error error;
+
+    while (position_save(&delivery->position, delivery->position_path, &error) < 0)
+        if (!back_off(delivery, &error, 0))
+            return false;
+    return rest(delivery, 0);
+}
+
+static bool send_batch(struct delivery *delivery, const GArray *posts)
+{
+    struct position *position = &delivery->position;
+
+    /* What a database is sent twice it counts once, and what it needs may have changed. */
+    if (delivery->target->is_database)
+        position->posts_done = 0;
+    for (; position->posts_done < posts->len; position->posts_done++)
+        if (!save(delivery) ||
+            !send_post(delivery, &g_array_index(posts, struct post, position->posts_done)))
+            return false;
+    position->after = position->last;
+    delivery->figures.pushed_until_ns = position->to_ns;
+    return save(delivery);
+}
+
+static void post_clear(void *post)
+{
+    g_bytes_unref(((struct post *)post)->body);
+}
+
+static bool take_turn(struct delivery *delivery)
+{
+    g_autoptr(GArray) posts = g_array_new(FALSE, FALSE, sizeof(struct post));
+    struct error error;
+
+    g_array_set_clear_func(posts, post_clear);
+    int result = prepare(delivery, posts, &error);
+
+    if (result < 0 || g_hash_table_size(delivery->known) > MAX_KNOWN)
+        g_hash_table_remove_all(delivery->known);
+    if (result < 0)
+        return back_off(delivery, &error, 0);
+    if (result > 0)
+        return send_batch(delivery, posts);
+    delivery->figures.waiting_since_ns = 0;
+    return rest(delivery, jitter(delivery->settings->interval_ns / 2));
+}
+
+static void *run(void *context)
+{
+    while (take_turn(context))
+        continue;
+    return NULL;
+}
+
+struct delivery *delivery_new(const struct target *target, struct endpoint *endpoint,
+                              const struct push_settings *settings)
+{
+    struct delivery *delivery = g_new0(struct delivery, 1);
+
+    delivery->target = target;
+    delivery->settings = settings;
+    delivery->endpoint = endpoint;
+    delivery->known = g_hash_table_new(NULL, NULL);
+    delivery->refusals_logged = g_hash_table_new(NULL, NULL);
+    g_mutex_init(&delivery->lock);
+    g_cond_init(&delivery->wake);
+    return delivery;
+}
+
+void delivery_start(struct delivery *delivery, const char *db_path, const char *state_directory)
+{
+    delivery->db_path = g_strdup(db_path);
+    delivery->position_path =
+        g_strdup_printf("%s/%s.cursor", state_directory, delivery->target->name);
+    delivery->position = position_load(delivery->position_path);
+    delivery->thread = g_thread_new("pilotlight-push", run, delivery);
+}
+
+void delivery_free(struct delivery *delivery)
+{
+    g_mutex_lock(&delivery->lock);
+    delivery->stopping = true;
+    g_cond_signal(&delivery->wake);
+    g_mutex_unlock(&delivery->lock);
+    endpoint_cancel(delivery->endpoint);
+    if (delivery->thread)
+        g_thread_join(delivery->thread);
+    endpoint_free(delivery->endpoint);
+    g_hash_table_unref(delivery->known);
+    g_hash_table_unref(delivery->refusals_logged);
+    g_mutex_clear(&delivery->lock);
+    g_cond_clear(&delivery->wake);
+    g_free(delivery->db_path);
+    g_free(delivery->position_path);
+    g_free(delivery);
+}
+
+json_t *delivery_status(struct delivery *delivery)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&delivery->lock);
+    const struct figures *figures = &delivery->published;
+    int64_t lag_ns = figures->waiting_since_ns ? clock_unix_ns() - figures->waiting_since_ns : 0;
+    g_autofree char *problem = g_utf8_make_valid(figures->problem.message, -1);
+
+    return json_pack("{sf sf sI sI sI sI ss}", "lag_seconds", MAX(lag_ns, 0) / 1e9,
+                     "until_timestamp_seconds", figures->pushed_until_ns / 1e9, "skipped_ns",
+                     (json_int_t)figures->skipped_ns, "requests", (json_int_t)figures->requests,
+                     "failures", (json_int_t)figures->failures, "refusals",
+                     (json_int_t)figures->refusals, "problem", problem);
+}

@@ -1,0 +1,120 @@
+/* Pyroscope and Parca. Both take series of labelled pprof files, in JSON of nearly one shape. */
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "export/target.h"
+#include "format/format.h"
+
+static const char *const profile_names[KIND_COUNT] = {
+    [KIND_CPU] = "process_cpu",
+    [KIND_OFFCPU] = "off_cpu",
+    [KIND_ALLOC] = "memory",
+    [KIND_FAULTS] = "page_faults",
+};
+
+static const struct label_names label_names = {"host", "service_name", "unit", "container"};
+
+struct dialect {
+    const char *path;
+    /* Takes `labels`. */
+    json_t *(*describe)(const struct labelled_profile *item, json_t *labels, const char *pprof);
+    GArray *posts;
+};
+
+static json_t *label(const char *name, const char *value)
+{
+    return json_pack("{ss ss}", "name", name, "value", value);
+}
+
+static json_t *describe_for_pyroscope(const struct labelled_profile *item, json_t *labels,
+                                      const char *pprof)
+{
+    g_autoptr(GString) id = g_string_new(NULL);
+
+    for (size_t i = 0; i < sizeof(item->id); i++)
+        g_string_append_printf(id, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
+                               item->id[i]);
+    /* Or it would take the differences between profiles that are differences already. */
+    if (item->profile->info.kind == KIND_ALLOC)
+        json_array_append_new(labels, label("__delta__", "false"));
+    return json_pack("{so s[{ss ss}]}", "labels", labels, "samples", "ID", id->str, "rawProfile",
+                     pprof);
+}
+
+static json_t *describe_for_parca(const struct labelled_profile *item, json_t *labels,
+                                  const char *pprof)
+{
+    return json_pack("{s{so} s[{ss}]}", "labels", "labels", labels, "samples", "rawProfile", pprof);
+}
+
+static int encode_pprof(const struct profile *profile, char **base64, struct error *error)
+{
+    g_autoptr(Selection) selection = selection_new(0);
+    g_autofree char *bytes = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&bytes, &size);
+
+    if (!out)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = format_write(format_find("pprof", NULL), profile, selection, out, error);
+
+    if (fclose(out) != 0)
+        return error_set(error, -ENOMEM, "out of memory");
+    *base64 = g_base64_encode((const guchar *)bytes, size);
+    return result;
+}
+
+static int add_post(const struct batch *batch, const GArray *profiles, void *context,
+                    struct error *error)
+{
+    const struct dialect *dialect = context;
+    json_t *series = json_array();
+    json_auto_t *request = json_pack("{so}", "series", series);
+
+    for (guint i = 0; i < profiles->len; i++) {
+        const struct labelled_profile *item = &g_array_index(profiles, struct labelled_profile, i);
+        g_autoptr(GPtrArray) words = batch_labels(batch, item->process, &label_names);
+        g_autofree char *pprof = NULL;
+        int result = encode_pprof(item->profile, &pprof, error);
+
+        if (result < 0)
+            return result;
+        json_t *labels =
+            json_pack("[o]", label("__name__", profile_names[item->profile->info.kind]));
+
+        for (guint word = 0; word < words->len; word += 2)
+            json_array_append_new(labels, label(words->pdata[word], words->pdata[word + 1]));
+        json_array_append_new(series, dialect->describe(item, labels, pprof));
+    }
+    if (dialect->describe == describe_for_parca)
+        json_object_set_new(request, "normalized", json_true());
+    char *text = json_dumps(request, JSON_COMPACT);
+
+    if (!text)
+        return error_set(error, -ENOMEM, "out of memory");
+    struct post post = {dialect->path, NULL, "application/json",
+                        g_bytes_new_take(text, strlen(text))};
+
+    g_array_append_val(dialect->posts, post);
+    return 0;
+}
+
+static int encode_for_pyroscope(const struct batch *batch, GHashTable *known, GArray *posts,
+                                struct error *error)
+{
+    return batch_split(
+        batch, add_post,
+        &(struct dialect){"/push.v1.PusherService/Push", describe_for_pyroscope, posts}, error);
+}
+
+static int encode_for_parca(const struct batch *batch, GHashTable *known, GArray *posts,
+                            struct error *error)
+{
+    return batch_split(batch, add_post,
+                       &(struct dialect){"/api/profiles/writeraw", describe_for_parca, posts},
+                       error);
+}
+
+const struct target pyroscope_target = {"pyroscope", NS_PER_HOUR, .encode = encode_for_pyroscope};
+const struct target parca_target = {"parca", .encode = encode_for_parca};

@@ -1,0 +1,176 @@
+"""What is pushed adds up to what is stored, through outages, refusals, restarts and kills."""
+
+import ssl
+import subprocess
+import threading
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+
+from harness.clickhouse import start_clickhouse
+from harness.daemon import Daemon, pilotlight
+from harness.folded import Folded
+from harness.paths import workload
+from harness.receiver import Answer, Receiver
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+EVERY_SECOND = ("--push-interval", "1s")
+PERIOD_NS = 10**9 // 99
+
+
+@pytest.fixture
+def receiver() -> Iterator[Receiver]:
+    with Receiver() as server:
+        yield server
+    assert not server.faults
+
+
+def figures(daemon: Daemon, target: str) -> Any:
+    return daemon.json("status")["push"][target]
+
+
+def finish(daemon: Daemon, *targets: str) -> None:
+    """Pauses collection, which seals everything, and waits until all of it is pushed."""
+    daemon.json("pause", "POST")
+    newest = daemon.json("status")["store"]["newest"]
+    for target in targets:
+        wait_for(lambda: figures(daemon, target)["until_timestamp_seconds"] >= newest - 0.002, f"pushes to {target}")
+
+
+def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, receiver: Receiver) -> None:
+    targets = ["pyroscope", "parca", "otlp"]
+    headers = sandbox.directory / "headers"
+    headers.write_bytes(b"\xef\xbb\xbf# the tenant\r\nX-Scope-OrgID: shop \r\n\r\n")
+    headers.chmod(0o600)
+    flags = [word for target in targets for word in (f"--{target}", receiver.url)]
+    daemon = Daemon(sandbox, *flags, *EVERY_SECOND, "--pyroscope-headers", headers, "--push-host", "h1", "--push-label", 'zone=a"é')
+    sandbox.spawn(workload("spinner_a"), 600000, cgroup=sandbox.child_cgroup("web.service"))
+    sandbox.spawn("sh", "-c", "while sleep 0.2; do :; done")
+    daemon.wait_for_weight(100, "spin_in_a")
+    finish(daemon, *targets)
+    for target in targets:
+        for pattern in ("", "^spinner_a;_start;.*;main;spin_in_a"):
+            assert receiver.total(target, "cpu", pattern) == daemon.folded().weight(pattern) * PERIOD_NS
+        assert receiver.total(target, "off_cpu") / 1000 == pytest.approx(daemon.folded(kind="offcpu").total, abs=5)
+        assert receiver.total(target, "off_cpu", "^sleep;") > 0
+    labels = [profile.labels for profile in receiver.profiles]
+    assert {"__name__": "process_cpu", "host": "h1", "service_name": "web", "unit": "web.service", "zone": 'a"é'} in labels
+    assert {"host.name": "h1", "service.name": "web", "systemd.unit": "web.service", "zone": 'a"é'} in labels
+    assert {headers.get("X-Scope-OrgID") for _, headers in receiver.requests} == {"shop", None}
+    assert b'pilotlight_push_lag_seconds{target="otlp"}' in daemon.request("/metrics").body
+
+
+def test_the_backlog_follows_a_hang_an_outage_and_a_kill(sandbox: Sandbox, receiver: Receiver) -> None:
+    released = threading.Event()
+    sandbox.callback(released.set)
+
+    def hang() -> Answer:
+        released.wait()
+        return 503, {}, b""
+
+    receiver.interfere = hang
+    flags = ("--parca", receiver.url, *EVERY_SECOND, "--push-timeout", "1s")
+    daemon = Daemon(sandbox, *flags)
+    sandbox.spawn(workload("spinner_a"), 600000)
+    wait_for(lambda: "Timeout" in figures(daemon, "parca")["problem"], "the time-out")
+    daemon.wait_for_weight(daemon.folded().total + 20)
+    assert figures(daemon, "parca")["lag_seconds"] > 1
+    daemon.process.kill()
+    daemon.process.wait()
+    answers: list[Answer] = [(429, {"Retry-After": "3"}, b"")]
+    receiver.interfere = lambda: answers.pop() if answers else None
+    receiver.requests.clear()
+    for _ in range(2):  # The second daemon must not send again what the first has sent.
+        again = Daemon(sandbox, *flags)
+        finish(again, "parca")
+        assert receiver.total("parca", "cpu") == again.folded(from_="-1h").total * PERIOD_NS > 0
+        again.stop()
+    assert receiver.requests[1][0] - receiver.requests[0][0] >= 3
+
+
+def test_what_is_refused_is_counted_and_does_not_block(sandbox: Sandbox, receiver: Receiver) -> None:
+    partial_success = b"\x0a\x06\x08\x01\x12\x02no"
+    answers: list[Answer] = [(200, {}, partial_success), (400, {}, b"too old"), (400, {}, b"too old"), (401, {}, b"")]
+    receiver.interfere = lambda: answers.pop() if answers else None
+    daemon = Daemon(sandbox, "--otlp", receiver.url.replace("//", "//user:secret@"), *EVERY_SECOND)
+    sandbox.spawn(workload("spinner_a"), 600000)
+    wait_for(lambda: receiver.profiles, "a later push")
+    assert (figures(daemon, "otlp")["refusals"], figures(daemon, "otlp")["failures"]) == (3, 1)
+    assert daemon.log().count("too old") == 1 and "1 profiles: no" in daemon.log() and "secret" not in daemon.log()
+
+
+def test_a_certificate_must_be_trusted(sandbox: Sandbox) -> None:
+    key, certificate = sandbox.directory / "key.pem", sandbox.directory / "certificate.pem"
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-newkey", "rsa:2048", "-nodes"]
+    subprocess.run(["openssl", "req", "-x509", *subject, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    sandbox.spawn(workload("spinner_a"), 600000)
+    with Receiver(tls) as secure:
+        daemon = Daemon(sandbox, "--pyroscope", secure.url, *EVERY_SECOND)
+        wait_for(lambda: "certificate" in figures(daemon, "pyroscope")["problem"], "the refusal")
+        daemon.stop()
+        assert not secure.requests
+        Daemon(sandbox, "--pyroscope", secure.url, *EVERY_SECOND, "--push-ca-file", certificate)
+        wait_for(lambda: secure.profiles, "a push")
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--parca", "parca:7070"], "--parca: give a URL"),
+        (["--push-label", "a-b=c"], "NAME=VALUE"),
+        (["--push-label", "host=c"], "a label host already"),
+    ],
+)
+def test_a_bad_setting_is_named(sandbox: Sandbox, flags: list[str], words: str) -> None:
+    scope = ("--cgroup", sandbox.cgroup, "--listen", "127.0.0.1:0", "--config", "/dev/null")
+    result = pilotlight("daemon", "--db", sandbox.directory / "db", *scope, *flags)
+    assert result.returncode != 0 and words in result.stderr
+
+
+def query(url: str, *flags: str) -> str:
+    result = pilotlight("query", "--clickhouse", url, "--from", "-1h", *flags)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_two_hosts_on_two_shards_count_once(sandbox: Sandbox) -> None:
+    servers = start_clickhouse(sandbox, 2)
+    url = servers[0].url
+    names = [f"host'{number}" for number in range(9)]
+    shards = [servers[0].sql(f"SELECT cityHash64(unhex('{name.encode().hex()}')) % 2") for name in names]
+    hosts = {names[shards.index("0")]: "spinner_a", names[shards.index("1")]: "spinner_b"}
+
+    def start(host: str) -> Daemon:
+        flags = ("--clickhouse", url, *EVERY_SECOND, "--push-host", host, "--push-label", "zone=a")
+        return Daemon(sandbox, *flags, scope=["--cgroup", sandbox.cgroup / f"{hosts[host]}.service"], db=sandbox.directory / host / "db")
+
+    for program in hosts.values():
+        sandbox.spawn(workload(program), 600000, cgroup=sandbox.child_cgroup(f"{program}.service"))
+    daemons = {host: start(host) for host in hosts}
+    wait_for(lambda: servers[0].sql("SELECT uniqExact(host) FROM samples") == "2", "both hosts")
+    servers[1].kill()
+    first, second = hosts
+    wait_for(lambda: figures(daemons[second], "clickhouse")["failures"], "the outage")
+    servers[1].start()
+    finish(daemons[first], "clickhouse")
+    # Without its cursor a daemon sends everything again, as it does one batch after a lost answer.
+    daemons[first].stop()
+    Path(f"{daemons[first].db}.server/clickhouse.cursor").unlink()
+    daemons[first] = start(first)
+    for host, daemon in daemons.items():
+        finish(daemon, "clickhouse")
+        assert Folded(query(url, "--host", host)).stacks == daemon.folded(from_="-1h").stacks
+        waits = {"kind": "offcpu", "state": "runnable", "group": "thread", "thread": "^spin", "unit": hosts[host]}
+        fleet = Folded(query(url, *(f"--{name}={value}" for name, value in waits.items())))
+        assert fleet.total == pytest.approx(daemon.folded(from_="-1h", **waits).total, abs=1)
+    assert [server.sql("SELECT uniqExact(host) FROM samples", "pilotlight_shard") for server in servers] == ["1", "1"]
+    assert Folded(query(servers[1].url)).total == sum(daemon.folded(from_="-1h").total for daemon in daemons.values())
+    assert query(url, "--cgroup", str(sandbox.cgroup / "spinner_b.service")) == query(url, "--host", second) != ""
+    assert query(url, "--comm", "') OR 1 --") == ""
+    diff = query(url, "diff", "--format", "folded", "--host", first, "--base-host", second)
+    assert "spin_in_a 0 " in diff and "spin_in_b" in diff
+    assert "spin_in_a" in query(url, "--format", "svg")
