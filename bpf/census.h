@@ -133,11 +133,12 @@ int sweep(struct bpf_iter__task *context)
         sweep_record.wait.state == THREAD_RUNNING)
         return 0;
     count(COUNTER_SWEPT_STACKS);
+    /* The reader must pause only after a record that wakes the collector. */
+    filling = ring_is_filling(ring);
     if (stack_output_task(task, ring, &sweep_record, sizeof(sweep_record), ring_flags(ring))) {
         thread->wait.swept_ns = 0;
         count(LOST_SWEPT_STACKS);
     }
-    filling = ring_is_filling(ring);
     bpf_seq_write(context->meta->seq, &filling, sizeof(filling));
     return 0;
 }

@@ -14,6 +14,9 @@
 #include "collect/status.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+/* A quiet host is drained less often. A ring that starts to fill wakes the collector itself. */
+#define QUIET_TICK_NS (500 * NS_PER_MS)
+#define QUIET_RECORDS 5
 #define CHORES_NS NS_PER_SECOND
 #define CLOSE_PATIENCE_NS (3 * NS_PER_SECOND)
 /* A smaller step of the wall clock is not worth a gap. */
@@ -195,11 +198,13 @@ static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
     if (collector->running)
         follow_wall_clock(collector);
     if (collector->running) {
-        intake_drain(&collector->intake);
+        uint64_t tick_ns =
+            intake_drain(&collector->intake) < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
+
         if (chores_are_due)
             do_chores(collector, clock_monotonic_ns());
         next_ns = rounds_advance(collector->rounds, clock_monotonic_ns());
-        next_ns = MIN(next_ns, now_ns + TICK_NS);
+        next_ns = MIN(next_ns, now_ns + tick_ns);
     }
     if (chores_are_due || collector->store_has_work)
         collector->store_has_work = store_writer_maintain(collector->journal.writer);

@@ -137,13 +137,16 @@ void intake_close(struct intake *intake)
     g_clear_pointer(&intake->processes, process_table_free);
 }
 
-void intake_drain(struct intake *intake)
+size_t intake_drain(struct intake *intake)
 {
+    size_t records;
+
     process_table_update(intake->processes);
-    rings_drain(intake->rings);
+    records = rings_drain(intake->rings);
     if (intake->sweeper)
         sweeper_note_drain(intake->sweeper);
     resolver_tick(intake->samples.resolver);
+    return records;
 }
 
 /* Returns the whole reports of one pass. A read can end in the middle of one. */

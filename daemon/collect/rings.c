@@ -27,6 +27,7 @@ struct rings {
     struct rings_handlers handlers;
     uint32_t sample_ring_bytes;
     uint64_t drain_until_ns;
+    size_t drained;
     size_t groups;
     struct ring all[]; /* one for each group of CPUs, then that of reports */
 };
@@ -65,6 +66,7 @@ static int on_record(void *data, void *record, size_t size_bytes)
 
     if (size_bytes < sizeof(*header))
         return 0;
+    rings->drained++;
     rings->handlers.on_record(header, size_bytes, rings->handlers.data);
     return header->time_ns > rings->drain_until_ns ? -EAGAIN : 0;
 }
@@ -123,11 +125,13 @@ void rings_free(struct rings *rings)
     g_free(rings);
 }
 
-void rings_drain(struct rings *rings)
+size_t rings_drain(struct rings *rings)
 {
+    rings->drained = 0;
     rings->drain_until_ns = clock_monotonic_ns();
     for (size_t i = 0; i <= rings->groups; i++)
         ring_buffer__consume(rings->all[i].consumer);
+    return rings->drained;
 }
 
 uint64_t rings_size_bytes(const struct rings *rings)

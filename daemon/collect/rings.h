@@ -21,7 +21,8 @@ struct rings *rings_new(struct collector_bpf *bpf, unsigned hz,
 int rings_connect(struct rings *rings, sd_event *event, struct error *error);
 void rings_free(struct rings *rings);
 
-/* Hands over all that was written before the call, and stops there however fast more comes. */
-void rings_drain(struct rings *rings);
+/* Hands over all that was written before the call, and stops there however fast more comes.
+ * Returns how many records that was. */
+size_t rings_drain(struct rings *rings);
 
 uint64_t rings_size_bytes(const struct rings *rings);

@@ -8,7 +8,8 @@
 #define SEAL_PATIENCE_NS (25 * NS_PER_SECOND)
 /* Threads that have gone are forgotten at a census, so long buckets need some in between. */
 #define CENSUS_INTERVAL_NS (15 * NS_PER_SECOND)
-#define POLL_NS (5 * NS_PER_MS)
+#define FLUSH_POLL_NS (5 * NS_PER_MS)
+#define SEAL_POLL_NS (50 * NS_PER_MS)
 /* However often readers ask, censuses take no more than this share of one CPU. */
 #define CENSUS_REST_FACTOR 10
 
@@ -146,11 +147,11 @@ static bool advance_round(struct rounds *rounds, struct round *round, uint64_t n
 {
     const struct journal *journal = rounds->journal;
     bool whole = is_whole(rounds, round);
+    bool seals = round->seal_ns && (whole || now_ns >= round->began_ns + SEAL_PATIENCE_NS);
 
-    if (whole)
-        intake_settle(rounds->intake, round->began_ns);
-    if (round->seal_ns && (whole || now_ns >= round->began_ns + SEAL_PATIENCE_NS)) {
-        intake_settle(rounds->intake, round->seal_ns);
+    if (whole || seals)
+        intake_settle(rounds->intake, whole ? round->began_ns : round->seal_ns);
+    if (seals) {
         store_writer_seal(journal->writer, journal_time(journal, round->seal_ns));
         round->seal_ns = 0;
     }
@@ -181,7 +182,9 @@ uint64_t rounds_advance(struct rounds *rounds, uint64_t now_ns)
         }
     }
     is_awaited |= rounds->waiters->len > 0 || rounds->intake->wants_rescope;
-    return is_awaited ? now_ns + POLL_NS : seal_due_ns(rounds);
+    if (is_awaited)
+        return now_ns + FLUSH_POLL_NS;
+    return MIN(seal_due_ns(rounds), rounds->under_way.length ? now_ns + SEAL_POLL_NS : UINT64_MAX);
 }
 
 void rounds_abandon(struct rounds *rounds, int result)
