@@ -24,6 +24,9 @@ enum record_type {
     RECORD_WAIT,    /* this thread came back from a wait */
     RECORD_WAITING, /* this thread is still waiting */
     RECORD_WAKER,   /* this thread was woken, and the stack is its waker's */
+    RECORD_FAULT,   /* this thread made its process's resident memory grow */
+    /* struct alloc_record */
+    RECORD_ALLOC,
     /* struct thread_report */
     RECORD_THREAD,
     /* struct record_header alone: a process with several threads entered or left the scope */
@@ -123,6 +126,14 @@ struct waker_detail {
     __u16 is_idle;
 };
 
+struct memory_detail {
+    __u64 weight_bytes; /* that the sample stands for */
+    __u64 size_bytes;   /* of this one allocation */
+    __u64 fault_count;  /* the thread's, since its last RECORD_FAULT */
+    __u32 window;
+    __u32 type_bytes;
+};
+
 /* Followed by a struct raw_stack. */
 struct sample_record {
     struct record_header header;
@@ -130,6 +141,7 @@ struct sample_record {
         __u64 period_ns;
         struct wait_detail wait;
         struct waker_detail waker;
+        struct memory_detail memory;
     };
 };
 
@@ -138,12 +150,16 @@ enum counter {
     COUNTER_CPU_SAMPLES,
     COUNTER_WAIT_SAMPLES,
     COUNTER_WAKER_SAMPLES,
+    COUNTER_FAULT_SAMPLES,
+    COUNTER_ALLOC_SAMPLES,
     COUNTER_SWEPT_STACKS,
     COUNTER_STACK_NS, /* spent taking stacks */
     COUNTER_OUTSIDE_NAMESPACE,
     LOST_CPU_SAMPLES,
     LOST_WAIT_SAMPLES,
     LOST_WAKER_SAMPLES,
+    LOST_FAULT_SAMPLES,
+    LOST_ALLOC_SAMPLES,
     LOST_SWEPT_STACKS,
     LOST_THREAD_REPORTS,
     LOST_THREADS,

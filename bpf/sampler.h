@@ -100,27 +100,35 @@ static __always_inline enum wait_class sampler_classify(struct sampler_state *st
     return length_ns / UNUSUAL_WAIT_FACTOR < usual_ns ? WAITS_ROUTINE : WAITS_UNUSUAL;
 }
 
+/* Returns the weight of an amount, of nanoseconds or of bytes, or 0 if it is not to be kept. */
+static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sampler_state *state,
+                                          __u64 amount, __u32 base_shift, __u32 allowance,
+                                          __u64 now)
+{
+    __u64 weight = amount;
+    __u32 shift;
+
+    if (now > sampler->review_ns)
+        sampler_review(sampler, allowance, now);
+    shift = base_shift + sampler->doublings;
+    if (shift > SAMPLER_MAX_SHIFT)
+        shift = SAMPLER_MAX_SHIFT;
+    if (!(amount >> shift)) {
+        state->countdown -= amount << (SAMPLER_UNIT_SHIFT - shift);
+        if (state->countdown >= 0)
+            return 0;
+        weight = sampler_pass_points(state) << shift;
+    }
+    sampler_charge(sampler, allowance, now);
+    return weight;
+}
+
 /* Returns the weight of a wait, or 0 if it is not to be kept. */
 static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES],
                                            struct sampler_state *state, __u64 length_ns, __u64 now)
 {
     enum wait_class class = sampler_classify(state, length_ns);
-    struct sampler *sampler = &samplers[class];
-    __u32 allowance = settings.wait_allowance * (class == WAITS_BRIEF ? 3 : 1);
-    __u64 weight_ns = length_ns;
-    __u32 shift;
 
-    if (now > sampler->review_ns)
-        sampler_review(sampler, allowance, now);
-    shift = settings.wait_shift + sampler->doublings;
-    if (shift > SAMPLER_MAX_SHIFT)
-        shift = SAMPLER_MAX_SHIFT;
-    if (!(length_ns >> shift)) {
-        state->countdown -= length_ns << (SAMPLER_UNIT_SHIFT - shift);
-        if (state->countdown >= 0)
-            return 0;
-        weight_ns = sampler_pass_points(state) << shift;
-    }
-    sampler_charge(sampler, allowance, now);
-    return weight_ns;
+    return sampler_pick(&samplers[class], state, length_ns, settings.wait_shift,
+                        settings.wait_allowance * (class == WAITS_BRIEF ? 3 : 1), now);
 }

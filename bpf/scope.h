@@ -109,6 +109,7 @@ static __noinline void scope_watch(struct thread *thread, struct task_struct *ta
     thread_restart(thread, now);
     sampler_start(&thread->blocked);
     sampler_start(&thread->runnable);
+    sampler_start(&thread->growth);
     thread->wait.queue = NULL;
     scope_guess_state(thread, task);
     barrier();

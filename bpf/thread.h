@@ -30,6 +30,8 @@ struct thread {
     __u64 early_wake_ns;
     struct sampler_state blocked;
     struct sampler_state runnable;
+    struct sampler_state growth;
+    __u64 faults_seen;
     struct wait wait;
     struct thread_counters counters;
     __u64 tenancy_total_ns;

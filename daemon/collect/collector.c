@@ -321,6 +321,23 @@ bool collector_awaits_names(const struct collector *collector, uint64_t time_ns)
            resolver_oldest_pending_ns(collector->intake.samples.resolver) < time_ns;
 }
 
+int collector_arm_alloc(struct collector *collector, const struct alloc_request *request,
+                        collector_armed_fn *done, void *context, struct error *error)
+{
+    const struct samples *samples = &collector->intake.samples;
+
+    if (!collector->running)
+        return error_set(error, -EBUSY, "collection is paused; resume it first");
+    /* A process that has only just started, or has just run another program, is not known yet. */
+    rounds_rescope(collector->rounds, clock_monotonic_ns());
+
+    struct process *process = roster_find(samples->roster, request->pid);
+
+    if (!process)
+        return error_set(error, -ESRCH, "no process %d is being profiled", request->pid);
+    return allocs_arm(samples->allocs, process, request, done, context, error);
+}
+
 void collector_pause(struct collector *collector)
 {
     if (collector->running)

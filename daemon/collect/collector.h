@@ -43,6 +43,12 @@ struct collector_options {
     unsigned disabled; /* enum collector_part */
     bool unwind_copy;
 
+    /* Share of a process's CPU time that allocation probes may cost. At 100 they stay attached. */
+    double alloc_budget_percent;
+    unsigned alloc_every; /* take every Nth allocation; 0 samples by bytes */
+    /* NULL, or a list that ends in NULL: any process in scope that has one of these is probed. */
+    char *const *alloc_sources;
+
     /* With no process, cgroup or unit the whole host is profiled, unless `scope_only` is set. */
     bool scope_only;
     const pid_t *pids;
@@ -78,6 +84,20 @@ void collector_flush(struct collector *collector, collector_flushed_fn *done, vo
 /* Whether a stack that was taken before the monotonic `time_ns` still waits for its names. None
  * waits for ever. */
 bool collector_awaits_names(const struct collector *collector, uint64_t time_ns);
+
+struct alloc_request {
+    pid_t pid;
+    uint64_t duration_ns;
+    const char *source;   /* as in alloc/source.h */
+    const char *jvm_path; /* NULL for the libjvm.so that the process has loaded */
+};
+
+/* Arms allocation probes on a process in scope. If this returns 0, `done` is called from the loop
+ * once they are attached, with an `answer` to release, or with a negative errno and `error`. */
+typedef void collector_armed_fn(void *context, int result, json_t *answer,
+                                const struct error *error);
+int collector_arm_alloc(struct collector *collector, const struct alloc_request *request,
+                        collector_armed_fn *done, void *context, struct error *error);
 
 /* Detaches everything from the kernel, and attaches it again. The time between is stored as a gap.
  * Either does nothing if it was the last one called. */

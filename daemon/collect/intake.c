@@ -14,12 +14,16 @@ const char *const intake_counter_names[COUNTERS] = {
     [COUNTER_CPU_SAMPLES] = "cpu_samples",
     [COUNTER_WAIT_SAMPLES] = "offcpu_samples",
     [COUNTER_WAKER_SAMPLES] = "waker_samples",
+    [COUNTER_FAULT_SAMPLES] = "faults_samples",
+    [COUNTER_ALLOC_SAMPLES] = "alloc_samples",
     [COUNTER_SWEPT_STACKS] = "blocked_stacks",
     [COUNTER_STACK_NS] = "stack_ns",
     [COUNTER_OUTSIDE_NAMESPACE] = "outside_namespace",
     [LOST_CPU_SAMPLES] = "cpu_ring_full",
     [LOST_WAIT_SAMPLES] = "offcpu_ring_full",
     [LOST_WAKER_SAMPLES] = "waker_ring_full",
+    [LOST_FAULT_SAMPLES] = "faults_ring_full",
+    [LOST_ALLOC_SAMPLES] = "alloc_ring_full",
     [LOST_SWEPT_STACKS] = "blocked_stack_ring_full",
     [LOST_THREAD_REPORTS] = "thread_report_ring_full",
     [LOST_THREADS] = "thread_no_memory",
@@ -51,14 +55,16 @@ static void on_record(const struct record_header *header, size_t size_bytes, voi
 {
     struct intake *intake = data;
     const struct sample_record *sample = (const struct sample_record *)header;
+    size_t head_bytes =
+        header->type == RECORD_ALLOC ? sizeof(struct alloc_record) : sizeof(*sample);
 
     if (header->type == RECORD_RESCOPE)
         intake->wants_rescope = true;
     else if (header->type == RECORD_THREAD && size_bytes == sizeof(struct thread_report))
         take_report(intake, (const struct thread_report *)header);
-    else if (header->type >= RECORD_THREAD || size_bytes < sizeof(*sample) ||
+    else if (header->type >= RECORD_THREAD || size_bytes < head_bytes ||
              resolver_submit(intake->samples.resolver, owner_of_stack(intake, sample),
-                             header->time_ns, sample, sizeof(*sample), size_bytes) < 0)
+                             header->time_ns, sample, head_bytes, size_bytes) < 0)
         intake->malformed_records++;
 }
 
@@ -122,11 +128,15 @@ int intake_open(struct intake *intake, const struct intake_options *options, str
     samples->threads = thread_table_new(options->journal, samples->roster, samples->resolver);
     if (bpf->rodata->sample_wakers)
         samples->wakeups = wakeups_new(options->journal->writer);
-    return 0;
+    return allocs_new(&(struct allocs_options){options->collector, bpf, options->journal,
+                                               intake->processes, samples->resolver,
+                                               samples->roster, options->symbolizer},
+                      &samples->allocs, error);
 }
 
 void intake_close(struct intake *intake)
 {
+    g_clear_pointer(&intake->samples.allocs, allocs_free);
     g_clear_pointer(&intake->sweeper, sweeper_free);
     g_clear_pointer(&intake->census, bpf_link__destroy);
     g_clear_pointer(&intake->rings, rings_free);
@@ -146,6 +156,7 @@ size_t intake_drain(struct intake *intake)
     if (intake->sweeper)
         sweeper_note_drain(intake->sweeper);
     resolver_tick(intake->samples.resolver);
+    allocs_advance(intake->samples.allocs, clock_monotonic_ns());
     return records;
 }
 
@@ -225,6 +236,7 @@ void intake_finish(struct intake *intake, uint64_t now_ns)
 {
     intake_census(intake, (struct census_orders){.time_ns = now_ns, .flags = CENSUS_DISMISS});
     resolver_finish(intake->samples.resolver);
+    allocs_stop(intake->samples.allocs);
     intake_settle(intake, UINT64_MAX);
     thread_table_clear(intake->samples.threads);
 }

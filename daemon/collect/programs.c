@@ -94,6 +94,10 @@ int programs_open(struct programs *programs, const struct collector_options *opt
                               programs->resume_hook == RESUME_HOOK_TRACEPOINT);
     bpf_program__set_autoload(bpf->progs.on_resume_kprobe,
                               programs->resume_hook == RESUME_HOOK_KPROBE);
+    bpf->rodata->page_bytes = sysconf(_SC_PAGESIZE);
+    bpf_program__set_autoload(bpf->progs.on_resident_change, !(options->disabled & PART_FAULTS));
+    bpf_program__set_autoload(bpf->progs.on_alloc_usdt, !(options->disabled & PART_ALLOC));
+    bpf_program__set_autoload(bpf->progs.on_alloc_call, !(options->disabled & PART_ALLOC));
     bpf_program__set_autoload(bpf->progs.sweep, bpf->rodata->sample_waits);
     return 0;
 }
@@ -124,6 +128,7 @@ int programs_attach(struct programs *programs, struct error *error)
         {bpf->progs.on_resume_kprobe, &bpf->links.on_resume_kprobe},
         {bpf->progs.on_waking, &bpf->links.on_waking},
         {bpf->progs.on_switch, &bpf->links.on_switch},
+        {bpf->progs.on_resident_change, &bpf->links.on_resident_change},
         {bpf->progs.on_exec, &bpf->links.on_exec},
         {bpf->progs.on_cgroup_move, &bpf->links.on_cgroup_move},
         {bpf->progs.on_new_task, &bpf->links.on_new_task},

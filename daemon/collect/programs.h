@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "bpf/alloc_targets.h"
 #include "bpf/records.h"
 #include "collect/collector.h"
 

@@ -229,6 +229,16 @@ const char *resolver_runtime(struct resolver *resolver, struct process *process,
     return NULL;
 }
 
+const void *resolver_runtime_state(struct resolver *resolver, struct process *process,
+                                   enum walk_runtime runtime)
+{
+    struct space *space = g_hash_table_lookup(resolver->spaces, process);
+    const struct attachment *attachment =
+        space ? attachments_get(&space->attachments, runtime) : NULL;
+
+    return attachment ? attachment->state : NULL;
+}
+
 static void report_runtimes(void *process, void *data, void *list)
 {
     const struct space *space = data;

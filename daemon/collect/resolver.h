@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "bpf/walk.h"
 #include "process/table.h"
 #include "profile/frame.h"
 #include "symbols/symbolizer.h"
@@ -73,6 +74,10 @@ const char *resolver_thread_name(struct resolver *resolver, struct process *proc
  * read, valid until the next call, or NULL. */
 const char *resolver_runtime(struct resolver *resolver, struct process *process,
                              const char **problem);
+
+/* What that runtime's `attach` made for the process, valid until the next call; or NULL. */
+const void *resolver_runtime_state(struct resolver *resolver, struct process *process,
+                                   enum walk_runtime runtime);
 
 /* Counters, the occupancy of each table, and each runtime's state, as a new object. */
 json_t *resolver_status(const struct resolver *resolver);

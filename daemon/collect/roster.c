@@ -18,6 +18,7 @@ struct entry {
     char *runtime_problem;
     char *parent_name;
     bool oom_killed;
+    char *note;
     uint64_t seen_ns; /* neighbours only */
 };
 
@@ -47,6 +48,7 @@ static void entry_free(gpointer data)
         process_unref(entry->process);
     g_free(entry->runtime_problem);
     g_free(entry->parent_name);
+    g_free(entry->note);
     g_free(entry);
 }
 
@@ -80,7 +82,7 @@ static void describe(struct roster *roster, struct entry *entry)
             .name = process->name,
             .parent_name = entry->parent_name,
             .runtime = entry->runtime,
-            .note = entry->runtime_problem,
+            .note = entry->runtime_problem ?: entry->note,
             .exe = process->exe,
             .cgroup = process->cgroup,
             .unit = process->unit,
@@ -190,6 +192,30 @@ void roster_mark_oom_killed(struct roster *roster, struct process *process)
         return;
     entry->oom_killed = true;
     describe(roster, entry);
+}
+
+void roster_set_note(struct roster *roster, struct process *process, const char *note)
+{
+    struct entry *entry = entry_of(roster, &process->key);
+
+    roster_add(roster, process);
+    g_free(entry->note);
+    entry->note = g_strdup(note);
+    describe(roster, entry);
+}
+
+static gboolean runs_as(void *key, void *value, void *pid)
+{
+    const struct process *process = ((const struct entry *)value)->process;
+
+    return process && !process->exited_ns && process->key.pid == GPOINTER_TO_UINT(pid);
+}
+
+struct process *roster_find(const struct roster *roster, uint32_t pid)
+{
+    const struct entry *entry = g_hash_table_find(roster->entries, runs_as, GUINT_TO_POINTER(pid));
+
+    return entry ? entry->process : NULL;
 }
 
 void roster_prune(struct roster *roster, uint64_t now_ns)

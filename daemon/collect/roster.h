@@ -22,5 +22,11 @@ void roster_set_runtime(struct roster *roster, struct process *process, const ch
                         const char *problem);
 void roster_mark_oom_killed(struct roster *roster, struct process *process);
 
+/* Advice for whoever looks at the process's allocations. */
+void roster_set_note(struct roster *roster, struct process *process, const char *note);
+
+/* The running process with that PID, or NULL if it is not being profiled. */
+struct process *roster_find(const struct roster *roster, uint32_t pid);
+
 /* Forgets processes that have exited, and neighbours that have not been seen for a while. */
 void roster_prune(struct roster *roster, uint64_t now_ns);

@@ -6,6 +6,7 @@
 #include "collect/reasons.h"
 
 struct sample {
+    const struct resolved_stack *resolved;
     const struct sample_record *record;
     struct thread *thread;
     struct store_stack stack;
@@ -31,6 +32,31 @@ static void store_cpu(const struct samples *samples, const struct sample *sample
             .count = 1,
             .amount = sample->record->period_ns,
         });
+}
+
+static struct store_sample describe_memory(const struct samples *samples,
+                                           const struct sample *sample)
+{
+    return (struct store_sample){
+        .thread = sample->thread->label,
+        .stack = sample->stack,
+        .kind = KIND_FAULTS,
+        .time_ns = journal_time(samples->journal, sample->record->header.time_ns),
+        .count = sample->record->memory.fault_count,
+        .amount = sample->record->memory.weight_bytes,
+    };
+}
+
+static void store_fault(const struct samples *samples, const struct sample *sample)
+{
+    struct store_sample fault = describe_memory(samples, sample);
+
+    store_writer_sample(samples->journal->writer, &fault);
+}
+
+static void store_alloc(const struct samples *samples, const struct sample *sample)
+{
+    allocs_store(samples->allocs, sample->resolved, describe_memory(samples, sample));
 }
 
 static uint64_t part_length(const struct part *part)
@@ -206,11 +232,11 @@ static void store_waker(const struct samples *samples, const struct resolved_sta
 void samples_store(const struct samples *samples, const struct resolved_stack *stack)
 {
     static void (*const storers[RECORD_TYPES])(const struct samples *, const struct sample *) = {
-        [RECORD_CPU] = store_cpu,
-        [RECORD_WAIT] = store_wait,
-        [RECORD_WAITING] = store_waiting,
+        [RECORD_CPU] = store_cpu,         [RECORD_WAIT] = store_wait,
+        [RECORD_WAITING] = store_waiting, [RECORD_FAULT] = store_fault,
+        [RECORD_ALLOC] = store_alloc,
     };
-    struct sample sample = {.record = stack->header, .stack = {stack->frames, stack->frame_count}};
+    struct sample sample = {stack, stack->header, .stack = {stack->frames, stack->frame_count}};
     enum record_type type = sample.record->header.type;
 
     if (type != RECORD_CPU)
@@ -221,4 +247,5 @@ void samples_store(const struct samples *samples, const struct resolved_stack *s
     }
     sample.thread = thread_table_get(samples->threads, stack->process, &sample.record->header);
     storers[type](samples, &sample);
+    allocs_notice(samples->allocs, stack->process);
 }

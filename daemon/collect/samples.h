@@ -1,6 +1,7 @@
 /* Writes each kind of sample to the store, once its stack has been named. */
 #pragma once
 
+#include "alloc/allocs.h"
 #include "collect/thread_table.h"
 #include "collect/wakeups.h"
 
@@ -9,6 +10,7 @@ struct samples {
     struct resolver *resolver;
     struct roster *roster;
     struct thread_table *threads;
+    struct allocs *allocs;
     struct wakeups *wakeups; /* NULL if wakers are not recorded */
 };
 

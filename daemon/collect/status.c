@@ -88,12 +88,13 @@ json_t *status_describe(const struct intake *intake, const struct budget *budget
     losses = name_counters(counters, FIRST_LOSS, COUNTERS);
     json_object_set_new(losses, "malformed_records",
                         json_integer((json_int_t)intake->malformed_records));
-    return json_pack("{sb si si si sI so so so so so so}", "paused", paused, "hz", budget->hz,
+    return json_pack("{sb si si si sI so so so so so so so}", "paused", paused, "hz", budget->hz,
                      "configured_hz", budget->full_hz, "sampled_cpus", clocks_count(clocks),
                      "threads", (json_int_t)thread_table_count(intake->samples.threads), "features",
                      describe_features(intake->options.programs), "cost",
                      describe_cost(intake, budget, counters[COUNTER_STACK_NS]), "counters",
                      name_counters(counters, 0, FIRST_LOSS), "losses", losses, "stacks",
-                     resolver_status(intake->samples.resolver), "store",
+                     resolver_status(intake->samples.resolver), "alloc",
+                     allocs_describe(intake->samples.allocs), "store",
                      describe_store(intake->options.journal->writer));
 }

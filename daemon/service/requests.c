@@ -57,21 +57,37 @@ static void resume(struct service *service, const struct control_request *reques
         control_answer(answer_fd, NULL);
 }
 
+static void on_armed(void *context, int result, json_t *answer, const struct error *error)
+{
+    if (result)
+        control_refuse(GPOINTER_TO_INT(context), result, error);
+    else
+        control_answer(GPOINTER_TO_INT(context), answer);
+}
+
+static void arm_alloc(struct service *service, const struct control_request *request, int answer_fd)
+{
+    g_autofree char *source = g_strndup(request->source, sizeof(request->source));
+    struct alloc_request wanted = {request->pid, MAX(request->duration_ns, 0), source};
+    struct error error;
+    int result = collector_arm_alloc(service->collector, &wanted, on_armed,
+                                     GINT_TO_POINTER(answer_fd), &error);
+
+    if (result)
+        control_refuse(answer_fd, result, &error);
+}
+
 static int on_request(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     static handler_fn *const handlers[CONTROL_VERB_COUNT] = {
-        [CONTROL_FLUSH] = flush,
-        [CONTROL_STATUS] = status,
-        [CONTROL_PAUSE] = pause_all,
-        [CONTROL_RESUME] = resume,
+        [CONTROL_FLUSH] = flush,   [CONTROL_STATUS] = status,   [CONTROL_PAUSE] = pause_all,
+        [CONTROL_RESUME] = resume, [CONTROL_ALLOC] = arm_alloc,
     };
     struct control_request request;
     int answer_fd = control_receive(fd, &request);
 
-    if (answer_fd >= 0 && handlers[request.verb])
+    if (answer_fd >= 0)
         handlers[request.verb](data, &request, answer_fd);
-    else if (answer_fd >= 0)
-        control_refuse(answer_fd, -ENOTSUP, &(struct error){"this daemon cannot do that"});
     return 0;
 }
 

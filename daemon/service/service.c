@@ -77,6 +77,8 @@ static int open_collector(struct service *service, const struct daemon_settings 
         .hz = settings->hz,
         .bucket_ns = settings->bucket_ns,
         .cpu_budget_percent = settings->cpu_budget_percent,
+        .alloc_budget_percent = settings->alloc_budget_percent,
+        .alloc_sources = (char **)settings->alloc_sources->pdata,
         .disabled = settings->disabled,
         .unwind_copy = settings->unwind_copy,
         .pids = pids,

@@ -21,6 +21,7 @@ struct daemon_settings {
     bool unwind_copy;
     double cpu_budget_percent;
     double alloc_budget_percent;
+    GPtrArray *alloc_sources;
     const char *debug_directory;
     const char *debuginfod_urls;
 

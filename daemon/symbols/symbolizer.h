@@ -115,6 +115,9 @@ struct elf_symbol {
     uint64_t size_bytes;
 };
 
+/* A USDT probe is found as the symbol "usdt:PROVIDER:NAME", whose size counts its arguments. */
+#define USDT_SYMBOL_PREFIX "usdt:"
+
 /* Finds defined symbols in .dynsym, .symtab and the debug file. `patterns` ends with NULL and is
  * copied; one that ends in `*` is a prefix. `symbols` is valid only during the call. */
 typedef void symbol_find_fn(struct symbol_file *file, const struct elf_symbol *symbols,

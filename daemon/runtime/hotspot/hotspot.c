@@ -143,6 +143,11 @@ static const char *thread_name(void *state, pid_t namespace_tid)
     return thread_names_find(hotspot->thread_names, namespace_tid, clock_monotonic_ns());
 }
 
+const struct jvm *hotspot_jvm(const void *state)
+{
+    return state ? &((const struct hotspot *)state)->jvm : NULL;
+}
+
 const struct runtime hotspot_runtime = {
     .name = "jvm",
     .id = WALK_RUNTIME_HOTSPOT,

@@ -5,6 +5,7 @@
 #include "symbols/reader/fde.h"
 #include "symbols/reader/go_table.h"
 #include "symbols/reader/plt.h"
+#include "symbols/reader/probes.h"
 #include "symbols/reader/source_info.h"
 #include "symbols/reader/symtab.h"
 
@@ -199,5 +200,6 @@ void binary_find(struct binary *binary, const int fds[PART_COUNT], const GPtrArr
 
     for (size_t i = 0; i < TABLE_COUNT; i++)
         symtab_find(&view.tables[i], patterns, seen, reply);
+    probes_find(view.main, patterns, reply);
     view_close(&view);
 }
