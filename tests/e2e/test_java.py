@@ -14,8 +14,14 @@ from harness.paths import GUEST
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
+HZ = 99 if GUEST else 3001
 SAMPLES = 100 if GUEST else 3000
 ROOTED = r"^[^;]*;[^[].*;call_stub_\[j\];"
+
+
+@pytest.fixture
+def daemon(sandbox: Sandbox) -> Daemon:
+    return Daemon(sandbox, "--hz", HZ)
 
 
 def chain(*methods: str) -> str:
@@ -42,10 +48,11 @@ def main_thread(daemon: Daemon, samples: int, pattern: str = "", **query: object
 @pytest.mark.parametrize("version", versions(17, 21, 25))
 def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
     start_java(sandbox, version, "Split")
-    daemon.wait_for_weight(1, r"Split\.sixty_\[i\]")
+    inlined = r"Split\.(sixty|thirty|ten)_\[i\]"
+    wait_for(lambda: main_thread(daemon, 100).share(inlined) > 0.95, "the hot methods to be inlined")
     profile = main_thread(daemon, SAMPLES)
     assert_split(profile)
-    assert profile.share(r"Split\.(sixty|thirty|ten)_\[i\]") > 0.5
+    assert profile.share(inlined) > 0.95
     lines = [line_of("Split.java", name) for name in ("round", "sixty")]
     by_line = daemon.folded(lines=1)
     assert by_line.share(r";Split\.round\b[^;]*:%d\b[^;]*;Split\.sixty\b[^;]*:%d\b" % tuple(lines), of="sixty") > 0.95
@@ -69,7 +76,7 @@ def test_every_tier_has_the_same_shares(sandbox: Sandbox, daemon: Daemon, versio
 @pytest.mark.guest
 def test_a_jvm_in_a_container_that_was_running_before_the_daemon(sandbox: Sandbox) -> None:
     start_java(sandbox, 17, "-XX:TieredStopAtLevel=1", "Split", prefix=container(4242))
-    daemon = Daemon(sandbox, "--hz", 99 if GUEST else 997)
+    daemon = Daemon(sandbox, "--hz", HZ)
     daemon.wait_for_weight(1, r"Split\.sixty")
     assert_split(main_thread(daemon, SAMPLES))
     assert "HotSpot 17" in daemon.text("status")

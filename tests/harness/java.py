@@ -25,6 +25,14 @@ def jdk(version: int) -> Path:
     return found[0].parents[1]
 
 
+def jdk_with_probes(version: int) -> Path:
+    """conda-forge's builds lack USDT probes; Debian's and Temurin's have them."""
+    found = sorted(Path("/usr/lib/jvm").glob(f"*-{version}-*/bin/java"))
+    if not found:
+        pytest.skip(f"install Temurin {version} under /usr/lib/jvm: it has USDT probes")
+    return found[0].parents[1]
+
+
 def versions(*quick: int, full: Sequence[int] = (8, 11, 17, 21, 25)) -> list[Any]:
     """Parameters for a test that `make test` runs on `quick`, and `make test-java` on `full` too."""
     return [pytest.param(version, marks=[] if version in quick else [pytest.mark.full]) for version in full]
@@ -43,17 +51,18 @@ def classes() -> Path:
     return directory
 
 
-def java_command(sandbox: Sandbox, version: int, *arguments: Word) -> list[Word]:
+def java_command(sandbox: Sandbox, version: int, *arguments: Word, probes: bool = False) -> list[Word]:
     """The classes are copied, so that another user can read them."""
     copy = shutil.copytree(classes(), sandbox.directory / "classes", dirs_exist_ok=True)
-    return [jdk(version) / "bin" / "java", "-XX:-UsePerfData", "-cp", copy, *arguments]
+    home = jdk_with_probes(version) if probes else jdk(version)
+    return [home / "bin" / "java", "-XX:-UsePerfData", "-cp", copy, *arguments]
 
 
 def start_java(
-    sandbox: Sandbox, version: int, *arguments: Word, prefix: Sequence[Word] = (), **options: Any
+    sandbox: Sandbox, version: int, *arguments: Word, prefix: Sequence[Word] = (), probes: bool = False
 ) -> "subprocess.Popen[str]":
     """Starts a workload, under the command `prefix` if there is one, and waits until it is ready."""
-    process = sandbox.spawn(*prefix, *java_command(sandbox, version, *arguments), stdin=subprocess.PIPE, **options)
+    process = sandbox.spawn(*prefix, *java_command(sandbox, version, *arguments, probes=probes), stdin=subprocess.PIPE)
     assert process.stdout and "ready\n" in process.stdout, f"{arguments} exited with {process.wait()}"
     return process
 

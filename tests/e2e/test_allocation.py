@@ -1,0 +1,213 @@
+"""Allocation profiles have the right shares and totals, cost little, and leave nothing behind."""
+
+import re
+import signal
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any, Optional
+
+import pytest
+
+from harness.allocation import JVM_FLAG, do_rounds, has_breakpoints, wait_until_armed, watch_of
+from harness.daemon import Daemon
+from harness.folded import Folded
+from harness.java import container, only_child, start_java
+from harness.paths import GUEST, workload, workload_source
+from harness.sandbox import Sandbox, Word
+from harness.waiting import wait_for
+
+ALWAYS = ("--hz", 997, "--alloc-budget", 100)
+PROBE = "usdt:shop:allocated:1"
+ROUNDS = 12 if GUEST else 200
+ROUND_BYTES = 65536
+LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
+
+
+def start(sandbox: Sandbox, program: Path, *arguments: Word, preload: Optional[str] = None) -> "subprocess.Popen[str]":
+    if preload and not (LIBRARIES / preload).exists():
+        pytest.skip(f"{preload} is not installed")
+    environment = {"LD_PRELOAD": str(LIBRARIES / preload)} if preload else {}
+    process = sandbox.spawn(program, *arguments, stdin=subprocess.PIPE, env=environment)
+    assert process.stdout and process.stdout.readline() == "ready\n"
+    return process
+
+
+def build(sandbox: Sandbox, compiler: str, *flags: Word) -> Path:
+    program = sandbox.directory / "allocate"
+    headers = sandbox.directory / "include" / "sys"
+    headers.mkdir(parents=True)
+    for header in Path("/usr/include").glob("**/sys/sdt*.h"):
+        (headers / header.name).symlink_to(header)
+    words = [compiler, "-O2", "-fno-builtin", "-fno-ipa-cp", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE", *flags]
+    subprocess.run([*map(str, words), "-I", headers.parent, "-o", program, workload_source("allocate.c")], check=True)
+    return program
+
+
+def notes(daemon: Daemon, **query: Any) -> str:
+    answer = daemon.json("functions", kind="alloc", from_=f"{daemon.started:.3f}", **query)
+    return " ".join(answer["quality"]["notes"])
+
+
+def assert_known_answer(profile: Folded, total: float, small: str = "many_small", large: str = "few_large") -> None:
+    assert profile.total == pytest.approx(total, rel=0.1), profile
+    assert profile.share(small) == pytest.approx(0.75, abs=0.05), profile
+    assert profile.share(large) == pytest.approx(0.25, abs=0.05), profile
+
+
+@pytest.mark.parametrize("way", ["family", "new"])
+@pytest.mark.parametrize("preload", [None, "libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_each_allocator_counts_a_nested_call_once(sandbox: Sandbox, preload: Optional[str], way: str) -> None:
+    daemon = Daemon(sandbox, *ALWAYS)
+    process = start(sandbox, workload("allocate"), way, preload=preload)
+    assert daemon.json("alloc", "POST", pid=process.pid, seconds=600)["source"] == "malloc"
+    total, _ = do_rounds(process, ROUNDS)
+    profile = daemon.wait_for_weight(0.9 * total, kind="alloc")
+    assert_known_answer(profile, total)
+    assert profile.total == pytest.approx(total, rel=0.03)
+    assert profile.share(r"^allocate;_start;.*;main;(many_small|few_large)") > 0.99
+    objects = daemon.folded(kind="alloc", weight="count")
+    assert objects.total == pytest.approx(769 * ROUNDS, rel=0.1)
+    assert not notes(daemon)
+
+
+def test_musl(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, *ALWAYS)
+    process = start(sandbox, build(sandbox, "musl-gcc", "-fno-omit-frame-pointer"), "family")
+    daemon.json("alloc", "POST", pid=process.pid, seconds=600, source="malloc")
+    total, _ = do_rounds(process, ROUNDS)
+    assert_known_answer(daemon.wait_for_weight(0.9 * total, kind="alloc"), total)
+
+
+def test_a_probe_in_the_config_file_is_found_by_itself(sandbox: Sandbox) -> None:
+    config = sandbox.directory / "pilotlight.conf"
+    config.write_text(f"alloc-source = usdt:another:program:0\nalloc-source = {PROBE}\n")
+    daemon = Daemon(sandbox, *ALWAYS, "--config", config)
+    process = start(sandbox, workload("allocate"), "malloc")
+    wait_until_armed(daemon, process.pid)
+    total, _ = do_rounds(process, ROUNDS)
+    assert_known_answer(daemon.wait_for_weight(0.9 * total, kind="alloc"), total)
+
+
+@pytest.mark.parametrize("ending", ["time", "pause", "kill"])
+def test_no_probe_or_semaphore_stays_behind(sandbox: Sandbox, ending: str) -> None:
+    daemon = Daemon(sandbox, *ALWAYS)
+    process = start(sandbox, build(sandbox, "cc", "-DGUARDED"), "malloc")
+    assert do_rounds(process, 0) == [0, 0] and not has_breakpoints(process.pid)
+    daemon.json("alloc", "POST", pid=process.pid, seconds=5 if ending == "time" else 600, source=PROBE)
+    assert do_rounds(process, 0) == [0, 1] and has_breakpoints(process.pid)
+    if ending == "pause":
+        total, _ = do_rounds(process, ROUNDS)
+        assert_known_answer(daemon.wait_for_weight(0.9 * total, kind="alloc"), total)
+        daemon.text("pause", "POST")
+    elif ending == "kill":
+        daemon.process.send_signal(signal.SIGKILL)
+    wait_for(lambda: do_rounds(process, 0)[1] == 0 and not has_breakpoints(process.pid), "the probe to go")
+
+
+@pytest.mark.guest
+def test_both_kinds_of_probe_work_on_this_kernel(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--hz", 199, "--alloc-budget", 100)
+    for source in [PROBE, "malloc"]:
+        process = start(sandbox, workload("allocate"), "malloc")
+        daemon.json("alloc", "POST", pid=process.pid, seconds=600, source=source)
+        total, _ = do_rounds(process, ROUNDS)
+        profile = daemon.wait_for_weight(0.9 * total, kind="alloc", pid=process.pid)
+        assert profile.total == pytest.approx(total, rel=0.1)
+        assert profile.weight(";main;many_small") > profile.weight(";main;few_large") > 0
+
+
+def test_a_storm_is_watched_in_windows_and_its_total_is_a_lower_bound(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", 10)
+    process = start(sandbox, workload("allocate"), "malloc")
+    daemon.json("alloc", "POST", pid=process.pid, seconds=600, source=PROBE)
+    while watch_of(daemon, process.pid)["windows"] < 3:
+        total, _ = do_rounds(process, 1000)
+    assert watch_of(daemon, process.pid)["hits"] < 0.05 * 769 * total / ROUND_BYTES
+    profile = daemon.folded(kind="alloc")
+    assert profile.share("many_small") == pytest.approx(0.75, abs=0.05) and profile.total < total
+    assert "lower bounds" in notes(daemon)
+
+
+def test_an_estimate_corrects_for_the_probes_own_time(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", 5)
+    process = start(sandbox, workload("allocate"), "malloc", 10000)
+    daemon.json("alloc", "POST", pid=process.pid, seconds=600, source=PROBE)
+    while watch_of(daemon, process.pid)["windows"] < 3:
+        total, _ = do_rounds(process, 20)
+    profile = daemon.wait_for_weight(0.8 * total, kind="alloc")
+    assert profile.total == pytest.approx(total, rel=0.2)
+    assert "estimates" in notes(daemon) and "lower bounds" not in notes(daemon)
+
+
+def test_refusals_say_what_to_do(sandbox: Sandbox, daemon: Daemon) -> None:
+    native = start(sandbox, workload("allocate"), "malloc").pid
+    jvm = start_java(sandbox, 17, "Allocating").pid
+    outside = sandbox.spawn_outside("sleep", 1000).pid
+    for pid, source, status, words in [
+        (jvm, "auto", 409, JVM_FLAG),
+        (native, "jvm", 404, "source=malloc"),
+        (native, "usdt:shop:sold:0", 404, "shop:sold"),
+        (native, "usdt:shop:allocated:2", 400, "has 2 arguments"),
+        (native, "usdt:shop:allocated", 400, "SIZE_ARG"),
+        (outside, "malloc", 404, "is being profiled"),
+    ]:
+        answer = daemon.request("/api/v1/alloc", "POST", pid=pid, source=source)
+        assert answer.status == status and words in answer.body.decode(), answer.body
+    wait_for(lambda: JVM_FLAG in notes(daemon, pid=jvm), "the answer to name the flag")
+    daemon.json("alloc", "POST", pid=native, source=PROBE)
+    assert PROBE in daemon.request("/api/v1/alloc", "POST", pid=native, source="malloc").body.decode()
+
+
+@pytest.mark.parametrize("version", [17, 25])
+@pytest.mark.parametrize("budget", [100, 5])
+def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int, budget: int) -> None:
+    daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", budget)
+    process = start_java(sandbox, version, JVM_FLAG, "-Xmx64m", "Allocating", prefix=container(4242), probes=True)
+    pid = only_child(process)
+    wait_until_armed(daemon, pid)
+    before, _ = do_rounds(process, 0)
+    after, _ = do_rounds(process, 2 * ROUNDS)
+    while budget < 100 and watch_of(daemon, pid)["windows"] < 4:
+        after, _ = do_rounds(process, 1000)
+    profile = daemon.wait_for_weight(0.95 * (after - before), kind="alloc", thread="^main$")
+    main = r";call_stub_\[j\];Allocating\.main_\[j\];"
+    assert_known_answer(profile, after - before, main + r".*;Allocating\$Order$", main + r".*;long\[\]$")
+    if budget == 100:
+        assert profile.share(r"manySmall_\[[ji]\];Allocating\$Order$", of="Order") > 0.95
+    else:
+        assert watch_of(daemon, pid)["hits"] < 0.5 * 1537 * (after - before) / ROUND_BYTES
+
+
+def touch(sandbox: Sandbox, daemon: Daemon, mib: int, pages: str) -> None:
+    process = sandbox.spawn(workload("grow"), mib, pages, stdin=subprocess.PIPE)
+    huge_mib = int(process.communicate("\n")[0])
+    if pages == "huge" and huge_mib < mib / 2:
+        pytest.skip("this machine has no transparent huge pages to spare")
+    query = {"kind": "faults", "pid": process.pid}
+    profile = daemon.wait_for_weight(0.95 * (mib << 20), ";main;touch_pages", **query)
+    assert profile.weight(";main;touch_pages") == pytest.approx(mib << 20, rel=0.05)
+    faults = daemon.folded(weight="count", **query).weight("touch_pages")
+    assert faults == pytest.approx(huge_mib / 2 + (mib - huge_mib) * 256, rel=0.1, abs=10)
+
+
+@pytest.mark.parametrize("pages", ["small", "huge"])
+def test_a_gibibyte_touched_is_a_gibibyte_of_faults_after_the_exit(sandbox: Sandbox, pages: str) -> None:
+    touch(sandbox, Daemon(sandbox), 1024, pages)
+
+
+@pytest.mark.guest_only
+def test_an_oom_kill_is_marked_and_its_faults_remain(sandbox: Sandbox, daemon: Daemon) -> None:
+    touch(sandbox, daemon, 64, "small")
+    for cgroup in (sandbox.cgroup.parent, sandbox.cgroup):
+        (cgroup / "cgroup.subtree_control").write_text("+memory")
+    limited = sandbox.child_cgroup("limited")
+    (limited / "memory.max").write_text("48M")
+    process = sandbox.spawn(workload("grow"), 256, "small", cgroup=limited)
+    assert process.wait() == -signal.SIGKILL
+    since = {"from_": f"{daemon.started:.3f}"}
+    wait_for(lambda: re.search(r'"oom_kill"', daemon.text("timeline", kind="faults", **since)), "the mark")
+    killed = [row["pid"] for row in daemon.json("processes", **since)["processes"] if row["oom_killed"]]
+    assert killed == [process.pid]
+    grown = daemon.wait_for_weight(40 << 20, "touch_pages", kind="faults", pid=process.pid)
+    assert grown.weight("touch_pages") < 52 << 20

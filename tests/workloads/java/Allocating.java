@@ -1,0 +1,37 @@
+import java.lang.management.ManagementFactory;
+import java.util.Scanner;
+
+/**
+ * Allocates 75% of its bytes as many small objects, and 25% as a few large arrays. For each number on
+ * its input it runs for that many rounds, then prints its thread's bytes and CPU nanoseconds so far.
+ */
+public class Allocating {
+    static Object sink;
+
+    /** 32 bytes, with a header of 12. */
+    static class Order {
+        long a, b;
+    }
+
+    static void manySmall() {
+        for (int i = 0; i < 1536; i++) sink = new Order();
+    }
+
+    static void fewLarge() {
+        sink = new long[2046];
+    }
+
+    public static void main(String[] arguments) {
+        com.sun.management.ThreadMXBean threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+        Scanner input = new Scanner(System.in);
+        System.out.println("ready");
+        while (input.hasNextLong()) {
+            for (long rounds = input.nextLong(); rounds != 0; rounds--) {
+                manySmall();
+                fewLarge();
+            }
+            long bytes = threads.getThreadAllocatedBytes(Thread.currentThread().getId());
+            System.out.println(bytes + " " + threads.getCurrentThreadCpuTime());
+        }
+    }
+}
