@@ -83,20 +83,13 @@ int watch_extend(struct watch *watch, const struct alloc_source *source, uint64_
         return error_set(error, -EBUSY,
                          "its last probes are still being removed; ask again shortly");
     if (present && source->kind != ALLOC_SOURCE_AUTO && !g_str_equal(wanted, present))
-        return error_set(error, -EBUSY, "it is being probed with source=%s already", present);
+        return error_set(error, -EALREADY, "it is being probed with source=%s already", present);
     if (!g_uint64_checked_add(&duration_ns, duration_ns, passed_ns))
         duration_ns = UINT64_MAX;
     watch->duration_ns = MAX(watch->duration_ns, duration_ns);
     if (done)
         g_array_append_vals(watch->waiters, &(struct waiter){done, data}, 1);
     return 0;
-}
-
-void watch_stop(struct watch *watch)
-{
-    watch->is_stopping = true;
-    if (watch->prober)
-        prober_stop(watch->prober);
 }
 
 static void fill_thread(pid_t tid, uint64_t bytes, void *data)
@@ -143,6 +136,15 @@ static void fill(struct watch *watch, uint64_t now_ns)
     watch->filled = watch->report;
     watch->filled_ns = now_ns;
     watch->next_fill_ns = now_ns + MAX(FILL_PAUSE_NS, threads * FILL_PAUSE_NS_PER_THREAD);
+}
+
+void watch_stop(struct watch *watch)
+{
+    if (watch->prober)
+        prober_stop(watch->prober);
+    if (watch->armed_ns && !watch->is_stopping)
+        fill(watch, clock_monotonic_ns());
+    watch->is_stopping = true;
 }
 
 /* A JVM's reasons are kept with it, since nobody asked and so nobody else is told. */
@@ -201,10 +203,10 @@ bool watch_advance(struct watch *watch, uint64_t now_ns)
         bool is_over = watch->process->exited_ns || now_ns - watch->armed_ns >= watch->duration_ns;
 
         answer_waiters(watch, 0, NULL);
-        if (is_over || now_ns >= watch->next_fill_ns)
-            fill(watch, now_ns);
         if (is_over)
             watch_stop(watch);
+        else if (now_ns >= watch->next_fill_ns)
+            fill(watch, now_ns);
     }
     if (watch->report.result < 0)
         return fail(watch, watch->report.result, &watch->report.error);

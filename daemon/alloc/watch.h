@@ -26,7 +26,7 @@ struct watch *watch_new(struct watch_context *context, struct process *process,
 void watch_free(struct watch *watch);
 
 /* Makes it last `duration_ns` more at least. `done` may be NULL, and is called once probes are
- * attached or have failed. Returns -EBUSY if it has another source, or is ending. */
+ * attached or have failed. It refuses if it has another source, or is ending. */
 int watch_extend(struct watch *watch, const struct alloc_source *source, uint64_t duration_ns,
                  collector_armed_fn *done, void *data, struct error *error);
 

@@ -80,9 +80,12 @@ static int record(const struct record_settings *settings, struct selection *sele
             return error_set(error, -ESRCH, "there is no process %d",
                              g_array_index(pids, pid_t, i));
     int result = folder ? invoker_make_directory(&results.invoker, folder, error) : 0;
-    result = result ?: session_open(settings_for_collector(&settings->session), &session, error);
+    struct collector_options options = settings_for_collector(&settings->session, selection);
+    result = result ?: session_open(options, &session, error);
     for (guint i = 0; i < pids->len && result == 0; i++)
         result = session_watch(session, g_array_index(pids, pid_t, i), error);
+    for (guint i = 0; i < pids->len && result == 0 && selection->kind == KIND_ALLOC; i++)
+        result = alloc_arm(session, &settings->session.alloc, g_array_index(pids, pid_t, i), error);
     if (result) {
         if (is_new)
             rmdir(folder);
@@ -130,6 +133,7 @@ const struct command record_command = {
         (const struct option_group[]){
             {NULL, record_options},
             {NULL, session_options, FIELD(session)},
+            {"With --kind alloc:", alloc_options, FIELD(session.alloc)},
             {"Samples:", sample_flags, FIELD(session.selection)},
             {"Stacks:", stack_flags, FIELD(session.selection)},
             {"Output:", output_flags, FIELD(session.selection)},

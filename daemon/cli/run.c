@@ -39,8 +39,11 @@ static int profile_command(struct results *results, struct launch *launch, const
     g_autofree char *folder = settings_folder(results->settings, launch->pid);
     bool is_new = folder && !g_file_test(folder, G_FILE_TEST_EXISTS);
     int result = folder ? invoker_make_directory(&results->invoker, folder, error) : 0;
+    struct collector_options options =
+        settings_for_collector(results->settings, results->selection);
 
-    result = result ?: session_open(settings_for_collector(results->settings), &session, error);
+    options.alloc_sources = (char *const[]){(char *)results->settings->alloc.source, NULL};
+    result = result ?: session_open(options, &session, error);
     result = result ?: session_watch(session, launch->pid, error);
     *has_run = result == 0;
     results->folder = folder;
@@ -164,6 +167,7 @@ const struct command run_command = {
         (const struct option_group[]){
             {NULL, run_options},
             {NULL, session_options, FIELD(session)},
+            {"With --kind alloc:", alloc_options, FIELD(session.alloc)},
             {"Samples:", sample_flags, FIELD(session.selection)},
             {"Stacks:", stack_flags, FIELD(session.selection)},
             {"Output:", output_flags, FIELD(session.selection)},

@@ -74,9 +74,16 @@ int settings_take_selection(struct session_settings *settings, struct selection 
     return 0;
 }
 
-struct collector_options settings_for_collector(const struct session_settings *settings)
+struct collector_options settings_for_collector(const struct session_settings *settings,
+                                                const struct selection *selection)
 {
-    return (struct collector_options){.hz = settings->hz, .disabled = settings->disabled};
+    return (struct collector_options){
+        .hz = settings->hz,
+        /* Probes that nobody asked for would show in the profile of a JVM that has the flag. */
+        .disabled = settings->disabled | (selection->kind == KIND_ALLOC ? 0 : PART_ALLOC),
+        .alloc_budget_percent = settings->alloc.budget_percent,
+        .alloc_every = settings->alloc.every,
+    };
 }
 
 bool settings_use_stdout(const struct session_settings *settings)

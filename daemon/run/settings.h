@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "collect/collector.h"
 #include "profile/selection.h"
+#include "run/alloc.h"
 
 enum stacks_only {
     STACKS_WITH_THE_REST,
@@ -19,6 +20,7 @@ struct session_settings {
     int64_t delay_ns;
     int64_t hz;
     unsigned disabled; /* enum collector_part */
+    struct alloc_settings alloc;
     bool preview;
     bool langs;
     bool tiers;
@@ -34,7 +36,8 @@ extern const struct option_spec session_options[];
 int settings_take_selection(struct session_settings *settings, struct selection **selection,
                             struct error *error);
 
-struct collector_options settings_for_collector(const struct session_settings *settings);
+struct collector_options settings_for_collector(const struct session_settings *settings,
+                                                const struct selection *selection);
 
 /* Whether our data goes to standard output. */
 bool settings_use_stdout(const struct session_settings *settings);

@@ -1,6 +1,7 @@
 /* Completes the profiled command's words and environment: see words.h. */
 #include "run/words.h"
 
+#include "alloc/survey.h"
 #include "base/cleanup.h"
 #include "collect/collector.h"
 #include "profile/classify.h"
@@ -11,7 +12,6 @@
 #define NODE_MAP_FLAGS "--perf-basic-prof", "--interpreted-frames-native-stack"
 /* Or V8 leaves an isolate-*.log in the working directory. NODE_OPTIONS refuses these. */
 #define NODE_NO_LOG_FLAGS "--no-logfile-per-isolate", "--logfile=/dev/null"
-#define JVM_ALLOC_FLAG "-XX:+DTraceAllocProbes"
 
 static bool is_called(const char *program, const char *name)
 {

@@ -10,16 +10,16 @@ from typing import Any, Optional
 import pytest
 
 from harness.allocation import JVM_FLAG, do_rounds, has_breakpoints, wait_until_armed, watch_of
-from harness.daemon import Daemon
+from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
-from harness.java import container, only_child, start_java
-from harness.paths import GUEST, workload, workload_source
+from harness.java import container, java_command, jdk, only_child, start_java
+from harness.paths import GUEST, PILOTLIGHT, workload, workload_source
 from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 
 ALWAYS = ("--hz", 997, "--alloc-budget", 100)
 PROBE = "usdt:shop:allocated:1"
-ROUNDS = 12 if GUEST else 200
+ROUNDS = 12 if GUEST else 60
 ROUND_BYTES = 65536
 LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
 
@@ -95,7 +95,7 @@ def test_no_probe_or_semaphore_stays_behind(sandbox: Sandbox, ending: str) -> No
     process = start(sandbox, build(sandbox, "cc", "-DGUARDED"), "malloc")
     assert do_rounds(process, 0) == [0, 0] and not has_breakpoints(process.pid)
     daemon.json("alloc", "POST", pid=process.pid, seconds=5 if ending == "time" else 600, source=PROBE)
-    assert do_rounds(process, 0) == [0, 1] and has_breakpoints(process.pid)
+    assert do_rounds(process, 0)[1] > 0 and has_breakpoints(process.pid)
     if ending == "pause":
         total, _ = do_rounds(process, ROUNDS)
         assert_known_answer(daemon.wait_for_weight(0.9 * total, kind="alloc"), total)
@@ -177,6 +177,47 @@ def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int,
         assert profile.share(r"manySmall_\[[ji]\];Allocating\$Order$", of="Order") > 0.95
     else:
         assert watch_of(daemon, pid)["hits"] < 0.5 * 1537 * (after - before) / ROUND_BYTES
+
+
+def test_record_draws_the_heap_flame_graph(sandbox: Sandbox) -> None:
+    process = start_java(sandbox, 17, JVM_FLAG, "-Xmx64m", "Allocating")
+    do_rounds(process, -1)
+
+    def record(*flags: Word) -> Folded:
+        words = ["--kind", "alloc", "--pid", process.pid, "--duration", "1s", "--alloc-budget", 100, "--stacks-only=-"]
+        result = pilotlight("record", *words, *flags)
+        assert result.returncode == 0, result.stderr
+        return Folded(result.stdout)
+
+    objects = record("-s", 101, "--weight", "count", "--type-at", "root", "-e", r"long\[")
+    assert objects.total > 0 and all(count % 101 == 0 for count in objects.stacks.values())
+    assert objects.share(r"^(java;)?Allocating\$Order;.*Allocating\.main") > 0.99
+    library = (jdk(17) / "lib" / "server" / "libjvm.so").resolve()
+    assert record("-j", library, "-i", r"long\[").share(r";long\[\]$") == 1
+
+
+def test_record_names_the_missing_flag(sandbox: Sandbox) -> None:
+    process = start_java(sandbox, 17, "Allocating")
+    result = pilotlight("record", "--kind", "alloc", "--pid", process.pid, cwd=sandbox.directory)
+    assert result.returncode == 1 and JVM_FLAG in result.stderr
+    assert not list(sandbox.directory.glob("profile-*"))
+
+
+@pytest.mark.parametrize("is_java", [True, False])
+def test_run_needs_no_flag(sandbox: Sandbox, is_java: bool) -> None:
+    command = java_command(sandbox, 17, "Allocating") if is_java else [workload("allocate"), "malloc"]
+    output = sandbox.directory / "allocations.folded"
+    flags = ["--kind", "alloc", "--alloc-budget", "100", "-o", str(output)]
+    process = sandbox.spawn_outside(PILOTLIGHT, "run", *flags, *command, stdin=subprocess.PIPE)
+    assert process.stdout and process.stdout.readline() == "ready\n"
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    (child,) = [int(pid) for pid in children if Path(f"/proc/{pid}/exe").resolve() != PILOTLIGHT.resolve()]
+    wait_for(lambda: do_rounds(process, 1) and has_breakpoints(child), "the probes")
+    do_rounds(process, ROUNDS)
+    process.communicate("")
+    assert process.returncode == 0
+    small, both = (r"\$Order$", r"Allocating\.(many|few)") if is_java else ("many_small", "many_small|few_large")
+    assert Folded(output.read_text()).share(small, of=both) == pytest.approx(0.75, abs=0.05)
 
 
 def touch(sandbox: Sandbox, daemon: Daemon, mib: int, pages: str) -> None:

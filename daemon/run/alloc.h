@@ -1,0 +1,22 @@
+/* What `run` and `record` add for --kind alloc. The short flags are grav's. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cli/options.h"
+
+struct session;
+
+struct alloc_settings {
+    const char *source;
+    const char *jvm_path;
+    int64_t every;
+    double budget_percent;
+};
+
+/* Their fields are in struct alloc_settings. */
+extern const struct option_spec alloc_options[];
+
+/* Probes a process that the session watches, until the session stops. Returns once they are on. */
+int alloc_arm(struct session *session, const struct alloc_settings *settings, pid_t pid,
+              struct error *error);
