@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ANONYMOUS "(anonymous)"
 #define PYTHON_PREFIX "py::"
 
 static const char *const v8_prefixes[] = {
@@ -37,13 +38,13 @@ void runtime_name_split_script(char *text, struct frame *frame)
         space = strstr(text, script_starts[i]);
     if (!space && (g_str_has_prefix(text, "native ") || !strchr(text, ' '))) {
         bool is_file = frame->first_line || classify_file(text, false) == FRAME_JAVASCRIPT;
-        frame->name = is_file ? "" : text;
+        frame->name = is_file ? ANONYMOUS : text;
         frame->file = is_file ? text : "";
         return;
     }
     space = space ?: strrchr(text, ' ');
     *space = '\0';
-    frame->name = text;
+    frame->name = *text ? text : ANONYMOUS;
     frame->file = space + 1;
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "profile/classify.h"
+#include "profile/runtime_name.h"
 #include "symbols/debug_files.h"
 #include "symbols/namer.h"
 
@@ -24,21 +26,6 @@ struct jit_map {
     bool is_dump;
     bool ignored;
     bool freed;
-};
-
-/* How V8 marks a function's tier, before its name. */
-static const struct {
-    const char *prefix;
-    enum frame_tier tier;
-} tiers[] = {
-    {"JS:~", TIER_INTERPRETED},
-    {"JS:^", TIER_BASELINE},
-    {"JS:+", TIER_MIDDLE},
-    {"JS:*", TIER_OPTIMIZED},
-    {"LazyCompile:~", TIER_INTERPRETED},
-    {"LazyCompile:^", TIER_BASELINE},
-    {"LazyCompile:*", TIER_OPTIMIZED},
-    {"Function:^", TIER_BASELINE},
 };
 
 static struct jit_map *map_of(struct namer *namer)
@@ -121,15 +108,10 @@ static void finish(struct namer *namer, struct answer *answer)
         *frame = (struct frame){.name = "[anonymous]", .flags = FRAME_UNNAMED};
     frame->kind = FRAME_JIT;
     answer->count = 1;
-    for (size_t i = 0; frame->tier == TIER_NONE && i < G_N_ELEMENTS(tiers); i++) {
-        if (g_str_has_prefix(frame->name, tiers[i].prefix)) {
-            frame->name += strlen(tiers[i].prefix);
-            frame->tier = tiers[i].tier;
-        }
-    }
-    /* V8 writes no name for a function that has none, only the space before its script. */
-    if (frame->name[0] == ' ')
-        frame->name = answer->scratch = g_strconcat("(anonymous)", frame->name, NULL);
+    answer->scratch = g_strdup(frame->name);
+    runtime_name_parse(answer->scratch, frame);
+    frame_seal(frame);
+    frame->category = classify_frame(frame);
 }
 
 static void idle(struct namer *namer)

@@ -82,9 +82,11 @@ static void every_spelling_of_a_line_is_read(void **state)
                   ">> " MAP);
     assert_string_equal(name_now(*state, map, 0x1000), "after a mark");
     assert_string_equal(name_now(*state, map, 0x2a0f), "jcmd's way");
-    assert_string_equal(name_now(*state, map, 0x3000), "render /srv/app.js:12:3");
+    assert_string_equal(name_now(*state, map, 0x3000), "render");
+    assert_int_equal(frame_then(*state, map, 0x3000, 1)->first_line, 12);
+    assert_int_equal(frame_then(*state, map, 0x3000, 1)->category, CATEGORY_APP);
     assert_int_equal(frame_then(*state, map, 0x3000, 1)->tier, TIER_OPTIMIZED);
-    assert_string_equal(name_now(*state, map, 0x4000), "(anonymous) /srv/app.js:1:1");
+    assert_string_equal(name_now(*state, map, 0x4000), "(anonymous)");
     assert_string_equal(name_now(*state, map, 0x5000), "bad \xef\xbf\xbd byte");
     assert_string_equal(name_now(*state, map, 0x6000), "[anonymous]");
     assert_string_equal(name_now(*state, map, 0x7000), "[anonymous]");
