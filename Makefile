@@ -27,9 +27,9 @@ SOURCE_FLAGS := -std=gnu17 -D_GNU_SOURCE -DPILOTLIGHT_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 LDLIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -lZydis -lm -pthread
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -I. \
-	-idirafter /usr/include/$(TRIPLET)
+	-idirafter $(SYSROOT)/usr/include/$(TRIPLET)
 # -isystem hides the generated headers from -MMD, so dependencies come from -MD.
-COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) -ffile-prefix-map=$(CURDIR)=. -Wa,-I$(BUILD) -MD -MP
+COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) -ffile-prefix-map=$(CURDIR)=. -Wa,-Ibuild -MD -MP
 
 SOURCES := $(sort $(shell find daemon -name '*.c'))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)

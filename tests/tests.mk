@@ -4,7 +4,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -c tests/pytest.ini
 FUZZ_SECONDS ?= 30
 
-.PHONY: test test-full test-java unit e2e guest workloads fuzz bench lint format
+.PHONY: test test-full test-arm64 test-java unit e2e guest workloads fuzz bench lint format
 
 test: lint ## run the linters and every test that CI runs
 	$(MAKE) unit
@@ -61,6 +61,9 @@ e2e: all workloads ## run the end-to-end tests, here and in QEMU guests; needs r
 KERNEL ?= 6.1
 guest: all workloads ## run the end-to-end tests that T selects in a guest with KERNEL (6.1 or 6.12)
 	PYTHONPATH=tests $(PYTHON) -B -m vm.guest $(KERNEL) env $(PYTEST) --color=no $(or $(T),tests/e2e)
+
+test-arm64: ## cross-build for arm64, and run the tests marked `arm64` in an emulated guest
+	PYTHONPATH=tests $(PYTHON) -B -m vm.arm64 env $(PYTEST) --color=no $(or $(T),-m arm64 tests/e2e)
 
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*$(T)*.c))
 FUZZERS := $(filter %_fuzz,$(FUZZERS))

@@ -1,9 +1,11 @@
 """Runs the tests marked `guest` or `guest_only` on each of Debian's kernels."""
 
+import subprocess
 import sys
 
 import pytest
 
+from harness.paths import ROOT
 from vm.guest import run_in_guest
 from vm.kernels import KERNELS
 
@@ -26,4 +28,5 @@ def test_the_long_guest_tests_pass_on(version: str) -> None:
 
 @pytest.mark.full
 def test_the_package_works_under_systemd() -> None:
+    subprocess.run(["make", "-s", "deb"], cwd=ROOT, check=True)
     pytest_in_guest("6.1", "systemd", init="systemd")

@@ -6,8 +6,9 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import Optional, Sequence
 
 from harness.paths import CACHE, ROOT
 from vm.kernels import build_initramfs, kernel_directory
@@ -15,9 +16,17 @@ from vm.kernels import build_initramfs, kernel_directory
 TIME_LIMIT_SECONDS = 3600
 
 
-def run_in_guest(version: str, command: Sequence[str], init: str = "shell") -> int:
+@dataclass
+class Machine:
+    qemu: str
+    console: str
+    kernel: Path
+    root: Path
+
+
+def run_in_guest(version: str, command: Sequence[str], init: str = "shell", machine: Optional[Machine] = None) -> int:
     """Copies the console to standard output, and returns the command's exit status."""
-    kernel = kernel_directory(version)
+    machine = machine or Machine("qemu-system-x86_64 -cpu Nehalem", "ttyS0", kernel_directory(version), Path("/"))
     environment = {
         "PATH": os.environ["PATH"],
         "PILOTLIGHT_GUEST": version,
@@ -27,12 +36,16 @@ def run_in_guest(version: str, command: Sequence[str], init: str = "shell") -> i
     job = shlex.join(["env", "-C", str(ROOT), *(f"{name}={value}" for name, value in environment.items()), *command])
     status = 1
     with tempfile.TemporaryDirectory() as scratch:
+        initramfs = build_initramfs(machine.kernel, machine.root, job, Path(scratch))
+        options = f"console={machine.console} quiet loglevel=3 panic=-1 mitigations=off"
+        share = "security_model=none,readonly=on,multidevs=remap"
         qemu = [
-            *f"timeout {TIME_LIMIT_SECONDS} qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 3G".split(),
+            *f"timeout {TIME_LIMIT_SECONDS} {machine.qemu} -accel tcg -smp 2 -m 3G".split(),
             *"-nodefaults -nic none -display none -serial stdio -no-reboot".split(),
-            *("-kernel", str(kernel / "vmlinuz"), "-initrd", str(build_initramfs(kernel, job, Path(scratch)))),
-            *("-append", f"console=ttyS0 quiet loglevel=3 panic=-1 mitigations=off guest_init={init}"),
-            *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
+            *("-kernel", str(machine.kernel / "vmlinuz"), "-initrd", str(initramfs)),
+            *("-append", f'{options} guest_init={init} guest_project="{ROOT}"'),
+            *("-virtfs", f"local,path={machine.root},mount_tag=host,{share}"),
+            *("-virtfs", f"local,path={ROOT},mount_tag=project,{share}"),
         ]
         with subprocess.Popen(qemu, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace") as guest:
             for line in guest.stdout or ():

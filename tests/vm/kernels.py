@@ -16,8 +16,17 @@ MODULES = """virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virt
 9pnet 9pnet_virtio 9p overlay""".split()
 
 
+def collect_kernel(tree: Path, target: Path) -> None:
+    """Copies the image and the modules that a guest needs to `target`."""
+    target.mkdir(exist_ok=True)
+    for module in MODULES:
+        for path in (tree / "lib/modules").rglob(f"{module}.ko*"):
+            code = path.read_bytes()
+            (target / f"{module}.ko").write_bytes(lzma.decompress(code) if path.suffix == ".xz" else code)
+    shutil.copy(next(tree.glob("boot/vmlinuz-*")), target / "vmlinuz")
+
+
 def unpack_kernel(metapackage: str, target: Path) -> None:
-    """Leaves the image and the modules that a guest needs in `target`."""
     depends = subprocess.check_output(["apt-cache", "depends", metapackage], text=True)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -25,12 +34,7 @@ def unpack_kernel(metapackage: str, target: Path) -> None:
         package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
         subprocess.run(["apt-get", "-q", "download", package], cwd=scratch, check=True)
         subprocess.run(["dpkg", "-x", next(scratch.glob("*.deb")), scratch], check=True)
-        target.mkdir(exist_ok=True)
-        for module in MODULES:
-            for path in scratch.rglob(f"{module}.ko*"):
-                code = path.read_bytes()
-                (target / f"{module}.ko").write_bytes(lzma.decompress(code) if path.suffix == ".xz" else code)
-        shutil.copy(next(scratch.glob("boot/vmlinuz-*")), target / "vmlinuz")
+        collect_kernel(scratch, target)
 
 
 def kernel_directory(version: str) -> Path:
@@ -43,14 +47,14 @@ def kernel_directory(version: str) -> Path:
     return directory
 
 
-def build_initramfs(kernel: Path, job: str, scratch: Path) -> Path:
+def build_initramfs(kernel: Path, root: Path, job: str, scratch: Path) -> Path:
     """`job` is the shell script that the guest runs."""
     tree = scratch / "initramfs"
     (tree / "modules").mkdir(parents=True)
     for order, module in enumerate(MODULES):
         for path in kernel.glob(f"{module}.ko"):
             shutil.copy(path, tree / "modules" / f"{order:02}-{path.name}")
-    shutil.copy("/bin/busybox", tree)
+    shutil.copy(root / "bin/busybox", tree)
     shutil.copy(Path(__file__).with_name("init"), tree)
     (tree / "job").write_text(job)
     subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=tree, check=True)

@@ -1,0 +1,53 @@
+"""The mixed load of the benchmarks and the soak, and what the daemon costs beside it."""
+
+import re
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from harness.daemon import Daemon
+from harness.family import children_of
+from harness.java import start_java
+from harness.paths import workload_source
+from harness.programs import PROGRAMS
+from harness.runtimes import conda_prefix
+from harness.sandbox import Sandbox
+
+
+def start_mixed_load(sandbox: Sandbox) -> None:
+    """Redis under load, a JVM, Node.js, Python, and a build that compiles two files at a time."""
+    PROGRAMS["redis-server"](sandbox)
+    start_java(sandbox, 17, "Split")
+    sandbox.spawn_ready(conda_prefix("nodejs=26") / "bin/node", workload_source("node_shapes.mjs"), "split")
+    sandbox.spawn_ready("/usr/bin/python3", workload_source("python_shapes.py"), "library")
+    build = 'while :; do ls "$0"/*.c | xargs -P2 -n1 gcc -D_GNU_SOURCE -O2 -c -o /dev/null; done'
+    sandbox.spawn("sh", "-c", build, workload_source(""), stderr=subprocess.DEVNULL)
+
+
+def family(daemon: Daemon) -> list[int]:
+    return [daemon.process.pid, *children_of(daemon.process.pid)]
+
+
+def figure(path: object, label: str) -> int:
+    """The number after a label in a file of the kernel's."""
+    return int(re.findall(rf"^{label}:?\s+(\d+)", Path(str(path)).read_text(), re.M)[0])
+
+
+def cgroup_cpu_seconds(cgroup: Path) -> float:
+    return figure(cgroup / "cpu.stat", "usage_usec") / 1e6
+
+
+def memory_bytes(daemon: Daemon) -> int:
+    """The PSS of all its processes, plus its BPF maps."""
+    total = int(daemon.json("status")["collector"]["cost"]["bpf_bytes"])
+    for pid in family(daemon):
+        with suppress(OSError, IndexError):
+            total += 1024 * figure(f"/proc/{pid}/smaps_rollup", "Pss")
+    return total
+
+
+def accounted_daemon(sandbox: Sandbox, *flags: str) -> tuple[Daemon, Path]:
+    """A daemon at its defaults, and a cgroup that counts the CPU time of all its processes."""
+    cgroup = sandbox.enter_context(Sandbox()).cgroup
+    enter = ("sh", "-c", 'echo 0 > "$0/cgroup.procs" && exec "$@"', cgroup)
+    return Daemon(sandbox, "--bucket", "10s", *flags, prefix=enter), cgroup
