@@ -174,6 +174,7 @@ void image_map(struct image *image, const struct procfs_mapping *mapping, uint64
         .end = mapping->end,
         .since_ns = time_ns,
         .until_ns = UINT64_MAX,
+        .revision = ++image->revision,
         .file = has_file(mapping) ? mapped_file_new(mapping, time_ns) : NULL,
     };
 
@@ -185,7 +186,6 @@ void image_map(struct image *image, const struct procfs_mapping *mapping, uint64
         image->complete = false;
     }
     g_array_insert_val(image->mappings, search(image->mappings, fresh.start), fresh);
-    image->revision++;
 }
 
 void image_confirm(struct image *image, const struct procfs_mapping *mapping, uint64_t time_ns)
@@ -196,18 +196,19 @@ void image_confirm(struct image *image, const struct procfs_mapping *mapping, ui
 
 void image_inherit(struct image *image, const struct image *source)
 {
+    image->revision++;
     for (guint i = 0; i < source->mappings->len; i++) {
-        const struct mapping *mapping = mapping_at(source->mappings, i);
+        struct mapping mapping = *mapping_at(source->mappings, i);
 
-        if (mapping->since_ns <= image->begun_ns &&
-            !first_overlap(image, mapping->start, mapping->end))
-            insert(image->mappings, search(image->mappings, mapping->start), *mapping);
+        mapping.revision = image->revision;
+        if (mapping.since_ns <= image->begun_ns &&
+            !first_overlap(image, mapping.start, mapping.end))
+            insert(image->mappings, search(image->mappings, mapping.start), mapping);
     }
     if (!image->name)
         image->name = g_strdup(source->name);
     if (!image->exe)
         image->exe = g_strdup(source->exe);
-    image->revision++;
 }
 
 const struct mapping *image_find(const struct image *image, uint64_t address, uint64_t time_ns)

@@ -36,6 +36,7 @@ struct mapping {
     uint64_t since_ns;
     uint64_t until_ns;
     struct mapped_file *file; /* NULL for anonymous memory */
+    uint32_t revision;        /* the image's, from when it has had this */
     bool replaces;            /* other code lay here before */
 };
 

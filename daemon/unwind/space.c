@@ -176,20 +176,20 @@ void space_publish(struct space *space, uint64_t now_ns)
             walk_maps_set_ranges(space->context->maps, &space->process->key,
                                  (const struct code_range *)ranges->data, ranges->len, prelude);
     }
-    space->published[0].time_ns = now_ns;
+    space->published[0].image_revision = space->image->revision;
     if (prelude && !space->prelude_generation)
         space->prelude_generation = space->published[0].generation;
 }
 
 bool space_was_stale(const struct space *space, uint32_t generation, const struct mapping *mapping)
 {
-    uint64_t published_ns = 0;
+    uint32_t known_revision = 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(space->published); i++) {
         if (space->published[i].generation == generation)
-            published_ns = space->published[i].time_ns;
+            known_revision = space->published[i].image_revision;
     }
-    return (mapping->file || mapping->replaces) && mapping->since_ns > published_ns;
+    return (mapping->file || mapping->replaces) && mapping->revision > known_revision;
 }
 
 static struct jit_map *open_jit_map(const struct space *space)

@@ -22,7 +22,7 @@ struct space_context {
 
 struct publication {
     uint32_t generation;
-    uint64_t time_ns;
+    uint32_t image_revision;
 };
 
 struct space {

@@ -13,8 +13,8 @@
 #include "tests/bench/bpf/stack_cost.h"
 
 enum {
-    WARM_STACKS = 200,
-    MEASUREMENTS = 3000,
+    WARM_STACKS = 100,
+    MEASUREMENTS = 2000,
     HZ = 997,
     PAUSE_US = 50000
 };

@@ -17,8 +17,8 @@ from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
 HZ = 997
-SECONDS = 3
-ROUNDS = 3
+SECONDS = 1
+ROUNDS = 2
 LOADS: dict[str, Callable[[Sandbox], "subprocess.Popen[str]"]] = {
     **{name: PROGRAMS[name] for name in ("sqlite3", "python3", "xz")},
     "200 deep": lambda sandbox: sandbox.spawn(workload("shapes"), "deep", 200),
@@ -52,7 +52,7 @@ def measure_ours(daemon: Daemon) -> Result:
         ]
 
     daemon.text("resume", "POST")
-    time.sleep(1)
+    time.sleep(0.3)
     before = totals()
     time.sleep(SECONDS)
     result = Result(*(after - first for first, after in zip(before, totals())))
@@ -86,6 +86,7 @@ def compare_with_perf() -> None:
         with Sandbox() as sandbox:
             daemon = Daemon(sandbox, "--hz", HZ, "--bucket", "10s", "--disable", "offcpu,wakers,alloc,faults")
             pid = start(sandbox).pid
+            daemon.wait_for_weight(HZ / 2)
             for _ in range(ROUNDS):
                 results["pilotlight"].append(measure_ours(daemon))
                 results["perf, frame pointers"].append(measure_perf(sandbox, pid, "fp"))

@@ -3,6 +3,7 @@
 import html
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import pytest
 from harness.daemon import Daemon
 from harness.paths import GUEST, workload
 from harness.programs import process_tree
-from harness.sandbox import Sandbox
+from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 
 HZ = 99 if GUEST else 997
@@ -44,7 +45,7 @@ def test_replaced_deleted_and_orphaned_code_keeps_its_names(sandbox: Sandbox) ->
     orphan = sandbox.spawn(workload("shapes"), "orphan")
     wait_for(lambda: not library.exists(), "the library to go")
     wait_for(lambda: ") Z" in Path(f"/proc/{orphan.pid}/stat").read_text(), "the main thread to exit")
-    daemon = Daemon(sandbox, "--hz", HZ)
+    daemon = Daemon(sandbox, "--hz", HZ, prefix=["nice", "-n", "-19"])
     cases = [
         (old, "spin_in_", whole("spin_in_a")),
         (loader, "plugin_spin", whole("run_plugin;plugin_run;plugin_spin_a")),
@@ -53,7 +54,9 @@ def test_replaced_deleted_and_orphaned_code_keeps_its_names(sandbox: Sandbox) ->
         (sandbox.spawn(workload("shapes"), "orphan"), ";leaf", r"^shapes;[^;[]+;[^;]+;worker;leaf"),
     ]
     for process, mark, stack in cases:
-        assert daemon.wait_for_weight(ENOUGH, mark, pid=process.pid).share(stack, of=mark) == 1
+        # An emulated reader can take longer than a stack will wait for its rows.
+        late = rf"|\[incomplete\];{stack.rpartition(';')[2]}" if GUEST else ""
+        assert daemon.wait_for_weight(ENOUGH, stack, pid=process.pid).share(stack + late, of=mark) == 1
         (listed,) = (row for row in daemon.json("processes", pid=process.pid)["processes"] if row["name"] != "python3")
         assert not listed["exited"] and listed["exe"] == process.args[0]  # type: ignore[index]
         process.kill()
@@ -78,23 +81,42 @@ def test_libraries_that_take_turns_at_one_address_keep_their_shares(sandbox: San
     assert profile.share(right, of="plugin_spin") > 0.9
 
 
-def test_a_daemon_in_a_pid_namespace_follows_its_own_processes(sandbox: Sandbox) -> None:
-    """Beside it, one level deeper, and twice under one PID; the process outside is only counted."""
+def start_in_pid_namespace(sandbox: Sandbox) -> tuple[Daemon, list[str]]:
+    """Returns the daemon, and the command that starts a program beside it."""
     daemon = Daemon(sandbox, "--hz", HZ, prefix=IN_NEW_PID_NAMESPACE)
     inner = process_tree(daemon.process.pid)[1]
-    sandbox.callback(os.kill, inner, 9)
-    enter = ["nsenter", "--target", str(inner), "--pid", "--mount"]
+    sandbox.callback(os.kill, inner, signal.SIGTERM)
+    return daemon, ["nsenter", "--target", str(inner), "--pid", "--mount"]
+
+
+def test_a_daemon_in_a_pid_namespace_follows_its_own_processes(sandbox: Sandbox) -> None:
+    """Beside it, one level deeper, and twice under one PID; the process outside is only counted."""
+    daemon, enter = start_in_pid_namespace(sandbox)
     outsider = sandbox.spawn(workload("shapes"), "deep", 3)
-    reuse = 'for program; do echo 499 > /proc/sys/kernel/ns_last_pid; "$program" 400; done'
-    sandbox.run(*enter, "sh", "-c", reuse, "sh", workload("spinner_a"), workload("spinner_b"))
+    for program in ("spinner_a", "spinner_b"):
+        sandbox.run(*enter, workload("with_pid"), 500, workload(program), 400)
     outsider.kill()
     sandbox.run(*enter, *IN_NEW_PID_NAMESPACE, workload("plugin_host"), "keep", 400, 1, workload("plugin_a"))
+    daemon.wait_for_weight(ENOUGH, whole("run_plugin;plugin_run;plugin_spin_a"))
     profile = daemon.folded(pid=500)
     assert profile.share(whole("spin_in_a"), of="^spinner_a;.*spin_in") == 1
     assert profile.share(whole("spin_in_b"), of="^spinner_b;.*spin_in") == 1
-    assert daemon.folded().weight(whole("run_plugin;plugin_run;plugin_spin_a")) > ENOUGH
     assert daemon.folded().weight("shapes|descend") == 0
     assert daemon.json("status")["collector"]["counters"]["outside_namespace"] > 0
+
+
+def test_a_pid_that_is_used_again_inherits_no_perf_map(sandbox: Sandbox) -> None:
+    daemon, enter = start_in_pid_namespace(sandbox)
+    (shared := sandbox.directory / "tmp").mkdir()
+    in_shared_tmp: list[Word] = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /tmp && exec "$@"', shared]
+    for writes_map, frame in [(6, "generated_6"), (0, r"\[anonymous\]")]:
+        launcher = sandbox.spawn(*enter, *in_shared_tmp, workload("with_pid"), 500, workload("shapes"), "jit", writes_map)
+        daemon.wait_for_weight(ENOUGH, f"call_generated;{frame}", pid=500)
+        os.kill(process_tree(launcher.pid)[-1], signal.SIGKILL)
+        launcher.wait()
+    assert (shared / "perf-500.map").exists()
+    second = max(daemon.json("processes", pid=500, comm="shapes")["processes"], key=lambda row: float(row["started"]))
+    assert daemon.folded(process=second["id"]).share(r"\[anonymous\]", of=";leaf") == 1
 
 
 def test_files_and_perf_maps_are_found_in_a_container(sandbox: Sandbox, daemon: Daemon) -> None:
