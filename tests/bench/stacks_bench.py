@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Callable
 
@@ -16,9 +16,10 @@ from harness.programs import PROGRAMS, built, process_tree
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
-HZ = 997
+HZ = 2999
 SECONDS = 1
 ROUNDS = 2
+PERF_MODES = {"fp": "perf, frame pointers", "dwarf": "perf, DWARF"}
 LOADS: dict[str, Callable[[Sandbox], "subprocess.Popen[str]"]] = {
     **{name: PROGRAMS[name] for name in ("sqlite3", "python3", "xz")},
     "200 deep": lambda sandbox: sandbox.spawn(workload("shapes"), "deep", 200),
@@ -32,6 +33,9 @@ class Result:
     cpu_seconds: float
     size_bytes: float
 
+    def less(self, earlier: "Result") -> "Result":
+        return Result(*(mine - theirs for mine, theirs in zip(astuple(self), astuple(earlier))))
+
 
 def cpu_seconds(pid: int) -> float:
     threads = (path for member in process_tree(pid) for path in Path(f"/proc/{member}/task").glob("*/schedstat"))
@@ -41,21 +45,21 @@ def cpu_seconds(pid: int) -> float:
 def measure_ours(daemon: Daemon) -> Result:
     """Counts BPF's time for stacks and all of the daemon's processes, storing included."""
 
-    def totals() -> list[float]:
+    def totals() -> Result:
         status = daemon.json("status")["collector"]
         stacks = status["stacks"]
-        return [
+        return Result(
             stacks["complete"] + stacks["incomplete"] + stacks["truncated"],
             stacks["complete"],
             cpu_seconds(daemon.process.pid) + status["counters"]["stack_ns"] / 1e9,
             stacks["record_bytes"],
-        ]
+        )
 
     daemon.text("resume", "POST")
     time.sleep(0.3)
     before = totals()
     time.sleep(SECONDS)
-    result = Result(*(after - first for first, after in zip(before, totals())))
+    result = totals().less(before)
     daemon.text("pause", "POST")
     return result
 
@@ -65,14 +69,14 @@ def run_timed(sandbox: Sandbox, *command: Word, output: Path) -> float:
         process = sandbox.spawn_outside(*command, stdout=file, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, f"{command} failed"
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
-def measure_perf(sandbox: Sandbox, pid: int, mode: str) -> Result:
+def measure_perf(sandbox: Sandbox, pid: int, mode: str, span: float) -> Result:
     """Counts `perf record` and `perf script`. Its time in the kernel is charged to the load, and left out."""
     data, text = sandbox.directory / "perf.data", sandbox.directory / "perf.txt"
     options: list[Word] = ["--no-buildid", "--no-bpf-event", "-e", "cpu-clock", "-F", HZ, "--call-graph", mode]
-    seconds = run_timed(sandbox, "perf", "record", *options, "-p", pid, "-o", data, "sleep", SECONDS, output=text)
+    seconds = run_timed(sandbox, "perf", "record", *options, "-p", pid, "-o", data, "sleep", str(span), output=text)
     seconds += run_timed(sandbox, "perf", "script", "--no-inline", "-F", "comm,ip,sym", "-i", data, output=text)
     stacks = text.read_text(errors="replace").strip().split("\n\n")
     complete = sum(bool(re.search(r"__libc_start_main|start_thread", stack)) for stack in stacks)
@@ -87,10 +91,12 @@ def compare_with_perf() -> None:
             daemon = Daemon(sandbox, "--hz", HZ, "--bucket", "10s", "--disable", "offcpu,wakers,alloc,faults")
             pid = start(sandbox).pid
             daemon.wait_for_weight(HZ / 2)
+            # Ours is measured once it is warm, so perf is spared what it spends on starting.
+            starts = {mode: measure_perf(sandbox, pid, mode, 0.05) for mode in PERF_MODES}
             for _ in range(ROUNDS):
                 results["pilotlight"].append(measure_ours(daemon))
-                results["perf, frame pointers"].append(measure_perf(sandbox, pid, "fp"))
-                results["perf, DWARF"].append(measure_perf(sandbox, pid, "dwarf"))
+                for mode, tool in PERF_MODES.items():
+                    results[tool].append(measure_perf(sandbox, pid, mode, SECONDS).less(starts[mode]))
         for tool, runs in results.items():
             complete = spread([100 * run.complete / run.samples for run in runs], "%")
             cost = spread([1e6 * run.cpu_seconds / run.samples for run in runs], " µs")

@@ -171,7 +171,7 @@ def test_deleted_programs_are_let_go(sandbox: Sandbox, count: int) -> None:
     disk = sandbox.directory / "disk"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "none", disk], check=True)
-    sandbox.callback(subprocess.run, ["umount", "--lazy", "--quiet", disk])
+    sandbox.callback(lambda: subprocess.run(["umount", "--lazy", "--quiet", disk]))
     daemon = Daemon(sandbox, "--hz", HZ)
     for number in range(count):
         program = disk / f"program-{number}"
