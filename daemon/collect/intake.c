@@ -93,6 +93,7 @@ static int open_resolver(struct intake *intake, struct error *error)
     return resolver_new(
         &(struct resolver_options){
             .object = intake->options.programs->bpf->obj,
+            .event = intake->options.event,
             .processes = intake->processes,
             .symbolizer = intake->options.symbolizer,
             .copy_only = options->unwind_copy,

@@ -7,6 +7,7 @@
 #include "collect/resolver_job.h"
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
+#define RETRY_SLICE_NS (5 * NS_PER_MS)
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 enum {
     MAX_WAITING_BYTES = 32 << 20,
@@ -39,6 +40,9 @@ struct resolver {
     GHashTable *missed; /* spaces that BPF may know too little of */
     GQueue waiting;     /* jobs that own their records, in the order of their sequence */
     size_t waiting_bytes;
+    sd_event_source *retrying;
+    GList *next_retry; /* where the pass over `waiting` has got to */
+    bool answered;     /* since that pass began */
     uint64_t sequence;
     uint64_t now_ns; /* of the last tick */
     uint64_t swept_ns;
@@ -89,6 +93,8 @@ static bool retry(struct resolver *resolver, GList *link, bool force)
         resolver->waiting_bytes += job_bytes(job);
         return false;
     }
+    if (resolver->next_retry == link)
+        resolver->next_retry = link->next;
     job->space->waiting_count--;
     job_free(job);
     g_queue_delete_link(&resolver->waiting, link);
@@ -114,14 +120,32 @@ static void add_waiting(struct resolver *resolver, const struct job *borrowed)
         hurry_oldest(resolver);
 }
 
+/* A long backlog is worked off in slices, between which the rings are drained. */
+static int retry_some(sd_event_source *source, void *data)
+{
+    struct resolver *resolver = data;
+    int64_t until_ns = clock_monotonic_ns() + RETRY_SLICE_NS;
+
+    if (!resolver->next_retry) {
+        resolver->next_retry = resolver->waiting.head;
+        resolver->answered = false;
+    }
+    while (resolver->next_retry && clock_monotonic_ns() < until_ns) {
+        GList *link = resolver->next_retry;
+
+        resolver->next_retry = link->next;
+        retry(resolver, link, false);
+    }
+    return sd_event_source_set_enabled(
+        source, resolver->next_retry || resolver->answered ? SD_EVENT_ON : SD_EVENT_OFF);
+}
+
 static void on_answer(void *data)
 {
     struct resolver *resolver = data;
 
-    for (GList *link = resolver->waiting.head, *next; link; link = next) {
-        next = link->next;
-        retry(resolver, link, false);
-    }
+    resolver->answered = true;
+    sd_event_source_set_enabled(resolver->retrying, SD_EVENT_ON);
 }
 
 static struct space *space_of(struct resolver *resolver, struct process *process)
@@ -302,7 +326,10 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
     resolver->now_ns = clock_monotonic_ns();
     symbolizer_on_progress(options->symbolizer, on_answer, resolver);
     *out = resolver;
-    return 0;
+    result = sd_event_add_defer(options->event, &resolver->retrying, retry_some, resolver);
+    if (result < 0)
+        return error_set(error, result, "cannot add to the event loop: %s", g_strerror(-result));
+    return sd_event_source_set_priority(resolver->retrying, SD_EVENT_PRIORITY_IDLE);
 }
 
 void resolver_free(struct resolver *resolver)
@@ -310,6 +337,7 @@ void resolver_free(struct resolver *resolver)
     if (!resolver)
         return;
     symbolizer_on_progress(resolver->options.symbolizer, NULL, NULL);
+    sd_event_source_disable_unref(resolver->retrying);
     g_queue_clear_full(&resolver->waiting, (GDestroyNotify)job_free);
     g_hash_table_unref(resolver->missed);
     g_hash_table_unref(resolver->spaces);

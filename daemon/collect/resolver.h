@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <systemd/sd-event.h>
 
 #include "base/error.h"
 #include "bpf/walk.h"
@@ -37,6 +38,7 @@ struct resolved_stack {
 
 struct resolver_options {
     struct bpf_object *object; /* includes bpf/stack.h; opened, and not loaded yet */
+    sd_event *event;
     struct process_table *processes;
     struct symbolizer *symbolizer; /* the resolver takes its progress callback */
     bool copy_only;                /* --unwind copy */

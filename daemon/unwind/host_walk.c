@@ -15,12 +15,27 @@ static bool read_copy(const struct walk_source *source, uint64_t address, void *
     return true;
 }
 
+static bool read_live(struct walk_source *source, uint64_t address, void *out, size_t size)
+{
+    uint64_t offset = address % WALK_LINE_BYTES;
+    uint64_t start = address - offset;
+    struct walk_line *line = &source->lines[start / WALK_LINE_BYTES % WALK_LINES];
+
+    if (!start || offset + size > WALK_LINE_BYTES)
+        return process_memory_read(source->memory, address, out, size) == 0;
+    if (line->address != start)
+        line->address =
+            process_memory_read(source->memory, start, line->bytes, WALK_LINE_BYTES) ? 0 : start;
+    memcpy(out, line->bytes + offset, size);
+    return line->address == start;
+}
+
 bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size)
 {
-    const struct walk_source *source = walk->source;
+    struct walk_source *source = walk->source;
 
     return read_copy(source, address, out, size) ||
-           (source->memory && process_memory_read(source->memory, address, out, size) == 0);
+           (source->memory && read_live(source, address, out, size));
 }
 
 bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out)

@@ -7,6 +7,16 @@
 #include "bpf/walk.h"
 #include "process/memory.h"
 
+enum {
+    WALK_LINE_BYTES = 128,
+    WALK_LINES = 32
+};
+
+struct walk_line {
+    uint64_t address; /* 0 if it holds nothing */
+    uint8_t bytes[WALK_LINE_BYTES];
+};
+
 struct walk_source {
     uint64_t copy_start;
     const uint8_t *copy;
@@ -17,6 +27,9 @@ struct walk_source {
     /* Returns WALK_CONTINUE, WALK_INCOMPLETE if the address is no code, or WALK_MISS to stop. */
     enum walk_result (*find_code)(void *data, uint64_t address, struct walk_code *out);
     void *data;
+
+    /* What this walk has read of `memory`: frames ask for the same few objects again and again. */
+    struct walk_line lines[WALK_LINES];
 };
 
 /* Both start from `walk->registers` and `walk->source`, and add to `walk->words`. */
