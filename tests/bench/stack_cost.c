@@ -82,6 +82,7 @@ int main(int argc, char **argv)
     if (argc != 4 || sd_event_new(&loop) < 0)
         return 2;
     bench.pid = (uint32_t)strtoul(argv[3], NULL, 10);
+    options->event = loop;
     options->object = bpf_object__open(argv[2]);
     if (!options->object || process_table_new(loop, &options->processes, &error) < 0 ||
         symbolizer_new(loop, &(struct symbolizer_options){.program = argv[1]}, &options->symbolizer,
