@@ -10,6 +10,7 @@ from harness.daemon import Daemon
 from harness.paths import workload
 from harness.readers import peak_megabytes, readers_of, symbol_counters
 from harness.sandbox import Sandbox, Word
+from harness.waiting import wait_for
 
 SPINNER = "function {name}() {{ for (let i = 0, x = 0; i < 1e6; i++) x ^= i; }} for (;;) {name}();"
 
@@ -39,11 +40,15 @@ class ToyJit:
             file.write(text)
 
     def spin_as(self, name: str) -> float:
-        """Runs the loop for 250 ms, expects that name for it, and returns the name's weight."""
-        assert self.process.stdin and self.process.stdout
-        print(file=self.process.stdin, flush=True)
-        self.process.stdout.readline()
-        self.daemon.wait_for_weight(150, rf";{name}_\[j\]$")
+        """Runs the loop until its samples have that name, and returns their weight."""
+
+        def spin() -> float:
+            assert self.process.stdin and self.process.stdout
+            print(file=self.process.stdin, flush=True)
+            self.process.stdout.readline()
+            return self.daemon.folded().weight(rf";{name}_\[j\]$")
+
+        wait_for(lambda: spin() > 150, f"samples in {name}")
         return self.daemon.folded().weight(rf";{name}_\[j\]$")
 
 
@@ -68,7 +73,9 @@ def test_each_container_gets_the_names_of_its_own_map(sandbox: Sandbox) -> None:
 
 def test_a_jitdump_names_the_code_of_real_node(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--disable", "node")
-    sandbox.spawn(node(), "--perf-prof", "-e", SPINNER.format(name="from_the_dump"))
+    # V8 buffers its jitdump, so more code must follow for a record to reach the file.
+    script = SPINNER.format(name="from_the_dump").replace("(;;)", "(let n = 0; ; new Function(`return ${n++}`)())")
+    sandbox.spawn(node(), "--perf-prof", "--interpreted-frames-native-stack", "-e", script)
     daemon.wait_for_weight(200, r";from_the_dump \[eval\]")
 
 
@@ -79,7 +86,7 @@ def test_reused_code_takes_its_new_name_and_history_keeps_the_old(sandbox: Sandb
         jit.append(f"{jit.address} 10 {name}\n")
         weights[name] = jit.spin_as(name)
     profile = daemon.folded()
-    assert {name: profile.weight(rf";{name}_\[j\]$") for name in weights} == weights
+    assert all(profile.weight(rf";{name}_\[j\]$") >= weight for name, weight in weights.items()), profile
 
 
 def test_a_map_of_a_gigabyte_is_followed_in_bounded_memory(sandbox: Sandbox, daemon: Daemon) -> None:

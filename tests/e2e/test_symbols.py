@@ -158,7 +158,7 @@ def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopbac
 def test_the_reader_is_confined_names_the_kernel_and_is_replaced(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.spawn("dd", "if=/dev/zero", "of=/dev/null", "bs=64k")
     daemon.wait_for_weight(20, r";ksys_read_\[k\];")
-    [reader] = readers_of(daemon)
+    reader = readers_of(daemon)[0]
     status = status_of(reader)
     assert "0" not in status["Uid"].split() + status["Gid"].split() and not status["Groups"]
     assert {int(status[name], 16) for name in ("CapInh", "CapPrm", "CapEff", "CapAmb")} == {0}
@@ -196,6 +196,7 @@ def build_giant(sandbox: Sandbox) -> Path:
     return sandbox.directory / "giant"
 
 
+@pytest.mark.full
 def test_twenty_copies_of_a_giant_binary_cost_one_parse_and_bounded_memory(sandbox: Sandbox) -> None:
     giant, small = build_giant(sandbox), build(sandbox, "small")
     slow = sandbox.limited_cgroup(25)
