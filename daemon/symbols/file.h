@@ -19,22 +19,22 @@ struct symbol_file {
     struct namer namer;
     struct symbolizer *symbolizer;
     struct file_identity identity;
-    unsigned references;
+    size_t references;
     GList idle_link;
     char *path;
+    int root_fd;           /* only while its parts are being settled */
     int parts[PART_COUNT]; /* -1 for those it lacks, and for all while it is idle */
     uint64_t weight_bytes;
 
     struct file_description description;
-    bool described;
     uint64_t debug_id;
     uint64_t key; /* for the readers: it covers the content of all parts */
+    bool described;
     bool held_by_reader;
 
     /* While its parts are being settled, other jobs wait in `deferred`. */
     struct job opening;
     bool is_opening;
-    int root_fd;
     struct candidates candidates;
     struct supplement_link supplement;
     int64_t searched_ns;

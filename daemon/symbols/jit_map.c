@@ -66,10 +66,9 @@ static void look_for_perf_map(struct jit_map *map)
 
     if (fd < 0)
         return;
-    if (map->fd >= 0 && status.st_dev == map->status.st_dev &&
-        status.st_ino == map->status.st_ino) {
-        map->status = status;
-    } else if (belongs_to_process(map, &status)) {
+    if (map->fd >= 0 && status.st_dev == map->status.st_dev && status.st_ino == map->status.st_ino)
+        return;
+    if (belongs_to_process(map, &status)) {
         use_file(map, fd, &status);
     } else if (!map->ignored) {
         map->ignored = true;
@@ -79,7 +78,10 @@ static void look_for_perf_map(struct jit_map *map)
 
 static void submit(struct namer *namer)
 {
-    readers_submit(namer->symbolizer->readers, &namer->job, map_of(namer)->status.st_size);
+    struct stat status = {0};
+
+    fstat(map_of(namer)->fd, &status);
+    readers_submit(namer->symbolizer->readers, &namer->job, status.st_size);
 }
 
 static bool prepare(struct namer *namer, struct request *request)

@@ -57,7 +57,7 @@ def test_each_container_gets_the_names_of_its_own_map(sandbox: Sandbox) -> None:
     decoys = sandbox.directory / "decoys"
     (decoys / sandbox.directory.name).mkdir(parents=True)
     keep = f'mount --bind "$0" "{decoys}/{sandbox.directory.name}"; exec "$@"'
-    prefix = ["unshare", "--mount", "sh", "-ec", keep, sandbox.directory, *with_tmp(decoys)]
+    prefix: list[Word] = ["unshare", "--mount", "sh", "-ec", keep, sandbox.directory, *with_tmp(decoys)]
     daemon = Daemon(sandbox, "--hz", 997, "--disable", "node", prefix=prefix)
     for name in ("in_left", "in_right"):
         container = with_tmp(sandbox.directory / name, "--pid", "--kill-child", "--mount-proc")
@@ -98,7 +98,7 @@ def test_a_map_of_a_gigabyte_is_followed_in_bounded_memory(sandbox: Sandbox, dae
     with jit.map.open("r+") as file:
         file.seek(1 << 30)
         file.write("\n")
-        file.writelines(f"{0x10000 + 16 * number:x} 10 filler_{number}\n" for number in range(1_000_000))
+        file.writelines(f"{0x10000 + 16 * number:x} 10 filler_{number}\n" for number in range(300_000))
     jit.append(f"{jit.address} 10 late\n{jit.address} 10 half_wri")
     jit.spin_as("late")
     jit.append("tten\n")

@@ -71,7 +71,7 @@ def test_stripped_programs_get_their_true_name_or_an_offset(sandbox: Sandbox) ->
     )
     daemon = Daemon(sandbox, "--hz", 997, "--debug-dir", sandbox.directory / "debug")
     for program in programs:
-        sandbox.run(program, 0.3)
+        sandbox.run(program, "0.3")
     for name, pattern in expected.items():
         profile = daemon.wait_for_weight(150, f"^{name};")
         assert profile.share(pattern, of=f"^{name};") > 0.85, profile
@@ -82,7 +82,7 @@ def test_stripped_programs_get_their_true_name_or_an_offset(sandbox: Sandbox) ->
 def test_resymbolize_names_history_beside_a_running_daemon(sandbox: Sandbox, daemon: Daemon) -> None:
     programs = [build(sandbox, name) for name in ("still_here", "since_removed", "never_named")]
     for program in programs:
-        sandbox.run(program, 0.3)
+        sandbox.run(program, "0.3")
         before = daemon.wait_for_weight(150, f"^{program.name};.*{OFFSET}")
     install_by_build_id(sandbox, "still_here")
     install_by_build_id(sandbox, "since_removed")
@@ -138,7 +138,7 @@ def start_debuginfod(sandbox: Sandbox, files: int) -> str:
 def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopback: None) -> None:
     earlier, running = build(sandbox, "earlier"), build(sandbox, "running")
     daemon = Daemon(sandbox, "--hz", 997)
-    sandbox.run(earlier, 0.3)
+    sandbox.run(earlier, "0.3")
     daemon.wait_for_weight(150, OFFSET)
     daemon.stop()
 
@@ -210,7 +210,7 @@ def test_twenty_copies_of_a_giant_binary_cost_one_parse_and_bounded_memory(sandb
     wait_for(lambda: not is_running(parsing[0]), "the reader to end with its daemon")
 
     daemon = Daemon(sandbox, "--hz", 997)
-    sandbox.run(small, 0.3)
+    sandbox.run(small, "0.3")
     daemon.wait_for_weight(150, f"^small;.*{OFFSET}")
     for number in range(20):
         profile = daemon.wait_for_weight(1, f"^copy{number};.*;main$")

@@ -51,7 +51,7 @@ const struct machine *machine_find(uint16_t id)
 /* In a shape, DW_OP_bregx stands for any register plus offset, and DW_OP_constu for any literal. */
 static const struct shape {
     enum unwind_kind kind;
-    size_t length;
+    uint8_t length;
     uint8_t atoms[MAX_SHAPE];
 } shapes[] = {
     {UNWIND_OFFSET, 1, {DW_OP_bregx}},

@@ -236,9 +236,10 @@ static void sort_and_merge(GArray *rows)
     struct unwind_row *all = (struct unwind_row *)(void *)rows->data;
     guint kept = 0;
 
+    if (!all)
+        return;
     /* Unlike g_array_sort(), it sorts in place when there is no memory for a second copy. */
-    if (all)
-        qsort(all, rows->len, sizeof(*all), compare_rows);
+    qsort(all, rows->len, sizeof(*all), compare_rows);
     for (guint i = 0; i < rows->len; i++) {
         if (i + 1 < rows->len && all[i + 1].address == all[i].address)
             continue;
