@@ -45,10 +45,11 @@ void schema_migrate(const struct schema *schema, struct sql *sql)
 
     if (format >= schema->format)
         return;
-    /* SQLite ignores auto_vacuum once anything else has touched the file. */
+    sql_script(sql, "BEGIN");
+    /* SQLite ignores auto_vacuum once anything else has touched the file. Outside the transaction
+     * it would write a header of its own, and a crash would then leave a file that is no store. */
     if (format == 0)
         sql_script(sql, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL");
-    sql_script(sql, "BEGIN IMMEDIATE");
     while (format < schema->format)
         sql_script(sql, "%s", schema->migrations[format++]);
     sql_script(sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",

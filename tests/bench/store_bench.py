@@ -1,13 +1,11 @@
 """What the store takes on disk at 16 busy cores, and how quickly it answers.
 
-Real programs are profiled, and store_replay plays their samples back for HOURS simulated hours.
-Longer times are projected from the size of each tier, and the day that is queried repeats those hours.
+Real programs are profiled, and store_replay plays their samples back for one simulated hour.
+Longer times are projected from the size of each tier, and the day that is queried repeats that hour.
 """
 
 import math
-import os
 import resource
-import shutil
 import sqlite3
 import statistics
 import subprocess
@@ -21,9 +19,9 @@ from harness.programs import PROGRAMS
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
-HOURS = int(os.environ.get("STORE_BENCH_HOURS", "3"))
-CAPTURED_SAMPLES = 40000
-PERF_SAMPLES = int(os.environ.get("STORE_BENCH_PERF_SAMPLES", "1000000"))
+SECONDS = 3600
+CAPTURED_SAMPLES = 12000
+PERF_SECONDS = (0.5, 2.0)
 CPU_SAMPLES_PER_SECOND = 16 * 99
 WAITS_PER_CORE = 99
 HOUR_NS = 3600 * 10**9
@@ -42,13 +40,15 @@ class Novelty:
     frames: float
 
 
-def start_mix(sandbox: Sandbox) -> None:
-    for name in MIX:
-        PROGRAMS[name](sandbox)
+def start_mix(sandbox: Sandbox) -> list[int]:
     # Compilers have the deepest and most varied stacks.
     again = ["sh", "-c", 'while "$@"; do :; done', "sh"]
-    sandbox.spawn(*again, "gcc", "-D_GNU_SOURCE", "-O2", "-S", "-o", "shapes.s", workload_source("shapes.c"))
-    sandbox.spawn(*again, "javac", "-d", ".", *workload_source("java").glob("*.java"), stderr=subprocess.DEVNULL)
+    sources = workload_source("java").glob("*.java")
+    compilers = [
+        sandbox.spawn(*again, "gcc", "-D_GNU_SOURCE", "-O2", "-S", "-o", "shapes.s", workload_source("shapes.c")),
+        sandbox.spawn(*again, "javac", "-d", ".", *sources, stderr=subprocess.DEVNULL),
+    ]
+    return [process.pid for process in compilers + [PROGRAMS[name](sandbox) for name in MIX]]
 
 
 def count_nodes(stacks: list[str]) -> int:
@@ -80,9 +80,9 @@ def timed(*command: Word) -> tuple[float, list[str]]:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout.split()
 
 
-def fill(captured: Path, store: Path, hours: int, novelty: Novelty) -> tuple[float, list[str]]:
+def fill(captured: Path, store: Path, seconds: int, novelty: Novelty) -> tuple[float, list[str]]:
     shape = (novelty.scale, novelty.exponent, novelty.frames)
-    return timed(REPLAY, "fill", captured, store, hours * 3600, WAITS_PER_CORE, *map(str, shape))
+    return timed(REPLAY, "fill", captured, store, seconds, WAITS_PER_CORE, *map(str, shape))
 
 
 def tier_bytes(store: Path) -> dict[str, float]:
@@ -99,17 +99,15 @@ def tier_bytes(store: Path) -> dict[str, float]:
 
 
 def report_size(captured: Path, store: Path, novelty: Novelty) -> None:
-    first_hour = store.with_suffix(".first")
-    fill(captured, first_hour, 1, novelty)
-    seconds, (longest, samples, threads) = fill(captured, store, HOURS, novelty)
+    seconds, (longest, samples, threads) = fill(captured, store, SECONDS, novelty)
     sizes = tier_bytes(store)
-    hourly = {tier: size / HOURS for tier, size in sizes.items()}
-    hourly["dictionaries"] = (sizes["dictionaries"] - tier_bytes(first_hour)["dictionaries"]) / (HOURS - 1)
+    sizes["dictionaries"] -= tier_bytes(captured)["dictionaries"]
+    hourly = {tier: size if tier == "hour" else size * 3600 / SECONDS for tier, size in sizes.items()}
     # Unused stacks are swept each time that a quarter of the detail has expired.
     needed = 12 * hourly["fine"] + 15 * hourly["dictionaries"] + 24 * hourly["minute"] + 720 * hourly["hour"]
-    per_sample = (hourly["fine"] + hourly["dictionaries"]) * HOURS / int(samples)
+    per_sample = (sizes["fine"] + sizes["dictionaries"]) / int(samples)
     print_table(
-        f"The store at 16 busy cores: {int(samples) / HOURS / 3600:.0f} samples a second, {threads} busy threads,"
+        f"The store at 16 busy cores: {int(samples) / SECONDS:.0f} samples a second, {threads} busy threads,"
         f" stacks growing as n^{novelty.exponent:.2f}",
         ["measure", "value", "must reach"],
         [
@@ -123,51 +121,54 @@ def report_size(captured: Path, store: Path, novelty: Novelty) -> None:
 
 
 def extend_to_a_day(store: Path) -> None:
-    """Puts copies of the hours before them. A query over a day reads minutes only at its two ends."""
+    """Puts copies of the hour before it. A query reads minutes only at the ends of its range."""
     with closing(sqlite3.connect(store)) as db, db:
         last = db.execute("SELECT last_slice FROM store").fetchone()[0]
         db.execute("CREATE TEMP TABLE old_slices AS SELECT * FROM slices WHERE tier > 0")
         db.execute("CREATE TEMP TABLE old_rows AS SELECT * FROM cpu_rows")
-        for copy in range(1, 24 // HOURS + 1):
-            shift = {"ids": copy * last, "ns": copy * HOURS * HOUR_NS}
+        for copy in range(1, 25):
+            shift = {"ids": copy * last, "ns": copy * HOUR_NS, "tier": 1 if copy in (1, 24) else 2}
             db.execute(
                 "INSERT INTO slices SELECT id + :ids, tier, run, iif(parent, parent + :ids, 0), from_ns - :ns, to_ns - :ns,"
                 " iif(tier = 1, to_ns, detail_ns) - :ns, waits_from_ns, waits_to_ns, clock_ns, period_ns, sealed, folded"
-                " FROM old_slices",
+                " FROM old_slices WHERE tier >= :tier",
                 shift,
             )
-            db.execute("INSERT INTO cpu_rows SELECT slice + :ids, process, name, stack, count, amount FROM old_rows", shift)
+            db.execute(
+                "INSERT INTO cpu_rows SELECT slice + :ids, process, name, stack, count, amount FROM old_rows"
+                " WHERE slice IN (SELECT id FROM old_slices WHERE tier >= :tier)",
+                shift,
+            )
 
 
-def perf_report_seconds(data: Path, samples: int, *call_graph: str) -> float:
-    """CPU seconds for `perf report` to fold the mix's stacks, scaled from `samples` to a million."""
+def perf_report_seconds(data: Path, mode: str, hz: int) -> float:
+    """CPU seconds for `perf report` to fold a million of the mix's stacks: the line through two smaller runs."""
+    recordings = [data.with_suffix(f".{number}") for number in range(2)]
     with Sandbox() as sandbox:
-        start_mix(sandbox)
-        pids = ",".join((sandbox.cgroup / "cgroup.procs").read_text().split())
-        taken = 0
-        for size in (samples * 40, 0):
-            limit = f"{size or samples * data.stat().st_size // taken}B"
-            record: list[Word] = ["perf", "record", "-q", "-e", "cpu-clock", "-F", 9997, "-N", "-p", pids, *call_graph]
-            sandbox.spawn_outside(*record, "--max-size", limit, "-o", data, stderr=subprocess.DEVNULL).wait()
-            taken = len(timed("perf", "script", "-i", data, "-G", "-F", "tid")[1])
+        pids = start_mix(sandbox)
+        for path, seconds in zip(recordings, PERF_SECONDS):
+            scope = ["-e", "cpu-clock", "-p", ",".join(map(str, pids))]
+            timed("perf", "record", "-q", "-N", *scope, "-F", hz, "--call-graph", mode, "-o", path, "sleep", str(seconds))
     report = ["--stdio", "--no-children", "--no-inline", "-g", "folded,0,caller,count", "-s", "comm"]
-    return timed("perf", "report", "-i", data, *report)[0] * 1e6 / taken
+    few, many = (len(timed("perf", "script", "-i", path, "-G", "-F", "tid")[1]) for path in recordings)
+    quick, slow = (timed("perf", "report", "-i", path, *report)[0] for path in recordings)
+    return slow + max(slow - quick, 0) / (many - few) * (10**6 - many)
 
 
 def report_queries(store: Path) -> None:
     extend_to_a_day(store)
-    end = HOURS * 3600 - 1500
+    end = SECONDS * 3 // 5
     ranges = {"a million samples": 10**6 // CPU_SAMPLES_PER_SECOND, "1 hour": 3600, "24 hours": 24 * 3600}
-    runs = [{name: timed(REPLAY, "query", store, end - length, end) for name, length in ranges.items()} for _ in range(5)]
+    runs = [{name: timed(REPLAY, "query", store, end - length, end) for name, length in ranges.items()} for _ in range(3)]
     seconds = {name: [run[name][0] for run in runs] for name in ranges}
     million, hour, day = (statistics.median(values) for values in seconds.values())
     rows: list[list[object]] = [
         [name, runs[0][name][1][0], f"{float(runs[0][name][1][1]):.1%}", spread(seconds[name], " s"), ""] for name in ranges
     ]
     rows[-1][-1] = f"{day / hour:.2f} times 1 hour"
-    for mode, samples in {"fp": PERF_SAMPLES, "dwarf": PERF_SAMPLES // 50}.items() if shutil.which("perf") else ():
-        peer = perf_report_seconds(store.with_suffix(".perf"), samples, "--call-graph", mode)
-        rows.append([f"`perf report`, {mode}, scaled from {samples}", 10**6, "", f"{peer:.3g} s", f"{peer / million:.0f} times ours"])
+    for mode, hz in {"fp": 9997, "dwarf": 1997}.items():
+        peer = perf_report_seconds(store, mode, hz)
+        rows.append([f"`perf report`, {mode} stacks, extrapolated", 10**6, "", f"{peer:.3g} s", f"{peer / million:.0f} times ours"])
     print_table("A CPU flame graph from the store", ["range", "samples", "folded", "CPU time", "ratio"], rows)
 
 

@@ -5,7 +5,8 @@
  *   store_replay query STORE FROM_SECONDS TO_SECONDS
  *
  * A capture is finite and real stacks keep coming, so new ones are made: after n samples there are
- * NEW_STACKS * n^EXPONENT, each a real stack whose last NEW_FRAMES frames come from another. */
+ * NEW_STACKS * n^EXPONENT, each a real stack whose last NEW_FRAMES frames come from another.
+ * They come at the rate of a daemon that has run for an hour already. */
 #include <math.h>
 #include <stdio.h>
 
@@ -229,6 +230,7 @@ static void fill(char **arguments)
         .stacks = g_hash_table_new(NULL, NULL),
         .made = g_ptr_array_new(),
         .random = g_rand_new_with_seed(1),
+        .recorded = 3600 * CORES * HZ,
         .new_stacks = g_strtod(arguments[4], NULL),
         .exponent = g_strtod(arguments[5], NULL),
         .new_frames = g_strtod(arguments[6], NULL),
@@ -256,6 +258,8 @@ static void fill(char **arguments)
         }
     }
     store_writer_stop(replay.writer, end_ns, STORE_EVENT_STOPPED);
+    while (store_writer_maintain(replay.writer))
+        continue;
     store_writer_status(replay.writer, &status);
     store_writer_close(replay.writer);
     g_assert(status.write_errors == 0 && status.dropped_records == 0);

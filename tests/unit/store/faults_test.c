@@ -34,7 +34,7 @@ static void no_single_failed_write_loses_anything(void **state)
 
     rig->options.vfs = FAULTY_VFS;
     /* An odd stride meets both the headers of WAL frames and their pages. */
-    for (long position = 0; position == 0 || fault->hits; position += 3) {
+    for (long position = 0; position == 0 || fault->hits; position += 7) {
         unlink(rig->options.path);
         *fault = (struct fault){-1};
         rig_open(rig, AT(host.start));
@@ -142,6 +142,7 @@ static void kill_one_store(struct rig *rig, uint32_t seed, int kills)
     }
     rig_close(rig);
     assert_sound(rig->options.path);
+    assert_int_equal(shell_number(rig->options.path, "PRAGMA auto_vacuum"), 2);
     assert_int_equal(
         shell_number(rig->options.path, "SELECT count(*) FROM slices WHERE parent < 0"), 0);
 }

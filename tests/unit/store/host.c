@@ -139,8 +139,8 @@ void host_run(const struct host *host, struct rig *rig, int64_t from, int64_t to
         if ((second + host->seed) % 37 == 0)
             store_writer_flush(rig->writer, AT(second + 1));
         store_writer_seal(rig->writer, AT(second + 1));
-        /* One call at a time for the most part, so that records come in the middle of jobs. */
-        while (store_writer_maintain(rig->writer) && second % 5 == 0)
+        /* After a seal only one call, so that records come in the middle of jobs. */
+        while ((second + 1) % 5 == 0 && store_writer_maintain(rig->writer) && (second + 1) % 10)
             continue;
     }
 }
