@@ -303,7 +303,8 @@ char *selection_thread_label(const struct selection *selection, const char *thre
 char *selection_cgroup_prefix(const char *cgroup)
 {
     static const char *const mounts[] = {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/"};
-    g_autofree char *path = g_build_path("/", "/", cgroup, "/", NULL);
+    g_autofree char *plain = g_canonicalize_filename(cgroup, "/");
+    g_autofree char *path = g_strconcat(plain, g_str_has_suffix(plain, "/") ? "" : "/", NULL);
 
     for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++)
         if (g_str_has_prefix(path, mounts[i]))

@@ -6,7 +6,9 @@
 /* Past this many rows of counters in a bucket, those of a thread become one. Until then each keeps
  * its own span, which makes ranges that cut the bucket more exact. */
 enum {
-    MERGE_ABOVE_ROWS = 512
+    MERGE_ABOVE_ROWS = 512,
+    /* Pairs of threads in pools are many: past this, wake-ups merge by the threads' names. */
+    BY_NAME_ABOVE_ROWS = 2048,
 };
 
 static void bucket_free(void *data)
@@ -18,11 +20,20 @@ static void bucket_free(void *data)
     g_free(bucket);
 }
 
-void buckets_clear(struct buckets *buckets)
+size_t buckets_clear(struct buckets *buckets)
 {
+    size_t rows = 0;
+
+    for (GList *link = buckets->queue.head; link; link = link->next) {
+        const struct bucket *bucket = link->data;
+
+        for (int id = 0; id < SERIES_COUNT; id++)
+            rows += bucket->rows[id] ? bucket->rows[id]->len : 0;
+    }
     g_queue_clear_full(&buckets->queue, bucket_free);
     packer_clear(&buckets->packer);
     buckets->held_bytes = 0;
+    return rows;
 }
 
 void buckets_start(struct buckets *buckets, int64_t now_ns)
@@ -153,12 +164,21 @@ static void merge_rows(struct buckets *buckets, struct bucket *bucket, enum seri
     replace_rows(buckets, bucket, id, tally_rows(tally, series));
 }
 
+static void merge_by_name(struct buckets *buckets, struct bucket *bucket, enum series_id id)
+{
+    for (guint i = 0; i < bucket->rows[id]->len; i++)
+        row_coarsen(&series_table[id], series_row_at(&series_table[id], bucket->rows[id], i));
+    merge_rows(buckets, bucket, id);
+}
+
 static size_t write_series(struct buckets *buckets, struct bucket *bucket, enum series_id id,
                            struct sql *sql, uint64_t *room_bytes)
 {
     if (id == SERIES_WAKEUPS || id == SERIES_DELAYS ||
         (id > SERIES_FAULTS && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
         merge_rows(buckets, bucket, id);
+    if (id == SERIES_WAKEUPS && bucket->rows[id]->len > BY_NAME_ABOVE_ROWS)
+        merge_by_name(buckets, bucket, id);
     g_autoptr(GPtrArray) packs = pack_encode(&buckets->packer, &series_table[id], bucket->rows[id]);
     size_t rows = bucket->rows[id]->len;
     uint64_t bytes = 0;

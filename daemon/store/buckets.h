@@ -29,7 +29,8 @@ struct buckets {
     size_t held_bytes;
 };
 
-void buckets_clear(struct buckets *buckets);
+/* Returns how many rows they held. */
+size_t buckets_clear(struct buckets *buckets);
 
 void buckets_start(struct buckets *buckets, int64_t now_ns);
 

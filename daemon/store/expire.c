@@ -6,13 +6,10 @@
 
 enum {
     DELETE_STEP_ROWS = 2048,
-    /* Of the database's limit: the rest is for what comes in while room is made. */
-    CROWDED_PERCENT = 88,
-    FULL_PERCENT = 96,
 };
 
-/* When space is short, the tiers reach back in these proportions: 12 hours, a day, 30 days. */
-static const int64_t tier_reach[SLICE_TIERS] = {1, 2, 62};
+/* When space is short, the tiers reach back in these proportions: 12 hours, 15 hours, 30 days. */
+static const double tier_reach[SLICE_TIERS] = {1, 1.25, 60};
 
 static bool load_oldest(struct sql *sql, enum slice_tier tier, struct slice *slice)
 {
@@ -112,15 +109,13 @@ static bool choose_victim(struct store_writer *writer, struct slice *victim)
 
 bool expire_by_size(struct store_writer *writer)
 {
-    uint64_t percent = writer->file.database_bytes / 100;
-    uint64_t used = store_file_used_bytes(&writer->file);
     struct slice victim;
 
-    if (used <= CROWDED_PERCENT * percent || !choose_victim(writer, &victim))
+    if (!store_file_is_crowded(&writer->file) || !choose_victim(writer, &victim))
         return false;
     /* Its totals go to the next tier first, if there is room for that. */
-    if (victim.parent != SLICE_ROOT || victim.tier == SLICE_HOUR || used > FULL_PERCENT * percent ||
-        !rollup_begin(writer, victim.tier + 1, true))
+    if (victim.parent != SLICE_ROOT || victim.tier == SLICE_HOUR ||
+        store_file_is_full(&writer->file) || !rollup_begin(writer, victim.tier + 1, true))
         hide(writer, victim);
     return true;
 }

@@ -17,6 +17,8 @@ enum {
     WAL_MAX_BYTES = 64 << 20,
     WAL_USUAL_BYTES = 4 << 20,
     INDEX_MAX_BYTES = 160 << 10, /* the -shm file of the largest WAL */
+    /* For what comes in while room is made: an eighth of the database's limit, up to this. */
+    MARGIN_MAX_BYTES = 32 << 20,
     BUSY_TIMEOUT_MS = 100,
     OPEN_TIMEOUT_MS = 5000,
     /* In the header of an SQLite file. */
@@ -206,9 +208,22 @@ static uint64_t pragma_bytes(struct store_file *file, const char *pragma)
     return sql_run(&file->sql, pragma, SQL_NO_VALUES) * PAGE_BYTES;
 }
 
-uint64_t store_file_used_bytes(struct store_file *file)
+static bool has_under(struct store_file *file, unsigned quarters_of_margin)
 {
-    return pragma_bytes(file, "PRAGMA page_count") - pragma_bytes(file, "PRAGMA freelist_count");
+    uint64_t margin = MIN(file->database_bytes / 8, MARGIN_MAX_BYTES);
+
+    return pragma_bytes(file, "PRAGMA page_count") - pragma_bytes(file, "PRAGMA freelist_count") >
+           file->database_bytes - margin / 4 * quarters_of_margin;
+}
+
+bool store_file_is_crowded(struct store_file *file)
+{
+    return has_under(file, 4);
+}
+
+bool store_file_is_full(struct store_file *file)
+{
+    return has_under(file, 1);
 }
 
 bool store_file_shrink(struct store_file *file)

@@ -35,8 +35,9 @@ void store_file_limit(struct store_file *file, uint64_t max_bytes, uint64_t min_
 /* Limits the database alone. SQLite takes no limit below its present size. */
 void store_file_limit_database(struct store_file *file, uint64_t bytes);
 
-/* What the pages in use take. */
-uint64_t store_file_used_bytes(struct store_file *file);
+/* Whether it is time to make room, and whether little else can be done until that is. */
+bool store_file_is_crowded(struct store_file *file);
+bool store_file_is_full(struct store_file *file);
 
 /* Gives back a few unused pages if that is due. Returns whether it was. */
 bool store_file_shrink(struct store_file *file);

@@ -49,6 +49,7 @@ bool store_writer_maintain(struct store_writer *writer)
     bool was_failing = writer->maintenance_problem.message[0];
 
     if (writer_recover(writer, &writer->maintenance_problem) < 0) {
+        writer_cancel_maintenance(writer);
         if (!was_failing)
             log_warning("cannot tidy %s: %s", writer->options.path,
                         writer->maintenance_problem.message);

@@ -22,5 +22,8 @@ bool expire_waits_and_events(struct store_writer *writer);
 
 /* Begins to remove the dictionary entries that nothing uses, if enough history has expired. */
 bool sweep_begin(struct store_writer *writer);
+
+/* Begins at once. The journal must be empty. */
+void sweep_start(struct store_writer *writer);
 void sweep_step(struct store_writer *writer);
 void sweep_cancel(struct store_writer *writer);

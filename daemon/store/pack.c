@@ -23,7 +23,7 @@ enum {
 };
 
 /* Keeps the sum of a start and a length, in nanoseconds, within an int64_t. */
-#define TIME_MAX_MS (INT64_MAX / NS_PER_MS / 2)
+#define TIME_MAX_MS (INT64_MAX / NS_PER_MS / 4)
 
 void packer_clear(struct packer *packer)
 {
@@ -49,6 +49,11 @@ static bool is_differenced(unsigned column)
 {
     return column == COLUMN_START || column == COLUMN_CELLS + CELL_PROCESS ||
            column == COLUMN_CELLS + CELL_TID;
+}
+
+static uint64_t zigzag(uint64_t difference)
+{
+    return (difference << 1) ^ -(difference >> 63);
 }
 
 static size_t put_varint(uint8_t *bytes, uint64_t value)
@@ -102,10 +107,31 @@ static void encode_column(struct packer *packer, GByteArray *pack, const uint64_
     for (size_t i = 0; i < count; i++) {
         uint64_t step = values[i] - (i ? values[i - 1] : 0);
 
-        size += put_varint(packer->varints->data + size,
-                           differenced ? (step << 1) ^ -(step >> 63) : values[i]);
+        size += put_varint(packer->varints->data + size, differenced ? zigzag(step) : values[i]);
     }
     append_varints(packer, pack, size);
+}
+
+/* An exact wait is as long as its amount, so its length is kept as the difference from that. */
+static uint64_t expected_length_ms(const struct series *series, const uint64_t *cells)
+{
+    return series == &series_table[SERIES_OFFCPU] ? cells[SAMPLE_AMOUNT] / NS_PER_MS : 0;
+}
+
+static uint64_t encode_length(const struct series *series, const struct row *row)
+{
+    if (row->to_ns - row->from_ns < NS_PER_MS)
+        return 0;
+    uint64_t length_ms = (row->to_ns + NS_PER_MS / 2) / NS_PER_MS - row->from_ns / NS_PER_MS;
+
+    return zigzag(length_ms - expected_length_ms(series, row->cells)) + 1;
+}
+
+static int64_t decode_length_ns(const struct series *series, const uint64_t *cells, uint64_t code)
+{
+    uint64_t difference = ((code - 1) >> 1) ^ -((code - 1) & 1);
+
+    return code ? MIN(expected_length_ms(series, cells) + difference, TIME_MAX_MS) * NS_PER_MS : 0;
 }
 
 static GByteArray *encode(struct packer *packer, const struct series *series,
@@ -116,13 +142,9 @@ static GByteArray *encode(struct packer *packer, const struct series *series,
 
     for (size_t i = 0; i < count; i++) {
         const struct row *row = rows[i];
-        int64_t start_ms = row->from_ns / NS_PER_MS;
 
-        values[COLUMN_START * count + i] = start_ms;
-        values[COLUMN_LENGTH * count + i] =
-            row->to_ns - row->from_ns < NS_PER_MS
-                ? 0
-                : (row->to_ns + NS_PER_MS / 2) / NS_PER_MS - start_ms;
+        values[COLUMN_START * count + i] = row->from_ns / NS_PER_MS;
+        values[COLUMN_LENGTH * count + i] = encode_length(series, row);
         for (unsigned cell = 0; cell < series->width; cell++)
             values[(COLUMN_CELLS + cell) * count + i] = row->cells[cell];
     }
@@ -208,8 +230,8 @@ int pack_decode(struct packer *packer, const struct series *series, const void *
     for (unsigned column = 0; column < COLUMN_CELLS + series->width; column++)
         if (!decode_column(packer, &pack, values + column * count, count, is_differenced(column)))
             return -EUCLEAN;
-    for (size_t i = 0; i < COLUMN_CELLS * count; i++)
-        if (values[i] > TIME_MAX_MS)
+    for (size_t i = 0; i < count; i++)
+        if (values[COLUMN_START * count + i] > TIME_MAX_MS)
             return -EUCLEAN;
     return cursor_remaining(&pack) ? -EUCLEAN : (int)count;
 }
@@ -220,7 +242,7 @@ void pack_row(const struct packer *packer, const struct series *series, size_t c
     const uint64_t *values = &g_array_index(packer->values, uint64_t, index);
 
     row->from_ns = values[COLUMN_START * count] * NS_PER_MS;
-    row->to_ns = row->from_ns + values[COLUMN_LENGTH * count] * NS_PER_MS;
     for (unsigned cell = 0; cell < series->width; cell++)
         row->cells[cell] = values[(COLUMN_CELLS + cell) * count];
+    row->to_ns = row->from_ns + decode_length_ns(series, row->cells, values[COLUMN_LENGTH * count]);
 }

@@ -2,7 +2,8 @@
  *
  * A pack is its number of rows, then the columns: start, length, and each cell. A column is an
  * encoding byte, then one varint if it is constant, else the size and bytes of its varints, with or
- * without zstd. Times, processes and threads are differences from the row before, zigzagged. */
+ * without zstd. Times, processes and threads are differences from the row before, zigzagged. A
+ * length is 0 for an instant, else 1 plus its zigzagged difference from a wait's amount, or 0. */
 #pragma once
 
 #include <zstd.h>

@@ -59,7 +59,7 @@ struct stored_process {
 
 struct stored_thread {
     const struct stored_process *process;
-    uint32_t tid; /* 0 where minutes and hours merge by name: in samples, wakers and delays */
+    uint32_t tid; /* 0 where old or very many samples, wakers or delays merge by name */
     const char *name;
 };
 

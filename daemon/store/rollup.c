@@ -8,13 +8,13 @@
 
 enum {
     RETENTION_SLICES = 10, /* at least so many of the top tier fit in the retention */
-    MIN_ROW_UNIT = 100,
+    MIN_ROW_UNIT = 50,
     WRITE_STEP_ROWS = 2048,
 };
 
 /* For each unit of a series' `row_allowance`, a slice gets one row for so much of the size limit.
  */
-static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 1 << 20, 1 << 19};
+static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 2 << 20, 1 << 20};
 #define DEFAULT_LIMIT_BYTES (UINT64_C(2) << 30)
 
 struct rollup {
@@ -115,9 +115,7 @@ static void add_row(void *context, struct row *row)
     struct rollup *rollup = context;
     const struct series *series = &series_table[rollup->series];
 
-    for (unsigned i = 0; i < series->keys; i++)
-        if (!series->columns[i].name)
-            row->cells[i] = 0;
+    row_coarsen(series, row);
     tally_add(rollup->tally, series, row);
 }
 

@@ -10,9 +10,9 @@
     {state, ROLE_KEY}, {reason, ROLE_KEY}, {"count", ROLE_SUM}, {"amount", ROLE_SUM}
 
 const struct series series_table[SERIES_COUNT] = {
-    [SERIES_CPU] = {"cpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 6,
+    [SERIES_CPU] = {"cpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 12,
         {BY_NAME, {"stack", ROLE_STACK}, SAMPLES(NULL, NULL)}},
-    [SERIES_OFFCPU] = {"offcpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 2,
+    [SERIES_OFFCPU] = {"offcpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 4,
         {BY_NAME, {"stack", ROLE_STACK}, SAMPLES("state", "reason")}},
     [SERIES_ALLOC] = {"alloc_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 1,
         {BY_NAME, {"stack", ROLE_STACK}, SAMPLES("accuracy", NULL)}},
@@ -20,7 +20,7 @@ const struct series series_table[SERIES_COUNT] = {
         {BY_NAME, {"stack", ROLE_STACK}, SAMPLES(NULL, NULL)}},
     [SERIES_TOTALS] = {"total_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 0,
         {BY_NAME, {"kind", ROLE_KEY}, SAMPLES("state", "reason")}},
-    [SERIES_WAKEUPS] = {"wakeup_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 1,
+    [SERIES_WAKEUPS] = {"wakeup_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 2,
         {BY_NAME, {"stack", ROLE_STACK}, {"context", ROLE_KEY}, {"reason", ROLE_KEY},
          {"waker_process", ROLE_PROCESS}, {NULL, ROLE_KEY}, {"waker_name", ROLE_NAME},
          {"waker_stack", ROLE_STACK}, {"count", ROLE_SUM}, {"waited_ns", ROLE_SUM}}},
@@ -97,6 +97,13 @@ bool row_cut(const struct series *series, struct row *row, int64_t from_ns, int6
     row->from_ns = from_ns;
     row->to_ns = to_ns;
     return true;
+}
+
+void row_coarsen(const struct series *series, struct row *row)
+{
+    for (unsigned i = 0; i < series->keys; i++)
+        if (!series->columns[i].name)
+            row->cells[i] = 0;
 }
 
 void row_merge(const struct series *series, struct row *sum, const struct row *term)

@@ -141,5 +141,8 @@ char *series_insert_sql(const struct series *series);
  * row add up to it exactly however it is cut, and rounding favours none of them. */
 bool row_cut(const struct series *series, struct row *row, int64_t from_ns, int64_t to_ns);
 
+/* Clears the keys that minutes and hours do without. */
+void row_coarsen(const struct series *series, struct row *row);
+
 /* Adds values, and widens the span to hold both. */
 void row_merge(const struct series *series, struct row *sum, const struct row *term);

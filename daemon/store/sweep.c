@@ -54,15 +54,8 @@ static bool is_due(struct sql *sql)
                        SQL_NO_VALUES);
 }
 
-bool sweep_begin(struct store_writer *writer)
+void sweep_start(struct store_writer *writer)
 {
-    if (!is_due(&writer->file.sql))
-        return false;
-    if (writer->journal->len) {
-        journal_write_some(writer->journal, &writer->file);
-        if (writer->journal->len)
-            return true;
-    }
     struct marks *marks = marks_new(writer->dictionary.last_ids);
 
     writer->sweep = g_memdup2(&(struct sweep){.wait.class = -1, .below = INT64_MAX, .marks = marks},
@@ -72,6 +65,16 @@ bool sweep_begin(struct store_writer *writer)
     live_trim(&writer->live);
     live_mark(&writer->live, marks);
     buckets_mark(&writer->buckets, marks);
+}
+
+bool sweep_begin(struct store_writer *writer)
+{
+    if (!is_due(&writer->file.sql))
+        return false;
+    if (writer->journal->len)
+        journal_write_some(writer->journal, &writer->file);
+    if (!writer->journal->len)
+        sweep_start(writer);
     return true;
 }
 

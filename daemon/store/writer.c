@@ -1,10 +1,6 @@
-/* A writer's life: opening, runs, writing buckets, and getting over failures. */
-#include <string.h>
-#include <sys/utsname.h>
-
+/* A writer's life: opening, runs, and writing buckets or holding them while that fails. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/scan.h"
 #include "store/writer_state.h"
 
 /* What is held for a store that cannot be written, before new records are dropped. */
@@ -29,90 +25,6 @@ void writer_add_event(struct store_writer *writer, const struct store_event *eve
                     (const char *[]){text, NULL});
 }
 
-/* After a crash: seals what was flushed, and ends the open waits where that ends. */
-static void close_last_run(struct store_writer *writer, const struct slice *last)
-{
-    struct sql *sql = &writer->file.sql;
-    sqlite3_stmt *waits = sql_query(sql, "SELECT * FROM waits WHERE class = ? AND to_ns = ?",
-                                    SQL_VALUES(SLICE_HOUR, WAIT_OPEN_NS));
-
-    while (sql_next(sql, waits)) {
-        struct long_wait wait = long_wait_read(waits);
-        int64_t end_ns = wait.run == last->run ? MAX(last->to_ns, wait.from_ns) : wait.from_ns;
-
-        journal_add(writer->journal,
-                    "UPDATE waits SET class = ?, to_ns = ? "
-                    "WHERE class = ? AND run = ? AND to_ns = ? AND id = ?",
-                    SQL_VALUES(long_wait_class(wait.from_ns, end_ns), end_ns, wait.class, wait.run,
-                               wait.to_ns, wait.id),
-                    NULL);
-    }
-    journal_add(writer->journal, "UPDATE slices SET sealed = 1 WHERE parent = 0 AND NOT sealed",
-                SQL_NO_VALUES, NULL);
-    if (last->id)
-        writer_add_event(writer, &(struct store_event){last->to_ns, STORE_EVENT_CRASHED});
-    journal_add(writer->journal, "UPDATE store SET running = 0, watermark_ns = ?",
-                SQL_VALUES(last->to_ns), NULL);
-}
-
-static int attach(struct store_writer *writer, struct error *error)
-{
-    struct sql *sql = &writer->file.sql;
-    struct slice last = {0};
-    struct utsname host;
-    int result = store_file_open(&writer->file, writer->options.path, writer->options.vfs, error);
-
-    if (result < 0)
-        return result;
-    store_file_limit(&writer->file, writer->options.max_bytes, writer->options.min_free_bytes);
-    dictionary_clear(&writer->dictionary);
-    dictionary_init(&writer->dictionary, sql, writer->journal);
-    slice_load(sql, &last, "SELECT * FROM slices WHERE parent = 0 ORDER BY clock_ns DESC LIMIT 1",
-               SQL_NO_VALUES);
-    writer->buckets.last_slice = sql_run(sql, "SELECT last_slice FROM store", SQL_NO_VALUES);
-    writer->buckets.clock_ns = last.clock_ns;
-    writer->status.watermark_ns = last.to_ns;
-    if (sql_run(sql, "SELECT running FROM store", SQL_NO_VALUES))
-        close_last_run(writer, &last);
-    if (uname(&host) == 0)
-        journal_add(writer->journal, "UPDATE store SET host = ?", SQL_NO_VALUES,
-                    (const char *[]){host.nodename, NULL});
-    if (sql->failure)
-        return error_set(error, sql->failure, "cannot read %s: %s", writer->options.path,
-                         sql->error.message);
-    return 0;
-}
-
-/* Can be called again after a failure, to finish what it began. */
-static int replace_corrupt_store(struct store_writer *writer, struct error *error)
-{
-    int result = 0;
-
-    if (!writer->set_aside) {
-        result = store_file_set_aside(&writer->file, &writer->set_aside, error);
-        writer->status.corrupt_stores += result == 0;
-    }
-    if (result < 0)
-        return result;
-    store_file_close(&writer->file);
-    g_ptr_array_set_size(writer->journal, 0);
-    buckets_clear(&writer->buckets);
-    writer->buckets.run = writer->live.run = 0;
-    result = attach(writer, error);
-    if (result < 0) {
-        store_file_close(&writer->file);
-        return result;
-    }
-    g_autofree char *text = g_strdup_printf(
-        "the store was corrupt: it is kept as %s, and history starts again", writer->set_aside);
-    int64_t now_ns = writer->started ? writer->latest_ns : clock_unix_ns();
-
-    log_error("%s", text);
-    writer_add_event(writer, &(struct store_event){now_ns, STORE_EVENT_CORRUPTION, .text = text});
-    g_clear_pointer(&writer->set_aside, g_free);
-    return 0;
-}
-
 int store_writer_open(const struct store_options *options, struct store_writer **result,
                       struct error *error)
 {
@@ -127,10 +39,8 @@ int store_writer_open(const struct store_options *options, struct store_writer *
     writer->buckets.length_ns = options->bucket_ns;
     writer->journal = journal_new();
     live_init(&writer->live, &writer->dictionary);
-    int status = attach(writer, error);
+    int status = writer_attach(writer, error);
 
-    if (status == -EUCLEAN)
-        status = replace_corrupt_store(writer, error);
     if (status < 0)
         return status;
     /* A full disk is no reason not to start: the journal keeps what cannot be written. */
@@ -156,14 +66,7 @@ void store_writer_close(struct store_writer *writer)
     g_free(writer);
 }
 
-void store_writer_set_limits(struct store_writer *writer, const struct store_options *options)
-{
-    writer->options.retention_ns = options->retention_ns;
-    writer->options.max_bytes = options->max_bytes ? MAX(options->max_bytes, STORE_MIN_BYTES) : 0;
-    writer->options.min_free_bytes = options->min_free_bytes;
-}
-
-static void begin_run(struct store_writer *writer, int64_t now_ns)
+void writer_begin_run(struct store_writer *writer, int64_t now_ns)
 {
     writer->latest_ns = now_ns;
     writer->retry_ns = 0;
@@ -175,27 +78,13 @@ static void begin_run(struct store_writer *writer, int64_t now_ns)
     writer->dropped_in_gap = 0;
 }
 
-static void end_run(struct store_writer *writer, enum store_event_kind why, const char *text)
+void writer_end_run(struct store_writer *writer, enum store_event_kind why, const char *text)
 {
     if (!writer->buckets.run)
         return;
     live_suspend(&writer->live, writer->latest_ns, false);
     buckets_stop(&writer->buckets, writer->latest_ns);
     writer_add_event(writer, &(struct store_event){writer->latest_ns, why, .text = text});
-}
-
-int writer_recover(struct store_writer *writer, struct error *error)
-{
-    int failure = sql_recover(&writer->file.sql, error);
-
-    if (failure)
-        writer_cancel_maintenance(writer);
-    if ((failure != -EUCLEAN && !writer->set_aside) || replace_corrupt_store(writer, error) < 0)
-        return failure;
-    live_reset(&writer->live);
-    if (writer->started)
-        begin_run(writer, writer->latest_ns);
-    return failure;
 }
 
 /* Puts the samples that a bucket kept beside its losses, for the lost share. */
@@ -267,7 +156,9 @@ static int write_out(struct store_writer *writer, bool open_too)
         writer->status.write_errors++;
         writer->retry_ns = writer->latest_ns + RETRY_NS;
         if (holds_too_much(writer))
-            end_run(writer, STORE_EVENT_WRITE_FAILED, writer->problem.message);
+            writer_end_run(writer, STORE_EVENT_WRITE_FAILED, writer->problem.message);
+        if (failure == -ENOSPC)
+            writer_give_up_held(writer);
         return failure;
     }
     if (was_failing)
@@ -276,7 +167,7 @@ static int write_out(struct store_writer *writer, bool open_too)
     dictionary_trim(&writer->dictionary, false);
     live_trim(&writer->live);
     if (writer->started && !writer->buckets.run)
-        begin_run(writer, writer->latest_ns);
+        writer_begin_run(writer, writer->latest_ns);
     return 0;
 }
 
@@ -284,14 +175,14 @@ void store_writer_start(struct store_writer *writer, int64_t now_ns, unsigned hz
 {
     writer->started = true;
     writer->buckets.period_ns = hz ? NS_PER_SECOND / hz : 0;
-    begin_run(writer, now_ns);
+    writer_begin_run(writer, now_ns);
 }
 
 static void advance(struct store_writer *writer, int64_t now_ns)
 {
     if (writer->buckets.run && now_ns - writer->latest_ns > LEAP_NS) {
-        end_run(writer, STORE_EVENT_CLOCK_STEP, NULL);
-        begin_run(writer, now_ns);
+        writer_end_run(writer, STORE_EVENT_CLOCK_STEP, NULL);
+        writer_begin_run(writer, now_ns);
     }
     writer->latest_ns = MAX(writer->latest_ns, now_ns);
 }
@@ -300,7 +191,7 @@ int store_writer_stop(struct store_writer *writer, int64_t now_ns, enum store_ev
 {
     if (now_ns - writer->latest_ns <= LEAP_NS)
         advance(writer, now_ns);
-    end_run(writer, why, NULL);
+    writer_end_run(writer, why, NULL);
     live_suspend(&writer->live, now_ns, true);
     writer->started = false;
     int result = write_out(writer, true);

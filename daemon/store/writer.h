@@ -41,9 +41,6 @@ void store_writer_close(struct store_writer *writer);
 typedef struct store_writer StoreWriter;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreWriter, store_writer_close)
 
-/* Takes new values of `retention_ns`, `max_bytes` and `min_free_bytes`. */
-void store_writer_set_limits(struct store_writer *writer, const struct store_options *options);
-
 /* Begins an unbroken run of collection, sampling at `hz`. */
 void store_writer_start(struct store_writer *writer, int64_t now_ns, unsigned hz);
 

@@ -25,7 +25,7 @@ def cpu_seconds(pid: int) -> float:
 def push_backlog(sandbox: Sandbox, store: Path, target: str, url: str) -> None:
     """A daemon whose scope is empty sends the store that it finds."""
     with closing(sqlite3.connect(store)) as db:
-        newest = db.execute("SELECT max(to_ns) / 1e9 FROM slices").fetchone()[0]
+        newest = db.execute("SELECT max(to_ns) / 1000000000 FROM slices").fetchone()[0]
     copy = sandbox.directory / f"{target}.db"
     copy.write_bytes(store.read_bytes())
     daemon = Daemon(sandbox, f"--{target}", url, "--bucket", "1h", db=copy)

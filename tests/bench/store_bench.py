@@ -26,7 +26,7 @@ CPU_SAMPLES_PER_SECOND = 16 * 99
 WAITS_PER_CORE = 99
 HOUR_NS = 3600 * 10**9
 # Of the default 2 GiB, what the WAL and the margin for making room leave.
-USABLE_BYTES = 0.88 * (2048 - 64) * 2**20
+USABLE_BYTES = (2048 - 64 - 32) * 2**20
 REPLAY = BUILD / "bench" / "store_replay"
 MIX = ["sqlite3", "python3", "redis-server", "nginx", "go", "xz"]
 
@@ -104,7 +104,7 @@ def report_size(captured: Path, store: Path, novelty: Novelty) -> None:
     sizes["dictionaries"] -= tier_bytes(captured)["dictionaries"]
     hourly = {tier: size if tier == "hour" else size * 3600 / SECONDS for tier, size in sizes.items()}
     # Unused stacks are swept each time that a quarter of the detail has expired.
-    needed = 12 * hourly["fine"] + 15 * hourly["dictionaries"] + 24 * hourly["minute"] + 720 * hourly["hour"]
+    needed = 12 * hourly["fine"] + 15 * hourly["dictionaries"] + 15 * hourly["minute"] + 720 * hourly["hour"]
     per_sample = (sizes["fine"] + sizes["dictionaries"]) / int(samples)
     print_table(
         f"The store at 16 busy cores: {int(samples) / SECONDS:.0f} samples a second, {threads} busy threads,"
@@ -113,7 +113,7 @@ def report_size(captured: Path, store: Path, novelty: Novelty) -> None:
         [
             ["bytes a sample in the fine tier, with counters, wakers and dictionary growth", f"{per_sample:.1f}", "10"],
             *([f"MB an hour: {tier}", f"{size / 1e6:.2f}", ""] for tier, size in hourly.items()),
-            ["12 h of detail, a day of minutes and 30 days of hours, of what 2 GiB holds", f"{needed / USABLE_BYTES:.0%}", "100%"],
+            ["12 h of detail, 15 h of minutes and 30 days of hours, of what 2 GiB holds", f"{needed / USABLE_BYTES:.0%}", "100%"],
             ["CPU to replay, store and roll up a sample", f"{seconds / int(samples) * 1e6:.2f} µs", ""],
             ["longest seal or step of maintenance", f"{float(longest) * 1000:.0f} ms", ""],
         ],

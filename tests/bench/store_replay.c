@@ -17,13 +17,14 @@
 #include "store/writer.h"
 
 #define START_NS (1800000000 * NS_PER_SECOND)
+#define BUCKET_NS (10 * NS_PER_SECOND)
 #define MAX_BYTES (UINT64_C(2) << 30)
 
 enum {
     CORES = 16,
     HZ = 99,
     THREADS_EACH = 8,            /* every captured thread becomes a pool */
-    CPUS_EACH = 4,               /* that a thread meets in a second */
+    CPUS_EACH = 12,              /* that a thread meets in a bucket */
     MEMORY_SAMPLES = 10 * CORES, /* a second: as many allocations as page faults */
     BUSY_THREADS = 200,
     IDLE_THREADS = 1000,
@@ -148,23 +149,24 @@ static void add_wakeup(struct replay *replay, int64_t second_ns)
             real->count, real->waited_ns + below(replay, 1024)});
 }
 
-static void add_scheduling(struct replay *replay, struct store_thread thread, int64_t second_ns)
+/* The collector reads the counters once a bucket. */
+static void add_scheduling(struct replay *replay, struct store_thread thread, int64_t bucket_ns)
 {
     struct store_cpu_time cpus[CPUS_EACH];
-    struct store_activity activity = {thread, second_ns, second_ns + NS_PER_SECOND, .cpus = cpus,
+    struct store_activity activity = {thread, bucket_ns, bucket_ns + BUCKET_NS, .cpus = cpus,
                                       .cpu_count = CPUS_EACH};
     struct store_counters *counters = &activity.counters;
 
     for (int i = 0; i < CPUS_EACH; i++) {
-        cpus[i] = (struct store_cpu_time){below(replay, CORES), below(replay, 30000000)};
+        cpus[i] = (struct store_cpu_time){below(replay, CORES), below(replay, 100000000)};
         counters->on_cpu_ns += cpus[i].on_cpu_ns;
-        counters->latency[1 + below(replay, 10)] += below(replay, 100);
+        counters->latency[1 + below(replay, 10)] += below(replay, 300);
     }
-    counters->runnable_ns = below(replay, 20000000);
-    counters->sleeping_ns = NS_PER_SECOND - counters->on_cpu_ns - counters->runnable_ns;
-    counters->switches_preempted = below(replay, 50);
-    counters->switches_sleeping = below(replay, 500);
-    counters->migrations = below(replay, 20);
+    counters->runnable_ns = below(replay, 200000000);
+    counters->sleeping_ns = BUCKET_NS - counters->on_cpu_ns - counters->runnable_ns;
+    counters->switches_preempted = below(replay, 500);
+    counters->switches_sleeping = below(replay, 5000);
+    counters->migrations = below(replay, 200);
     counters->latency_max_ns = below(replay, 5000000);
     store_writer_activity(replay->writer, &activity);
     store_writer_delay(
@@ -172,7 +174,7 @@ static void add_scheduling(struct replay *replay, struct store_thread thread, in
         &(struct store_delay){
             thread, STORE_CONTENTION_TASK,
             PICK(replay, replay->samples[KIND_CPU], struct stored_sample)->thread.process->id,
-            second_ns, activity.to_ns, counters->switches_preempted, counters->runnable_ns});
+            bucket_ns, activity.to_ns, counters->switches_preempted, counters->runnable_ns});
 }
 
 static void add_second(struct replay *replay, int64_t second_ns, unsigned waits)
@@ -189,7 +191,7 @@ static void add_second(struct replay *replay, int64_t second_ns, unsigned waits)
     }
     for (int i = 0; i < MEMORY_SAMPLES; i++)
         add_sample(replay, i % 2 ? KIND_ALLOC : KIND_FAULTS, second_ns);
-    for (uint32_t i = 0; i < BUSY_THREADS; i++)
+    for (uint32_t i = 0; second_ns % BUCKET_NS == 0 && i < BUSY_THREADS; i++)
         add_scheduling(replay, in_pool(&replay->pools[i / THREADS_EACH], i), second_ns);
 }
 
@@ -240,7 +242,7 @@ static void fill(char **arguments)
     struct store_status status;
     struct error error;
 
-    check(store_writer_open(&(struct store_options){arguments[1], 10 * NS_PER_SECOND, 0, MAX_BYTES},
+    check(store_writer_open(&(struct store_options){arguments[1], BUCKET_NS, 0, MAX_BYTES},
                             &replay.writer, &error),
           &error);
     store_writer_start(replay.writer, START_NS, HZ);

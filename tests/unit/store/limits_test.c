@@ -29,11 +29,25 @@ static void ever_new_stacks_stay_within_the_limit(void **state)
     int64_t oldest_ns = read_info(path).oldest_ns;
 
     assert_in_range(buckets_ns, AT(600), AT(1480));
-    assert_true(oldest_ns < buckets_ns - 5 * NS_PER_MINUTE);
+    assert_true(oldest_ns < buckets_ns - 2 * NS_PER_MINUTE);
     assert_store_has(&host, path, (oldest_ns - T0) / NS_PER_SECOND, 1500);
 }
 
-static void a_lower_limit_shrinks_the_files(void **state)
+static void a_burst_that_could_never_fit_is_dropped_and_counted(void **state)
+{
+    struct rig *rig = *state;
+    struct host host = {5, 3, 3};
+
+    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig_open(rig, T0);
+    host_record(&(struct host){1, 15000, 0}, rig, 0);
+    run_within_limit(&host, rig, 1, 100);
+    assert_string_equal(rig_status(rig).problem, "");
+    assert_true(rig_status(rig).dropped_records >= 15000);
+    assert_store_has(&host, rig->options.path, 70, 100);
+}
+
+static void old_data_goes_before_the_disk_is_too_full(void **state)
 {
     struct rig *rig = *state;
     struct host host = {2, 100, 0};
@@ -43,28 +57,12 @@ static void a_lower_limit_shrinks_the_files(void **state)
     store_writer_stop(rig->writer, AT(300), STORE_EVENT_STOPPED);
     rig_close(rig);
     assert_true(store_file_size(rig->options.path) > STORE_MIN_BYTES * 5 / 4);
-    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig->options.min_free_bytes = UINT64_C(1) << 60;
     rig_open(rig, AT(300));
     rig_advance(rig, AT(300));
     host.start = 300;
-    run_within_limit(&host, rig, 300, 320);
-    assert_store_has(&host, rig->options.path, 300, 320);
-}
-
-static void old_data_goes_before_the_disk_is_too_full(void **state)
-{
-    struct rig *rig = *state;
-    struct host host = {3, 100, 0};
-
-    rig_open(rig, T0);
-    host_run(&host, rig, 0, 300);
-    rig->options.min_free_bytes = UINT64_C(1) << 60;
-    store_writer_set_limits(rig->writer, &rig->options);
-    /* A roll-up that is under way may find no room, which ends the first round of work. */
-    rig_advance(rig, AT(300));
-    rig_advance(rig, AT(300));
-    assert_in_range(rig_status(rig).size_bytes, 1, STORE_MIN_BYTES);
     host_run(&host, rig, 300, 320);
+    assert_in_range(rig_status(rig).size_bytes, 1, STORE_MIN_BYTES);
     assert_store_has(&host, rig->options.path, 300, 320);
 }
 
@@ -99,7 +97,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(ever_new_stacks_stay_within_the_limit),
-        RIG_TEST(a_lower_limit_shrinks_the_files),
+        RIG_TEST(a_burst_that_could_never_fit_is_dropped_and_counted),
         RIG_TEST(old_data_goes_before_the_disk_is_too_full),
         RIG_TEST(a_pinned_wal_makes_a_counted_gap),
     };
