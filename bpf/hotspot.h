@@ -96,7 +96,9 @@ WALK_INLINE int hotspot_step_compiled(struct walk *walk, const struct hotspot_la
     if (frame_bytes && walk->registers.interrupted)
         shape = hotspot_frame_shape(walk, frame.detail,
                                     hotspot_header_u16(walk, layout->blob_frame_complete));
-    frame.type = shape == HOTSPOT_SHAPE_BUILT ? HOTSPOT_COMPILED : HOTSPOT_COMPILED_EDGE;
+    frame.type = walk->registers.interrupted ? HOTSPOT_COMPILED_LEAF : HOTSPOT_COMPILED;
+    if (shape != HOTSPOT_SHAPE_BUILT)
+        frame.type = HOTSPOT_COMPILED_EDGE;
     if (!walk_read(walk, frame.object + layout->nmethod_compile_id, &frame.cookie, 4))
         return WALK_INCOMPLETE;
     if (shape != HOTSPOT_SHAPE_TRAMPOLINE && !walk_emit(walk, frame))

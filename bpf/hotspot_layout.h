@@ -56,6 +56,8 @@ enum hotspot_frame_type {
     HOTSPOT_INTERPRETED,
     /* object: the nmethod. detail: the PC's offset in its code. cookie: its compile ID. */
     HOTSPOT_COMPILED,
+    /* The same where it was interrupted, and so not at a call. */
+    HOTSPOT_COMPILED_LEAF,
     /* The same in a prologue or an epilogue, which belongs to no inlined method. */
     HOTSPOT_COMPILED_EDGE,
     /* object: the blob's name. detail: the PC. */

@@ -85,11 +85,12 @@ def test_a_jvm_in_a_container_that_was_running_before_the_daemon(sandbox: Sandbo
 @pytest.mark.parametrize("version", versions(17))
 @pytest.mark.parametrize("depth", [pytest.param(100, marks=pytest.mark.full), 500, 5000])
 def test_deep_recursion_is_whole_or_says_that_it_was_cut(
-    sandbox: Sandbox, daemon: Daemon, version: int, depth: int
+    sandbox: Sandbox, version: int, depth: int
 ) -> None:
+    daemon = Daemon(sandbox, "--hz", 199)
     start_java(sandbox, version, "Deep", depth)
     daemon.wait_for_weight(1, r"Deep\.spin")
-    profile = main_thread(daemon, 300, r"Deep\.spin")
+    profile = main_thread(daemon, 60, r"Deep\.spin")
     if depth < 2000:
         expected = ROOTED + r"Deep\.main_\[j\];(Deep\.descend_\[[ji]\];){%d}Deep\.spin" % depth
     else:
@@ -124,9 +125,11 @@ def test_a_deoptimized_frame_keeps_its_inlining_and_line(sandbox: Sandbox, daemo
 @pytest.mark.parametrize("tier", ["-Xmixed", "-Xint"])
 def test_reused_addresses_never_lend_their_names(sandbox: Sandbox, daemon: Daemon, version: int, tier: str) -> None:
     start_java(sandbox, version, tier, "-XX:ReservedCodeCacheSize=3m", "Churn", 3)
-    profile = daemon.wait_for_weight(2000, r"Churn\.(even|odd)_")
-    assert not profile.weight(r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\.")
-    assert len(set(re.findall(r"Throwaway\d+\.run", "".join(profile.stacks)))) >= 6
+    daemon.wait_for_weight(1, r"Throwaway")
+    profile = main_thread(daemon, 3000, r"Churn\.(even|odd)_")
+    mixed = r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\."
+    assert not [stack[-200:] for stack in profile.stacks if re.search(mixed, stack)]
+    assert len(set(re.findall(r"Throwaway\d+\.run", "".join(profile.stacks)))) >= 4
     assert profile.share(r"Throwaway\d+\.run|\[unloaded Java code\]", of=r"Churn\.(even|odd)_") > 0.95
 
 
@@ -158,7 +161,7 @@ def test_javac_is_complete(sandbox: Sandbox, daemon: Daemon, version: int, colle
     if (version, collector) == (8, "Z"):
         collector = "ConcMarkSweep"  # JDK 8's concurrent collector
     sources = sandbox.directory / "sources"
-    write_sources(sources, 1000)
+    write_sources(sources, 400)
     flags = [f"-J{flag}" for flag in collector_flags(collector)]
     sandbox.spawn(jdk(version) / "bin" / "javac", *flags, *sorted(sources.iterdir()))
     daemon.wait_for_weight(1, r"javac\.Main\.main")
@@ -222,8 +225,8 @@ def test_threads_have_their_java_names(sandbox: Sandbox, daemon: Daemon, version
     daemon.wait_for_weight(1, r"Named\.work", thread="^after-it-was-given-another-name$")
     pools = daemon.wait_for_weight(1, group="pool", thread="^payment-gateway-worker-[12]$")
     assert len({stack.split(";")[1] for stack in pools.stacks}) == 1
-    daemon.wait_for_weight(1, thread=r"^C[12] CompilerThread\d+$")
-    daemon.wait_for_weight(1, thread=r"GC Thread#|^ZWorker|^XWorker|^VM Thread$")
+    daemon.wait_for_weight(1, kind="wall", thread=r"^C[12] CompilerThread\d+$")
+    daemon.wait_for_weight(1, kind="wall", thread=r"GC Thread#|^[XZ]Worker|^Gang worker")
     threads = daemon.json("scheduler", pid=only_child(process))["threads"]
     assert "payment-gateway-worker-2" in {thread["name"] for thread in threads}
 

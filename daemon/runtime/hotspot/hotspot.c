@@ -86,9 +86,26 @@ static void add_method(struct frame_sink *sink, const struct java_method *method
     add(sink, frame);
 }
 
-static void add_compiled(struct catalog *catalog, const struct walk_frame *raw,
+/* Where only safepoints are described, the test and jump that close a loop come just after its
+ * poll, and would otherwise count for whichever method was inlined next. */
+static uint32_t find_scope(const struct jvm *jvm, const struct nmethod *nmethod,
+                           const struct walk_frame *raw)
+{
+    enum {
+        LOOP_END_BYTES = 16
+    };
+    bool is_sparse = raw->type == HOTSPOT_COMPILED_LEAF && !jvm->flags.debug_non_safepoints;
+
+    if (raw->type == HOTSPOT_COMPILED_EDGE)
+        return SCOPE_NONE;
+    return scope_table_find(&nmethod->table,
+                            raw->detail - (is_sparse ? MIN(raw->detail, LOOP_END_BYTES) : 0));
+}
+
+static void add_compiled(const struct hotspot *hotspot, const struct walk_frame *raw,
                          struct frame_sink *sink)
 {
+    struct catalog *catalog = hotspot->catalog;
     const struct nmethod *nmethod = catalog_nmethod(catalog, raw->object, raw->cookie);
 
     if (!nmethod) {
@@ -97,9 +114,8 @@ static void add_compiled(struct catalog *catalog, const struct walk_frame *raw,
     }
 
     const struct scope *chain[SCOPE_MAX_DEPTH];
-    uint32_t scope =
-        raw->type == HOTSPOT_COMPILED ? scope_table_find(&nmethod->table, raw->detail) : SCOPE_NONE;
-    size_t depth = scope_table_chain(&nmethod->table, scope, chain);
+    size_t depth =
+        scope_table_chain(&nmethod->table, find_scope(&hotspot->jvm, nmethod, raw), chain);
     enum frame_tier tier = nmethod->level == LEVEL_C2 ? TIER_OPTIMIZED
                            : nmethod->level           ? TIER_BASELINE
                                                       : TIER_NONE;
@@ -133,7 +149,7 @@ static void name_frame(void *state, const struct walk_frame *raw, struct frame_s
     else if (raw->type == HOTSPOT_STUB)
         add_stub(catalog, raw, sink);
     else
-        add_compiled(catalog, raw, sink);
+        add_compiled(state, raw, sink);
 }
 
 static const char *thread_name(void *state, pid_t namespace_tid)
