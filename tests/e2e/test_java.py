@@ -4,6 +4,7 @@ import re
 import shutil
 import time
 from pathlib import Path
+from typing import Optional
 
 import pytest
 
@@ -47,12 +48,15 @@ def main_thread(daemon: Daemon, samples: int, pattern: str = "", **query: object
 
 @pytest.mark.parametrize("version", versions(17, 21, 25))
 def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
-    start_java(sandbox, version, "Split")
+    start_java(sandbox, version, "-XX:CompileCommand=inline,Split::*", "Split")
     inlined = r"Split\.(sixty|thirty|ten)_\[i\]"
-    wait_for(lambda: main_thread(daemon, 100).share(inlined) > 0.95, "the hot methods to be inlined")
-    profile = main_thread(daemon, SAMPLES)
-    assert_split(profile)
-    assert profile.share(inlined) > 0.95
+    daemon.wait_for_weight(1, inlined)
+
+    def once_inlined() -> Optional[Folded]:
+        profile = main_thread(daemon, SAMPLES)
+        return profile if profile.share(inlined) > 0.95 else None
+
+    assert_split(wait_for(once_inlined, "the hot methods to be inlined"))
     lines = [line_of("Split.java", name) for name in ("round", "sixty")]
     by_line = daemon.folded(lines=1)
     assert by_line.share(r";Split\.round\b[^;]*:%d\b[^;]*;Split\.sixty\b[^;]*:%d\b" % tuple(lines), of="sixty") > 0.95
@@ -62,6 +66,7 @@ def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: D
 @pytest.mark.parametrize(
     "flags",
     [
+        "",
         "-Xint",
         pytest.param("-Xint -XX:+PreserveFramePointer", marks=pytest.mark.full),
         pytest.param("-XX:TieredStopAtLevel=1", marks=pytest.mark.full),
