@@ -27,6 +27,18 @@ struct alloc_probe {
     __u64 hits;
 };
 
+/* Offsets that lead to what a JavaThread has allocated. Up to JDK 17, generated code calls the
+ * probe without a size, so that argument is whatever a register held. All zero where it can be
+ * trusted. */
+struct alloc_jvm {
+    __u32 os_thread;
+    __u32 os_thread_id;
+    __u32 retired_bytes;
+    __u32 buffer_start;
+    __u32 buffer_top;
+    __u32 padding;
+};
+
 struct alloc_target {
     __u32 pid;    /* 0 while the slot is free */
     __u32 window; /* the number of the open window, or 0: hits between windows are only counted */
@@ -34,6 +46,7 @@ struct alloc_target {
     __u32 probe_count;
     __u64 bytes;    /* allocated in windows */
     __u64 stack_ns; /* spent taking stacks */
+    struct alloc_jvm jvm;
     struct alloc_probe probes[ALLOC_MAX_PROBES];
 };
 

@@ -12,6 +12,7 @@ struct prober;
 struct prober_shared {
     struct collector_bpf *bpf;
     double budget_percent;
+    int windows;             /* opened so far, which numbers them; atomic */
     GMutex lock;             /* libbpf's table of USDTs has none; it also guards what follows */
     uint64_t hit_cost_ns[2]; /* of a function's entry and of a USDT; 0 until measured */
 };

@@ -9,13 +9,13 @@ from harness.java import start_java
 from harness.sandbox import Sandbox
 from harness.tables import print_table
 
-ROUND_OBJECTS = 1537
+ROUND_OBJECTS = 193
 TURNS = 10
 # Seconds of each turn, and rounds between looks at the clock.
 SETTINGS: dict[str, tuple[Optional[int], float, int]] = {
-    "no daemon": (None, 1.5, 1000),
-    "default budget (2%)": (2, 1.5, 1000),
-    "always attached": (100, 0.2, 20),
+    "no daemon": (None, 1.5, 8000),
+    "default budget (2%)": (2, 1.5, 8000),
+    "always attached": (100, 0.2, 160),
 }
 
 
@@ -24,7 +24,7 @@ class Subject:
 
     def __init__(self, sandbox: Sandbox, budget: Optional[int]) -> None:
         self.process = start_java(sandbox, 17, JVM_FLAG, "-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "Allocating")
-        do_rounds(self.process, 20_000)
+        do_rounds(self.process, 160_000)
         self.daemon = Daemon(sandbox, "--alloc-budget", budget) if budget else None
         if self.daemon:
             wait_until_armed(self.daemon, self.process.pid)

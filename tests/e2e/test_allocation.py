@@ -107,10 +107,12 @@ def test_no_probe_or_semaphore_stays_behind(sandbox: Sandbox, ending: str) -> No
 
 @pytest.mark.guest
 def test_both_kinds_of_probe_work_on_this_kernel(sandbox: Sandbox) -> None:
-    daemon = Daemon(sandbox, "--hz", 199, "--alloc-budget", 100)
+    daemon = Daemon(sandbox, "--hz", 49, "--alloc-budget", 100)
     for source in [PROBE, "malloc"]:
         process = start(sandbox, workload("allocate"), "malloc")
-        daemon.json("alloc", "POST", pid=process.pid, seconds=600, source=source)
+        # In a guest the server may tire of waiting for the collector, which goes on all the same.
+        assert daemon.request("/api/v1/alloc", "POST", pid=process.pid, seconds=600, source=source).status in (200, 503)
+        wait_until_armed(daemon, process.pid)
         total, _ = do_rounds(process, ROUNDS)
         profile = daemon.wait_for_weight(0.9 * total, kind="alloc", pid=process.pid)
         assert profile.total == pytest.approx(total, rel=0.1)
@@ -167,16 +169,16 @@ def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int,
     pid = only_child(process)
     wait_until_armed(daemon, pid)
     before, _ = do_rounds(process, 0)
-    after, _ = do_rounds(process, 2 * ROUNDS)
+    after, _ = do_rounds(process, 16 * ROUNDS)
     while budget < 100 and watch_of(daemon, pid)["windows"] < 4:
-        after, _ = do_rounds(process, 1000)
+        after, _ = do_rounds(process, 4000)
     profile = daemon.wait_for_weight(0.95 * (after - before), kind="alloc", thread="^main$")
     main = r";call_stub_\[j\];Allocating\.main_\[j\];"
     assert_known_answer(profile, after - before, main + r".*;Allocating\$Order$", main + r".*;long\[\]$")
     if budget == 100:
         assert profile.share(r"manySmall_\[[ji]\];Allocating\$Order$", of="Order") > 0.95
     else:
-        assert watch_of(daemon, pid)["hits"] < 0.5 * 1537 * (after - before) / ROUND_BYTES
+        assert watch_of(daemon, pid)["hits"] < 0.5 * 193 * (after - before) / 8192
 
 
 def test_record_draws_the_heap_flame_graph(sandbox: Sandbox) -> None:
@@ -213,7 +215,7 @@ def test_run_needs_no_flag(sandbox: Sandbox, is_java: bool) -> None:
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     (child,) = [int(pid) for pid in children if Path(f"/proc/{pid}/exe").resolve() != PILOTLIGHT.resolve()]
     wait_for(lambda: do_rounds(process, 1) and has_breakpoints(child), "the probes")
-    do_rounds(process, ROUNDS)
+    do_rounds(process, 8 * ROUNDS if is_java else ROUNDS)
     process.communicate("")
     assert process.returncode == 0
     small, both = (r"\$Order$", r"Allocating\.(many|few)") if is_java else ("many_small", "many_small|few_large")

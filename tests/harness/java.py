@@ -79,7 +79,7 @@ def line_of(source: str, marker: str) -> int:
 
 def container(user: int) -> list[Word]:
     """A prefix that runs a command as PID 1 of a namespace with its own /tmp, as another user."""
-    script = 'exec 3< . && mount -t tmpfs tmp /tmp && mkdir "$PWD" && mount -c --bind /proc/self/fd/3 "$PWD" && exec "$@"'
+    script = 'exec 3< . && mount -t tmpfs tmp /tmp && mkdir -p "$PWD" && mount -c --bind /proc/self/fd/3 "$PWD" && exec "$@"'
     become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
     return ["unshare", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script, "sh", *become]
 

@@ -14,11 +14,11 @@ public class Allocating {
     }
 
     static void manySmall() {
-        for (int i = 0; i < 1536; i++) sink = new Order();
+        for (int i = 0; i < 192; i++) sink = new Order();
     }
 
     static void fewLarge() {
-        sink = new long[2046];
+        sink = new long[254];
     }
 
     public static void main(String[] arguments) {
