@@ -12,6 +12,9 @@ enum v8_frame_type {
     V8_FRAME_INTERPRETED, /* the same, and the frame has the interpreter's shape */
 };
 
+/* Where a script keeps its number, for which V8 exports no constant. */
+enum { V8_SCRIPT_ID = 64 };
+
 /* Field offsets in bytes, and instance types. */
 struct v8_offsets {
     __s16 frame_context;
@@ -31,9 +34,9 @@ WALK_INLINE bool v8_is_object(__u64 value)
 }
 
 /* Tells a function from a later one at the same address. */
-WALK_INLINE __u32 v8_cookie(__u64 script, __u32 literal_id)
+WALK_INLINE __u32 v8_cookie(__u64 script_id, __u32 literal_id)
 {
-    return (__u32)(script >> 3) * 2654435761U + literal_id;
+    return (__u32)(script_id >> 32) * 2654435761U + literal_id;
 }
 
 WALK_INLINE __u64 v8_field(struct walk *walk, __u64 object, __u64 offset)
@@ -68,7 +71,7 @@ WALK_INLINE struct walk_frame v8_describe(struct walk *walk, const struct v8_off
 
     if (v8_is_object(script)) {
         frame.object = shared;
-        frame.cookie = v8_cookie(script, v8_field(walk, shared, offsets->shared_literal_id));
+        frame.cookie = v8_cookie(v8_field(walk, script, V8_SCRIPT_ID), v8_field(walk, shared, offsets->shared_literal_id));
     }
     return frame;
 }

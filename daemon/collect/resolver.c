@@ -329,7 +329,7 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
     result = sd_event_add_defer(options->event, &resolver->retrying, retry_some, resolver);
     if (result < 0)
         return error_set(error, result, "cannot add to the event loop: %s", g_strerror(-result));
-    return sd_event_source_set_priority(resolver->retrying, SD_EVENT_PRIORITY_IDLE);
+    return 0;
 }
 
 void resolver_free(struct resolver *resolver)

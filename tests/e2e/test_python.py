@@ -98,7 +98,7 @@ def test_python_is_named_on_and_off_the_cpu(sandbox: Sandbox) -> None:
     sandbox.spawn_ready(DEBIAN, SCRIPT, "split")
     sandbox.spawn_ready(DEBIAN, SCRIPT, "sleeper")
     daemon = Daemon(sandbox, *RATE)
-    daemon.wait_for_weight(20, "_start;.*" + chain("<module>", "split", "Shop.sixty", "spin"))
+    daemon.wait_for_weight(20, "__libc_start_main;.*" + chain("<module>", "split", "Shop.sixty", "spin"))
     daemon.wait_for_weight(1000, chain("<module>", "sleeper"), kind="offcpu")
 
 

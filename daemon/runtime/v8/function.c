@@ -14,7 +14,6 @@ enum {
 /* What V8 exports no constant for. It is the same from V8 11 to 14. */
 enum {
     SCRIPT_LINE_OFFSET = 24,
-    SCRIPT_ID = 64,
     SCOPE_FIRST_SLOT = 8,
     SCOPE_INLINE_NAMES_MAX = 75, /* from this many locals on, their names are in one hash table */
     SCOPE_POSITION_SLOT = 3,     /* if the variables start after it */
@@ -106,7 +105,7 @@ static struct v8_script *read_script(const struct v8_heap *heap, uint64_t object
         v8_string_read(heap, v8_heap_field(heap, object, heap->layout.script_name));
     struct line_scan scan = {g_array_new(FALSE, FALSE, sizeof(int32_t))};
 
-    script->id = v8_heap_field(heap, object, SCRIPT_ID);
+    script->id = v8_heap_field(heap, object, V8_SCRIPT_ID);
     /* An ES module is named by its URL. */
     script->name = g_filename_from_uri(name ?: "", NULL, NULL) ?: g_strdup(name ?: "[eval]");
     script->line_offset = v8_small_integer(v8_heap_field(heap, object, SCRIPT_LINE_OFFSET));
@@ -129,7 +128,7 @@ static struct v8_script *get_script(struct v8_functions *functions, uint64_t obj
             return NULL;
         script = g_hash_table_lookup(functions->scripts, (void *)object);
     }
-    if (!script || script->id != v8_heap_field(heap, object, SCRIPT_ID)) {
+    if (!script || script->id != v8_heap_field(heap, object, V8_SCRIPT_ID)) {
         script = read_script(heap, object);
         functions->line_count += script->line_starts ? script->line_starts->len : 0;
         g_hash_table_insert(functions->scripts, (void *)object, script);
@@ -206,8 +205,9 @@ static struct v8_function *read_function(struct v8_functions *functions, uint64_
 static uint32_t read_cookie(const struct v8_heap *heap, uint64_t shared)
 {
     const struct v8_offsets offsets = v8_heap_offsets(heap);
+    uint64_t script = v8_heap_field(heap, shared, offsets.shared_script);
 
-    return v8_cookie(v8_heap_field(heap, shared, offsets.shared_script),
+    return v8_cookie(v8_heap_field(heap, script, V8_SCRIPT_ID),
                      v8_heap_field(heap, shared, offsets.shared_literal_id));
 }
 
