@@ -127,7 +127,7 @@ static int prepare(struct delivery *delivery, GArray *posts, struct error *error
     int result = store_reader_open(delivery->db_path, READ_TIMEOUT_NS, &batch.reader, error);
 
     result = result ?: store_read_info(batch.reader, &info, error);
-    if (result < 0)
+    if (result)
         return result;
     if (!g_str_equal(position->store_id, info.id)) {
         *position = (struct position){0};
@@ -231,6 +231,8 @@ void delivery_start(struct delivery *delivery, const char *db_path, const char *
     delivery->position_path =
         g_strdup_printf("%s/%s.cursor", state_directory, delivery->target->name);
     delivery->position = position_load(delivery->position_path);
+    if (delivery->position.last == delivery->position.after)
+        delivery->figures.pushed_until_ns = delivery->position.to_ns;
     delivery->thread = g_thread_new("pilotlight-push", run, delivery);
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -26,10 +27,10 @@ def push_backlog(sandbox: Sandbox, store: Path, target: str, url: str) -> None:
     """A daemon whose scope is empty sends the store that it finds."""
     with closing(sqlite3.connect(store)) as db:
         newest = db.execute("SELECT max(to_ns) / 1000000000 FROM slices").fetchone()[0]
-    copy = sandbox.directory / f"{target}.db"
+    copy = Path(tempfile.mktemp(".db", target, sandbox.directory))
     copy.write_bytes(store.read_bytes())
     daemon = Daemon(sandbox, f"--{target}", url, "--bucket", "1h", db=copy)
-    wait_for(lambda: daemon.json("status")["push"][target]["until_timestamp_seconds"] >= newest, "the backlog")
+    wait_for(lambda: bool(daemon.json("status")["push"][target]["until_timestamp_seconds"] >= newest), "the backlog")
     daemon.stop()
 
 
@@ -54,7 +55,7 @@ def report(sandbox: Sandbox, captured: Path, novelty: Novelty) -> None:
         f" ClickHouse took and merged {rows / cores:,.0f} rows a CPU second",
         ["", "1 host", "100 hosts", "10,000 hosts"],
         [
-            [name, *(f"{value * hosts:,.{2 if value * hosts < 100 else 0}f}" for hosts in (1, 100, 10000))]
+            [name, *(f"{value * hosts:,.{3 if value * hosts < 1 else 1 if value * hosts < 100 else 0}f}" for hosts in (1, 100, 10000))]
             for name, value in {
                 "GB a day sent to Pyroscope or Parca": sent["pyroscope"] / 1e9,
                 "GB a day sent as OTLP": sent["otlp"] / 1e9,

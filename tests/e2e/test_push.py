@@ -1,5 +1,6 @@
 """What is pushed adds up to what is stored, through outages, refusals, restarts and kills."""
 
+import re
 import ssl
 import subprocess
 import threading
@@ -36,7 +37,7 @@ def finish(daemon: Daemon, *targets: str) -> None:
     daemon.json("pause", "POST")
     newest = daemon.json("status")["store"]["newest"]
     for target in targets:
-        wait_for(lambda: figures(daemon, target)["until_timestamp_seconds"] >= newest - 0.002, f"pushes to {target}")
+        wait_for(lambda: bool(figures(daemon, target)["until_timestamp_seconds"] >= newest - 0.002), f"pushes to {target}")
 
 
 def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, receiver: Receiver) -> None:
@@ -154,7 +155,7 @@ def test_two_hosts_on_two_shards_count_once(sandbox: Sandbox) -> None:
     wait_for(lambda: servers[0].sql("SELECT uniqExact(host) FROM samples") == "2", "both hosts")
     servers[1].kill()
     first, second = hosts
-    wait_for(lambda: figures(daemons[second], "clickhouse")["failures"], "the outage")
+    wait_for(lambda: bool(figures(daemons[second], "clickhouse")["failures"]), "the outage")
     servers[1].start()
     finish(daemons[first], "clickhouse")
     # Without its cursor a daemon sends everything again, as it does one batch after a lost answer.
@@ -172,5 +173,5 @@ def test_two_hosts_on_two_shards_count_once(sandbox: Sandbox) -> None:
     assert query(url, "--cgroup", str(sandbox.cgroup / "spinner_b.service")) == query(url, "--host", second) != ""
     assert query(url, "--comm", "') OR 1 --") == ""
     diff = query(url, "diff", "--format", "folded", "--host", first, "--base-host", second)
-    assert "spin_in_a 0 " in diff and "spin_in_b" in diff
+    assert re.search(r"spin_in_a\S* 0 [1-9]", diff) and re.search(r"spin_in_b\S* [1-9][\d.]* 0$", diff, re.MULTILINE)
     assert "spin_in_a" in query(url, "--format", "svg")

@@ -25,7 +25,7 @@ def small_disk(sandbox: Sandbox, size: str) -> Path:
     disk = sandbox.directory / "disk"
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk], check=True)
-    sandbox.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
+    sandbox.callback(lambda: subprocess.run(["umount", "--lazy", disk], check=True))
     return disk
 
 
