@@ -14,7 +14,7 @@ enum {
     CODE_MAX_BYTES = 1 << 20,
     TABLE_MAX_BYTES = 1 << 20,
     KEPT_MAX_BYTES = 4 << 20,
-    KIND_REGEXP = 3,
+    KIND_REGEXP = 3, /* one more from V8 14 */
     FIRST_MAJOR_WITH_FLAG_BITS = 14,
 };
 #define CHECK_AGAIN_NS (200 * NS_PER_MS)
@@ -148,7 +148,7 @@ static struct v8_code *keep(struct v8_codes *codes, struct v8_code found)
     code->positions_object = v8_heap_field(heap, code->object, heap->layout.code_positions);
     code->inlinings = g_array_new(FALSE, FALSE, sizeof(struct v8_inlining));
     code->positions = g_array_new(FALSE, FALSE, sizeof(struct position_row));
-    code->is_regexp = code->object && kind == KIND_REGEXP;
+    code->is_regexp = code->object && kind == KIND_REGEXP + (heap->layout.major >= 14);
     if (code->object && above_baseline >= 0 && above_baseline <= TIER_OPTIMIZED - TIER_BASELINE)
         code->tier = TIER_BASELINE + above_baseline;
     if (code->tier > TIER_BASELINE)
