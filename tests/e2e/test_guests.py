@@ -5,12 +5,14 @@ import sys
 
 import pytest
 
+from harness.java import classes
 from harness.paths import ROOT
 from vm.guest import run_in_guest
 from vm.kernels import KERNELS
 
 
 def pytest_in_guest(version: str, marks: str, init: str = "shell") -> None:
+    classes()  # compiling in a guest would take minutes
     command = [sys.executable, "-B", "-m", "pytest", "-c", "tests/pytest.ini", "--color=no", "--assert=plain"]
     assert run_in_guest(version, [*command, "--no-skips", "-m", marks, "tests/e2e"], init) == 0
 

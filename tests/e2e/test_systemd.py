@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness.folded import Folded
-from harness.paths import BUILD, workload, workload_source
+from harness.paths import BUILD, workload
 from harness.sandbox import Word
 from harness.waiting import wait_for
 
@@ -34,7 +34,7 @@ def start_service(name: str, *command: Word) -> None:
 def check_services_are_profiled() -> None:
     home = Path("/home/operator")
     home.mkdir(mode=0o700)
-    for source in (workload("spinner_a"), workload_source("java/Allocations.java")):
+    for source in (workload("spinner_a"), *workload("java").glob("Allocating*.class")):
         shutil.copy(source, home)
     run("chown", "-R", "daemon", home)
 
@@ -44,9 +44,10 @@ def check_services_are_profiled() -> None:
     wait_for(lambda: weight(r"ksys_read_\[k\]", "--unit=kernel.service") > 5, "kernel names")
     run("systemctl", "stop", "native", "kernel")
 
-    start_service("jvm", "/usr/bin/java", "-Xint", "-XX:+DTraceAllocProbes", "-XX:-UsePerfData", home / "Allocations.java")
+    for_ever = 'echo -1 | /usr/bin/java -Xint -XX:+UseSerialGC -XX:+DTraceAllocProbes -cp "$0" Allocating'
+    start_service("jvm", "sh", "-c", for_ever, home)
     wait_for(lambda: weight(r"\.main_\[j\]", "--unit=jvm.service") > 20, "Java names")
-    wait_for(lambda: weight(r"_\[j\];byte\[\]", "--unit=jvm.service", "--kind=alloc"), "allocations")
+    wait_for(lambda: weight(r"_\[j\];Allocating.Order", "--unit=jvm.service", "--kind=alloc"), "allocations")
     run("systemctl", "stop", "jvm")
 
 
