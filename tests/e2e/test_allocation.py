@@ -165,7 +165,8 @@ def test_refusals_say_what_to_do(sandbox: Sandbox, daemon: Daemon) -> None:
 @pytest.mark.parametrize("budget", [100, 5])
 def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int, budget: int) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", budget)
-    process = start_java(sandbox, version, JVM_FLAG, "-Xmx64m", "Allocating", prefix=container(4242), probes=True)
+    flags = [JVM_FLAG, "-Xmx64m", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+    process = start_java(sandbox, version, *flags, "Allocating", prefix=container(4242), probes=True)
     pid = only_child(process)
     wait_until_armed(daemon, pid)
     before, _ = do_rounds(process, 0)
@@ -174,10 +175,10 @@ def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int,
         after, _ = do_rounds(process, 4000)
     profile = daemon.wait_for_weight(0.95 * (after - before), kind="alloc", thread="^main$")
     main = r";call_stub_\[j\];Allocating\.main_\[j\];"
-    assert_known_answer(profile, after - before, main + r".*;Allocating\$Order$", main + r".*;long\[\]$")
-    if budget == 100:
-        assert profile.share(r"manySmall_\[[ji]\];Allocating\$Order$", of="Order") > 0.95
-    else:
+    assert_known_answer(profile, after - before, main + r"(.*;)?Allocating\$Order$", main + r"(.*;)?long\[\]$")
+    assert profile.share(r"manySmall_\[[ji]\];Allocating\$Order$", of="Order") > 0.95
+    assert profile.share(r"fewLarge_\[[ji]\];long\[\]$", of=r"long\[") > 0.95
+    if budget < 100:
         assert watch_of(daemon, pid)["hits"] < 0.5 * 193 * (after - before) / 8192
 
 
