@@ -221,7 +221,8 @@ def test_blocked_threads_agree_with_jstack(sandbox: Sandbox, version: int, daemo
         if version >= since
     ],
 )
-def test_threads_have_their_java_names(sandbox: Sandbox, daemon: Daemon, version: int, flags: list[str]) -> None:
+def test_threads_have_their_java_names(sandbox: Sandbox, version: int, flags: list[str]) -> None:
+    daemon = Daemon(sandbox, "--hz", 499)
     process = start_java(sandbox, version, *flags, "Named", prefix=container(4242))
     for name in ["before-it-was-given-another-name", "café-crème-in-latin-one", "线程-🚀-outside-latin-one"]:
         daemon.wait_for_weight(1, rf"^java;{name};.*Named\.work", group="thread")

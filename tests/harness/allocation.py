@@ -23,7 +23,7 @@ def watch_of(daemon: Daemon, pid: int) -> Any:
 
 
 def wait_until_armed(daemon: Daemon, pid: int) -> None:
-    wait_for(lambda: (watch := watch_of(daemon, pid)) and watch["state"] == "armed", "probes to be armed")
+    wait_for(lambda: bool((watch_of(daemon, pid) or {}).get("state") == "armed"), "probes to be armed")
 
 
 def has_breakpoints(pid: int) -> bool:

@@ -6,8 +6,8 @@ public class Named {
 
     static void work() {
         while (true) {
-            for (int i = 0; i < 20_000; i++) sink = new byte[256];
-            LockSupport.parkNanos(2_000_000);
+            for (int i = 0; i < 2000; i++) sink = new byte[256];
+            LockSupport.parkNanos(10_000_000);
         }
     }
 
