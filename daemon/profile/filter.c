@@ -74,23 +74,32 @@ static int match_any(GPtrArray *patterns, const struct frame *frame, unsigned la
     return result;
 }
 
-static int mark_frames(const struct profile *profile, const struct selection *selection,
-                       uint8_t *marks, struct error *error)
+int filter_mark_frame(const struct selection *selection, const struct frame *original,
+                      struct error *error)
 {
     unsigned parts = LABEL_SUFFIX | (selection->lines ? LABEL_LINE : 0) |
                      (selection->split_tiers ? LABEL_TIER : 0);
+    struct frame frame = *original;
 
+    if (!selection->signatures)
+        frame.signature = "";
+    int matched = match_any(selection->match, &frame, parts, error);
+    if (matched < 0)
+        return error_set(error, matched, "match: %s", error->message);
+    int dropped = match_any(selection->drop, &frame, parts, error);
+    if (dropped < 0)
+        return error_set(error, dropped, "drop: %s", error->message);
+    return (matched ? MATCHED : 0) | (dropped ? DROPPED : 0);
+}
+
+static int mark_frames(const struct profile *profile, const struct selection *selection,
+                       uint8_t *marks, struct error *error)
+{
     for (uint32_t id = 0; id < profile->frames->len; id++) {
-        struct frame frame = *profile_frame(profile, id);
-        if (!selection->signatures)
-            frame.signature = "";
-        int matched = match_any(selection->match, &frame, parts, error);
-        if (matched < 0)
-            return error_set(error, matched, "match: %s", error->message);
-        int dropped = match_any(selection->drop, &frame, parts, error);
-        if (dropped < 0)
-            return error_set(error, dropped, "drop: %s", error->message);
-        marks[id] = (matched ? MATCHED : 0) | (dropped ? DROPPED : 0);
+        int result = filter_mark_frame(selection, profile_frame(profile, id), error);
+        if (result < 0)
+            return result;
+        marks[id] = (uint8_t)result;
     }
     return 0;
 }
@@ -100,7 +109,7 @@ static bool has_measure(struct measure measure)
     return measure.weight != 0 || measure.base != 0;
 }
 
-static bool is_selected(const struct selection *selection, uint8_t marks)
+bool filter_selects(const struct selection *selection, unsigned marks)
 {
     return !(marks & DROPPED) && (marks & MATCHED || selection->match->len == 0);
 }
@@ -117,7 +126,7 @@ static uint8_t *mark_stacks(const struct profile *profile, const struct selectio
     }
     for (uint32_t id = profile->stacks->len - 1; id > STACK_ROOT; id--) {
         const struct stack *stack = profile_stack(profile, id);
-        if (has_measure(stack->self) && is_selected(selection, marks[id]))
+        if (has_measure(stack->self) && filter_selects(selection, marks[id]))
             marks[id] |= NEEDED;
         marks[stack->parent] |= marks[id] & NEEDED;
     }
@@ -177,7 +186,7 @@ static void map_stacks(struct filter *filter, const struct profile *profile,
             frame == NOWHERE || collapses ? parent : profile_push(filter->result, parent, frame);
     }
     for (uint32_t id = 0; id < profile->stacks->len; id++)
-        if (!is_selected(filter->selection, marks[id]))
+        if (!filter_selects(filter->selection, marks[id]))
             targets[id] = NOWHERE;
     carry_weights(filter->result, profile, targets);
 }

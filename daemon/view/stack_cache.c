@@ -5,15 +5,14 @@
 #include "profile/label.h"
 
 enum {
-    KNOWN = 1 << 0,
-    MATCHED = 1 << 1,
-    DROPPED = 1 << 2,
-    ENDS_IN_KERNEL = 1 << 3
+    KNOWN = 1 << 8, /* above the marks of filter_mark_frame() */
+    ENDS_IN_KERNEL = 1 << 9
 };
 
 struct stack_cache {
     const struct answer *answer;
     GHashTable *frame_marks;
+    GHashTable *name_marks;
     GHashTable *stack_marks;
     GHashTable *labels_by_stack;
     GHashTable *labels_by_text; /* owns the arrays */
@@ -33,6 +32,7 @@ struct stack_cache *stack_cache_new(const struct answer *answer)
     *cache = (struct stack_cache){
         .answer = answer,
         .frame_marks = g_hash_table_new(NULL, NULL),
+        .name_marks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .stack_marks = g_hash_table_new(NULL, NULL),
         .labels_by_stack = g_hash_table_new(NULL, NULL),
         .labels_by_text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_json),
@@ -44,6 +44,7 @@ struct stack_cache *stack_cache_new(const struct answer *answer)
 void stack_cache_free(struct stack_cache *cache)
 {
     g_hash_table_unref(cache->frame_marks);
+    g_hash_table_unref(cache->name_marks);
     g_hash_table_unref(cache->stack_marks);
     g_hash_table_unref(cache->labels_by_stack);
     g_hash_table_unref(cache->labels_by_text);
@@ -67,27 +68,32 @@ static char *label_of(const struct selection *selection, const struct frame *fra
     return frame_label(&shown, LABEL_SUFFIX | (selection->lines ? LABEL_LINE : 0));
 }
 
-static bool matches_any(struct stack_cache *cache, GPtrArray *patterns, const struct frame *frame)
+static unsigned mark(struct stack_cache *cache, const struct frame *frame)
 {
-    g_autofree char *label = patterns->len ? label_of(cache->answer->selection, frame) : NULL;
-    int matched = 0;
-    for (guint i = 0; i < patterns->len && matched == 0 && cache->status == 0; i++) {
-        matched = pattern_match(patterns->pdata[i], frame->name, &cache->error);
-        if (matched == 0)
-            matched = pattern_match(patterns->pdata[i], label, &cache->error);
-        cache->status = MIN(matched, 0);
-    }
-    return matched > 0;
+    int marks = cache->status ?: filter_mark_frame(cache->answer->selection, frame, &cache->error);
+    cache->status = MIN(marks, 0);
+    return KNOWN | (unsigned)MAX(marks, 0);
 }
 
 static unsigned marks_of_frame(struct stack_cache *cache, struct frame *frame)
 {
-    const struct selection *selection = cache->answer->selection;
     unsigned marks = GPOINTER_TO_UINT(g_hash_table_lookup(cache->frame_marks, frame));
     if (!marks) {
-        marks = KNOWN | (matches_any(cache, selection->match, frame) ? MATCHED : 0);
-        marks |= matches_any(cache, selection->drop, frame) ? DROPPED : 0;
+        marks = mark(cache, frame);
         g_hash_table_insert(cache->frame_marks, frame, GUINT_TO_POINTER(marks));
+    }
+    return marks;
+}
+
+/* A profile's stacks start with frames for the process and thread, which patterns see too. */
+static unsigned marks_of_name(struct stack_cache *cache, enum frame_kind kind, const char *name)
+{
+    unsigned marks = GPOINTER_TO_UINT(g_hash_table_lookup(cache->name_marks, name));
+    if (!marks) {
+        struct frame frame = {.kind = kind, .name = name};
+        frame_seal(&frame);
+        marks = mark(cache, &frame);
+        g_hash_table_insert(cache->name_marks, g_strdup(name), GUINT_TO_POINTER(marks));
     }
     return marks;
 }
@@ -109,13 +115,19 @@ static unsigned marks_of_stack(struct stack_cache *cache, uint64_t stack)
     return marks;
 }
 
-bool stack_cache_selects(struct stack_cache *cache, uint64_t stack)
+bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *thread,
+                         uint64_t stack)
 {
     const struct selection *selection = cache->answer->selection;
     if (selection->match->len == 0 && selection->drop->len == 0)
         return true;
     unsigned marks = marks_of_stack(cache, stack);
-    return !(marks & DROPPED) && (marks & MATCHED || selection->match->len == 0);
+    marks |= marks_of_name(cache, FRAME_PROCESS, thread->process->about.name);
+    if (selection->group != GROUP_PROCESS) {
+        g_autofree char *label = selection_thread_label(selection, thread->name);
+        marks |= marks_of_name(cache, FRAME_THREAD, label);
+    }
+    return filter_selects(selection, marks);
 }
 
 bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack)

@@ -11,8 +11,9 @@ void stack_cache_free(struct stack_cache *cache);
 typedef struct stack_cache StackCache;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackCache, stack_cache_free)
 
-/* Whether `match` and `drop` keep the stack. */
-bool stack_cache_selects(struct stack_cache *cache, uint64_t stack);
+/* Whether `match` and `drop` keep this thread's stack, as they would in a profile. */
+bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *thread,
+                         uint64_t stack);
 
 bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack);
 

@@ -104,7 +104,7 @@ static int find_split(const char *name, const struct split **split, struct error
 
 static double weigh(const struct timeline *timeline, const struct stored_sample *sample)
 {
-    if (!stack_cache_selects(timeline->stacks, sample->stack))
+    if (!stack_cache_selects(timeline->stacks, &sample->thread, sample->stack))
         return 0;
     bool by_count = timeline->answer->selection->weight == WEIGHT_COUNT;
     return (double)(by_count ? sample->count : sample->amount);

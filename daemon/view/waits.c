@@ -45,7 +45,7 @@ static void add_wakeup(void *context, const struct stored_wakeup *wakeup)
     struct wait_table *table = context;
     const struct selection *selection = table->answer->selection;
     if ((selection->reasons && !(selection->reasons & 1U << wakeup->reason)) ||
-        !stack_cache_selects(table->stacks, wakeup->stack))
+        !stack_cache_selects(table->stacks, &wakeup->thread, wakeup->stack))
         return;
 
     json_t *stack = stack_cache_labels(table->stacks, wakeup->stack);
@@ -119,7 +119,7 @@ struct blocked_row {
 static void add_blocked(void *context, const struct stored_sample *wait)
 {
     struct wait_table *table = context;
-    if (!stack_cache_selects(table->stacks, wait->stack))
+    if (!stack_cache_selects(table->stacks, &wait->thread, wait->stack))
         return;
     struct blocked_row *row = ranking_row(
         table->rows, (struct row_key){.numbers = {wait->thread.process->id, wait->thread.tid}});

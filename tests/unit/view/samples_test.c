@@ -70,6 +70,27 @@ static void a_timeline_splits_by_mode_and_obeys_match(void **state)
     assert_number(matched, "series.1.total", 3e9);
 }
 
+static void match_and_drop_see_the_same_frames_in_every_view(void **state)
+{
+    static const struct {
+        const char *query;
+        double total_ns;
+    } cases[] = {
+        {"match=^hog$", 24e9},
+        {"drop=^hog$", 15e9},
+        {"match=^worker.1$&group=thread", 9e9},
+        {"match=^worker.[*]$&group=pool", 15e9},
+        {"match=^worker.1$", 0},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *query = g_strconcat(cases[i].query, "&from=@0&to=@60&points=1", NULL);
+        json_auto_t *functions = scene_json(*state, "functions", query);
+        json_auto_t *timeline = scene_json(*state, "timeline", query);
+        assert_number(functions, "total", cases[i].total_ns);
+        assert_number(timeline, "total.0", cases[i].total_ns);
+    }
+}
+
 static void a_heat_map_puts_a_burst_in_its_cell(void **state)
 {
     json_auto_t *answer = scene_json(*state, "heatmap", "from=@30&to=@40&match=regress");
@@ -122,6 +143,7 @@ int main(void)
         cmocka_unit_test(a_gap_in_the_baseline_is_not_taken_for_idleness),
         cmocka_unit_test(a_timeline_shows_gaps_marks_and_the_largest_series),
         cmocka_unit_test(a_timeline_splits_by_mode_and_obeys_match),
+        cmocka_unit_test(match_and_drop_see_the_same_frames_in_every_view),
         cmocka_unit_test(a_heat_map_puts_a_burst_in_its_cell),
         cmocka_unit_test(wakers_pair_stacks_and_blame_no_thread_for_an_interrupt),
         cmocka_unit_test(a_blocked_thread_has_its_stack_and_start),
