@@ -13,6 +13,12 @@
 #include "store/writer.h"
 #include "symbols/symbolizer.h"
 
+/* The part of --max-size that is kept from the store for downloaded debug files. */
+static uint64_t download_bytes(const struct daemon_settings *settings)
+{
+    return settings->debuginfod_urls && *settings->debuginfod_urls ? settings->max_bytes / 2 : 0;
+}
+
 static int open_store(struct service *service, const struct daemon_settings *settings,
                       struct error *error)
 {
@@ -21,7 +27,7 @@ static int open_store(struct service *service, const struct daemon_settings *set
         .path = settings->db,
         .bucket_ns = settings->bucket_ns,
         .retention_ns = settings->retention_ns,
-        .max_bytes = settings->max_bytes,
+        .max_bytes = settings->max_bytes - download_bytes(settings),
         .min_free_bytes = settings->min_free_bytes,
     };
 
@@ -64,6 +70,7 @@ static int open_symbolizer(struct service *service, const struct daemon_settings
         .debug_directory = settings->debug_directory,
         .debuginfod_urls = settings->debuginfod_urls,
         .debuginfod_cache = cache,
+        .debuginfod_max_bytes = download_bytes(settings),
     };
 
     return symbolizer_new(event, &options, &service->symbolizer, error);

@@ -106,6 +106,10 @@ int settings_complete(struct daemon_settings *settings, struct arguments *argume
         return result;
     if (!settings->tls_cert != !settings->tls_key)
         return error_set(error, -EINVAL, "--tls-cert and --tls-key go together; give both");
+    if (settings->debuginfod_urls && settings->max_bytes / 2 < STORE_MIN_BYTES)
+        return error_set(error, -EINVAL,
+                         "--debuginfod takes half of --max-size, which must then be %d MiB or more",
+                         2 * STORE_MIN_BYTES >> 20);
     if (!settings->token_file) {
         g_autofree char *directory = g_path_get_dirname(settings->db);
         g_autofree char *path = g_build_filename(directory, "token", NULL);

@@ -8,12 +8,7 @@
 #include "base/cleanup.h"
 #include "symbols/downloads.h"
 
-#define MAX_FILE_BYTES "1073741824"
 #define MAX_SECONDS "600"
-
-enum {
-    MAX_CACHE_BYTES = 1024 * 1024 * 1024
-};
 
 struct cached_file {
     char *path;
@@ -51,7 +46,7 @@ static void list_files(const char *build_id, GArray *files)
     }
 }
 
-static void prune_cache(void)
+static void prune_cache(int64_t max_bytes)
 {
     g_autoptr(GDir) cache = g_dir_open(".", 0, NULL);
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(struct cached_file));
@@ -65,7 +60,7 @@ static void prune_cache(void)
         const struct cached_file *file = &g_array_index(files, struct cached_file, i);
 
         kept_bytes += file->status.st_size;
-        if (kept_bytes > MAX_CACHE_BYTES)
+        if (kept_bytes > max_bytes)
             unlink(file->path);
     }
 }
@@ -81,13 +76,14 @@ int download_debug_file(const char *build_id, struct error *error)
     typeof(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
 
     g_setenv("DEBUGINFOD_CACHE_PATH", "/proc/self/cwd", TRUE);
-    g_setenv("DEBUGINFOD_MAXSIZE", MAX_FILE_BYTES, TRUE);
     g_setenv("DEBUGINFOD_MAXTIME", MAX_SECONDS, TRUE);
+
+    /* What is kept may be as large as the one file to come: half of the cache each. */
+    prune_cache(g_ascii_strtoll(g_getenv("DEBUGINFOD_MAXSIZE") ?: "0", NULL, 10));
 
     debuginfod_client *client = begin && find ? begin() : NULL;
     AUTO_FD fd = client ? find(client, (const unsigned char *)build_id, 0, NULL) : -ENOMEM;
 
-    prune_cache();
     if (fd < 0)
         return error_set(error, fd, "cannot fetch the debug file of build %s from debuginfod: %s",
                          build_id, strerror(-fd));

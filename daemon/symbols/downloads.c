@@ -74,7 +74,10 @@ static char **make_environment(const struct downloads_options *options)
     static const char *const passed[] = {"http_proxy", "https_proxy",   "HTTPS_PROXY", "no_proxy",
                                          "NO_PROXY",   "SSL_CERT_FILE", "SSL_CERT_DIR"};
     char **environment = g_environ_setenv(NULL, "DEBUGINFOD_URLS", options->urls, TRUE);
+    const uint64_t cache_bytes = options->max_bytes ?: DOWNLOADS_MAX_BYTES;
+    g_autofree char *file_bytes = g_strdup_printf("%" G_GUINT64_FORMAT, cache_bytes / 2);
 
+    environment = g_environ_setenv(environment, "DEBUGINFOD_MAXSIZE", file_bytes, TRUE);
     environment = g_environ_setenv(environment, "DEBUGINFOD_CACHE_PATH", options->directory, TRUE);
     for (size_t i = 0; i < G_N_ELEMENTS(passed); i++)
         if (g_getenv(passed[i]))

@@ -7,6 +7,8 @@
 
 #include "symbols/child.h"
 
+#define DOWNLOADS_MAX_BYTES (UINT64_C(1) << 30)
+
 struct downloads;
 
 struct downloads_options {
@@ -16,6 +18,7 @@ struct downloads_options {
     uint64_t *counters;
     void (*on_done)(const char *build_id, void *data); /* whether or not it was found */
     void *data;
+    uint64_t max_bytes; /* of the directory; 0 for DOWNLOADS_MAX_BYTES */
 };
 
 int downloads_new(sd_event *event, const struct downloads_options *options, struct downloads **out,

@@ -66,7 +66,8 @@ static int start_downloads(sd_event *event, const struct symbolizer_options *opt
                                                 symbolizer->download_directory,
                                                 symbolizer->counters,
                                                 on_download,
-                                                symbolizer};
+                                                symbolizer,
+                                                options->debuginfod_max_bytes};
 
     return downloads_new(event, &downloads, &symbolizer->downloads, error);
 }

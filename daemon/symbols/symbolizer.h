@@ -23,13 +23,14 @@ struct jit_map;
 struct unwind_row;
 
 struct symbolizer_options {
-    const char *program;          /* run as the reader; NULL for this executable */
-    uid_t uid;                    /* whom readers run as when we are root; 0 for nobody */
-    gid_t gid;                    /* likewise */
-    const char *debug_directory;  /* NULL for /usr/lib/debug */
-    const char *debuginfod_urls;  /* separated by spaces; NULL or empty for no downloads */
-    const char *debuginfod_cache; /* a directory for downloads; needed with `debuginfod_urls` */
-    uint64_t stall_ns;            /* a reader's time for one request; 0 for 30 s */
+    const char *program;           /* run as the reader; NULL for this executable */
+    uid_t uid;                     /* whom readers run as when we are root; 0 for nobody */
+    gid_t gid;                     /* likewise */
+    const char *debug_directory;   /* NULL for /usr/lib/debug */
+    const char *debuginfod_urls;   /* separated by spaces; NULL or empty for no downloads */
+    const char *debuginfod_cache;  /* a directory for downloads; needed with `debuginfod_urls` */
+    uint64_t debuginfod_max_bytes; /* of that directory; 0 for 1 GiB */
+    uint64_t stall_ns;             /* a reader's time for one request; 0 for 30 s */
 };
 
 int symbolizer_new(sd_event *event, const struct symbolizer_options *options,

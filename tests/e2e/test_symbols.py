@@ -143,10 +143,14 @@ def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopbac
     daemon.stop()
 
     url = start_debuginfod(sandbox, files=2)
-    daemon = Daemon(sandbox, "--hz", 997, "--debuginfod", url)
+    oversized = Path(f"{daemon.db}.debuginfod/00/debuginfo")  # past its quarter of --max-size
+    oversized.parent.mkdir(parents=True)
+    oversized.parent.chmod(0o777)
+    oversized.write_bytes(bytes(5 << 20))
+    daemon = Daemon(sandbox, "--hz", 997, "--debuginfod", url, "--max-size", "16MiB")
     sandbox.spawn(running, 60)
     daemon.wait_for_weight(100, f"^running;.*{NAMED}")
-    assert symbol_counters(daemon)["downloads"] == 1
+    assert symbol_counters(daemon)["downloads"] == 1 and not oversized.exists()
     assert all(file.stat().st_uid != 0 for file in daemon.db.parent.glob("*.debuginfod/*/debuginfo"))
 
     result = pilotlight("resymbolize", "--db", daemon.db, "--debuginfod", url)
