@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "http/listen.h"
 #include "service/service.h"
 
 struct configuration {
@@ -33,7 +34,9 @@ static struct configuration *configure(char **argv)
 
     configuration->arguments = options_parse(&daemon_command.syntax, NULL, g_strv_length(argv),
                                              argv, &configuration->settings);
-    if (settings_complete(&configuration->settings, &configuration->arguments, &error)) {
+    if (settings_complete(&configuration->settings, &configuration->arguments, &error) ||
+        http_check_address(configuration->settings.listen, configuration->settings.no_auth,
+                           &error)) {
         log_error("%s", error.message);
         return NULL;
     }

@@ -26,7 +26,7 @@ static const struct option_spec serve_options[] = {
     {"db", "FILE", "The store or snapshot, which is never changed", OPTION_TEXT, FIELD(db)},
     {"listen", "ADDR:PORT", "Where to serve HTTP", OPTION_TEXT, FIELD(listen),
      HTTP_DEFAULT_ADDRESS},
-    {"token-file", "FILE", "The access token, made if absent (default: token, beside the store)",
+    {"token-file", "FILE", "The access token, made if absent (default: one for this run only)",
      OPTION_TEXT, FIELD(token_file)},
     {"no-auth", NULL, "Ask for no token; on loopback only", OPTION_SWITCH, FIELD(no_auth)},
     {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate", OPTION_TEXT, FIELD(tls_cert)},
@@ -38,20 +38,29 @@ static const struct option_spec serve_options[] = {
     {0},
 };
 
-/* A store may lie where we cannot write. Then a person at a terminal gets a token for this run. */
-static int load_tokens(const struct serve_settings *settings, struct tokens *tokens,
-                       struct error *error)
+/* Scripts need the token too, and a log must not hold it, so it goes to a private file. */
+static int make_passing_token(struct tokens *tokens, char **path, struct error *error)
 {
-    g_autofree char *directory = g_path_get_dirname(settings->db);
-    g_autofree char *beside = g_build_filename(directory, "token", NULL);
-    const char *path = settings->token_file ? settings->token_file : beside;
-    int result = tokens_load_or_create(path, tokens, error);
+    g_autoptr(GError) failure = NULL;
+    AUTO_FD fd = g_file_open_tmp("pilotlight-token-XXXXXX", path, &failure);
+    if (fd < 0)
+        return error_set(error, -EIO, "%s; set TMPDIR, or give --token-file", failure->message);
+    int result = token_generate(tokens->full, error);
+    if (result == 0 && dprintf(fd, "%s\n", tokens->full) < 0)
+        return error_set(error, -EIO, "cannot write %s: %m; set TMPDIR, or give --token-file",
+                         *path);
+    return result;
+}
+
+/* Writes nothing beside the store. `*temporary` is a file to remove at the end, or stays NULL. */
+static int load_tokens(const struct serve_settings *settings, struct tokens *tokens,
+                       char **temporary, struct error *error)
+{
+    int result = settings->token_file ? tokens_load_or_create(settings->token_file, tokens, error)
+                                      : make_passing_token(tokens, temporary, error);
     if (result == 0)
-        log_info("the token is in %s", path);
-    if (result == 0 || settings->token_file || !isatty(STDERR_FILENO))
-        return result;
-    *tokens = (struct tokens){0};
-    return token_generate(tokens->full, error);
+        log_info("the token is in %s", settings->token_file ?: *temporary);
+    return result;
 }
 
 static int read_pem(const char *path, char **text, struct error *error)
@@ -90,7 +99,8 @@ static int serve_until_signal(const struct http_options *options, struct error *
     return 0;
 }
 
-static int serve(const struct serve_settings *settings, const char *db_path, struct error *error)
+static int serve(const struct serve_settings *settings, const char *db_path, char **token_file,
+                 struct error *error)
 {
     struct tokens tokens = {0};
     g_autofree char *cert = NULL;
@@ -102,7 +112,7 @@ static int serve(const struct serve_settings *settings, const char *db_path, str
     if (result == 0)
         result = read_pem(settings->tls_key, &key, error);
     if (result == 0 && !settings->no_auth)
-        result = load_tokens(settings, &tokens, error);
+        result = load_tokens(settings, &tokens, token_file, error);
     if (result < 0)
         return result;
 
@@ -131,13 +141,16 @@ static int run_serve(void *data, struct arguments *arguments)
 
     struct error error;
     g_autofree char *copy = NULL;
+    g_autofree char *token_file = NULL;
     int status = EXIT_FAILURE;
     if (store_prepare(settings->db, &copy, &error) == 0) {
-        int result = serve(settings, copy ? copy : settings->db, &error);
+        int result = serve(settings, copy ? copy : settings->db, &token_file, &error);
         status = result == -EINVAL ? EXIT_USAGE : result < 0;
     }
     if (copy)
         unlink(copy);
+    if (token_file)
+        unlink(token_file);
     if (status != EXIT_SUCCESS)
         log_error("%s", error.message);
     return status;

@@ -11,6 +11,7 @@
 enum {
     HTTP_OK = 200,
     HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
     CONNECT_TIMEOUT_S = 10,
     REFUSAL_LIMIT_BYTES = 8192
 };
@@ -79,6 +80,10 @@ static int report_refusal(const struct http_client *client, const char *body, st
     if (!message)
         return error_set(error, -EPROTO, "%s answered with status %ld; is it a pilotlight daemon?",
                          client->base_url, status);
+    if (status == HTTP_UNAUTHORIZED)
+        return error_set(error, -EACCES,
+                         "the token is missing or wrong; name the token of %s with --token-file",
+                         client->base_url);
     g_autofree char *printable = escape_terminal(message);
     return error_set(error, status == HTTP_BAD_REQUEST ? -EINVAL : -EIO, "%s", printable);
 }

@@ -57,20 +57,35 @@ static int resolve(const char *text, Addresses **addresses, struct error *error)
     return 0;
 }
 
-int http_listen(const char *address, bool no_auth, struct error *error)
+static int resolve_allowed(const char *address, bool no_auth, Addresses **found,
+                           struct error *error)
 {
-    g_autoptr(Addresses) found = NULL;
-    int result = resolve(address, &found, error);
+    int result = resolve(address, found, error);
     if (result < 0)
         return result;
 
     union address wanted = {0};
-    memcpy(&wanted, found->ai_addr, MIN(found->ai_addrlen, sizeof wanted));
+    memcpy(&wanted, (*found)->ai_addr, MIN((*found)->ai_addrlen, sizeof wanted));
     if (no_auth && !is_loopback(&wanted))
         return error_set(error, -EINVAL,
                          "--no-auth would open every profile to all who can reach %s; "
                          "drop it, or listen on loopback",
                          address);
+    return 0;
+}
+
+int http_check_address(const char *address, bool no_auth, struct error *error)
+{
+    g_autoptr(Addresses) found = NULL;
+    return resolve_allowed(address, no_auth, &found, error);
+}
+
+int http_listen(const char *address, bool no_auth, struct error *error)
+{
+    g_autoptr(Addresses) found = NULL;
+    int result = resolve_allowed(address, no_auth, &found, error);
+    if (result < 0)
+        return result;
 
     int yes = 1;
     AUTO_FD fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

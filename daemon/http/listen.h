@@ -21,3 +21,6 @@ bool http_is_loopback(int listen_fd);
 
 /* Spells any form of --path-prefix as "" or "/a/b", for g_free(). */
 char *http_clean_prefix(const char *path_prefix);
+
+/* Refuses what http_listen() would refuse of its arguments, and binds nothing. */
+int http_check_address(const char *address, bool no_auth, struct error *error);

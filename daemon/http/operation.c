@@ -102,14 +102,31 @@ static void ask_collector(struct exchange *exchange, const struct control_reques
         reply_json(exchange, MHD_HTTP_OK, answer);
 }
 
+/* Whoever sends `pid` expects one process to pause, not the host. */
+static int refuse_parameter(void *target, const char *name, const char *value, struct error *error)
+{
+    return error_set(error, -EINVAL,
+                     "%.64s: this route acts on all collection, and takes no parameter", name);
+}
+
+static void ask_without_parameters(struct exchange *exchange, const struct control_request *request)
+{
+    struct error error;
+    int result = exchange_read_parameters(exchange, refuse_parameter, NULL, &error);
+    if (result < 0)
+        reply_failure(exchange, result, &error);
+    else
+        ask_collector(exchange, request);
+}
+
 void route_pause(struct exchange *exchange)
 {
-    ask_collector(exchange, &(struct control_request){CONTROL_PAUSE});
+    ask_without_parameters(exchange, &(struct control_request){CONTROL_PAUSE});
 }
 
 void route_resume(struct exchange *exchange)
 {
-    ask_collector(exchange, &(struct control_request){CONTROL_RESUME});
+    ask_without_parameters(exchange, &(struct control_request){CONTROL_RESUME});
 }
 
 static int parse_alloc_value(struct control_request *request, const char *name, const char *value,

@@ -72,8 +72,9 @@ const char *view_format_for_path(const char *name, const char *path)
     const struct format *format = format_for_path(path);
     if (!view || !format)
         return NULL;
-    return view->has_stacks || (view->draw && g_str_equal(format->name, "svg")) ? format->name
-                                                                                : NULL;
+    /* JSON is at home in a .txt file, but in a .png it is better refused. */
+    bool is_plain = g_str_has_prefix(format->content_type, "text/plain");
+    return view->has_stacks || !is_plain ? format->name : NULL;
 }
 
 static int check_baseline(const struct view *view, const struct selection *selection,

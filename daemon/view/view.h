@@ -31,7 +31,7 @@ bool view_exists(const char *name);
 /* Lists the views with commas, for g_free(). */
 char *view_list(void);
 
-/* The format that the file's extension names, if the view has that format; else NULL. */
+/* The format that the file's extension asks of the view, which may lack it; NULL for its usual. */
 const char *view_format_for_path(const char *name, const char *path);
 
 /* Refuses, with -EINVAL, what no store could answer: call it before a wait for `seconds`. */

@@ -6,7 +6,9 @@ import os
 import pty
 import select
 import socket
+import socket
 import struct
+import subprocess
 import termios
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -142,6 +144,43 @@ def test_a_snapshot_is_served_elsewhere_with_the_selection_alone_and_stays_uncha
     assert served.request("/api/v1/profile", seconds=1).status == 400
     assert served.stop() == 0
     assert list(snapshot.parent.iterdir()) == [snapshot] and snapshot.read_bytes() == content
+
+
+def test_serve_without_a_token_file_leaves_nothing_behind(history: History) -> None:
+    sandbox, daemon, span = history
+    snapshot, scratch = sandbox.directory / "kept" / "snapshot.db", sandbox.directory / "scratch"
+    snapshot.parent.mkdir()
+    scratch.mkdir()
+    snapshot.write_bytes(daemon.request("/api/v1/snapshot", "GET", None, **span).body)
+    command = [PILOTLIGHT, "serve", "--db", snapshot, "--listen", "127.0.0.1:0"]
+    serve = sandbox.spawn_outside(*command, stderr=subprocess.PIPE, env={"TMPDIR": str(scratch)})
+    assert serve.stderr
+    token, url = (serve.stderr.readline().split()[-1] for _ in range(2))
+    assert os.path.dirname(token) == str(scratch) and os.stat(token).st_mode & 0o777 == 0o600
+    assert "spinner_b" in pilotlight("query", "--url", url, "--token-file", token, check=True).stdout
+    assert "--token-file" in pilotlight("query", "--url", url).stderr
+    serve.terminate()
+    assert serve.wait() == 0
+    assert list(snapshot.parent.iterdir()) == [snapshot] and not list(scratch.iterdir())
+
+
+def test_mistakes_are_refused_before_anything_is_done(history: History) -> None:
+    sandbox, daemon, _ = history
+    assert daemon.request("/api/v1/pause", "POST", pid=1).status == 400
+
+    picture = sandbox.directory / "scheduler.png"
+    assert pilotlight("query", "scheduler", "--db", daemon.db, "-o", picture).returncode == 2
+    assert not picture.exists()
+
+    db = sandbox.directory / "unmade" / "profiles.db"
+    for mistake in (["--listen", "7420"], ["--listen", "127.0.0.1:0", "--debuginfod", daemon.url, "--max-size", "6M"]):
+        result = pilotlight("daemon", "--config", "/dev/null", "--cgroup", sandbox.cgroup, "--db", db, *mistake)
+        assert result.returncode == 2 and not db.parent.exists(), result
+
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        doctor = ["doctor", "--config", "/dev/null", "--db", str(daemon.db), "--listen"]
+        assert "MISSING  port" in pilotlight(*doctor, f"127.0.0.1:{other.getsockname()[1]}").stdout
+        assert "ok       port" in pilotlight(*doctor, daemon.url.removeprefix("http://")).stdout
 
 
 def test_top_redraws_on_a_key_and_gives_the_terminal_back(history: History) -> None:
