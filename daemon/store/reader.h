@@ -11,6 +11,8 @@
  * and long waits after them. A visitor may call the reader's look-ups, but no store_read_*. */
 #pragma once
 
+#include <stdio.h>
+
 #include <glib.h>
 
 #include "base/error.h"
@@ -201,8 +203,8 @@ struct store_bucket {
 int store_next_bucket(struct store_reader *reader, uint64_t after, struct store_bucket *bucket,
                       struct error *error);
 
-/* Writes a new store at `path`, which must be absent or empty. It holds every kind of data for the
+/* Writes the bytes of a new store to `out`. It holds every kind of data for the
  * selected range, processes and threads, and of other processes only those that woke or delayed
  * them. Returns -EFBIG if that is more than `max_bytes`. */
-int store_write_snapshot(struct store_reader *reader, const struct selection *selection,
-                         const char *path, uint64_t max_bytes, struct error *error);
+int store_write_snapshot(struct store_reader *reader, const struct selection *selection, FILE *out,
+                         uint64_t max_bytes, struct error *error);

@@ -2,6 +2,7 @@
  * both, and only the dictionary entries that the copied rows use go along. */
 #include "store/file.h"
 #include "store/marks.h"
+#include "store/schema.h"
 #include "store/select.h"
 #include "store/writer.h"
 
@@ -179,7 +180,6 @@ static void copy_all(struct snapshot *snapshot, uint64_t max_bytes)
     const struct selection *selection = snapshot->selector.selection;
     struct sql *target = &snapshot->file.sql;
 
-    sql_script(target, "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
     if (max_bytes)
         store_file_limit_database(&snapshot->file, max_bytes);
     sql_script(target, "BEGIN");
@@ -198,28 +198,48 @@ static void copy_all(struct snapshot *snapshot, uint64_t max_bytes)
     sql_script(target, "COMMIT");
 }
 
-int store_write_snapshot(struct store_reader *reader, const struct selection *selection,
-                         const char *path, uint64_t max_bytes, struct error *error)
+/* In memory, so that the daemon writes no file that --max-size does not count. */
+static void open_in_memory(struct sql *sql)
+{
+    sql_open(sql, ":memory:", SQLITE_OPEN_READWRITE, NULL);
+    /* This keeps the pages in one block, which can be written out without a copy. */
+    sqlite3_deserialize(sql->db, "main", NULL, 0, 0,
+                        SQLITE_DESERIALIZE_RESIZEABLE | SQLITE_DESERIALIZE_FREEONCLOSE);
+    schema_migrate(&store_schema, sql);
+}
+
+static int write_pages(struct sql *sql, FILE *out, struct error *error)
+{
+    sqlite3_int64 size = 0;
+    const uint8_t *pages = sqlite3_serialize(sql->db, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+
+    if (!pages)
+        return error_set(error, -ENOMEM, "out of memory; select less");
+    fwrite(pages, 1, (size_t)size, out);
+    return 0;
+}
+
+int store_write_snapshot(struct store_reader *reader, const struct selection *selection, FILE *out,
+                         uint64_t max_bytes, struct error *error)
 {
     struct snapshot snapshot = {.pids = g_hash_table_new(NULL, NULL)};
-    int result = store_file_size(path)
-                     ? error_set(error, -EEXIST, "%s exists: choose another name", path)
-                     : store_file_open(&snapshot.file, path, NULL, error);
 
     for (int table = 0; table < TABLE_COUNT; table++)
         snapshot.used[table] = g_hash_table_new(NULL, NULL);
-    if (result == 0) {
-        selector_init(&snapshot.selector, reader,
-                      &(struct store_query){selection, detail_for(selection)}, true);
-        copy_all(&snapshot, max_bytes);
-        result = sql_status(reader->sql.failure ? &reader->sql : &snapshot.file.sql, error);
-    }
+    open_in_memory(&snapshot.file.sql);
+    selector_init(&snapshot.selector, reader,
+                  &(struct store_query){selection, detail_for(selection)}, true);
+    copy_all(&snapshot, max_bytes);
+
+    int result = sql_status(reader->sql.failure ? &reader->sql : &snapshot.file.sql, error)
+                     ?: write_pages(&snapshot.file.sql, out, error);
+
     if (result == -ENOSPC)
         result = error_set(error, -EFBIG,
-                           "the snapshot is too big for its limit or for the disk: select a "
+                           "the snapshot is too big for its limit: select a "
                            "shorter range or fewer processes");
     selector_clear(&snapshot.selector);
-    store_file_close(&snapshot.file);
+    sql_close(&snapshot.file.sql);
     for (int table = 0; table < TABLE_COUNT; table++)
         g_hash_table_unref(snapshot.used[table]);
     g_hash_table_unref(snapshot.pids);

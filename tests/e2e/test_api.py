@@ -159,6 +159,8 @@ def test_serve_without_a_token_file_leaves_nothing_behind(history: History) -> N
     assert os.path.dirname(token) == str(scratch) and os.stat(token).st_mode & 0o777 == 0o600
     assert "spinner_b" in pilotlight("query", "--url", url, "--token-file", token, check=True).stdout
     assert "--token-file" in pilotlight("query", "--url", url).stderr
+    copy = ["query", "snapshot", "--db", str(snapshot), "-o", str(sandbox.directory / "copy.db")]
+    pilotlight(*copy, check=True, env={"TMPDIR": str(scratch / "absent")})  # it needs no temporary file
     serve.terminate()
     assert serve.wait() == 0
     assert list(snapshot.parent.iterdir()) == [snapshot] and not list(scratch.iterdir())

@@ -2,6 +2,7 @@
 #include <glib/gstdio.h>
 #include <zstd.h>
 
+#include "base/cleanup.h"
 #include "host.h"
 #include "store/file.h"
 #include "store/reader_state.h"
@@ -99,9 +100,9 @@ static int take_snapshot(struct rig *rig, const char *path, const struct selecti
                          uint64_t max_bytes)
 {
     g_autoptr(StoreReader) reader = open_reader(rig->options.path);
+    g_autoptr(FILE) out = fopen(path, "we");
 
-    unlink(path);
-    return store_write_snapshot(reader, selection, path, max_bytes, NULL);
+    return store_write_snapshot(reader, selection, out, max_bytes, NULL);
 }
 
 static void a_snapshot_holds_the_selection_and_nothing_else(void **state)
