@@ -107,7 +107,8 @@ def test_no_probe_or_semaphore_stays_behind(sandbox: Sandbox, ending: str) -> No
 
 @pytest.mark.guest
 def test_both_kinds_of_probe_work_on_this_kernel(sandbox: Sandbox) -> None:
-    daemon = Daemon(sandbox, "--hz", 49, "--alloc-budget", 100)
+    # Reading the C library's debug file would take a guest longer than stacks wait for their names.
+    daemon = Daemon(sandbox, "--hz", 49, "--alloc-budget", 100, "--debug-dir", sandbox.directory)
     for source in [PROBE, "malloc"]:
         process = start(sandbox, workload("allocate"), "malloc")
         # In a guest the server may tire of waiting for the collector, which goes on all the same.
