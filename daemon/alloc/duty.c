@@ -11,7 +11,10 @@
 #define SAVINGS_NS (2.0 * NS_PER_SECOND)
 /* Estimates rest on about this much CPU time in windows. */
 #define MEMORY_NS (200.0 * NS_PER_MS)
-#define DOMINANT_SHARE 0.5
+/* A hit is timed in a tight loop, with a program that returns at once. In a JVM it costs twice
+ * that. */
+#define COST_MARGIN 2
+#define DOMINANT_SHARE (1.0 / 3)
 
 struct duty duty_start(double budget_percent)
 {
@@ -27,6 +30,7 @@ static void settle(struct duty *duty, struct stretch stretch, double cost_ns)
 {
     double earned_ns = duty->budget * MAX(stretch.cpu_ns, IDLE_LOAD * stretch.wall_ns);
 
+    cost_ns = MIN(COST_MARGIN * cost_ns, MAX(cost_ns, stretch.cpu_ns));
     duty->credit_ns = MIN(duty->credit_ns + earned_ns - cost_ns, duty->budget * SAVINGS_NS);
 }
 

@@ -74,17 +74,17 @@ static void a_storm_costs_its_budget_and_gives_a_lower_bound(void **state)
 
 static void an_estimate_takes_out_the_probes_time(void **state)
 {
-    struct program program = {.own_ns = 2 * HIT_NS, .load = 0.5};
+    struct program program = {.own_ns = 4 * HIT_NS, .load = 0.5};
     struct duty duty = simulate(&program, 2);
 
     assert_false(duty_gives_lower_bound(&duty));
     assert_float_equal(program.reported_bytes / program.true_bytes, 1, 0.001);
-    assert_float_equal(program.probe_ns / program.cpu_ns, 0.02, 0.002);
+    assert_float_equal(program.probe_ns / program.cpu_ns, 0.01, 0.001);
 }
 
 static void probes_stay_while_they_are_affordable(void **state)
 {
-    struct program light = {.own_ns = 100 * HIT_NS, .load = 1};
+    struct program light = {.own_ns = 200 * HIT_NS, .load = 1};
     struct program idle = {.own_ns = 20, .load = 0.001};
     struct program unlimited = {.own_ns = 20, .load = 1};
 
