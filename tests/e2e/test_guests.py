@@ -11,24 +11,28 @@ from vm.guest import run_in_guest
 from vm.kernels import KERNELS
 
 
-def pytest_in_guest(version: str, marks: str, init: str = "shell") -> None:
+# Each test takes most of a minute under emulation, so `make test` runs only these.
+SPINE = ["tests/e2e/test_host_changes.py", "tests/e2e/test_scheduler.py", "tests/e2e/test_unwinding.py"]
+
+
+def pytest_in_guest(version: str, *selection: str, init: str = "shell") -> None:
     classes()  # compiling in a guest would take minutes
-    command = [sys.executable, "-B", "-m", "pytest", "-c", "tests/pytest.ini", "--color=no", "--assert=plain"]
-    assert run_in_guest(version, [*command, "--no-skips", "-m", marks, "tests/e2e"], init) == 0
+    command = [sys.executable, "-B", "-m", "pytest", "-c", "tests/pytest.ini", "--color=no", "--no-skips"]
+    assert run_in_guest(version, [*command, *selection], init) == 0
 
 
 @pytest.mark.parametrize("version", KERNELS)
-def test_the_guest_tests_pass_on(version: str) -> None:
-    pytest_in_guest(version, "not full and not systemd")
+def test_the_spine_works_on(version: str) -> None:
+    pytest_in_guest(version, "-m", "not full", *SPINE)
 
 
 @pytest.mark.full
 @pytest.mark.parametrize("version", KERNELS)
-def test_the_long_guest_tests_pass_on(version: str) -> None:
-    pytest_in_guest(version, "full and not systemd")
+def test_everything_works_on(version: str) -> None:
+    pytest_in_guest(version, "-m", "not systemd", "tests/e2e")
 
 
 @pytest.mark.full
 def test_the_package_works_under_systemd() -> None:
     subprocess.run(["make", "-s", "deb"], cwd=ROOT, check=True)
-    pytest_in_guest("6.1", "systemd", init="systemd")
+    pytest_in_guest("6.1", "tests/e2e/test_systemd.py", init="systemd")

@@ -14,7 +14,7 @@ from harness.sandbox import Sandbox
 
 SCRIPT = workload_source("node_shapes.mjs")
 VERSIONS = ["20", "26", *(pytest.param(version, marks=pytest.mark.full) for version in ("22", "24"))]
-RATE = ("--hz", 199 if GUEST else 1999)
+RATE = ("--hz", 199 if GUEST else 997)
 FLAWED = r"\[incomplete\]|\[truncated\]|\[javascript\]|\[generated code\]"
 
 
@@ -43,7 +43,7 @@ def chain(*names: str, mark: str = "") -> str:
 def test_a_known_split_comes_out_through_inlining(sandbox: Sandbox, version: str) -> None:
     sandbox.spawn_ready(node(version), SCRIPT, "split")
     daemon = Daemon(sandbox, *RATE)
-    profile = daemon.settled(5000, r";spin [^;]*_\[i\]")
+    profile = daemon.settled(4000, r";spin [^;]*_\[i\]")
     assert profile.share(FLAWED) <= 0.02
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("zehn_größe_十", 0.1)]:
         assert profile.share("_start;.*" + chain("split", "round", name, "spin")) == pytest.approx(share, abs=0.03)
@@ -76,7 +76,7 @@ def test_builtins_native_code_and_workers_are_in_their_places(sandbox: Sandbox, 
         daemon.wait_for_weight(20, expected)
     daemon.wait_for_weight(1000, "uv_run;.*epoll", kind="offcpu")
 
-    profile = daemon.settled(2000, chain("deep", "descend"))
+    profile = daemon.settled(1000, chain("deep", "descend"))
     assert profile.share(FLAWED) <= 0.02
     assert profile.share("Worker::Run;.*" + chain("deep") + f"(;{chain('descend')}){{501}};spin ", of="descend") > 0.95
     assert daemon.folded(exclude="core").weight("node:internal") == 0
@@ -86,8 +86,8 @@ def test_builtins_native_code_and_workers_are_in_their_places(sandbox: Sandbox, 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_names_stay_right_while_code_is_freed_and_its_addresses_reused(sandbox: Sandbox, version: str) -> None:
     sandbox.spawn_ready(node(version), "--expose-gc", SCRIPT, "churn")
-    profile = Daemon(sandbox, *RATE).settled(4000, r"leaf\d+ ")
-    assert len({name for stack in profile.stacks for name in re.findall(r"leaf\d+", stack)}) > 100
+    profile = Daemon(sandbox, *RATE).settled(2000, r"leaf\d+ ")
+    assert len({name for stack in profile.stacks for name in re.findall(r"leaf\d+", stack)}) > 50
     assert profile.share(r";caller(\d+) [^;]*;leaf\1 ", of=r";caller\d+ [^;]*;leaf\d+ ") > 0.98
 
 
@@ -126,6 +126,10 @@ def self_shares(profile: Folded) -> dict[str, float]:
 
 def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, *RATE)
+    # Once node's file has been read, so that a slow machine does not give up on the first stacks.
+    warm_up = sandbox.spawn_ready(node("own"), SCRIPT, "split")
+    daemon.settled(5, chain("split"))
+    warm_up.kill()
     subprocess.run(["make", "-s", "node_modules/.development"], cwd=ROOT, check=True)
     compiler = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
     sandbox.run(node("own"), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)

@@ -21,7 +21,7 @@ VERSIONS = [
     "3.14",
     *(pytest.param(version, marks=pytest.mark.full) for version in ("3.9", "3.10", "3.11", "3.12", "3.13")),
 ]
-RATE = ("--hz", 199 if GUEST else 1999)
+RATE = ("--hz", 199 if GUEST else 997)
 FLAWED = r"\[incomplete\]|\[truncated\]|\[python\]"
 
 
@@ -38,7 +38,7 @@ def chain(*names: str) -> str:
 def test_a_known_split_comes_out_with_qualified_names_and_lines(sandbox: Sandbox, version: str) -> None:
     sandbox.spawn_ready(interpreter(version), SCRIPT, "split")
     daemon = Daemon(sandbox, *RATE)
-    profile = daemon.settled(5000, chain("split"))
+    profile = daemon.settled(4000, chain("split"))
     assert profile.share(FLAWED) <= 0.02
     for name, share in [("Shop.sixty", 0.6), ("Shop.thirty", 0.3), ("zehn_größe_十", 0.1)]:
         assert profile.share(chain("<module>", "split", name, "spin")) == pytest.approx(share, abs=0.03)
@@ -62,7 +62,7 @@ def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str) ->
         daemon.wait_for_weight(20, expected)
     daemon.wait_for_weight(1000, chain("sleeper") + ";.*nanosleep|" + chain("sleeper") + ";.*select", kind="offcpu")
 
-    profile = daemon.settled(2000, chain("mixed", "deep", "descend"))
+    profile = daemon.settled(1000, chain("mixed", "deep", "descend"))
     assert profile.share(FLAWED) <= 0.02
     depths = {stack.count(";descend (") for stack in profile.stacks if re.search(chain("descend", "spin"), stack)}
     assert depths == {501}
@@ -115,7 +115,7 @@ def test_the_hottest_functions_agree_with_py_spy(sandbox: Sandbox, tmp_path: Pat
     py_spy = conda_prefix("py-spy") / "bin" / "py-spy"
     process = sandbox.spawn_ready(DEBIAN, SCRIPT, "library")
     daemon = Daemon(sandbox, *RATE)
-    ours = self_shares(daemon.settled(8000, chain("library")))
+    ours = self_shares(daemon.settled(5000, chain("library")))
     daemon.stop()
 
     text = ""

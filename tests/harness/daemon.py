@@ -123,6 +123,6 @@ class Daemon:
         return profile
 
     def settled(self, weight: float, pattern: str, **query: Any) -> Folded:
-        """A profile of that weight, which begins once stacks that match `pattern` have been seen."""
-        self.wait_for_weight(5, pattern)
+        """A profile of that weight, which begins once whole stacks that match `pattern` have been seen."""
+        self.wait_for_weight(5, rf"^(?!.*\[incomplete\]).*(?:{pattern})")
         return self.wait_for_weight(weight, from_=f"{time.time():.3f}", **query)
