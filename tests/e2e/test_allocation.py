@@ -12,7 +12,7 @@ import pytest
 from harness.allocation import JVM_FLAG, do_rounds, has_breakpoints, wait_until_armed, watch_of
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
-from harness.java import container, java_command, jdk, only_child, start_java
+from harness.java import container, java_command, jdk, only_child, start_java, versions
 from harness.paths import GUEST, PILOTLIGHT, workload, workload_source
 from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
@@ -162,7 +162,7 @@ def test_refusals_say_what_to_do(sandbox: Sandbox, daemon: Daemon) -> None:
     assert PROBE in daemon.request("/api/v1/alloc", "POST", pid=native, source="malloc").body.decode()
 
 
-@pytest.mark.parametrize("version", [17, 25])
+@pytest.mark.parametrize("version", versions(17, full=(17, 25)))
 @pytest.mark.parametrize("budget", [100, 5])
 def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int, budget: int) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", budget)
