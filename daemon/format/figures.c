@@ -11,9 +11,18 @@ enum {
     MAX_DECIMALS = 30
 };
 
+static bool is_whole(double value)
+{
+    return value == floor(value) && fabs(value) < 1e18;
+}
+
 static void append_exact(GString *text, double value)
 {
-    int digits = value == 0 ? 0 : (int)floor(log10(fabs(value))) + 1;
+    if (is_whole(value)) {
+        g_string_append_printf(text, "%" PRId64, (int64_t)value);
+        return;
+    }
+    int digits = (int)floor(log10(fabs(value))) + 1;
 
     g_string_append_printf(text, "%.*f",
                            CLAMP(SIGNIFICANT_DIGITS - digits, MIN_DECIMALS, MAX_DECIMALS), value);
@@ -25,7 +34,7 @@ static void append_exact(GString *text, double value)
 
 void figure_write(FILE *out, double value)
 {
-    if (value == floor(value) && fabs(value) < 1e18) {
+    if (is_whole(value)) {
         fprintf(out, "%" PRId64, (int64_t)value);
         return;
     }

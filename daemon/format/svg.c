@@ -131,10 +131,15 @@ static void write_boxes(const struct picture *picture)
         write_series(picture, "weight", &picture->weights[i * picture->slices]);
         fputs("><title>", out);
         write_tooltip(picture, box, base_scale);
-        fprintf(out,
-                "</title><rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"#%06x\"/>"
-                "<text class=\"on-box\" x=\"%.1f\" y=\"%d\">",
-                x, y, width, ROW_HEIGHT - 1, box->colour, x + 3, y + SVG_FONT_SIZE);
+        /* In tenths of a pixel, since printing doubles would take much of the time. */
+        long left = lround(10 * x);
+        long span = lround(10 * width);
+        fprintf(
+            out,
+            "</title><rect x=\"%ld.%ld\" y=\"%d\" width=\"%ld.%ld\" height=\"%d\" fill=\"#%06x\"/>"
+            "<text class=\"on-box\" x=\"%ld\" y=\"%d\">",
+            left / 10, left % 10, y, span / 10, span % 10, ROW_HEIGHT - 1, box->colour,
+            left / 10 + 3, y + SVG_FONT_SIZE);
         svg_fitted_text(out, box->label, width - 4);
         fputs("</text></g>\n", out);
     }

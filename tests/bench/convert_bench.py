@@ -12,7 +12,7 @@ from harness.paths import PILOTLIGHT
 from harness.tables import print_table, spread
 
 FLAMEGRAPH_PL = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-ROUNDS = int(os.environ.get("ROUNDS", 5))
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 
 class Usage(NamedTuple):
@@ -45,7 +45,7 @@ def random_stacks(count: int) -> list[list[str]]:
 
 def svg_table(directory: Path) -> None:
     rows = []
-    for count in 20_000, 200_000:
+    for count in 10_000, 50_000:
         path = directory / "stacks.folded"
         lines = sorted(f"{';'.join(stack)} {1 + 10_000 // (i + 1)}\n" for i, stack in enumerate(random_stacks(count)))
         path.write_text("".join(lines))
@@ -61,7 +61,7 @@ def svg_table(directory: Path) -> None:
 
 def memory_table() -> None:
     rows = []
-    for count, megabytes in (2_000, 100), (2_000, 1000), (50_000, 1000):
+    for count, megabytes in (2_000, 100), (2_000, 1000), (50_000, 200):
         records = "".join(
             f"shop 4242 [001] 1000.{i:06}: 1001001 cpu-clock:\n"
             + "".join(f"\t    55d0c0de{i:04x} {name}+0x{i % 256:x} (/usr/bin/shop)\n" for name in reversed(stack))

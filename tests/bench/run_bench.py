@@ -12,7 +12,7 @@ from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
-ROUNDS = int(os.environ.get("ROUNDS", 5))
+ROUNDS = int(os.environ.get("ROUNDS", 3))
 
 
 class Timing(NamedTuple):

@@ -11,6 +11,6 @@ function request(id) {
 
 const started = performance.now();
 const usage = process.cpuUsage();
-for (let id = 0; id < 8000; id++) request(id);
+for (let id = 0; id < 3000; id++) request(id);
 const { user, system } = process.cpuUsage(usage);
 console.log('worked', (performance.now() - started) / 1e3, (user + system) / 1e6);

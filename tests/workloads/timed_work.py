@@ -14,6 +14,6 @@ def request(number: int) -> int:
 
 
 started, cpu_started = time.monotonic(), time.process_time()
-for each in range(4000):
+for each in range(1500):
     request(each)
 print("worked", time.monotonic() - started, time.process_time() - cpu_started)

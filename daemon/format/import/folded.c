@@ -67,19 +67,19 @@ static uint32_t frame_for(struct folded *folded, const char *label)
 static int find_stack(struct folded *folded, char *line, size_t length, uint32_t *stack)
 {
     struct known_prefix prefix = {.stack = STACK_ROOT};
-    size_t limit = MIN(length, folded->previous->len);
-    size_t common = 0;
     guint depth = 0;
     int result = 0;
 
-    while (common < limit && line[common] == folded->previous->str[common])
-        common++;
-    while (depth < folded->prefixes->len &&
-           g_array_index(folded->prefixes, struct known_prefix, depth).end <= common)
-        prefix = g_array_index(folded->prefixes, struct known_prefix, depth++);
+    for (; depth < folded->prefixes->len; depth++) {
+        struct known_prefix next = g_array_index(folded->prefixes, struct known_prefix, depth);
+        if (next.end > length ||
+            memcmp(line + prefix.end, folded->previous->str + prefix.end, next.end - prefix.end))
+            break;
+        prefix = next;
+    }
     g_array_set_size(folded->prefixes, depth);
-    g_string_append_len(g_string_truncate(folded->previous, common), line + common,
-                        (gssize)(length - common));
+    g_string_append_len(g_string_truncate(folded->previous, prefix.end), line + prefix.end,
+                        (gssize)(length - prefix.end));
     while (prefix.end < length && result == 0) {
         char *label = line + prefix.end;
         char *end = strchr(label, ';');
@@ -117,7 +117,7 @@ static int on_line(void *context, char *line)
 
 static int read_plain(struct import *import)
 {
-    g_autoptr(GHashTable) frame_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) frame_ids = g_hash_table_new_full(names_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) previous = g_string_new(NULL);
     g_autoptr(GArray) prefixes = g_array_new(false, false, sizeof(struct known_prefix));
     struct folded folded = {import, frame_ids, previous, prefixes};

@@ -6,6 +6,7 @@
 #include "profile/runtime_name.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 enum {
     SUFFIX_LENGTH = 4
@@ -118,4 +119,9 @@ char *names_unnamed(const char *module, uint64_t offset)
 
     return *module ? g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", base, offset)
                    : g_strdup_printf("0x%" G_GINT64_MODIFIER "x", offset);
+}
+
+guint names_hash(gconstpointer name)
+{
+    return (guint)XXH3_64bits(name, strlen(name));
 }

@@ -13,6 +13,9 @@ uint32_t names_intern_label(struct profile *profile, const char *label);
 /* The name of a frame without a symbol, such as `libfoo.so+0x1a20`, for g_free(). */
 char *names_unnamed(const char *module, uint64_t offset);
 
+/* For tables of names, on which it is quicker than g_str_hash() and collides less. */
+guint names_hash(gconstpointer name);
+
 /* Remembers the frames of symbols that a tracer prints again and again. */
 struct symbol_cache;
 

@@ -32,7 +32,7 @@ struct symbol_cache *symbol_cache_new(struct profile *profile)
 
     cache->profile = profile;
     cache->chains =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+        g_hash_table_new_full(names_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     cache->key = g_string_new(NULL);
     return cache;
 }
