@@ -30,7 +30,7 @@ for (const name of ['shop.cpuprofile', 'shop.speedscope.json']) {
     await page.locator('input[type=file]').setInputFiles(convert(name, SHOP));
     await page.getByText('Sandwich').click();
     await retry(async () => {
-      const rows = await page.locator('tbody tr').allTextContents();
+      const rows = await page.locator('tr:has(td)').allTextContents();
       const shares = rows.map((row) => /\((.*?)%\).*\((.*?)%\)(\S+)/.exec(row).slice(1).join(' '));
       assert.deepEqual(shares.sort(), [
         '100 <0.01 main',
@@ -48,7 +48,7 @@ pageTest('d3-flame-graph draws the json in proportion', async (page) => {
     import { select } from 'd3-selection';
     import tree from '${convert('shop.json', SHOP)}';
     select('body').datum(tree).call(flamegraph().width(1000).transitionDuration(0));`;
-  const content = execFileSync('esbuild', ['--bundle'], { input: source, cwd: ROOT }).toString();
+  const content = execFileSync('esbuild', ['--bundle', '--loader:.css=empty'], { input: source, cwd: ROOT }).toString();
   await page.addScriptTag({ content });
   await retry(async () => {
     const widths = await page
