@@ -10,8 +10,8 @@ export default typescript.config(
   js.configs.recommended,
   { rules: { eqeqeq: 'error', 'prefer-const': 'error', 'no-var': 'error' } },
   { files: ['**/*.{js,mjs,cjs}'], languageOptions: { globals: globals.node } },
-  // These tests hand functions to the browser.
-  { files: ['tests/browser/**'], languageOptions: { globals: globals.browser } },
+  // These tests hand functions to the browser, and the SVGs carry a script.
+  { files: ['tests/browser/**', 'daemon/format/svg.js'], languageOptions: { globals: globals.browser } },
   {
     files: ['ui/**/*.{ts,tsx}'],
     extends: [typescript.configs.recommendedTypeChecked],

@@ -41,7 +41,7 @@ def time_once(command: Sequence[Word], picture: str) -> Timing:
 
 def compare(title: str, commands: dict[str, tuple[Sequence[Word], str]]) -> None:
     rounds = [{name: time_once(*command) for name, command in commands.items()} for _ in range(ROUNDS)]
-    alone = Timing(*map(statistics.median, zip(*(timings["none"] for timings in rounds))))
+    alone = Timing(*(statistics.median(column) for column in zip(*(timings["none"] for timings in rounds))))
     rows = [
         [
             name,

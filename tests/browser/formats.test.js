@@ -48,12 +48,17 @@ pageTest('d3-flame-graph draws the json in proportion', async (page) => {
     import { select } from 'd3-selection';
     import tree from '${convert('shop.json', SHOP)}';
     select('body').datum(tree).call(flamegraph().width(1000).transitionDuration(0));`;
-  const content = execFileSync('esbuild', ['--bundle', '--loader:.css=empty'], { input: source, cwd: ROOT }).toString();
+  const content = execFileSync('esbuild', ['--bundle', '--loader:.css=empty'], {
+    input: source,
+    cwd: ROOT,
+  }).toString();
   await page.addScriptTag({ content });
   await retry(async () => {
     const widths = await page
       .locator('g.frame')
-      .evaluateAll((boxes) => boxes.map((box) => [box.getAttribute('name'), box.getAttribute('width')]));
+      .evaluateAll((boxes) =>
+        boxes.map((box) => [box.getAttribute('name'), box.getAttribute('width')]),
+      );
     assert.deepEqual(Object.fromEntries(widths.map(([name, width]) => [name, Math.round(width)])), {
       root: 1000,
       main: 1000,
@@ -65,7 +70,11 @@ pageTest('d3-flame-graph draws the json in proportion', async (page) => {
   });
 });
 
-const boxOf = (page, name) => page.locator('#boxes g').filter({ hasText: `${name} (` }).last();
+const boxOf = (page, name) =>
+  page
+    .locator('#boxes g')
+    .filter({ hasText: `${name} (` })
+    .last();
 
 /** The share of the picture's width that a box takes, in percent. */
 const expectWidth = (page, name, percent) =>

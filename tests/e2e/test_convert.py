@@ -5,11 +5,12 @@ import json
 import os
 import struct
 from pathlib import Path
+from typing import Callable
 from xml.etree import ElementTree
 
 import pytest
 
-from harness.convert import convert, try_convert, weights
+from harness.convert import convert, folded, try_convert
 
 STACKS = b"app;main;parse 6\napp;main;render;write_[k] 3\napp;main 1\n"
 PERF = b"".join(
@@ -56,17 +57,17 @@ def test_inputs_merge_and_two_diff(tmp_path: Path) -> None:
     before, after = tmp_path / "before", tmp_path / "after"
     before.write_text("a;b 100\na;gone 900\n")
     after.write_text("a;b 100\na;new 900\n")
-    assert weights(before, after, "-", data=b"a;b 0.5\n") == {"a;b": 200.5, "a;gone": 900, "a;new": 900}
-    assert convert("--diff", "--format", "folded", before, after) == b"a;b 100 100\na;gone 900 0\na;new 0 900\n"
+    assert folded(before, after, "-", data=b"a;b 0.5\n") == b"a;b 200.5\na;gone 900\na;new 900\n"
+    assert folded("--diff", before, after) == b"a;b 100 100\na;gone 900 0\na;new 0 900\n"
     rows = convert("--diff", "--format", "text", before, after).decode().splitlines()[3:]
     assert sorted(row.split() for row in rows) == [["-900", "900", "0", "gone"], ["900", "0", "900", "new"]]
     assert b"cannot show a diff" in try_convert("--diff", "--format", "cpuprofile", before, after).stderr
 
 
 def test_records_can_be_selected_by_process_and_time() -> None:
-    assert weights("--comm", "web", data=PERF) == {"web;f": 100, "web;h": 400}
-    assert weights("--pid", 20, "--weight", "count", data=PERF) == {"db;g": 1}
-    assert weights("--from", 2, "--to", 3, data=PERF) == {"db;g": 200}
+    assert folded("--comm", "web", data=PERF) == b"web;f 100\nweb;h 400\n"
+    assert folded("--pid", 20, "--weight", "count", data=PERF) == b"db;g 1\n"
+    assert folded("--from", 2, "--to", 3, data=PERF) == b"db;g 200\n"
     assert b"no PIDs" in try_convert("--pid", 1, data=STACKS).stderr
 
 
@@ -108,11 +109,11 @@ def test_a_wrong_flag_is_a_usage_error_that_names_it(words: str) -> None:
     "limit", ["deeper than the limit", "longer than the limit", "inflates to more than", "past the limit"]
 )
 def test_input_past_a_limit_is_refused(limit: str) -> None:
-    data = {
+    inputs: dict[str, Callable[[], bytes]] = {
         "deeper than the limit": lambda: b"f;" * 50001 + b" 1\n",
         "longer than the limit": lambda: b"a 1\n" + b"x" * (17 << 20),
         "inflates to more than": lambda: gzip.compress(b"a 1\n") + gzip.compress((b" " * 4095 + b"\n") * 256) * 4096,
         "past the limit": lambda: b'{"nodes":' + b"[" * 300000,
-    }[limit]()
-    done = try_convert(data=data)
+    }
+    done = try_convert(data=inputs[limit]())
     assert done.returncode == 1 and limit in done.stderr.decode()

@@ -20,7 +20,11 @@ def convert(*words: Word, data: Optional[bytes] = None) -> bytes:
     return done.stdout
 
 
+def folded(*words: Word, data: Optional[bytes] = None) -> bytes:
+    return convert("--format", "folded", *words, data=data)
+
+
 def weights(*words: Word, data: Optional[bytes] = None) -> dict[str, Decimal]:
     """Each stack's exact weight, by way of folded text."""
-    lines = convert("--format", "folded", *words, data=data).decode().split("\n")
+    lines = folded(*words, data=data).decode().split("\n")
     return {stack: Decimal(weight) for stack, _, weight in (line.rpartition(" ") for line in lines if line)}

@@ -5,7 +5,10 @@ function fibonacci(n) {
 }
 
 function request(id) {
-  const order = { id, lines: Array.from({ length: 200 }, (_, line) => ({ line, price: line / 3 })) };
+  const order = {
+    id,
+    lines: Array.from({ length: 200 }, (_, line) => ({ line, price: line / 3 })),
+  };
   return JSON.parse(JSON.stringify(order)).lines.length + fibonacci(22);
 }
 
