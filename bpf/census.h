@@ -24,8 +24,11 @@ static __always_inline bool stack_is_due(const struct thread *thread,
     __u64 since_ns = thread->counters.since_ns;
     __u64 patience_ns = 2 * thread->blocked.usual_ns + IMPATIENCE_MIN_NS;
 
-    if (thread->counters.state == THREAD_RUNNING || thread->wait.swept_ns == since_ns)
+    if (thread->counters.state == THREAD_RUNNING)
         return false;
+    if (thread->wait.swept_ns == since_ns)
+        return thread->wait.swept_at_ns >= orders->retake.first_ns &&
+               thread->wait.swept_at_ns <= orders->retake.last_ns;
     if (since_ns < orders->stack_before_ns ||
         (thread->wait.found && since_ns == thread->wait.start_ns))
         return true;
@@ -127,6 +130,7 @@ int sweep(struct bpf_iter__task *context)
         return 0;
     since_ns = thread->counters.since_ns;
     sweep_describe(thread, task, since_ns);
+    thread->wait.swept_at_ns = sweep_record.header.time_ns;
     /* From here on the thread's own hooks keep this wait, unless it has already ended. */
     __sync_lock_test_and_set(&thread->wait.swept_ns, since_ns);
     if (*(volatile __u64 *)&thread->counters.since_ns != since_ns ||

@@ -184,10 +184,17 @@ enum census_flags {
     CENSUS_IMPATIENT = 1 << 3, /* waits that are long for their thread are due a stack */
 };
 
+/* Includes both ends. All zero is empty. */
+struct time_span {
+    __u64 first_ns;
+    __u64 last_ns;
+};
+
 /* The orders for one pass over all threads, and its result. */
 struct census_orders {
     __u64 time_ns;
-    __u64 stack_before_ns; /* waits that began before this are due a stack */
+    __u64 stack_before_ns;   /* waits that began before this are due a stack */
+    struct time_span retake; /* stacks that were swept within this are due again */
     __u32 flags;
     __u32 stacks_due;
 };

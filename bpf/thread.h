@@ -15,6 +15,7 @@ struct wait {
     __u64 start_ns;
     __u64 blocked_weight_ns;
     __u64 swept_ns; /* `since_ns` of the part whose stack was taken while it lasted */
+    __u64 swept_at_ns;
     __u64 throttle_base_ns;
     struct cfs_rq *queue; /* that `throttle_base_ns` was read from */
     __u8 state;

@@ -78,7 +78,11 @@ static void on_wake(void *data)
 static void on_stack(const struct resolved_stack *stack, void *data)
 {
     struct intake *intake = data;
+    const struct record_header *header = stack->header;
 
+    /* A deadlock would keep this stack for ever, so it deserves another try. */
+    if (header->type == RECORD_WAITING && stack->was_hurried)
+        sweeper_widen_span(&intake->retake, (struct time_span){header->time_ns, header->time_ns});
     samples_store(&intake->samples, stack);
 }
 
@@ -192,6 +196,8 @@ uint64_t intake_census(struct intake *intake, struct census_orders orders)
     intake->reports_were_lost = false;
     if (orders.flags & CENSUS_RESCOPE)
         intake->wants_rescope = false;
+    orders.retake = intake->retake;
+    intake->retake = (struct time_span){0};
     *kernel_orders = orders;
     reports = read_census(intake);
     /* The rings hold the reports that belong before these. */

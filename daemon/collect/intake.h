@@ -28,6 +28,7 @@ struct intake {
     struct samples samples;
     uint64_t counters[COUNTERS]; /* as last read */
     uint64_t malformed_records;
+    struct time_span retake; /* for the next census */
     bool reports_were_lost;
     bool wants_rescope; /* the kernel has asked for a census with CENSUS_RESCOPE */
 };

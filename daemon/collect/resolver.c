@@ -77,6 +77,7 @@ static bool advance(struct resolver *resolver, struct job *job, bool force)
     }
     if (!job_name(job, force, resolver->frames, &stack))
         return false;
+    stack.was_hurried = force && (stack.has_unnamed || stack.quality == STACK_INCOMPLETE);
     resolver->tallies[stack.quality]++;
     resolver->tallies[TALLY_UNNAMED] += stack.has_unnamed;
     resolver->options.on_stack(&stack, resolver->options.data);

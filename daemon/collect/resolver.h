@@ -34,6 +34,7 @@ struct resolved_stack {
     size_t frame_count;
     enum stack_quality quality;
     bool has_unnamed;
+    bool was_hurried; /* given back before all its files were read */
 };
 
 struct resolver_options {

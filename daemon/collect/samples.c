@@ -10,6 +10,7 @@ struct sample {
     const struct sample_record *record;
     struct thread *thread;
     struct store_stack stack;
+    bool was_hurried;
 };
 
 /* The blocked or the runnable part of a wait. */
@@ -175,10 +176,18 @@ static void store_wait(const struct samples *samples, const struct sample *sampl
         store_runnable(samples, sample);
 }
 
+/* Whether this is a better stack for the wait that is open, to stand for the rest of it. */
+static bool is_retake(const struct open_wait *known, const struct sample *sample)
+{
+    return known->start_ns == sample->record->wait.start_ns && !known->end_ns &&
+           known->was_hurried && !sample->was_hurried;
+}
+
 static void store_waiting(const struct samples *samples, const struct sample *sample)
 {
     const struct wait_detail *wait = &sample->record->wait;
     struct thread *thread = sample->thread;
+    const struct open_wait *known = &thread->open_wait;
     struct store_wait open = {
         .thread = thread->label,
         .role = STORE_WAIT_STACK,
@@ -191,16 +200,17 @@ static void store_waiting(const struct samples *samples, const struct sample *sa
     /* Nothing would close the wait of a thread that has been forgotten. */
     if (!thread->ledger.counting && !thread->ended_ns)
         return;
-    if (wait->start_ns < thread->waits_done_ns || wait->start_ns <= thread->open_wait.start_ns)
+    if (is_retake(known, sample))
+        open.start_ns = journal_time(samples->journal, sample->record->header.time_ns);
+    else if (wait->start_ns < thread->waits_done_ns || wait->start_ns <= known->start_ns)
         return;
-    if (thread->open_wait.start_ns)
-        thread_table_close_wait(samples->threads, thread,
-                                thread->open_wait.end_ns ?: wait->start_ns);
+    else if (known->start_ns)
+        thread_table_close_wait(samples->threads, thread, known->end_ns ?: wait->start_ns);
     if (open.state != STATE_RUNNABLE)
         open.reason = reasons_of_wait(sample->stack, open.state, wait->in_iowait);
     store_writer_wait_begin(samples->journal->writer, &open);
     /* The thread may have left the scope while its stack was being named. */
-    thread->open_wait = (struct open_wait){wait->start_ns, thread->ended_ns};
+    thread->open_wait = (struct open_wait){wait->start_ns, thread->ended_ns, sample->was_hurried};
 }
 
 static void store_waker(const struct samples *samples, const struct resolved_stack *resolved,
@@ -236,7 +246,8 @@ void samples_store(const struct samples *samples, const struct resolved_stack *s
         [RECORD_WAITING] = store_waiting, [RECORD_FAULT] = store_fault,
         [RECORD_ALLOC] = store_alloc,
     };
-    struct sample sample = {stack, stack->header, .stack = {stack->frames, stack->frame_count}};
+    struct sample sample = {stack, stack->header, .stack = {stack->frames, stack->frame_count},
+                            .was_hurried = stack->was_hurried};
     enum record_type type = sample.record->header.type;
 
     if (type != RECORD_CPU)

@@ -97,12 +97,20 @@ void sweeper_free(struct sweeper *sweeper)
     g_free(sweeper);
 }
 
+void sweeper_widen_span(struct time_span *span, struct time_span other)
+{
+    if (!span->first_ns || (other.first_ns && other.first_ns < span->first_ns))
+        span->first_ns = other.first_ns;
+    span->last_ns = MAX(span->last_ns, other.last_ns);
+}
+
 uint64_t sweeper_request(struct sweeper *sweeper, const struct census_orders *orders)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sweeper->lock);
 
     sweeper->orders.time_ns = orders->time_ns;
     sweeper->orders.stack_before_ns = MAX(sweeper->orders.stack_before_ns, orders->stack_before_ns);
+    sweeper_widen_span(&sweeper->orders.retake, orders->retake);
     sweeper->orders.flags |= orders->flags;
     g_cond_signal(&sweeper->changed);
     return ++sweeper->requested;

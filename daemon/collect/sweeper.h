@@ -10,6 +10,9 @@ struct sweeper;
 int sweeper_new(struct collector_bpf *bpf, struct sweeper **out, struct error *error);
 void sweeper_free(struct sweeper *sweeper);
 
+/* Widens `span` to include `other`. */
+void sweeper_widen_span(struct time_span *span, struct time_span other);
+
 /* Returns a ticket. Requests that wait for the same sweep are merged. */
 uint64_t sweeper_request(struct sweeper *sweeper, const struct census_orders *orders);
 

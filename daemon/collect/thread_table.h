@@ -11,6 +11,7 @@ struct thread_table;
 struct open_wait {
     uint64_t start_ns; /* 0 if there is none */
     uint64_t end_ns;   /* 0 until a report shows that the thread has moved on */
+    bool was_hurried;  /* its stack lacks names that may come */
 };
 
 struct thread {

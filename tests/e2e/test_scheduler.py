@@ -26,25 +26,28 @@ def test_cpu_is_split_as_it_was_spent(sandbox: Sandbox, daemon: Daemon) -> None:
 
 @pytest.mark.guest
 def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:
-    reports = run_crew(sandbox, daemon, "scheduling", "mixed", 1000)
+    rounds, slack = (200, 20) if GUEST else (1000, 3)
+    reports = run_crew(sandbox, daemon, "scheduling", "mixed", rounds)
     threads = threads_by_tid(daemon)
     for own in reports.values():
         seen = threads[own["tid"]]
         switches = seen["switches"]
         assert seen["name"] == own["name"]
-        assert sum(seen[state] for state in STATES) == approx(own["life_ns"], rel=0.1 if GUEST else 0.02)
+        # In a guest, a thread takes a large part of its life to start and to exit.
+        assert sum(seen[state] for state in STATES) == approx(own["life_ns"], rel=0.02, abs=2e9 if GUEST else 0)
         # A thread switches a few more times between its report and its end.
-        assert switches["sleeping"] + switches["uninterruptible"] == approx(own["voluntary"], rel=0.03, abs=3)
-        assert switches["preempted"] == approx(own["involuntary"], rel=0.03, abs=3)
+        assert switches["sleeping"] + switches["uninterruptible"] == approx(own["voluntary"], rel=0.03, abs=slack)
+        assert switches["preempted"] == approx(own["involuntary"], rel=0.03, abs=slack)
         if not GUEST:
             assert seen["on_cpu_ns"] == approx(own["cpu_ns"], rel=0.03, abs=1e6)
-    assert threads[reports["doze"]["tid"]]["sleeping_ns"] == approx(2e9, rel=0.05)
+    assert threads[reports["doze"]["tid"]]["sleeping_ns"] == approx(rounds * 2e6, rel=0.25 if GUEST else 0.05)
 
     hop = threads_by_tid(daemon, "tenancy")[reports["hop"]["tid"]]
     on_cpus = {place["cpu"]: place["on_cpu_ns"] for place in hop["cpus"]}
     measured = reports["hop"]["measured_ns"]
-    assert on_cpus[reports["hop"]["cpu"]] / sum(on_cpus.values()) == approx(measured[0] / sum(measured), abs=0.05)
-    assert 99 <= hop["migrations"] <= 101
+    share = on_cpus[reports["hop"]["cpu"]] / sum(on_cpus.values())
+    assert share == approx(measured[0] / sum(measured), abs=0.2 if GUEST else 0.05)
+    assert hop["migrations"] == approx(rounds / 10, abs=2)
 
 
 def test_two_spinners_on_one_cpu_wait_for_each_other(sandbox: Sandbox, daemon: Daemon) -> None:

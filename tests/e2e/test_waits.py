@@ -1,10 +1,13 @@
 """Off-CPU stacks, wakers and contenders, against workloads that measure their own waits."""
 
 import math
+import os
+import signal
 import sqlite3
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -72,6 +75,25 @@ def test_threads_that_blocked_before_the_start_show_stacks_and_reasons(sandbox: 
         profile = daemon.folded(kind="offcpu", pid=deadlocked, from_=start, to=start + length)
         assert profile.weight(";take_a_then_b;") == approx(length * 1e6, rel=0.001)
         assert profile.total == approx(3 * length * 1e6, rel=0.001)
+
+
+@pytest.mark.full
+def test_a_deadlock_is_named_even_if_its_files_were_read_too_late(sandbox: Sandbox, daemon: Daemon) -> None:
+    sandbox.spawn("sleep", 1000)
+    daemon.wait_for_weight(1, "nanosleep", kind="offcpu")
+    children = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}/children").read_text().split()
+    readers = [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text().startswith("pilotlight-read")]
+    assert readers
+    for reader in readers:
+        os.kill(reader, signal.SIGSTOP)
+    start_ready(sandbox, "waiting", "deadlock")
+    wait_for(lambda: collector_status(daemon)["stacks"]["gave_up_waiting"] or daemon.folded(kind="offcpu").weight("take_a"))
+    for reader in readers:
+        with suppress(ProcessLookupError):  # the daemon replaces a reader that stalls
+            os.kill(reader, signal.SIGCONT)
+    daemon.wait_for_weight(1, ";take_a_then_b;", kind="offcpu")
+    (thread,) = threads_by_tid(daemon, thread="^ab$").values()
+    assert daemon.folded(kind="offcpu", thread="^ab$").total * 1000 == approx(off_cpu_ns(thread), rel=0.05)
 
 
 def test_the_disk_and_page_faults_are_reasons(sandbox: Sandbox, daemon: Daemon) -> None:
