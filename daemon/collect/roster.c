@@ -209,7 +209,8 @@ static gboolean runs_as(void *key, void *value, void *pid)
 {
     const struct process *process = ((const struct entry *)value)->process;
 
-    return process && !process->image->ended_ns && process->key.pid == GPOINTER_TO_UINT(pid);
+    return process && process->image && !process->image->ended_ns &&
+           process->key.pid == GPOINTER_TO_UINT(pid);
 }
 
 struct process *roster_find(const struct roster *roster, uint32_t pid)

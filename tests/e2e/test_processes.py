@@ -166,6 +166,16 @@ def test_tables_empty_again_after_many_processes(sandbox: Sandbox, daemon: Daemo
     assert stack_status(daemon)["map_failures"] == 0
 
 
+def test_a_process_that_has_just_been_forgotten_is_not_found(sandbox: Sandbox, daemon: Daemon) -> None:
+    """The store's roster remembers a process for longer than the table of processes does."""
+    process = sandbox.spawn(workload("spinner_a"), 100)
+    process.wait()
+    daemon.wait_for_weight(1, "spin_in_a")
+    wait_for(lambda: stack_status(daemon)["processes"] == 0, "the table to forget it")
+    answer = daemon.request("/api/v1/alloc", "POST", pid=process.pid)
+    assert answer.status == 404 and b"is being profiled" in answer.body, answer.body
+
+
 @pytest.mark.parametrize("count", [30, pytest.param(500, marks=pytest.mark.full)])
 def test_deleted_programs_are_let_go(sandbox: Sandbox, count: int) -> None:
     disk = sandbox.directory / "disk"
