@@ -9,7 +9,8 @@
 #include "runtime/peek.h"
 
 enum {
-    CODES_MAX = 16384,
+    KEPT_MAX_BYTES = 16 << 20,
+    ENTRY_BYTES = 256, /* what a frame, the table and the allocator take for an entry */
     STRING_MAX_CHARS = 1024,
     LINES_MAX_BYTES = 256 * 1024
 };
@@ -32,6 +33,7 @@ struct cpython_codes {
     struct cpython_layout layout;
     struct cpython_owners *owners; /* to 3.10 */
     GHashTable *by_address;
+    size_t kept_bytes;
 };
 
 static void code_free(void *data)
@@ -132,9 +134,16 @@ static struct code *read_code(struct cpython_codes *codes, const struct walk_fra
     struct code *code = g_malloc(sizeof(*code) + lines_bytes);
 
     *code = (struct code){raw->cookie, UINT32_MAX, frame_copy(&frame), lines_bytes};
-    if (process_memory_read(memory, lines + layout->bytes_data, code->lines, lines_bytes))
+    if (process_memory_read(memory, lines + layout->bytes_data, code->lines, lines_bytes)) {
         code->lines_bytes = 0;
+        code = g_realloc(code, sizeof(*code));
+    }
     return code;
+}
+
+static size_t code_bytes(const struct code *code)
+{
+    return ENTRY_BYTES + code->lines_bytes + strlen(code->frame->name) + strlen(code->frame->file);
 }
 
 static struct code *find_code(struct cpython_codes *codes, const struct walk_frame *raw)
@@ -143,11 +152,15 @@ static struct code *find_code(struct cpython_codes *codes, const struct walk_fra
 
     if (code && code->cookie == raw->cookie)
         return code;
-    if (g_hash_table_size(codes->by_address) >= CODES_MAX)
-        g_hash_table_remove_all(codes->by_address);
     code = read_code(codes, raw);
-    if (code)
-        g_hash_table_insert(codes->by_address, (void *)raw->object, code);
+    if (!code)
+        return NULL;
+    if (codes->kept_bytes > KEPT_MAX_BYTES) {
+        g_hash_table_remove_all(codes->by_address);
+        codes->kept_bytes = 0;
+    }
+    codes->kept_bytes += code_bytes(code);
+    g_hash_table_insert(codes->by_address, (void *)raw->object, code);
     return code;
 }
 

@@ -9,6 +9,7 @@
 enum {
     VISITS_MAX = 8192,
     ITEMS_MAX = 4096,
+    WORDS_MAX = 1 << 17, /* of all the tuples and dictionaries in one search */
     KNOWN_MAX = 65536
 };
 #define SEARCH_AGAIN_NS NS_PER_SECOND
@@ -45,6 +46,7 @@ struct search {
     struct cpython_owners *owners;
     GArray *queue;
     GHashTable *seen;
+    uint64_t words_left;
 };
 
 struct cpython_owners *cpython_owners_new(const struct runtime_target *target, unsigned minor)
@@ -80,9 +82,12 @@ static void enqueue(struct search *search, uint64_t object)
         g_array_append_val(search->queue, object);
 }
 
-/* Returns `*count` words for g_free(), and none if they cannot be read. */
-static uint64_t *read_words(const struct search *search, uint64_t address, uint64_t *count)
+/* Returns up to `*count` words for g_free(), and none if they cannot be read. */
+static uint64_t *read_words(struct search *search, uint64_t address, uint64_t *count)
 {
+    *count = MIN(*count, search->words_left);
+    search->words_left -= *count;
+
     uint64_t *words = g_new(uint64_t, *count + 1);
 
     if (process_memory_read(search->owners->memory, address, words, *count * sizeof(*words)))
@@ -153,7 +158,7 @@ static void search_module(struct cpython_owners *owners, uint64_t globals)
 {
     g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct search search = {owners, queue, seen};
+    struct search search = {owners, queue, seen, WORDS_MAX};
 
     if (g_hash_table_size(owners->names) + g_hash_table_size(owners->searched) > KNOWN_MAX) {
         g_hash_table_remove_all(owners->names);

@@ -25,6 +25,7 @@ struct thread_names {
     struct java_offsets offsets;
     GHashTable *threads; /* by ID */
     int64_t listed_ns;
+    guint visit_count; /* in the last listing; a list that loops has more visits than threads */
 };
 
 void java_threads_visit(const struct jvm *jvm, void (*visit)(uint64_t thread, void *data),
@@ -97,6 +98,7 @@ static void note_thread(uint64_t thread, void *data)
     struct thread_names *names = data;
     struct known_thread *known = find_or_add(names, java_thread_id(names->jvm, thread));
 
+    names->visit_count++;
     if (!known)
         return;
     if (known->address != thread)
@@ -116,8 +118,11 @@ static gboolean has_long_exited(void *tid, void *value, void *data)
 /* Returns false if the last listing is too recent to afford another. */
 static bool list_threads(struct thread_names *names, int64_t now_ns)
 {
-    if (now_ns - names->listed_ns < g_hash_table_size(names->threads) * LISTING_PAUSE_NS_PER_THREAD)
+    guint count = MAX(names->visit_count, g_hash_table_size(names->threads));
+
+    if (now_ns - names->listed_ns < count * LISTING_PAUSE_NS_PER_THREAD)
         return false;
+    names->visit_count = 0;
     names->listed_ns = now_ns;
     java_threads_visit(names->jvm, note_thread, names);
     g_hash_table_foreach_remove(names->threads, has_long_exited, names);

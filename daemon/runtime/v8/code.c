@@ -13,6 +13,8 @@ enum {
     SEARCH_STEP_BYTES = 4096,
     CODE_MAX_BYTES = 1 << 20,
     TABLE_MAX_BYTES = 1 << 20,
+    INLININGS_MAX_BYTES = 64 << 10,
+    INLINING_BYTES = 256, /* with the function that it keeps alive */
     KEPT_MAX_BYTES = 4 << 20,
     KIND_REGEXP = 3, /* one more from V8 14 */
     FIRST_MAJOR_WITH_FLAG_BITS = 14,
@@ -101,7 +103,7 @@ static void read_inlinings(struct v8_codes *codes, struct v8_code *code, uint64_
     const struct v8_heap *heap = codes->heap;
     uint64_t literals = v8_heap_element(heap, data, heap->layout.index_literals);
     g_autoptr(GBytes) table = v8_heap_bytes(
-        heap, v8_heap_element(heap, data, heap->layout.index_inlinings), TABLE_MAX_BYTES);
+        heap, v8_heap_element(heap, data, heap->layout.index_inlinings), INLININGS_MAX_BYTES);
 
     if (!table)
         return;
@@ -158,7 +160,8 @@ static struct v8_code *keep(struct v8_codes *codes, struct v8_code found)
         g_tree_remove_all(codes->by_start);
         codes->kept_bytes = 0;
     }
-    codes->kept_bytes += sizeof(*code) + code->positions->len * sizeof(struct position_row);
+    codes->kept_bytes += sizeof(*code) + code->positions->len * sizeof(struct position_row) +
+                         (size_t)code->inlinings->len * INLINING_BYTES;
     while (g_tree_remove(codes->by_start, code))
         continue;
     g_tree_insert(codes->by_start, code, code);

@@ -8,7 +8,8 @@
 enum {
     FUNCTIONS_MAX = 16384,
     SOURCE_MAX_UNITS = 64 << 20,
-    LINES_MAX = 2 << 20
+    LINES_MAX = 2 << 20,
+    LIVE_LINES_MAX = 4 * LINES_MAX,
 };
 
 /* What V8 exports no constant for. It is the same from V8 11 to 14. */
@@ -20,6 +21,7 @@ enum {
 };
 
 struct v8_script {
+    struct v8_functions *owner;
     uint64_t id;
     char *name;
     int32_t line_offset;
@@ -31,6 +33,7 @@ struct v8_functions {
     GHashTable *by_shared;
     GHashTable *scripts;
     size_t line_count;
+    size_t live_line_count; /* also of forgotten scripts that optimized code still refers to */
 };
 
 struct line_scan {
@@ -39,10 +42,16 @@ struct line_scan {
     gunichar2 previous;
 };
 
+static size_t count_lines(const struct v8_script *script)
+{
+    return script->line_starts ? script->line_starts->len : 0;
+}
+
 static void script_clear(void *data)
 {
     struct v8_script *script = data;
 
+    script->owner->live_line_count -= count_lines(script);
     g_free(script->name);
     g_clear_pointer(&script->line_starts, g_array_unref);
 }
@@ -98,21 +107,26 @@ static void find_line_starts(const gunichar2 *units, size_t count, void *data)
     }
 }
 
-static struct v8_script *read_script(const struct v8_heap *heap, uint64_t object)
+static struct v8_script *read_script(struct v8_functions *functions, uint64_t object)
 {
+    const struct v8_heap *heap = functions->heap;
     struct v8_script *script = g_rc_box_new0(struct v8_script);
     g_autofree char *name =
         v8_string_read(heap, v8_heap_field(heap, object, heap->layout.script_name));
     struct line_scan scan = {g_array_new(FALSE, FALSE, sizeof(int32_t))};
 
+    script->owner = functions;
     script->id = v8_heap_field(heap, object, V8_SCRIPT_ID);
     /* An ES module is named by its URL. */
     script->name = g_filename_from_uri(name ?: "", NULL, NULL) ?: g_strdup(name ?: "[eval]");
     script->line_offset = v8_small_integer(v8_heap_field(heap, object, SCRIPT_LINE_OFFSET));
     script->line_starts = scan.starts;
-    if (!v8_string_scan(heap, v8_heap_field(heap, object, heap->layout.script_source),
+    if (functions->live_line_count > LIVE_LINES_MAX ||
+        !v8_string_scan(heap, v8_heap_field(heap, object, heap->layout.script_source),
                         SOURCE_MAX_UNITS, find_line_starts, &scan))
         g_clear_pointer(&script->line_starts, g_array_unref);
+    functions->line_count += count_lines(script);
+    functions->live_line_count += count_lines(script);
     return script;
 }
 
@@ -129,8 +143,7 @@ static struct v8_script *get_script(struct v8_functions *functions, uint64_t obj
         script = g_hash_table_lookup(functions->scripts, (void *)object);
     }
     if (!script || script->id != v8_heap_field(heap, object, V8_SCRIPT_ID)) {
-        script = read_script(heap, object);
-        functions->line_count += script->line_starts ? script->line_starts->len : 0;
+        script = read_script(functions, object);
         g_hash_table_insert(functions->scripts, (void *)object, script);
     }
     return g_rc_box_acquire(script);

@@ -12,6 +12,7 @@ struct v8_function {
 };
 
 struct v8_functions *v8_functions_new(const struct v8_heap *heap);
+/* Every reference to a function must have been given up first. */
 void v8_functions_free(struct v8_functions *functions);
 
 /* Returns a new reference, or NULL if no such function is there any more. `cookie` is the one that
