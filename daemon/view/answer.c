@@ -117,11 +117,11 @@ int answer_begin(struct answer *answer, struct store_reader *reader,
     if (result < 0)
         return result;
 
-    answer->quality =
-        json_pack("{si so sf sf sf sI s[] so s[]}", "samples", 0, "lost",
-                  json_ratio(coverage->lost_share, 1), "incomplete", 0.0, "truncated", 0.0,
-                  "unnamed", 0.0, "resolution_ns", (json_int_t)coverage->resolution_ns,
-                  "unnamed_modules", "gaps", describe_gaps(coverage->gaps), "notes");
+    /* The shares of stacks stay null unless answer_read_profile() measures them. */
+    answer->quality = json_pack("{si so sn sn sn sI s[] so s[]}", "samples", 0, "lost",
+                                json_ratio(coverage->lost_share, 1), "incomplete", "truncated",
+                                "unnamed", "resolution_ns", (json_int_t)coverage->resolution_ns,
+                                "unnamed_modules", "gaps", describe_gaps(coverage->gaps), "notes");
     answer->json = json_pack("{so so so}", "from", json_time(selection->from_ns), "to",
                              json_time(selection->to_ns), "quality", answer->quality);
     if (coverage->folded)

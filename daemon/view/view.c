@@ -173,13 +173,13 @@ static void summarize_quality(const struct answer *answer, char text[VIEW_QUALIT
         const struct store_gap *gap = &g_array_index(answer->coverage.gaps, struct store_gap, i);
         gaps_ns += gap->to_ns - gap->from_ns;
     }
-    const json_t *quality = answer->quality;
-    g_snprintf(text, VIEW_QUALITY_SIZE,
-               "{\"samples\":%.0f,\"lost\":%g,\"incomplete\":%g,\"truncated\":%g,\"unnamed\":%g,"
-               "\"gaps_ns\":%" G_GINT64_FORMAT "}",
-               json_number_at(quality, "samples"), json_number_at(quality, "lost"),
-               json_number_at(quality, "incomplete"), json_number_at(quality, "truncated"),
-               json_number_at(quality, "unnamed"), gaps_ns);
+    static const char *const figures[] = {"samples", "lost", "incomplete", "truncated", "unnamed"};
+    json_auto_t *summary = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+        json_object_set(summary, figures[i], json_object_get(answer->quality, figures[i]));
+    json_object_set_new(summary, "gaps_ns", json_integer(gaps_ns));
+    g_autofree char *line = json_dumps(summary, ANSWER_JSON_FLAGS);
+    g_strlcpy(text, line, VIEW_QUALITY_SIZE);
 }
 
 int view_write(const char *name, const struct view_source *source,

@@ -87,6 +87,15 @@ def test_every_documented_parameter_is_known_and_a_bad_one_is_named(history: His
         assert answer.status == 400 and json.loads(answer.body)["error"].startswith(name), (name, answer)
 
 
+def test_a_share_that_a_view_does_not_measure_is_null(history: History) -> None:
+    _, daemon, span = history
+    for view, measures in {"functions": True, "findings": True, "timeline": False, "scheduler": False}.items():
+        answer = daemon.request(f"/api/v1/{view}", "GET", None, **span)
+        in_body, in_header = json.loads(answer.body)["quality"], json.loads(answer.headers["Pilotlight-Quality"])
+        for share in "incomplete", "truncated", "unnamed":
+            assert (in_body[share] is not None) == measures and in_header[share] == in_body[share], (view, share)
+
+
 def test_views_agree_on_the_time_that_a_process_ran(history: History) -> None:
     _, daemon, span = history
     query = {**span, "comm": "spinner_a"}

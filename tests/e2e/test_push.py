@@ -4,11 +4,13 @@ import re
 import ssl
 import subprocess
 import threading
+import time
 from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
 
+from harness.allocation import do_rounds
 from harness.clickhouse import start_clickhouse
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
@@ -19,6 +21,7 @@ from harness.waiting import wait_for
 
 EVERY_SECOND = ("--push-interval", "1s")
 PERIOD_NS = 10**9 // 99
+TARGETS = ("pyroscope", "parca", "otlp")
 
 
 @pytest.fixture
@@ -26,6 +29,10 @@ def receiver() -> Iterator[Receiver]:
     with Receiver() as server:
         yield server
     assert not server.faults
+
+
+def push_flags(receiver: Receiver) -> list[str]:
+    return [*EVERY_SECOND, *(word for target in TARGETS for word in (f"--{target}", receiver.url))]
 
 
 def figures(daemon: Daemon, target: str) -> Any:
@@ -41,17 +48,15 @@ def finish(daemon: Daemon, *targets: str) -> None:
 
 
 def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, receiver: Receiver) -> None:
-    targets = ["pyroscope", "parca", "otlp"]
     headers = sandbox.directory / "headers"
     headers.write_bytes(b"\xef\xbb\xbf# the tenant\r\nX-Scope-OrgID: shop \r\n\r\n")
     headers.chmod(0o600)
-    flags = [word for target in targets for word in (f"--{target}", receiver.url)]
-    daemon = Daemon(sandbox, *flags, *EVERY_SECOND, "--pyroscope-headers", headers, "--push-host", "h1", "--push-label", 'zone=a"é')
+    daemon = Daemon(sandbox, *push_flags(receiver), "--pyroscope-headers", headers, "--push-host", "h1", "--push-label", 'zone=a"é')
     sandbox.spawn(workload("spinner_a"), 600000, cgroup=sandbox.child_cgroup("web.service"))
     sandbox.spawn("sh", "-c", "while sleep 0.2; do :; done")
     daemon.wait_for_weight(100, "spin_in_a")
-    finish(daemon, *targets)
-    for target in targets:
+    finish(daemon, *TARGETS)
+    for target in TARGETS:
         for pattern in ("", "^spinner_a;_start;.*;main;spin_in_a"):
             assert receiver.total(target, "cpu", pattern) == daemon.folded().weight(pattern) * PERIOD_NS
         assert receiver.total(target, "off_cpu") / 1000 == pytest.approx(daemon.folded(kind="offcpu").total, abs=5)
@@ -61,6 +66,40 @@ def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, recei
     assert {"host.name": "h1", "service.name": "web", "systemd.unit": "web.service", "zone": 'a"é'} in labels
     assert {headers.get("X-Scope-OrgID") for _, headers in receiver.requests} == {"shop", None}
     assert b'pilotlight_push_lag_seconds{target="otlp"}' in daemon.request("/metrics").body
+
+
+def test_allocations_are_pushed_as_bytes(sandbox: Sandbox, receiver: Receiver) -> None:
+    daemon = Daemon(sandbox, *push_flags(receiver), "--hz", 997, "--alloc-budget", 100)
+    process = sandbox.spawn(workload("allocate"), "family", stdin=subprocess.PIPE)
+    assert process.stdout and process.stdout.readline() == "ready\n"
+    daemon.json("alloc", "POST", pid=process.pid, seconds=600)
+    allocated, _ = do_rounds(process, 60)
+    daemon.wait_for_weight(0.9 * allocated, kind="alloc")
+    finish(daemon, *TARGETS)
+    stored = daemon.folded(kind="alloc")
+    for target in TARGETS:
+        assert receiver.total(target, "alloc_space") == pytest.approx(allocated, rel=0.1)
+        for pattern in ("", ";main;many_small", ";main;few_large"):
+            assert receiver.total(target, "alloc_space", pattern) == stored.weight(pattern) > 0
+    names = {(one.target, one.labels.get("__name__"), one.labels.get("__delta__")) for one in receiver.profiles if one.value_type == "alloc_space"}
+    assert names == {("pyroscope", "memory", "false"), ("parca", "memory", None), ("otlp", None, None)}
+
+
+@pytest.mark.parametrize("depth, milliseconds", [(10, 4500), (200, 800)], ids=["many stacks", "many bytes"])
+def test_a_batch_past_the_limits_is_split_and_adds_up(sandbox: Sandbox, receiver: Receiver, depth: int, milliseconds: int) -> None:
+    wait_for(lambda: time.time() % 3600 < 3570, "an hour with room for the whole batch")
+    daemon = Daemon(sandbox, *push_flags(receiver), "--hz", 5000, "--bucket", "1h")
+    sandbox.run(workload("branches"), depth, milliseconds)
+    finish(daemon, *TARGETS)
+    stored = daemon.folded(comm="branches")
+    assert (len(stored.stacks) > 16000) == (depth == 10)
+    for target in TARGETS:
+        series = [one for one in receiver.profiles if (one.target, one.value_type) == (target, "cpu")]
+        parts = [one for one in series if next(iter(one.stacks)).startswith("branches;")]
+        assert len({part.to_ns for part in parts}) == 1, "one batch"
+        assert len({part.from_ns for part in parts}) == len(parts) > 1, "servers drop a profile with another's time"
+        assert max(len(part.stacks) for part in parts) <= 16000
+        assert receiver.total(target, "cpu", "^branches;") == stored.total * 10**9 / 5000
 
 
 def test_the_backlog_follows_a_hang_an_outage_and_a_kill(sandbox: Sandbox, receiver: Receiver) -> None:

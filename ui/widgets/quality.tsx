@@ -2,19 +2,20 @@
 
 import { formatPercent, plural } from '../base/numbers';
 
+/** A share is null in a view that does not measure it. */
 export interface Shares {
   samples?: number;
   lost: number;
-  incomplete: number;
-  truncated: number;
-  unnamed: number;
+  incomplete: number | null;
+  truncated: number | null;
+  unnamed: number | null;
 }
 
 const MEANINGS = [
   ['lost', 'Samples that were taken but could not be kept'],
   ['incomplete', 'Weight whose stack could not be unwound to its root'],
   ['truncated', 'Weight whose stack was cut at the depth limit'],
-  ['unnamed', 'Weight with at least one frame that has no name'],
+  ['unnamed', 'Weight whose innermost frame has no name'],
 ] as const;
 
 const NOTABLE_SHARE = 0.05;
@@ -23,11 +24,14 @@ export function QualityShares({ quality }: { quality: Shares }) {
   return (
     <span class="quality" role="group" aria-label="Data quality">
       {quality.samples ? <span>{plural(quality.samples, 'sample')}</span> : null}
-      {MEANINGS.map(([name, meaning]) => (
-        <span key={name} title={meaning} class={quality[name] >= NOTABLE_SHARE ? 'notable' : ''}>
-          {formatPercent(quality[name])} {name}
-        </span>
-      ))}
+      {MEANINGS.map(([name, meaning]) => {
+        const share = quality[name];
+        return share === null ? null : (
+          <span key={name} title={meaning} class={share >= NOTABLE_SHARE ? 'notable' : ''}>
+            {formatPercent(share)} {name}
+          </span>
+        );
+      })}
     </span>
   );
 }
