@@ -26,23 +26,23 @@ type Flat = FlatProfile & { quality?: Shares };
 const CHROME_PX = 220;
 
 function useProfile(flat: Flat, source: Tree, options: Options): Profile {
-  const { lines, splitTiers, collapse, function: focus, invert: inverted } = options;
+  const { splitTiers, collapse, function: focus, invert: inverted } = options;
   const hiddenList = [...options.hidden].join();
   const shaped = useMemo(() => {
-    const shape = { hidden: new Set(hiddenList.split(',')), lines, splitTiers, collapse };
+    const shape = { hidden: new Set(hiddenList.split(',')), splitTiers, collapse };
     const tree = reshape(source, shape);
-    return { shape, tree, functions: functionRows(tree) };
-  }, [source, hiddenList, lines, splitTiers, collapse]);
+    return { tree, functions: functionRows(tree) };
+  }, [source, hiddenList, splitTiers, collapse]);
 
   return useMemo(() => {
-    const { shape, tree, functions } = shaped;
+    const { tree, functions } = shaped;
     const present = source.frames.flatMap((f) => [f.category, f.inlined ? 'inlined' : '']);
     const hiddenCategories = [...new Set(present)];
     const common = { measure: flat, whole: flat.total, functions, hiddenCategories };
     if (!focus) return { ...common, tree: inverted ? invert(tree) : tree };
     const { callees, callers } = sandwich(tree, focus);
-    const byLine = functionRows(reshape(source, { ...shape, lines: true }));
-    return { ...common, tree: callees, callers, lines: byLine.filter((row) => row.name === focus) };
+
+    return { ...common, tree: callees, callers };
   }, [flat, source, shaped, focus, inverted]);
 }
 

@@ -23,15 +23,17 @@ build/ui/%.js: ui/%.tsx $(UI_SOURCES) node_modules/.runtime
 build/ui/%.css: ui/styles/%.css $(UI_SOURCES) node_modules/.runtime
 	$(ESBUILD) $< --outfile=$@
 
+UI_FORMATTED := --config ui/.prettierrc.json ui tests/browser/*.js
+
 .PHONY: lint-ui format-ui test-browser
 
 lint-ui: node_modules/.development
 	npx tsc --project ui
 	npx eslint --max-warnings 0 .
-	npx prettier --log-level warn --check ui
+	npx prettier --log-level warn --check $(UI_FORMATTED)
 
-format-ui: node_modules/.development
-	npx prettier --log-level warn --write ui
+format-ui: node_modules/.development ## reformat the dashboard and its tests
+	npx prettier --log-level warn --write $(UI_FORMATTED)
 
-test-browser: all node_modules/.development
-	node --test tests/browser/
+test-browser: all workloads node_modules/.development ## test the dashboard and the offline page in Chromium; needs root
+	$(PYTEST) --capture=no tests/browser $(T)

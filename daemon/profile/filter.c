@@ -217,12 +217,18 @@ static void cut_at_function(GArray *path, const bool *is_function, bool keep_cal
         g_array_remove_range(path, 0, position);
 }
 
+/* By its name in any view. Without a line, that names all of the function's lines. */
 static bool is_named(const struct frame *frame, const char *function)
 {
-    g_autofree char *bare = frame_label(frame, LABEL_LINE);
-    g_autofree char *full = frame_label(frame, LABEL_ALL);
+    static const unsigned spellings[] = {0, LABEL_LINE, LABEL_TIER, LABEL_TIER | LABEL_LINE,
+                                         LABEL_ALL};
 
-    return strcmp(function, bare) == 0 || strcmp(function, full) == 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        g_autofree char *label = frame_label(frame, spellings[i]);
+        if (strcmp(function, label) == 0)
+            return true;
+    }
+    return false;
 }
 
 static struct profile *reorder(const struct profile *profile, const struct selection *selection)

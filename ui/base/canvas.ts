@@ -28,6 +28,9 @@ export function freshContext(
   canvas.style.width = `${width}px`;
   canvas.style.height = `${height}px`;
   const context = canvas.getContext('2d');
-  context?.scale(devicePixelRatio, devicePixelRatio);
+  if (!context) return null;
+  context.scale(devicePixelRatio, devicePixelRatio);
+  // Without ligatures, which would turn the x of 0x1a20 into a times sign.
+  context.textRendering = 'optimizeSpeed';
   return context;
 }

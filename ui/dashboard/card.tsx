@@ -30,17 +30,22 @@ export function Empty({ title, children }: { title: string; children?: Component
   );
 }
 
-export function Caveats({ answer }: { answer: Answer }) {
-  const { gaps, notes } = answer.quality;
+export function Gaps({ answer }: { answer: Answer }) {
+  const { gaps } = answer.quality;
   const gapNs = 1e9 * sum(gaps, (gap) => gap.to - gap.from);
   const reasons = [...new Set(gaps.map((gap) => gap.reason))].join(', ');
+  return gapNs > 0 ? <span title={reasons}>{formatDuration(gapNs)} not collected</span> : null;
+}
+
+export function Caveats({ answer }: { answer: Answer }) {
   return (
     <span class="quality">
-      {notes.map((note) => (
+      {' '}
+      {answer.quality.notes.map((note) => (
         <span key={note}>{note}</span>
       ))}
       {answer.omitted ? <span>{plural(answer.omitted, 'smaller row')} left out</span> : null}
-      {gapNs > 0 && <span title={reasons}>{formatDuration(gapNs)} not collected</span>}
+      <Gaps answer={answer} />
       <QualityShares quality={answer.quality} />
     </span>
   );
@@ -72,7 +77,7 @@ export function Card<T extends Answer>({ title, fetched, children, ...props }: P
       </header>
       {error && <Problem message={error} retry={retry} />}
       {!error && !data && <div class="placeholder muted">Loading…</div>}
-      {data && <div class={stale ? 'stale' : ''}>{children(data)}</div>}
+      {data && <div class={stale ? 'body stale' : 'body'}>{children(data)}</div>}
       {data && !props.bare && (
         <footer>
           <Caveats answer={data} />

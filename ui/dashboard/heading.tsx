@@ -63,6 +63,7 @@ export function ProcessHeading({ service }: { service: Service }) {
       <span class="muted name">{facts.filter(Boolean).join('  ·  ')}</span>
       {process.runtime && <span class="badge">{process.runtime}</span>}
       <Fate process={process} />
+      {process.note && <span class="danger">{process.note}</span>}
       {elsewhere && (
         <a href={place.href(rangeFor(process, scope))}>
           It did not run in this range: go to when it did

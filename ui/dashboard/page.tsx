@@ -67,7 +67,7 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
       ))}
       {tab.kinds.length > 2 && (
         <Select
-          label="Of"
+          label="Weigh"
           value={kind}
           options={tab.kinds.map((each) => [each, KIND_TITLES[each]])}
           onChange={(kind) => place.update({ ...NO_ZOOM, kind, reason: null, state: null })}

@@ -27,7 +27,9 @@ const FORMATS: Record<string, [caption: string, extension: string]> = {
 
 export const PROFILE_FORMATS = Object.keys(FORMATS);
 
-export function Share({ route, query, formats }: Source) {
+export function Share({ route, formats, ...source }: Source) {
+  // The page's limit is about its own room.
+  const query = withChanges(source.query, { limit: null });
   const place = usePlace();
   const scope = useScope();
   const fileName = (extension: string) => `${route}-${scope.pid ?? 'host'}.${extension}`;

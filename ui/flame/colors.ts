@@ -44,7 +44,7 @@ const TYPE = tint('allocated type', 280, 55);
 
 function shade({ hue, saturation }: Tint, dark: boolean, lighter = 0): string {
   return dark
-    ? `hsl(${hue} ${saturation * 0.66}% ${33 + lighter * 0.8}%)`
+    ? `hsl(${hue} ${saturation * 0.78}% ${64 + lighter}%)`
     : `hsl(${hue} ${saturation}% ${74 + lighter}%)`;
 }
 
@@ -55,7 +55,7 @@ export function categoryColor(category: string, dark: boolean): string {
 /** From the neutral grey at 0 to a full hue at 1. */
 function ramp(hue: number, strength: number, dark: boolean): string {
   return dark
-    ? `hsl(${hue} ${6 + 74 * strength}% ${25 + 15 * strength}%)`
+    ? `hsl(${hue} ${6 + 84 * strength}% ${66 - 7 * strength}%)`
     : `hsl(${hue} ${14 + 80 * strength}% ${88 - 25 * strength}%)`;
 }
 
@@ -72,7 +72,7 @@ function tintOf(frame: Frame, coloring: Coloring): Tint {
 
 function frameColor(frame: Frame, coloring: Coloring, dark: boolean): string {
   const base = tintOf(frame, coloring);
-  if (base === NEUTRAL) return shade(base, dark, dark ? -6 : 12);
+  if (base === NEUTRAL) return shade(base, dark, dark ? 0 : 12);
   // Neighbours differ a little, and a function keeps its shade from one view to the next.
   const hash = hashText(frame.name);
   const hue = base.hue + (hash % 15) - 7;

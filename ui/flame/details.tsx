@@ -3,10 +3,12 @@
 import { formatSigned } from '../base/numbers';
 import { spellOut, type Units } from '../base/weights';
 import { CopyButton } from '../widgets/controls';
-import { frameLabel, frameOf, isCode, stackOf, type Tree } from './tree';
+import { frameOf, isCode, stackOf, type Tree } from './tree';
 
 export function stackText(tree: Tree, node: number): string {
-  return stackOf(tree, node).map(frameLabel).join('\n');
+  return stackOf(tree, node)
+    .map((frame) => frame.name)
+    .join('\n');
 }
 
 function weightRows({ total, self, base }: Tree, node: number): [string, number][] {
@@ -23,7 +25,7 @@ export function NodeDetails({ tree, node, units }: { tree: Tree; node: number; u
   const change = tree.base && tree.total[node] - tree.base.total[node];
   return (
     <>
-      <strong class="name">{frameLabel(frame)}</strong>
+      <strong class="name">{frame.name}</strong>
       <p class="muted">{[...facts, frame.unnamed && 'no symbol'].filter(Boolean).join(' · ')}</p>
       <table>
         {weightRows(tree, node).map(([label, weight]) => (
@@ -59,7 +61,7 @@ export function ZoomBar({ tree, node, units, onReset, onFunction }: ZoomBarProps
   const frame = frameOf(tree, node);
   return (
     <div class="zoom-bar">
-      <strong class="name">{frameLabel(frame)}</strong>
+      <strong class="name">{frame.name}</strong>
       <span class="muted">{units.map((each) => spellOut(each, tree.total[node])).join(' · ')}</span>
       <span class="spacer" />
       {node > 0 && isCode(frame) && (

@@ -3,7 +3,7 @@
 import type { Theme } from '../base/theme';
 import { visitVisible, type Layout, type Span } from './layout';
 import type { Matches } from './search';
-import { frameLabel, frameOf } from './tree';
+import { frameOf } from './tree';
 
 export const ROW_PX = 20;
 
@@ -73,7 +73,7 @@ function fitted(context: CanvasRenderingContext2D, text: string, room: number): 
 
 function drawLabel(context: CanvasRenderingContext2D, scene: Scene, node: number, box: Box): void {
   const frame = frameOf(scene.layout.tree, node);
-  const label = (TIER_MARKS[frame.tier ?? ''] ?? '') + frameLabel(frame);
+  const label = (TIER_MARKS[frame.tier ?? ''] ?? '') + frame.name;
   const room = box.width - 2 * PADDING_PX;
   const text = fitted(context, label, room);
   const baseline = box.y + ROW_PX / 2 + FONT_PX * 0.32;
@@ -89,11 +89,11 @@ function drawLabel(context: CanvasRenderingContext2D, scene: Scene, node: number
 
 export function drawFlame(context: CanvasRenderingContext2D, scene: Scene, view: Viewport): void {
   const { layout, matches, theme } = scene;
-  const [ink, match, sliverColor] = ['flame-ink', 'match', 'sliver'].map(theme.color);
+  const [ink, text, match, sliverColor] = ['flame-ink', 'text', 'match', 'sliver'].map(theme.color);
   const firstDepth = Math.floor(view.scrolledPx / ROW_PX);
   const maxDepth = Math.ceil((view.scrolledPx + view.heightPx) / ROW_PX);
   context.font = `${FONT_PX}px ${theme.font}`;
-  context.strokeStyle = theme.color('text');
+  context.strokeStyle = text;
   // Many slivers share a pixel: paint it once.
   let lastSliver = -1;
 
@@ -111,9 +111,9 @@ export function drawFlame(context: CanvasRenderingContext2D, scene: Scene, view:
     }
 
     const matched = matches?.frames[layout.tree.frame[node]];
-    const faded = (matches && !matched) || layout.depth[node] < layout.depth[scene.zoomed];
+    const faded = !matched && (matches || layout.depth[node] < layout.depth[scene.zoomed]);
     const width = box.width > 3 ? box.width - 1 : box.width;
-    context.globalAlpha = faded && !matched ? 0.4 : 1;
+    context.globalAlpha = faded ? 0.35 : 1;
     context.fillStyle = matched ? match : scene.paint(node);
     context.fillRect(box.x, box.y, width, ROW_PX - 1);
     if (node === scene.cursor || frameOf(layout.tree, node).name === scene.linked) {
@@ -122,8 +122,8 @@ export function drawFlame(context: CanvasRenderingContext2D, scene: Scene, view:
       context.strokeRect(box.x + 0.5, box.y + 0.5, width - 1, ROW_PX - 2);
     }
     if (box.width < MIN_LABEL_PX) return;
-    context.globalAlpha = faded && !matched ? 0.7 : 1;
-    context.fillStyle = matched ? '#fff' : ink;
+    context.globalAlpha = faded ? 0.8 : 1;
+    context.fillStyle = matched ? '#fff' : faded ? text : ink;
     drawLabel(context, scene, node, box);
   });
 }

@@ -71,9 +71,7 @@ function Tables({ profile, search, look }: { profile: Profile; search: string; l
   }, [functions, search]);
   return (
     <aside>
-      {lines?.some((row) => row.line) && (
-        <FunctionTable label="Line" rows={lines} whole={whole} look={look} />
-      )}
+      {lines?.length ? <FunctionTable label="Line" rows={lines} whole={whole} look={look} /> : null}
       <FunctionTable label="Function" rows={rows} whole={whole} look={look} />
     </aside>
   );
@@ -98,12 +96,12 @@ export function Explorer({ profile, options, defaults, heightPx, children }: Pro
   };
   const share = main.matches && formatPercent(ratio(main.matches.weight, whole));
   const matched = share ? `${tree.pruned ? 'at least ' : ''}${share} matched` : '';
-  const half = { minHeightPx: 0, maxHeightPx: heightPx / 2 };
+  const half = { rootless: true, minHeightPx: 0, maxHeightPx: heightPx / 2 };
   const withTable = options.table && profile.functions;
 
   return (
     <div class="explorer">
-      <Toolbar options={options} look={look} matched={matched} />
+      <Toolbar options={options} defaults={defaults} look={look} matched={matched} />
       <div class={withTable ? 'panes with-table' : 'panes'}>
         <div>
           {callers ? (

@@ -6,7 +6,7 @@ export interface FunctionRow {
   name: string;
   category: string;
   module?: string;
-  line?: number;
+
   self: number;
   total: number;
 }
@@ -14,9 +14,9 @@ export interface FunctionRow {
 /** A recursive function counts once in each stack. */
 export function functionRows(tree: Tree): FunctionRow[] {
   const known = new Map<string, FunctionRow & { open: number }>();
-  const rows = tree.frames.map(({ name, category, module, line }) => {
-    const key = [category, line, name].join('\0');
-    const row = known.get(key) ?? { name, category, module, line, self: 0, total: 0, open: 0 };
+  const rows = tree.frames.map(({ name, category, module }) => {
+    const key = [category, name].join('\0');
+    const row = known.get(key) ?? { name, category, module, self: 0, total: 0, open: 0 };
     known.set(key, row);
     return row;
   });

@@ -31,6 +31,8 @@ interface Props {
   label: string;
   look: Look;
   icicle: boolean;
+  /** Leaves out the root's row, where it would only repeat the one function after it. */
+  rootless?: boolean;
   matches?: Matches;
   minHeightPx: number;
   maxHeightPx: number;
@@ -59,11 +61,12 @@ export function FlameGraph(props: Props) {
     () => visibleRows(layout, { left: span.left, width: span.width }, Math.max(widthPx, 1)),
     [layout, span.left, span.width, widthPx],
   );
-  const contentPx = Math.max(rows * ROW_PX, props.minHeightPx);
+  const skippedPx = props.rootless ? ROW_PX : 0;
+  const contentPx = Math.max(rows * ROW_PX - skippedPx, props.minHeightPx);
   const heightPx = Math.min(contentPx, props.maxHeightPx);
   const [wantedScrollPx, setScrolledPx] = useState(0);
   const scrolledPx = clamp(wantedScrollPx, 0, contentPx - heightPx);
-  const view: Viewport = { span, widthPx, heightPx, scrolledPx, icicle };
+  const view: Viewport = { span, widthPx, heightPx, scrolledPx: scrolledPx + skippedPx, icicle };
   // Its own inverse: a flame's root is at the bottom, so it counts its scrolling from there.
   const flipScroll = (px: number) => (icicle ? px : contentPx - heightPx - px);
 
@@ -106,10 +109,10 @@ export function FlameGraph(props: Props) {
     const node = neighbour(layout, cursor, step);
     const { left, width } = spanOf(layout, node);
     if (left >= span.left + span.width || left + width <= span.left) props.onZoom(node);
-    const offset = layout.depth[node] * ROW_PX;
+    const offset = Math.max(0, layout.depth[node] * ROW_PX - skippedPx);
     const px = clamp(scrolledPx, offset + ROW_PX - heightPx, offset);
     setScrolledPx(px);
-    const box = boxOf(layout, node, { ...view, scrolledPx: px });
+    const box = boxOf(layout, node, { ...view, scrolledPx: px + skippedPx });
     const { x = 0, y = 0 } = canvas.current?.getBoundingClientRect() ?? {};
     point(node, { x: x + Math.min(box.x, widthPx), y: y + box.y + ROW_PX / 2 }, true);
   };

@@ -11,6 +11,8 @@ export interface Defaults {
   units?: string;
   hidden: readonly string[];
   splitTiers?: boolean;
+  /** Whether `lines=1` can be had: an offline file has the lines that it was written with. */
+  offersLines?: boolean;
 }
 
 /** A zoom names a node by its path, which any change of shape makes meaningless. */

@@ -1,11 +1,11 @@
 // Reshapes a whole tree in the browser. The offline page needs this; the dashboard asks the server,
 // which has the nodes that it pruned. Every step keeps the total.
 
-import { frameLabel, isCode, pathIds, type Frame, type Tree, type Weights } from './tree';
+import { isCode, pathIds, type Frame, type Tree, type Weights } from './tree';
 
 export interface Shape {
   hidden: ReadonlySet<string>;
-  lines: boolean;
+
   splitTiers: boolean;
   collapse: boolean;
 }
@@ -67,17 +67,17 @@ class TreeBuilder {
 }
 
 /** The frames as `shape` tells them apart, and each old frame's index among them (-1 if hidden). */
-function mergeFrames(frames: Frame[], { hidden, lines, splitTiers }: Shape) {
+function mergeFrames(frames: Frame[], { hidden, splitTiers }: Shape) {
   const merged: Frame[] = [];
   const known = new Map<string, number>();
   const indexes = frames.map((original) => {
     if (hidden.has(original.category) || (original.inlined && hidden.has('inlined'))) return -1;
     const frame = {
       ...original,
-      line: lines ? original.line : undefined,
+
       tier: splitTiers ? original.tier : undefined,
     };
-    const key = [frame.category, frame.tier, frameLabel(frame)].join('\0');
+    const key = [frame.category, frame.tier, frame.name].join('\0');
     const index = known.get(key) ?? merged.push(frame) - 1;
     known.set(key, index);
     merged[index].inlined &&= frame.inlined;

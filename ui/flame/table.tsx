@@ -38,7 +38,6 @@ export function FunctionTable({ label, rows, whole, look }: Props) {
         onClick={() => look.onFunction(row.name)}
       >
         <Swatch color={categoryColor(row.category, dark)} />
-        {row.line ? <span class="line">{row.line}</span> : null}
         {row.name}
       </button>
     ),

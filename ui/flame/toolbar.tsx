@@ -10,7 +10,7 @@ import type { Look } from './graph';
 import { hiding, NO_ZOOM, type Defaults, type Options } from './options';
 import type { Frame } from './tree';
 
-function MoreOptions({ options }: { options: Options }) {
+function MoreOptions({ options, defaults }: { options: Options; defaults: Defaults }) {
   const place = usePlace();
   const reshaping = (name: string) => (on: boolean) =>
     place.update({ ...NO_ZOOM, [name]: on ? 1 : null });
@@ -49,9 +49,11 @@ function MoreOptions({ options }: { options: Options }) {
       <Check checked={options.collapse} onChange={reshaping('collapse')}>
         Collapse recursion
       </Check>
-      <Check checked={options.lines} onChange={reshaping('lines')}>
-        Keep source lines apart
-      </Check>
+      {defaults.offersLines && (
+        <Check checked={options.lines} onChange={reshaping('lines')}>
+          Keep source lines apart
+        </Check>
+      )}
       <Check
         checked={options.splitTiers}
         onChange={(on) => place.update({ ...NO_ZOOM, split_tiers: Number(on), mark: null })}
@@ -65,15 +67,14 @@ function MoreOptions({ options }: { options: Options }) {
   );
 }
 
-export function Toolbar({
-  options,
-  look,
-  matched,
-}: {
+interface ToolbarProps {
   options: Options;
+  defaults: Defaults;
   look: Look;
   matched: string;
-}) {
+}
+
+export function Toolbar({ options, defaults, look, matched }: ToolbarProps) {
   const place = usePlace();
   const field = useRef<HTMLInputElement>(null);
   const invert = () => place.update({ ...NO_ZOOM, invert: options.invert ? null : 1 });
@@ -112,7 +113,7 @@ export function Toolbar({
         options={look.allUnits.map(({ name, label }) => [name, label])}
         onChange={(units) => place.update({ units })}
       />
-      <MoreOptions options={options} />
+      <MoreOptions options={options} defaults={defaults} />
     </div>
   );
 }

@@ -9,7 +9,7 @@ export interface Frame {
   language: string;
   module?: string;
   file?: string;
-  line?: number;
+
   tier?: string;
   inlined?: boolean;
   unnamed?: boolean;
@@ -19,7 +19,6 @@ export interface Frame {
 export interface FlatProfile extends Measure {
   title?: string;
   total: number;
-  self?: number;
   samples?: number;
   pruned?: number;
   base_total?: number;
@@ -62,18 +61,13 @@ export function hashText(text: string): number {
   return hash >>> 0;
 }
 
-/** Frames with the same label are one function to the reader. */
-export function frameLabel(frame: Frame): string {
-  return frame.name + (frame.line ? ` · line ${frame.line}` : '');
-}
-
 /** Whether the frame is code, and not a row that names a process or a thread. */
 export function isCode(frame: Frame): boolean {
   return !['root', 'process', 'thread'].includes(frame.category);
 }
 
 export function pathIds({ frames, frame, parent }: Pick<Tree, 'frames' | 'frame' | 'parent'>) {
-  const hashes = frames.map((each) => hashText(frameLabel(each) + (each.tier ?? '')));
+  const hashes = frames.map((each) => hashText(each.name + (each.tier ?? '')));
   const id = new Uint32Array(frame.length);
   for (let node = 1; node < id.length; node++) {
     const mixed = Math.imul(id[parent[node]] + 0x9e3779b9, 0x85ebca6b);
@@ -111,7 +105,7 @@ export function treeFromFlat(flat: FlatProfile): Tree {
     size: shape.frame.length,
     id: nodes.id ? Uint32Array.from([0, ...nodes.id]) : pathIds(shape),
     total: column(flat.total, nodes.total),
-    self: column(flat.self ?? 0, nodes.self),
+    self: column(0, nodes.self),
     base: baseline(flat),
     pruned: Boolean(flat.pruned),
   };

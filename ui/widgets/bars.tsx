@@ -10,6 +10,8 @@ export interface Segment {
   pale?: boolean;
 }
 
+const NO_BREAK = '\u00a0';
+
 interface BarProps {
   name: string;
   segments: readonly Segment[];
@@ -35,7 +37,7 @@ export function StackedBar({ name, segments, format, scale }: BarProps) {
               style={{ width: `${width * 100}%`, background: color }}
             >
               <span>
-                {label} {share}
+                {label.replaceAll(' ', NO_BREAK)} {share}
               </span>
             </span>
           );

@@ -31,7 +31,11 @@ export function Select<T extends string>({ label, options, value, onChange }: Ch
   return (
     <label class="select">
       <span>{label}</span>
-      <select value={value} onChange={(event) => onChange(event.currentTarget.value as T)}>
+      <select
+        aria-label={label}
+        value={value}
+        onChange={(event) => onChange(event.currentTarget.value as T)}
+      >
         {options.map(([option, caption]) => (
           <option key={option} value={option}>
             {caption}

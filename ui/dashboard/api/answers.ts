@@ -39,12 +39,15 @@ export interface Process {
   id: number;
   pid: number;
   parent_pid: number;
+  parent_name: string;
   name: string;
   exe: string;
   cgroup: string;
   unit: string;
   container: string;
   runtime: string;
+  /** Why its runtime's frames are missing, if they are. */
+  note: string;
   started: number;
   exited: number | null;
   oom_killed: boolean;
@@ -139,12 +142,13 @@ export interface Contender extends Task {
 export interface Wakeup {
   wait_ns: number;
   count: number;
+  reason: string;
   blocked: Thread & { stack: string[] };
-  waker: Thread & { stack: string[]; interrupt: boolean };
+  waker: Thread & { stack: string[]; interrupt: boolean; process_name: string };
 }
 
 export interface BlockedThread extends Thread {
-  since: number;
+  wait_ns: number;
   state: string;
   reason: string;
   stack: string[];
@@ -155,7 +159,7 @@ export interface Change {
   self: number;
   base_self: number;
   samples: number;
-  base_samples: number;
+  sigmas: number;
 }
 
 export interface Finding {
@@ -165,7 +169,8 @@ export interface Finding {
   parameters: Record<string, string>;
 }
 
-export type Flat = Answer & FlatProfile & { hidden?: string[] };
+export type Flat = Answer &
+  FlatProfile & { hidden: string[]; covered_ns: number; base?: { covered_ns: number } };
 
 export interface Answers {
   status: Status;
@@ -176,7 +181,7 @@ export interface Answers {
   functions: Weighed & {
     total: number;
     covered_ns: number;
-    functions: (FunctionRow & { kind: string })[];
+    functions: FunctionRow[];
   };
   diff: Weighed & {
     total: number;

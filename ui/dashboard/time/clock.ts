@@ -31,7 +31,7 @@ export function formatMoment(time: number, clock: Clock, today: number, step = 1
 }
 
 export function formatRange({ from, to }: Range, clock: Clock, today: number): string {
-  const step = to - from < 10 && (from % 1 || to % 1) ? 0.01 : 1;
+  const step = to - from < 5 && (from % 1 || to % 1) ? 0.01 : 1;
   return `${formatMoment(from, clock, today, step)} – ${formatMoment(to, clock, from, step)}`;
 }
 

@@ -123,13 +123,15 @@ function axes({ theme, clock, format, timeline }: Picture): uPlot.Axis[] {
       size: timeline.unit === 'nanoseconds' ? 46 : 74,
       space: 26,
       ...(timeline.unit === 'bytes' && { incrs: BINARY_STEPS }),
-      values: (_plot, rates) => rates.map(format),
+      values: (_plot, rates) =>
+        rates.map((rate) => format(rate).replace(/\.0+$|(\.\d*?)0+$/, '$1')),
     },
   ];
 }
 
 export function createPlot(box: HTMLElement, width: number, picture: Picture): uPlot {
   const { range, bands, clock } = picture;
+  const emptyTop = picture.timeline.unit === 'nanoseconds' ? 1e9 : 1024;
   const paths = uPlot.paths.stepped?.({ align: 1 });
   const select = (plot: uPlot) => {
     const { left, width } = plot.select;
@@ -140,13 +142,13 @@ export function createPlot(box: HTMLElement, width: number, picture: Picture): u
   const options: uPlot.Options = {
     width,
     height: HEIGHT_PX,
-    padding: [6, 12, 0, 0],
+    padding: [6, 26, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 4 } },
     ...(clock.utc && { tzDate: (time) => uPlot.tzDate(new Date(time * 1000), 'Etc/UTC') }),
     scales: {
       x: { range: [range.from, range.to] },
-      y: { range: (_plot, _min, max) => [0, max > 0 ? max * 1.12 : 1e9] },
+      y: { range: (_plot, _min, max) => [0, max > 0 ? max * 1.12 : emptyTop] },
     },
     axes: axes(picture),
     series: [

@@ -11,7 +11,7 @@ import { Segments, Swatch } from '../../widgets/controls';
 import { Tooltip, type Point } from '../../widgets/tooltip';
 import type { Range, Series, Timeline } from '../api/answers';
 import { useApi } from '../api/client';
-import { Card } from '../card';
+import { Card, Gaps } from '../card';
 import { goingTo, hostLink, processLink, SAMPLE_FILTERS, threadPattern, useScope } from '../scope';
 import { formatMoment } from './clock';
 import { createPlot, ratePerSecond } from './plot';
@@ -45,9 +45,13 @@ const MARK_WORDS = { oom_kill: 'was killed for lack of memory', start: 'started'
 type Part = Series & { color: string };
 
 function partsOf({ series }: Timeline, theme: Theme): Part[] {
+  const isAmbiguous = (one: Series) =>
+    one.pid && series.some((each) => each !== one && each.name === one.name);
   return series.map((each, index) => ({
     ...each,
-    name: each.other ? 'everything else' : each.name || '(none)',
+    name: each.other
+      ? 'everything else'
+      : (each.name || '(none)') + (isAmbiguous(each) ? ` ${each.pid}` : ''),
     color: theme.color(`series-${each.other ? 'other' : index % MAX_SERIES}`),
   }));
 }
@@ -183,6 +187,8 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
             </span>
           </a>
         ))}
+        <span class="spacer" />
+        <Gaps answer={timeline} />
       </div>
     </>
   );
@@ -204,15 +210,14 @@ export function TimelineCard({ kind, splits }: { kind: string; splits: readonly 
     />
   );
   return (
-    <div class="timeline">
-      <Card
-        title={TITLES[kind]}
-        controls={controls}
-        source={{ route: 'timeline', query }}
-        fetched={useApi('timeline', query)}
-      >
-        {(timeline) => <ChartWithKey timeline={timeline} split={split} />}
-      </Card>
-    </div>
+    <Card
+      bare
+      title={TITLES[kind]}
+      controls={controls}
+      source={{ route: 'timeline', query }}
+      fetched={useApi('timeline', query)}
+    >
+      {(timeline) => <ChartWithKey timeline={timeline} split={split} />}
+    </Card>
   );
 }

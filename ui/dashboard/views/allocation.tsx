@@ -50,7 +50,7 @@ function ArmButton({ pid }: { pid: string }) {
 
 function Types({ answer }: { answer: Answers['functions'] }) {
   const place = usePlace();
-  const types = answer.functions.filter((row) => row.kind === 'type');
+  const types = answer.functions.filter((row) => row.category === 'type');
   if (types.length === 0) return <p class="muted">These samples name no types. A JVM's do.</p>;
   const amount = amountUnits(answer);
   const rate = rateUnits(answer, answer.covered_ns);

@@ -11,7 +11,7 @@ import { Card, Empty } from '../card';
 import { useScope } from '../scope';
 import { ProcessName } from './names';
 
-const MAX_CONTENDERS = 8;
+const MAX_CONTENDERS = 1000;
 
 function Causes({ answer }: { answer: Answers['contenders'] }) {
   const delay = (own: boolean) =>
@@ -22,7 +22,10 @@ function Causes({ answer }: { answer: Answers['contenders'] }) {
     { label: 'Own threads', color: 'var(--series-4)', value: delay(true) },
   ];
   const rest = Math.max(0, answer.runnable_ns - sum(known, ({ value }) => value));
-  const segments = [...known, { label: 'The rest', color: 'var(--idle)', pale: true, value: rest }];
+  const segments = [
+    ...known,
+    { label: 'Unattributed', color: 'var(--idle)', pale: true, value: rest },
+  ];
   return (
     <div class="causes">
       <StackedBar name="Delay" segments={segments} format={formatDuration} />
@@ -58,7 +61,7 @@ function columns<Row extends { delay_ns: number; count: number; cgroup: string }
 
 function Contenders({ answer, byCgroup }: { answer: Answers['contenders']; byCgroup: boolean }) {
   if (answer.runnable_ns === 0) return <Empty title="No thread waited for a CPU" />;
-  const common = { label: 'Contenders', sortParameter: 'contenders_by' };
+  const common = { label: 'Contenders', sortParameter: 'contenders_by', pageRows: 6 };
   return (
     <>
       <Causes answer={answer} />

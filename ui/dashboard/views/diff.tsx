@@ -111,7 +111,7 @@ function BaselinePicker({ options, chosen, current }: PickerProps) {
 
 function Changes({ answer }: { answer: Answers['diff'] }) {
   const place = usePlace();
-  const { format } = rateUnits(answer, answer.covered_ns);
+  const { format, label } = rateUnits(answer, answer.covered_ns);
   const change = (row: Change) => row.self - row.base_self;
   const biggest = largest(answer.changes, (row) => Math.abs(change(row)));
   const bar = (row: Change) => (
@@ -129,12 +129,19 @@ function Changes({ answer }: { answer: Answers['diff'] }) {
       cell: ({ name }) => <a href={place.href({ ...NO_ZOOM, function: name })}>{name}</a>,
     },
     { id: 'bar', title: '', width: '20%', cell: bar },
-    numberColumn('change', 'Change', change, (weight) => formatSigned(weight, format)),
+    numberColumn('change', `Change in ${label.toLowerCase()}`, change, (weight) =>
+      formatSigned(weight, format),
+    ),
     numberColumn('base', 'Baseline', (row) => row.base_self, format),
     numberColumn('self', 'Selection', (row) => row.self, format),
-    numberColumn('samples', 'Samples', (row) => row.samples, String, {
-      cell: (row) => `${formatCount(row.base_samples)} → ${formatCount(row.samples)}`,
-    }),
+    numberColumn('samples', 'Samples', (row) => row.samples, formatCount),
+    numberColumn(
+      'sigmas',
+      'Certainty',
+      (row) => row.sigmas,
+      (sigmas) => `${sigmas.toFixed(0)} σ`,
+      { hint: 'The change in standard deviations of sampling noise' },
+    ),
   ];
   if (answer.base.total === 0) {
     return <Empty title="The baseline has no samples">Choose another range or another run.</Empty>;
@@ -177,12 +184,7 @@ export function DiffView({ kind, service }: { kind: string; service: Service }) 
   const options = baselines(scope, current, service);
   const before = rangeParameters(shifted(current, current.to - current.from), 'base_');
   const chosen = chosenBaseline(place) ?? options.at(0)?.parameters ?? before;
-  const comparison: Changes = {
-    ...rangeParameters(current),
-    ...chosen,
-    // The baseline inherits what it does not set, and this process's id would hide another PID.
-    ...(chosen.base_pid && !chosen.base_process && { process: null }),
-  };
+  const comparison = { ...rangeParameters(current), ...chosen };
   const query = scope.query({ kind, ...comparison }, [...SAMPLE_FILTERS, ...SHAPES]);
   const fetched = useApi('diff', withChanges(query, { limit: MAX_CHANGES }));
   return (

@@ -77,7 +77,7 @@ function columnsFor(answer: Answers['processes']): Column<Process>[] {
   const { processes } = answer;
   const top = largest(processes, (row) => largest(row.sparkline ?? [], (cores) => cores));
   const busiest = largest(processes, (row) => row.on_cpu_ns);
-  const names = new Map(processes.map(({ pid, name }) => [pid, name]));
+
   const perSecond = (bytes: number) => `${formatBytes(ratio(bytes, seconds))}/s`;
   const cores = (row: Process) => (
     <Meter share={ratio(row.on_cpu_ns, busiest)}>
@@ -92,12 +92,7 @@ function columnsFor(answer: Answers['processes']): Column<Process>[] {
     numberColumn('pid', 'PID', (row) => row.pid, String, {
       cell: (row) => <span class="muted">{row.count > 1 ? 'many' : row.pid}</span>,
     }),
-    textColumn(
-      'parent',
-      'Parent',
-      '11%',
-      (row) => names.get(row.parent_pid) ?? String(row.parent_pid || ''),
-    ),
+    textColumn('parent', 'Parent', '11%', (row) => row.parent_name || String(row.parent_pid || '')),
     textColumn(
       'unit',
       'Unit or container',
@@ -140,7 +135,7 @@ export function ProcessesView() {
   const field = useRef<HTMLInputElement>(null);
   useShortcuts({ '/': () => field.current?.focus() });
   const query = useScope().query({
-    short: 'merge',
+    merge_short: 1,
     limit: MAX_PROCESSES,
     points: SPARKLINE_POINTS,
   });

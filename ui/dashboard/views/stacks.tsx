@@ -5,6 +5,7 @@ import type { ComponentChildren } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
 import { usePlace, withChanges, type Changes } from '../../base/place';
 import { Explorer, type Profile } from '../../flame/explorer';
+import type { FunctionRow } from '../../flame/functions';
 import { readOptions, type Defaults } from '../../flame/options';
 import { treeFromFlat } from '../../flame/tree';
 import type { Answers, Flat } from '../api/answers';
@@ -14,7 +15,7 @@ import { rangeParameters, SAMPLE_FILTERS, useScope } from '../scope';
 import { PROFILE_FORMATS } from '../share';
 import { Replay } from '../time/replay';
 
-const DEFAULTS: Defaults = { layout: 'icicle', hidden: ['interpreter'] };
+const DEFAULTS: Defaults = { layout: 'icicle', hidden: ['interpreter'], offersLines: true };
 
 export const SHAPES = ['exclude', 'include', 'lines', 'split_tiers', 'collapse'];
 
@@ -34,14 +35,27 @@ function inTreeUnits(table: Answers['functions'], { unit, ns_per_unit }: Flat) {
   return { whole: scaled(table.total), rows };
 }
 
+/** Rates are over the time that was collected, so that a gap does not lower them. */
+function withoutGaps(flat: Flat): Flat {
+  return { ...flat, duration_ns: flat.covered_ns, base_duration_ns: flat.base?.covered_ns };
+}
+
+/** The source position that ends a name: ` (file:12)`, ` (file)` or ` file:12`. */
+const POSITION = / \([^()]*\)$| \S+:\d+$/;
+
+function linesOf(focus: string, rows: FunctionRow[]): FunctionRow[] {
+  const bare = (name: string) => name.replace(POSITION, '');
+  return rows.filter(({ name }) => /:\d+\)?$/.test(name) && bare(name) === bare(focus));
+}
+
 function useTree(route: string, query: URLSearchParams | null, zoom: string) {
   // A tree that came whole needs no second request when it is zoomed.
   const pruned = useRef(false);
   const pruning = { format: 'flat', max_nodes: MAX_NODES, zoom: pruned.current ? zoom : null };
   const fetched = useFetched<Flat>(query && apiPath(route, withChanges(query, pruning)));
-  const { data } = fetched;
+  const data = useMemo(() => fetched.data && withoutGaps(fetched.data), [fetched.data]);
   if (data) pruned.current = Boolean(data.pruned);
-  return { ...fetched, tree: useMemo(() => data && treeFromFlat(data), [data]) };
+  return { ...fetched, data, tree: useMemo(() => data && treeFromFlat(data), [data]) };
 }
 
 type Stacks = Flat & { profile: Profile };
@@ -73,13 +87,12 @@ function useStacks(route: 'profile' | 'diff', query: URLSearchParams): Fetched<S
     const table = functions.data && inTreeUnits(functions.data, main.data);
     const profile: Profile = {
       measure: main.data,
-      whole: table?.whole ?? main.data.total,
+      whole: focus && table ? table.whole : main.data.total,
       tree: main.tree,
       callers: callers.tree,
       functions: table?.rows,
-      lines:
-        lines.data && inTreeUnits(lines.data, main.data).rows.filter((row) => row.name === focus),
-      hiddenCategories: main.data.hidden ?? [],
+      lines: lines.data && linesOf(focus, inTreeUnits(lines.data, main.data).rows),
+      hiddenCategories: main.data.hidden,
     };
     return { ...main.data, profile };
   }, [loading, error, focus, main.data, main.tree, callers.tree, functions.data, lines.data]);

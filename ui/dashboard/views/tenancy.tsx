@@ -51,7 +51,7 @@ function ByThread({ threads, brief }: { threads: Tenant[]; brief?: boolean }) {
     {
       id: 'bar',
       title: 'Time on each CPU',
-      width: brief ? '54%' : '58%',
+      width: brief ? '42%' : '64%',
       cell: (thread) => (
         <StackedBar
           name={thread.name}
@@ -61,12 +61,7 @@ function ByThread({ threads, brief }: { threads: Tenant[]; brief?: boolean }) {
         />
       ),
     },
-    ...(brief
-      ? []
-      : [
-          numberColumn<Tenant>('time', 'On CPU', (thread) => thread.on_cpu_ns, formatDuration),
-          numberColumn<Tenant>('cpus', 'CPUs', (thread) => thread.cpus.length, formatCount),
-        ]),
+    numberColumn('time', 'On CPU', (thread) => thread.on_cpu_ns, formatDuration),
     numberColumn('migrations', 'Migrations', (thread) => thread.migrations, formatCount),
   ];
   const key = used
@@ -79,7 +74,7 @@ function ByThread({ threads, brief }: { threads: Tenant[]; brief?: boolean }) {
         rows={ran}
         columns={columns}
         sortParameter="tenants_by"
-        pageRows={16}
+        pageRows={10}
       />
       {key.length <= 2 * MAX_SEGMENTS && <Key entries={key} />}
     </>

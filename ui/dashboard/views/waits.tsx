@@ -18,7 +18,7 @@ const REASONS = [
   ['pipe', 'Pipe'],
   ['poll', 'Poll'],
   ['sleep', 'Sleep'],
-  ['page_fault', 'Page fault'],
+  ['page-fault', 'Page fault'],
   ['child', 'Child'],
   ['preempted', 'Preempted'],
   ['quota', 'CPU quota'],
@@ -80,12 +80,12 @@ function sameStacks(threads: BlockedThread[]): BlockedThread[][] {
   return [...groups.values()];
 }
 
-function Blocked({ threads, until }: { threads: BlockedThread[]; until: number }) {
-  const [{ since, reason, state, stack }] = threads;
+function Blocked({ threads }: { threads: BlockedThread[] }) {
+  const [{ wait_ns, reason, state, stack }] = threads;
   return (
     <li>
       <p>
-        <strong class="figure">{formatDuration(Math.max(0, until - since) * 1e9)}</strong>{' '}
+        <strong class="figure">{formatDuration(wait_ns)}</strong>{' '}
         <span class="badge">{reason}</span> <span class="muted">{state}</span>
       </p>
       <div>
@@ -110,13 +110,13 @@ function BlockedCard() {
       source={{ route: 'blocked', query }}
       fetched={useApi('blocked', query)}
     >
-      {({ threads, to }) => {
+      {({ threads }) => {
         const groups = sameStacks(threads);
         if (groups.length === 0) return <p class="muted">No thread is in a long wait.</p>;
         return (
           <ul class="waits">
             {groups.slice(0, MAX_STACKS).map((group, index) => (
-              <Blocked key={index} threads={group} until={to} />
+              <Blocked key={index} threads={group} />
             ))}
             {groups.length > MAX_STACKS && (
               <li class="muted">
@@ -140,11 +140,12 @@ export function OffCpuView() {
 }
 
 function Pair({ wakeup, whole }: { wakeup: Wakeup; whole: number }) {
-  const { blocked, waker, wait_ns, count } = wakeup;
+  const { blocked, waker, wait_ns, count, reason } = wakeup;
   return (
     <li>
       <div>
-        <strong class="figure">{formatPercent(ratio(wait_ns, whole))}</strong>
+        <strong class="figure">{formatPercent(ratio(wait_ns, whole))}</strong>{' '}
+        <span class="badge">{reason}</span>
         <p class="muted">
           {formatDuration(wait_ns)} in {plural(count, 'wait')}
         </p>
@@ -162,6 +163,9 @@ function Pair({ wakeup, whole }: { wakeup: Wakeup; whole: number }) {
             <strong>an interrupt or a timer</strong>
           ) : (
             <ThreadName thread={waker} />
+          )}
+          {!waker.interrupt && waker.pid !== blocked.pid && (
+            <span class="muted name">of {waker.process_name}</span>
           )}
           <span class="muted">woke it{waker.stack.length > 0 && ' from'}</span>
         </p>

@@ -1,0 +1,43 @@
+// Ways into the staged daemon: through the browser, and through curl.
+
+import { execFileSync } from 'node:child_process';
+import { settle, stage } from './browser.js';
+
+/** The range of one scene, or of all. */
+export function during(scene) {
+  const spans = scene ? [stage.spans[scene]] : Object.values(stage.spans);
+  return { from: Math.floor(spans[0][0]), to: Math.ceil(spans.at(-1)[1]) };
+}
+
+export async function logIn(page) {
+  await page.request.get(`${stage.url}/login?token=${stage.token}`);
+}
+
+export async function open(page, path, parameters = during()) {
+  await logIn(page);
+  await page.goto(`${stage.url}${path}?${new URLSearchParams(parameters)}`);
+  await settle(page);
+}
+
+export const card = (page, title) => page.getByRole('region', { name: title, exact: true });
+
+export async function follow(page, locator) {
+  await locator.click();
+  await settle(page);
+}
+
+export const tab = (page, name) =>
+  page.getByRole('navigation', { name: 'Views' }).getByRole('link', { name, exact: true });
+
+export const processRow = (page, name) =>
+  card(page, 'Processes').getByRole('link', { name, exact: true });
+
+export const parameter = (page, name) => new URL(page.url()).searchParams.get(name);
+
+export function curl(route, parameters) {
+  const url = `${stage.url}/api/v1/${route}?${new URLSearchParams({ ...during(), ...parameters })}`;
+  const header = `Authorization: Bearer ${stage.token}`;
+  return execFileSync('curl', ['-sSf', '--noproxy', '*', '-H', header, url]).toString();
+}
+
+export const curlJson = (route, parameters) => JSON.parse(curl(route, parameters));

@@ -1,0 +1,290 @@
+// Getting about the dashboard: ranges, the URL and Back, sharing, and what goes wrong.
+
+import assert from 'node:assert/strict';
+import { execSync } from 'node:child_process';
+import { boxAt, copiedBy, pageTest, retry, rowsOf, settle, stage } from './browser.js';
+import {
+  card,
+  curl,
+  curlJson,
+  during,
+  follow,
+  logIn,
+  open,
+  parameter,
+  processRow,
+  tab,
+} from './dashboard.js';
+
+const { pids } = stage;
+const REDIS = `/pid/${pids['redis-server']}`;
+
+const rangeOf = (page) => ['from', 'to'].map((name) => Number(parameter(page, name)));
+const button = (scope, name) => scope.getByRole('button', { name, exact: true });
+
+async function typeTime(page, text) {
+  await page.getByLabel('Time range').fill(text);
+  await page.keyboard.press('Enter');
+}
+
+pageTest('the login link leads to a live host page', async (page) => {
+  await page.goto(`${stage.url}/login?token=${stage.token}`);
+  await processRow(page, 'redis-server').waitFor();
+  assert.ok(!page.url().includes(stage.token));
+  const shown = await page.getByLabel('Time range').inputValue();
+  await retry(async () => assert.notEqual(await page.getByLabel('Time range').inputValue(), shown));
+  await button(page, 'Live').click();
+  const [from, to] = rangeOf(page);
+  assert.equal(to - from, 300);
+});
+
+pageTest('every step is in the URL, and Back retraces it', async (page) => {
+  await open(page, '/');
+  await follow(page, processRow(page, 'orders'));
+  await follow(page, tab(page, 'Off-CPU'));
+  await page.getByLabel('Filter threads').fill('waiter');
+  await page.keyboard.press('Enter');
+  await follow(page, button(page, 'Inverted'));
+  const canvas = page.getByRole('application', { name: 'Flame graph' });
+  await canvas.click(await boxAt(canvas, 0.5, 1));
+  await button(page, 'Reset zoom').waitFor();
+  const state = async () => [
+    await page.locator('.zoom-bar').innerText(),
+    await rowsOf(page, 'Function'),
+  ];
+  const before = await state();
+
+  await page.reload();
+  await settle(page);
+  assert.deepEqual(await state(), before);
+  for (const undone of ['zoom', 'invert', 'thread', 'view', 'process']) {
+    assert.ok(parameter(page, undone), undone);
+    await page.goBack();
+    assert.equal(parameter(page, undone), null);
+  }
+  await processRow(page, 'orders').waitFor();
+});
+
+pageTest('dragging picks a range, and the buttons step and widen it', async (page) => {
+  await open(page, '/');
+  const { x, y, width } = await page.locator('.u-over').boundingBox();
+  await page.mouse.move(x + width / 4, y + 40);
+  await page.mouse.down();
+  await page.mouse.move(x + width / 2, y + 40, { steps: 4 });
+  await page.mouse.up();
+  const all = during();
+  const [from, to] = rangeOf(page);
+  assert.ok(Math.abs(from - (all.from + (all.to - all.from) / 4)) < 1.2, `from ${from}`);
+  assert.ok(Math.abs(to - (all.from + all.to) / 2) < 1.2, `to ${to}`);
+
+  await button(page, 'Earlier').click();
+  assert.deepEqual(rangeOf(page), [2 * from - to, from]);
+  await button(page, 'Widen').click();
+  assert.deepEqual(rangeOf(page), [3 * from - 2 * to, to]);
+});
+
+pageTest(
+  'a typed time is in the zone that the page shows',
+  async (page) => {
+    await open(page, '/');
+    const utc = (text) => Date.parse(`${text}Z`) / 1000;
+    await typeTime(page, '2020-03-01 02:14');
+    assert.deepEqual(rangeOf(page), [utc('2020-02-29T20:42'), utc('2020-02-29T20:47')]);
+    await button(page, 'UTC+05:30').click();
+    await typeTime(page, '2020-03-01 23:50 to 0:10');
+    assert.deepEqual(rangeOf(page), [utc('2020-03-01T23:50'), utc('2020-03-02T00:10')]);
+
+    await typeTime(page, '2:14 pm');
+    const [from] = rangeOf(page);
+    assert.equal(new Date(from * 1000).toISOString().slice(11, 16), '14:12');
+    assert.ok(from < Date.now() / 1000 && from > Date.now() / 1000 - 86_400 - 300);
+    await typeTime(page, '15 min');
+    assert.deepEqual([parameter(page, 'from'), parameter(page, 'to')], ['-900s', null]);
+    await typeTime(page, '25:61');
+    await page.getByText('That is not a time or a range.').waitFor();
+  },
+  { timezoneId: 'Asia/Kolkata' },
+);
+
+pageTest('a pause in collection shows as a gap', async (page) => {
+  const [paused] = stage.spans.gap;
+  const range = { from: Math.floor(paused) - 1, to: Math.floor(paused) + 4 };
+  const [gap] = curlJson('timeline', range).quality.gaps.filter(({ to }) => to > paused);
+  await open(page, '/', range);
+  const plot = page.locator('.u-over');
+  const { width } = await plot.boundingBox();
+  await plot.hover({
+    position: { x: (((gap.from + gap.to) / 2 - range.from) / 5) * width, y: 40 },
+  });
+  assert.match(await page.getByRole('tooltip').textContent(), /Not collected: pause/);
+});
+
+pageTest('the process table sorts and searches, and a unit narrows the page', async (page) => {
+  await open(page, '/');
+  const names = async () => (await rowsOf(page, 'Processes')).map(([name]) => name);
+  await button(page, 'Page faults').click();
+  assert.match((await names())[0], /^thumbnails/);
+  await page.getByLabel('Search processes').fill('REDIS');
+  await retry(async () => assert.equal((await names()).length, 2));
+
+  await open(page, '/', { ...during('spike'), by: 'unit' });
+  await follow(page, page.getByRole('link', { name: /^reports.service/ }));
+  assert.equal((await names()).length, 1);
+  await follow(page, page.getByRole('link', { name: 'unit reports.service' }));
+  assert.equal(parameter(page, 'unit'), null);
+});
+
+pageTest('one thread filter drives every tab', async (page) => {
+  await open(page, `/pid/${pids.orders}`, { ...during(), view: 'scheduler' });
+  await follow(page, card(page, 'Scheduler profile').getByRole('link', { name: 'holder' }));
+  assert.equal((await rowsOf(page, 'Threads by state')).length, 1);
+  await follow(page, tab(page, 'Tenancy'));
+  assert.equal((await rowsOf(page, 'Threads by CPU')).length, 1);
+  await follow(page, tab(page, 'Wall'));
+  const names = (await rowsOf(page, 'Function')).map(([name]) => name);
+  assert.ok(names.includes('hold') && !names.includes('want'), names.join());
+});
+
+pageTest('a process leads to the earlier run of its service, and back', async (page) => {
+  await open(page, `/pid/${pids.checkout}`);
+  const calls = async (name) => (await rowsOf(page, 'Function')).some((row) => row[0] === name);
+  assert.ok(await calls('validate_coupons'));
+  await follow(page, page.getByRole('link', { name: 'Earlier run' }));
+  assert.ok((await calls('price_basket')) && !(await calls('validate_coupons')));
+  await follow(page, page.getByRole('link', { name: 'Later run' }));
+  assert.ok(page.url().includes(`/pid/${pids.checkout}?`));
+});
+
+pageTest('a replay steps through the range', async (page) => {
+  const range = { from: during('spike').from, to: during('waits').to };
+  await open(page, '/', { ...range, view: 'cpu' });
+  await button(page, 'Replay').click();
+  const slice = page.getByLabel('Slice', { exact: true });
+  await retry(async () => assert.ok(Number(await slice.inputValue()) >= 1));
+  await button(page, 'Pause').click();
+  const shows = async (name) => (await rowsOf(page, 'Function')).some((row) => row[0] === name);
+  await slice.press('End');
+  await settle(page);
+  assert.ok((await shows('price_basket')) && !(await shows('rebuild_index')));
+  await follow(page, button(page, 'End the replay'));
+  assert.ok(await shows('rebuild_index'));
+});
+
+pageTest("a function's callers, callees and source lines come from the server", async (page) => {
+  await open(page, `/pid/${pids.java}`);
+  await follow(page, button(page, 'Garbage.placeOrders'));
+  const callers = page.getByRole('application', { name: 'Callers' });
+  await callers.hover(await boxAt(callers, 0.5, 1, 'bottom'));
+  assert.match(await page.getByRole('tooltip').textContent(), /^Garbage.main/);
+  const lines = (await rowsOf(page, 'Line')).map(([name]) => name);
+  assert.ok(
+    lines.some((name) => name.endsWith('Garbage.java:8)')),
+    lines.join(),
+  );
+});
+
+pageTest('zooming brings back what the server pruned', async (page) => {
+  // The daemon has far fewer nodes than the page's limit, so lower that.
+  await page.route(/max_nodes/, (route) =>
+    route.continue({
+      url: route
+        .request()
+        .url()
+        .replace(/max_nodes=\d+/, 'max_nodes=40'),
+    }),
+  );
+  const nextTree = async () => (await page.waitForResponse(/format=flat/)).json();
+  const [coarse] = await Promise.all([nextTree(), open(page, '/', { ...during(), view: 'cpu' })]);
+  await page.getByLabel('Search functions').fill('main');
+  await page.getByText(/^at least .* matched/).waitFor();
+
+  const { frame, parent, total, self } = coarse.nodes;
+  const cut = parent.findIndex(
+    (above, node) => above < 0 && !parent.includes(node) && total[node] > self[node],
+  );
+  const left = total.reduce(
+    (sum, weight, node) => (node < cut && parent[node] < 0 ? sum + weight : sum),
+    0,
+  );
+  const canvas = page.getByRole('application', { name: 'Flame graph' });
+  const across = (left + total[cut] / 2) / coarse.total;
+  await Promise.all([nextTree(), canvas.click(await boxAt(canvas, across, 1))]);
+  await settle(page);
+  assert.equal(
+    await page.locator('.zoom-bar strong').textContent(),
+    coarse.frames[frame[cut]].name,
+  );
+  await retry(async () => {
+    await canvas.hover(await boxAt(canvas, 0.5, 2));
+    assert.ok(await page.getByRole('tooltip').isVisible());
+  });
+});
+
+pageTest(
+  'a view offers downloads that work, and a curl command that gives its data',
+  async (page) => {
+    await open(page, REDIS, { ...during('redis'), exclude: 'kernel' });
+    const view = card(page, 'CPU flame graph');
+    await button(view, 'Share').click();
+    const command = await copiedBy(page, () => button(view, 'Copy command').click());
+    const env = { PATH: process.env.PATH, TOKEN: stage.token };
+    const expected = curl('profile', {
+      ...during('redis'),
+      pid: pids['redis-server'],
+      exclude: 'kernel',
+    });
+    assert.equal(execSync(`${command} -sSf`, { env }).toString(), expected);
+
+    const links = await view
+      .locator('a[download]')
+      .evaluateAll((all) => all.map(({ href }) => href));
+    assert.equal(links.length, 11);
+    for (const link of links) {
+      const response = await page.request.get(link);
+      assert.ok(response.ok() && (await response.body()).length > 1000, link);
+    }
+  },
+);
+
+pageTest('names full of markup stay text on every tab', async (page) => {
+  const name = `<b>&"'$(x)`;
+  await open(page, '/');
+  await follow(page, processRow(page, name));
+  assert.ok((await page.title()).startsWith(name));
+  await follow(page, button(page, '</script><img src=x onerror=alert(1)>'));
+  assert.ok(await page.getByRole('application', { name: 'Callers' }).isVisible());
+  await follow(page, card(page, 'Scheduler profile').getByRole('link', { name: `<img src=x>&"'` }));
+  for (const link of await page
+    .getByRole('navigation', { name: 'Views' })
+    .getByRole('link')
+    .all()) {
+    await follow(page, link);
+    assert.equal(await page.locator('img, b, [role=alert]').count(), 0, page.url());
+  }
+});
+
+pageTest('the page is sent with a policy that allows only its own files', async (page) => {
+  await logIn(page);
+  const policy = (await page.goto(stage.url)).headers()['content-security-policy'];
+  assert.match(policy, /default-src 'none'/);
+  assert.doesNotMatch(policy, /unsafe|\*|http/);
+});
+
+pageTest('errors and empty views say what is wrong', async (page) => {
+  await open(page, REDIS, { ...during(), thread: '(' });
+  assert.match(await card(page, 'CPU flame graph').getByRole('alert').textContent(), /thread/);
+  await page.goto(`${stage.url}/?from=teatime`);
+  assert.match(await page.getByRole('alert').textContent(), /"from" is not a time: teatime/);
+
+  await open(page, `/pid/${pids.reports}`, during('redis'));
+  await card(page, 'CPU flame graph').getByText('No samples here').waitFor();
+  await follow(page, page.getByRole('link', { name: /did not run in this range/ }));
+  assert.equal((await rowsOf(page, 'Function'))[0][0], 'rebuild_index');
+
+  await page.context().clearCookies();
+  await follow(page, tab(page, 'Wakers'));
+  assert.match(await card(page, 'Wakers').getByRole('alert').textContent(), /pilotlight url/);
+  await logIn(page);
+  await follow(page, button(card(page, 'Wakers'), 'Try again'));
+  assert.equal(await card(page, 'Wakers').getByRole('alert').count(), 0);
+});
