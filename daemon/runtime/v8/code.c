@@ -187,7 +187,7 @@ static bool check_header(const struct v8_heap *heap, uint64_t header, const uint
 /* The nearest code at or below `pc`. */
 static bool search_down(const struct v8_heap *heap, uint64_t pc, struct v8_code *code)
 {
-    uint64_t words[SEARCH_STEP_BYTES / sizeof(uint64_t)];
+    uint64_t words[SEARCH_STEP_BYTES / sizeof(uint64_t)] = {0};
     uint64_t header = pc - pc % HEADER_ALIGNMENT;
     uint64_t loaded = UINT64_MAX;
 

@@ -1,6 +1,7 @@
 /* The parts of base/ that meet other people's bytes. */
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>

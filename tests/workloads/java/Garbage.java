@@ -1,11 +1,18 @@
 /** Keeps a small heap nearly full, so that collecting it costs more than the program's own work. */
 public class Garbage {
-    record Order(Order previous, byte[] receipt) {}
+    static final class Order {
+        final Order previous;
+        final byte[] receipt = new byte[16];
+
+        Order(Order previous) {
+            this.previous = previous;
+        }
+    }
 
     static Order placeOrders(int count) {
         Order last = null;
         for (int i = 0; i < count; i++) {
-            last = new Order(last, new byte[16]);
+            last = new Order(last);
         }
         return last;
     }
