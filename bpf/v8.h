@@ -13,7 +13,9 @@ enum v8_frame_type {
 };
 
 /* Where a script keeps its number, for which V8 exports no constant. */
-enum { V8_SCRIPT_ID = 64 };
+enum {
+    V8_SCRIPT_ID = 64
+};
 
 /* Field offsets in bytes, and instance types. */
 struct v8_offsets {
@@ -71,7 +73,8 @@ WALK_INLINE struct walk_frame v8_describe(struct walk *walk, const struct v8_off
 
     if (v8_is_object(script)) {
         frame.object = shared;
-        frame.cookie = v8_cookie(v8_field(walk, script, V8_SCRIPT_ID), v8_field(walk, shared, offsets->shared_literal_id));
+        frame.cookie = v8_cookie(v8_field(walk, script, V8_SCRIPT_ID),
+                                 v8_field(walk, shared, offsets->shared_literal_id));
     }
     return frame;
 }

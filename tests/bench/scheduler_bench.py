@@ -44,7 +44,7 @@ def pipe_seconds(profiler: Profiler) -> float:
         print("go", file=bench.stdin, flush=True)
         _, status, usage = os.wait4(bench.pid, 0)
         assert status == 0
-        return usage.ru_utime + usage.ru_stime
+    return usage.ru_utime + usage.ru_stime
 
 
 def pipe_table() -> None:

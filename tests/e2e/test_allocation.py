@@ -188,7 +188,7 @@ def test_record_draws_the_heap_flame_graph(sandbox: Sandbox) -> None:
     do_rounds(process, -1)
 
     def record(*flags: Word) -> Folded:
-        words = ["--kind", "alloc", "--pid", process.pid, "--duration", "1s", "--alloc-budget", 100, "--stacks-only=-"]
+        words: list[Word] = ["--kind", "alloc", "--pid", process.pid, "--duration", "1s", "--alloc-budget", 100, "--stacks-only=-"]
         result = pilotlight("record", *words, *flags)
         assert result.returncode == 0, result.stderr
         return Folded(result.stdout)

@@ -21,7 +21,7 @@ import pytest
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
 from harness.paths import PILOTLIGHT, ROOT, workload
-from harness.sandbox import Sandbox
+from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 
 OPENAPI = json.loads((ROOT / "schema" / "openapi.json").read_text())
@@ -161,7 +161,7 @@ def test_serve_without_a_token_file_leaves_nothing_behind(history: History) -> N
     snapshot.parent.mkdir()
     scratch.mkdir()
     snapshot.write_bytes(daemon.request("/api/v1/snapshot", "GET", None, **span).body)
-    command = [PILOTLIGHT, "serve", "--db", snapshot, "--listen", "127.0.0.1:0"]
+    command: list[Word] = [PILOTLIGHT, "serve", "--db", snapshot, "--listen", "127.0.0.1:0"]
     serve = sandbox.spawn_outside(*command, stderr=subprocess.PIPE, env={"TMPDIR": str(scratch)})
     assert serve.stderr
     token, url = (serve.stderr.readline().split()[-1] for _ in range(2))

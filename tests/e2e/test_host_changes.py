@@ -59,7 +59,7 @@ def test_clock_steps_overwrite_nothing(sandbox: Sandbox) -> None:
         wait_for(lambda: daemon.log().count("the clock stepped") == steps)
         since = int(time.time()) + 1
         wait_for(lambda: time.time() > since + 2)
-        span = {"from_": since, "to": since + 2}
+        span: dict[str, Any] = {"from_": since, "to": since + 2}
         assert weight_in(span) > 0
         for thread in threads_by_tid(daemon, **span).values():
             assert sum(thread[state] for state in STATES) == pytest.approx(2e9, rel=0.01)

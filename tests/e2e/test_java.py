@@ -12,7 +12,7 @@ from harness.daemon import Daemon
 from harness.folded import Folded
 from harness.java import classes, collector_flags, container, jdk, line_of, only_child, start_java, versions
 from harness.paths import GUEST
-from harness.sandbox import Sandbox
+from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 
 HZ = 99 if GUEST else 3001
@@ -243,7 +243,7 @@ def test_an_unreadable_jvm_falls_back_to_its_perf_map(sandbox: Sandbox, daemon: 
     shutil.copytree(jdk(17), home, ignore=shutil.ignore_patterns("jmods", "*.jsa", "src.zip", "docs", "legal", "man", "security"))
     library = home / "lib" / "server" / "libjvm.so"
     library.write_bytes(library.read_bytes().replace(b"_orig_pc_offset\0", b"_orig_pc_offseT\0"))
-    flags = ["-XX:+PreserveFramePointer", "-XX:-UsePerfData", "-cp", classes()]
+    flags: list[Word] = ["-XX:+PreserveFramePointer", "-XX:-UsePerfData", "-cp", classes()]
     process = sandbox.spawn(home / "bin" / "java", *flags, "Split")
     sandbox.callback(Path(f"/tmp/perf-{process.pid}.map").unlink, missing_ok=True)
     wait_for(lambda: "VMStructs lack nmethod::_orig_pc_offset" in daemon.text("status"), "status to say why")

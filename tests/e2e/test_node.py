@@ -10,10 +10,10 @@ from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded, assert_same_top_ten
 from harness.paths import GUEST, ROOT, workload_source
 from harness.runtimes import conda_prefix
-from harness.sandbox import Sandbox
+from harness.sandbox import Sandbox, Word
 
 SCRIPT = workload_source("node_shapes.mjs")
-VERSIONS = ["20", "26", *(pytest.param(version, marks=pytest.mark.full) for version in ("22", "24"))]
+VERSIONS: list[object] = ["20", "26", *(pytest.param(version, marks=pytest.mark.full) for version in ("22", "24"))]
 RATE = ("--hz", 199 if GUEST else 997)
 FLAWED = r"\[incomplete\]|\[truncated\]|\[javascript\]|\[generated code\]"
 
@@ -131,7 +131,7 @@ def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: San
     daemon.settled(5, chain("split"))
     warm_up.kill()
     subprocess.run(["make", "-s", "node_modules/.development"], cwd=ROOT, check=True)
-    compiler = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
+    compiler: list[Word] = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
     sandbox.run(node("own"), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)
     ours = daemon.folded(thread="^(node|MainThread)$")
     assert ours.share(FLAWED, of="tsc.js") <= 0.02

@@ -105,12 +105,13 @@ def test_another_users_file_is_left_alone(sandbox: Sandbox) -> None:
 
 def test_mistakes_are_explained(sandbox: Sandbox) -> None:
     sleeper = sandbox.spawn("sleep", 1000)
-    for arguments, status, words in [
+    mistakes: list[tuple[list[str], int, str]] = [
         ([], 2, "process ID"),
         (["java"], 2, "process ID"),
         ([str(sleeper.pid), "unfold,unflod"], 2, '"unflod" is not an option'),
         ([str(sleeper.pid)], 1, "not a JVM"),
         (["2147483647"], 1, "no such process"),
-    ]:
+    ]
+    for arguments, status, words in mistakes:
         result = pilotlight("perf-map", *arguments)
         assert result.returncode == status and words in result.stderr, result.stderr

@@ -15,7 +15,7 @@ from harness.sandbox import Sandbox, Word
 
 SCRIPT = workload_source("python_shapes.py")
 DEBIAN = "/usr/bin/python3"
-VERSIONS = [
+VERSIONS: list[object] = [
     "debian",
     "3.8",
     "3.14",

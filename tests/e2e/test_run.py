@@ -28,7 +28,8 @@ console.log(process.execArgv);
 
 
 def start(sandbox: Sandbox, *words: Word, **options: Any) -> "subprocess.Popen[str]":
-    return sandbox.spawn(PILOTLIGHT, *words, **{"stderr": subprocess.PIPE, **options})
+    options.setdefault("stderr", subprocess.PIPE)
+    return sandbox.spawn(PILOTLIGHT, *words, **options)
 
 
 def finish(process: "subprocess.Popen[str]", status: int = 0, text: str = "") -> tuple[str, str]:

@@ -64,7 +64,7 @@ static uint32_t from_locations(struct cursor table, uint32_t line, uint32_t offs
             line += kind - LOCATION_ONE_LINE;
         end += 2 * ((head & 7) + 1);
         if (end > offset_bytes)
-            return kind == LOCATION_NONE ? 0 : line;
+            return kind == LOCATION_NONE || table.failed ? 0 : line;
     }
     return 0;
 }

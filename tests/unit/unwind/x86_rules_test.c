@@ -54,9 +54,8 @@ static void compare_with_compiler(const char *path)
 
     if (fd < 0)
         skip();
-    elf_version(EV_CURRENT);
 
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = image_open(fd);
 
     assert_true(image_section(elf, ".text", &text));
 
