@@ -8,9 +8,11 @@
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
 #define RETRY_SLICE_NS (5 * NS_PER_MS)
+#define GATHER_NS NS_PER_SECOND
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 enum {
     MAX_WAITING_BYTES = 32 << 20,
+    MAX_GATHERED_BYTES = 1 << 20,
     MAX_REPORTED_RUNTIMES = 256
 };
 
@@ -51,6 +53,11 @@ struct resolver {
     struct walk scratch;
 };
 
+void resolver_ask_now(struct resolver *resolver)
+{
+    symbolizer_hurry(resolver->options.symbolizer);
+}
+
 static bool update_runtimes(struct resolver *resolver, struct space *space)
 {
     uint32_t revision = space->attachments.revision;
@@ -59,6 +66,8 @@ static bool update_runtimes(struct resolver *resolver, struct space *space)
 
     if (space->attachments.revision != revision)
         space_publish(space, resolver->now_ns);
+    if (!settled)
+        resolver_ask_now(resolver);
     return settled;
 }
 
@@ -205,6 +214,9 @@ void resolver_tick(struct resolver *resolver)
     while ((oldest = g_queue_peek_head(&resolver->waiting)) &&
            oldest->time_ns + MAX_WAIT_NS < resolver->now_ns)
         hurry_oldest(resolver);
+    if (!oldest || oldest->time_ns + GATHER_NS < resolver->now_ns ||
+        resolver->waiting_bytes > MAX_GATHERED_BYTES)
+        resolver_ask_now(resolver);
     g_hash_table_foreach_remove(resolver->missed, publish_missed, resolver);
     if (resolver->now_ns < resolver->swept_ns + SWEEP_INTERVAL_NS)
         return;
@@ -326,6 +338,8 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
     resolver->frames = g_ptr_array_new();
     resolver->now_ns = clock_monotonic_ns();
     symbolizer_on_progress(options->symbolizer, on_answer, resolver);
+    symbolizer_gather(options->symbolizer);
+    symbolizer_own_programs(options->symbolizer, options->object);
     *out = resolver;
     result = sd_event_add_defer(options->event, &resolver->retrying, retry_some, resolver);
     if (result < 0)
@@ -338,6 +352,7 @@ void resolver_free(struct resolver *resolver)
     if (!resolver)
         return;
     symbolizer_on_progress(resolver->options.symbolizer, NULL, NULL);
+    symbolizer_own_programs(resolver->options.symbolizer, NULL);
     sd_event_source_disable_unref(resolver->retrying);
     g_queue_clear_full(&resolver->waiting, (GDestroyNotify)job_free);
     g_hash_table_unref(resolver->missed);

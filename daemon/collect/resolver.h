@@ -64,6 +64,9 @@ int resolver_submit(struct resolver *resolver, struct process *process, uint64_t
  * belonged to processes that have ended. */
 void resolver_tick(struct resolver *resolver);
 
+/* New names are asked for once a second, unless this is called. */
+void resolver_ask_now(struct resolver *resolver);
+
 /* The time of the oldest stack that has not come back, or UINT64_MAX. */
 uint64_t resolver_oldest_pending_ns(const struct resolver *resolver);
 

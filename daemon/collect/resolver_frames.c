@@ -36,19 +36,34 @@ void frame_pool_free(struct frame_pool *pool)
     g_free(pool);
 }
 
-const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
-                                    uint64_t sequence)
+static const struct frame *keep(struct frame_pool *pool, uint64_t key, const struct frame *frame,
+                                uint64_t sequence)
 {
-    void *identity = GSIZE_TO_POINTER(frame->identity);
-    struct kept_frame *kept = g_hash_table_lookup(pool->by_identity, identity);
+    struct kept_frame *kept = g_hash_table_lookup(pool->by_identity, GSIZE_TO_POINTER(key));
 
     if (!kept) {
         kept = g_new(struct kept_frame, 1);
         *kept = (struct kept_frame){frame_copy(frame), sequence};
-        g_hash_table_insert(pool->by_identity, identity, kept);
+        g_hash_table_insert(pool->by_identity, GSIZE_TO_POINTER(key), kept);
     }
     kept->sequence = MAX(kept->sequence, sequence);
     return kept->frame;
+}
+
+const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
+                                    uint64_t sequence)
+{
+    return keep(pool, frame->identity, frame, sequence);
+}
+
+/* The key comes from the old identity, so that the names are hashed only for the first copy. */
+const struct frame *frame_pool_recategorize(struct frame_pool *pool, const struct frame *frame,
+                                            enum frame_category category, uint64_t sequence)
+{
+    struct frame changed = *frame;
+
+    changed.category = category;
+    return keep(pool, frame->identity + 1 + category, &changed, sequence);
 }
 
 static gboolean is_older(void *identity, void *kept, void *sequence)

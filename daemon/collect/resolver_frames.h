@@ -14,5 +14,9 @@ void frame_pool_free(struct frame_pool *pool);
 const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
                                     uint64_t sequence);
 
+/* The same for `frame` with another category. */
+const struct frame *frame_pool_recategorize(struct frame_pool *pool, const struct frame *frame,
+                                            enum frame_category category, uint64_t sequence);
+
 /* If the pool is large, frees the frames that no stack from `sequence` on has used. */
 void frame_pool_trim(struct frame_pool *pool, uint64_t sequence);

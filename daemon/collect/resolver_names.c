@@ -61,13 +61,12 @@ static void categorize(struct naming *naming, const struct module *module, guint
         if (!attachment || !attachment->runtime->categorize ||
             attachment->mapping.file->inode != module->mapped->inode)
             continue;
-        for (guint i = first; i < naming->frames->len; i++) {
-            struct frame frame = *(const struct frame *)naming->frames->pdata[i];
+        for (guint i = first; !naming->must_wait && i < naming->frames->len; i++) {
+            const struct frame *frame = naming->frames->pdata[i];
 
-            frame.category = attachment->runtime->categorize(attachment->state, &frame);
-            frame_seal(&frame);
-            naming->frames->pdata[i] =
-                (void *)frame_pool_keep(naming->job->pool, &frame, naming->job->sequence);
+            naming->frames->pdata[i] = (void *)frame_pool_recategorize(
+                naming->job->pool, frame, attachment->runtime->categorize(attachment->state, frame),
+                naming->job->sequence);
         }
     }
 }

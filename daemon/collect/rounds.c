@@ -120,6 +120,7 @@ static bool is_whole(struct rounds *rounds, struct round *round)
         round->swept_ns = clock_monotonic_ns();
         intake_drain(rounds->intake);
     }
+    resolver_ask_now(rounds->intake->samples.resolver);
     return round->swept_ns &&
            resolver_oldest_pending_ns(rounds->intake->samples.resolver) > round->swept_ns;
 }

@@ -4,6 +4,7 @@
 #include "symbols/kernel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <xxhash.h>
 
@@ -18,7 +19,8 @@
 
 struct kernel_names {
     struct namer namer;
-    int kallsyms_fd; /* while a request is out */
+    int kallsyms_fd;                       /* while a request is out */
+    const struct bpf_object *own_programs; /* or NULL */
     uint64_t fingerprint;
     int64_t next_check_ns; /* 0 before the first lookup */
 };
@@ -124,11 +126,26 @@ static bool loaded_code_changed(struct kernel_names *kernel)
     return changed;
 }
 
+void symbolizer_own_programs(struct symbolizer *symbolizer, const struct bpf_object *object)
+{
+    symbolizer->kernel->own_programs = object;
+}
+
+static bool stays_loaded(const struct kernel_names *kernel, const struct frame *frame)
+{
+    const size_t tag_end = strlen("bpf_prog_0123456789abcdef_");
+
+    return strcmp(frame->module, CORE_MODULE) == 0 ||
+           (kernel->own_programs && strlen(frame->name) > tag_end &&
+            g_str_has_prefix(frame->name, "bpf_prog_") &&
+            bpf_object__find_program_by_name(kernel->own_programs, frame->name + tag_end));
+}
+
 const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, uint64_t address)
 {
     struct kernel_names *kernel = symbolizer->kernel;
     const struct frame_chain *chain = namer_lookup(&kernel->namer, address, 0, 0);
-    const bool may_be_stale = chain && strcmp(chain->frames[0]->module, CORE_MODULE) != 0 &&
+    const bool may_be_stale = chain && !stays_loaded(kernel, chain->frames[0]) &&
                               !symbolizer->counters[COUNT_KERNEL_HIDDEN];
 
     if ((!may_be_stale && kernel->next_check_ns != 0) || !loaded_code_changed(kernel))

@@ -6,7 +6,15 @@
 #include <xxhash.h>
 
 enum {
-    TABLE_SLOT_BYTES = 32
+    TABLE_SLOT_BYTES = 32,
+    RECENT_BITS = 13
+};
+
+/* The collector runs seldom, so its memory is cold: this is one miss where the table is six. */
+struct recent {
+    uint64_t owner;
+    uint64_t address;
+    const struct frame_chain *chain;
 };
 
 struct shared_chain {
@@ -24,6 +32,7 @@ struct name_cache {
     GPtrArray *retired; /* chains of reopened entries */
     size_t max_bytes;
     uint64_t *used_bytes;
+    struct recent recents[1 << RECENT_BITS];
 };
 
 static struct shared_chain *shared_of(const struct frame_chain *chain)
@@ -81,6 +90,26 @@ void name_cache_free(struct name_cache *cache)
     g_free(cache);
 }
 
+static size_t recent_index(const struct name_key *key)
+{
+    return (key->address + (key->owner << 32)) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS);
+}
+
+const struct frame_chain *name_cache_get_recent(const struct name_cache *cache,
+                                                const struct name_key *key)
+{
+    const struct recent *recent = &cache->recents[recent_index(key)];
+
+    return recent->owner == key->owner && recent->address == key->address ? recent->chain : NULL;
+}
+
+static void set_recent(struct name_cache *cache, const struct name_key *key,
+                       const struct frame_chain *chain)
+{
+    if (key->time_ns == 0)
+        cache->recents[recent_index(key)] = (struct recent){key->owner, key->address, chain};
+}
+
 struct name_entry *name_cache_get(struct name_cache *cache, const struct name_key *key,
                                   bool *is_new)
 {
@@ -95,6 +124,7 @@ struct name_entry *name_cache_get(struct name_cache *cache, const struct name_ke
     } else if (entry->chain) {
         g_queue_unlink(&cache->by_use, &entry->link);
         g_queue_push_head_link(&cache->by_use, &entry->link);
+        set_recent(cache, key, entry->chain);
     }
     return entry;
 }
@@ -138,6 +168,7 @@ void name_cache_answer(struct name_cache *cache, struct name_entry *entry, uint6
     }
     shared->entries++;
     entry->chain = &shared->chain;
+    set_recent(cache, &entry->key, entry->chain);
     g_queue_push_head_link(&cache->by_use, &entry->link);
 }
 
@@ -146,6 +177,7 @@ void name_cache_reopen(struct name_cache *cache, struct name_entry *entry)
     g_queue_unlink(&cache->by_use, &entry->link);
     g_ptr_array_add(cache->retired, shared_of(entry->chain));
     entry->chain = NULL;
+    set_recent(cache, &entry->key, NULL);
 }
 
 static void leave_chain(struct name_cache *cache, struct shared_chain *shared)
@@ -163,7 +195,14 @@ void name_cache_trim(struct name_cache *cache)
     g_ptr_array_set_size(cache->retired, 0);
     while (*cache->used_bytes > cache->max_bytes && cache->by_use.tail) {
         struct name_entry *entry = g_queue_pop_tail_link(&cache->by_use)->data;
+        const bool is_recent = !entry->key.time_ns && name_cache_get_recent(cache, &entry->key);
 
+        /* The shortcut does not move an entry in the queue, so one that it holds may be in use. */
+        if (is_recent) {
+            set_recent(cache, &entry->key, NULL);
+            g_queue_push_head_link(&cache->by_use, &entry->link);
+            continue;
+        }
         leave_chain(cache, shared_of(entry->chain));
         *cache->used_bytes -= sizeof(*entry) + TABLE_SLOT_BYTES;
         g_hash_table_remove(cache->entries, entry);

@@ -22,6 +22,10 @@ struct name_entry {
 struct name_cache *name_cache_new(size_t max_bytes, uint64_t *used_bytes);
 void name_cache_free(struct name_cache *cache);
 
+/* A shortcut to what name_cache_get() has lately found, for a key without a time; or NULL. */
+const struct frame_chain *name_cache_get_recent(const struct name_cache *cache,
+                                                const struct name_key *key);
+
 /* Finds an entry, or makes an open one and sets `is_new`. */
 struct name_entry *name_cache_get(struct name_cache *cache, const struct name_key *key,
                                   bool *is_new);

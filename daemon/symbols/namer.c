@@ -84,6 +84,7 @@ static void complete(struct job *job, struct reply *reply)
     while (count-- > 0)
         close_question(namer, &reply->body);
     if (namer->open.head) {
+        namer->job.can_wait = false;
         namer->type->submit(namer);
         return;
     }
@@ -105,9 +106,15 @@ const struct frame_chain *namer_lookup(struct namer *namer, uint64_t address, ui
                                        uint64_t fresh_ns)
 {
     struct name_cache *cache = namer->symbolizer->names;
+    const struct name_key key = {namer->serial, address, time_ns};
+    const bool is_timeless = time_ns == 0 && fresh_ns == 0;
+    const struct frame_chain *recent = is_timeless ? name_cache_get_recent(cache, &key) : NULL;
     bool is_new;
-    struct name_entry *entry =
-        name_cache_get(cache, &(struct name_key){namer->serial, address, time_ns}, &is_new);
+
+    if (recent)
+        return recent;
+
+    struct name_entry *entry = name_cache_get(cache, &key, &is_new);
 
     if (!is_new && (!entry->chain || entry->as_of_ns >= fresh_ns))
         return entry->chain;
@@ -116,6 +123,7 @@ const struct frame_chain *namer_lookup(struct namer *namer, uint64_t address, ui
     entry->as_of_ns = fresh_ns; /* so that a time in the future is answered too */
     g_queue_push_tail_link(&namer->open, &entry->link);
     if (!namer->busy) {
+        namer->job.can_wait = namer->symbolizer->gathers && is_timeless && namer->asked_ns;
         namer->type->submit(namer);
         namer->busy = true;
     }

@@ -31,6 +31,7 @@ struct lane {
     struct child child;
     sd_event_source *timer;
     GQueue waiting;
+    GQueue held; /* jobs that can wait */
     struct job *current;
     int64_t sent_ns;
     int64_t paused_until_ns;
@@ -59,8 +60,9 @@ static void wake(struct readers *readers)
 static void enqueue(struct lane *lane, struct job *job)
 {
     job->link = (GList){.data = job};
-    g_queue_push_tail_link(&lane->waiting, &job->link);
-    wake(lane->readers);
+    g_queue_push_tail_link(job->can_wait ? &lane->held : &lane->waiting, &job->link);
+    if (!job->can_wait)
+        wake(lane->readers);
 }
 
 static void set_timer(struct lane *lane, uint64_t delay_ns)
@@ -138,6 +140,14 @@ static void take_reply(struct lane *lane, const struct reply_header *header, int
         munmap((void *)reply.body.data, reply.body.size);
 }
 
+/* Whoever waits for a batch of held jobs needs most of them, so only the last is reported. */
+static bool is_amid_batch(const struct lane *lane)
+{
+    const struct job *next = lane->waiting.head ? lane->waiting.head->data : NULL;
+
+    return lane->current->can_wait && next && next->can_wait;
+}
+
 static int on_socket(sd_event_source *source, int socket_fd, uint32_t events, void *data)
 {
     struct lane *lane = data;
@@ -151,7 +161,11 @@ static int on_socket(sd_event_source *source, int socket_fd, uint32_t events, vo
     if (length != sizeof(header) || (lane->greeted && !lane->current)) {
         lose_reader(lane, false);
     } else if (lane->greeted) {
+        const bool is_quiet = is_amid_batch(lane);
+
         take_reply(lane, &header, body_fd);
+        if (is_quiet)
+            return 0;
     } else {
         lane->greeted = true;
         lane->failed_starts = 0;
@@ -170,9 +184,9 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *data)
     if (waited_ns < options->stall_ns) {
         set_timer(lane, options->stall_ns - waited_ns);
         wake(lane->readers);
-        return 0;
+    } else {
+        lose_reader(lane, true);
     }
-    lose_reader(lane, true);
     options->on_progress(options->data);
     return 0;
 }
@@ -306,7 +320,8 @@ void readers_free(struct readers *readers)
     }
     /* A job that completes may submit another, to either lane. */
     for (size_t i = 0; i < LANE_COUNT;) {
-        GList *link = g_queue_pop_head_link(&readers->lanes[i].waiting);
+        GList *link = g_queue_pop_head_link(&readers->lanes[i].waiting)
+                          ?: g_queue_pop_head_link(&readers->lanes[i].held);
         struct job *job = link ? link->data : NULL;
 
         if (job)
@@ -322,6 +337,16 @@ void readers_free(struct readers *readers)
 void readers_submit(struct readers *readers, struct job *job, uint64_t weight_bytes)
 {
     enqueue(&readers->lanes[weight_bytes < LARGE_BYTES ? LANE_QUICK : LANE_LARGE], job);
+}
+
+void readers_hurry(struct readers *readers)
+{
+    for (struct lane *lane = readers->lanes; lane < readers->lanes + LANE_COUNT; lane++) {
+        while (lane->held.head) {
+            g_queue_push_tail_link(&lane->waiting, g_queue_pop_head_link(&lane->held));
+            wake(readers);
+        }
+    }
 }
 
 void readers_release(struct readers *readers, uint64_t key)

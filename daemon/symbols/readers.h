@@ -37,6 +37,7 @@ struct job_type {
 struct job {
     const struct job_type *type;
     GList link;
+    bool can_wait; /* it is held back until readers_hurry() */
 };
 
 struct readers_options {
@@ -54,6 +55,8 @@ void readers_free(struct readers *readers);
 
 /* `weight_bytes` is roughly how much the job has to parse. */
 void readers_submit(struct readers *readers, struct job *job, uint64_t weight_bytes);
+
+void readers_hurry(struct readers *readers);
 
 /* Has every reader close what it keeps open under `key`. */
 void readers_release(struct readers *readers, uint64_t key);

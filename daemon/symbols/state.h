@@ -20,6 +20,7 @@ struct symbolizer {
     GHashTable *strikes; /* content ID → how often it has cost a reader */
     GQueue queries;      /* of rows and symbols, unanswered */
 
+    bool gathers;
     uint64_t last_serial;
     uint64_t counters[SYMBOLS_COUNTER_COUNT];
     void (*on_progress)(void *data);

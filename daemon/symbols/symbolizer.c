@@ -129,6 +129,16 @@ void symbolizer_on_progress(struct symbolizer *symbolizer, void (*on_progress)(v
     symbolizer->progress_data = data;
 }
 
+void symbolizer_gather(struct symbolizer *symbolizer)
+{
+    symbolizer->gathers = true;
+}
+
+void symbolizer_hurry(struct symbolizer *symbolizer)
+{
+    readers_hurry(symbolizer->readers);
+}
+
 bool symbolizer_counter(const struct symbolizer *symbolizer, size_t index,
                         struct symbolizer_counter *out)
 {

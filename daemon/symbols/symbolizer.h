@@ -43,6 +43,11 @@ void symbolizer_free(struct symbolizer *symbolizer);
 void symbolizer_on_progress(struct symbolizer *symbolizer, void (*on_progress)(void *data),
                             void *data);
 
+/* A request costs far more than the names in it. From this call on, questions about a file or the
+ * kernel, other than the first, are gathered until symbolizer_hurry(). */
+void symbolizer_gather(struct symbolizer *symbolizer);
+void symbolizer_hurry(struct symbolizer *symbolizer);
+
 struct symbolizer_counter {
     const char *name;
     uint64_t value;
@@ -148,6 +153,10 @@ void frame_chain_unref(const struct frame_chain *chain);
 const struct frame_chain *symbol_file_name(struct symbol_file *file, uint64_t address);
 
 const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, uint64_t address);
+
+/* These are in the stack of every wait, and no reason to read kallsyms again. NULL for none. */
+struct bpf_object;
+void symbolizer_own_programs(struct symbolizer *symbolizer, const struct bpf_object *object);
 
 /* ---- Perf maps and jitdump ---- */
 
