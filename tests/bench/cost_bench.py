@@ -1,128 +1,133 @@
-"""What the daemon costs: on a mixed load, idle, beside redis, and as the job grows."""
+"""What the daemon costs at its defaults: on a mixed load beside perf, idle, and to redis."""
 
 import os
-import re
 import socket
+import statistics
 import subprocess
 import time
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Callable
+from typing import Sequence
 
+from bench.scheduler_bench import DEFAULTS, ROUND_TRIPS, pipe_seconds
+from bench.stacks_bench import PERF_MODES, record_and_script
+from bench.usage import BUCKET_SECONDS, measure
 from harness.daemon import Daemon
-from harness.loads import accounted_daemon, cgroup_cpu_seconds, figure, memory_bytes, start_mixed_load
+from harness.loads import accounted_daemon, cgroup_cpu_seconds, memory_bytes, start_mixed_load
 from harness.paths import PILOTLIGHT, workload
 from harness.sandbox import Sandbox
 from harness.tables import print_table, spread
 from harness.waiting import wait_for
 
 ROUNDS = 3
-SECONDS = 10  # a bucket
+WARM_UP_SECONDS = 120
 CPUS = len(os.sched_getaffinity(0))
+TOUCHED_MIB = 256
 
 
-@dataclass
-class Usage:
-    processes_seconds: float
-    stacks_seconds: float
-    load_seconds: float
-    written_bytes: float
-    samples: float
-    lost: float
-
-    @property
-    def our_seconds(self) -> float:
-        return self.processes_seconds + self.stacks_seconds
+def switch_seconds() -> float:
+    """What the hooks add to a switch and its wake-up. Timing them in place takes a host-wide setting."""
+    added = [pipe_seconds(lambda sandbox, pid: Daemon(sandbox, *DEFAULTS)) - pipe_seconds(lambda *_: None) for _ in range(5)]
+    return statistics.median(added) / (2 * ROUND_TRIPS)
 
 
-def measure(sandbox: Sandbox, daemon: Daemon, cgroup: Path, seconds: float = SECONDS) -> Usage:
-    def totals() -> list[float]:
-        status = daemon.json("status")["collector"]
-        return [
-            cgroup_cpu_seconds(cgroup),
-            status["counters"]["stack_ns"] / 1e9,
-            cgroup_cpu_seconds(sandbox.cgroup),
-            figure(f"/proc/{daemon.process.pid}/io", "write_bytes"),
-            sum(status["stacks"][quality] for quality in ("complete", "incomplete", "truncated")),
-            sum(status["losses"].values()),
-        ]
+def fault_seconds() -> float:
+    """The same for a page fault and the page's release."""
 
-    before = totals()
-    time.sleep(seconds)
-    return Usage(*(after - first for first, after in zip(before, totals())))
+    def touch(sandbox: Sandbox) -> float:
+        usage = os.wait4(sandbox.spawn(workload("grow"), TOUCHED_MIB, "small").pid, 0)[2]
+        return usage.ru_utime + usage.ru_stime
+
+    added = []
+    with Sandbox() as sandbox:
+        daemon = Daemon(sandbox, *DEFAULTS)
+        for _ in range(15):
+            watched = touch(sandbox)
+            daemon.text("pause", "POST")
+            added.append(watched - touch(sandbox))
+            daemon.text("resume", "POST")
+    return max(statistics.median(added), 0) / (TOUCHED_MIB * 256)
 
 
-def mixed_and_idle() -> None:
-    rows = []
-    loads: dict[str, Callable[[Sandbox], object]] = {
-        "idle": lambda sandbox: sandbox.spawn("sleep", "infinity"),
-        "mixed load": start_mixed_load,
-    }
-    for name, start in loads.items():
-        with Sandbox() as sandbox:
-            start(sandbox)
-            daemon, cgroup = accounted_daemon(sandbox)
-            time.sleep(2 * SECONDS)  # while files are read
-            runs = [measure(sandbox, daemon, cgroup) for _ in range(ROUNDS)]
-            busy = all(run.load_seconds > 1 for run in runs)
-            rows.append(
-                [
-                    name,
-                    spread([100 * run.our_seconds / run.load_seconds for run in runs], "%") if busy else "",
-                    spread([100 * run.our_seconds / SECONDS / CPUS for run in runs], "%"),
-                    spread([100 * run.stacks_seconds / run.our_seconds for run in runs], "%"),
-                    f"{memory_bytes(daemon) / 1e6:.0f} MB",
-                    spread([run.written_bytes / SECONDS / 1e3 for run in runs], " kB/s"),
-                    round(sum(run.lost for run in runs)),
-                ]
-            )
-    header = ["load", "CPU, of the load's", "of each CPU", "BPF's part of it", "PSS and BPF maps", "disk writes", "lost"]
-    print_table("Cost at the defaults", header, rows)
+def switches_since(daemon: Daemon, start: float, seconds: float) -> int:
+    answer = daemon.json("scheduler", from_=f"{start:.3f}", to=f"{start + seconds:.3f}")
+    return sum(sum(thread["switches"].values()) for thread in [*answer["threads"], answer["rest"]] if thread)
+
+
+def percent(parts: Sequence[float], wholes: Sequence[float]) -> str:
+    return spread([100 * part / whole for part, whole in zip(parts, wholes)], "%")
+
+
+def mixed_load() -> None:
+    per_switch, per_fault = switch_seconds(), fault_seconds()
+    runs, hooks, memory = [], [], []
+    peers: dict[str, list[tuple[float, float]]] = {mode: [] for mode in PERF_MODES}
+    with Sandbox() as sandbox:
+        pids = start_mixed_load(sandbox)
+        daemon, cgroup = accounted_daemon(sandbox)
+        time.sleep(WARM_UP_SECONDS)
+        for _ in range(ROUNDS):
+            start = time.time()
+            runs.append(run := measure(sandbox, daemon, cgroup, 60))  # with one roll-up
+            hooks.append(switches_since(daemon, start, run.seconds) * per_switch + run.load_faults * per_fault)
+            memory.append(memory_bytes(daemon) / 1e6)
+            daemon.text("pause", "POST")
+            for mode, results in peers.items():
+                before, began = cgroup_cpu_seconds(sandbox.cgroup), time.monotonic()
+                result = record_and_script(sandbox, pids, mode, 99, BUCKET_SECONDS)
+                busy = (cgroup_cpu_seconds(sandbox.cgroup) - before) / (time.monotonic() - began)
+                results.append((100 * result.cpu_seconds / BUCKET_SECONDS / busy, result.size_bytes / BUCKET_SECONDS / 1e3))
+            daemon.text("resume", "POST")
+            time.sleep(BUCKET_SECONDS)
+    loads = [run.load_seconds for run in runs]
+    rows = [
+        ["pilotlight, in all", percent([run.our_seconds + hook for run, hook in zip(runs, hooks)], loads)]
+        + [spread([run.written_bytes / run.seconds / 1e3 for run in runs], " kB/s"), spread(memory, " MB")],
+        ["· its processes", percent([run.processes_seconds for run in runs], loads), "", ""],
+        [f"· BPF, for {statistics.median(run.stacks / run.seconds for run in runs):.0f} stacks a second"]
+        + [percent([run.stacks_seconds for run in runs], loads), "", ""],
+        [f"· BPF, at {per_switch * 1e9:.0f} ns a switch and {per_fault * 1e9:.0f} ns a fault", percent(hooks, loads), "", ""],
+    ]
+    for mode, results in peers.items():
+        shares, writes = zip(*results)
+        rows.append([PERF_MODES[mode], spread(shares, "%"), spread(writes, " kB/s"), ""])
+    title = f"The mixed load at 99 Hz, {sum(run.lost for run in runs):.0f} samples lost"
+    print_table(title, ["profiler", "CPU, of the load's", "disk writes", "PSS and BPF maps"], rows)
+
+
+def idle() -> None:
+    with Sandbox() as sandbox:
+        sandbox.spawn("sleep", "infinity")
+        daemon, cgroup = accounted_daemon(sandbox)
+        time.sleep(3 * BUCKET_SECONDS)  # until the reader has let go of its files
+        runs = [measure(sandbox, daemon, cgroup) for _ in range(ROUNDS)]
+        share = percent([run.our_seconds for run in runs], [run.seconds * CPUS for run in runs])
+        print_table("Idle", ["of each CPU", "PSS and BPF maps"], [[share, f"{memory_bytes(daemon) / 1e6:.0f} MB"]])
 
 
 def redis_throughput() -> None:
+    """Server and client have a CPU each, or where the scheduler puts them would outweigh any profiler."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
-    client = ["redis-benchmark", "-p", port, "--csv", "-n", "150000", "-t", "get"]
+    cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
+    client = ["taskset", "-c", cpus[0], "redis-benchmark", "-p", port, "--csv", "-n", "100000", "-t", "get"]
 
     def requests_a_second() -> float:
-        return float(re.findall(r'"GET","([\d.]+)"', subprocess.check_output(client, text=True))[0])
+        began = time.monotonic()
+        subprocess.run(client, stdout=subprocess.DEVNULL, check=True)
+        return 1 / (time.monotonic() - began)
 
     with Sandbox() as sandbox:
-        sandbox.spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
+        sandbox.spawn("taskset", "-c", cpus[-1], "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
         wait_for(lambda: not subprocess.run(["redis-cli", "-p", port, "ping"], capture_output=True).returncode)
         daemon, _ = accounted_daemon(sandbox)
-        requests_a_second()
+        for _ in range(5):
+            requests_a_second()
         ratios = []
-        for _ in range(3 * ROUNDS):
+        for _ in range(7 * ROUNDS):
             daemon.text("pause", "POST")
             alone = requests_a_second()
             daemon.text("resume", "POST")
             ratios.append(100 * requests_a_second() / alone)
     print_table("redis-benchmark GET", ["profiler", "throughput, against none"], [["pilotlight", spread(ratios, "%")]])
-
-
-def growth() -> None:
-    def spinners(count: int) -> Callable[[Sandbox], object]:
-        return lambda sandbox: [sandbox.spawn(workload("spinner_a"), 10**7) for _ in range(count)]
-
-    jobs: list[tuple[str, int, Callable[[Sandbox], object]]] = [
-        ("20 busy processes", 99, spinners(20)),
-        ("200 busy processes", 99, spinners(200)),
-        # As many samples a second as 256 busy cores give at 99 Hz, or as near as this machine can.
-        (f"{CPUS} busy processes", min(256 * 99 // CPUS, 10_000), spinners(CPUS)),
-    ]
-    rows = []
-    for name, hz, start in jobs:
-        with Sandbox() as sandbox:
-            daemon, cgroup = accounted_daemon(sandbox, "--hz", str(hz))
-            start(sandbox)
-            time.sleep(SECONDS / 2)
-            run = measure(sandbox, daemon, cgroup)
-            share = f"{100 * run.processes_seconds / SECONDS:.2f}%"
-            rows.append([name, hz, round(run.samples / SECONDS), share, f"{memory_bytes(daemon) / 1e6:.0f} MB", round(run.lost)])
-    header = ["load", "Hz", "stacks a second", "our processes, of one CPU", "PSS and BPF maps", "lost"]
-    print_table("As the job grows", header, rows)
 
 
 def binary_size() -> None:
@@ -133,7 +138,7 @@ def binary_size() -> None:
 
 
 if __name__ == "__main__":
-    mixed_and_idle()
+    mixed_load()
+    idle()
     redis_throughput()
-    growth()
     binary_size()

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Sequence
 
 from harness.daemon import Daemon
 from harness.paths import BUILD, PILOTLIGHT, workload
@@ -17,8 +17,8 @@ from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
 HZ = 2999
-SECONDS = 1
-ROUNDS = 2
+SECONDS = 2
+ROUNDS = 3
 PERF_MODES = {"fp": "perf, frame pointers", "dwarf": "perf, DWARF"}
 LOADS: dict[str, Callable[[Sandbox], "subprocess.Popen[str]"]] = {
     **{name: PROGRAMS[name] for name in ("sqlite3", "python3", "xz")},
@@ -72,11 +72,12 @@ def run_timed(sandbox: Sandbox, *command: Word, output: Path) -> float:
     return float(usage.ru_utime + usage.ru_stime)
 
 
-def measure_perf(sandbox: Sandbox, pid: int, mode: str, span: float) -> Result:
+def record_and_script(sandbox: Sandbox, pids: Sequence[int], mode: str, hz: int, span: float) -> Result:
     """Counts `perf record` and `perf script`. Its time in the kernel is charged to the load, and left out."""
     data, text = sandbox.directory / "perf.data", sandbox.directory / "perf.txt"
-    options: list[Word] = ["--no-buildid", "--no-bpf-event", "-e", "cpu-clock", "-F", HZ, "--call-graph", mode]
-    seconds = run_timed(sandbox, "perf", "record", *options, "-p", pid, "-o", data, "sleep", str(span), output=text)
+    options: list[Word] = ["--no-buildid", "--no-bpf-event", "-e", "cpu-clock", "-F", hz, "--call-graph", mode]
+    scope = ["-p", ",".join(map(str, pids))]
+    seconds = run_timed(sandbox, "perf", "record", *options, *scope, "-o", data, "sleep", str(span), output=text)
     seconds += run_timed(sandbox, "perf", "script", "--no-inline", "-F", "comm,ip,sym", "-i", data, output=text)
     stacks = text.read_text(errors="replace").strip().split("\n\n")
     complete = sum(bool(re.search(r"__libc_start_main|start_thread", stack)) for stack in stacks)
@@ -92,11 +93,11 @@ def compare_with_perf() -> None:
             pid = start(sandbox).pid
             daemon.wait_for_weight(HZ / 2)
             # Ours is measured once it is warm, so perf is spared what it spends on starting.
-            starts = {mode: measure_perf(sandbox, pid, mode, 0.05) for mode in PERF_MODES}
+            starts = {mode: record_and_script(sandbox, [pid], mode, HZ, 0.05) for mode in PERF_MODES}
             for _ in range(ROUNDS):
                 results["pilotlight"].append(measure_ours(daemon))
                 for mode, tool in PERF_MODES.items():
-                    results[tool].append(measure_perf(sandbox, pid, mode, SECONDS).less(starts[mode]))
+                    results[tool].append(record_and_script(sandbox, [pid], mode, HZ, SECONDS).less(starts[mode]))
         for tool, runs in results.items():
             complete = spread([100 * run.complete / run.samples for run in runs], "%")
             cost = spread([1e6 * run.cpu_seconds / run.samples for run in runs], " µs")

@@ -14,14 +14,17 @@ from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox
 
 
-def start_mixed_load(sandbox: Sandbox) -> None:
+def start_mixed_load(sandbox: Sandbox) -> list[int]:
     """Redis under load, a JVM, Node.js, Python, and a build that compiles two files at a time."""
-    PROGRAMS["redis-server"](sandbox)
-    start_java(sandbox, 17, "Split")
-    sandbox.spawn_ready(conda_prefix("nodejs=26") / "bin/node", workload_source("node_shapes.mjs"), "split")
-    sandbox.spawn_ready("/usr/bin/python3", workload_source("python_shapes.py"), "library")
     build = 'while :; do ls "$0"/*.c | xargs -P2 -n1 gcc -D_GNU_SOURCE -O2 -c -o /dev/null; done'
-    sandbox.spawn("sh", "-c", build, workload_source(""), stderr=subprocess.DEVNULL)
+    started = [
+        PROGRAMS["redis-server"](sandbox),
+        start_java(sandbox, 17, "Split"),
+        sandbox.spawn_ready(conda_prefix("nodejs=26") / "bin/node", workload_source("node_shapes.mjs"), "split"),
+        sandbox.spawn_ready("/usr/bin/python3", workload_source("python_shapes.py"), "library"),
+        sandbox.spawn("sh", "-c", build, workload_source(""), stderr=subprocess.DEVNULL),
+    ]
+    return [process.pid for process in started]
 
 
 def family(daemon: Daemon) -> list[int]:
