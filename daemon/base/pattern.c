@@ -70,8 +70,3 @@ int pattern_match(struct pattern *pattern, const char *text, struct error *error
                      "the regular expression \"%.64s\" needs too much work; simplify it",
                      pattern->expression);
 }
-
-const char *pattern_expression(const struct pattern *pattern)
-{
-    return pattern->expression;
-}

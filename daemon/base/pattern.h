@@ -18,7 +18,5 @@ void pattern_free(struct pattern *pattern);
 /* Returns 1 for a match, 0 for none, and -E2BIG once the pattern has needed too much work. */
 int pattern_match(struct pattern *pattern, const char *text, struct error *error);
 
-const char *pattern_expression(const struct pattern *pattern);
-
 typedef struct pattern Pattern;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pattern, pattern_free)

@@ -10,10 +10,6 @@ bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
 void rollup_step(struct store_writer *writer);
 void rollup_free(struct rollup *rollup);
 
-/* The coarsest tier that is made. A slice expires as a whole, so it must be short beside the
- * retention. */
-enum slice_tier rollup_top_tier(const struct store_writer *writer);
-
 /* Each of these returns whether it had anything to do. */
 bool expire_hidden(struct store_writer *writer);
 bool expire_by_age(struct store_writer *writer);

@@ -37,7 +37,9 @@ void rollup_free(struct rollup *rollup)
     g_free(rollup);
 }
 
-enum slice_tier rollup_top_tier(const struct store_writer *writer)
+/* The coarsest tier that is made. A slice expires as a whole, so it must be short beside the
+ * retention. */
+static enum slice_tier rollup_top_tier(const struct store_writer *writer)
 {
     int64_t retention_ns = writer->options.retention_ns;
     enum slice_tier tier = SLICE_HOUR;

@@ -29,7 +29,7 @@ GHashTable *tally_new(void)
     return g_hash_table_new_full(hash_entry, entries_equal, g_free, NULL);
 }
 
-struct tally_entry *tally_entry_new(const struct series *series, const struct row *row)
+static struct tally_entry *tally_entry_new(const struct series *series, const struct row *row)
 {
     struct tally_entry *entry =
         g_malloc(offsetof(struct tally_entry, row) + series_row_bytes(series));

@@ -11,9 +11,6 @@ struct tally_entry {
 GHashTable *tally_new(void);
 void tally_add(GHashTable *tally, const struct series *series, const struct row *row);
 
-/* Returns a copy of the row as an entry, for g_free(). */
-struct tally_entry *tally_entry_new(const struct series *series, const struct row *row);
-
 /* Orders entries by their keys. */
 int tally_compare(const struct tally_entry *left, const struct tally_entry *right);
 

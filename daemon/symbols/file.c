@@ -257,11 +257,6 @@ void symbol_file_unref(struct symbol_file *file)
     }
 }
 
-const char *symbol_file_path(const struct symbol_file *file)
-{
-    return file->path;
-}
-
 const struct file_layout *symbol_file_layout(const struct symbol_file *file)
 {
     return file->described ? &file->description.layout : NULL;

@@ -76,7 +76,7 @@ const struct frame_chain *symbol_file_name(struct symbol_file *file, uint64_t ad
 
     /* Its debug package may have been installed since. */
     if (chain && (chain->frames[0]->flags & FRAME_UNNAMED) &&
-        clock_monotonic_ns() - file->searched_ns > SEARCH_AGAIN_NS) {
+        clock_read_ns(CLOCK_MONOTONIC_COARSE) - file->searched_ns > SEARCH_AGAIN_NS) {
         want_debug_files(file);
         file_search_again(file);
     }

@@ -19,7 +19,6 @@ struct recent {
 
 struct shared_chain {
     uint64_t hash;
-    uint32_t references; /* the cache holds one for as long as `entries` is not 0 */
     uint32_t entries;
     size_t size_bytes;
     struct frame_chain chain;
@@ -40,24 +39,13 @@ static struct shared_chain *shared_of(const struct frame_chain *chain)
     return (struct shared_chain *)((char *)chain - offsetof(struct shared_chain, chain));
 }
 
-const struct frame_chain *frame_chain_ref(const struct frame_chain *chain)
+static void drop_shared(void *data)
 {
-    shared_of(chain)->references++;
-    return chain;
-}
+    struct shared_chain *shared = data;
 
-void frame_chain_unref(const struct frame_chain *chain)
-{
-    if (!chain || --shared_of(chain)->references > 0)
-        return;
-    for (size_t i = 0; i < chain->count; i++)
-        g_free((void *)chain->frames[i]);
-    g_free(shared_of(chain));
-}
-
-static void drop_shared(void *shared)
-{
-    frame_chain_unref(&((struct shared_chain *)shared)->chain);
+    for (size_t i = 0; i < shared->chain.count; i++)
+        g_free((void *)shared->chain.frames[i]);
+    g_free(shared);
 }
 
 static guint hash_key(const void *key)
@@ -134,7 +122,7 @@ static struct shared_chain *shared_new(uint64_t hash, const uint64_t range[2],
 {
     struct shared_chain *shared = g_malloc(sizeof(*shared) + count * sizeof(struct frame *));
 
-    *shared = (struct shared_chain){.hash = hash, .references = 1};
+    *shared = (struct shared_chain){.hash = hash};
     shared->size_bytes = malloc_usable_size(shared) + TABLE_SLOT_BYTES;
     shared->chain.function_start = range[0];
     shared->chain.function_end = range[1];

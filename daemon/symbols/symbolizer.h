@@ -99,8 +99,6 @@ struct symbol_file *symbol_file_ref(struct symbol_file *file);
 /* The last reference closes every descriptor of the file, in the readers too. */
 void symbol_file_unref(struct symbol_file *file);
 
-const char *symbol_file_path(const struct symbol_file *file);
-
 /* NULL until it is known. It then stays the same, and valid as long as the file. */
 const struct file_layout *symbol_file_layout(const struct symbol_file *file);
 
@@ -137,17 +135,13 @@ void symbolizer_cancel(struct symbolizer *symbolizer, const void *data);
 
 /* ---- Names ---- */
 
-/* What one address stands for. It is valid until control returns to the event loop, or for as
- * long as a reference is held. */
+/* What one address stands for. It is valid until control returns to the event loop. */
 struct frame_chain {
     uint64_t function_start; /* from the symbol, else from the FDE; both are 0 if unknown */
     uint64_t function_end;
     size_t count;                 /* at least 1 */
     const struct frame *frames[]; /* sealed; the function first, then what is inlined in it */
 };
-
-const struct frame_chain *frame_chain_ref(const struct frame_chain *chain);
-void frame_chain_unref(const struct frame_chain *chain);
 
 /* `address` is an ELF address. Subtract 1 from a return address first, here and below. */
 const struct frame_chain *symbol_file_name(struct symbol_file *file, uint64_t address);

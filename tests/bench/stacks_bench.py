@@ -16,8 +16,8 @@ from harness.programs import PROGRAMS, built, process_tree
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
-HZ = 2999
-SECONDS = 2
+HZ = 4999
+SECONDS = 3
 ROUNDS = 3
 PERF_MODES = {"fp": "perf, frame pointers", "dwarf": "perf, DWARF"}
 LOADS: dict[str, Callable[[Sandbox], "subprocess.Popen[str]"]] = {

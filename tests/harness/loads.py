@@ -41,11 +41,12 @@ def cgroup_cpu_seconds(cgroup: Path) -> float:
 
 
 def memory_bytes(daemon: Daemon) -> int:
-    """The PSS of all its processes, plus its BPF maps."""
+    """The PSS of all its processes, plus its BPF maps. The rings are both, and count once."""
     total = int(daemon.json("status")["collector"]["cost"]["bpf_bytes"])
     for pid in family(daemon):
-        with suppress(OSError, IndexError):
-            total += 1024 * figure(f"/proc/{pid}/smaps_rollup", "Pss")
+        with suppress(OSError):
+            mappings = re.findall(r"^([0-9a-f]+-.*)\n(?:.*\n)*?Pss: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.M)
+            total += sum(1024 * int(kib) for line, kib in mappings if "bpf-map" not in line)
     return total
 
 

@@ -207,19 +207,18 @@ static void a_released_file_is_closed_everywhere(void **state)
     assert_string_equal(shell(fixture, "%s", holders), "0");
 }
 
-static void the_cache_is_bounded_and_references_outlive_it(void **state)
+static void the_cache_is_bounded_and_asks_again(void **state)
 {
     const uint64_t work = build(*state);
     struct symbol_file *file = open_file(*state, "good.so");
-    const struct frame_chain *kept = frame_chain_ref(chain_at(*state, file, work));
 
+    chain_at(*state, file, work);
     for (uint64_t address = 1 << 20; address < (1 << 20) + 50000; address++)
         if (!symbol_file_name(file, address) && address % 1000 == 0)
             chain_at(*state, file, address);
     assert_in_range(counter(*state, "name_cache_bytes"), 4 << 20, 9 << 20);
     assert_null(symbol_file_name(file, work));
-    assert_string_equal(kept->frames[0]->name, "work");
-    frame_chain_unref(kept);
+    assert_string_equal(chain_at(*state, file, work)->frames[0]->name, "work");
 }
 
 int main(int argc, char **argv)
@@ -233,7 +232,7 @@ int main(int argc, char **argv)
         FIXTURE_TEST(without_a_reader_every_question_is_still_answered),
         FIXTURE_TEST(files_that_are_cut_short_or_are_no_elf_give_offsets),
         FIXTURE_TEST(a_released_file_is_closed_everywhere),
-        FIXTURE_TEST(the_cache_is_bounded_and_references_outlive_it),
+        FIXTURE_TEST(the_cache_is_bounded_and_asks_again),
     };
 
     if (argc > 1)
