@@ -41,7 +41,8 @@ struct cpython_offsets {
     __u16 frame_position; /* an int to 3.10, later a pointer into the code object */
     __u16 frame_entry;
     __u16 frame_globals; /* to 3.10 */
-    __u16 code_name;
+    __u16 code_names; /* four words that end with the name and the line table, and hold the file */
+    __u16 string_hash;
     __u16 code_instructions;
     __u16 entry_rule; /* enum cpython_entry_rule */
 };
@@ -53,10 +54,22 @@ struct cpython_progress {
     __u64 frame;
 };
 
-/* Tells a code object from a later one at the same address. */
-WALK_INLINE __u32 cpython_cookie(__u64 name_address)
+struct cpython_names {
+    __u64 others[2];
+    __u64 name;
+    __u64 lines;
+};
+
+/* Tells a code object from a later one at the same address. The name's address is not enough: all
+ * modules share one `<module>`, and a freed name's place is soon taken by another. */
+WALK_INLINE __u32 cpython_cookie(const struct cpython_names *names, __u64 name_hash)
 {
-    return (__u32)(name_address >> 3);
+    const __u64 odd = 0x9e3779b97f4a7c15ULL;
+    __u64 mixed = (name_hash ^ names->others[0]) * odd;
+
+    mixed = (mixed + names->others[1]) * odd;
+    mixed = (mixed + names->name) * odd;
+    return (mixed + names->lines) * odd >> 32;
 }
 
 WALK_INLINE __u64 cpython_pointer(struct walk *walk, __u64 address)
@@ -106,6 +119,7 @@ WALK_INLINE struct walk_frame cpython_describe(struct walk *walk,
     struct walk_frame frame = {.runtime = WALK_RUNTIME_CPYTHON, .flags = WALK_FRAME_ENDS_GROUP};
     __u8 entry = cpython_field(walk, offsets->frame_entry);
     __u64 position = cpython_field(walk, offsets->frame_position);
+    struct cpython_names names;
 
     if (offsets->entry_rule == CPYTHON_SHIM_MARKS_ENTRY && entry >= CPYTHON_OWNED_BY_C) {
         frame.type = CPYTHON_FRAME_SHIM;
@@ -113,7 +127,9 @@ WALK_INLINE struct walk_frame cpython_describe(struct walk *walk,
     }
     /* From 3.14 the low bits say how the reference is counted. */
     frame.object = cpython_field(walk, offsets->frame_code) & ~7ULL;
-    frame.cookie = cpython_cookie(cpython_pointer(walk, frame.object + offsets->code_name));
+    if (walk_read(walk, frame.object + offsets->code_names, &names, sizeof(names)))
+        frame.cookie =
+            cpython_cookie(&names, cpython_pointer(walk, names.name + offsets->string_hash));
     if (offsets->entry_rule == CPYTHON_EVERY_FRAME_ENTERS) {
         position = (__u32)position;
         frame.detail = cpython_field(walk, offsets->frame_globals) / 16 << CPYTHON_POSITION_BITS;

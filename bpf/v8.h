@@ -8,6 +8,7 @@
 
 enum v8_frame_type {
     V8_FRAME_GENERATED, /* `detail` is a PC in generated code; `object` is 0 in a stub's frame */
+    V8_FRAME_CALLER,    /* the same, where the PC is a return address and so the frame is its own */
     V8_FRAME_BUILTIN, /* a builtin runs in the function's frame; `detail` may return to its code */
     V8_FRAME_INTERPRETED, /* the same, and the frame has the interpreter's shape */
 };
@@ -120,6 +121,8 @@ WALK_FUNCTION int v8_step(struct walk *walk, int in_file)
         /* The interpreter's trampoline, or a builtin such as `map`, which has no tier. */
         frame.type = V8_FRAME_INTERPRETED;
         frame.detail = 0;
+    } else if (!interrupted) {
+        frame.type = V8_FRAME_CALLER;
     }
     if ((frame.object || !in_file) && !walk_emit(walk, frame))
         return WALK_TRUNCATED;

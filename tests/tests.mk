@@ -4,7 +4,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -c tests/pytest.ini
 FUZZ_SECONDS ?= 30
 
-.PHONY: test test-full test-arm64 test-java unit e2e guest workloads fuzz bench lint format
+.PHONY: test test-full test-arm64 test-java test-node test-python unit e2e guest workloads fuzz bench lint format
 
 test: lint ## run the linters and every test that CI runs
 	$(MAKE) unit
@@ -17,6 +17,12 @@ test-full: test ## also run soaks, long fault runs, fuzzers, and all kernels and
 
 test-java: ## run the Java tests on JDK 8, 11, 17, 21 and 25, under each collector; needs root
 	$(MAKE) e2e T='tests/e2e/test_java.py tests/e2e/test_perf_map_command.py'
+
+test-node: ## run the Node.js tests on 20, 22, 24 and 26; needs root
+	$(MAKE) e2e T=tests/e2e/test_node.py
+
+test-python: ## run the Python tests on 3.8 to 3.14; needs root
+	$(MAKE) e2e T=tests/e2e/test_python.py
 
 # Unit tests: one program for each *_test.c, with the other C files of its directory.
 UNIT_SOURCES := $(sort $(wildcard tests/unit/*/*_test.c))

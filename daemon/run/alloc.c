@@ -24,7 +24,7 @@ const struct option_spec alloc_options[] = {
      OPTION_CUSTOM, FIELD(source), "auto", .parse = parse_source},
     {"every", "N", "Take every Nth allocation, in place of sampling by bytes", OPTION_INTEGER,
      FIELD(every), .letter = 's', .min = 1, .max = 1 << 20},
-    {"libjvm", "FILE", "record: the JVM's library, if it is not called libjvm.so", OPTION_TEXT,
+    {"libjvm", "FILE", "record: the libjvm.so to probe, in place of the one found", OPTION_TEXT,
      FIELD(jvm_path), .letter = 'j'},
     {"alloc-budget", "PERCENT", "Share of the process's time that probes may cost", OPTION_PERCENT,
      FIELD(budget_percent), "2"},

@@ -1,9 +1,11 @@
 """Allocation profiles have the right shares and totals, cost little, and leave nothing behind."""
 
+import gzip
 import re
 import signal
 import subprocess
 import sysconfig
+import time
 from pathlib import Path
 from typing import Any, Optional
 
@@ -12,8 +14,9 @@ import pytest
 from harness.allocation import JVM_FLAG, do_rounds, has_breakpoints, wait_until_armed, watch_of
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
-from harness.java import container, java_command, jdk, only_child, start_java, versions
+from harness.java import collector_flags, container, java_command, jdk, line_of, only_child, start_java, versions
 from harness.paths import GUEST, PILOTLIGHT, workload, workload_source
+from harness.receiver import fields, number, packed
 from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 
@@ -69,6 +72,10 @@ def test_each_allocator_counts_a_nested_call_once(sandbox: Sandbox, preload: Opt
     objects = daemon.folded(kind="alloc", weight="count")
     assert objects.total == pytest.approx(769 * ROUNDS, rel=0.1)
     assert not notes(daemon)
+    pprof = fields(gzip.decompress(daemon.request("/api/v1/profile", kind="alloc", format="pprof").body))
+    types = [pprof[6][number(fields(value_type), 1)] for value_type in pprof[1]]
+    sums = map(sum, zip(*(packed(fields(sample), 2) for sample in pprof[2])))
+    assert dict(zip(types, sums)) == pytest.approx({b"alloc_objects": objects.total, b"alloc_space": total}, rel=0.1)
 
 
 def test_musl(sandbox: Sandbox) -> None:
@@ -166,8 +173,7 @@ def test_refusals_say_what_to_do(sandbox: Sandbox, daemon: Daemon) -> None:
 @pytest.mark.parametrize("budget", [100, 5])
 def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int, budget: int) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", budget)
-    flags = [JVM_FLAG, "-Xmx64m", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
-    process = start_java(sandbox, version, *flags, "Allocating", prefix=container(4242), probes=True)
+    process = start_java(sandbox, version, JVM_FLAG, "-Xmx64m", "Allocating", prefix=container(4242), probes=True)
     pid = only_child(process)
     wait_until_armed(daemon, pid)
     before, _ = do_rounds(process, 0)
@@ -181,6 +187,23 @@ def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int,
     assert profile.share(r"fewLarge_\[[ji]\];long\[\]$", of=r"long\[") > 0.95
     if budget < 100:
         assert watch_of(daemon, pid)["hits"] < 0.5 * 193 * (after - before) / 8192
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", [17, 25])
+@pytest.mark.parametrize("compiler", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"])
+@pytest.mark.parametrize("collector", ["G1", "Parallel", "Z"])
+def test_an_inlined_allocation_keeps_its_method_and_line(sandbox: Sandbox, version: int, compiler: str, collector: str) -> None:
+    flags = [JVM_FLAG, compiler, *collector_flags(collector), "-Xbatch", "-XX:CompileCommand=inline,Allocating::*"]
+    process = start_java(sandbox, version, *flags, "Allocating", probes=True)
+    do_rounds(process, 200_000)
+    daemon = Daemon(sandbox, *ALWAYS)
+    do_rounds(process, -1)
+    daemon.wait_for_weight(1, r"Allocating\.main", kind="alloc")
+    profile = daemon.wait_for_weight(8 << 20, kind="alloc", thread="^main$", lines=1, from_=f"{time.time():.3f}")
+    for method, allocated in [("manySmall", r"Allocating\$Order$"), ("fewLarge", r"long\[\]$")]:
+        line = line_of("Allocating.java", method)
+        assert profile.share(rf"\.{method}\b[^;]*:{line}\b[^;]*_\[i\];{allocated}", of=allocated) > 0.95, repr(profile)
 
 
 def test_record_draws_the_heap_flame_graph(sandbox: Sandbox) -> None:

@@ -60,6 +60,7 @@ def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: D
     lines = [line_of("Split.java", name) for name in ("round", "sixty")]
     by_line = daemon.folded(lines=1)
     assert by_line.share(r";Split\.round\b[^;]*:%d\b[^;]*;Split\.sixty\b[^;]*:%d\b" % tuple(lines), of="sixty") > 0.95
+    assert daemon.folded(signatures=1).share(r";Split\.sixty\(JI\)J_", of="sixty") == 1
 
 
 @pytest.mark.parametrize("version", versions(17))

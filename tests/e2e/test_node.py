@@ -11,6 +11,7 @@ from harness.folded import Folded, assert_same_top_ten
 from harness.paths import GUEST, ROOT, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
+from harness.waiting import wait_for
 
 SCRIPT = workload_source("node_shapes.mjs")
 VERSIONS: list[object] = ["20", "26", *(pytest.param(version, marks=pytest.mark.full) for version in ("22", "24"))]
@@ -79,8 +80,10 @@ def test_builtins_native_code_and_workers_are_in_their_places(sandbox: Sandbox, 
     profile = daemon.settled(1000, chain("deep", "descend"))
     assert profile.share(FLAWED) <= 0.02
     assert profile.share("Worker::Run;.*" + chain("deep") + f"(;{chain('descend')}){{501}};spin ", of="descend") > 0.95
-    assert daemon.folded(exclude="core").weight("node:internal") == 0
-    assert daemon.folded(exclude="app").weight("node_shapes") == 0
+    members = {"app": "node_shapes", "core": "node:internal", "nativeJS": ";sort_", "regexp": ";RegExp_", "v8": ";v8::internal::", "nativeC": ";uv_run"}
+    for category in members:
+        text = "".join(daemon.folded(exclude=category).stacks)
+        assert [name for name, member in members.items() if member not in text] == [category]
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -115,10 +118,11 @@ def test_javascript_is_named_on_and_off_the_cpu_in_a_container(sandbox: Sandbox)
 
 
 def self_shares(profile: Folded) -> dict[str, float]:
-    """By the compiler's innermost function. V8's own profiler gives the collector no caller."""
+    """By the compiler's innermost function. V8's own profiler gives the collector no caller, and does
+    not see itself write its file at the exit."""
     weights: dict[str, float] = {}
     for stack, weight in profile.stacks.items():
-        if not re.search(r"CollectGarbage|garbage collector", stack):
+        if not re.search(r"CollectGarbage|garbage collector|;exit node:internal/process", stack):
             for line in re.findall(r"tsc\.js:(\d+)", stack)[-1:]:
                 weights[line] = weights.get(line, 0) + weight
     return {line: weight / sum(weights.values()) for line, weight in weights.items()}
@@ -133,7 +137,9 @@ def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: San
     subprocess.run(["make", "-s", "node_modules/.development"], cwd=ROOT, check=True)
     compiler: list[Word] = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
     sandbox.run(node("own"), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)
+    wait_for(lambda: not daemon.json("status")["collector"]["stacks"]["waiting"], "the last stacks to get their names")
     ours = daemon.folded(thread="^(node|MainThread)$")
-    assert ours.share(FLAWED, of="tsc.js") <= 0.02
+    assert ours.share(FLAWED, of="tsc.js") <= 0.02, repr(ours.only(FLAWED))
+    assert daemon.folded(exclude="deps").weight("tsc.js") == 0
     theirs = Folded(pilotlight("convert", sandbox.directory / "v8.cpuprofile", "--format=folded").stdout)
     assert_same_top_ten(self_shares(ours), self_shares(theirs))

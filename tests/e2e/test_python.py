@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -70,6 +71,14 @@ def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str) ->
     assert with_c.share(chain("callback") + ";[^(]+;callback.<locals>.key ", of="<locals>.key ") > 0.98
 
 
+@pytest.mark.parametrize("version", [pytest.param(version, marks=pytest.mark.full) for version in ("3.8", "3.14")] + ["debian"])
+def test_a_freed_module_does_not_lend_its_file_to_the_next(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(interpreter(version), SCRIPT, "churn")
+    profile = Daemon(sandbox, *RATE).settled(1000, "/made/")
+    assert profile.weight(r";even [^;]*;<module> \(/made/\d*[13579]\.|;odd [^;]*;<module> \(/made/\d*[02468]\.") == 0
+    assert len(set(re.findall(r"/made/\d+", "".join(profile.stacks)))) >= 3
+
+
 def test_past_the_depth_limit_the_leaves_are_kept(sandbox: Sandbox) -> None:
     sandbox.spawn_ready(DEBIAN, SCRIPT, "bottomless")
     profile = Daemon(sandbox, "--hz", 199).settled(100, chain("descend", "spin"))
@@ -118,8 +127,11 @@ def test_the_hottest_functions_agree_with_py_spy(sandbox: Sandbox, tmp_path: Pat
     ours = self_shares(daemon.settled(5000, chain("library")))
     daemon.stop()
 
-    text = ""
-    while Folded(text).total < 3000:
-        sandbox.run(py_spy, "record", "-p", process.pid, "-d", 4, "-r", 400, "-f", "raw", "-o", tmp_path / "spy")
-        text += (tmp_path / "spy").read_text()
-    assert_same_top_ten(ours, self_shares(Folded(text)))
+    # After a stall py-spy catches up with a burst of samples of one place, hence the median of its runs.
+    runs: list[Folded] = []
+    while sum(run.total for run in runs) < 3400:
+        sandbox.run(py_spy, "record", "-p", process.pid, "-d", 1, "-r", 500, "-f", "raw", "-o", tmp_path / "spy")
+        runs.append(Folded((tmp_path / "spy").read_text()))
+    shares = [self_shares(run) for run in runs]
+    theirs = {name: statistics.median(run.get(name, 0) for run in shares) for name in set().union(*shares)}
+    assert_same_top_ten(ours, theirs)

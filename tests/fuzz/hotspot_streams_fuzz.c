@@ -1,5 +1,6 @@
 /* A JVM's tables and names come from memory that its user controls. */
 #include "runtime/hotspot/names.h"
+#include "runtime/hotspot/slow_path.h"
 #include "runtime/hotspot/streams.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -18,6 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     g_assert(g_utf8_validate(type, -1, NULL));
     line_table_find(lines, size);
+    g_array_unref(slow_paths_list(cursor_over(data, size), 0x70));
     for (guint i = 0; i < table.sites->len; i++) {
         const struct scope *chain[SCOPE_MAX_DEPTH] = {0};
         uint32_t offset = g_array_index(table.sites, struct site, i).end_offset;

@@ -22,6 +22,10 @@ class Folded:
         matching = sum(weight for stack, weight in among.items() if re.search(pattern, stack))
         return matching / sum(among.values())
 
+    def only(self, pattern: str) -> "Folded":
+        """The stacks that match, for a failure's message."""
+        return Folded("\n".join(f"{stack} {weight}" for stack, weight in self.stacks.items() if re.search(pattern, stack)))
+
     def __repr__(self) -> str:
         heaviest = sorted(self.stacks.items(), key=lambda item: -item[1])[:8]
         return "\n".join([f"total {self.total:g}"] + [f"{weight:g} {stack[-400:]}" for stack, weight in heaviest])

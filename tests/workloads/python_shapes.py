@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import zlib
+from types import CodeType
 from typing import Iterator
 
 
@@ -99,6 +100,21 @@ def mixed() -> None:
         deep()
     for shape in (callback, extension, generator, coroutine, sleeper):
         threading.Thread(target=shape).start()
+
+
+def even(code: CodeType) -> None:
+    exec(code)
+
+
+def odd(code: CodeType) -> None:
+    exec(code)
+
+
+def churn() -> None:
+    """Runs and frees modules, which take each other's addresses. `even` runs only even numbers."""
+    files = [f"/made/{number}.py" for number in range(10_000)]
+    for number, file in enumerate(files):
+        (odd if number % 2 else even)(compile("spin(3_000_000)", file, "exec"))
 
 
 def library() -> None:

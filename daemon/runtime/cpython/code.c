@@ -110,15 +110,16 @@ static struct code *read_code(struct cpython_codes *codes, const struct walk_fra
 {
     const struct cpython_layout *layout = &codes->layout;
     const struct process_memory *memory = codes->memory;
-    uint64_t name_address = peek_word(memory, raw->object + layout->walk.code_name);
+    struct cpython_names names;
 
-    if (cpython_cookie(name_address) != raw->cookie)
+    if (process_memory_read(memory, raw->object + layout->walk.code_names, &names, sizeof(names)) ||
+        cpython_cookie(&names, peek_word(memory, names.name + layout->walk.string_hash)) !=
+            raw->cookie)
         return NULL;
 
-    g_autofree char *name = read_qualified_name(codes, raw, name_address);
+    g_autofree char *name = read_qualified_name(codes, raw, names.name);
     g_autofree char *file = read_string(codes, peek_word(memory, raw->object + layout->code_file));
-    uint64_t lines = peek_word(memory, raw->object + layout->code_lines);
-    uint64_t lines_bytes = peek_word(memory, lines + layout->object_size);
+    uint64_t lines_bytes = peek_word(memory, names.lines + layout->object_size);
     struct frame frame = {
         .name = name,
         .file = file,
@@ -134,7 +135,7 @@ static struct code *read_code(struct cpython_codes *codes, const struct walk_fra
     struct code *code = g_malloc(sizeof(*code) + lines_bytes);
 
     *code = (struct code){raw->cookie, UINT32_MAX, frame_copy(&frame), lines_bytes};
-    if (process_memory_read(memory, lines + layout->bytes_data, code->lines, lines_bytes)) {
+    if (process_memory_read(memory, names.lines + layout->bytes_data, code->lines, lines_bytes)) {
         code->lines_bytes = 0;
         code = g_realloc(code, sizeof(*code));
     }

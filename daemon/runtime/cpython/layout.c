@@ -31,7 +31,6 @@ enum {
                  .frame_code = 32,                                                                 \
                  .frame_position = (position),                                                     \
                  .frame_globals = 48,                                                              \
-                 .code_name = 112,                                                                 \
                  .entry_rule = CPYTHON_EVERY_FRAME_ENTERS},                                        \
         .code_file = 104, .code_lines = 120, .code_first_line = 40, OBJECTS(48, 72)                \
     }
@@ -53,7 +52,6 @@ static const struct {
                .frame_code = 32,
                .frame_position = 56,
                .frame_entry = 68,
-               .code_name = 128,
                .code_instructions = 184,
                .entry_rule = CPYTHON_FLAG_MARKS_ENTRY},
       .code_file = 112,
@@ -71,7 +69,6 @@ static const struct {
                .frame_code = 0,
                .frame_position = 56,
                .frame_entry = 70,
-               .code_name = 128,
                .code_instructions = 192,
                .entry_rule = CPYTHON_SHIM_MARKS_ENTRY},
       .code_file = 112,
@@ -128,7 +125,6 @@ static bool read_debug_offsets(const struct runtime_target *target, uint64_t run
                  .frame_code = words[at->frame + 2],
                  .frame_position = words[at->frame + 3],
                  .frame_entry = words[at->frame + 5],
-                 .code_name = words[at->code + 3],
                  .code_instructions = words[at->instructions],
                  .entry_rule = CPYTHON_SHIM_MARKS_ENTRY},
         .code_file = words[at->code + 1],
@@ -177,6 +173,8 @@ int cpython_layout_detect(const struct runtime_target *target, struct cpython_la
 
     layout->minor = minor;
     walk->interpreters += runtime;
+    walk->code_names = layout->code_lines - offsetof(struct cpython_names, lines);
+    walk->string_hash = layout->string_state - sizeof(uint64_t);
     walk->frame_bytes = last_field / 8 * 8 + 8;
     return 0;
 }

@@ -2,6 +2,8 @@
  * the metadata. */
 #include "runtime/hotspot/blob.h"
 
+#include "runtime/hotspot/slow_path.h"
+
 static uint64_t read_u32(const struct jvm *jvm, uint64_t blob, uint64_t field)
 {
     return jvm_read(jvm, blob, field, 4);
@@ -118,6 +120,17 @@ static struct scope_table read_scopes(const struct jvm *jvm, uint64_t blob)
     });
 }
 
+static GArray *read_slow_paths(const struct jvm *jvm, uint64_t address)
+{
+    if (!jvm->flags.allocation_probes || jvm->flags.debug_non_safepoints)
+        return NULL;
+
+    struct code_blob blob = read_blob(jvm, address);
+    g_autoptr(GBytes) code = jvm_copy(jvm, blob.code_start, blob.code_end);
+
+    return slow_paths_list(stream_over(code), jvm->at.thread_buffer + jvm->at.buffer_end);
+}
+
 bool nmethod_read(const struct jvm *jvm, uint64_t address, uint32_t compile_id, struct nmethod *out)
 {
     if (read_u32(jvm, address, jvm->at.nmethod_compile_id) != compile_id)
@@ -129,6 +142,7 @@ bool nmethod_read(const struct jvm *jvm, uint64_t address, uint32_t compile_id, 
         .compile_id = compile_id,
         .level = jvm_read(jvm, address, jvm->at.nmethod_level, 1),
         .table = read_scopes(jvm, address),
+        .slow_paths = read_slow_paths(jvm, address),
     };
     if (nmethod_is_alive(jvm, out))
         return true;
@@ -139,6 +153,7 @@ bool nmethod_read(const struct jvm *jvm, uint64_t address, uint32_t compile_id, 
 void nmethod_clear(struct nmethod *nmethod)
 {
     scope_table_clear(&nmethod->table);
+    g_clear_pointer(&nmethod->slow_paths, g_array_unref);
 }
 
 uint64_t nmethod_method(const struct jvm *jvm, const struct nmethod *nmethod, uint32_t index)

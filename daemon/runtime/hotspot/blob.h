@@ -24,6 +24,7 @@ struct nmethod {
     uint32_t compile_id;
     uint8_t level; /* 0 for a native method's wrapper, 1 to 3 for C1, 4 for C2 */
     struct scope_table table;
+    GArray *slow_paths; /* NULL unless it calls allocation probes that `table` leaves out */
 };
 
 /* Returns false unless that compilation is at `address` all through the read. */

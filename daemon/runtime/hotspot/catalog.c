@@ -1,6 +1,8 @@
 /* Caches of methods, nmethods and stubs' names, under one bound. */
 #include "runtime/hotspot/catalog.h"
 
+#include "runtime/hotspot/slow_path.h"
+
 enum {
     MAX_BYTES = 16 << 20,
     ENTRY_BYTES = 256, /* what a table and the allocator take for an entry */
@@ -120,7 +122,9 @@ const struct nmethod *catalog_nmethod(struct catalog *catalog, uint64_t address,
         *compiled = (struct compiled){nmethod, g_hash_table_new(NULL, NULL)};
         remember(catalog, catalog->nmethods, identity, compiled,
                  ENTRY_BYTES + nmethod.table.sites->len * sizeof(struct site) +
-                     nmethod.table.scopes->len * sizeof(struct scope));
+                     nmethod.table.scopes->len * sizeof(struct scope) +
+                     (nmethod.slow_paths ? nmethod.slow_paths->len : 0) *
+                         sizeof(struct allocation_paths));
     }
     return compiled ? &compiled->nmethod : NULL;
 }

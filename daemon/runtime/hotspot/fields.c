@@ -121,6 +121,7 @@ static const struct field table[] = {
     OPTIONAL(thread_buffer, "Thread::_tlab"),
     OPTIONAL(buffer_start, "ThreadLocalAllocBuffer::_start"),
     OPTIONAL(buffer_top, "ThreadLocalAllocBuffer::_top"),
+    OPTIONAL(buffer_end, "ThreadLocalAllocBuffer::_end"),
 
     REQUIRED(release, "Abstract_VM_Version::_s_vm_release"),
     REQUIRED(flags, "JVMFlag::flags", "Flag::flags"),

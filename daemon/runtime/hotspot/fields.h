@@ -47,7 +47,7 @@ struct jvm_fields {
         thread_os_thread;
     uint64_t os_thread_id;
     uint64_t thread_allocated_bytes, thread_buffer;
-    uint64_t buffer_start, buffer_top;
+    uint64_t buffer_start, buffer_top, buffer_end;
 
     /* The JVM */
     uint64_t release;

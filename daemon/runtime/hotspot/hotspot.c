@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "runtime/hotspot/catalog.h"
+#include "runtime/hotspot/slow_path.h"
 #include "runtime/hotspot/threads.h"
 
 enum {
@@ -98,6 +99,11 @@ static uint32_t find_scope(const struct jvm *jvm, const struct nmethod *nmethod,
 
     if (raw->type == HOTSPOT_COMPILED_EDGE)
         return SCOPE_NONE;
+    /* A site at the slow path's very start is that of the call before it. */
+    if (raw->type == HOTSPOT_COMPILED && nmethod->slow_paths &&
+        !scope_table_describes(&nmethod->table, raw->detail))
+        return scope_table_find(&nmethod->table,
+                                slow_paths_find(nmethod->slow_paths, raw->detail) + 1);
     return scope_table_find(&nmethod->table,
                             raw->detail - (is_sparse ? MIN(raw->detail, LOOP_END_BYTES) : 0));
 }

@@ -152,7 +152,7 @@ void scope_table_clear(struct scope_table *table)
     g_clear_pointer(&table->scopes, g_array_unref);
 }
 
-uint32_t scope_table_find(const struct scope_table *table, uint64_t offset)
+static const struct site *find_site(const struct scope_table *table, uint64_t offset)
 {
     guint low = 0;
     guint high = table->sites->len;
@@ -165,8 +165,21 @@ uint32_t scope_table_find(const struct scope_table *table, uint64_t offset)
         else
             high = middle;
     }
-    return low < table->sites->len ? g_array_index(table->sites, struct site, low).scope
-                                   : SCOPE_NONE;
+    return low < table->sites->len ? &g_array_index(table->sites, struct site, low) : NULL;
+}
+
+uint32_t scope_table_find(const struct scope_table *table, uint64_t offset)
+{
+    const struct site *site = find_site(table, offset);
+
+    return site ? site->scope : SCOPE_NONE;
+}
+
+bool scope_table_describes(const struct scope_table *table, uint64_t offset)
+{
+    const struct site *site = find_site(table, offset);
+
+    return site && site->end_offset == offset;
 }
 
 size_t scope_table_chain(const struct scope_table *table, uint32_t scope,

@@ -62,6 +62,9 @@ void scope_table_clear(struct scope_table *table);
 /* The innermost scope of the first site that ends at or after `offset`, or SCOPE_NONE. */
 uint32_t scope_table_find(const struct scope_table *table, uint64_t offset);
 
+/* Whether a site ends at just this offset. */
+bool scope_table_describes(const struct scope_table *table, uint64_t offset);
+
 /* Fills `chain` with `scope` and its callers, outermost first, and returns how many they are. */
 size_t scope_table_chain(const struct scope_table *table, uint32_t scope,
                          const struct scope *chain[SCOPE_MAX_DEPTH]);

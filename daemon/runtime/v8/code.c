@@ -203,11 +203,15 @@ static bool search_down(const struct v8_heap *heap, uint64_t pc, struct v8_code 
     return false;
 }
 
+static struct v8_code *look_up(const struct v8_codes *codes, uint64_t pc)
+{
+    return g_tree_lookup(codes->by_start, &(struct v8_code){.start = pc, .end = pc + 1});
+}
+
 const struct v8_code *v8_codes_known(struct v8_codes *codes, uint64_t pc)
 {
     const struct v8_heap *heap = codes->heap;
-    struct v8_code *code =
-        g_tree_lookup(codes->by_start, &(struct v8_code){.start = pc, .end = pc + 1});
+    struct v8_code *code = look_up(codes, pc);
     int64_t now_ns = clock_monotonic_ns();
 
     if (!code || now_ns - code->checked_ns < CHECK_AGAIN_NS)
@@ -239,6 +243,15 @@ const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t pc)
     uint64_t page = pc - pc % SEARCH_STEP_BYTES;
 
     return keep(codes, (struct v8_code){.start = page, .end = page + SEARCH_STEP_BYTES});
+}
+
+const struct v8_code *v8_codes_find_afresh(struct v8_codes *codes, uint64_t pc)
+{
+    struct v8_code *code = look_up(codes, pc);
+
+    if (code)
+        code->checked_ns = 0;
+    return v8_codes_find(codes, pc);
 }
 
 struct v8_position v8_code_position(const struct v8_code *code, uint64_t pc)

@@ -36,4 +36,7 @@ void v8_codes_free(struct v8_codes *codes);
 const struct v8_code *v8_codes_known(struct v8_codes *codes, uint64_t pc);
 const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t pc);
 
+/* The same, but what was found before is checked now, and not only every so often. */
+const struct v8_code *v8_codes_find_afresh(struct v8_codes *codes, uint64_t pc);
+
 struct v8_position v8_code_position(const struct v8_code *code, uint64_t pc);

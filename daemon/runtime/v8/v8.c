@@ -87,20 +87,33 @@ static void add_optimized(struct frame_sink *sink, const struct v8_code *code, u
                      positions[depth].character, FRAME_INLINED);
 }
 
-static bool is_same(const struct v8_function *first, const struct v8_function *second)
+/* Whether this is optimized code of the frame's function, even if that has been moved since. */
+static bool owns_frame(const struct v8_code *code, const struct walk_frame *raw)
 {
-    return first && second && first->frame->identity == second->frame->identity;
+    return code && code->function && raw->object && code->function->cookie == raw->cookie;
+}
+
+/* Another function's code either has no frame at that moment, which a caller always has, or took
+ * the address before the sample, unknown to us, or after it. */
+static const struct v8_code *find_code(struct v8 *v8, const struct walk_frame *raw)
+{
+    const struct v8_code *code = v8_codes_find(v8->codes, raw->detail);
+
+    if (!code || !code->function || !raw->object || owns_frame(code, raw))
+        return code;
+    code = v8_codes_find_afresh(v8->codes, raw->detail);
+    return raw->type == V8_FRAME_CALLER && code && code->function && !owns_frame(code, raw) ? NULL
+                                                                                            : code;
 }
 
 /* Generated code that has not built its frame yet, or has left it, runs on its caller's. */
 static void name_generated(struct v8 *v8, const struct v8_function *owner,
                            const struct walk_frame *raw, struct frame_sink *sink)
 {
-    const struct v8_code *code = v8_codes_find(v8->codes, raw->detail);
+    const struct v8_code *code = find_code(v8, raw);
     enum frame_tier tier = code ? code->tier : TIER_NONE;
 
-    if (raw->object && !(code && is_same(owner, code->function)) &&
-        (owner || tier <= TIER_BASELINE))
+    if (raw->object && !owns_frame(code, raw) && (owner || tier <= TIER_BASELINE))
         add_function(sink, owner, tier == TIER_BASELINE ? tier : TIER_NONE, -1, 0);
     if (code && code->function)
         add_optimized(sink, code, raw->detail);
@@ -120,14 +133,14 @@ static void name_frame(void *state, const struct walk_frame *raw, struct frame_s
     g_autoptr(V8Function) owner =
         raw->object ? v8_functions_get(v8->functions, raw->object, &raw->cookie) : NULL;
 
-    if (raw->type == V8_FRAME_GENERATED) {
+    if (raw->type == V8_FRAME_GENERATED || raw->type == V8_FRAME_CALLER) {
         name_generated(v8, owner, raw, sink);
         return;
     }
 
     const struct v8_code *code = v8_codes_known(v8->codes, raw->detail);
 
-    if (code && is_same(owner, code->function))
+    if (owns_frame(code, raw))
         add_optimized(sink, code, raw->detail);
     else if (raw->type == V8_FRAME_INTERPRETED)
         add_function(sink, owner, TIER_INTERPRETED, -1, 0);

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "runtime/hotspot/names.h"
+#include "runtime/hotspot/slow_path.h"
 #include "runtime/hotspot/streams.h"
 
 static void put_unsigned(GByteArray *bytes, uint32_t value, bool avoids_zero)
@@ -126,6 +127,27 @@ static void text_becomes_valid_utf8(void **state)
     assert_string_equal(latin, "café");
 }
 
+static void an_allocations_fast_path_leads_to_its_slow_one(void **state)
+{
+    static const char code[] = "\x4d\x3b\x97\x18\x01\x00\x00"     /* 00: cmp r10, [r15 + 0x118] */
+                               "\x73\x77"                         /* 07: jae 0x80 */
+                               "\x49\x3b\xbf\x18\x01\x00\x00"     /* 09: cmp rdi, [r15 + 0x118] */
+                               "\x66\x90\x0f\x87\xe8\x00\x00\x00" /* 10: nop; ja 0x100 */
+                               "\x4d\x3b\x97\x18\x01\x00\x00"     /* 18: cmp r10, [r15 + 0x118] */
+                               "\x0f\x82\xdb\x0f\x00\x00"         /* 1f: jb 0x1000 */
+                               "\x49\x3b\xa7\x40\x03\x00\x00"     /* 25: cmp rsp, [r15 + 0x340] */
+                               "\x77\x10"                         /* 2c: ja */
+                               "\x4d\x3b\x97\x18\x01\x00\x00\x0f\x83\x01";
+    g_autoptr(GArray) paths = slow_paths_list(cursor_over(code, sizeof(code) - 1), 0x118);
+
+    assert_int_equal(paths->len, 3);
+    assert_int_equal(slow_paths_find(paths, 0x05), 0x05);
+    assert_int_equal(slow_paths_find(paths, 0x0c), 0x80);
+    assert_int_equal(slow_paths_find(paths, 0x40), 0x100);
+    assert_int_equal(slow_paths_find(paths, 0x800), 0x800);
+    assert_int_equal(slow_paths_find(paths, 0x1040), 0x25);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -133,6 +155,7 @@ int main(void)
         cmocka_unit_test(a_line_is_that_of_the_nearest_entry_before),
         cmocka_unit_test(code_belongs_to_the_next_site_and_its_callers),
         cmocka_unit_test(a_scope_that_calls_itself_ends_the_table),
+        cmocka_unit_test(an_allocations_fast_path_leads_to_its_slow_one),
         cmocka_unit_test(types_read_as_in_java_source),
         cmocka_unit_test(text_becomes_valid_utf8),
     };

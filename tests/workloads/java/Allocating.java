@@ -14,11 +14,11 @@ public class Allocating {
     }
 
     static void manySmall() {
-        for (int i = 0; i < 192; i++) sink = new Order();
+        for (int i = 0; i < 192; i++) sink = new Order(); // line of manySmall
     }
 
     static void fewLarge() {
-        sink = new long[254];
+        sink = new long[254]; // line of fewLarge
     }
 
     public static void main(String[] arguments) {
