@@ -118,7 +118,8 @@ SEC("iter.s/task")
 int sweep(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
-    void *ring = ring_of_this_cpu();
+    __u32 ring_index = SWEEP_RING;
+    void *ring = bpf_map_lookup_elem(&sample_rings, &ring_index);
     struct thread *thread;
     __u64 since_ns;
     bool filling;

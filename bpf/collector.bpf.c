@@ -49,7 +49,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
     if (!thread)
         return 0;
-    /* Tracepoint programs cannot be preempted, so no switch comes between these. */
+    /* Where this program can be preempted, a wait between these is booked as running. */
     thread_report(thread, task, now, REPORT_EXEC);
     thread_restart(thread, now);
     identity_thread(task, &thread->key);

@@ -8,6 +8,7 @@
 #define COMM_BYTES 16
 #define CPU_NONE 0xffffffffU
 #define CPUS_PER_RING 8
+#define SWEEP_RING 0 /* those of the CPUs follow it */
 #define LATENCY_BINS 26
 #define TENANCY_SLOTS 12
 

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The ways out of the kernel: rings, and a count of everything that did not fit.
  *
- * Each ring has a lock, so samples use one ring per group of CPUs. Thread reports are rare and must
- * stay in order, so they share one. The collector drains on a timer: waking it for a record would
- * cause the very switches that are being measured. */
+ * Each ring has a lock, so samples use one ring per group of CPUs. The sweep has one to itself: it
+ * can sleep in the middle of a record, which holds up all behind it. Thread reports are rare and
+ * must stay in order, so they share one. The collector drains on a timer: waking it for a record
+ * would cause the very switches that are being measured. */
 #pragma once
 
 #include "bpf/kernel.h"
@@ -53,7 +54,7 @@ static __always_inline void count(enum counter counter)
 
 static __always_inline void *ring_of_this_cpu(void)
 {
-    __u32 group = bpf_get_smp_processor_id() / CPUS_PER_RING;
+    __u32 group = SWEEP_RING + 1 + bpf_get_smp_processor_id() / CPUS_PER_RING;
 
     return bpf_map_lookup_elem(&sample_rings, &group);
 }

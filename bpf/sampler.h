@@ -18,6 +18,8 @@
 #define BRIEF_WAIT_NS 4000000
 #define UNUSUAL_WAIT_FACTOR 8
 #define USUAL_WAIT_MEMORY 64
+/* After this many equal waits, the average is above 1 / UNUSUAL_WAIT_FACTOR of them. */
+#define LEARNING_WAITS 16
 
 enum wait_class {
     WAITS_BRIEF,
@@ -37,6 +39,7 @@ struct sampler_state {
     __s64 countdown; /* to the next point */
     __s64 point;     /* where in its unit that lies */
     __u64 usual_ns;  /* a moving average of the waits */
+    __u64 waits;
 };
 
 static __always_inline __s64 sampler_random_point(void)
@@ -95,8 +98,12 @@ static __always_inline enum wait_class sampler_classify(struct sampler_state *st
     __u64 usual_ns = state->usual_ns;
 
     state->usual_ns = usual_ns - usual_ns / USUAL_WAIT_MEMORY + length_ns / USUAL_WAIT_MEMORY;
+    state->waits++;
     if (length_ns < BRIEF_WAIT_NS)
         return WAITS_BRIEF;
+    /* Else the first waits of a crowd of pollers would use up the allowance for stalls. */
+    if (state->waits <= LEARNING_WAITS)
+        return WAITS_ROUTINE;
     return length_ns / UNUSUAL_WAIT_FACTOR < usual_ns ? WAITS_ROUTINE : WAITS_UNUSUAL;
 }
 

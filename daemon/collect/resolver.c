@@ -211,6 +211,7 @@ void resolver_tick(struct resolver *resolver)
     const struct job *oldest;
 
     resolver->now_ns = clock_monotonic_ns();
+    modules_take_remote_files(resolver->context.modules);
     while ((oldest = g_queue_peek_head(&resolver->waiting)) &&
            oldest->time_ns + MAX_WAIT_NS < resolver->now_ns)
         hurry_oldest(resolver);

@@ -12,6 +12,8 @@
 #define BYTES_PER_CPU_AND_HZ 4096
 #define SAMPLE_RING_MIN_BYTES (2 << 20)
 #define SAMPLE_RING_MAX_BYTES (32 << 20)
+/* The sweep pauses when this is a quarter full, and two of the largest copies still fit then. */
+#define SWEEP_RING_BYTES (512 << 10)
 /* Every active thread reports just after the edge of a bucket. */
 #define REPORT_BYTES_PER_CPU (64 << 10)
 #define REPORT_RING_MIN_BYTES (1 << 20)
@@ -28,8 +30,8 @@ struct rings {
     uint32_t sample_ring_bytes;
     uint64_t drain_until_ns;
     size_t drained;
-    size_t groups;
-    struct ring all[]; /* one for each group of CPUs, then that of reports */
+    size_t groups;     /* of CPUs, and the sweep */
+    struct ring all[]; /* one for each of those, then that of reports */
 };
 
 static uint32_t power_of_two_from(uint64_t least)
@@ -41,7 +43,7 @@ struct rings *rings_new(struct collector_bpf *bpf, unsigned hz,
                         const struct rings_handlers *handlers)
 {
     uint64_t cpus = (uint64_t)libbpf_num_possible_cpus();
-    size_t groups = (cpus + CPUS_PER_RING - 1) / CPUS_PER_RING;
+    size_t groups = 1 + (cpus + CPUS_PER_RING - 1) / CPUS_PER_RING;
     uint64_t wanted_bytes = MIN(cpus, CPUS_PER_RING) * hz * BYTES_PER_CPU_AND_HZ;
     struct rings *rings = g_malloc0(sizeof(*rings) + (groups + 1) * sizeof(struct ring));
 
@@ -91,10 +93,10 @@ static int listen_to(struct rings *rings, struct ring *ring, int fd, sd_event *e
 static int make_sample_ring(struct rings *rings, uint32_t group, sd_event *event)
 {
     struct ring *ring = &rings->all[group];
+    uint32_t size_bytes = group == SWEEP_RING ? SWEEP_RING_BYTES : rings->sample_ring_bytes;
     int result;
 
-    ring->fd =
-        bpf_map_create(BPF_MAP_TYPE_RINGBUF, "samples", 0, 0, rings->sample_ring_bytes, NULL);
+    ring->fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "samples", 0, 0, size_bytes, NULL);
     if (ring->fd < 0)
         return ring->fd;
     result = bpf_map_update_elem(bpf_map__fd(rings->bpf->maps.sample_rings), &group, &ring->fd, 0);
@@ -136,6 +138,6 @@ size_t rings_drain(struct rings *rings)
 
 uint64_t rings_size_bytes(const struct rings *rings)
 {
-    return rings->groups * rings->sample_ring_bytes +
+    return SWEEP_RING_BYTES + (rings->groups - 1) * rings->sample_ring_bytes +
            bpf_map__max_entries(rings->bpf->maps.report_ring);
 }

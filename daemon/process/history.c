@@ -130,7 +130,10 @@ static void apply_mapping(struct image *image, const struct process_event *event
 
 static void doubt(void *pid, void *newest, void *data)
 {
-    ((struct image *)newest)->complete = false;
+    struct image *image = newest;
+
+    image->complete = false;
+    image->doubted = true;
 }
 
 static void apply_to_image(struct history *history, const struct process_event *event)

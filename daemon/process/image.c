@@ -25,7 +25,8 @@ static struct mapped_file *mapped_file_new(const struct procfs_mapping *mapping,
     size_t length = image_path_length(mapping->path);
     struct mapped_file *file = g_malloc(sizeof(*file) + length + 1);
 
-    *file = (struct mapped_file){1, mapping->inode, time_ns, base_of(mapping), NULL};
+    *file =
+        (struct mapped_file){1, mapping->device, mapping->inode, time_ns, base_of(mapping), NULL};
     g_strlcpy(file->path, mapping->path, length + 1);
     return file;
 }

@@ -23,6 +23,7 @@ struct module;
 /* One call of mmap on a file. A fork shares it. */
 struct mapped_file {
     unsigned references;
+    uint64_t device;
     uint64_t inode;
     uint64_t mapped_ns;    /* CLOCK_MONOTONIC; 0 if that was before we looked */
     uint64_t base;         /* where the file's first byte would lie */
@@ -54,6 +55,7 @@ struct image {
 
     /* The process table's own. */
     bool complete; /* no mapping was missed */
+    bool doubted;  /* an exec or a new name may have been missed too */
     bool leader_exited;
     uint64_t last_exit_ns;
     uint64_t last_event_ns;

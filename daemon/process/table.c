@@ -286,12 +286,28 @@ static void read_image(struct process_table *table, struct image *image)
     image->complete = mappings->len > 0 && !image->ended_ns;
 }
 
+static void describe_again(struct process_table *table, struct process *process)
+{
+    struct image *image = process->image;
+    struct procfs_stat stat;
+
+    image->doubted = false;
+    if (image->ended_ns || !stat_process(&process->key, &stat))
+        return;
+    g_clear_pointer(&image->name, g_free);
+    g_clear_pointer(&image->exe, g_free);
+    describe_from_proc(table, image, &stat);
+    on_change(image, table);
+}
+
 void process_table_read_mappings(struct process_table *table, struct process *process)
 {
     struct image *image = process->image;
 
     if (!image || image->complete)
         return;
+    if (image->doubted)
+        describe_again(table, process);
     read_image(table, image);
     if (!image->complete && image->donor) {
         read_image(table, image->donor);

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/remote.h"
 
 enum {
     MAX_IDLE_FILES = 256,
@@ -242,7 +243,7 @@ void symbol_file_unref(struct symbol_file *file)
 
     release_in_readers(file);
     for (size_t i = 0; i < PART_COUNT; i++)
-        fd_close(&file->parts[i]);
+        remote_close(&file->parts[i]);
     symbolizer->counters[COUNT_FILES_OPEN]--;
     /* One that could not be read may have met a passing shortage, and is not remembered. */
     if (file->description.layout.segment_count == 0) {

@@ -5,11 +5,15 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/remote.h"
 #include "process/files.h"
+#include "process/opener.h"
 
 /* BPF has its own copy of the rows that run, so the host's are needed only for new code. */
 #define ROWS_IDLE_NS (2 * NS_PER_MINUTE)
 #define ROWS_CROWDED_IDLE_NS (2 * NS_PER_SECOND)
+#define REMOTE_PATIENCE_NS (30 * NS_PER_SECOND)
 enum {
     ROWS_BUDGET_BYTES = 24 << 20,
     MAX_UNMAPPED_CONTENTS = 1024
@@ -39,6 +43,8 @@ struct modules {
     void *data;
     GHashTable *modules;  /* a set */
     GHashTable *contents; /* by ID */
+    struct opener *opener;
+    GHashTable *remote; /* modules that wait for the opener, to their struct opening */
     uint32_t last_table;
     uint64_t now_ns; /* of the last sweep */
     size_t row_bytes;
@@ -100,6 +106,8 @@ struct modules *modules_new(struct symbolizer *symbolizer, struct walk_maps *map
         .data = data,
         .modules = g_hash_table_new_full(NULL, NULL, free_module, NULL),
         .contents = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_content),
+        .opener = opener_new(),
+        .remote = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)opening_release),
         .now_ns = clock_monotonic_ns(),
     };
     return modules;
@@ -107,28 +115,64 @@ struct modules *modules_new(struct symbolizer *symbolizer, struct walk_maps *map
 
 void modules_free(struct modules *modules)
 {
+    g_hash_table_unref(modules->remote);
+    opener_free(modules->opener);
     g_hash_table_unref(modules->modules);
     g_hash_table_unref(modules->contents);
     g_free(modules);
 }
 
-static struct symbol_file *open_file(struct modules *modules, const struct image *image,
-                                     const struct mapping *mapping)
+static void take_file(struct modules *modules, struct module *module, int fd, int root_fd)
 {
-    if (!mapping->file->inode)
-        return symbol_file_open_vdso(modules->symbolizer);
-
-    AUTO_FD fd = image_open_file(image, mapping);
-
-    if (fd < 0) {
+    if (fd < 0)
         modules->unopened_count++;
-        return NULL;
+    else
+        module->file = symbol_file_open(
+            modules->symbolizer, &(struct file_source){fd, MAX(root_fd, -1), module->mapped->path});
+}
+
+static void open_file(struct modules *modules, struct module *module, const struct image *image,
+                      const struct mapping *mapping)
+{
+    if (!mapping->file->inode) {
+        module->file = symbol_file_open_vdso(modules->symbolizer);
+    } else if (remote_holds(mapping->file->device)) {
+        struct opening *opening = opener_start(modules->opener, image, mapping);
+
+        module->asked_ns = clock_monotonic_ns();
+        if (opening)
+            g_hash_table_insert(modules->remote, module, opening);
+        else
+            modules->unopened_count++;
+    } else {
+        AUTO_FD fd = image_open_file(image, mapping);
+        AUTO_FD root_fd = image_open_root(image);
+
+        take_file(modules, module, fd, root_fd);
     }
+}
 
-    AUTO_FD root = image_open_root(image);
+static gboolean take_remote_file(void *key, void *opening, void *data)
+{
+    struct modules *modules = data;
+    struct module *module = key;
+    int fd = -ETIMEDOUT;
+    int root_fd = -ETIMEDOUT;
 
-    return symbol_file_open(modules->symbolizer,
-                            &(struct file_source){fd, MAX(root, -1), mapping->file->path});
+    if (!opening_result(opening, &fd, &root_fd)) {
+        if (clock_monotonic_ns() < module->asked_ns + REMOTE_PATIENCE_NS)
+            return FALSE;
+        log_warning("the server of %s does not answer; its frames will have no names",
+                    module->mapped->path);
+    }
+    take_file(modules, module, fd, root_fd);
+    return TRUE;
+}
+
+void modules_take_remote_files(struct modules *modules)
+{
+    if (g_hash_table_foreach_remove(modules->remote, take_remote_file, modules) > 0)
+        modules->on_answer(modules->data);
 }
 
 static enum module_state state_without_elf(const char *path)
@@ -167,7 +211,7 @@ static void finish_opening(struct modules *modules, struct module *module)
 {
     const struct file_layout *layout = module->file ? symbol_file_layout(module->file) : NULL;
 
-    if (module->file && !layout)
+    if ((module->file && !layout) || g_hash_table_contains(modules->remote, module))
         return;
     if (!layout || !file_layout_bias(layout, module->start, module->end - module->start,
                                      module->start - module->mapped->base, &module->bias)) {
@@ -189,10 +233,10 @@ struct module *modules_get(struct modules *modules, const struct image *image,
         *module = (struct module){
             .state = MODULE_OPENING,
             .mapped = mapped_file_ref(mapping->file),
-            .file = open_file(modules, image, mapping),
             .start = mapping->start,
             .end = mapping->end,
         };
+        open_file(modules, module, image, mapping);
         mapping->file->module = module;
         g_hash_table_add(modules->modules, module);
     }
@@ -264,7 +308,10 @@ const GArray *module_symbols(struct module *module, const char *const *patterns)
 
 static gboolean is_unmapped(void *key, void *value, void *data)
 {
-    return ((struct module *)key)->mapped->references == 1;
+    const struct modules *modules = data;
+    const struct module *module = key;
+
+    return module->mapped->references == 1 && !g_hash_table_contains(modules->remote, module);
 }
 
 static gboolean sweep_content(void *key, void *value, void *data)
@@ -285,7 +332,7 @@ static gboolean sweep_content(void *key, void *value, void *data)
 void modules_sweep(struct modules *modules, uint64_t now_ns)
 {
     modules->now_ns = now_ns;
-    g_hash_table_foreach_remove(modules->modules, is_unmapped, NULL);
+    g_hash_table_foreach_remove(modules->modules, is_unmapped, modules);
     g_hash_table_foreach_remove(modules->contents, sweep_content, modules);
 }
 

@@ -28,6 +28,7 @@ struct module {
     struct symbol_file *file; /* NULL if it could not be opened */
     uint64_t start;           /* of the mapping that led to it */
     uint64_t end;
+    int64_t asked_ns; /* when a remote file went to the opener */
     /* Once it is ready: */
     uint64_t bias;
     uint32_t table; /* the number of its rows in BPF */
@@ -47,6 +48,9 @@ struct module *modules_get(struct modules *modules, const struct image *image,
  * sweep. Symbols are struct elf_symbol, and `patterns` is static. */
 const struct row_table *module_rows(struct module *module);
 const GArray *module_symbols(struct module *module, const char *const *patterns);
+
+/* Goes on with the files on NFS or FUSE that have been opened by now. Call it at each drain. */
+void modules_take_remote_files(struct modules *modules);
 
 /* Closes the files that no image maps any more, and drops rows that have not been needed lately. */
 void modules_sweep(struct modules *modules, uint64_t now_ns);

@@ -30,6 +30,8 @@ def test_the_whole_host_is_sampled_as_cpus_come_and_go(sandbox: Sandbox) -> None
             online.write_text(state)
         spinner = sandbox.spawn_outside("taskset", "-c", 1, workload("scheduling"), "spinner", 1_000_000, -1)
         daemon.wait_for_weight(20, ";spin", pid=spinner.pid)
+        # Its exec came before the daemon listened on that CPU.
+        assert daemon.folded(pid=spinner.pid).share("^scheduling;", of=";spin") == 1
         spinner.kill()
     assert collector_status(daemon)["sampled_cpus"] == cpus + 1
     assert 0 not in threads_by_tid(daemon)

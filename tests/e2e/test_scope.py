@@ -129,6 +129,18 @@ def test_a_pause_detaches_everything_and_leaves_a_gap(sandbox: Sandbox, daemon: 
     assert main_thread["sleeping_ns"] / 1e9 < time.time() - daemon.started - 1.5
 
 
+def test_a_name_that_was_taken_during_a_pause_is_learnt(sandbox: Sandbox, daemon: Daemon) -> None:
+    script = "echo ready; read go; printf renamed > /proc/$$/comm; echo done; while :; do :; done"
+    shell = sandbox.spawn_ready("sh", "-c", script, stdin=subprocess.PIPE)
+    assert shell.stdin and shell.stdout
+    wait_for(lambda: view(daemon, "processes", comm="sh")["processes"], "the first name")
+    daemon.text("pause", "POST")
+    print("go", file=shell.stdin, flush=True)
+    shell.stdout.readline()
+    daemon.text("resume", "POST")
+    daemon.wait_for_weight(10, "^renamed;")
+
+
 @pytest.mark.full
 def test_the_budget_lowers_the_rate_and_keeps_the_weights(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 1999, "--cpu-budget", "0.05")

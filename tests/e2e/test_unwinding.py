@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.crew import collector_status
 from harness.daemon import Daemon
 from harness.folded import Folded
 from harness.paths import GUEST, workload
@@ -124,3 +125,19 @@ def test_a_blocked_thread_is_unwound_without_ever_running(sandbox: Sandbox) -> N
     wait_for(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text(), "the sleep")
     profile = Daemon(sandbox).wait_for_weight(1, "nanosleep", kind="offcpu")
     assert profile.share(r"^sleep;sleep\+0x\w+;__libc_start_main[^;]*;.*clock_nanosleep[^;]*;.*_\[k\]") == 1
+
+
+@pytest.mark.full
+def test_more_code_than_bpf_has_room_for_costs_only_copies(sandbox: Sandbox, daemon: Daemon) -> None:
+    """Each function has 32 KiB to itself, which is how much BPF is given at a time."""
+    numbers = range(3000)
+    head = "__attribute__((noipa, aligned(32768))) void"
+    source = "".join(f'{head} part{n}(void) {{ for (int i = 0; i < 2000000; i++) __asm__(""); }}\n' for n in numbers)
+    source += f"int main(void) {{ for (;;) {{ {''.join(f'part{n}();' for n in numbers)} }} }}"
+    program = sandbox.directory / "wide"
+    subprocess.run(["gcc", "-O1", "-xc", "-", "-o", program], input=source, text=True, check=True)
+    sandbox.spawn(program)
+    wait_for(lambda: collector_status(daemon)["stacks"]["row_evictions"] > 500, "rows to be evicted")
+    assert daemon.folded().share(r"^wide;_start;[^;]+;[^;]+;main;part\d+", of=";part") == 1
+    stacks = collector_status(daemon)["stacks"]
+    assert stacks["walk_rows_used"] <= stacks["walk_rows_capacity"] and stacks["map_failures"] == 0

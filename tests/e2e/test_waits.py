@@ -52,7 +52,7 @@ def test_waits_are_split_as_they_were_spent(sandbox: Sandbox, daemon: Daemon, ro
 
 def test_every_stall_of_a_busy_thread_is_kept(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox)
-    start_ready(sandbox, "scheduling", "crowd", 300, 100)
+    start_ready(sandbox, "scheduling", "crowd", 1000, 100)
     run_crew(sandbox, daemon, "waiting", "stalls", 8)
     stalls = {"kind": "offcpu", "state": "sleeping", "thread": "^server$"}
     assert daemon.folded(weight="count", **stalls).weight(";serve;stall;") == 8

@@ -14,6 +14,8 @@ from harness.paths import CACHE, ROOT
 from vm.kernels import build_initramfs, kernel_directory
 
 TIME_LIMIT_SECONDS = 3600
+# A kernel that hangs says where, and ends.
+END_ON_HANG = "panic=-1 oops=panic softlockup_panic=1 sysctl.kernel.hung_task_panic=1 sysctl.kernel.panic_on_rcu_stall=1"
 
 
 @dataclass
@@ -37,7 +39,7 @@ def run_in_guest(version: str, command: Sequence[str], init: str = "shell", mach
     status = 1
     with tempfile.TemporaryDirectory() as scratch:
         initramfs = build_initramfs(machine.kernel, machine.root, job, Path(scratch))
-        options = f"console={machine.console} quiet loglevel=3 panic=-1 mitigations=off"
+        options = f"console={machine.console} quiet loglevel=3 mitigations=off {END_ON_HANG}"
         share = "security_model=none,readonly=on,multidevs=remap"
         qemu = [
             *f"timeout {TIME_LIMIT_SECONDS} {machine.qemu} -accel tcg -smp 2 -m 3G".split(),

@@ -229,6 +229,31 @@ static void storage(long unused, long also_unused)
     }
 }
 
+NAMED static void *over_untouched_pages(void *unused)
+{
+    char untouched[64 << 10];
+
+    __asm__ volatile("" : : "r"(untouched) : "memory");
+    announce_ready();
+    pause();
+    return NULL;
+}
+
+/* Blocks on a stack that is the file on standard input, of which some pages were never read. */
+static void mapped_stack(long size_bytes, long unused)
+{
+    void *stack = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, STDIN_FILENO, 0);
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    if (stack == MAP_FAILED || madvise(stack, size_bytes, MADV_RANDOM) != 0 ||
+        pthread_attr_init(&attributes) != 0 ||
+        pthread_attr_setstack(&attributes, stack, size_bytes) != 0 ||
+        pthread_create(&thread, &attributes, over_untouched_pages, NULL) != 0)
+        abort();
+    pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -238,6 +263,7 @@ int main(int argc, char **argv)
         {"upheaval", upheaval},
         {"reasons", reasons},
         {"storage", storage},
+        {"mapped_stack", mapped_stack},
         {NULL},
     };
 
