@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* As burn writes. */
@@ -25,7 +26,12 @@ static const struct format *choose_format(const struct convert_settings *setting
                                           const struct selection *selection, struct error *error)
 {
     const struct format *by_path = settings->output ? format_for_path(settings->output) : NULL;
+    const char *extension = settings->output ? strrchr(settings->output, '.') : NULL;
 
+    if (!selection->format && !settings->html && !by_path && extension && !strchr(extension, '/'))
+        log_warning("no format has the extension %s, so this writes " DEFAULT_FORMAT
+                    "; --format names another",
+                    extension);
     if (selection->format || settings->html || !by_path)
         return format_find(selection->format ?: settings->html ? "html" : DEFAULT_FORMAT, error);
     return by_path;
@@ -41,6 +47,18 @@ static int check_usage(const struct convert_settings *settings, const struct arg
     if (arguments->operand_count == 0 && isatty(STDIN_FILENO))
         return error_set(error, -EINVAL, "name a file, or pipe a profile to this command");
     return 0;
+}
+
+/* A profiler that failed leaves empty input, which must not cost the user the last good result. */
+static int check_overwrite(const char *path, const struct profile *profile, struct error *error)
+{
+    struct measure total = profile_total(profile);
+    struct stat old;
+
+    if (total.weight > 0 || total.base > 0 || !path || stat(path, &old) != 0 || old.st_size == 0)
+        return 0;
+    return error_set(error, -EEXIST, "there are no samples to write, so %s is left as it was",
+                     path);
 }
 
 static int run_convert(void *context, struct arguments *arguments)
@@ -67,6 +85,7 @@ static int run_convert(void *context, struct arguments *arguments)
     };
     if (inputs_read(arguments->operands, arguments->operand_count, &options, mode, &profile,
                     &error) ||
+        check_overwrite(settings->output, profile, &error) ||
         output_file_write_profile(settings->output, format, profile, selection, &error)) {
         log_error("%s", error.message);
         return EXIT_FAILURE;
@@ -96,6 +115,8 @@ static const struct option_spec record_options[] = {
     {"to", "TIME", "Drop samples from this time on", PARAMETER},
     {"pid", "PID", "Keep this process", PARAMETER},
     {"comm", "NAME", "Keep stacks that have this name at their root", PARAMETER},
+    {"thread", "REGEX", "Keep threads whose name matches", PARAMETER},
+    {"group", "pool", "Merge threads that differ only by a trailing number", PARAMETER},
     {"weight", "count", "Count samples, in place of their periods or time", PARAMETER},
     {0},
 };

@@ -27,6 +27,7 @@ const struct option_spec origin_options[] = {
 struct origin {
     struct http_client *client; /* NULL for a store */
     struct endpoint *clickhouse;
+    struct remote_stacks fleet;
     struct view_source source;
     char *migrated_copy;
 };
@@ -71,14 +72,17 @@ int origin_open(const struct origin_flags *flags, struct origin **origin, struct
         return error_set(error, -EINVAL, "give either --db or --url or --clickhouse");
 
     g_autoptr(Origin) made = g_new0(struct origin, 1);
-    const struct endpoint_options fleet = {flags->clickhouse, flags->clickhouse_headers,
-                                           flags->ca_file};
-    int result = flags->clickhouse ? endpoint_new(&fleet, &made->clickhouse, error)
+    const struct endpoint_options server = {flags->clickhouse, flags->clickhouse_headers,
+                                            flags->ca_file};
+    int result = flags->clickhouse ? endpoint_new(&server, &made->clickhouse, error)
                  : flags->db       ? store_prepare(flags->db, &made->migrated_copy, error)
                                    : connect_to_daemon(made, flags, error);
     if (result < 0)
         return -EIO;
     made->source.db_path = made->migrated_copy ? made->migrated_copy : flags->db;
+    made->fleet = (struct remote_stacks){"ClickHouse", made->clickhouse, clickhouse_read_covered,
+                                         clickhouse_read_profile};
+    made->source.remote = made->clickhouse ? &made->fleet : NULL;
     *origin = g_steal_pointer(&made);
     return 0;
 }
@@ -96,8 +100,6 @@ void origin_close(struct origin *origin)
 static int write_view(struct origin *origin, const char *view, struct selection *selection,
                       FILE *out, char quality[VIEW_QUALITY_SIZE], struct error *error)
 {
-    if (origin->clickhouse)
-        return clickhouse_write_view(origin->clickhouse, view, selection, out, error);
     if (origin->client) {
         g_autofree char *query = selection_to_query(selection);
         int result = http_client_get(origin->client, view, query, out, error);
@@ -106,9 +108,9 @@ static int write_view(struct origin *origin, const char *view, struct selection 
         return result;
     }
     if (selection->seconds_ns)
-        return error_set(error, -EINVAL,
-                         "--seconds needs a daemon; with --db give --from and --to");
-    int result = view_default_to_whole_store(&origin->source, selection, error);
+        return error_set(error, -EINVAL, "--seconds needs a daemon; here, give --from and --to");
+    int result =
+        origin->clickhouse ? 0 : view_default_to_whole_store(&origin->source, selection, error);
     if (result == 0)
         result = selection_finish(selection, error);
     struct view_result written = {0};

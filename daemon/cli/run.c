@@ -51,6 +51,9 @@ static int profile_command(struct results *results, struct launch *launch, const
     results->selection->skip_comm = LAUNCH_HELD_NAME;
     results->started_ns = clock_unix_ns();
     result = result ?: launch_release(launch, name, error);
+    if (result == -ENOENT && *has_run && results->invoker.is_other && !strchr(name, '/'))
+        error_format(error, "%s; sudo resets PATH: give the whole path, as in \"$(which %s)\"",
+                     error->message, name);
     if (result) {
         if (is_new)
             rmdir(folder);

@@ -6,8 +6,6 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "format/format.h"
-#include "profile/merge.h"
 
 enum {
     MAX_ANSWER_BYTES = 1 << 30,
@@ -21,11 +19,13 @@ struct reading {
     GHashTable *stacks; /* GArray of frame IDs by ID; empty until it is fetched */
     GHashTable *frames; /* the profile's frame plus 1, by ID; 0 until it is fetched */
     uint64_t period_ns;
+    uint32_t slices;
 };
 
 struct sum {
     uint64_t stack;
     uint32_t root;
+    uint32_t slice;
     uint64_t count;
     uint64_t amount;
 };
@@ -69,16 +69,27 @@ static uint32_t to_seconds(int64_t time_ns)
     return CLAMP(time_ns / NS_PER_SECOND, 0, UINT32_MAX);
 }
 
+static uint32_t end_seconds(const struct selection *selection)
+{
+    return to_seconds(selection->to_ns + NS_PER_SECOND - 1);
+}
+
+static void append_range_and_hosts(GString *sql, const struct selection *selection)
+{
+    g_string_append_printf(sql, " WHERE time >= toDateTime(%u) AND time < toDateTime(%u)",
+                           to_seconds(selection->from_ns), end_seconds(selection));
+    append_any(sql, "host = ?", selection->hosts);
+}
+
 static void append_conditions(GString *sql, const struct selection *selection)
 {
     g_autoptr(GPtrArray) cgroups = g_ptr_array_new_with_free_func(g_free);
     bool is_wall = selection->kind == KIND_WALL;
 
-    g_string_append_printf(
-        sql, " WHERE kind IN ('%s', '%s') AND time >= toDateTime(%u) AND time < toDateTime(%u)",
-        sample_kind_names[is_wall ? KIND_CPU : selection->kind],
-        sample_kind_names[is_wall ? KIND_OFFCPU : selection->kind], to_seconds(selection->from_ns),
-        to_seconds(selection->to_ns + NS_PER_SECOND - 1));
+    append_range_and_hosts(sql, selection);
+    g_string_append_printf(sql, " AND kind IN ('%s', '%s')",
+                           sample_kind_names[is_wall ? KIND_CPU : selection->kind],
+                           sample_kind_names[is_wall ? KIND_OFFCPU : selection->kind]);
     for (guint i = 0; i < selection->pids->len; i++)
         g_string_append_printf(sql, "%s%u%s", i ? ", " : " AND pid IN (",
                                g_array_index(selection->pids, uint32_t, i),
@@ -89,7 +100,6 @@ static void append_conditions(GString *sql, const struct selection *selection)
     }
     for (guint i = 0; i < selection->cgroups->len; i++)
         g_ptr_array_add(cgroups, selection_cgroup_prefix(selection->cgroups->pdata[i]));
-    append_any(sql, "host = ?", selection->hosts);
     append_any(sql, "comm = ?", selection->comms);
     append_any(sql, "exe = ?", selection->exes);
     append_any(sql, "unit = ? OR unit = concat(?, '.service')", selection->units);
@@ -140,6 +150,7 @@ static int take_sum(struct reading *reading, struct cursor *row, void *sums, str
     g_autofree char *thread = take_text(row);
     struct sum sum = {.stack = cursor_u64(row)};
 
+    sum.slice = cursor_u32(row);
     sum.count = cursor_u64(row);
     sum.amount = cursor_u64(row);
     uint64_t period_ns = cursor_u64(row);
@@ -248,28 +259,40 @@ static void add_sum(const struct reading *reading, const struct sum *sum)
     if (!frames->len)
         stack = profile_push(profile, stack,
                              profile_intern_name(profile, FRAME_MARKER, FRAME_NAME_INCOMPLETE));
-    profile_add(profile, stack, profile_weigh(profile, sum->count, sum->amount));
+    double slice_ns = (double)(profile->info.to_ns - profile->info.from_ns) / reading->slices;
+
+    profile_add_at(profile, stack, profile_weigh(profile, sum->count, sum->amount),
+                   profile->info.from_ns + (int64_t)((sum->slice + 0.5) * slice_ns));
 }
 
-static int read_one(struct endpoint *endpoint, const struct selection *selection,
-                    struct profile *profile, struct error *error)
+static void write_sums_query(GString *sql, const struct selection *selection, uint32_t slices)
+{
+    bool by_thread = selection->thread || selection->group != GROUP_PROCESS;
+    uint32_t from = to_seconds(selection->from_ns);
+
+    g_string_printf(sql,
+                    "SELECT comm, %s, stack, toUInt32(intDiv((toUInt32(time) - %u) * %u, %u)) AS "
+                    "slice, sum(count), sum(amount), min(period_ns) FROM samples FINAL",
+                    by_thread ? "thread" : "''", from, slices,
+                    MAX(end_seconds(selection) - from, 1));
+    append_conditions(sql, selection);
+    g_string_append_printf(sql, " GROUP BY comm, stack, slice%s", by_thread ? ", thread" : "");
+}
+
+int clickhouse_read_profile(void *endpoint, const struct selection *selection,
+                            struct profile *profile, struct error *error)
 {
     g_autoptr(GHashTable) stacks =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GHashTable) frames = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct sum));
     g_autoptr(GString) sql = g_string_new(NULL);
-    struct reading reading = {endpoint, selection, profile, stacks, frames, NS_PER_SECOND};
-    bool by_thread = selection->thread || selection->group != GROUP_PROCESS;
+    uint32_t slices = profile->info.keeps_times ? selection->slices : 1;
+    struct reading reading = {endpoint, selection, profile, stacks, frames, NS_PER_SECOND, slices};
 
-    if (selection->hide_idle || selection->seconds_ns)
-        return error_set(error, -EINVAL,
-                         "--hide-idle and --seconds need a daemon, not --clickhouse");
-    g_string_printf(
-        sql, "SELECT comm, %s, stack, sum(count), sum(amount), min(period_ns) FROM samples FINAL",
-        by_thread ? "thread" : "''");
-    append_conditions(sql, selection);
-    g_string_append_printf(sql, " GROUP BY comm, stack%s", by_thread ? ", thread" : "");
+    if (selection->hide_idle)
+        return error_set(error, -EINVAL, "--hide-idle needs a daemon, not --clickhouse");
+    write_sums_query(sql, selection, slices);
     int result = ask(&reading, sql, take_sum, sums, error);
 
     result = result ?: fetch(&reading, "SELECT id, frames FROM stacks", stacks, take_stack, error);
@@ -287,27 +310,23 @@ static int read_one(struct endpoint *endpoint, const struct selection *selection
     return result;
 }
 
-int clickhouse_write_view(struct endpoint *endpoint, const char *view, struct selection *selection,
-                          FILE *out, struct error *error)
+static int take_covered(struct reading *reading, struct cursor *row, void *covered_ns,
+                        struct error *error)
 {
-    g_autoptr(Profile) profile = profile_new();
-    g_autoptr(Profile) baseline = profile_new();
-    bool is_diff = g_str_equal(view, "diff");
-    const struct format *format = format_find(selection->format ?: is_diff ? "text" : NULL, error);
-    int result = format ? selection_finish(selection, error) : -EINVAL;
+    uint64_t covered_ms = cursor_u64(row);
 
-    if (result < 0)
-        return result;
-    if (!is_diff && !g_str_equal(view, "profile"))
-        return error_set(error, -EINVAL,
-                         "ClickHouse has the views profile and diff; ask a daemon for %s", view);
-    if (is_diff && !selection->base)
-        return error_set(error, -EINVAL,
-                         "a diff needs a baseline, such as --base-from or --base-host");
-    result = read_one(endpoint, selection, profile, error);
-    if (selection->base) {
-        result = result ?: read_one(endpoint, selection->base, baseline, error);
-        result = result ?: profile_merge(profile, baseline, MERGE_BASELINE, error);
-    }
-    return result ?: format_write(format, profile, selection, out, error);
+    *(int64_t *)covered_ns = (int64_t)MIN(covered_ms, INT64_MAX / NS_PER_MS) * NS_PER_MS;
+    return 0;
+}
+
+int clickhouse_read_covered(void *endpoint, const struct selection *selection, int64_t *covered_ns,
+                            struct error *error)
+{
+    g_autoptr(GString) sql = g_string_new("SELECT sum(intDiv(batch_ns, 1000000)) FROM "
+                                          "(SELECT any(duration_ns) AS batch_ns FROM samples");
+
+    append_range_and_hosts(sql, selection);
+    g_string_append(sql, " GROUP BY cityHash64(store), batch)");
+    *covered_ns = 0;
+    return ask(&(struct reading){endpoint}, sql, take_covered, covered_ns, error);
 }

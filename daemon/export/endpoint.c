@@ -36,8 +36,9 @@ static int read_headers(const char *path, GPtrArray *headers, struct error *erro
         return error_set(error, -EIO, "%s", cause->message);
     if (!g_utf8_validate(text, size, NULL))
         return error_set(error, -EINVAL, "%s is not UTF-8 text: save it as that", path);
-    g_auto(GStrv) lines = g_strsplit(
-        text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0), "\n", -1);
+    const char *start =
+        text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", start, 0, 0);
 
     for (unsigned i = 0; lines[i]; i++) {
         const char *line = g_strstrip(lines[i]);
@@ -45,7 +46,7 @@ static int read_headers(const char *path, GPtrArray *headers, struct error *erro
 
         if (!*line || *line == '#')
             continue;
-        if (!length || line[length] != ':' || !line[length + 1] || strchr(line, '\r'))
+        if (!length || line[length] != ':' || !line[length + 1])
             return error_set(error, -EINVAL, "%s:%u: write a header as `Name: value`", path, i + 1);
         g_ptr_array_add(headers, g_strdup(line));
     }

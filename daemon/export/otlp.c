@@ -8,15 +8,18 @@
 #include "profile/filter.h"
 #include "profile/label.h"
 
-/* Pyroscope knows the first two by these types. */
+/* Pyroscope knows the first two by exactly these types. It names any other profile after its
+ * period's type, and refuses one that has none. */
 static const struct {
     const char *type;
     const char *unit;
+    const char *period_type;
+    const char *period_unit;
 } value_types[KIND_COUNT] = {
-    [KIND_CPU] = {"samples", "count"},
+    [KIND_CPU] = {"samples", "count", "cpu", "nanoseconds"},
     [KIND_OFFCPU] = {"off_cpu", "nanoseconds"},
-    [KIND_ALLOC] = {"alloc_space", "bytes"},
-    [KIND_FAULTS] = {"fault_space", "bytes"},
+    [KIND_ALLOC] = {"alloc_space", "bytes", "memory", "bytes"},
+    [KIND_FAULTS] = {"fault_space", "bytes", "page_faults", "bytes"},
 };
 
 static const struct label_names label_names = {"host.name", "service.name", "systemd.unit",
@@ -142,9 +145,10 @@ static Otlp__Profile *make_profile(struct encoder *encoder, const struct profile
     }
     message.sample_type =
         value_type(encoder, value_types[info->kind].type, value_types[info->kind].unit);
-    if (info->kind == KIND_CPU) {
-        message.period_type = value_type(encoder, "cpu", "nanoseconds");
-        message.period = info->amount_per_weight;
+    if (value_types[info->kind].period_type) {
+        message.period_type = value_type(encoder, value_types[info->kind].period_type,
+                                         value_types[info->kind].period_unit);
+        message.period = info->kind == KIND_CPU ? info->amount_per_weight : 1;
     }
     message.time_unix_nano = info->from_ns;
     message.duration_nano = info->to_ns - info->from_ns;

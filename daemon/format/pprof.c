@@ -226,6 +226,13 @@ static void describe(struct encoder *encoder, Pprof__Profile *message)
         type->unit = string_id(encoder, encoder->columns[i].unit);
         message->period_type = type;
     }
+    /* As Go has it, or Pyroscope and Parca would list allocations as a type of their own. */
+    if (info->kind == KIND_ALLOC) {
+        message->period_type = allocate(encoder, sizeof(*message->period_type));
+        pprof__value_type__init(message->period_type);
+        message->period_type->type = string_id(encoder, "space");
+        message->period_type->unit = string_id(encoder, UNIT_BYTES);
+    }
     message->period = info->kind == KIND_CPU ? (int64_t)fmax(info->amount_per_weight, 1) : 1;
     message->time_nanos = info->from_ns;
     message->duration_nanos = info->to_ns - info->from_ns;

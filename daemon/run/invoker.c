@@ -62,9 +62,9 @@ int invoker_make_directory(const struct invoker *invoker, const char *path, stru
         (take_groups(invoker) || setegid(invoker->gid) || seteuid(invoker->uid)))
         return cannot_become(invoker, error);
     if (g_mkdir_with_parents(path, 0777) || eaccess(path, W_OK | X_OK))
-        result =
-            error_set(error, error_from_errno(),
-                      "cannot write results in %s: %m; name another place with --output-dir", path);
+        result = error_set(error, error_from_errno(),
+                           "cannot write results in %s%s: %m; name another place with --output-dir",
+                           path, invoker->is_other ? " as the user who ran sudo" : "");
     if (invoker->is_other && (seteuid(0) || setegid(own_gid) || setgroups(0, NULL)))
         return error_set(error, error_from_errno(), "cannot become root again: %m");
     return result;

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -31,7 +32,8 @@ static G_NORETURN void run_child(int socket, const struct command_words *words,
         _exit(EXIT_FAILURE);
     if (code == 0) {
         execvp(words->argv[0], words->argv);
-        code = errno;
+        /* Under sudo, PATH may have directories that the user cannot search. */
+        code = errno == EACCES && !strchr(words->argv[0], '/') ? ENOENT : errno;
     }
     send(socket, &code, sizeof(code), MSG_NOSIGNAL);
     _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);

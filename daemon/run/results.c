@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cli/output_file.h"
 #include "format/figures.h"
+#include "profile/filter.h"
 #include "run/preview.h"
 #include "store/reader.h"
 #include "view/view.h"
@@ -188,7 +189,10 @@ int results_write(const struct results *results, struct session *session, struct
     if (result)
         return result;
 
-    g_autofree char *summary = figure_summary(profile);
+    g_autoptr(Profile) shown = profile_filter(profile, results->selection, 0, error);
+    if (!shown)
+        return -EINVAL;
+    g_autofree char *summary = figure_summary(shown);
     fflush(stdout);
     log_info("%s", summary);
     if (results->folder) {

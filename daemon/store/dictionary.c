@@ -149,7 +149,7 @@ uint64_t dictionary_stack(struct dictionary *dictionary, const struct store_stac
             break;
     }
     if (known < stack->depth && is_full(dictionary))
-        return 0;
+        return dictionary_marker(dictionary, 0, FRAME_NAME_INCOMPLETE);
     for (size_t i = known; i < stack->depth; i++)
         id = intern_node(dictionary, hashes[i], id, stack->frames[i], &is_new);
     return id;

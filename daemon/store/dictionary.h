@@ -21,7 +21,8 @@ void dictionary_clear(struct dictionary *dictionary);
 /* Empties the caches that are past their bound, or all. The journal must be empty. */
 void dictionary_trim(struct dictionary *dictionary, bool all);
 
-/* These return 0 for an empty name or stack, and for a new one while the journal is full. */
+/* These return 0 for an empty name or stack. While the journal is full, a new name is 0 too, and a
+ * new stack is `[incomplete]`. */
 uint64_t dictionary_name(struct dictionary *dictionary, const char *text);
 uint64_t dictionary_stack(struct dictionary *dictionary, const struct store_stack *stack);
 

@@ -132,6 +132,17 @@ int answer_begin(struct answer *answer, struct store_reader *reader,
     return selection->kind == KIND_ALLOC ? note_allocation(answer, error) : 0;
 }
 
+/* Losses and gaps are known only to each host. */
+int answer_begin_remote(struct answer *answer, const struct remote_stacks *remote,
+                        const struct selection *selection, struct error *error)
+{
+    *answer = (struct answer){.remote = remote, .selection = selection};
+    answer->quality = json_pack("{si sn s[]}", "samples", 0, "lost", "notes");
+    answer->json = json_pack("{so so so}", "from", json_time(selection->from_ns), "to",
+                             json_time(selection->to_ns), "quality", answer->quality);
+    return remote->read_covered(remote->context, selection, &answer->coverage.covered_ns, error);
+}
+
 void answer_end(struct answer *answer)
 {
     json_decref(answer->json);
@@ -160,7 +171,9 @@ static json_t *unnamed_modules(const struct profile *profile, double total)
 
 int answer_read_profile(struct answer *answer, struct profile *profile, struct error *error)
 {
-    int result = store_read_profile(answer->reader, &answer->query, profile, error);
+    const struct remote_stacks *remote = answer->remote;
+    int result = remote ? remote->read_profile(remote->context, answer->selection, profile, error)
+                        : store_read_profile(answer->reader, &answer->query, profile, error);
     if (result < 0)
         return result;
 

@@ -6,12 +6,14 @@
 
 #include "profile/profile.h"
 #include "store/reader.h"
+#include "view/view.h"
 
 /* Enough digits for Unix seconds to the millisecond. */
 #define ANSWER_JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(13))
 
 struct answer {
     struct store_reader *reader;
+    const struct remote_stacks *remote; /* in place of the reader, or NULL */
     const struct selection *selection;
     struct store_query query; /* of the whole selection, only to add up */
     struct store_coverage coverage;
@@ -23,6 +25,8 @@ struct answer {
 /* Reads the range's coverage. Call answer_end() whether it succeeds or not. */
 int answer_begin(struct answer *answer, struct store_reader *reader,
                  const struct selection *selection, struct error *error);
+int answer_begin_remote(struct answer *answer, const struct remote_stacks *remote,
+                        const struct selection *selection, struct error *error);
 void answer_end(struct answer *answer);
 typedef struct answer Answer;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Answer, answer_end)

@@ -13,7 +13,9 @@ static int add_baseline(struct answer *answer, struct profile *profile, struct e
 {
     g_auto(Answer) base = {0};
     g_autoptr(Profile) baseline = profile_new();
-    int result = answer_begin(&base, answer->reader, answer->selection->base, error);
+    const struct selection *selection = answer->selection->base;
+    int result = answer->remote ? answer_begin_remote(&base, answer->remote, selection, error)
+                                : answer_begin(&base, answer->reader, selection, error);
     if (result == 0)
         result = answer_read_profile(&base, baseline, error);
     if (result < 0)

@@ -18,12 +18,13 @@ struct view {
     uint32_t limit;  /* of rows, by default */
     bool has_stacks; /* it can be written in any format of profiles */
     bool needs_base;
+    bool needs_stacks_alone;
     void (*draw)(const json_t *answer, const struct selection *selection, FILE *out);
     int (*write_store)(struct answer *answer, FILE *out, struct error *error);
 };
 
 static const struct view views[] = {
-    {"profile", .has_stacks = true},
+    {"profile", .has_stacks = true, .needs_stacks_alone = true},
     {"processes", processes_answer, 10000},
     {"scheduler", scheduler_answer, 20000, .draw = scheduler_draw},
     {"tenancy", tenancy_answer, 20000, .draw = tenancy_draw},
@@ -32,8 +33,8 @@ static const struct view views[] = {
     {"contenders", contenders_answer, 100},
     {"timeline", timeline_answer, 10},
     {"heatmap", heatmap_answer},
-    {"functions", functions_answer, 1000},
-    {"diff", diff_answer, 100, .has_stacks = true, .needs_base = true},
+    {"functions", functions_answer, 1000, .needs_stacks_alone = true},
+    {"diff", diff_answer, 100, .has_stacks = true, .needs_base = true, .needs_stacks_alone = true},
     {"findings", findings_answer},
     {"snapshot", .write_store = snapshot_write},
 };
@@ -169,7 +170,7 @@ static int follow_plan(const struct plan *plan, struct answer *answer, FILE *out
 static void summarize_quality(const struct answer *answer, char text[VIEW_QUALITY_SIZE])
 {
     int64_t gaps_ns = 0;
-    for (guint i = 0; i < answer->coverage.gaps->len; i++) {
+    for (guint i = 0; !answer->remote && i < answer->coverage.gaps->len; i++) {
         const struct store_gap *gap = &g_array_index(answer->coverage.gaps, struct store_gap, i);
         gaps_ns += gap->to_ns - gap->from_ns;
     }
@@ -180,6 +181,17 @@ static void summarize_quality(const struct answer *answer, char text[VIEW_QUALIT
     json_object_set_new(summary, "gaps_ns", json_integer(gaps_ns));
     g_autofree char *line = json_dumps(summary, ANSWER_JSON_FLAGS);
     g_strlcpy(text, line, VIEW_QUALITY_SIZE);
+}
+
+static int begin_remote(const struct view *view, const struct remote_stacks *remote,
+                        const struct selection *selection, struct answer *answer,
+                        struct error *error)
+{
+    if (!view->needs_stacks_alone)
+        return error_set(error, -EINVAL,
+                         "%s has the views profile, functions and diff; ask a daemon for %s",
+                         remote->name, view->name);
+    return answer_begin_remote(answer, remote, selection, error);
 }
 
 int view_write(const char *name, const struct view_source *source,
@@ -193,10 +205,11 @@ int view_write(const char *name, const struct view_source *source,
     result = result ? result : &unwanted;
 
     int status = make_plan(name, selection, &plan, error);
-    if (status == 0)
-        status = store_reader_open(source->db_path, source->timeout_ns, &reader, error);
-    if (status == 0)
-        status = answer_begin(&answer, reader, selection, error);
+    if (status == 0 && source->remote)
+        status = begin_remote(plan.view, source->remote, selection, &answer, error);
+    else if (status == 0)
+        status = store_reader_open(source->db_path, source->timeout_ns, &reader, error)
+                     ?: answer_begin(&answer, reader, selection, error);
     if (status == 0)
         status = follow_plan(&plan, &answer, out, result, error);
     if (status == 0)

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "profile/profile.h"
 #include "profile/selection.h"
 
 #define VIEW_QUALITY_HEADER "Pilotlight-Quality"
@@ -13,9 +14,22 @@ enum {
     VIEW_QUALITY_SIZE = 256
 };
 
+/* Stacks that lie elsewhere than in a store, and without the rest of what a store has. */
+struct remote_stacks {
+    const char *name;
+    void *context;
+    /* For how long collection ran in the range, summed over hosts. */
+    int (*read_covered)(void *context, const struct selection *selection, int64_t *covered_ns,
+                        struct error *error);
+    /* Fills an empty profile. */
+    int (*read_profile)(void *context, const struct selection *selection, struct profile *profile,
+                        struct error *error);
+};
+
 struct view_source {
     const char *db_path;
-    int64_t timeout_ns; /* 0 for none */
+    int64_t timeout_ns;                 /* 0 for none */
+    const struct remote_stacks *remote; /* in place of the store, or NULL */
 };
 
 /* What goes with the bytes. */

@@ -38,10 +38,11 @@ def report(sandbox: Sandbox, captured: Path, novelty: Novelty) -> None:
     store = sandbox.directory / "host.db"
     fill(captured, store, SECONDS, novelty)
     sent = {}
-    for target in ("pyroscope", "otlp", "clickhouse"):
+    for target in ("parca", "otlp", "clickhouse"):
         with Receiver() as sink:
             sink.interfere = lambda: (200, {}, b"")
             push_backlog(sandbox, store, target, sink.url)
+            assert sink.requests, f"nothing was sent to {target}"
             sent[target] = sum(int(headers["Content-Length"]) for _, headers in sink.requests) * DAY / SECONDS
     (server,) = start_clickhouse(sandbox, 1)
     before = cpu_seconds(server.process.pid)
@@ -57,7 +58,7 @@ def report(sandbox: Sandbox, captured: Path, novelty: Novelty) -> None:
         [
             [name, *(f"{value * hosts:,.{3 if value * hosts < 1 else 1 if value * hosts < 100 else 0}f}" for hosts in (1, 100, 10000))]
             for name, value in {
-                "GB a day sent to Pyroscope or Parca": sent["pyroscope"] / 1e9,
+                "GB a day sent to Pyroscope or Parca": sent["parca"] / 1e9,
                 "GB a day sent as OTLP": sent["otlp"] / 1e9,
                 "GB a day sent to ClickHouse": sent["clickhouse"] / 1e9,
                 "GB a day in ClickHouse's `samples`": size * DAY / 1e9,

@@ -4,11 +4,10 @@ import os
 import statistics
 import subprocess
 import time
-from pathlib import Path
 from typing import NamedTuple, Sequence
 
-from harness.paths import CACHE, PILOTLIGHT, workload_source
-from harness.runtimes import conda_prefix
+from harness.paths import PILOTLIGHT, workload_source
+from harness.runtimes import conda_prefix, npm_prefix
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
@@ -19,13 +18,6 @@ class Timing(NamedTuple):
     work_seconds: float  # by the program's own clock
     work_cpu_seconds: float
     other_seconds: float  # before and after the work, until the flame graph is written
-
-
-def install_0x() -> Path:
-    prefix = CACHE / "0x-6.0.0"
-    if not (prefix / "node_modules").exists():
-        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", prefix, "0x@6.0.0"], check=True)
-    return prefix / "node_modules/.bin/0x"
 
 
 def time_once(command: Sequence[Word], picture: str) -> Timing:
@@ -63,7 +55,7 @@ compare(
     {
         "none": (node, ""),
         "pilotlight run": ([PILOTLIGHT, "run", *node], "*/flamegraph.html"),
-        "0x": ([install_0x(), "--", *node], "*/flamegraph.html"),
+        "0x": ([npm_prefix("0x@6.0.0") / "node_modules/.bin/0x", "--", *node], "*/flamegraph.html"),
     },
 )
 compare(

@@ -33,6 +33,10 @@ def test_the_offline_page() -> None:
     run_script("offline")
 
 
+def test_the_formats_in_their_viewers() -> None:
+    run_script("formats")
+
+
 @pytest.mark.parametrize("script", ["incidents", "navigation", "views"])
 def test_the_dashboard(stage: Stage, script: str) -> None:
     run_script(script, **stage.facts())

@@ -46,6 +46,10 @@ def test_the_extension_names_the_format(tmp_path: Path, name: str, start: bytes)
     assert os.listdir(tmp_path) == [name]
 
 
+def test_an_unknown_extension_is_named(tmp_path: Path) -> None:
+    assert b"extension .pdf" in try_convert("-o", tmp_path / "a.pdf", data=STACKS).stderr
+
+
 def test_pictures_have_the_width_asked_for_and_boxes_in_proportion() -> None:
     assert struct.unpack(">I", convert("--format", "png", "--width", 640, data=STACKS)[16:20]) == (640,)
     svg = ElementTree.fromstring(convert("--format", "svg", "--width", 1020, data=STACKS))
@@ -69,6 +73,21 @@ def test_records_can_be_selected_by_process_and_time() -> None:
     assert folded("--pid", 20, "--weight", "count", data=PERF) == b"db;g 1\n"
     assert folded("--from", 2, "--to", 3, data=PERF) == b"db;g 200\n"
     assert b"no PIDs" in try_convert("--pid", 1, data=STACKS).stderr
+    assert b"none of its samples" in try_convert("--comm", "wbe", data=PERF).stderr
+
+
+def test_threads_can_be_selected_and_pooled() -> None:
+    pool = PERF.replace(b"web 10", b"worker-1 10").replace(b"web 30", b"worker-12 30")
+    assert folded("--thread", "r-1$|^d", data=pool) == b"db;g 200\nworker-1;f 100\n"
+    assert folded("--group", "pool", data=pool) == b"db;g 200\nworker-*;f 100\nworker-*;h 400\n"
+    assert folded("--group", "pool", "--comm", "worker-12", data=pool) == b"worker-*;h 400\n"
+    assert b"no threads" in try_convert("--thread", "a", data=STACKS).stderr
+
+
+def test_names_that_end_in_numbers_are_not_taken_for_a_diff_in_silence() -> None:
+    stacks = b"Thread 1 10\nThread 2 20\n"
+    assert b"--type folded" in try_convert(data=stacks).stderr
+    assert folded("--type", "folded", data=stacks) == b"Thread_1 10\nThread_2 20\n"
 
 
 def test_skipped_lines_are_reported_with_their_numbers() -> None:
@@ -77,7 +96,7 @@ def test_skipped_lines_are_reported_with_their_numbers() -> None:
     assert b"lines 1, 4" in done.stderr
 
 
-@pytest.mark.parametrize("data", [b"<html><p>hello</p></html>\n", bytes(range(256)), b'{"a": 1}', b"\x1f\x8bnot gzip"])
+@pytest.mark.parametrize("data", [b"", b"<html><p>hello</p></html>\n", bytes(range(256)), b'{"a": 1}', b"\x1f\x8bnot gzip"])
 def test_input_that_is_no_profile_leaves_the_output_alone(tmp_path: Path, data: bytes) -> None:
     output = tmp_path / "out.svg"
     output.write_text("precious")

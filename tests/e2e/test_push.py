@@ -1,5 +1,6 @@
 """What is pushed adds up to what is stored, through outages, refusals, restarts and kills."""
 
+import json
 import re
 import ssl
 import subprocess
@@ -7,14 +8,15 @@ import threading
 import time
 from pathlib import Path
 from typing import Any, Iterator
+from xml.etree import ElementTree
 
 import pytest
 
 from harness.allocation import do_rounds
-from harness.clickhouse import start_clickhouse
+from harness.clickhouse import ClickHouse, CurrentClickHouse, start_clickhouse
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
-from harness.paths import workload
+from harness.paths import ROOT, workload
 from harness.receiver import Answer, Receiver
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
@@ -49,7 +51,7 @@ def finish(daemon: Daemon, *targets: str) -> None:
 
 def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, receiver: Receiver) -> None:
     headers = sandbox.directory / "headers"
-    headers.write_bytes(b"\xef\xbb\xbf# the tenant\r\nX-Scope-OrgID: shop \r\n\r\n")
+    headers.write_bytes(b"\xef\xbb\xbf# the tenant\rX-Scope-OrgID: shop \r\n\r\n")
     headers.chmod(0o600)
     daemon = Daemon(sandbox, *push_flags(receiver), "--pyroscope-headers", headers, "--push-host", "h1", "--push-label", 'zone=a"é')
     sandbox.spawn(workload("spinner_a"), 600000, cgroup=sandbox.child_cgroup("web.service"))
@@ -61,9 +63,10 @@ def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, recei
             assert receiver.total(target, "cpu", pattern) == daemon.folded().weight(pattern) * PERIOD_NS
         assert receiver.total(target, "off_cpu") / 1000 == pytest.approx(daemon.folded(kind="offcpu").total, abs=5)
         assert receiver.total(target, "off_cpu", "^sleep;") > 0
+        assert receiver.total(target, "fault_space") == daemon.folded(kind="faults").total
     labels = [profile.labels for profile in receiver.profiles]
     assert {"__name__": "process_cpu", "host": "h1", "service_name": "web", "unit": "web.service", "zone": 'a"é'} in labels
-    assert {"host.name": "h1", "service.name": "web", "systemd.unit": "web.service", "zone": 'a"é'} in labels
+    assert {"__name__": "process_cpu", "host.name": "h1", "service.name": "web", "systemd.unit": "web.service", "zone": 'a"é'} in labels
     assert {headers.get("X-Scope-OrgID") for _, headers in receiver.requests} == {"shop", None}
     assert b'pilotlight_push_lag_seconds{target="otlp"}' in daemon.request("/metrics").body
 
@@ -82,10 +85,10 @@ def test_allocations_are_pushed_as_bytes(sandbox: Sandbox, receiver: Receiver) -
         for pattern in ("", ";main;many_small", ";main;few_large"):
             assert receiver.total(target, "alloc_space", pattern) == stored.weight(pattern) > 0
     names = {(one.target, one.labels.get("__name__"), one.labels.get("__delta__")) for one in receiver.profiles if one.value_type == "alloc_space"}
-    assert names == {("pyroscope", "memory", "false"), ("parca", "memory", None), ("otlp", None, None)}
+    assert names == {("pyroscope", "memory", "false"), ("parca", "memory", None), ("otlp", "memory", None)}
 
 
-@pytest.mark.parametrize("depth, milliseconds", [(10, 4500), (200, 800)], ids=["many stacks", "many bytes"])
+@pytest.mark.parametrize("depth, milliseconds", [pytest.param(10, 4500, marks=pytest.mark.full), (200, 800)], ids=["many stacks", "many bytes"])
 def test_a_batch_past_the_limits_is_split_and_adds_up(sandbox: Sandbox, receiver: Receiver, depth: int, milliseconds: int) -> None:
     wait_for(lambda: time.time() % 3600 < 3570, "an hour with room for the whole batch")
     daemon = Daemon(sandbox, *push_flags(receiver), "--hz", 5000, "--bucket", "1h")
@@ -213,4 +216,50 @@ def test_two_hosts_on_two_shards_count_once(sandbox: Sandbox) -> None:
     assert query(url, "--comm", "') OR 1 --") == ""
     diff = query(url, "diff", "--format", "folded", "--host", first, "--base-host", second)
     assert re.search(r"spin_in_a\S* 0 [1-9]", diff) and re.search(r"spin_in_b\S* [1-9][\d.]* 0$", diff, re.MULTILINE)
-    assert "spin_in_a" in query(url, "--format", "svg")
+    assert "spin_in_a" in query(url, "--format", "animated")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("kind", [ClickHouse, CurrentClickHouse], ids=["18.16", "26.7"])
+def test_clickhouse_answers_as_the_daemon_does_in_every_format(sandbox: Sandbox, kind: type[ClickHouse]) -> None:
+    (server,) = start_clickhouse(sandbox, 1, kind)
+    daemon = Daemon(sandbox, "--clickhouse", server.url, *EVERY_SECOND, "--push-host", "h1", "--push-label", "zone=a")
+    sandbox.run(workload("spinner_a"), 1000, cgroup=sandbox.child_cgroup("web.service"))
+    sandbox.run("sleep", "2")
+    sandbox.run(workload("spinner_b"), 500)
+    finish(daemon, "clickhouse")
+    span = {"from": int(daemon.started) - 1, "to": int(time.time()) + 1}
+
+    def ask(*view: str, **selection: Any) -> str:
+        return query(server.url, *view, *(f"--{name}={value}" for name, value in {**span, **selection}.items()))
+
+    (spinner,) = (process for process in daemon.json("processes")["processes"] if process["name"] == "spinner_a")
+    selections: list[dict[str, Any]] = [
+        {"unit": "web"},
+        {"pid": spinner["pid"], "exe": spinner["exe"], "process": spinner["id"], "cgroup": spinner["cgroup"]},
+        {"comm": "spinner_b", "group": "pool", "thread": "^spin"},
+        {"kind": "offcpu", "state": "sleeping", "reason": "sleep", "comm": "sleep"},
+    ]
+    for selection in selections:
+        assert ask(**selection) == daemon.text("profile", **span, **selection) != ""
+    assert ask(container="f00") == ask(host="h2") == ""
+    fleet, local = json.loads(ask("functions", unit="web")), daemon.json("functions", **span, unit="web")
+    assert sorted(map(str, fleet["functions"])) == sorted(map(str, local["functions"]))
+    changes = json.loads(ask("diff", comm="spinner_a", base_comm="spinner_b"))
+    assert changes["covered_ns"] == changes["base"]["covered_ns"] > 2e9
+    assert changes["total"] > 1.5 * changes["base"]["total"] > 0
+    for name in "json", "flat", "svg", "html", "cpuprofile", "speedscope", "text":
+        assert "spin_in_a" in ask(format=name), name
+    boxes = ElementTree.fromstring(ask(format="animated", slices=span["to"] - span["from"])).iterfind("{*}g/{*}g")
+    steps = {str(box[0].text).split()[0]: [float(word) for word in box.attrib["data-weight"].split()] for box in boxes}
+    first, second = ([step for step, weight in enumerate(steps[name]) if weight] for name in ("spinner_a", "spinner_b"))
+    assert max(first) < min(second) and sum(steps["all"]) == daemon.folded().total
+    (example,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/fleet.md").read_text(), re.DOTALL)
+    assert server.sql(example).startswith("web\t")
+    assert "ask a daemon" in pilotlight("query", "scheduler", "--clickhouse", server.url).stderr
+
+
+@pytest.mark.full
+def test_current_clickhouse_takes_the_tables_of_a_cluster(sandbox: Sandbox) -> None:
+    server, _ = start_clickhouse(sandbox, 2, CurrentClickHouse)
+    assert server.sql("SELECT count() FROM system.tables WHERE engine = 'Distributed'") == "3"

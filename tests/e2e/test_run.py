@@ -121,7 +121,8 @@ def test_under_sudo_the_user_runs_the_command_and_owns_the_results(sandbox: Sand
     assert output.split() == [str(NOBODY), str(NOBODY), "CapEff:", "0" * 16]
     assert [path.stat().st_uid for path in home.rglob("*")] == [NOBODY] * 10
     assert os.listdir(scratch) == []
-    assert "Permission denied" in finish(start(sandbox, "run", "true", env=sudo), 1)[1]
+    assert "who ran sudo: Permission denied" in finish(start(sandbox, "run", "true", env=sudo), 1)[1]
+    assert "sudo resets PATH" in finish(start(sandbox, "run", "no-such-command", cwd=home, env=sudo), 127)[1]
 
 
 def test_without_privileges_it_says_which_and_how_to_get_them(sandbox: Sandbox) -> None:
@@ -154,6 +155,12 @@ def test_stacks_go_to_standard_output_alone_without_the_delayed_start(sandbox: S
     stacks = Folded(output)
     assert "noise" in messages and os.listdir(sandbox.directory) == []
     assert stacks.weight("spin_in_b") > 150 and stacks.weight("spin_in_a") == 0
+
+
+def test_the_closing_total_is_that_of_what_is_shown(sandbox: Sandbox) -> None:
+    script = f"{SPINNER_A} 50; {SPINNER_B} 50"
+    output, messages = finish(start(sandbox, "run", "--stacks-only=-", "--drop", "spin_in_a", "sh", "-c", script))
+    assert f"Total {Folded(output).total:.0f} samples" in messages and "spin_in_a" not in output
 
 
 def test_waits_can_be_profiled_previewed_and_written_in_another_format(sandbox: Sandbox) -> None:

@@ -10,7 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.paths import ROOT
-from harness.sandbox import Sandbox
+from harness.runtimes import npm_prefix
+from harness.sandbox import Sandbox, Word
 from harness.waiting import PATIENCE_SECONDS, wait_for
 
 CONFIG = """<yandex>
@@ -28,17 +29,19 @@ CONFIG = """<yandex>
 class ClickHouse:
     def __init__(self, sandbox: Sandbox, ports: tuple[int, int], shard_ports: list[int]) -> None:
         self.sandbox = sandbox
-        self.url = f"http://127.0.0.1:{ports[0]}/"
+        self.port = ports[0]
+        self.url = f"http://127.0.0.1:{self.port}/"
         self.home = sandbox.directory / f"clickhouse-{ports[0]}"
         self.home.mkdir()
         shards = "".join(f"<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>" for port in shard_ports)
         (self.home / "config.xml").write_text(CONFIG.format(home=self.home, http=ports[0], tcp=ports[1], shards=shards))
         self.start()
 
+    def command(self) -> list[Word]:
+        return [shutil.which("clickhouse-server") or "/usr/sbin/clickhouse-server", f"--config-file={self.home}/config.xml"]
+
     def start(self) -> None:
-        program = shutil.which("clickhouse-server") or "/usr/sbin/clickhouse-server"
-        config = f"--config-file={self.home}/config.xml"
-        self.process = self.sandbox.spawn_outside(program, config, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.process = self.sandbox.spawn_outside(*self.command(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         wait_for(self._answers, "ClickHouse")
 
     def _answers(self) -> bool:
@@ -65,11 +68,18 @@ class ClickHouse:
             self.sql(statement, database)
 
 
-def start_clickhouse(sandbox: Sandbox, shards: int) -> list[ClickHouse]:
+class CurrentClickHouse(ClickHouse):
+    """The engine of ClickHouse 26.7, which its makers publish for Node.js. It has no port for other shards."""
+
+    def command(self) -> list[Word]:
+        return ["node", Path(__file__).with_name("chdb_server.js"), npm_prefix("chdb@3.4.0"), self.home, self.port]
+
+
+def start_clickhouse(sandbox: Sandbox, shards: int, kind: type[ClickHouse] = ClickHouse) -> list[ClickHouse]:
     """One server, or a cluster. Each has the tables in its default database."""
     with ExitStack() as probes:
         free = [probes.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(2 * shards)]
-    servers = [ClickHouse(sandbox, ports, free[1::2]) for ports in zip(free[::2], free[1::2])]
+    servers = [kind(sandbox, ports, free[1::2]) for ports in zip(free[::2], free[1::2])]
     schema = ROOT / "schema" / "clickhouse"
     for server in servers:
         if shards > 1:

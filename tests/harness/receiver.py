@@ -19,6 +19,8 @@ from typing import Any, Callable, Optional
 
 Fields = defaultdict[int, list[Any]]
 Answer = tuple[int, dict[str, str], bytes]
+# By the sample's and the period's type in OTLP. Any other profile is named after its period's type.
+PYROSCOPE_NAMES = {("samples", "cpu"): "process_cpu", ("off_cpu", ""): "off_cpu"}
 
 
 @dataclass
@@ -116,7 +118,9 @@ def read_otlp(body: bytes) -> list[Received]:
         labels = {pair[1][0].decode(): fields(pair[2][0])[1][0].decode() for pair in map(fields, fields(resource[1][0])[1])}
         profile = fields(fields(resource[2][0])[2][0])
         value_type = strings[number(fields(profile[1][0]), 1)]
-        assert labels["service.name"] and len(profile[7][0]) == 16 and bool(profile[5]) == (value_type == "samples")
+        period_type = strings[number(fields(profile[5][0]), 1)] if number(profile, 6) else ""
+        labels["__name__"] = PYROSCOPE_NAMES.get((value_type, period_type), period_type)
+        assert labels["__name__"] and labels["service.name"] and len(profile[7][0]) == 16
         stacks: dict[str, int] = defaultdict(int)
         for sample in map(fields, profile[2]):
             locations = packed(fields(tables[7][number(sample, 1)]), 1)

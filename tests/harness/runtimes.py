@@ -1,4 +1,4 @@
-"""Versions of Java, Node.js, Python and the peers that Debian does not ship, from conda-forge."""
+"""Versions of Java, Node.js, Python and the peers that Debian does not ship, from conda-forge and npm."""
 
 import fcntl
 import shutil
@@ -21,4 +21,12 @@ def conda_prefix(package: str) -> Path:
     with (CACHE / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package], check=True)
+    return prefix
+
+
+def npm_prefix(package: str) -> Path:
+    """The directory whose node_modules has a package such as "0x@6.0.0", installed on first use."""
+    prefix = CACHE / package.replace("@", "-")
+    if not (prefix / "package-lock.json").exists():
+        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", prefix, package], check=True)
     return prefix

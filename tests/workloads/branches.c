@@ -1,5 +1,5 @@
-/* `branches DEPTH MILLISECONDS` spins at the ends of random call paths, so that nearly every
- * sample has a stack of its own. */
+/* `branches DEPTH MILLISECONDS` spins at the ends of call paths whose last ten steps are random, so
+ * that nearly every sample has a stack of its own. */
 /* flags: -fno-ipa-icf */
 #include "spinner.h"
 
@@ -11,7 +11,7 @@ static inline __attribute__((always_inline)) void go_on(long depth)
     static branch *const branches[] = {north, east, south, west};
 
     if (depth > 0)
-        branches[random() % 4](depth - 1);
+        branches[depth > 10 ? 0 : random() % 4](depth - 1);
     else
         for (int i = 0; i < 50000; i++)
             __asm__ volatile("");

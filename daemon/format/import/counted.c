@@ -94,13 +94,10 @@ static int end_record(struct counted *counted, double weight)
 {
     struct import *import = counted->import;
     uint32_t stack = STACK_ROOT;
-    int result = 0;
+    int result = import_push_task(import, &stack, counted->process->str);
 
     counted->record.measure = (struct measure){.weight = weight, .count = weight};
-    if (counted->process->len)
-        result =
-            import_push(import, &stack,
-                        profile_intern_name(import->profile, FRAME_PROCESS, counted->process->str));
+    counted->record.task = counted->process->str;
     result = result ?: import_push_reversed(import, &stack, counted->frames);
     result = result ?: import_add(import, stack, counted->record);
     g_array_set_size(counted->frames, 0);

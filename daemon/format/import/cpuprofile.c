@@ -154,7 +154,7 @@ static int add_timed_samples(struct cpuprofile *reader, const struct json_value 
     FOR_EACH_ITEM (sample, samples) {
         if (!delta || delta->type != JSON_VALUE_NUMBER)
             return error_set(reader->import->error, -EINVAL,
-                             "it has fewer timeDeltas than samples");
+                             "a sample has no number in `timeDeltas`");
         delta = value_next(deltas, delta);
         /* What is left after the last delta is rounded, or it would be the error of the sum. */
         double step = value_next(samples, sample) ? value_number(delta, 0)

@@ -43,12 +43,12 @@ int import_check_type(const char *type, struct error *error)
                : error_set(error, -EINVAL, "\"%.64s\" is not one of %s", type, names);
 }
 
-static int refuse(struct error *error)
+static int refuse(const char *subject, struct error *error)
 {
     g_autofree char *names = reader_names();
 
-    return error_set(error, -EINVAL, "it is not a profile in a known format (%s); --type names one",
-                     names);
+    return error_set(error, -EINVAL, "%s is not a profile in a known format (%s); --type names one",
+                     subject, names);
 }
 
 /* Folded text has no marks of its own, so it is what remains. */
@@ -77,10 +77,49 @@ static const struct reader *elect(const char *head, size_t size)
     return winner;
 }
 
+static const char *after_blanks(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
 static bool is_json(const char *head)
 {
-    head += strspn(head, " \t\r\n");
-    return *head == '{' && head[1 + strspn(head + 1, " \t\r\n")] == '"';
+    head = after_blanks(head);
+    if (*head == '[')
+        head = after_blanks(head + 1);
+    return *head == '{' && *after_blanks(head + 1) == '"';
+}
+
+/* Indented JSON under a title or a program's output would pass for DTrace's stacks. Returns the
+ * line on which such a profile starts, or 0. */
+static size_t find_buried_json(const char *head)
+{
+    const char *line = head;
+
+    for (size_t number = 2; number < VOTING_LINES && (line = strchr(line, '\n')); number++)
+        if (*++line == '{' && is_json(line))
+            return strstr(line, "\"children\"") || strstr(line, "\"callFrame\"") ||
+                           strstr(line, "\"frames\"") || strstr(line, "\"profiles\"")
+                       ? number
+                       : 0;
+    return 0;
+}
+
+static int check_text(const char *head, size_t size, struct error *error)
+{
+    size_t json_line = find_buried_json(head);
+
+    if (g_str_has_prefix(head, "PERFILE"))
+        return error_set(error, -EINVAL,
+                         "it is perf's binary data; pipe `perf script -i FILE` to this command");
+    if (g_str_has_prefix(head, "SQLite format"))
+        return error_set(error, -EINVAL, "it is a database; `pilotlight query --db` reads a store");
+    if (memchr(head, '\0', MIN(size, 1024)))
+        return refuse("it has NUL bytes, and", error);
+    if (json_line)
+        return error_set(error, -EINVAL, "its JSON starts on line %zu; remove the text around it",
+                         json_line);
+    return 0;
 }
 
 static int recognise(struct import *import, const struct reader **reader,
@@ -105,13 +144,10 @@ static int recognise(struct import *import, const struct reader **reader,
             *reader = readers[i];
     if (*reader)
         return 0;
-    if (!import->document && g_str_has_prefix(head, "PERFILE"))
-        return error_set(import->error, -EINVAL,
-                         "it is perf's binary data; pipe `perf script -i FILE` to this command");
-    if (import->document || memchr(head, '\0', MIN(size, 1024)))
-        return refuse(import->error);
+    if (import->document)
+        return refuse("its JSON", import->error);
     *reader = elect(head, size);
-    return 0;
+    return check_text(head, size, import->error);
 }
 
 static void note_skipped_lines(struct import *import)
@@ -158,7 +194,7 @@ static int finish(struct import *import, const struct reader *reader)
     /* Any text has some lines that end in a number. */
     if (!import->options->type && import->skipped_count > 2 * import->records &&
         (import->records == 0 || reader == &folded_reader || reader == &folded_diff_reader))
-        return refuse(import->error);
+        return refuse("it", import->error);
     if (import->records == 0 && import->skipped_count > 0)
         return error_set(import->error, -EINVAL, "no line of it is a sample in the %s format",
                          reader->name);
@@ -166,6 +202,12 @@ static int finish(struct import *import, const struct reader *reader)
         note_skipped_lines(import);
     if (import->records == 0)
         g_ptr_array_add(import->notes, g_strdup("it has no samples"));
+    else if (import->unselected == import->records)
+        g_ptr_array_add(import->notes, g_strdup("none of its samples is selected"));
+    if (reader == &folded_diff_reader && !import->options->type)
+        g_ptr_array_add(import->notes,
+                        g_strdup("every line ends in two numbers, so it is read as a diff; if the "
+                                 "first belongs to a name, give --type folded"));
     if (info->to_ns == info->from_ns && import->last_ns > import->first_ns) {
         info->from_ns = import->first_ns;
         info->to_ns = import->last_ns;

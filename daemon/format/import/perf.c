@@ -104,10 +104,8 @@ static int end_record(struct perf *perf)
     int result = 0;
 
     if (perf->state == KEEPING) {
-        if (perf->comm->len)
-            result =
-                import_push(import, &stack,
-                            profile_intern_name(import->profile, FRAME_PROCESS, perf->comm->str));
+        perf->record.task = perf->comm->str;
+        result = import_push_task(import, &stack, perf->comm->str);
         result = result ?: import_push_reversed(import, &stack, perf->frames);
         result = result ?: import_add(import, stack, perf->record);
     }

@@ -37,6 +37,16 @@ int import_push_reversed(struct import *import, uint32_t *stack, const GArray *f
     return result;
 }
 
+int import_push_task(struct import *import, uint32_t *stack, const char *name)
+{
+    const struct selection *selection = import->options->selection;
+    g_autofree char *label = selection ? selection_thread_label(selection, name) : g_strdup(name);
+
+    return *name ? import_push(import, stack,
+                               profile_intern_name(import->profile, FRAME_PROCESS, label))
+                 : 0;
+}
+
 static bool has_pid(const GArray *pids, int64_t pid)
 {
     for (guint i = 0; i < pids->len; i++)
@@ -45,12 +55,11 @@ static bool has_pid(const GArray *pids, int64_t pid)
     return false;
 }
 
-static bool starts_with_one_of(const struct profile *profile, uint32_t stack, GPtrArray *names)
+static const char *root_name(const struct profile *profile, uint32_t stack)
 {
     while (profile_stack(profile, stack)->depth > 1)
         stack = profile_stack(profile, stack)->parent;
-    return stack != STACK_ROOT && g_ptr_array_find_with_equal_func(
-                                      names, profile_leaf(profile, stack)->name, g_str_equal, NULL);
+    return stack == STACK_ROOT ? "" : profile_leaf(profile, stack)->name;
 }
 
 /* Yields 1 if the selection keeps the record. */
@@ -65,9 +74,19 @@ static int is_selected(struct import *import, uint32_t stack, const struct impor
         return error_set(import->error, -EINVAL, "its samples have no times for --from and --to");
     if (record->pid == 0 && selection->pids->len)
         return error_set(import->error, -EINVAL, "its samples have no PIDs for --pid; try --comm");
-    return record->time_ns >= import->from_ns && record->time_ns < import->to_ns &&
-           (!selection->pids->len || has_pid(selection->pids, record->pid)) &&
-           (!selection->comms->len || starts_with_one_of(import->profile, stack, selection->comms));
+    bool has_task = record->task && *record->task;
+    if (!has_task && (selection->thread || selection->group != GROUP_PROCESS))
+        return error_set(import->error, -EINVAL,
+                         "its samples name no threads for --thread and --group; try --match");
+    if (record->time_ns < import->from_ns || record->time_ns >= import->to_ns ||
+        (selection->pids->len && !has_pid(selection->pids, record->pid)))
+        return 0;
+    if (selection->comms->len &&
+        !g_ptr_array_find_with_equal_func(
+            selection->comms, has_task ? record->task : root_name(import->profile, stack),
+            g_str_equal, NULL))
+        return 0;
+    return selection->thread ? pattern_match(selection->thread, record->task, import->error) : 1;
 }
 
 int import_add(struct import *import, uint32_t stack, struct import_record record)
@@ -82,6 +101,7 @@ int import_add(struct import *import, uint32_t stack, struct import_record recor
         return error_set(import->error, -EINVAL, "a sample weighs %g, which is out of range",
                          measure.weight);
     int result = is_selected(import, stack, &record);
+    import->unselected += result == 0;
     if (result <= 0)
         return result;
     if (selection && selection->weight == WEIGHT_COUNT)

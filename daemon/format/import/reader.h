@@ -19,6 +19,7 @@ struct import {
     struct error *error;
     GPtrArray *notes;
     size_t records;
+    size_t unselected; /* of the records */
     size_t skipped_count;
     size_t skipped_lines[SKIPPED_LINES_NAMED];
     char *event;             /* the chosen one */
@@ -45,13 +46,16 @@ extern const struct reader perf_reader, dtrace_reader, bcc_reader, bpftrace_read
 
 struct import_record {
     struct measure measure;
-    int64_t time_ns; /* or TIME_UNKNOWN */
-    int64_t pid;     /* or 0 if unknown; the idle task's is -1 */
+    int64_t time_ns;  /* or TIME_UNKNOWN */
+    int64_t pid;      /* or 0 if unknown; the idle task's is -1 */
+    const char *task; /* the thread's name, or NULL or empty if unknown */
 };
 
 /* Each of these fails past a limit. */
 int import_push(struct import *import, uint32_t *stack, uint32_t frame);
 int import_push_reversed(struct import *import, uint32_t *stack, const GArray *frames);
+/* Pushes the root of a thread's stacks, as the selection groups them, unless the name is empty. */
+int import_push_task(struct import *import, uint32_t *stack, const char *name);
 int import_add(struct import *import, uint32_t stack, struct import_record record);
 int import_check_depth(struct import *import, size_t depth);
 

@@ -76,7 +76,7 @@ static int read_sampled(const struct speedscope *reader, const struct json_value
         uint32_t frame = 0;
         int result = 0;
         if (!weight || weight->type != JSON_VALUE_NUMBER)
-            return error_set(reader->import->error, -EINVAL, "it has fewer weights than samples");
+            return error_set(reader->import->error, -EINVAL, "a sample has no number in `weights`");
         FOR_EACH_ITEM (index, sample)
             result = result ?: find_frame(reader, index, &frame) ?: import_push(reader->import, &stack, frame);
         result = result ?: add_sample(reader, stack, weight->number, position);
@@ -98,7 +98,9 @@ static int read_evented(const struct speedscope *reader, const struct json_value
         double at = value_number(value_member(event, "at"), NAN);
         uint32_t frame = 0;
         int result = find_frame(reader, value_member(event, "frame"), &frame);
-        if (!(at >= position))
+        if (isnan(at))
+            return error_set(import->error, -EINVAL, "an event has no number as its `at`");
+        if (at < position)
             return error_set(import->error, -EINVAL,
                              "its events are not in the order of their times");
         if (result == 0 && stack != reader->root && at > position)
@@ -127,7 +129,7 @@ static int read_profile(struct speedscope *reader, const struct json_value *prof
     struct import *import = reader->import;
     const char *unit = value_text(value_member(profile, "unit"));
     const char *name = value_text(value_member(profile, "name"));
-    bool is_evented = strcmp(value_text(value_member(profile, "type")), "evented") == 0;
+    bool is_evented = value_first(value_member(profile, "events")) != NULL;
 
     if (!value_first(value_member(profile, is_evented ? "events" : "samples")) ||
         !import_wants_event(import, unit))

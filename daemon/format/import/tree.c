@@ -19,8 +19,7 @@ static bool owns_document(const struct json_value *document)
 {
     const struct json_value *root = find_root(document);
 
-    return value_member(root, "name") && value_member(root, "children") &&
-           !isnan(value_number(value_member(root, "value"), NAN));
+    return value_member(root, "name") && value_member(root, "children");
 }
 
 /* A node's own share of a member that includes its children. What rounding left is nothing. */
@@ -47,6 +46,9 @@ static int read_tree(struct import *import)
     while (pending->len > 0 && result == 0) {
         node = g_array_index(pending, struct pending_node, pending->len - 1);
         g_array_set_size(pending, pending->len - 1);
+        if (isnan(value_number(value_member(node.value, "value"), NAN)))
+            return error_set(import->error, -EINVAL, "node \"%.100s\" has no number as its `value`",
+                             value_text(value_member(node.value, "name")));
         double own = own_part(node.value, "value");
         double top = value_number(value_member(node.value, "top"), own);
         /* `top` is exact where a difference is not, but 0x's may leave out hidden frames. */

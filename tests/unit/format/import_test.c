@@ -131,7 +131,13 @@ static void input_that_is_wrong_is_refused_with_its_cause(void **state)
     static const char *const cases[][2] = {
         {"Dear reader,\nthis is chapter 1\nof a letter,\nand no profile.\n", "not a profile"},
         {"{\"dependencies\":{}}", "not a profile"},
+        {"[\n  {\n    \"a\": [\n      1\n    ]\n  }\n]", "JSON is not a profile"},
+        {"```json\n{\n  \"profiles\": [\n    1\n  ]\n}\n```\n", "starts on line 2"},
+        {"{\"name\":\"r\",\"value\":2,\"children\":[{\"name\":\"a\",\"value\":\"2\"}]}",
+         "node \"a\" has no number"},
+        {SPEEDSCOPE("{\"events\":[{\"type\":\"O\",\"frame\":0,\"at\":\"0\"}]}"), "no number"},
         {"{\"nodes\":[", "JSON is broken"},
+        {"SQLite format 3", "query --db"},
         {"PERFILE2h", "perf script"},
         {"\x1f\x8b\x08", "cut short"},
         {"{\"nodes\":[" CALL(1, "(root)", "9") "]}", "node 9"},
