@@ -13,6 +13,8 @@ import { readScope, ScopeContext, type Scope } from './dashboard/scope';
 const MIN_REFRESH_MS = 5000;
 /** A long range changes slowly and costs more to ask for. */
 const REFRESHES_A_RANGE = 100;
+/** Nothing moves under the pointer, and a slow answer is not overtaken by the next request. */
+const HOLDS = ':is(canvas, .chart, main a, .table button, .popover):hover, [aria-busy=true]';
 
 /** Links within the dashboard change the page without loading it again. */
 function useLinks({ go }: Place): void {
@@ -40,9 +42,7 @@ function useRefresh(scope: Scope | undefined, refresh: () => void): void {
   useEffect(() => {
     if (!running) return;
     const timer = setInterval(() => {
-      // Nothing moves under the pointer, and a slow answer is not overtaken by the next request.
-      const held = document.querySelector('canvas:hover, .chart:hover, [aria-busy=true]');
-      if (!document.hidden && !held) latest.current();
+      if (!document.hidden && !document.querySelector(HOLDS)) latest.current();
     }, periodMs);
     return () => clearInterval(timer);
   }, [running, periodMs]);

@@ -8,7 +8,7 @@ import { Explorer, type Profile } from './flame/explorer';
 import { functionRows } from './flame/functions';
 import { readOptions, type Defaults, type Options } from './flame/options';
 import { invert, reshape, sandwich } from './flame/reshape';
-import { treeFromFlat, type FlatProfile, type Tree } from './flame/tree';
+import { categoriesOf, treeFromFlat, type FlatProfile, type Tree } from './flame/tree';
 import { ThemeButton } from './widgets/controls';
 import { Logo } from './widgets/icon';
 import { QualityShares, type Shares } from './widgets/quality';
@@ -36,12 +36,10 @@ function useProfile(flat: Flat, source: Tree, options: Options): Profile {
 
   return useMemo(() => {
     const { tree, functions } = shaped;
-    const present = source.frames.flatMap((f) => [f.category, f.inlined ? 'inlined' : '']);
-    const hiddenCategories = [...new Set(present)];
+    const hiddenCategories = categoriesOf(source.frames);
     const common = { measure: flat, whole: flat.total, functions, hiddenCategories };
     if (!focus) return { ...common, tree: inverted ? invert(tree) : tree };
     const { callees, callers } = sandwich(tree, focus);
-
     return { ...common, tree: callees, callers };
   }, [flat, source, shaped, focus, inverted]);
 }

@@ -139,7 +139,8 @@ uint64_t roster_add(struct roster *roster, struct process *process)
         process_unref(entry->process);
     entry->process = process;
     if (!entry->parent_name)
-        entry->parent_name = read_name(process->parent_pid);
+        entry->parent_name =
+            *process->parent_name ? g_strdup(process->parent_name) : read_name(process->parent_pid);
     describe(roster, entry);
     return entry->identity;
 }

@@ -102,6 +102,7 @@ static void apply_fork(struct history *history, const struct process_event *even
     struct image *parent = history_find(history, (pid_t)event->parent_pid, event->time_ns);
 
     parent->last_event_ns = event->time_ns;
+    child->parent_name = g_strdup(parent->name);
     child->ancestors[0] = parent->pid;
     memcpy(child->ancestors + 1, parent->ancestors, sizeof(pid_t) * (IMAGE_ANCESTORS - 1));
     child->complete = parent->complete;
@@ -114,8 +115,10 @@ static void apply_exec(struct history *history, const struct process_event *even
 {
     struct image *image = history_begin(history, (pid_t)event->pid, event->time_ns);
 
-    if (image->previous)
+    if (image->previous) {
         memcpy(image->ancestors, image->previous->ancestors, sizeof(image->ancestors));
+        image->parent_name = g_strdup(image->previous->parent_name);
+    }
     image->name = g_utf8_make_valid(event->text, -1);
     image->complete = true;
 }

@@ -96,6 +96,7 @@ void image_unref(struct image *image)
         g_array_unref(image->mappings);
         g_array_unref(image->retired);
         g_free(image->name);
+        g_free(image->parent_name);
         g_free(image->exe);
         g_free(image);
         image = donor;

@@ -51,6 +51,7 @@ struct image {
     GArray *mappings;                 /* struct mapping, disjoint and sorted */
     GArray *retired;                  /* those that were replaced, oldest first */
     char *name;                       /* NULL until known */
+    char *parent_name;                /* at the fork; NULL if that was not seen */
     char *exe;
 
     /* The process table's own. */

@@ -16,6 +16,7 @@ struct process {
     uint64_t exited_ns;  /* CLOCK_MONOTONIC, of the last thread's exit or the next exec; or 0 */
     uint32_t revision;   /* rises whenever `exited_ns` or a label changes */
     char *name;          /* the main thread's */
+    char *parent_name;   /* at the fork, or empty */
     char *exe;           /* as the process sees it; empty for a kernel thread */
     char *cgroup;        /* the v2 path, from "/" */
     char *unit;          /* the innermost systemd service or scope */

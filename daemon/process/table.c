@@ -38,6 +38,7 @@ static void process_clear(void *data)
     struct process *process = data;
 
     g_free(process->name);
+    g_free(process->parent_name);
     g_free(process->exe);
     g_free(process->cgroup);
     g_free(process->unit);
@@ -203,6 +204,7 @@ static void bind_image(struct process_table *table, struct process *process, str
     process->started_ns = image->begun_ns ? image->begun_ns : (uint64_t)MAX(forked_ns, 1);
     set_label(process, &process->name, "[unknown]");
     set_label(process, &process->exe, "");
+    set_label(process, &process->parent_name, image->parent_name ?: "");
     describe(table, process);
     process->parent_pid = (uint32_t)image->ancestors[0];
     on_change(image, table);

@@ -117,7 +117,7 @@ int answer_begin(struct answer *answer, struct store_reader *reader,
     if (result < 0)
         return result;
 
-    /* The shares of stacks stay null unless answer_read_profile() measures them. */
+    /* The shares of stacks stay null in a view that reads none. */
     answer->quality = json_pack("{si so sn sn sn sI s[] so s[]}", "samples", 0, "lost",
                                 json_ratio(coverage->lost_share, 1), "incomplete", "truncated",
                                 "unnamed", "resolution_ns", (json_int_t)coverage->resolution_ns,

@@ -6,7 +6,10 @@
 
 enum {
     KNOWN = 1 << 8, /* above the marks of filter_mark_frame() */
-    ENDS_IN_KERNEL = 1 << 9
+    ENDS_IN_KERNEL = 1 << 9,
+    INCOMPLETE = 1 << 10,
+    TRUNCATED = 1 << 11,
+    UNNAMED = 1 << 12
 };
 
 struct stack_cache {
@@ -17,6 +20,8 @@ struct stack_cache {
     GHashTable *labels_by_stack;
     GHashTable *labels_by_text; /* owns the arrays */
     GPtrArray *frames;
+    double weight;
+    struct profile_quality flawed; /* parts of `weight` */
     struct error error;
     int status;
 };
@@ -110,6 +115,11 @@ static unsigned marks_of_stack(struct stack_cache *cache, uint64_t stack)
     for (guint i = 0; i < cache->frames->len; i++) {
         struct frame *frame = cache->frames->pdata[i];
         marks |= marks_of_frame(cache, frame) | (frame->kind == FRAME_KERNEL ? ENDS_IN_KERNEL : 0);
+        if (frame->kind == FRAME_MARKER)
+            marks |= (g_str_equal(frame->name, FRAME_NAME_INCOMPLETE) ? INCOMPLETE : 0) |
+                     (g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ? TRUNCATED : 0);
+        if (i + 1 == cache->frames->len && (frame->flags & FRAME_UNNAMED))
+            marks |= UNNAMED;
     }
     g_hash_table_insert(cache->stack_marks, key, GUINT_TO_POINTER(marks));
     return marks;
@@ -133,6 +143,24 @@ bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *
 bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack)
 {
     return marks_of_stack(cache, stack) & ENDS_IN_KERNEL;
+}
+
+void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight)
+{
+    unsigned marks = marks_of_stack(cache, stack);
+    cache->weight += weight;
+    cache->flawed.incomplete += marks & INCOMPLETE ? weight : 0;
+    cache->flawed.truncated += marks & TRUNCATED ? weight : 0;
+    cache->flawed.unnamed += marks & UNNAMED ? weight : 0;
+}
+
+void stack_cache_report_quality(const struct stack_cache *cache)
+{
+    json_object_update_new(
+        cache->answer->quality,
+        json_pack("{so so so}", "incomplete", json_ratio(cache->flawed.incomplete, cache->weight),
+                  "truncated", json_ratio(cache->flawed.truncated, cache->weight), "unnamed",
+                  json_ratio(cache->flawed.unnamed, cache->weight)));
 }
 
 json_t *stack_cache_labels(struct stack_cache *cache, uint64_t stack)

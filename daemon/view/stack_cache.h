@@ -17,6 +17,12 @@ bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *
 
 bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack);
 
+/* Counts `weight` of this stack towards the shares that stack_cache_report_quality() gives. */
+void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight);
+
+/* Sets the incomplete, truncated and unnamed shares of the answer's quality. */
+void stack_cache_report_quality(const struct stack_cache *cache);
+
 /* The labels of the frames that are not hidden, outermost first. Stacks that read the same give
  * the same array, so its address can be a key. The array is the cache's. */
 json_t *stack_cache_labels(struct stack_cache *cache, uint64_t stack);

@@ -38,6 +38,7 @@ struct timeline {
     struct curve *total;
     struct curve *other;
     double samples;
+    char *label; /* of the last key_by_thread() */
 };
 
 static struct row_key key_by_process(struct timeline *timeline, const struct stored_sample *sample)
@@ -58,7 +59,9 @@ static struct row_key key_by_label(struct timeline *timeline, const struct store
 
 static struct row_key key_by_thread(struct timeline *timeline, const struct stored_sample *sample)
 {
-    return (struct row_key){.text = sample->thread.name};
+    g_free(timeline->label);
+    timeline->label = selection_thread_label(timeline->answer->selection, sample->thread.name);
+    return (struct row_key){.text = timeline->label};
 }
 
 static struct row_key key_by_state(struct timeline *timeline, const struct stored_sample *sample)
@@ -148,6 +151,7 @@ static int visit_samples(struct timeline *timeline, int64_t step_ns, store_sampl
                         (timeline->split && timeline->split->needs_stacks);
     int result = needs_stacks ? store_read_samples(reader, &query, visit, timeline, error)
                               : store_read_totals(reader, &query, kinds, visit, timeline, error);
+    g_clear_pointer(&timeline->label, g_free);
     return result < 0 ? result : stack_cache_status(timeline->stacks, error);
 }
 
@@ -312,11 +316,17 @@ int heatmap_answer(struct answer *answer, struct error *error)
     g_autoptr(StackCache) stacks = stack_cache_new(answer);
     g_autofree struct curve *total = curve_new(&steps);
     struct timeline timeline = {answer, stacks, .steps = steps, .total = total};
-    int result = place_samples(&timeline, error);
+    /* The answer's own coverage is that of the coarsest slices that fit, not of the finest. */
+    struct store_query finest = {.selection = selection, .step_ns = CELL_NS};
+    struct store_coverage coverage;
+    int result = store_read_coverage(answer->reader, &finest, &coverage, error);
+    if (result == 0)
+        result = place_samples(&timeline, error);
     if (result < 0)
         return result;
 
-    if (answer->coverage.resolution_ns > CELL_NS)
+    json_object_set_new(answer->quality, "resolution_ns", json_integer(coverage.resolution_ns));
+    if (coverage.resolution_ns > CELL_NS)
         answer_note(answer, "Part of the range has lost its detail, and shows as an even average.");
     json_auto_t *cells = curve_to_json(total);
     add_columns(answer, cells, rows);

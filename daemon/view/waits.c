@@ -44,8 +44,10 @@ static void add_wakeup(void *context, const struct stored_wakeup *wakeup)
 {
     struct wait_table *table = context;
     const struct selection *selection = table->answer->selection;
-    if ((selection->reasons && !(selection->reasons & 1U << wakeup->reason)) ||
-        !stack_cache_selects(table->stacks, &wakeup->thread, wakeup->stack))
+    if (selection->reasons && !(selection->reasons & 1U << wakeup->reason))
+        return;
+    stack_cache_weigh(table->stacks, wakeup->stack, (double)wakeup->waited_ns);
+    if (!stack_cache_selects(table->stacks, &wakeup->thread, wakeup->stack))
         return;
 
     json_t *stack = stack_cache_labels(table->stacks, wakeup->stack);
@@ -102,6 +104,7 @@ int wakers_answer(struct answer *answer, struct error *error)
     if (result < 0)
         return result;
 
+    stack_cache_report_quality(stacks);
     json_object_set_new(answer->quality, "samples", json_rounded(table.count));
     answer_set(answer, "total_ns", json_rounded(table.total_ns));
     answer_set(answer, "wakers",
@@ -119,6 +122,7 @@ struct blocked_row {
 static void add_blocked(void *context, const struct stored_sample *wait)
 {
     struct wait_table *table = context;
+    stack_cache_weigh(table->stacks, wait->stack, (double)(wait->to_ns - wait->from_ns));
     if (!stack_cache_selects(table->stacks, &wait->thread, wait->stack))
         return;
     struct blocked_row *row = ranking_row(
@@ -148,6 +152,7 @@ int blocked_answer(struct answer *answer, struct error *error)
     if (result < 0)
         return result;
 
+    stack_cache_report_quality(stacks);
     answer_set(answer, "threads", ranking_to_json(rows, answer->limit, describe_blocked, NULL));
     answer_set(answer, "omitted", ranking_omitted(rows, answer->limit));
     return stack_cache_status(stacks, error);

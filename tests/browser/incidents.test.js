@@ -2,11 +2,12 @@
 // from the front page, and by one curl command.
 
 import assert from 'node:assert/strict';
-import { pageTest, rowsOf, screenshot, settle, stage } from './browser.js';
+import { pageTest, rowsOf, settle, stage } from './browser.js';
 import { card, curl, curlJson, during, follow, open, processRow, tab } from './dashboard.js';
 
 const { pids } = stage;
 const MAX_CLICKS = 3;
+const COLLECTOR = /^(GC Thread#\*|VM Thread)$/;
 
 function incident(name, body) {
   pageTest(name, async (page) => {
@@ -18,7 +19,6 @@ function incident(name, body) {
     await body(page);
     const clicks = await page.evaluate(() => window.clicks);
     assert.ok(clicks >= 1 && clicks <= MAX_CLICKS, `it took ${clicks} clicks`);
-    await screenshot(page, `incident-${parseInt(name)}`);
   });
 }
 
@@ -53,11 +53,8 @@ incident('2. What changed with the deploy?', async (page) => {
   const [name, , change, baseline] = (await rowsOf(page, 'Changes'))[0];
   assert.deepEqual([name, change[0], baseline], ['validate_coupons', '+', '0']);
 
-  const { changes } = curlJson('diff', {
-    pid: later.pid,
-    base_pid: earlier.pid,
-    base_from: during().from,
-  });
+  const since = { from: later.started, to: later.exited };
+  const { changes } = curlJson('diff', { comm: 'checkout', ...since, base_to: earlier.exited });
   assert.equal(changes[0].name, 'validate_coupons');
 });
 
@@ -148,18 +145,20 @@ incident('7. What is this brief periodic stall?', async (page) => {
   await page.mouse.up();
   await settle(page);
   assert.equal(await hottest(page), 'flush_metrics');
+  assert.equal(await page.getByText('lost its detail').count(), 0);
   assert.equal(await card(page, 'Flame graph').getByText('look_up_stock').count(), 0);
 });
 
 incident('8. Is it GC or JIT rather than our code?', async (page) => {
+  await page.keyboard.type(`/${pids.java}`);
   await follow(page, processRow(page, 'java'));
-  assert.match((await seriesOf(page, 'Cores in use'))[0], /^(GC Thread|VM Thread)/);
+  assert.match((await seriesOf(page, 'Cores in use'))[0], COLLECTOR);
   await findings(page)
     .getByText(/garbage/i)
     .waitFor();
 
   const { series } = curlJson('timeline', { pid: pids.java, by: 'thread', group: 'pool' });
-  assert.match(series[0].name, /^(GC Thread|VM Thread)/);
+  assert.match(series[0].name, COLLECTOR);
 });
 
 incident('9. What was allocating before it was killed?', async (page) => {

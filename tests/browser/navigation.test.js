@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { execSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { boxAt, copiedBy, pageTest, retry, rowsOf, settle, stage } from './browser.js';
 import {
   card,
@@ -124,8 +125,8 @@ pageTest('the process table sorts and searches, and a unit narrows the page', as
   const names = async () => (await rowsOf(page, 'Processes')).map(([name]) => name);
   await button(page, 'Page faults').click();
   assert.match((await names())[0], /^thumbnails/);
-  await page.getByLabel('Search processes').fill('REDIS');
-  await retry(async () => assert.equal((await names()).length, 2));
+  await page.getByLabel('Search processes').fill('CHECK');
+  await retry(async () => assert.equal((await names()).length, 3, 'checkout twice, healthcheck'));
 
   await open(page, '/', { ...during('spike'), by: 'unit' });
   await follow(page, page.getByRole('link', { name: /^reports.service/ }));
@@ -177,10 +178,9 @@ pageTest("a function's callers, callees and source lines come from the server", 
   await callers.hover(await boxAt(callers, 0.5, 1, 'bottom'));
   assert.match(await page.getByRole('tooltip').textContent(), /^Garbage.main/);
   const lines = (await rowsOf(page, 'Line')).map(([name]) => name);
-  assert.ok(
-    lines.some((name) => name.endsWith('Garbage.java:8)')),
-    lines.join(),
-  );
+  const source = readFileSync(new URL('../workloads/java/Garbage.java', import.meta.url), 'utf8');
+  const line = 1 + source.split('\n').findIndex((text) => text.includes('new Order(last'));
+  assert.ok(lines.includes(`Garbage.java:${line}`), lines.join());
 });
 
 pageTest('zooming brings back what the server pruned', async (page) => {
@@ -214,9 +214,40 @@ pageTest('zooming brings back what the server pruned', async (page) => {
     await page.locator('.zoom-bar strong').textContent(),
     coarse.frames[frame[cut]].name,
   );
-  await retry(async () => {
+  const showsCallees = async () => {
     await canvas.hover(await boxAt(canvas, 0.5, 2));
     assert.ok(await page.getByRole('tooltip').isVisible());
+  };
+  await retry(showsCallees);
+
+  const [shared] = await Promise.all([page.waitForRequest(/format=flat/), page.reload()]);
+  assert.equal(new URL(shared.url()).searchParams.get('zoom'), parameter(page, 'zoom'));
+  await retry(showsCallees);
+});
+
+pageTest("each entry of the timeline's key narrows the page to its part", async (page) => {
+  const entry = (name) => page.locator('.series').getByRole('link', { name });
+  const names = async () => (await rowsOf(page, 'Function')).map(([name]) => name);
+  await open(page, `/pid/${pids.metrics}`, { ...during(), view: 'wall' });
+  await follow(page, entry(/^sleep/));
+  assert.equal(await page.getByLabel('Reason', { exact: true }).inputValue(), 'sleep');
+  await page.goBack();
+  await settle(page);
+  await follow(page, entry(/^running/));
+  assert.equal((await names())[0], 'flush_metrics');
+
+  await open(page, REDIS, { ...during('redis'), by: 'mode' });
+  await follow(page, entry(/^user/));
+  assert.ok((await names()).length > 50 && !(await names()).includes('do_syscall_64'));
+});
+
+pageTest('a diff takes any other process as its baseline', async (page) => {
+  await open(page, `/pid/${pids.metrics}`, { ...during(), view: 'diff' });
+  await page.getByLabel('Baseline PID').fill(String(pids.reports));
+  await page.keyboard.press('Enter');
+  await retry(async () => {
+    const changes = (await rowsOf(page, 'Changes')).map(([name, , change]) => change[0] + name);
+    assert.deepEqual(changes.slice(0, 2), ['−rebuild_index', '+flush_metrics']);
   });
 });
 

@@ -116,11 +116,13 @@ pageTest('the keyboard walks, zooms and copies', async (page) => {
 });
 
 pageTest('tiers merge until they are asked apart, and can be highlighted', async (page) => {
-  const canvas = await openProfile(page, [
-    'node;JS:*render /srv/app.js:12:3 75',
-    'node;JS:~render /srv/app.js:12:3 25',
-  ]);
-  await expectText(await pointAt(page, canvas, 0.5, 2), /render.*Total100%/);
+  const sample = (tier) => [
+    'node 7 1.000000: 1 cpu-clock:',
+    `\t1000 JS:${tier}render /srv/app.js:12:3+0x10 (/tmp/perf-7.map)`,
+    '',
+  ];
+  const canvas = await openProfile(page, [...'***~'].flatMap(sample));
+  await expectText(await pointAt(page, canvas, 0.5, 2), /^render.*Total100%/);
   await page.getByRole('button', { name: 'Options' }).click();
   await page.getByLabel('Highlight').selectOption('unoptimized');
   await expectText(page.locator('.matched'), /^25.0% matched/);

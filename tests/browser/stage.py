@@ -4,7 +4,7 @@ import shutil
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from subprocess import Popen
+from subprocess import PIPE, Popen
 from typing import Any, Optional
 
 from harness.daemon import Daemon
@@ -42,8 +42,13 @@ class Stage:
     def start(self, name: str, source: str, *arguments: Word, also_in: Optional[Path] = None) -> "Popen[str]":
         return self.spawn(name, self.install(name, source), *arguments, also_in=also_in)
 
+    @property
+    def redis_socket(self) -> Path:
+        return self.sandbox.directory / "redis.sock"
+
     def facts(self) -> dict[str, Any]:
-        return {"url": self.daemon.url, "token": self.daemon.token, "spans": self.spans, "pids": self.pids}
+        server = {"url": self.daemon.url, "token": self.daemon.token}
+        return {**server, "spans": self.spans, "pids": self.pids, "redisSocket": str(self.redis_socket)}
 
 
 def finish(*processes: "Popen[str]") -> None:
@@ -88,9 +93,23 @@ def kernel_and_memory(stage: Stage) -> None:
 
 
 def garbage(stage: Stage) -> None:
-    classes = stage.sandbox.directory
-    finish(stage.sandbox.spawn_outside("javac", "-d", classes, workload_source("java/Garbage.java")))
-    finish(stage.spawn("java", "java", "-Xmx56m", "-XX:+UseParallelGC", "-cp", classes, "Garbage", 4000))
+    sources = [workload_source(f"java/{name}.java") for name in ("Garbage", "Allocating")]
+    finish(stage.sandbox.spawn_outside("javac", "-J-XX:TieredStopAtLevel=1", "-d", stage.sandbox.directory, *sources))
+    finish(stage.spawn("java", "java", "-Xmx56m", "-XX:+UseParallelGC", "Garbage", 4000))
+
+
+def allocation(stage: Stage) -> None:
+    """Allocates until the daemon has probed it for a while, and then idles."""
+    java = stage.sandbox.spawn_ready("java", "-XX:+DTraceAllocProbes", "-Xmx56m", "Allocating", stdin=PIPE)
+    stage.pids["allocating"] = java.pid
+
+    def probed() -> bool:
+        assert java.stdin and java.stdout
+        print(500, file=java.stdin, flush=True)
+        java.stdout.readline()
+        return bool(stage.daemon.json("functions", kind="alloc", pid=java.pid)["quality"]["samples"] > 5000)
+
+    wait_for(probed, "allocation samples")
 
 
 def short_lived(stage: Stage) -> None:
@@ -100,7 +119,7 @@ def short_lived(stage: Stage) -> None:
 
 def redis(stage: Stage) -> None:
     """The server stays, so that the live views have a running process."""
-    socket = stage.sandbox.directory / "redis.sock"
+    socket = stage.redis_socket
     stage.spawn("redis-server", "redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
     wait_for(socket.exists, "redis to listen")
     load = ["-s", socket, "-n", 25_000, "-P", 4, "-r", 100_000, "-t", "set,get,lpush,sadd,zadd,hset,mset", "--csv"]
@@ -115,7 +134,7 @@ def gap(stage: Stage) -> None:
 
 def play(sandbox: Sandbox) -> Stage:
     stage = Stage(sandbox, Daemon(sandbox, "--hz", 997))
-    for scene in (spike, gap, waits, contention, kernel_and_memory, deploy, garbage, short_lived, redis):
+    for scene in (spike, gap, waits, contention, kernel_and_memory, deploy, garbage, allocation, short_lived, redis):
         started = time.time()
         scene(stage)
         stage.spans[scene.__name__] = (started, time.time())

@@ -2,7 +2,9 @@
 
 import json
 import os
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -29,8 +31,9 @@ def stage() -> Iterator[Stage]:
         yield play(sandbox)
 
 
-def test_the_offline_page() -> None:
-    run_script("offline")
+@pytest.mark.parametrize("script", ["offline", "formats"])
+def test_files_that_convert_writes(script: str) -> None:
+    run_script(script)
 
 
 def test_the_formats_in_their_viewers() -> None:
@@ -44,7 +47,10 @@ def test_the_dashboard(stage: Stage, script: str) -> None:
 
 def test_a_snapshot_opens_with_the_whole_dashboard(stage: Stage) -> None:
     snapshot = stage.sandbox.directory / "snapshot.db"
-    answer = stage.daemon.request("/api/v1/snapshot", from_=stage.daemon.started, pid=stage.pids["orders"])
-    snapshot.write_bytes(answer.body)
+    names = ["orders", "thumbnails"]
+    snapshot.write_bytes(stage.daemon.request("/api/v1/snapshot", from_=stage.daemon.started, comm=names).body)
+    # A real OOM kill belongs in a guest, where test_allocation.py checks that it sets this flag.
+    with closing(sqlite3.connect(snapshot)) as store, store:
+        store.execute("UPDATE processes SET oom_killed = 1 WHERE pid = ?", [stage.pids["thumbnails"]])
     server = Daemon(stage.sandbox, db=snapshot, command="serve")
     run_script("snapshot", **{**stage.facts(), "url": server.url, "token": server.token})

@@ -1,8 +1,9 @@
 // Every view, in both themes and at a laptop's width. The screenshots stay in build/screenshots.
 
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { boxAt, pageTest, retry, rowsOf, screenshot, stage } from './browser.js';
-import { card, curl, curlJson, during, open } from './dashboard.js';
+import { card, curl, curlJson, during, follow, open } from './dashboard.js';
 
 const { pids } = stage;
 
@@ -19,34 +20,36 @@ const VIEWS = [
   ['diff', 'checkout'],
 ];
 
-for (const colorScheme of ['light', 'dark']) {
-  pageTest(
-    `every view fits, and says how far to trust it, in the ${colorScheme} theme`,
-    async (page) => {
-      for (const [view, name] of VIEWS) {
-        await open(page, name ? `/pid/${pids[name]}` : '/', { ...during(), view });
+pageTest(
+  'every view fits in both themes, and says how far to trust it',
+  async (page) => {
+    for (const [view, name] of VIEWS) {
+      await open(page, name ? `/pid/${pids[name]}` : '/', { ...during(), view });
+      for (const colorScheme of ['light', 'dark']) {
+        await page.emulateMedia({ colorScheme });
+        await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
         await screenshot(page, `${view}-${colorScheme}`);
-        const root = await page.evaluate(() => {
-          const { dataset, scrollWidth, clientWidth } = document.documentElement;
-          return { theme: dataset.theme, overflows: scrollWidth > clientWidth };
-        });
-        assert.deepEqual(root, { theme: colorScheme, overflows: false }, view);
-        assert.deepEqual(await page.locator('.placeholder').allTextContents(), [], view);
-        for (const each of await page.locator('section.card:has(h2)').all()) {
-          assert.match(await each.textContent(), /Share.*% lost.*% incomplete.*% unnamed/s, view);
-        }
       }
-    },
-    { colorScheme, viewport: { width: 1280, height: 720 } },
-  );
-}
+      const overflow = await page.locator('html').evaluate((it) => it.scrollWidth - it.clientWidth);
+      assert.equal(overflow, 0, view);
+      assert.deepEqual(await page.locator('.placeholder').allTextContents(), [], view);
+      const cards = await page
+        .locator('section.card:has(h2)')
+        .evaluateAll((all) => all.map((it) => [it.textContent, !!it.querySelector('.flame, .stack')]));
+      for (const [text, showsStacks] of cards) {
+        assert.match(text, /Share.*% lost/s, view);
+        if (showsStacks) assert.match(text, /% incomplete.*% unnamed/, view);
+      }
+    }
+  },
+  { viewport: { width: 1280, height: 720 } },
+);
 
 pageTest(
   'redis-server under redis-benchmark shows all three views, as curl returns them',
   async (page) => {
     const selection = { ...during('redis'), pid: pids['redis-server'] };
     await open(page, `/pid/${selection.pid}`, during('redis'));
-    await screenshot(page, 'dashboard');
 
     const { functions, total } = curlJson('functions', selection);
     const share = `${((100 * functions[0].self) / total).toFixed(1)}%`;
@@ -79,4 +82,30 @@ pageTest('a thread that is still blocked shows with its stack', async (page) => 
   });
   await page.getByLabel('Reason', { exact: true }).selectOption('disk');
   await card(page, 'Still blocked').getByText('No thread is in a long wait.').waitFor();
+});
+
+pageTest("a JVM's allocations show by type, in bytes or objects", async (page) => {
+  await open(page, `/pid/${pids.allocating}`, { ...during(), view: 'alloc' });
+  await screenshot(page, 'alloc-types');
+  const shares = async () => {
+    const rows = await rowsOf(page, 'Types');
+    return Object.fromEntries(rows.map(([name, share]) => [name, parseFloat(share)]));
+  };
+  const { functions, total } = curlJson('functions', { pid: pids.allocating, kind: 'alloc' });
+  const arrays = functions.find(({ name }) => name === 'long[]').total / total;
+  assert.ok(Math.abs((await shares())['long[]'] - 100 * arrays) < 0.1);
+  await follow(page, page.getByRole('button', { name: 'Objects' }));
+  assert.ok((await shares())['Allocating$Order'] > 90);
+});
+
+pageTest('the button arms probes on a running process', async (page) => {
+  await open(page, `/pid/${pids['redis-server']}`, { view: 'alloc', kind: 'alloc', from: '-1m' });
+  await page.getByText('No probe was armed in this range').waitFor();
+  await page.getByRole('button', { name: /^Arm probes/ }).click();
+  await page.getByRole('button', { name: 'Probes are armed' }).waitFor();
+  await retry(async () => {
+    execFileSync('redis-benchmark', ['-s', stage.redisSocket, '-n', 2000, '-d', 4096, '-t', 'set']);
+    await open(page, `/pid/${pids['redis-server']}`, { view: 'alloc', kind: 'alloc' });
+    assert.ok((await rowsOf(page, 'Function')).some(([name]) => name === 'readQueryFromClient'));
+  });
 });

@@ -89,7 +89,8 @@ def test_every_documented_parameter_is_known_and_a_bad_one_is_named(history: His
 
 def test_a_share_that_a_view_does_not_measure_is_null(history: History) -> None:
     _, daemon, span = history
-    for view, measures in {"functions": True, "findings": True, "timeline": False, "scheduler": False}.items():
+    for view in "functions", "findings", "wakers", "blocked", "timeline", "scheduler":
+        measures = view not in ("timeline", "scheduler")
         answer = daemon.request(f"/api/v1/{view}", "GET", None, **span)
         in_body, in_header = json.loads(answer.body)["quality"], json.loads(answer.headers["Pilotlight-Quality"])
         for share in "incomplete", "truncated", "unnamed":

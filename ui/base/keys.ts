@@ -2,6 +2,8 @@
 
 import { useEffect, useRef } from 'preact/hooks';
 
+const TAKES_TEXT = 'input[type=text], input[type=search], select';
+
 export type KeyActions = Partial<Record<string, () => void>>;
 
 /** Runs the action for this key, if there is one, in place of the browser's. */
@@ -17,7 +19,7 @@ export function useShortcuts(actions: KeyActions): void {
   latest.current = actions;
   useEffect(() => {
     const listen = (event: KeyboardEvent) => {
-      const typing = event.target instanceof Element && event.target.matches('input, select');
+      const typing = event.target instanceof Element && event.target.matches(TAKES_TEXT);
       if (!typing) dispatchKey(event, latest.current);
     };
     addEventListener('keydown', listen);

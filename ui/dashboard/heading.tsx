@@ -50,6 +50,7 @@ export function ProcessHeading({ service }: { service: Service }) {
   const place = usePlace();
   const scope = useScope();
   const { process, runs } = service;
+  if (service.error) return <p class="danger">{service.error}</p>;
   if (!process) return <p class="muted">The store knows no process with PID {scope.pid}.</p>;
   const facts = [
     process.exe,
@@ -63,7 +64,7 @@ export function ProcessHeading({ service }: { service: Service }) {
       <span class="muted name">{facts.filter(Boolean).join('  ·  ')}</span>
       {process.runtime && <span class="badge">{process.runtime}</span>}
       <Fate process={process} />
-      {process.note && <span class="danger">{process.note}</span>}
+      {process.note && <span class="muted">{process.note}</span>}
       {elsewhere && (
         <a href={place.href(rangeFor(process, scope))}>
           It did not run in this range: go to when it did

@@ -45,7 +45,9 @@ function TopBar({ service }: { service: Service }) {
 
 function Filters({ tab, kind }: { tab: Tab; kind: string }) {
   const place = usePlace();
-  const chips = [...place.params].filter(([name]) => CHIPS.includes(name));
+  const weighsAnyKind = tab.kinds.length > 2;
+  const chipped = weighsAnyKind ? [...CHIPS, 'reason', 'state'] : CHIPS;
+  const chips = [...place.params].filter(([name]) => chipped.includes(name));
   const without = (name: string, value: string) => {
     const kept = [...place.params].filter((each) => each[0] !== name || each[1] !== value);
     return `${place.path}?${withChanges(new URLSearchParams(kept), NO_ZOOM).toString()}`;
@@ -65,7 +67,7 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
           <Icon name="close" />
         </a>
       ))}
-      {tab.kinds.length > 2 && (
+      {weighsAnyKind && (
         <Select
           label="Weigh"
           value={kind}
@@ -73,7 +75,7 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
           onChange={(kind) => place.update({ ...NO_ZOOM, kind, reason: null, state: null })}
         />
       )}
-      <Select
+      {tab.view !== 'processes' && (<Select
         label="Group by"
         value={choose(place.get('group'), ['', 'thread', 'pool'])}
         options={[
@@ -82,7 +84,7 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
           ['pool', 'Thread pool'],
         ]}
         onChange={(group) => place.update({ ...NO_ZOOM, group })}
-      />
+      />)}
       <SearchField
         label="Filter threads"
         placeholder="Filter threads"
@@ -123,7 +125,7 @@ function Views({ service }: { service: Service }) {
         <span class="spacer" />
         <Filters tab={tab} kind={kind} />
       </div>
-      <TimelineCard key={kind} kind={kind} splits={splitsFor(kind, Boolean(pid))} />
+      <TimelineCard key={kind} kind={kind} splits={splitsFor(tab, kind, Boolean(pid))} />
       <Body kind={kind} service={service} />
     </>
   );

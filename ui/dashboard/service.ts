@@ -4,16 +4,17 @@ import { useMemo } from 'preact/hooks';
 import { usePlace, withChanges } from '../base/place';
 import type { Process, Range } from './api/answers';
 import { useApi } from './api/client';
-import { history, rangeParameters, useScope } from './scope';
+import { history, rangeParameters, useScope, type Scope } from './scope';
 
 export interface Service {
   loading: boolean;
+  error?: string;
   process?: Process;
   /** Oldest first, with `process` among them. */
   runs: Process[];
 }
 
-const MAX_RUNS = 50;
+const MAX_RUNS = 1000;
 /** These queries span all history, so they follow the clock only once a minute. */
 const REFRESH_SECONDS = 60;
 
@@ -26,20 +27,24 @@ export function overlap(a: Range, b: Range): Range | undefined {
   return range.from < range.to ? range : undefined;
 }
 
+export function everQuery(scope: Scope, filters: Record<string, string>): URLSearchParams {
+  const to = Math.ceil(scope.now / REFRESH_SECONDS) * REFRESH_SECONDS;
+  const always = rangeParameters({ from: history(scope).from, to });
+  return withChanges(new URLSearchParams(), { ...always, ...filters, limit: MAX_RUNS });
+}
+
+/** Of the processes that had one PID, the newest that ran in the range, or else the newest. */
+export function likeliest(holders: readonly Process[], { range, now }: Scope) {
+  const newest = [...holders].sort((a, b) => b.started - a.started);
+  return newest.find((each) => overlap(lifetime(each, now), range)) ?? newest.at(0);
+}
+
 export function useService(): Service {
   const scope = useScope();
-  const { pid, range, now } = scope;
+  const { pid } = scope;
   const id = usePlace().get('process');
-  const always = rangeParameters({
-    from: history(scope).from,
-    to: Math.ceil(now / REFRESH_SECONDS) * REFRESH_SECONDS,
-  });
-  const lookup = (filters: Record<string, string>) =>
-    withChanges(new URLSearchParams(), { ...always, ...filters, limit: MAX_RUNS });
-
-  const holders = useApi('processes', pid ? lookup({ pid, process: id }) : null);
-  const newest = [...(holders.data?.processes ?? [])].sort((a, b) => b.started - a.started);
-  const process = newest.find((each) => overlap(lifetime(each, now), range)) ?? newest.at(0);
+  const holders = useApi('processes', pid ? everQuery(scope, { pid, process: id }) : null);
+  const process = likeliest(holders.data?.processes ?? [], scope);
 
   // A unit outlives a deploy that moves the binary; without one, the path is the best sign.
   const inService = process?.unit.endsWith('.service');
@@ -47,11 +52,11 @@ export function useService(): Service {
     comm: process.name,
     ...(inService ? { unit: process.unit } : { exe: process.exe }),
   };
-  const others = useApi('processes', kin ? lookup(kin) : null);
+  const others = useApi('processes', kin ? everQuery(scope, kin) : null);
   const runs = useMemo(() => {
     const rest = others.data?.processes.filter((run) => run.id !== process?.id) ?? [];
     return process ? [...rest, process].sort((a, b) => a.started - b.started) : [];
   }, [others.data, process]);
   const pending = [holders, others].some(({ loading, data }) => loading && !data);
-  return { loading: pending, process, runs };
+  return { loading: pending, error: holders.error, process, runs };
 }

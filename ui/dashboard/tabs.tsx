@@ -10,7 +10,7 @@ import { ProcessesView } from './views/processes';
 import { SchedulerView } from './views/scheduler';
 import { StacksCard } from './views/stacks';
 import { TenancyView } from './views/tenancy';
-import { IdleSwitch, OffCpuView, WakersView } from './views/waits';
+import { OffCpuView, WaitFilters, WakersView } from './views/waits';
 
 export interface Tab {
   view: string;
@@ -45,7 +45,7 @@ export const TABS: readonly Tab[] = [
     title: 'Wall',
     kinds: ['wall'],
     body: () => (
-      <StacksCard title="Wall-clock flame graph" kind="wall" controls={<IdleSwitch />} replay />
+      <StacksCard title="Wall-clock flame graph" kind="wall" controls={<WaitFilters />} replay />
     ),
   },
   {
@@ -71,8 +71,9 @@ export const KIND_TITLES: Record<string, string> = {
   faults: 'Page faults',
 };
 
-export function splitsFor(kind: string, oneProcess: boolean): Split[] {
+export function splitsFor(tab: Tab, kind: string, oneProcess: boolean): Split[] {
   const who: Split[] = oneProcess ? ['thread'] : ['process', 'exe', 'unit', 'container'];
   if (kind === 'cpu') return [...who, 'mode'];
+  if (tab.view === 'wakers') return ['reason', ...who];
   return kind === 'offcpu' || kind === 'wall' ? ['reason', 'state', ...who] : who;
 }

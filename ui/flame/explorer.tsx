@@ -97,6 +97,7 @@ export function Explorer({ profile, options, defaults, heightPx, children }: Pro
   const share = main.matches && formatPercent(ratio(main.matches.weight, whole));
   const matched = share ? `${tree.pruned ? 'at least ' : ''}${share} matched` : '';
   const half = { rootless: true, minHeightPx: 0, maxHeightPx: heightPx / 2 };
+  const key = useMemo(() => colorKey(tree, coloring, dark), [tree, coloring, dark]);
   const withTable = options.table && profile.functions;
 
   return (
@@ -144,7 +145,7 @@ export function Explorer({ profile, options, defaults, heightPx, children }: Pro
           defaults={defaults}
           swatches={coloring === 'tiers' && !tree.base}
         />
-        <Key entries={colorKey(tree, coloring, dark)} />
+        <Key entries={key} />
         <span class="spacer" />
         {children}
       </div>

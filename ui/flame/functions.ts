@@ -6,7 +6,8 @@ export interface FunctionRow {
   name: string;
   category: string;
   module?: string;
-
+  /** In a table of one function's lines: the file and line, which is all that differs. */
+  place?: string;
   self: number;
   total: number;
 }

@@ -5,7 +5,6 @@ import { isCode, pathIds, type Frame, type Tree, type Weights } from './tree';
 
 export interface Shape {
   hidden: ReadonlySet<string>;
-
   splitTiers: boolean;
   collapse: boolean;
 }
@@ -72,11 +71,7 @@ function mergeFrames(frames: Frame[], { hidden, splitTiers }: Shape) {
   const known = new Map<string, number>();
   const indexes = frames.map((original) => {
     if (hidden.has(original.category) || (original.inlined && hidden.has('inlined'))) return -1;
-    const frame = {
-      ...original,
-
-      tier: splitTiers ? original.tier : undefined,
-    };
+    const frame = { ...original, tier: splitTiers ? original.tier : undefined };
     const key = [frame.category, frame.tier, frame.name].join('\0');
     const index = known.get(key) ?? merged.push(frame) - 1;
     known.set(key, index);

@@ -15,6 +15,12 @@ interface Props {
   look: Look;
 }
 
+const SORT_KEYS = {
+  name: (row: FunctionRow) => row.name,
+  self: (row: FunctionRow) => row.self,
+  total: (row: FunctionRow) => row.total,
+};
+
 export function FunctionTable({ label, rows, whole, look }: Props) {
   const { dark } = useTheme();
   const weight = (id: 'self' | 'total', title: string, hint: string): Column<FunctionRow> => ({
@@ -22,23 +28,23 @@ export function FunctionTable({ label, rows, whole, look }: Props) {
     title,
     hint,
     kind: 'number',
-    width: '76px',
-    sortBy: (row) => row[id],
+    width: '70px',
+    sortBy: SORT_KEYS[id],
     cell: (row) => <Meter share={ratio(row[id], whole)}>{look.units.format(row[id])}</Meter>,
   });
   const name: Column<FunctionRow> = {
     id: 'name',
     title: label,
     kind: 'wide',
-    sortBy: (row) => row.name,
+    sortBy: SORT_KEYS.name,
     cell: (row) => (
       <button
         class="plain"
         title={[row.name, row.module].filter(Boolean).join('\n')}
         onClick={() => look.onFunction(row.name)}
       >
-        <Swatch color={categoryColor(row.category, dark)} />
-        {row.name}
+        {look.coloring === 'tiers' && <Swatch color={categoryColor(row.category, dark)} />}
+        {row.place ?? row.name}
       </button>
     ),
   };

@@ -1,6 +1,6 @@
 // The controls over a flame graph, and the category switches under it.
 
-import { useRef } from 'preact/hooks';
+import { useMemo, useRef } from 'preact/hooks';
 import { useShortcuts } from '../base/keys';
 import { usePlace } from '../base/place';
 import { useTheme } from '../base/theme';
@@ -8,7 +8,7 @@ import { Check, Menu, SearchField, Segments, Select, Swatch } from '../widgets/c
 import { CATEGORIES, categoryColor } from './colors';
 import type { Look } from './graph';
 import { hiding, NO_ZOOM, type Defaults, type Options } from './options';
-import type { Frame } from './tree';
+import { categoriesOf, type Frame } from './tree';
 
 function MoreOptions({ options, defaults }: { options: Options; defaults: Defaults }) {
   const place = usePlace();
@@ -131,12 +131,11 @@ export function Categories({ frames, alsoPresent, options, defaults, swatches }:
   const place = usePlace();
   const { dark } = useTheme();
   const { hidden } = options;
-  const present = (category: string) =>
-    alsoPresent.includes(category) ||
-    frames.some((frame) => (category === 'inlined' ? frame.inlined : frame.category === category));
-  const show = (category: string) => (shown: boolean) => {
+  const shown = useMemo(() => categoriesOf(frames), [frames]);
+  const present = (category: string) => alsoPresent.includes(category) || shown.includes(category);
+  const show = (category: string) => (on: boolean) => {
     const others = [...hidden].filter((each) => each !== category);
-    place.update(hiding(shown ? others : [...others, category], defaults));
+    place.update(hiding(on ? others : [...others, category], defaults));
   };
   return (
     <div class="key" role="group" aria-label="Categories">

@@ -9,7 +9,6 @@ export interface Frame {
   language: string;
   module?: string;
   file?: string;
-
   tier?: string;
   inlined?: boolean;
   unnamed?: boolean;
@@ -64,6 +63,12 @@ export function hashText(text: string): number {
 /** Whether the frame is code, and not a row that names a process or a thread. */
 export function isCode(frame: Frame): boolean {
   return !['root', 'process', 'thread'].includes(frame.category);
+}
+
+/** What `exclude` could hide among these frames. */
+export function categoriesOf(frames: readonly Frame[]): string[] {
+  const categories = new Set(frames.map((frame) => frame.category));
+  return [...categories, ...(frames.some((frame) => frame.inlined) ? ['inlined'] : [])];
 }
 
 export function pathIds({ frames, frame, parent }: Pick<Tree, 'frames' | 'frame' | 'parent'>) {

@@ -1,7 +1,7 @@
 // A table that sorts by any column, keeps that order in the URL, and shows long lists in steps.
 
 import type { ComponentChildren, JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { clamp, formatCount } from '../base/numbers';
 import { usePlace } from '../base/place';
 
@@ -12,6 +12,7 @@ export interface Column<Row> {
   /** `number` aligns right; `wide` takes the spare width and cuts its text. */
   kind?: 'number' | 'wide';
   width?: string;
+  /** A long table gives the same function at each render, and is then sorted only once. */
   sortBy?: (row: Row) => number | string;
   cell: (row: Row) => ComponentChildren;
 }
@@ -29,8 +30,7 @@ interface Props<Row> {
 }
 
 /** Numbers go largest first and text from A. */
-function sorted<Row>(rows: readonly Row[], column: Column<Row> | undefined, reverse: boolean) {
-  const key = column?.sortBy;
+function sorted<Row>(rows: readonly Row[], key: Column<Row>['sortBy'], reverse: boolean) {
   if (!key) return rows;
   const result = [...rows].sort((first, second) => {
     const [a, b] = [key(first), key(second)];
@@ -39,12 +39,29 @@ function sorted<Row>(rows: readonly Row[], column: Column<Row> | undefined, reve
   return reverse ? result.reverse() : result;
 }
 
+interface MoreProps {
+  shown: number;
+  count: number;
+  onMore: (shown: number) => void;
+}
+
+export function More({ shown, count, onMore }: MoreProps) {
+  if (count <= shown) return null;
+  return (
+    <button class="more" onClick={() => onMore(shown * 3)}>
+      Show more of {formatCount(count)}
+    </button>
+  );
+}
+
 export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row>) {
   const place = usePlace();
   const [shown, setShown] = useState(props.pageRows ?? 100);
   const order = place.get(sortParameter) || (props.defaultSort ?? '');
   const reverse = order.startsWith('-');
   const active = columns.find(({ id }) => id === order.slice(Number(reverse)));
+  const key = active?.sortBy;
+  const ordered = useMemo(() => sorted(rows, key, reverse), [rows, key, reverse]);
 
   const heading = (column: Column<Row>) => {
     const descending = (column.kind === 'number') !== reverse;
@@ -71,24 +88,18 @@ export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row
           <tr>{columns.map(heading)}</tr>
         </thead>
         <tbody>
-          {sorted(rows, active, reverse)
-            .slice(0, shown)
-            .map((row, index) => (
-              <tr key={index} {...props.rowProps?.(row)}>
-                {columns.map((column) => (
-                  <td key={column.id} class={column.kind}>
-                    {column.cell(row)}
-                  </td>
-                ))}
-              </tr>
-            ))}
+          {ordered.slice(0, shown).map((row, index) => (
+            <tr key={index} {...props.rowProps?.(row)}>
+              {columns.map((column) => (
+                <td key={column.id} class={column.kind}>
+                  {column.cell(row)}
+                </td>
+              ))}
+            </tr>
+          ))}
         </tbody>
       </table>
-      {rows.length > shown && (
-        <button class="more" onClick={() => setShown(shown * 3)}>
-          Show more of {formatCount(rows.length)}
-        </button>
-      )}
+      <More shown={shown} count={rows.length} onMore={setShown} />
     </>
   );
 }

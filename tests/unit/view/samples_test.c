@@ -68,6 +68,10 @@ static void a_timeline_splits_by_mode_and_obeys_match(void **state)
     json_auto_t *matched = scene_json(*state, "timeline", "match=serve&drop=^parse$&by=thread");
     assert_number(matched, "series.0.total", 6e9);
     assert_number(matched, "series.1.total", 3e9);
+
+    json_auto_t *pools = scene_json(*state, "timeline", "pid=100&by=thread&group=pool");
+    assert_text(pools, "series.0.name", "worker-*");
+    assert_number(pools, "series.0.total", 15e9);
 }
 
 static void match_and_drop_see_the_same_frames_in_every_view(void **state)

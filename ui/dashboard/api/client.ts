@@ -12,7 +12,7 @@ export function apiPath(route: string, query: URLSearchParams): string {
 
 async function failure(response: Response): Promise<string> {
   if (response.status === 401) {
-    return 'This browser is not logged in. Run `pilotlight url` on the host, and open its link.';
+    return 'This browser is not logged in. Run “sudo pilotlight url” on the host, and open its link.';
   }
   const isOurs = response.headers.get('Content-Type')?.includes('json');
   return isOurs

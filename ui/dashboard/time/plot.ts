@@ -24,6 +24,7 @@ export interface Picture {
 }
 
 const HEIGHT_PX = 132;
+const MARK_LABELS = { oom_kill: 'OOM kill', start: 'started', exit: 'exited' };
 const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
 export function ratePerSecond(timeline: Timeline, values: number[], step: number): number {
@@ -60,19 +61,38 @@ export function hatching(context: CanvasRenderingContext2D, theme: Theme): Canva
   return context.createPattern(tile, 'repeat') ?? theme.color('idle');
 }
 
+/** A label for each OOM kill, and where the marks are of one PID, for its start and its exit. */
+function labelled(marks: Timeline['marks']): Timeline['marks'] {
+  const kills = marks.filter(({ type }) => type === 'oom_kill');
+  if (marks.some(({ pid }) => pid !== marks[0].pid)) return kills;
+  // An exec is an exit and a start at one time, and needs no label.
+  const isAlone = (mark: (typeof marks)[number]) =>
+    marks.every((other) => other === mark || other.time !== mark.time);
+  return [...kills, ...marks.filter((mark) => mark.type !== 'oom_kill' && isAlone(mark))];
+}
+
 function drawMarks(plot: uPlot, { timeline, theme }: Picture): void {
   const { ctx, bbox } = plot;
   const unit = devicePixelRatio;
-  ctx.font = `600 ${11 * unit}px ${theme.font}`;
+  const xOf = (time: number) => Math.round(plot.valToPos(time, 'x', true));
+  ctx.fillStyle = theme.color('muted');
+  for (const { time } of timeline.marks) ctx.fillRect(xOf(time), bbox.top, unit, 5 * unit);
+
+  ctx.font = `${11 * unit}px ${theme.font}`;
   ctx.textBaseline = 'top';
-  for (const { time, type } of timeline.marks) {
-    const x = Math.round(plot.valToPos(time, 'x', true));
+  ctx.textAlign = 'left';
+  const taken: [left: number, right: number][] = [];
+  for (const { time, type } of labelled(timeline.marks)) {
+    const x = xOf(time);
     ctx.fillStyle = theme.color(type === 'oom_kill' ? 'danger' : 'muted');
-    ctx.fillRect(x - unit, bbox.top, 2 * unit, type === 'oom_kill' ? bbox.height : 5 * unit);
-    if (type !== 'oom_kill') continue;
-    const toTheLeft = x > bbox.left + bbox.width / 2;
-    ctx.textAlign = toTheLeft ? 'right' : 'left';
-    ctx.fillText('OOM kill', x + (toTheLeft ? -5 : 5) * unit, bbox.top);
+    ctx.fillRect(x, bbox.top, (type === 'oom_kill' ? 2 : 1) * unit, bbox.height);
+    // Outside the process's life, where the chart is empty, if there is room.
+    const width = ctx.measureText(MARK_LABELS[type]).width + 10 * unit;
+    const before = type === 'start' ? x - width > bbox.left : x + width > bbox.left + bbox.width;
+    const left = before ? x - width : x;
+    if (taken.some(([from, to]) => left < to && from < left + width)) continue;
+    taken.push([left, left + width]);
+    ctx.fillText(MARK_LABELS[type], left + 5 * unit, bbox.top);
   }
 }
 
@@ -142,7 +162,7 @@ export function createPlot(box: HTMLElement, width: number, picture: Picture): u
   const options: uPlot.Options = {
     width,
     height: HEIGHT_PX,
-    padding: [6, 26, 0, 0],
+    padding: [6, 36, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 4 } },
     ...(clock.utc && { tzDate: (time) => uPlot.tzDate(new Date(time * 1000), 'Etc/UTC') }),

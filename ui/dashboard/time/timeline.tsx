@@ -7,12 +7,22 @@ import { ratio, sum } from '../../base/numbers';
 import { choose, usePlace, type Place } from '../../base/place';
 import { useTheme, type Theme } from '../../base/theme';
 import { rateUnits } from '../../base/weights';
+import { NO_ZOOM } from '../../flame/options';
+import { QualityShares } from '../../widgets/quality';
 import { Segments, Swatch } from '../../widgets/controls';
 import { Tooltip, type Point } from '../../widgets/tooltip';
 import type { Range, Series, Timeline } from '../api/answers';
 import { useApi } from '../api/client';
 import { Card, Gaps } from '../card';
-import { goingTo, hostLink, processLink, SAMPLE_FILTERS, threadPattern, useScope } from '../scope';
+import {
+  goingTo,
+  hostLink,
+  processLink,
+  SAMPLE_FILTERS,
+  threadPattern,
+  useScope,
+  viewLink,
+} from '../scope';
 import { formatMoment } from './clock';
 import { createPlot, ratePerSecond } from './plot';
 
@@ -37,6 +47,7 @@ const TITLES: Record<string, string> = {
   faults: 'Memory touched for the first time',
 };
 
+const KERNEL_FRAME = '_\\[k\\]$';
 const MAX_SERIES = 8;
 const POINTS = 300;
 const MARK_REACH_PX = 6;
@@ -56,12 +67,24 @@ function partsOf({ series }: Timeline, theme: Theme): Part[] {
   }));
 }
 
-function partLink(place: Place, split: Split, part: Part, pool: boolean): string | undefined {
-  if (part.other || part.name === '(none)' || split === 'mode') return undefined;
+/** A key of eight threads says little about a pool of eighty, so pools merge unless asked apart. */
+const groupOf = (place: Place) => place.get('group') || 'pool';
+
+function partLink(place: Place, split: Split, part: Part): string | undefined {
+  if (part.other || part.name === '(none)') return undefined;
+  if (split === 'mode') {
+    return place.href({ ...NO_ZOOM, [part.name === 'kernel' ? 'match' : 'drop']: KERNEL_FRAME });
+  }
   if (part.process && part.pid) return processLink(place, { process: part.process, pid: part.pid });
-  if (split === 'thread') return place.href({ thread: threadPattern(part.name, pool) });
-  if (split === 'state' || split === 'reason') return place.href({ [split]: part.name });
-  return hostLink(place, { [split]: part.name });
+  if (split === 'thread') {
+    return place.href({ thread: threadPattern(part.name, groupOf(place) === 'pool') });
+  }
+  if (split === 'state' || split === 'reason') {
+    return part.name === 'running' ? viewLink(place, 'cpu') : place.href({ [split]: part.name });
+  }
+  // A kernel thread has no executable, and goes by its name.
+  const filter = split === 'exe' && !part.name.startsWith('/') ? 'comm' : split;
+  return hostLink(place, { [filter]: part.name });
 }
 
 interface ReadoutProps {
@@ -178,8 +201,8 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
     <>
       <Chart timeline={timeline} parts={parts} />
       <div class="key series">
-        {parts.map((part, index) => (
-          <a key={index} href={partLink(place, split, part, place.get('group') === 'pool')}>
+        {parts.map((part) => (
+          <a key={`${part.process} ${part.name}`} href={partLink(place, split, part)}>
             <Swatch color={part.color} />
             <span class="name">{part.name}</span>
             <span class="figure" title="Average over the range">
@@ -187,8 +210,10 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
             </span>
           </a>
         ))}
-        <span class="spacer" />
-        <Gaps answer={timeline} />
+        <span class="quality">
+          <Gaps answer={timeline} />
+          <QualityShares quality={{ ...timeline.quality, samples: 0 }} />
+        </span>
       </div>
     </>
   );
@@ -197,11 +222,12 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
 export function TimelineCard({ kind, splits }: { kind: string; splits: readonly Split[] }) {
   const place = usePlace();
   const split = choose(place.get('by'), splits);
+  const grouping = split === 'thread' && { group: groupOf(place) };
   const query = useScope().query(
-    { kind, by: split, points: POINTS, limit: MAX_SERIES },
+    { kind, by: split, points: POINTS, limit: MAX_SERIES, ...grouping },
     SAMPLE_FILTERS,
   );
-  const controls = (
+  const controls = splits.length > 1 && (
     <Segments
       label="Stack by"
       value={split}

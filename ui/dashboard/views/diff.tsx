@@ -1,5 +1,6 @@
 // The selection against a baseline: another range, or another process.
 
+import { useState } from 'preact/hooks';
 import { formatCount, formatSigned, largest, plural, ratio } from '../../base/numbers';
 import { usePlace, withChanges, type Changes, type Place } from '../../base/place';
 import { rateUnits, spellOut } from '../../base/weights';
@@ -7,10 +8,10 @@ import { NO_ZOOM } from '../../flame/options';
 import { SearchField, Select } from '../../widgets/controls';
 import { numberColumn, Table, type Column } from '../../widgets/table';
 import type { Answers, Change, Process, Range } from '../api/answers';
-import { useApi } from '../api/client';
+import { apiPath, request, useApi } from '../api/client';
 import { Card, Caveats, Empty } from '../card';
 import { history, rangeParameters, SAMPLE_FILTERS, useScope, type Scope } from '../scope';
-import { lifetime, overlap, type Service } from '../service';
+import { everQuery, lifetime, likeliest, overlap, type Service } from '../service';
 import { formatMoment, formatRange } from '../time/clock';
 import { parseTime } from '../time/parse';
 import { RangeField } from '../time/picker';
@@ -75,6 +76,15 @@ function BaselinePicker({ options, chosen, current }: PickerProps) {
   // A baseline in the URL is fixed in time, so the range that it is compared with must be too.
   const compare = (parameters: Changes) =>
     place.update({ ...NO_BASELINE, ...rangeParameters(scope.range), ...parameters });
+  const [problem, setProblem] = useState('');
+  const compareWithPid = async (pid: string) => {
+    setProblem('');
+    if (!pid) return compare({});
+    const path = apiPath('processes', everQuery(scope, { pid }));
+    const run = likeliest((await request<Answers['processes']>(path, {})).processes, scope);
+    if (run) compare(runBaseline(run, scope).parameters);
+    else setProblem(`The store knows no process with PID ${pid}.`);
+  };
   const isChosen = ({ parameters }: Baseline) =>
     Object.keys(NO_BASELINE).every((name) => String(parameters[name]) === String(chosen[name]));
   const index = options.findIndex(isChosen);
@@ -87,7 +97,7 @@ function BaselinePicker({ options, chosen, current }: PickerProps) {
         label="compared with"
         value={String(index)}
         options={[
-          ...(index < 0 ? [['-1', 'A range of your choice'] as const] : []),
+          ...(index < 0 ? [['-1', 'Your own choice'] as const] : []),
           ...options.map(({ label }, position) => [String(position), label] as const),
         ]}
         onChange={(position) => compare(options[Number(position)].parameters)}
@@ -97,14 +107,14 @@ function BaselinePicker({ options, chosen, current }: PickerProps) {
         range={{ from: time('from'), to: time('to') }}
         onRange={(range) => compare({ ...chosen, ...rangeParameters(range, 'base_') })}
       />
+      <span class="muted">PID</span>
       <SearchField
         label="Baseline PID"
-        placeholder="of another PID"
+        placeholder="any other"
         value={String(chosen.base_pid ?? '')}
-        onChange={(base_pid) =>
-          compare({ base_pid, ...(base_pid && rangeParameters(current, 'base_')) })
-        }
+        onChange={(pid) => void compareWithPid(pid).catch((error: Error) => setProblem(error.message))}
       />
+      {problem && <span class="danger" role="alert">{problem}</span>}
     </section>
   );
 }
@@ -172,7 +182,7 @@ function Changes({ answer }: { answer: Answers['diff'] }) {
 function totals(answer: Answers['diff']): string {
   const rate = ({ total, covered_ns }: typeof answer.base) =>
     spellOut(rateUnits(answer, covered_ns || 1), total);
-  return `in self weight; in all, ${rate(answer.base)} became ${rate(answer)}`;
+  return `by self weight; the total went from ${rate(answer.base)} to ${rate(answer)}`;
 }
 
 export function DiffView({ kind, service }: { kind: string; service: Service }) {

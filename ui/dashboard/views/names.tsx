@@ -32,7 +32,7 @@ export function ThreadName({ thread }: { thread: Thread }) {
       <a class="name" title={thread.name} href={thread.process ? href : undefined}>
         {thread.name || '(no name)'}
       </a>
-      <span class="faint">{count > 1 ? plural(count, 'thread') : thread.tid}</span>
+      <span class="faint">{count > 1 ? plural(count, 'thread') : thread.tid || ''}</span>
     </span>
   );
 }

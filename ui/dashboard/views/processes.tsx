@@ -77,7 +77,6 @@ function columnsFor(answer: Answers['processes']): Column<Process>[] {
   const { processes } = answer;
   const top = largest(processes, (row) => largest(row.sparkline ?? [], (cores) => cores));
   const busiest = largest(processes, (row) => row.on_cpu_ns);
-
   const perSecond = (bytes: number) => `${formatBytes(ratio(bytes, seconds))}/s`;
   const cores = (row: Process) => (
     <Meter share={ratio(row.on_cpu_ns, busiest)}>
@@ -123,8 +122,11 @@ function columnsFor(answer: Answers['processes']): Column<Process>[] {
   ];
 }
 
-function matches({ name, pid, exe, unit, container, cgroup }: Process, text: string): boolean {
-  return [name, pid, exe, unit, container, cgroup]
+function matches(
+  { name, pid, parent_name, exe, unit, container, cgroup }: Process,
+  text: string,
+): boolean {
+  return [name, pid, parent_name, exe, unit, container, cgroup]
     .join('\n')
     .toLowerCase()
     .includes(text.toLowerCase());
@@ -143,7 +145,7 @@ export function ProcessesView() {
   const search = (
     <SearchField
       label="Search processes"
-      placeholder="Search by name, PID, unit or path"
+      placeholder="Search by name, PID or unit"
       inputRef={field}
       value={text}
       live

@@ -45,16 +45,21 @@ const POSITION = / \([^()]*\)$| \S+:\d+$/;
 
 function linesOf(focus: string, rows: FunctionRow[]): FunctionRow[] {
   const bare = (name: string) => name.replace(POSITION, '');
-  return rows.filter(({ name }) => /:\d+\)?$/.test(name) && bare(name) === bare(focus));
+  return rows
+    .filter(({ name }) => /:\d+\)?$/.test(name) && bare(name) === bare(focus))
+    .map((row) => ({ ...row, place: /[^/ (]+:\d+(?=\)?$)/.exec(row.name)?.[0] }));
 }
 
 function useTree(route: string, query: URLSearchParams | null, zoom: string) {
+  const pathFor = (zoom: string) =>
+    query && apiPath(route, withChanges(query, { format: 'flat', max_nodes: MAX_NODES, zoom }));
   // A tree that came whole needs no second request when it is zoomed.
-  const pruned = useRef(false);
-  const pruning = { format: 'flat', max_nodes: MAX_NODES, zoom: pruned.current ? zoom : null };
-  const fetched = useFetched<Flat>(query && apiPath(route, withChanges(query, pruning)));
+  const whole = useRef<{ unzoomed: string | null; path: string | null }>();
+  const unzoomed = pathFor('');
+  const path = whole.current?.unzoomed === unzoomed ? whole.current.path : pathFor(zoom);
+  const fetched = useFetched<Flat>(path);
   const data = useMemo(() => fetched.data && withoutGaps(fetched.data), [fetched.data]);
-  if (data) pruned.current = Boolean(data.pruned);
+  if (data && !data.pruned && !fetched.loading) whole.current = { unzoomed, path };
   return { ...fetched, data, tree: useMemo(() => data && treeFromFlat(data), [data]) };
 }
 
@@ -122,8 +127,15 @@ export function StacksCard({ kind, comparison, controls, replay, advice, ...head
   const route = comparison ? 'diff' : 'profile';
   const during = scope.moment && rangeParameters(scope.moment);
   const query = scope.query({ kind, ...during, ...comparison }, [...SAMPLE_FILTERS, ...SHAPES]);
+  // Every fault ends in the same kernel frames, which would take all the self weight.
+  const alsoHidden = kind === 'faults' ? ['kernel'] : [];
+  for (const category of alsoHidden) query.append('exclude', category);
   const fetched = useStacks(route, query);
-  const defaults = comparison ? { ...DEFAULTS, units: 'rate' } : DEFAULTS;
+  const defaults: Defaults = {
+    ...DEFAULTS,
+    hidden: [...DEFAULTS.hidden, ...alsoHidden],
+    units: comparison && 'rate',
+  };
   const options = readOptions(place, defaults);
   const source = {
     route,

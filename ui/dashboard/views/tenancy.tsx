@@ -19,12 +19,14 @@ import { threadColumn } from './names';
 import { collectedSeconds } from './processes';
 import { BRIEF_ROWS, MAX_THREADS } from './scheduler';
 
-/** Light enough for dark text, in either theme. */
-const SERIES = [4, 1, 2, 3, 7, 5].map((index) => `var(--series-${index})`);
+/** Light enough for dark text, and first those that the scheduler profile beside it does not use. */
+const CPU_COLORS = [2, 7, 3, 4, 1, 5].map((index) => `var(--series-${index})`);
+const OWN_COLOR = 'var(--series-4)';
+const OTHERS_COLOR = 'var(--series-1)';
 const MAX_SEGMENTS = 12;
 const POINTS = 60;
 
-const cpuColor = (cpu: number) => SERIES[cpu] ?? `hsl(${(cpu * 137.5) % 360} 48% 68%)`;
+const cpuColor = (cpu: number) => CPU_COLORS[cpu] ?? `hsl(${(cpu * 137.5) % 360} 48% 68%)`;
 
 const loadColor = (share: number) =>
   `color-mix(in srgb, var(--series-0) ${Math.round(Math.min(1, share) * 100)}%, var(--raised))`;
@@ -125,8 +127,8 @@ function occupants(cpu: Cpu): Segment[] {
     { label: rest, color, value: total - sum(tasks, (task) => task.on_cpu_ns) },
   ];
   return [
-    ...named(cpu.threads, cpu.on_cpu_ns, SERIES[0], 'more threads'),
-    ...named(cpu.others, cpu.others_ns, SERIES[1], 'more processes'),
+    ...named(cpu.threads, cpu.on_cpu_ns, OWN_COLOR, 'more threads'),
+    ...named(cpu.others, cpu.others_ns, OTHERS_COLOR, 'more processes'),
   ];
 }
 
@@ -181,8 +183,8 @@ function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
       />
       <Key
         entries={[
-          { label: 'The selected threads', color: SERIES[0] },
-          { label: 'Other processes', color: SERIES[1] },
+          { label: 'The selected threads', color: OWN_COLOR },
+          { label: 'Other processes', color: OTHERS_COLOR },
         ]}
       />
     </>

@@ -1,8 +1,10 @@
 // Why threads wait: off-CPU stacks, the threads that are blocked now, and who wakes them.
 
+import { useState } from 'preact/hooks';
 import { formatDuration, formatPercent, plural, ratio } from '../../base/numbers';
 import { usePlace } from '../../base/place';
 import { Check, Select } from '../../widgets/controls';
+import { More } from '../../widgets/table';
 import type { BlockedThread, Wakeup } from '../api/answers';
 import { useApi } from '../api/client';
 import { Card, Empty } from '../card';
@@ -33,11 +35,12 @@ const STATES = [
 ] as const;
 
 const MAX_BLOCKED = 500;
-const MAX_WAKEUPS = 30;
+const MAX_WAKEUPS = 200;
+const FIRST_WAKEUPS = 6;
 const MAX_STACKS = 12;
 const MAX_NAMES = 4;
 
-export function IdleSwitch() {
+function IdleSwitch() {
   const place = usePlace();
   return (
     <Check
@@ -49,7 +52,8 @@ export function IdleSwitch() {
   );
 }
 
-function WaitFilters() {
+/** `stateless` is for wake-ups, which are not kept by state. */
+export function WaitFilters({ stateless }: { stateless?: boolean }) {
   const place = usePlace();
   return (
     <>
@@ -60,12 +64,14 @@ function WaitFilters() {
         value={place.get('reason')}
         onChange={(reason) => place.update({ reason })}
       />
-      <Select<string>
-        label="State"
-        options={STATES}
-        value={place.get('state')}
-        onChange={(state) => place.update({ state })}
-      />
+      {!stateless && (
+        <Select<string>
+          label="State"
+          options={STATES}
+          value={place.get('state')}
+          onChange={(state) => place.update({ state })}
+        />
+      )}
     </>
   );
 }
@@ -159,12 +165,12 @@ function Pair({ wakeup, whole }: { wakeup: Wakeup; whole: number }) {
       <div role="group" aria-label="Woken by">
         <p class="named">
           <span class="muted">until</span>
-          {waker.interrupt ? (
-            <strong>an interrupt or a timer</strong>
-          ) : (
+          {waker.process ? (
             <ThreadName thread={waker} />
+          ) : (
+            <strong>{waker.interrupt ? 'an interrupt or a timer' : 'an unknown thread'}</strong>
           )}
-          {!waker.interrupt && waker.pid !== blocked.pid && (
+          {waker.process > 0 && waker.pid !== blocked.pid && (
             <span class="muted name">of {waker.process_name}</span>
           )}
           <span class="muted">woke it{waker.stack.length > 0 && ' from'}</span>
@@ -176,12 +182,13 @@ function Pair({ wakeup, whole }: { wakeup: Wakeup; whole: number }) {
 }
 
 export function WakersView() {
+  const [shown, setShown] = useState(FIRST_WAKEUPS);
   const query = useScope().query({ limit: MAX_WAKEUPS }, SAMPLE_FILTERS);
   return (
     <Card
       title="Wakers"
       subtitle="who ended each wait"
-      controls={<WaitFilters />}
+      controls={<WaitFilters stateless />}
       source={{ route: 'wakers', query }}
       fetched={useApi('wakers', query)}
     >
@@ -191,11 +198,12 @@ export function WakersView() {
             A thread that never woke has no waker: the Off-CPU tab shows where it is blocked.
           </Empty>
         ) : (
-          <ul class="waits pairs">
-            {wakers.map((wakeup, index) => (
+          <><ul class="waits pairs">
+            {wakers.slice(0, shown).map((wakeup, index) => (
               <Pair key={index} wakeup={wakeup} whole={total_ns} />
             ))}
           </ul>
+          <More shown={shown} count={wakers.length} onMore={setShown} /></>
         )
       }
     </Card>
