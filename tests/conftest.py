@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     def runs_here(item: pytest.Item) -> bool:
         if item.get_closest_marker("guest_only"):
             return bool(GUEST)
-        return not GUEST or item.get_closest_marker("guest") is not None
+        return not GUEST or item.get_closest_marker("arm64" if GUEST == "arm64" else "guest") is not None
 
     config.hook.pytest_deselected(items=[item for item in items if not runs_here(item)])
     items[:] = filter(runs_here, items)

@@ -69,7 +69,8 @@ guest: all workloads ## run the end-to-end tests that T selects in a guest with 
 	PYTHONPATH=tests $(PYTHON) -B -m vm.guest $(KERNEL) env $(PYTEST) --color=no $(or $(T),tests/e2e)
 
 test-arm64: ## cross-build for arm64, and run the tests marked `arm64` in an emulated guest
-	PYTHONPATH=tests $(PYTHON) -B -m vm.arm64 env $(PYTEST) --color=no $(or $(T),-m arm64 tests/e2e)
+	PYTHONPATH=tests $(PYTHON) -B -m vm.arm64 env $(PYTEST) --color=no -m arm64 \
+		$(if $(findstring tests/,$(T)),,$(shell grep -l mark.arm64 tests/e2e/*.py)) $(T)
 
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*$(T)*.c))
 FUZZERS := $(filter %_fuzz,$(FUZZERS))

@@ -156,5 +156,6 @@ int config_read(const char *path, const struct option_group *groups, void *setti
         return error_set(error, -EFBIG, "%s is larger than a config file's limit of 1 MiB", path);
     if (config_parse(bytes, size, groups, settings, arguments, error))
         return error_set(error, -EINVAL, "%s:%s", path, error->message);
+    arguments->config_text = g_string_chunk_insert_len(arguments->strings, bytes, size);
     return 0;
 }

@@ -10,26 +10,23 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "http/listen.h"
+#include "http/token.h"
 #include "service/service.h"
 
-struct configuration {
-    struct daemon_settings settings;
-    struct arguments arguments;
-};
+typedef struct service_configuration Configuration;
 
-static void configuration_free(struct configuration *configuration)
+static void configuration_free(Configuration *configuration)
 {
     arguments_clear(&configuration->arguments);
     g_free(configuration);
 }
 
-typedef struct configuration Configuration;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Configuration, configuration_free)
 
 /* Returns NULL once it has said what is wrong. */
-static struct configuration *configure(char **argv)
+static Configuration *configure(char **argv)
 {
-    g_autoptr(Configuration) configuration = g_new0(struct configuration, 1);
+    g_autoptr(Configuration) configuration = g_new0(Configuration, 1);
     struct error error;
 
     configuration->arguments = options_parse(&daemon_command.syntax, NULL, g_strv_length(argv),
@@ -85,48 +82,79 @@ static void announce(const struct service *service)
     sd_notifyf(false, "READY=1\nSTATUS=Listening on %s", service->address.url);
 }
 
+/* The old settings would fail on a spoilt token too, so it is found before anything stops. */
+static bool has_tokens(const struct daemon_settings *settings)
+{
+    struct tokens tokens;
+    struct error error;
+
+    if (settings->no_auth || !tokens_load_or_create(settings->token_file, &tokens, &error))
+        return true;
+    log_error("%s", error.message);
+    return false;
+}
+
 /* Runs until it is told to stop, and returns NULL, or to take up a new configuration. */
-static struct configuration *loop(sd_event *event, int *received, char **argv)
+static Configuration *loop(sd_event *event, int *received, const Configuration *current)
 {
     while (sd_event_run(event, UINT64_MAX) >= 0 && (!*received || *received == SIGHUP)) {
         if (!*received)
             continue;
         *received = 0;
 
-        struct configuration *next = configure(argv);
-        if (next)
-            return next;
+        g_autoptr(Configuration) next = configure(current->arguments.argv);
+        if (next && has_tokens(&current->settings))
+            return g_steal_pointer(&next);
         log_warning("not reloaded: the daemon keeps its settings");
     }
     return NULL;
 }
 
-static int run_daemon(void *settings, struct arguments *arguments)
+/* Some settings, such as a port, show only in use that they are bad. The last good ones return. */
+static int run_configurations(Configuration *next, sd_event *event, int *received)
 {
-    __attribute__((cleanup(sd_event_unrefp))) sd_event *event = NULL;
-    struct configuration *next = configure(arguments->argv);
-    int received = 0;
-    int result = next ? open_loop(&event, &received) : 0;
+    g_autoptr(Configuration) last_good = NULL;
+    int result = 0;
 
-    if (!next)
-        return EXIT_USAGE;
-    if (result < 0)
-        log_error("cannot make an event loop: %s", strerror(-result));
-    while (next && result >= 0) {
+    while (next) {
         g_autoptr(Configuration) current = g_steal_pointer(&next);
         struct service service;
         struct error error;
 
-        result = service_start(&service, &current->settings, arguments->argv + 1, event, &error);
+        result = service_start(&service, current, event, &error);
         if (result) {
             log_error("%s", error.message);
+            next = g_steal_pointer(&last_good);
+            if (next)
+                log_warning("not reloaded: the daemon goes back to its earlier settings");
         } else {
             announce(&service);
-            next = loop(event, &received, arguments->argv);
+            next = loop(event, received, current);
             sd_notify(false, next ? "RELOADING=1" : "STOPPING=1");
+            current->has_worked = true;
+            g_clear_pointer(&last_good, configuration_free);
+            last_good = g_steal_pointer(&current);
         }
         service_stop(&service);
     }
+    return result;
+}
+
+static int run_daemon(void *settings, struct arguments *arguments)
+{
+    __attribute__((cleanup(sd_event_unrefp))) sd_event *event = NULL;
+    g_autoptr(Configuration) first = configure(arguments->argv);
+    int received = 0;
+
+    if (!first)
+        return EXIT_USAGE;
+
+    int result = open_loop(&event, &received);
+
+    if (result < 0)
+        log_error("cannot make an event loop: %s", strerror(-result));
+    else
+        result = run_configurations(g_steal_pointer(&first), event, &received);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

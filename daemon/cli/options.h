@@ -51,7 +51,8 @@ struct arguments {
     char **argv;     /* all of them, from the command's name */
     char **operands; /* ends in NULL */
     int operand_count;
-    GHashTable *given; /* the names of the flags that were used */
+    GHashTable *given;       /* the names of the flags that were used */
+    const char *config_text; /* as config_read() found it; NULL without a file */
     GPtrArray *lists;
     GStringChunk *strings;
 };

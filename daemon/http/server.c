@@ -17,6 +17,7 @@
 
 enum {
     MAX_CONNECTIONS = 512,
+    REFUSED_CONNECTIONS = 64, /* so many more are accepted, to be told why they are not served */
     REQUEST_BYTES = 64 << 10, /* for the request line, headers and parsed parameters together */
     THREAD_STACK_BYTES = 1 << 20,
 };
@@ -25,6 +26,7 @@ struct http_server {
     struct MHD_Daemon *daemon;
     struct site site;
     struct deadlines *deadlines;
+    int connections; /* atomic */
     char *db_path;
     char *tls_cert;
     char *tls_key;
@@ -87,9 +89,10 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     g_autoptr(GPtrArray) headers = g_ptr_array_new_with_free_func(g_free);
     struct exchange exchange = {&server->site, connection, socket_of(connection),
                                 method,        path,       .headers = headers};
-    /* A reply at the first call closes the connection, which suits only a body left unread. */
+    /* A reply at the first call closes the connection, which suits only these two refusals. */
     bool refuses_body = has_body(&exchange);
-    if (!*seen && !refuses_body) {
+    bool is_crowded = g_atomic_int_get(&server->connections) > MAX_CONNECTIONS;
+    if (!*seen && !refuses_body && !is_crowded) {
         *seen = server;
         return MHD_YES;
     }
@@ -99,6 +102,9 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     if (refuses_body)
         reply_refusal(&exchange, MHD_HTTP_CONTENT_TOO_LARGE,
                       "no route takes a body; put the parameters in the URL");
+    else if (is_crowded)
+        reply_failure(&exchange, -EBUSY,
+                      &(struct error){"the server has too many connections; try again shortly"});
     else
         routes_answer(&exchange);
     return send_reply(server, &exchange);
@@ -115,6 +121,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
                           enum MHD_ConnectionNotificationCode event)
 {
     struct http_server *server = data;
+    g_atomic_int_add(&server->connections, event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1);
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
         deadlines_set(server->deadlines, socket_of(connection), REQUEST_TIMEOUT_NS);
     else
@@ -151,7 +158,7 @@ static struct MHD_Daemon *start_daemon(struct http_server *server, int listen_fd
 {
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listen_fd},
-        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS + REFUSED_CONNECTIONS},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES},
         {MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES},
         {server->site.tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, server->tls_cert},

@@ -88,6 +88,7 @@ static int run_server(void *settings, struct arguments *arguments)
     signal(SIGHUP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_NAME, "pilotlight-http");
+    ((struct daemon_settings *)settings)->config = SERVER_CONFIG_PATH;
     if (settings_complete(settings, arguments, &error) || serve(settings, &error)) {
         log_error("%s", error.message);
         return EXIT_FAILURE;

@@ -101,26 +101,29 @@ static int open_collector(struct service *service, const struct daemon_settings 
                           &service->collector, error);
 }
 
-static int start_server(struct service *service, char *const *flags, const struct account *account,
-                        sd_event *event, struct error *error)
+static int start_server(struct service *service, const struct service_configuration *configuration,
+                        const struct account *account, sd_event *event, struct error *error)
 {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, service->control_fds) ||
         service_answer_requests(service, event) < 0)
         return error_set(error, error_from_errno(), "cannot make the control socket: %m");
 
     const struct supervisor_options options = {
-        .flags = flags,
+        .flags = configuration->arguments.argv + 1,
+        .config_text = configuration->arguments.config_text ?: "",
         .db_path = service->db_path,
         .account = *account,
         .listen_fd = service->listen_fd,
         .control_fd = service->control_fds[1],
+        .persists = configuration->has_worked,
     };
     return supervisor_start(&options, event, &service->supervisor, error);
 }
 
-int service_start(struct service *service, const struct daemon_settings *settings,
-                  char *const *flags, sd_event *event, struct error *error)
+int service_start(struct service *service, const struct service_configuration *configuration,
+                  sd_event *event, struct error *error)
 {
+    const struct daemon_settings *settings = &configuration->settings;
     struct account account;
 
     *service = (struct service){.listen_fd = -1, .control_fds = {-1, -1}, .db_path = settings->db};
@@ -131,7 +134,7 @@ int service_start(struct service *service, const struct daemon_settings *setting
     result = result ?: open_port(service, settings, error);
     result = result ?: open_symbolizer(service, settings, &account, event, error);
     result = result ?: open_collector(service, settings, event, error);
-    result = result ?: start_server(service, flags, &account, event, error);
+    result = result ?: start_server(service, configuration, &account, event, error);
     if (!result)
         address_publish(&service->address, settings->db, !g_str_has_suffix(settings->listen, ":0"));
     return result;

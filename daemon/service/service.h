@@ -19,10 +19,18 @@ struct service {
     char *login_link;
 };
 
-/* Samples are being taken and served when this returns. `settings`, `flags` and `event` must
- * outlive the service. Call service_stop() whether it succeeds or not. */
-int service_start(struct service *service, const struct daemon_settings *settings,
-                  char *const *flags, sd_event *event, struct error *error);
+struct service_configuration {
+    struct daemon_settings settings;
+    struct arguments arguments;
+    /* The service has run with it. So if the server fails now, as on a certificate that was
+     * replaced by a bad one, collection goes on while the server is tried again. */
+    bool has_worked;
+};
+
+/* Samples are being taken and served when this returns. `configuration` and `event` must outlive
+ * the service. Call service_stop() whether it succeeds or not. */
+int service_start(struct service *service, const struct service_configuration *configuration,
+                  sd_event *event, struct error *error);
 
 /* Writes the open bucket. Call it from outside the loop. */
 void service_stop(struct service *service);

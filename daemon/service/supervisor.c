@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -16,6 +18,7 @@
 enum {
     FD_COUNT = SERVER_FD_END - SERVER_FD_LISTEN,
     RESTART_DELAY_US = 1000000,
+    RETRY_DELAY_US = 10000000, /* after one that could not start */
     STOP_PATIENCE_MS = 5000,
 };
 
@@ -52,6 +55,13 @@ static int open_state_directory(const struct supervisor_options *options)
     if (fd < 0 || fchown(fd, options->account.uid, options->account.gid))
         return -1;
     return g_steal_fd(&fd);
+}
+
+static int open_config(const struct supervisor_options *options)
+{
+    AUTO_FD fd = memfd_create("config", MFD_CLOEXEC);
+
+    return fd < 0 || dprintf(fd, "%s", options->config_text) < 0 ? -1 : g_steal_fd(&fd);
 }
 
 static int spawn_with(struct supervisor *supervisor, const int fds[FD_COUNT], int *output_fd,
@@ -98,7 +108,10 @@ static int spawn(struct supervisor *supervisor, int *output_fd, struct error *er
     AUTO_FD wal = open_store_file(options, "-wal");
     AUTO_FD shm = open_store_file(options, "-shm");
     AUTO_FD state = open_state_directory(options);
-    const int fds[FD_COUNT] = {options->listen_fd, options->control_fd, db, wal, shm, state};
+    AUTO_FD config = open_config(options);
+    const int fds[FD_COUNT] = {
+        options->listen_fd, options->control_fd, db, wal, shm, state, config,
+    };
     int result = spawn_with(supervisor, fds, output_fd, error);
 
     if (result)
@@ -123,7 +136,7 @@ static int on_restart_due(sd_event_source *source, uint64_t now_us, void *data)
     supervisor->restarts++;
     if (spawn(supervisor, &output_fd, &error) && !supervisor->pid) {
         log_error("%s", error.message);
-        sd_event_source_set_time_relative(source, UINT64_C(10) * RESTART_DELAY_US);
+        sd_event_source_set_time_relative(source, RETRY_DELAY_US);
         sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
     }
     return 0;
@@ -141,7 +154,8 @@ static int on_exit_of_server(sd_event_source *source, const siginfo_t *info, voi
     supervisor->pid = 0;
     supervisor->watch = sd_event_source_unref(supervisor->watch);
     return sd_event_add_time_relative(supervisor->event, &supervisor->watch, CLOCK_MONOTONIC,
-                                      RESTART_DELAY_US, 0, on_restart_due, supervisor);
+                                      exited && info->si_status ? RETRY_DELAY_US : RESTART_DELAY_US,
+                                      0, on_restart_due, supervisor);
 }
 
 int supervisor_start(const struct supervisor_options *options, sd_event *event,
@@ -155,7 +169,7 @@ int supervisor_start(const struct supervisor_options *options, sd_event *event,
     supervisor->event = event;
 
     int result = spawn(supervisor, &output_fd, error);
-    if (!result && TEMP_FAILURE_RETRY(read(output_fd, &ready, 1)) != 1)
+    if (!result && TEMP_FAILURE_RETRY(read(output_fd, &ready, 1)) != 1 && !options->persists)
         result = error_set(error, -ECHILD, "the server did not start");
     if (result)
         supervisor_stop(supervisor);

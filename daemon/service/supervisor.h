@@ -1,6 +1,7 @@
 /* Starts the server's process, and starts it again whenever it dies. SIGCHLD must be blocked. */
 #pragma once
 
+#include <stdbool.h>
 #include <systemd/sd-event.h>
 
 #include "base/account.h"
@@ -10,10 +11,12 @@ struct supervisor;
 /* Everything is borrowed for the supervisor's life. */
 struct supervisor_options {
     char *const *flags; /* the daemon's; ends in NULL */
+    const char *config_text;
     const char *db_path;
     struct account account;
     int listen_fd;
     int control_fd; /* the server's end */
+    bool persists;  /* if the first server does not start, that is no failure: another follows */
 };
 
 /* Returns once the server answers requests. */

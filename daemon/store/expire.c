@@ -13,9 +13,10 @@ static const double tier_reach[SLICE_TIERS] = {1, 1.25, 60};
 
 static bool load_oldest(struct sql *sql, enum slice_tier tier, struct slice *slice)
 {
-    return slice_load(sql, slice,
-                      "SELECT * FROM slices WHERE tier = ? AND sealed ORDER BY id LIMIT 1",
-                      SQL_VALUES(tier));
+    return slice_load(
+        sql, slice,
+        "SELECT * FROM slices WHERE tier = ? AND sealed AND +parent >= 0 ORDER BY id LIMIT 1",
+        SQL_VALUES(tier));
 }
 
 static int64_t clock_now(const struct store_writer *writer)
@@ -61,8 +62,9 @@ bool expire_hidden(struct store_writer *writer)
     struct slice slice;
     int deleted = 0;
 
-    if (!slice_load(sql, &slice, "SELECT * FROM slices WHERE parent = ? LIMIT 1",
-                    SQL_VALUES(SLICE_HIDDEN)))
+    if (!slice_load(
+            sql, &slice, "SELECT * FROM slices WHERE parent = ? AND id != ? LIMIT 1",
+            SQL_VALUES(SLICE_HIDDEN, writer->rollup ? rollup_slice(writer->rollup)->id : 0)))
         return false;
     store_file_begin(&writer->file);
     sql_run(sql, "DELETE FROM packs WHERE slice = ?", SQL_VALUES(slice.id));
@@ -89,13 +91,15 @@ bool expire_by_age(struct store_writer *writer)
     return false;
 }
 
-static bool choose_victim(struct store_writer *writer, struct slice *victim)
+/* Spares the slices below the tier `lowest_root` that are not rolled up yet. */
+static bool choose_victim(struct store_writer *writer, int lowest_root, struct slice *victim)
 {
     int64_t highest = -1;
     struct slice slice;
 
     for (int tier = SLICE_BUCKET; tier < SLICE_TIERS; tier++) {
-        if (!load_oldest(&writer->file.sql, tier, &slice))
+        if (!load_oldest(&writer->file.sql, tier, &slice) ||
+            (slice.parent == SLICE_ROOT && tier < lowest_root))
             continue;
         int64_t score = (clock_now(writer) - slice.clock_ns) / tier_reach[tier];
 
@@ -111,12 +115,32 @@ bool expire_by_size(struct store_writer *writer)
 {
     struct slice victim;
 
-    if (!store_file_is_crowded(&writer->file) || !choose_victim(writer, &victim))
+    if (!store_file_is_crowded(&writer->file) || !choose_victim(writer, SLICE_BUCKET, &victim))
         return false;
     /* Its totals go to the next tier first, if there is room for that. */
     if (victim.parent != SLICE_ROOT || victim.tier == SLICE_HOUR ||
         store_file_is_full(&writer->file) || !rollup_begin(writer, victim.tier + 1, true))
         hide(writer, victim);
+    return true;
+}
+
+/* A roll-up must not take the room that samples need. One that cannot fit costs its oldest child.
+ */
+bool expire_beside_rollup(struct store_writer *writer)
+{
+    struct slice victim;
+
+    if (!store_file_is_cramped(&writer->file))
+        return false;
+    if (expire_hidden(writer))
+        return true;
+    if (choose_victim(writer, rollup_slice(writer->rollup)->tier, &victim)) {
+        hide(writer, victim);
+        return true;
+    }
+    if (load_oldest(&writer->file.sql, rollup_slice(writer->rollup)->tier - 1, &victim))
+        hide(writer, victim);
+    g_clear_pointer(&writer->rollup, rollup_free);
     return true;
 }
 

@@ -27,6 +27,8 @@ enum {
     HEADER_BYTES = 100,
 };
 
+#define SET_ASIDE_INFIX ".corrupt-"
+
 static const char *const suffixes[] = {"-wal", "-shm", "-journal", ""};
 
 static int lock(struct store_file *file, struct error *error)
@@ -98,9 +100,24 @@ static int connect_to(struct store_file *file, struct error *error)
     return 0;
 }
 
+static GPtrArray *find_set_aside(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *base = g_path_get_basename(path);
+    g_autofree char *prefix = g_strconcat(base, SET_ASIDE_INFIX, NULL);
+    g_autoptr(GDir) directory = g_dir_open(parent, 0, NULL);
+    GPtrArray *found = g_ptr_array_new_with_free_func(g_free);
+
+    for (const char *name; directory && (name = g_dir_read_name(directory));)
+        if (g_str_has_prefix(name, prefix))
+            g_ptr_array_add(found, g_build_filename(parent, name, NULL));
+    return found;
+}
+
 int store_file_open(struct store_file *file, const char *path, const char *vfs, struct error *error)
 {
-    *file = (struct store_file){.path = g_strdup(path), .lock_fd = -1};
+    *file = (struct store_file){
+        .path = g_strdup(path), .lock_fd = -1, .set_aside = find_set_aside(path)};
     int result = lock(file, error);
 
     if (result == 0)
@@ -119,6 +136,7 @@ void store_file_close(struct store_file *file)
     wal_cap_unregister(&file->wal);
     /* Last, since closing any descriptor of a file drops SQLite's locks on it. */
     fd_close(&file->lock_fd);
+    g_clear_pointer(&file->set_aside, g_ptr_array_unref);
     g_clear_pointer(&file->path, g_free);
 }
 
@@ -128,7 +146,7 @@ int store_file_set_aside(struct store_file *file, char **moved, struct error *er
 
     for (unsigned number = 1; !target || g_file_test(target, G_FILE_TEST_EXISTS); number++) {
         g_free(target);
-        target = g_strdup_printf("%s.corrupt-%u", file->path, number);
+        target = g_strdup_printf("%s" SET_ASIDE_INFIX "%u", file->path, number);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
         g_autofree char *from = g_strconcat(file->path, suffixes[i], NULL);
@@ -164,11 +182,23 @@ uint64_t store_file_wal_size(const char *path)
     return size_of(path, "-wal");
 }
 
+uint64_t store_file_set_aside_size(const struct store_file *file)
+{
+    uint64_t size = 0;
+
+    for (guint i = 0; i < file->set_aside->len; i++)
+        size += size_of(file->set_aside->pdata[i], "");
+    return size;
+}
+
 static uint64_t allowed_bytes(const struct store_file *file, uint64_t max_bytes,
                               uint64_t min_free_bytes)
 {
     struct statvfs disk;
 
+    if (max_bytes)
+        max_bytes =
+            MAX(max_bytes - MIN(max_bytes, store_file_set_aside_size(file)), STORE_MIN_BYTES);
     if (!min_free_bytes || fstatvfs(file->lock_fd, &disk) < 0 || !disk.f_blocks)
         return max_bytes;
     uint64_t room = store_file_size(file->path) + disk.f_bavail * disk.f_frsize;
@@ -219,6 +249,11 @@ static bool has_under(struct store_file *file, unsigned quarters_of_margin)
 bool store_file_is_crowded(struct store_file *file)
 {
     return has_under(file, 4);
+}
+
+bool store_file_is_cramped(struct store_file *file)
+{
+    return has_under(file, 2);
 }
 
 bool store_file_is_full(struct store_file *file)

@@ -10,6 +10,7 @@ struct store_file {
     struct wal_cap wal;
     char *path;
     int lock_fd;
+    GPtrArray *set_aside;    /* the paths of the files of corrupt stores */
     uint64_t limit_bytes;    /* of all files; 0 for none */
     uint64_t database_bytes; /* the part of that for the database itself */
     size_t batch_rows;       /* a transaction of so many scattered rows fits in the WAL */
@@ -29,14 +30,20 @@ int store_file_set_aside(struct store_file *file, char **moved, struct error *er
 uint64_t store_file_size(const char *path);
 uint64_t store_file_wal_size(const char *path);
 
-/* Works out the limits from the disk's free space now. Either argument may be 0 for none. */
+/* The size of the corrupt stores that still lie beside it. */
+uint64_t store_file_set_aside_size(const struct store_file *file);
+
+/* Works out the limits from the disk's free space and the corrupt stores as they are now. Either
+ * argument may be 0 for none. */
 void store_file_limit(struct store_file *file, uint64_t max_bytes, uint64_t min_free_bytes);
 
 /* Limits the database alone. SQLite takes no limit below its present size. */
 void store_file_limit_database(struct store_file *file, uint64_t bytes);
 
-/* Whether it is time to make room, and whether little else can be done until that is. */
+/* Whether it is time to make room, whether that cannot wait for a roll-up to end, and whether
+ * little else can be done until there is room. */
 bool store_file_is_crowded(struct store_file *file);
+bool store_file_is_cramped(struct store_file *file);
 bool store_file_is_full(struct store_file *file);
 
 /* Gives back a few unused pages if that is due. Returns whether it was. */

@@ -20,6 +20,8 @@ static bool write_ahead(struct store_writer *writer)
 
 static bool step(struct store_writer *writer)
 {
+    if (writer->rollup && expire_beside_rollup(writer))
+        return true;
     if (writer->rollup)
         rollup_step(writer);
     else if (writer->sweep)

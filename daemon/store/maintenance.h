@@ -10,10 +10,14 @@ bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
 void rollup_step(struct store_writer *writer);
 void rollup_free(struct rollup *rollup);
 
+/* The slice that is being made. */
+const struct slice *rollup_slice(const struct rollup *rollup);
+
 /* Each of these returns whether it had anything to do. */
 bool expire_hidden(struct store_writer *writer);
 bool expire_by_age(struct store_writer *writer);
 bool expire_by_size(struct store_writer *writer);
+bool expire_beside_rollup(struct store_writer *writer);
 bool expire_waits_and_events(struct store_writer *writer);
 
 /* Begins to remove the dictionary entries that nothing uses, if enough history has expired. */

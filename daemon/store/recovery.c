@@ -33,6 +33,17 @@ static void close_last_run(struct store_writer *writer, const struct slice *last
                 SQL_VALUES(last->to_ns), NULL);
 }
 
+static void warn_of_set_aside(const struct store_writer *writer)
+{
+    uint64_t bytes = store_file_set_aside_size(&writer->file);
+    g_autofree char *size = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
+
+    if (bytes && writer->options.max_bytes)
+        log_warning("corrupt stores take %s of --max-size, so less history is kept: move or delete "
+                    "%s.corrupt-*",
+                    size, writer->options.path);
+}
+
 static int attach(struct store_writer *writer, struct error *error)
 {
     struct sql *sql = &writer->file.sql;
@@ -43,6 +54,7 @@ static int attach(struct store_writer *writer, struct error *error)
     if (result < 0)
         return result;
     store_file_limit(&writer->file, writer->options.max_bytes, writer->options.min_free_bytes);
+    warn_of_set_aside(writer);
     dictionary_clear(&writer->dictionary);
     dictionary_init(&writer->dictionary, sql, writer->journal);
     slice_load(sql, &last, "SELECT * FROM slices WHERE parent = 0 ORDER BY clock_ns DESC LIMIT 1",

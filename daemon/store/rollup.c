@@ -10,6 +10,9 @@ enum {
     RETENTION_SLICES = 10, /* at least so many of the top tier fit in the retention */
     MIN_ROW_UNIT = 50,
     WRITE_STEP_ROWS = 2048,
+    /* An hour takes in one new process for so much of the size limit, and no more than this. */
+    BYTES_PER_NEW_PROCESS = 8 << 10,
+    MAX_NEW_PROCESSES = 20000,
 };
 
 /* For each unit of a series' `row_allowance`, a slice gets one row for so much of the size limit.
@@ -37,6 +40,16 @@ void rollup_free(struct rollup *rollup)
     g_free(rollup);
 }
 
+const struct slice *rollup_slice(const struct rollup *rollup)
+{
+    return &rollup->slice;
+}
+
+static uint64_t size_limit(const struct store_writer *writer)
+{
+    return writer->file.limit_bytes ? writer->file.limit_bytes : DEFAULT_LIMIT_BYTES;
+}
+
 /* The coarsest tier that is made. A slice expires as a whole, so it must be short beside the
  * retention. */
 static enum slice_tier rollup_top_tier(const struct store_writer *writer)
@@ -57,6 +70,25 @@ static bool may_grow(struct store_writer *writer, const struct slice *last, int6
     return last->to_ns < end_ns &&
            (last->run == writer->buckets.run ||
             (held && ((const struct bucket *)held->data)->slice.run == last->run));
+}
+
+static int64_t newest_process(struct sql *sql, const struct slice *minute)
+{
+    return sql_run(sql, "SELECT max(process) FROM counter_rows WHERE slice = ?",
+                   SQL_VALUES(minute->id));
+}
+
+/* Processes never fold, so an hour in which many start is cut into parts. That bounds the memory
+ * and the room that one roll-up takes. Returns how many of the minutes make the first part. */
+static guint cut_at_churn(struct store_writer *writer, const struct slice *minutes, guint count)
+{
+    struct sql *sql = &writer->file.sql;
+    int64_t most = newest_process(sql, &minutes[0]) +
+                   MIN(size_limit(writer) / BYTES_PER_NEW_PROCESS, MAX_NEW_PROCESSES);
+
+    while (count > 1 && newest_process(sql, &minutes[count - 1]) > most)
+        count--;
+    return count;
 }
 
 static GArray *find_children(struct store_writer *writer, enum slice_tier tier, bool early)
@@ -80,6 +112,8 @@ static GArray *find_children(struct store_writer *writer, enum slice_tier tier, 
 
     while (count < children->len && slices[count].from_ns == slices[count - 1].to_ns)
         count++;
+    if (tier == SLICE_HOUR)
+        count = cut_at_churn(writer, slices, count);
     if (sql->failure ||
         (!early && count == children->len && may_grow(writer, &slices[count - 1], end_ns)))
         return NULL;
@@ -123,10 +157,8 @@ static void add_row(void *context, struct row *row)
 
 static size_t max_rows(const struct store_writer *writer, const struct rollup *rollup)
 {
-    uint64_t limit = writer->file.limit_bytes ? writer->file.limit_bytes : DEFAULT_LIMIT_BYTES;
-
     return series_table[rollup->series].row_allowance *
-           MAX(limit / bytes_per_row_unit[rollup->slice.tier], MIN_ROW_UNIT);
+           MAX(size_limit(writer) / bytes_per_row_unit[rollup->slice.tier], MIN_ROW_UNIT);
 }
 
 static void start_writing(struct rollup *rollup)

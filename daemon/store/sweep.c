@@ -2,6 +2,8 @@
  *
  * It marks what is in memory, then what each slice and wait refers to, and then deletes the rest
  * in steps. Meanwhile the dictionary, whose caches start empty, marks all that it hands out. */
+#include <stdlib.h>
+
 #include "store/maintenance.h"
 #include "store/scan.h"
 
@@ -9,6 +11,10 @@ enum {
     STEP_ROWS = 4096,
     /* A sweep is due when the history that expired is this part of the detail that is kept. */
     DUE_PARTS = 4,
+    /* A sweep reads the whole store, so the next waits until time or new entries have paid for it.
+     */
+    NS_PER_ROW = 400000,
+    ROWS_PER_ENTRY = 16,
 };
 
 struct sweep {
@@ -20,6 +26,7 @@ struct sweep {
     size_t table;  /* in `tables` */
     int64_t below; /* what is left of that */
     struct marks *marks;
+    int64_t rows; /* read so far */
 };
 
 /* In this order, each from its highest ID down: whatever stays marks what it refers to. */
@@ -54,6 +61,24 @@ static bool is_due(struct sql *sql)
                        SQL_NO_VALUES);
 }
 
+static uint64_t entries_given(const struct store_writer *writer)
+{
+    uint64_t entries = 0;
+
+    for (int table = 0; table < TABLE_COUNT; table++)
+        entries += writer->dictionary.last_ids[table];
+    return entries;
+}
+
+static bool is_affordable(struct store_writer *writer)
+{
+    const struct sweep_debt *debt = &writer->sweep_debt;
+
+    return llabs(writer->latest_ns - debt->ended_ns) / NS_PER_ROW >= debt->rows ||
+           entries_given(writer) - debt->entries >= (uint64_t)debt->rows / ROWS_PER_ENTRY ||
+           store_file_is_full(&writer->file);
+}
+
 void sweep_start(struct store_writer *writer)
 {
     struct marks *marks = marks_new(writer->dictionary.last_ids);
@@ -69,7 +94,7 @@ void sweep_start(struct store_writer *writer)
 
 bool sweep_begin(struct store_writer *writer)
 {
-    if (!is_due(&writer->file.sql))
+    if (!is_due(&writer->file.sql) || !is_affordable(writer))
         return false;
     if (writer->journal->len)
         journal_write_some(writer->journal, &writer->file);
@@ -86,8 +111,9 @@ void sweep_cancel(struct store_writer *writer)
 
 static void mark_row(void *context, struct row *row)
 {
-    const struct sweep *sweep = context;
+    struct sweep *sweep = context;
 
+    sweep->rows++;
     marks_set_row(sweep->marks, &series_table[sweep->series], row);
 }
 
@@ -139,6 +165,7 @@ static void delete_unmarked(struct store_file *file, struct sweep *sweep)
     int64_t started_at = sweep->below;
 
     while (unused->len < MIN(file->batch_rows, STEP_ROWS / 4) && sql_next(sql, rows)) {
+        sweep->rows++;
         sweep->below = sqlite3_column_int64(rows, 0);
         if (!marks_has(sweep->marks, table->table, sweep->below)) {
             g_array_append_val(unused, sweep->below);
@@ -171,6 +198,8 @@ void sweep_step(struct store_writer *writer)
         mark_waits(&writer->file.sql, sweep);
     else
         delete_unmarked(&writer->file, sweep);
-    if (sweep->table == G_N_ELEMENTS(tables))
-        sweep_cancel(writer);
+    if (sweep->table < G_N_ELEMENTS(tables))
+        return;
+    writer->sweep_debt = (struct sweep_debt){sweep->rows, writer->latest_ns, entries_given(writer)};
+    sweep_cancel(writer);
 }

@@ -17,6 +17,11 @@ struct store_writer {
     struct buckets buckets;
     struct rollup *rollup; /* these two are NULL unless under way */
     struct sweep *sweep;
+    struct sweep_debt {
+        int64_t rows; /* that the last sweep read */
+        int64_t ended_ns;
+        uint64_t entries; /* that the dictionaries had been given by then */
+    } sweep_debt;
     char *set_aside;   /* where a corrupt store went, until there is a new one */
     bool has_expired;  /* slices, since waits and events last were */
     bool started;      /* by the caller; the buckets have no run while records are dropped */

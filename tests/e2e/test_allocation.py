@@ -113,6 +113,7 @@ def test_no_probe_or_semaphore_stays_behind(sandbox: Sandbox, ending: str) -> No
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_both_kinds_of_probe_work_on_this_kernel(sandbox: Sandbox) -> None:
     # Reading the C library's debug file would take a guest longer than stacks wait for their names.
     daemon = Daemon(sandbox, "--hz", 49, "--alloc-budget", 100, "--debug-dir", sandbox.directory)

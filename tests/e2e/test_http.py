@@ -9,7 +9,7 @@ import subprocess
 import time
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -132,6 +132,15 @@ def test_oversized_requests_and_costly_patterns_are_refused(sandbox: Sandbox, da
     for route in ("profile", "timeline", "functions"):
         answer = daemon.request(f"/api/v1/{route}", match="(.*.*.*.*.*.*.*.*)*(?!)")
         assert answer.status == 400 and b"work" in answer.body, answer
+
+
+def test_a_client_past_the_limit_on_connections_is_told_so(daemon: Daemon) -> None:
+    with ExitStack() as idle:
+        for _ in range(512):
+            idle.enter_context(connect(daemon))
+        answer = daemon.request("/api/v1/status")
+        assert answer.status == 503 and b"connections" in answer.body and answer.headers["Retry-After"]
+    wait_for(lambda: daemon.request("/api/v1/status").status == 200, "room for a connection")
 
 
 def test_slow_and_greedy_clients_cost_no_sample_and_are_hung_up_on(sandbox: Sandbox, daemon: Daemon) -> None:

@@ -80,6 +80,7 @@ def test_every_tier_has_the_same_shares(sandbox: Sandbox, daemon: Daemon, versio
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_a_jvm_in_a_container_that_was_running_before_the_daemon(sandbox: Sandbox) -> None:
     start_java(sandbox, 17, "-XX:TieredStopAtLevel=1", "Split", prefix=container(4242))
     daemon = Daemon(sandbox, "--hz", HZ)

@@ -109,6 +109,7 @@ def test_a_build_that_hides_its_layout_falls_back_to_its_perf_map(sandbox: Sandb
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_javascript_is_named_on_and_off_the_cpu_in_a_container(sandbox: Sandbox) -> None:
     for shape in ("split", "blocked"):
         sandbox.spawn_ready("unshare", "-pmf", "--mount-proc", node("own"), SCRIPT, shape)

@@ -1,13 +1,16 @@
 """`make install`, the unit's hardening, and the Debian package."""
 
+import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.daemon import pilotlight
-from harness.paths import BUILD, ROOT
+from harness.daemon import Daemon, pilotlight
+from harness.paths import BUILD, ROOT, workload
+from harness.sandbox import Sandbox
 
 
 def output(*command: object) -> str:
@@ -56,3 +59,19 @@ def test_systemd_rates_the_units_exposure_at_four_or_lower(installed: Path) -> N
 def test_the_package_is_lintian_clean() -> None:
     output("make", "deb")
     assert output("lintian", "--allow-root", "--fail-on", "error,warning", *BUILD.glob("pilotlight_*.deb")) == ""
+
+
+@pytest.mark.full
+def test_a_clone_builds_and_its_installed_binary_needs_no_checkout(sandbox: Sandbox) -> None:
+    clone, prefix = sandbox.directory / "clone", sandbox.directory / "installed"
+    output("git", "clone", "-q", ROOT, clone)
+    output("make", "-s", "-C", clone, f"-j{os.cpu_count()}", "install", f"DESTDIR={prefix}")
+    shutil.rmtree(clone)
+    # The harness names the binary that it built; this puts the installed one in its place.
+    instead = ("sh", "-c", 'shift; exec "$0" "$@"', prefix / "usr/local/bin/pilotlight")
+    daemon = Daemon(sandbox, prefix=instead)
+    assert Path(f"/proc/{daemon.process.pid}/exe").resolve().is_relative_to(prefix)
+    sandbox.spawn(workload("spinner_a"))
+    daemon.wait_for_weight(10, "main;.*spin_in_a")
+    assert len(daemon.request("/app.js").body) > 10_000
+    assert "spin_in_a" in daemon.text("profile", format="html")

@@ -103,6 +103,7 @@ def test_an_unknown_version_keeps_its_native_frames_and_says_so(sandbox: Sandbox
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_python_is_named_on_and_off_the_cpu(sandbox: Sandbox) -> None:
     sandbox.spawn_ready(DEBIAN, SCRIPT, "split")
     sandbox.spawn_ready(DEBIAN, SCRIPT, "sleeper")

@@ -25,6 +25,7 @@ def test_cpu_is_split_as_it_was_spent(sandbox: Sandbox, daemon: Daemon) -> None:
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:
     rounds, slack = (200, 20) if GUEST else (1000, 3)
     reports = run_crew(sandbox, daemon, "scheduling", "mixed", rounds)

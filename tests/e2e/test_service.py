@@ -140,3 +140,47 @@ def test_sighup_applies_a_good_config_and_survives_a_bad_one(sandbox: Sandbox) -
     wait_for(lambda: daemon.log().count("listening on") == 2)
     daemon.url = pilotlight("url", "--db", daemon.db).stdout.partition("/login")[0]
     assert daemon.json("status")["collector"]["hz"] == 199
+
+
+def reload(daemon: Daemon) -> None:
+    starts = daemon.log().count("listening on")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: daemon.log().count("listening on") > starts or daemon.process.poll(), "the reload")
+    assert daemon.process.poll() is None
+    daemon.url = pilotlight("url", "--db", daemon.db).stdout.partition("/login")[0]
+
+
+def test_settings_that_fail_in_use_give_way_to_the_last_good_ones(sandbox: Sandbox) -> None:
+    config = sandbox.directory / "conf"
+    config.write_text("hz = 49\nallow-host = proxy.example\n")
+    daemon = Daemon(sandbox, "--config", config)
+    config.write_text("hz = 199\ntls-cert = /no/such.pem\ntls-key = /no/such.pem\n")
+    reload(daemon)
+    assert "/no/such.pem" in daemon.log() and "not reloaded" in daemon.log()
+    assert daemon.json("status")["collector"]["hz"] == 49
+
+    config.write_text("nonsense\n")
+    first = server_of(daemon)
+    os.kill(first, signal.SIGKILL)
+    wait_for(lambda: server_of(daemon) not in (0, first), "a new server")
+    assert daemon.request("/healthz", headers={"Host": "proxy.example"}).status == 200
+
+
+@pytest.mark.full
+def test_collection_outlasts_a_reload_with_spoilt_secrets(sandbox: Sandbox) -> None:
+    headers = sandbox.directory / "headers"
+    headers.write_text("Authorization: Bearer secret\n")
+    closed = sandbox.enter_context(socket.socket())
+    closed.bind(("127.0.0.1", 0))
+    daemon = Daemon(sandbox, "--otlp", f"http://127.0.0.1:{closed.getsockname()[1]}", "--otlp-headers", headers)
+    daemon.token_path.write_text("short")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "not reloaded" in daemon.log())
+    assert daemon.request("/api/v1/status").status == 200
+
+    daemon.token_path.write_text(daemon.token)
+    away = headers.rename(sandbox.directory / "away")
+    reload(daemon)
+    sandbox.run("sh", "-c", "i=0; while [ $((i+=1)) -lt 300000 ]; do :; done")
+    away.rename(headers)
+    assert daemon.folded().weight("^sh;") > 0

@@ -1,7 +1,9 @@
 """The store under a real daemon: a disk that fills, corruption, a private directory and the sqlite3 shell."""
 
 import errno
+import math
 import os
+import random
 import sqlite3
 import subprocess
 import time
@@ -61,6 +63,28 @@ def test_the_server_follows_a_store_that_was_set_aside(sandbox: Sandbox) -> None
     daemon.wait_for_weight(10, "spin_in_a", from_=f"{time.time():.3f}")
     assert os.path.getsize(f"{daemon.db}.corrupt-1") > 0
     assert store_status(daemon)["corrupt_stores"] == 1
+
+
+@pytest.mark.full
+def test_a_killed_daemon_loses_nothing_before_its_watermark(sandbox: Sandbox) -> None:
+    """The store's unit tests kill it 200 times, at chosen writes. These kills hit the whole daemon."""
+    sandbox.spawn("sh", "-c", 'while :; do "$0" 20; sleep 0.05; done', workload("spinner_a"))
+    delays = random.Random(1)
+    sealed: dict[tuple[int, int], float] = {}
+    for _ in range(12):
+        daemon = Daemon(sandbox)
+        start = math.ceil(time.time())
+        wait_for(lambda: time.time() > start + 3)
+        asked = time.time()
+        watermark = round(store_status(daemon)["watermark"])
+        assert asked - watermark <= 2, "two buckets"
+        sealed[start, watermark] = daemon.folded(from_=start, to=watermark).total
+        time.sleep(delays.random())
+        daemon.process.kill()
+        daemon.process.wait()
+    daemon = Daemon(sandbox)
+    assert {span: daemon.folded(from_=span[0], to=span[1]).total for span in sealed} == sealed
+    assert all(sealed.values()) and store_status(daemon)["corrupt_stores"] == 0
 
 
 def test_the_queries_in_the_manual_work_in_the_shell(sandbox: Sandbox, daemon: Daemon) -> None:

@@ -159,6 +159,7 @@ def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopbac
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_the_reader_is_confined_names_the_kernel_and_is_replaced(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.spawn("dd", "if=/dev/zero", "of=/dev/null", "bs=64k")
     daemon.wait_for_weight(20, r";ksys_read_\[k\];")

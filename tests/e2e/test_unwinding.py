@@ -25,7 +25,7 @@ SHAPES = [
     (["deep", "600"], ";leaf", ROOT + r"(descend;){600}leaf"),
     (["signal", "0"], ";leaf", ROOT + r"interrupted;[^;]+;handler;leaf"),
     (["vdso"], r"clock_gettime;[^;]*(clock_gettime|vdso)", ROOT + r"read_clock;[^;]*clock_gettime;"),
-    (["kernel"], r"getppid_\[k\]", ROOT + r"enter_kernel;syscall;[^;]+_\[k\];"),
+    (["kernel"], r"(getppid|__task_pid_nr_ns)_\[k\]", ROOT + r"enter_kernel;syscall;[^;]+_\[k\];"),
     (["plt"], r"@plt", ROOT + r"call_library;strlen@plt"),
     (["realigned", "100"], ";leaf", ROOT + r"realigned;leaf"),
     (["jit"], ";leaf", ROOT + r"call_generated;\[anonymous\][^;]*;leaf"),
@@ -45,6 +45,7 @@ def user_stacks(profile: Folded, mark: str) -> set[str]:
 
 
 @pytest.mark.parametrize("mode", [pytest.param("kernel", marks=pytest.mark.guest), "copy"])
+@pytest.mark.arm64
 def test_known_shapes_are_whole(sandbox: Sandbox, mode: str) -> None:
     daemon = Daemon(sandbox, "--hz", HZ, "--unwind", mode, "--disable", "offcpu")
     for arguments, mark, whole in SHAPES:
@@ -73,6 +74,7 @@ def test_a_copy_and_bpf_find_the_same_stacks(sandbox: Sandbox) -> None:
         assert in_bpf.share(function) == pytest.approx(from_copy.share(function), abs=0.05)
 
 
+@pytest.mark.arm64
 def test_leaves_past_the_limit_are_kept_under_one_root(sandbox: Sandbox, daemon: Daemon) -> None:
     """Until BPF knows the process, copies this large may crowd the ring and be cut short."""
     sandbox.spawn(workload("shapes"), "deep", 5000)
@@ -83,6 +85,7 @@ def test_leaves_past_the_limit_are_kept_under_one_root(sandbox: Sandbox, daemon:
     assert daemon.text("profile", format="json").count('"descend"') >= MAX_FRAMES - 1
 
 
+@pytest.mark.arm64
 def test_a_handler_on_its_own_stack_leads_back_or_says_that_it_cannot(sandbox: Sandbox, daemon: Daemon) -> None:
     """A copy holds only the handler's stack, so the samples before BPF knows the process stop there."""
     process = sandbox.spawn(workload("shapes"), "signal", 1)
@@ -91,6 +94,7 @@ def test_a_handler_on_its_own_stack_leads_back_or_says_that_it_cannot(sandbox: S
     assert profile.share(whole + r"|^shapes;\[incomplete\];(interrupted;)?[^;]+;handler;leaf", of=";leaf") == 1
 
 
+@pytest.mark.arm64
 def test_a_perf_map_names_anonymous_code(sandbox: Sandbox, daemon: Daemon) -> None:
     process = sandbox.spawn(workload("shapes"), "jit", 7)
     sandbox.callback(Path(f"/tmp/perf-{process.pid}.map").unlink, missing_ok=True)
@@ -120,6 +124,7 @@ def test_code_without_rows_is_walked_by_its_frame_pointers(sandbox: Sandbox, dae
     assert profile.share(r";_start;[^;]+;[^;]+;main;(descend;){20}leaf", of=";leaf") > 0.99
 
 
+@pytest.mark.arm64
 def test_a_blocked_thread_is_unwound_without_ever_running(sandbox: Sandbox) -> None:
     process = sandbox.spawn("/usr/bin/sleep", 1000)
     wait_for(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text(), "the sleep")

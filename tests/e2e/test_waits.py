@@ -60,6 +60,7 @@ def test_every_stall_of_a_busy_thread_is_kept(sandbox: Sandbox) -> None:
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_threads_that_blocked_before_the_start_show_stacks_and_reasons(sandbox: Sandbox) -> None:
     deadlocked = start_ready(sandbox, "waiting", "deadlock")
     others = sandbox.spawn(workload("waiting"), "reasons").pid
@@ -105,6 +106,7 @@ def test_the_disk_and_page_faults_are_reasons(sandbox: Sandbox, daemon: Daemon) 
 
 
 @pytest.mark.guest
+@pytest.mark.arm64
 def test_wakers_contenders_and_quota_are_named(sandbox: Sandbox, daemon: Daemon) -> None:
     run_crew(sandbox, daemon, "waiting", "mix", 30, 30_000)
     wakers = view(daemon, "wakers", thread="^waiter$")["wakers"]

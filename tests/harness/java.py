@@ -1,6 +1,7 @@
 """JDKs, and the Java workloads in tests/workloads/java."""
 
 import functools
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -47,7 +48,7 @@ def classes() -> Path:
         javac: list[Word] = [jdk(17) / "bin" / "javac", "--release", "8", "-d", directory, *SOURCES.glob("*.java")]
         subprocess.run(list(map(str, javac)), check=True)
         flags = ["-O2", "-fno-optimize-sibling-calls", "-fno-ipa-sra", "-shared", "-fPIC"]
-        subprocess.run(["cc", *flags, "-o", str(library), str(SOURCES / "crossing.c")], check=True)
+        subprocess.run([*os.environ.get("CC", "cc").split(), *flags, "-o", str(library), str(SOURCES / "crossing.c")], check=True)
     return directory
 
 

@@ -42,7 +42,7 @@ def run_in_guest(version: str, command: Sequence[str], init: str = "shell", mach
         options = f"console={machine.console} quiet loglevel=3 mitigations=off {END_ON_HANG}"
         share = "security_model=none,readonly=on,multidevs=remap"
         qemu = [
-            *f"timeout {TIME_LIMIT_SECONDS} {machine.qemu} -accel tcg -smp 2 -m 3G".split(),
+            *f"timeout --foreground {TIME_LIMIT_SECONDS} {machine.qemu} -accel tcg -smp 2 -m 3G".split(),
             *"-nodefaults -nic none -display none -serial stdio -no-reboot".split(),
             *("-kernel", str(machine.kernel / "vmlinuz"), "-initrd", str(initramfs)),
             *("-append", f'{options} guest_init={init} guest_project="{ROOT}"'),

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/reader/arm64_leaf.h"
 #include "symbols/reader/debug_sections.h"
 #include "symbols/reader/fde.h"
 #include "symbols/reader/go_table.h"
+#include "symbols/reader/symtab.h"
 #include "symbols/reader/x86_gaps.h"
 
 enum {
@@ -220,6 +222,31 @@ static void add_trampolines(struct builder *builder, const GElf_Phdr *segment)
     }
 }
 
+/* The vDSO's functions have neither rows nor frame records, and a walk by the frame pointer would
+ * skip their callers. */
+static void add_arm64_leaves(struct builder *builder)
+{
+    struct symtab symtab;
+    struct section code;
+
+    if (!symtab_open(builder->elf, SHT_DYNSYM, &symtab))
+        return;
+
+    g_autoptr(GArray) functions = symtab_index(&symtab);
+    uint64_t read_up_to = 0;
+
+    for (guint i = 0; i < functions->len; i++) {
+        const struct range *function = &g_array_index(functions, struct range, i);
+
+        if (function->start < read_up_to || !image_bytes_at(builder->elf, function->start, &code) ||
+            function->size_bytes > code.size_bytes)
+            continue;
+        read_up_to = range_end(function);
+        if (arm64_is_leaf(code.bytes, function->size_bytes))
+            add_span(builder, function->start, read_up_to, builder->machine->at_entry);
+    }
+}
+
 /* The end of one span goes before the start of another at the same address. */
 static int compare_rows(const void *left, const void *right)
 {
@@ -266,6 +293,8 @@ GArray *rows_build(Elf *elf, Elf *debug)
     add_plt(&builder);
     if (!add_go(&builder)) {
         add_debug_frame(&builder, debug ? debug : elf);
+        if (header.e_machine == EM_AARCH64 && rows->len == 0)
+            add_arm64_leaves(&builder);
         add_entry(&builder, header.e_entry);
         for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
             if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))

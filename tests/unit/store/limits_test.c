@@ -1,5 +1,6 @@
 /* The store stays within its size, whatever is written and whoever reads. */
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "host.h"
 #include "store/file.h"
@@ -31,6 +32,44 @@ static void ever_new_stacks_stay_within_the_limit(void **state)
     assert_in_range(buckets_ns, AT(600), AT(1480));
     assert_true(oldest_ns < buckets_ns - 2 * NS_PER_MINUTE);
     assert_store_has(&host, path, (oldest_ns - T0) / NS_PER_SECOND, 1500);
+}
+
+/* Processes do not fold, so their minutes and hours are as large as their buckets. */
+static void short_processes_never_crowd_out_samples(void **state)
+{
+    enum {
+        SECONDS = 900,
+        EACH_SECOND = 60
+    };
+    struct rig *rig = *state;
+    const char *path = rig->options.path;
+    uint32_t process = 100;
+
+    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig->options.bucket_ns = NS_PER_SECOND;
+    rig_open(rig, T0);
+    for (int second = 0; second < SECONDS; second++) {
+        for (int i = 0; i < EACH_SECOND; i++, process++) {
+            struct store_activity activity = {{process, process, "main"},
+                                              AT(second),
+                                              AT(second + 1),
+                                              .counters.on_cpu_ns = PERIOD_NS};
+
+            rig_tick(rig, process, AT(second), "main;work");
+            store_writer_activity(rig->writer, &activity);
+            store_writer_process(rig->writer, process,
+                                 &(struct store_process){
+                                     .pid = process, .name = "true", .exited_ns = AT(second + 1)});
+        }
+        rig_advance(rig, AT(second + 1));
+        assert_in_range(store_file_size(path), 1, STORE_MIN_BYTES);
+    }
+    assert_int_equal(rig_status(rig).write_errors, 0);
+    int64_t oldest_ns = read_info(path).oldest_ns;
+
+    assert_in_range(oldest_ns, AT(1), AT(SECONDS - 120));
+    assert_int_equal(read_totals(path, oldest_ns, AT(SECONDS), "").counts[KIND_CPU],
+                     (AT(SECONDS) - oldest_ns) / NS_PER_SECOND * EACH_SECOND);
 }
 
 static void a_burst_that_could_never_fit_is_dropped_and_counted(void **state)
@@ -66,6 +105,24 @@ static void old_data_goes_before_the_disk_is_too_full(void **state)
     assert_store_has(&host, rig->options.path, 300, 320);
 }
 
+static void a_corrupt_store_counts_until_it_is_moved_away(void **state)
+{
+    struct rig *rig = *state;
+    g_autofree char *aside = g_strconcat(rig->options.path, ".corrupt-2", NULL);
+    const uint64_t max_bytes = rig->options.max_bytes = 16 << 20;
+
+    assert_true(g_file_set_contents(aside, "", 0, NULL));
+    assert_int_equal(truncate(aside, 10 << 20), 0);
+    rig_open(rig, T0);
+    assert_int_equal(rig_status(rig).limit_bytes, 6 << 20);
+    assert_int_equal(truncate(aside, 20 << 20), 0);
+    rig_advance(rig, AT(1));
+    assert_int_equal(rig_status(rig).limit_bytes, STORE_MIN_BYTES);
+    assert_int_equal(unlink(aside), 0);
+    rig_advance(rig, AT(2));
+    assert_int_equal(rig_status(rig).limit_bytes, max_bytes);
+}
+
 static void a_pinned_wal_makes_a_counted_gap(void **state)
 {
     struct rig *rig = *state;
@@ -97,8 +154,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(ever_new_stacks_stay_within_the_limit),
+        RIG_TEST(short_processes_never_crowd_out_samples),
         RIG_TEST(a_burst_that_could_never_fit_is_dropped_and_counted),
         RIG_TEST(old_data_goes_before_the_disk_is_too_full),
+        RIG_TEST(a_corrupt_store_counts_until_it_is_moved_away),
         RIG_TEST(a_pinned_wal_makes_a_counted_gap),
     };
 
