@@ -35,7 +35,9 @@ pageTest(
       assert.deepEqual(await page.locator('.placeholder').allTextContents(), [], view);
       const cards = await page
         .locator('section.card:has(h2)')
-        .evaluateAll((all) => all.map((it) => [it.textContent, !!it.querySelector('.flame, .stack')]));
+        .evaluateAll((all) =>
+          all.map((it) => [it.textContent, !!it.querySelector('.flame, .stack')]),
+        );
       for (const [text, showsStacks] of cards) {
         assert.match(text, /Share.*% lost/s, view);
         if (showsStacks) assert.match(text, /% incomplete.*% unnamed/, view);

@@ -75,16 +75,18 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
           onChange={(kind) => place.update({ ...NO_ZOOM, kind, reason: null, state: null })}
         />
       )}
-      {tab.view !== 'processes' && (<Select
-        label="Group by"
-        value={choose(place.get('group'), ['', 'thread', 'pool'])}
-        options={[
-          ['', 'Process'],
-          ['thread', 'Thread'],
-          ['pool', 'Thread pool'],
-        ]}
-        onChange={(group) => place.update({ ...NO_ZOOM, group })}
-      />)}
+      {tab.view !== 'processes' && (
+        <Select
+          label="Group by"
+          value={choose(place.get('group'), ['', 'thread', 'pool'])}
+          options={[
+            ['', 'Process'],
+            ['thread', 'Thread'],
+            ['pool', 'Thread pool'],
+          ]}
+          onChange={(group) => place.update({ ...NO_ZOOM, group })}
+        />
+      )}
       <SearchField
         label="Filter threads"
         placeholder="Filter threads"

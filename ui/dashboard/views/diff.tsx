@@ -112,9 +112,15 @@ function BaselinePicker({ options, chosen, current }: PickerProps) {
         label="Baseline PID"
         placeholder="any other"
         value={String(chosen.base_pid ?? '')}
-        onChange={(pid) => void compareWithPid(pid).catch((error: Error) => setProblem(error.message))}
+        onChange={(pid) =>
+          void compareWithPid(pid).catch((error: Error) => setProblem(error.message))
+        }
       />
-      {problem && <span class="danger" role="alert">{problem}</span>}
+      {problem && (
+        <span class="danger" role="alert">
+          {problem}
+        </span>
+      )}
     </section>
   );
 }

@@ -198,12 +198,14 @@ export function WakersView() {
             A thread that never woke has no waker: the Off-CPU tab shows where it is blocked.
           </Empty>
         ) : (
-          <><ul class="waits pairs">
-            {wakers.slice(0, shown).map((wakeup, index) => (
-              <Pair key={index} wakeup={wakeup} whole={total_ns} />
-            ))}
-          </ul>
-          <More shown={shown} count={wakers.length} onMore={setShown} /></>
+          <>
+            <ul class="waits pairs">
+              {wakers.slice(0, shown).map((wakeup, index) => (
+                <Pair key={index} wakeup={wakeup} whole={total_ns} />
+              ))}
+            </ul>
+            <More shown={shown} count={wakers.length} onMore={setShown} />
+          </>
         )
       }
     </Card>
