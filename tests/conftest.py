@@ -40,5 +40,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     reporter = session.config.pluginmanager.getplugin("terminalreporter")
-    if (session.config.getoption("--no-skips") or os.environ.get("CI")) and reporter.stats.get("skipped"):
+    # The corpus is no part of the project, so a checkout may well be without it.
+    skipped = [report for report in reporter.stats.get("skipped", []) if "test_convert_corpus" not in report.nodeid]
+    if skipped and (session.config.getoption("--no-skips") or os.environ.get("CI")):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -17,20 +17,26 @@ static void ever_new_stacks_stay_within_the_limit(void **state)
 {
     struct rig *rig = *state;
     const char *path = rig->options.path;
+    const char *oldest_bucket = "SELECT min(from_ns) FROM slices WHERE tier = 0";
     struct host host = {1, 30, 0};
+    int64_t detail_ns = 0;
 
     rig->options.max_bytes = STORE_MIN_BYTES;
     rig_open(rig, T0);
-    run_within_limit(&host, rig, 0, 1500);
+    run_within_limit(&host, rig, 0, 500);
+    /* How much detail there is goes up and down between sweeps, so one look would not tell. */
+    for (int64_t second = 500; second < 1500; second += 50) {
+        run_within_limit(&host, rig, second, second + 50);
+        detail_ns += AT(second + 50) - shell_number(path, oldest_bucket);
+    }
     rig_advance(rig, AT(1500));
     assert_int_equal(rig_status(rig).write_errors, 0);
     assert_int_equal(rig_status(rig).dropped_records, 0);
     /* Detail went first, and totals are exact in what is left. */
-    int64_t buckets_ns = shell_number(path, "SELECT min(from_ns) FROM slices WHERE tier = 0");
     int64_t oldest_ns = read_info(path).oldest_ns;
 
-    assert_in_range(buckets_ns, AT(600), AT(1480));
-    assert_true(oldest_ns < buckets_ns - 2 * NS_PER_MINUTE);
+    assert_in_range(detail_ns / 20 / NS_PER_SECOND, 30, 400);
+    assert_true(oldest_ns < shell_number(path, oldest_bucket) - 2 * NS_PER_MINUTE);
     assert_store_has(&host, path, (oldest_ns - T0) / NS_PER_SECOND, 1500);
 }
 
