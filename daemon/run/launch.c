@@ -33,7 +33,8 @@ static G_NORETURN void run_child(int socket, const struct command_words *words,
     if (code == 0) {
         execvp(words->argv[0], words->argv);
         /* Under sudo, PATH may have directories that the user cannot search. */
-        code = errno == EACCES && !strchr(words->argv[0], '/') ? ENOENT : errno;
+        code =
+            errno == EACCES && invoker->is_other && !strchr(words->argv[0], '/') ? ENOENT : errno;
     }
     send(socket, &code, sizeof(code), MSG_NOSIGNAL);
     _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
