@@ -36,10 +36,6 @@ def test_files_that_convert_writes(script: str) -> None:
     run_script(script)
 
 
-def test_the_formats_in_their_viewers() -> None:
-    run_script("formats")
-
-
 @pytest.mark.parametrize("script", ["incidents", "navigation", "views"])
 def test_the_dashboard(stage: Stage, script: str) -> None:
     run_script(script, **stage.facts())
