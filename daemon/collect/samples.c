@@ -9,6 +9,7 @@ struct sample {
     const struct resolved_stack *resolved;
     const struct sample_record *record;
     struct thread *thread;
+    struct store_thread label; /* with the name that the thread had then */
     struct store_stack stack;
     bool was_hurried;
 };
@@ -26,7 +27,7 @@ static void store_cpu(const struct samples *samples, const struct sample *sample
     store_writer_sample(
         samples->journal->writer,
         &(struct store_sample){
-            .thread = sample->thread->label,
+            .thread = sample->label,
             .stack = sample->stack,
             .kind = KIND_CPU,
             .time_ns = journal_time(samples->journal, sample->record->header.time_ns),
@@ -39,7 +40,7 @@ static struct store_sample describe_memory(const struct samples *samples,
                                            const struct sample *sample)
 {
     return (struct store_sample){
-        .thread = sample->thread->label,
+        .thread = sample->label,
         .stack = sample->stack,
         .kind = KIND_FAULTS,
         .time_ns = journal_time(samples->journal, sample->record->header.time_ns),
@@ -92,7 +93,7 @@ static void store_part(const struct samples *samples, const struct sample *sampl
         return;
     store_writer_sample(samples->journal->writer,
                         &(struct store_sample){
-                            .thread = sample->thread->label,
+                            .thread = sample->label,
                             .stack = sample->stack,
                             .kind = KIND_OFFCPU,
                             .time_ns = journal_time(samples->journal, part->start_ns),
@@ -112,7 +113,7 @@ static void store_blocked(const struct samples *samples, const struct sample *sa
                         ledger_wait_state(wait->state)};
     struct wakeup_key key = {sample->thread->key, wait->start_ns};
     struct store_wakeup wakeup = {
-        .thread = sample->thread->label,
+        .thread = sample->label,
         .stack = sample->stack,
         .reason = reasons_of_wait(sample->stack, part.state, wait->in_iowait),
         .context = STORE_WAKER_UNKNOWN,
@@ -133,7 +134,7 @@ static void store_delay(const struct samples *samples, const struct sample *samp
                         const struct part *part, enum store_contention cause, uint64_t delay_ns)
 {
     struct store_delay delay = {
-        .thread = sample->thread->label,
+        .thread = sample->label,
         .cause = cause,
         .from_ns = journal_time(samples->journal, part->start_ns),
         .to_ns = journal_time(samples->journal, part->end_ns),
@@ -189,7 +190,7 @@ static void store_waiting(const struct samples *samples, const struct sample *sa
     struct thread *thread = sample->thread;
     const struct open_wait *known = &thread->open_wait;
     struct store_wait open = {
-        .thread = thread->label,
+        .thread = sample->label,
         .role = STORE_WAIT_STACK,
         .stack = sample->stack,
         .start_ns = journal_time(samples->journal, wait->start_ns),
@@ -249,6 +250,7 @@ void samples_store(const struct samples *samples, const struct resolved_stack *s
     struct sample sample = {stack, stack->header, .stack = {stack->frames, stack->frame_count},
                             .was_hurried = stack->was_hurried};
     enum record_type type = sample.record->header.type;
+    struct thread_name name;
 
     if (type != RECORD_CPU)
         sample.stack = reasons_trim(sample.stack);
@@ -256,7 +258,10 @@ void samples_store(const struct samples *samples, const struct resolved_stack *s
         store_waker(samples, stack, sample.stack);
         return;
     }
-    sample.thread = thread_table_get(samples->threads, stack->process, &sample.record->header);
+    sample.thread =
+        thread_table_get(samples->threads, stack->process, &sample.record->header, &name);
+    sample.label = sample.thread->label;
+    sample.label.name = name.text;
     storers[type](samples, &sample);
     allocs_notice(samples->allocs, stack->process);
 }

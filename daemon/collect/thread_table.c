@@ -79,16 +79,18 @@ static struct thread *find(struct thread_table *threads, struct process *process
 }
 
 struct thread *thread_table_get(struct thread_table *threads, struct process *process,
-                                const struct record_header *header)
+                                const struct record_header *header, struct thread_name *then)
 {
     struct thread *thread = find(threads, process, header);
-    const char *name = resolver_thread_name(threads->resolver, process, thread->key.tid);
-    char comm[COMM_BYTES + 1] = "";
     const char *runtime;
     const char *problem;
 
-    memcpy(comm, header->comm, COMM_BYTES);
-    rename_thread(thread, name ? name : comm);
+    memcpy(then->comm, header->comm, COMM_BYTES);
+    then->comm[COMM_BYTES] = '\0';
+    then->text = resolver_thread_name(threads->resolver, process, thread->key.tid) ?: then->comm;
+    /* A stack that waited for its names must not bring back a name that the thread has shed. */
+    if (header->time_ns == thread->seen_ns)
+        rename_thread(thread, then->text);
     runtime = resolver_runtime(threads->resolver, process, &problem);
     if (runtime)
         roster_set_runtime(threads->roster, process, runtime, problem);
@@ -107,9 +109,10 @@ void thread_table_report(struct thread_table *threads, struct process *process,
                          const struct thread_report *report)
 {
     const struct record_header *header = &report->header;
+    struct thread_name name;
     struct thread *thread = report->cause == REPORT_EXEC
                                 ? find(threads, process, header)
-                                : thread_table_get(threads, process, header);
+                                : thread_table_get(threads, process, header, &name);
     uint64_t event_ns =
         report->cause == REPORT_CENSUS ? report->counters.since_ns : header->time_ns;
     struct open_wait *wait = &thread->open_wait;

@@ -16,7 +16,7 @@ struct open_wait {
 
 struct thread {
     struct thread_key key;
-    struct store_thread label;
+    struct store_thread label; /* with its latest name */
     struct open_wait open_wait;
     uint64_t closed_wait_ns; /* the start of the last one that was closed */
     uint64_t waits_done_ns;  /* waits that began before this are known to have ended */
@@ -25,15 +25,20 @@ struct thread {
     uint64_t ended_ns;
 };
 
+/* A thread's name at the time of one record. */
+struct thread_name {
+    const char *text; /* the runtime's, or else `comm` */
+    char comm[COMM_BYTES + 1];
+};
+
 /* The arguments must outlive the table. */
 struct thread_table *thread_table_new(const struct journal *journal, struct roster *roster,
                                       struct resolver *resolver);
 void thread_table_free(struct thread_table *threads);
 
-/* Returns the thread that a record is about, under the name that it had then. It is valid until the
- * next census ends. */
+/* Returns the thread that a record is about, which is valid until the next census ends. */
 struct thread *thread_table_get(struct thread_table *threads, struct process *process,
-                                const struct record_header *header);
+                                const struct record_header *header, struct thread_name *then);
 
 void thread_table_report(struct thread_table *threads, struct process *process,
                          const struct thread_report *report);

@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import sqlite3
+import subprocess
 import tempfile
 import time
 from contextlib import closing, suppress
@@ -166,6 +167,14 @@ def test_a_process_that_is_killed_in_a_long_wait_stops_waiting(sandbox: Sandbox,
     assert 2e6 <= waited_us <= life_us
     (thread,) = threads_by_tid(daemon, thread="^ab$").values()
     assert off_cpu_ns(thread) == approx(waited_us * 1000, rel=0.02)
+
+
+def test_a_late_stack_does_not_bring_back_a_threads_old_name(sandbox: Sandbox, daemon: Daemon) -> None:
+    script = "i=0; while [ $((i+=1)) -lt 50000 ]; do :; done; printf renamed > /proc/$$/comm; echo ready; read go"
+    shell = sandbox.spawn_ready("sh", "-c", script, stdin=subprocess.PIPE)
+    wait_for(lambda: threads_by_tid(daemon, thread="^(sh|renamed)$")[shell.pid]["sleeping_ns"] > 2e9, "a long sleep")
+    assert threads_by_tid(daemon, thread="^renamed$")[shell.pid]["sleeping_ns"] > 1.9e9
+    assert daemon.folded(thread="^sh$").total > 10 * daemon.folded(thread="^renamed$").total
 
 
 def test_pollers_cost_a_bounded_number_of_stacks_and_keep_their_total(sandbox: Sandbox) -> None:
