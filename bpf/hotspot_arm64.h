@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* HotSpot on arm64: reads the instructions around an interrupted PC to tell how far its frame has
  * been built or taken down. The sequences are those of build_frame() and remove_frame() in
- * HotSpot's aarch64 port. This has not been run against a JVM. */
+ * HotSpot's aarch64 port. */
 #pragma once
 
 #include "bpf/hotspot_code.h"

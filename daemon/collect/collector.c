@@ -17,6 +17,7 @@
 /* A quiet host is drained less often. A ring that starts to fill wakes the collector itself. */
 #define QUIET_TICK_NS (500 * NS_PER_MS)
 #define QUIET_RECORDS 5
+#define EAGER_TICK_NS (10 * NS_PER_MS)
 #define CHORES_NS NS_PER_SECOND
 #define CLOSE_PATIENCE_NS (3 * NS_PER_SECOND)
 /* A smaller step of the wall clock is not worth a gap. */
@@ -32,6 +33,7 @@ struct collector {
     struct scope *scope;
     struct rounds *rounds;
     struct budget budget;
+    bool eager;
     bool running;
     bool store_has_work;
     int64_t asleep_ns; /* how long the host had been suspended when the run began */
@@ -204,7 +206,7 @@ static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
         if (chores_are_due)
             do_chores(collector, clock_monotonic_ns());
         next_ns = rounds_advance(collector->rounds, clock_monotonic_ns());
-        next_ns = MIN(next_ns, now_ns + tick_ns);
+        next_ns = MIN(next_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
     }
     if (chores_are_due || collector->store_has_work)
         collector->store_has_work = store_writer_maintain(collector->journal.writer);
@@ -249,6 +251,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
         .event = event,
         .journal = {.writer = writer, .bucket_ns = options->bucket_ns},
         .budget = {options->cpu_budget_percent, options->hz, options->hz},
+        .eager = options->eager,
     };
     result = build(collector, options, symbolizer, error);
     if (result < 0) {

@@ -42,6 +42,8 @@ struct collector_options {
     double cpu_budget_percent;
     unsigned disabled; /* enum collector_part */
     bool unwind_copy;
+    /* Drain often, so that a runtime's last frames are named before its process ends. */
+    bool eager;
 
     /* Share of a process's CPU time that allocation probes may cost. At 100 they stay attached. */
     double alloc_budget_percent;

@@ -82,6 +82,7 @@ int session_open(struct collector_options options, struct session **session, str
     const struct symbolizer_options defaults = {0};
 
     options.scope_only = true;
+    options.eager = true;
     options.bucket_ns = BUCKET_NS;
     int result = open_loop(opened, error) ?: features_check(error) ?: open_store(opened, error);
     result = result ?: symbolizer_new(opened->event, &defaults, &opened->symbolizer, error);
