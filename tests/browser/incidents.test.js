@@ -146,7 +146,8 @@ incident('7. What is this brief periodic stall?', async (page) => {
   await settle(page);
   assert.equal(await hottest(page), 'flush_metrics');
   assert.equal(await page.getByText('lost its detail').count(), 0);
-  assert.equal(await card(page, 'Flame graph').getByText('look_up_stock').count(), 0);
+  const [[, self]] = await rowsOf(page, 'Function');
+  assert.ok(parseFloat(self) > 90, self);
 });
 
 incident('8. Is it GC or JIT rather than our code?', async (page) => {

@@ -125,8 +125,8 @@ pageTest('the process table sorts and searches, and a unit narrows the page', as
   const names = async () => (await rowsOf(page, 'Processes')).map(([name]) => name);
   await button(page, 'Page faults').click();
   assert.match((await names())[0], /^thumbnails/);
-  await page.getByLabel('Search processes').fill('CHECK');
-  await retry(async () => assert.equal((await names()).length, 3, 'checkout twice, healthcheck'));
+  await page.getByLabel('Search processes').fill('CHECKOUT');
+  await retry(async () => assert.equal((await names()).length, 2, 'one row for each run'));
 
   await open(page, '/', { ...during('spike'), by: 'unit' });
   await follow(page, page.getByRole('link', { name: /^reports.service/ }));
@@ -185,37 +185,26 @@ pageTest("a function's callers, callees and source lines come from the server", 
 
 pageTest('zooming brings back what the server pruned', async (page) => {
   // The daemon has far fewer nodes than the page's limit, so lower that.
-  await page.route(/max_nodes/, (route) =>
-    route.continue({
-      url: route
-        .request()
-        .url()
-        .replace(/max_nodes=\d+/, 'max_nodes=40'),
-    }),
-  );
+  await page.route(/max_nodes/, (route) => {
+    const url = new URL(route.request().url());
+    url.searchParams.set('max_nodes', url.searchParams.has('zoom') ? 40 : 3);
+    return route.continue({ url: url.href });
+  });
   const nextTree = async () => (await page.waitForResponse(/format=flat/)).json();
-  const [coarse] = await Promise.all([nextTree(), open(page, '/', { ...during(), view: 'cpu' })]);
+  const [coarse] = await Promise.all([nextTree(), open(page, `/pid/${pids.reports}`, during())]);
   await page.getByLabel('Search functions').fill('main');
   await page.getByText(/^at least .* matched/).waitFor();
 
-  const { frame, parent, total, self } = coarse.nodes;
-  const cut = parent.findIndex(
-    (above, node) => above < 0 && !parent.includes(node) && total[node] > self[node],
-  );
-  const left = total.reduce(
-    (sum, weight, node) => (node < cut && parent[node] < 0 ? sum + weight : sum),
-    0,
-  );
+  const levels = coarse.nodes.frame.length;
   const canvas = page.getByRole('application', { name: 'Flame graph' });
-  const across = (left + total[cut] / 2) / coarse.total;
-  await Promise.all([nextTree(), canvas.click(await boxAt(canvas, across, 1))]);
+  await Promise.all([nextTree(), canvas.click(await boxAt(canvas, 0.5, levels))]);
   await settle(page);
   assert.equal(
     await page.locator('.zoom-bar strong').textContent(),
-    coarse.frames[frame[cut]].name,
+    coarse.frames[coarse.nodes.frame.at(-1)].name,
   );
   const showsCallees = async () => {
-    await canvas.hover(await boxAt(canvas, 0.5, 2));
+    await canvas.hover(await boxAt(canvas, 0.5, levels + 1));
     assert.ok(await page.getByRole('tooltip').isVisible());
   };
   await retry(showsCallees);

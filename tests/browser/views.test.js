@@ -73,6 +73,8 @@ pageTest(
       tenant.cpus.map(({ cpu }) => `CPU${cpu}`),
     );
     assert.equal(placed.at(-1), tenant.migrations.toLocaleString('en-US'));
+    await page.mouse.move(0, 0);
+    await screenshot(page, 'dashboard'); // the README's
   },
   { viewport: { width: 1440, height: 900 } },
 );

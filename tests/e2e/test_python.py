@@ -82,7 +82,9 @@ def test_a_freed_module_does_not_lend_its_file_to_the_next(sandbox: Sandbox, ver
 def test_past_the_depth_limit_the_leaves_are_kept(sandbox: Sandbox) -> None:
     sandbox.spawn_ready(DEBIAN, SCRIPT, "bottomless")
     profile = Daemon(sandbox, "--hz", 199).settled(100, chain("descend", "spin"))
-    assert profile.share(r"^[^;]*;\[truncated\];", of=";spin ") == 1
+    # A sample from before the kernel knew the process is a copy, which the stack outgrows.
+    assert profile.share(r"^[^;]*;\[truncated\];", of=";spin ") > 0.9
+    assert profile.share(r"^[^;]*;\[(truncated|incomplete)\];", of=";spin ") == 1
 
 
 def test_a_virtual_environment_on_a_shared_library_in_a_container(sandbox: Sandbox) -> None:
