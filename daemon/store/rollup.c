@@ -85,10 +85,11 @@ static guint cut_at_churn(struct store_writer *writer, const struct slice *minut
     struct sql *sql = &writer->file.sql;
     int64_t most = newest_process(sql, &minutes[0]) +
                    MIN(size_limit(writer) / BYTES_PER_NEW_PROCESS, MAX_NEW_PROCESSES);
+    guint taken = 1;
 
-    while (count > 1 && newest_process(sql, &minutes[count - 1]) > most)
-        count--;
-    return count;
+    while (taken < count && newest_process(sql, &minutes[taken]) <= most)
+        taken++;
+    return taken;
 }
 
 static GArray *find_children(struct store_writer *writer, enum slice_tier tier, bool early)
