@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.daemon import Daemon, pilotlight
-from harness.folded import Folded, assert_same_top_ten
+from harness.folded import Folded, assert_same_top
 from harness.paths import GUEST, ROOT, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
@@ -16,6 +16,7 @@ from harness.waiting import wait_for
 SCRIPT = workload_source("node_shapes.mjs")
 VERSIONS: list[object] = ["20", "26", *(pytest.param(version, marks=pytest.mark.full) for version in ("22", "24"))]
 RATE = ("--hz", 199 if GUEST else 997)
+SELF, TOTAL = slice(-1, None), slice(None)
 FLAWED = r"\[incomplete\]|\[truncated\]|\[javascript\]|\[generated code\]"
 
 
@@ -118,15 +119,18 @@ def test_javascript_is_named_on_and_off_the_cpu_in_a_container(sandbox: Sandbox)
     daemon.wait_for_weight(1000, chain("blocked"), kind="offcpu")
 
 
-def self_shares(profile: Folded) -> dict[str, float]:
-    """By the compiler's innermost function. V8's own profiler gives the collector no caller, and does
+def shares(profile: Folded, frames: slice) -> dict[str, float]:
+    """Of the compiler's functions, by their line. V8's own profiler gives the collector no caller, and does
     not see itself write its file at the exit."""
     weights: dict[str, float] = {}
+    whole = 0.0
     for stack, weight in profile.stacks.items():
-        if not re.search(r"CollectGarbage|garbage collector|;exit node:internal/process", stack):
-            for line in re.findall(r"tsc\.js:(\d+)", stack)[-1:]:
+        lines = re.findall(r"tsc\.js:(\d+)", stack)
+        if lines and not re.search(r"CollectGarbage|garbage collector|;exit node:internal/process", stack):
+            whole += weight
+            for line in set(lines[frames]):
                 weights[line] = weights.get(line, 0) + weight
-    return {line: weight / sum(weights.values()) for line, weight in weights.items()}
+    return {line: weight / whole for line, weight in weights.items()}
 
 
 def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: Sandbox) -> None:
@@ -143,4 +147,6 @@ def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: San
     assert ours.share(FLAWED, of="tsc.js") <= 0.02, repr(ours.only(FLAWED))
     assert daemon.folded(exclude="deps").weight("tsc.js") == 0
     theirs = Folded(pilotlight("convert", sandbox.directory / "v8.cpuprofile", "--format=folded").stdout)
-    assert_same_top_ten(self_shares(ours), self_shares(theirs))
+    # In a builtin without a frame, V8's profiler skips the function and charges its caller.
+    for count, frames in (10, SELF), (100, TOTAL):
+        assert_same_top(count, shares(ours, frames), shares(theirs, frames), slack=0.015)

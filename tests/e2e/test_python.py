@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.daemon import Daemon
-from harness.folded import Folded, assert_same_top_ten
+from harness.folded import Folded, assert_same_top
 from harness.paths import GUEST, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
@@ -137,4 +137,4 @@ def test_the_hottest_functions_agree_with_py_spy(sandbox: Sandbox, tmp_path: Pat
         runs.append(Folded((tmp_path / "spy").read_text()))
     shares = [self_shares(run) for run in runs]
     theirs = {name: statistics.median(run.get(name, 0) for run in shares) for name in set().union(*shares)}
-    assert_same_top_ten(ours, theirs)
+    assert_same_top(10, ours, theirs)

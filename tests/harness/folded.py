@@ -31,10 +31,10 @@ class Folded:
         return "\n".join([f"total {self.total:g}"] + [f"{weight:g} {stack[-400:]}" for stack, weight in heaviest])
 
 
-def assert_same_top_ten(ours: dict[str, float], theirs: dict[str, float]) -> None:
-    """Each side's ten largest shares are the other's too, within sampling noise."""
+def assert_same_top(count: int, ours: dict[str, float], theirs: dict[str, float], slack: float = 0.005) -> None:
+    """Each side's largest shares are the other's too, within sampling noise."""
     for shares in (ours, theirs):
-        assert len(shares) >= 10
-        for name in sorted(shares, key=lambda name: -shares[name])[:10]:
+        assert len(shares) >= count
+        for name in sorted(shares, key=lambda name: -shares[name])[:count]:
             pair = ours.get(name, 0), theirs.get(name, 0)
-            assert abs(pair[0] - pair[1]) <= 0.005 + 0.3 * max(pair), f"{name}: ours and theirs are {pair}"
+            assert abs(pair[0] - pair[1]) <= slack + 0.3 * max(pair), f"{name}: ours and theirs are {pair}"
