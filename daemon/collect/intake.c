@@ -242,7 +242,7 @@ void intake_settle(struct intake *intake, uint64_t before_ns)
 void intake_finish(struct intake *intake, uint64_t now_ns)
 {
     intake_census(intake, (struct census_orders){.time_ns = now_ns, .flags = CENSUS_DISMISS});
-    resolver_finish(intake->samples.resolver);
+    resolver_give_up(intake->samples.resolver, UINT64_MAX);
     allocs_stop(intake->samples.allocs);
     intake_settle(intake, UINT64_MAX);
     thread_table_clear(intake->samples.threads);

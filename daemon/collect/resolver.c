@@ -111,10 +111,10 @@ static bool retry(struct resolver *resolver, GList *link, bool force)
     return true;
 }
 
-static void hurry_oldest(struct resolver *resolver)
+static void hurry(struct resolver *resolver, GList *link)
 {
-    if (!retry(resolver, resolver->waiting.head, false))
-        resolver->tallies[TALLY_HURRIED] += retry(resolver, resolver->waiting.head, true);
+    if (!retry(resolver, link, false))
+        resolver->tallies[TALLY_HURRIED] += retry(resolver, link, true);
 }
 
 static void add_waiting(struct resolver *resolver, const struct job *borrowed)
@@ -127,7 +127,7 @@ static void add_waiting(struct resolver *resolver, const struct job *borrowed)
     resolver->waiting_bytes += job_bytes(job);
     g_queue_push_tail(&resolver->waiting, job);
     while (resolver->waiting_bytes > MAX_WAITING_BYTES)
-        hurry_oldest(resolver);
+        hurry(resolver, resolver->waiting.head);
 }
 
 /* A long backlog is worked off in slices, between which the rings are drained. */
@@ -214,7 +214,7 @@ void resolver_tick(struct resolver *resolver)
     modules_take_remote_files(resolver->context.modules);
     while ((oldest = g_queue_peek_head(&resolver->waiting)) &&
            oldest->time_ns + MAX_WAIT_NS < resolver->now_ns)
-        hurry_oldest(resolver);
+        hurry(resolver, resolver->waiting.head);
     if (!oldest || oldest->time_ns + GATHER_NS < resolver->now_ns ||
         resolver->waiting_bytes > MAX_GATHERED_BYTES)
         resolver_ask_now(resolver);
@@ -236,10 +236,13 @@ uint64_t resolver_oldest_pending_ns(const struct resolver *resolver)
     return oldest_ns;
 }
 
-void resolver_finish(struct resolver *resolver)
+void resolver_give_up(struct resolver *resolver, uint64_t before_ns)
 {
-    while (resolver->waiting.length)
-        hurry_oldest(resolver);
+    for (GList *link = resolver->waiting.head, *next; link; link = next) {
+        next = link->next;
+        if (((const struct job *)link->data)->time_ns < before_ns)
+            hurry(resolver, link);
+    }
 }
 
 const char *resolver_thread_name(struct resolver *resolver, struct process *process, uint32_t tid)

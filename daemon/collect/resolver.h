@@ -70,8 +70,8 @@ void resolver_ask_now(struct resolver *resolver);
 /* The time of the oldest stack that has not come back, or UINT64_MAX. */
 uint64_t resolver_oldest_pending_ns(const struct resolver *resolver);
 
-/* Gives every waiting stack back now, with the names that are known. */
-void resolver_finish(struct resolver *resolver);
+/* Gives the waiting stacks from before that time back now, with the names that are known. */
+void resolver_give_up(struct resolver *resolver, uint64_t before_ns);
 
 /* The name that the process's runtime has for a thread, valid until the next call; or NULL. */
 const char *resolver_thread_name(struct resolver *resolver, struct process *process, uint32_t tid);

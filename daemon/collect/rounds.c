@@ -4,8 +4,8 @@
 #include "base/clock.h"
 
 #define FLUSH_PATIENCE_NS (2 * NS_PER_SECOND)
-/* Longer than the resolver keeps a stack. Sealing without it would store it at the wrong time. */
-#define SEAL_PATIENCE_NS (25 * NS_PER_SECOND)
+/* The watermark may trail by two buckets, or by this if it is more: files take time to read. */
+#define MIN_TRAIL_NS (20 * NS_PER_SECOND)
 /* Threads that have gone are forgotten at a census, so long buckets need some in between. */
 #define CENSUS_INTERVAL_NS (15 * NS_PER_SECOND)
 #define FLUSH_POLL_NS (5 * NS_PER_MS)
@@ -143,12 +143,25 @@ static void round_free(struct round *round)
     g_free(round);
 }
 
+/* How long a seal waits for stacks. The watermark trails by a bucket and a half when it begins. */
+static uint64_t seal_patience_ns(uint64_t bucket_ns)
+{
+    return MAX(2 * bucket_ns, MIN_TRAIL_NS) - 3 * bucket_ns / 2 - 2 * SEAL_POLL_NS;
+}
+
 /* Returns whether the round is over. */
 static bool advance_round(struct rounds *rounds, struct round *round, uint64_t now_ns)
 {
     const struct journal *journal = rounds->journal;
+    bool is_overdue =
+        round->seal_ns && now_ns >= round->began_ns + seal_patience_ns(journal->bucket_ns);
+
+    /* A stack that came after the seal would be stored at the wrong time. */
+    if (is_overdue)
+        resolver_give_up(rounds->intake->samples.resolver, round->swept_ns ?: round->began_ns);
+
     bool whole = is_whole(rounds, round);
-    bool seals = round->seal_ns && (whole || now_ns >= round->began_ns + SEAL_PATIENCE_NS);
+    bool seals = round->seal_ns && (whole || is_overdue);
 
     if (whole || seals)
         intake_settle(rounds->intake, whole ? round->began_ns : round->seal_ns);

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,17 @@ def test_a_stack_that_cannot_be_read_holds_up_no_sample(sandbox: Sandbox) -> Non
 
     mount.recover()
     daemon.wait_for_weight(1, ";over_untouched_pages;", kind="offcpu")
+
+
+def test_stacks_that_wait_for_a_file_do_not_hold_back_the_watermark(sandbox: Sandbox) -> None:
+    mount = Mount(sandbox)
+    shutil.copy(workload("spinner_a"), mount.source)
+    process = sandbox.spawn(*mount.enter, mount.point / "spinner_a", 600_000)
+    daemon = Daemon(sandbox, "--bucket", "10s", scope=["--cgroup", sandbox.cgroup / "later"])
+    mount.hang()
+    (sandbox.child_cgroup("later") / "cgroup.procs").write_text(str(process.pid))
+    while (asked := time.time()) < daemon.started + 35:
+        watermark = daemon.json("status")["store"]["watermark"] or daemon.started
+        assert asked - watermark < 21, "two buckets, and a second for a busy machine"
+        time.sleep(0.5)
+    assert collector_status(daemon)["stacks"]["gave_up_waiting"] > 0
