@@ -1,15 +1,17 @@
-"""What the scheduler hooks cost a program that does nothing but switch."""
+"""What the scheduler hooks cost a program that does nothing but switch, and how soon a deadlock shows."""
 
 import os
 import shutil
 import signal
 import statistics
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
 from harness.daemon import Daemon
+from harness.paths import workload
 from harness.sandbox import Sandbox
 from harness.tables import print_table, spread
 from harness.waiting import wait_for
@@ -69,5 +71,19 @@ def pipe_table() -> None:
     print_table("perf bench sched pipe on one CPU", ["profiler", "round trip", "against none"], rows)
 
 
+def deadlock_table() -> None:
+    seconds = []
+    for _ in range(ROUNDS):
+        with Sandbox() as sandbox:
+            sandbox.spawn_ready(workload("waiting"), "deadlock")
+            launched = time.monotonic()
+            daemon = Daemon(sandbox, *DEFAULTS)
+            for stack in "take_a_then_b", "take_b_then_a":
+                daemon.wait_for_weight(1, stack, kind="offcpu")
+            seconds.append(time.monotonic() - launched)
+    print_table("A deadlock that is older than the daemon", ["from the launch to both stacks"], [[spread(seconds, " s")]])
+
+
 if __name__ == "__main__":
     pipe_table()
+    deadlock_table()

@@ -171,7 +171,7 @@ def test_refusals_say_what_to_do(sandbox: Sandbox, daemon: Daemon) -> None:
 
 
 @pytest.mark.parametrize("version", versions(17, full=(17, 25)))
-@pytest.mark.parametrize("budget", [100, 5])
+@pytest.mark.parametrize("budget", [100, 2])
 def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int, budget: int) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", budget)
     process = start_java(sandbox, version, JVM_FLAG, "-Xmx64m", "Allocating", prefix=container(4242), probes=True)

@@ -61,6 +61,9 @@ def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: D
     by_line = daemon.folded(lines=1)
     assert by_line.share(r";Split\.round\b[^;]*:%d\b[^;]*;Split\.sixty\b[^;]*:%d\b" % tuple(lines), of="sixty") > 0.95
     assert daemon.folded(signatures=1).share(r";Split\.sixty\(JI\)J_", of="sixty") == 1
+    nodes = daemon.json("profile", format="cpuprofile")["nodes"]
+    frames = {(node["callFrame"]["functionName"], Path(node["callFrame"]["url"]).name) for node in nodes}
+    assert {("Split.main", "Split.java"), ("Split.sixty", "Split.java")} <= frames
 
 
 @pytest.mark.parametrize("version", versions(17))
@@ -233,6 +236,8 @@ def test_threads_have_their_java_names(sandbox: Sandbox, version: int, flags: li
     daemon.wait_for_weight(1, r"Named\.work", thread="^after-it-was-given-another-name$")
     pools = daemon.wait_for_weight(1, group="pool", thread="^payment-gateway-worker-[12]$")
     assert len({stack.split(";")[1] for stack in pools.stacks}) == 1
+    workers = daemon.wait_for_weight(200, r"Named\.work", from_=f"{time.time():.3f}")
+    assert workers.share(r"^java;(?!\[).*;java\.lang\.Thread\.run_", of=r"Named\.work") >= 0.98
     daemon.wait_for_weight(1, kind="wall", thread=r"^C[12] CompilerThread\d+$")
     daemon.wait_for_weight(1, kind="wall", thread=r"GC Thread#|^[XZ]Worker|^Gang worker")
     threads = daemon.json("scheduler", pid=only_child(process))["threads"]

@@ -21,6 +21,7 @@ from harness.receiver import Answer, Receiver
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
+CONTAINER = "0123456789abcdef" * 4
 EVERY_SECOND = ("--push-interval", "1s")
 PERIOD_NS = 10**9 // 99
 TARGETS = ("pyroscope", "parca", "otlp")
@@ -55,7 +56,7 @@ def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, recei
     headers.chmod(0o600)
     daemon = Daemon(sandbox, *push_flags(receiver), "--pyroscope-headers", headers, "--push-host", "h1", "--push-label", 'zone=a"é')
     sandbox.spawn(workload("spinner_a"), 600000, cgroup=sandbox.child_cgroup("web.service"))
-    sandbox.spawn("sh", "-c", "while sleep 0.2; do :; done")
+    sandbox.spawn("sh", "-c", "while sleep 0.2; do :; done", cgroup=sandbox.child_cgroup(f"docker-{CONTAINER}.scope"))
     daemon.wait_for_weight(100, "spin_in_a")
     finish(daemon, *TARGETS)
     for target in TARGETS:
@@ -67,6 +68,8 @@ def test_three_targets_get_the_stored_totals_with_labels(sandbox: Sandbox, recei
     labels = [profile.labels for profile in receiver.profiles]
     assert {"__name__": "process_cpu", "host": "h1", "service_name": "web", "unit": "web.service", "zone": 'a"é'} in labels
     assert {"__name__": "process_cpu", "host.name": "h1", "service.name": "web", "systemd.unit": "web.service", "zone": 'a"é'} in labels
+    for label in "container", "container.id":
+        assert {one.get(label) for one in labels} == {CONTAINER, None}
     assert {headers.get("X-Scope-OrgID") for _, headers in receiver.requests} == {"shop", None}
     assert b'pilotlight_push_lag_seconds{target="otlp"}' in daemon.request("/metrics").body
 
@@ -226,7 +229,7 @@ def test_clickhouse_answers_as_the_daemon_does_in_every_format(sandbox: Sandbox,
     daemon = Daemon(sandbox, "--clickhouse", server.url, *EVERY_SECOND, "--push-host", "h1", "--push-label", "zone=a")
     sandbox.run(workload("spinner_a"), 1000, cgroup=sandbox.child_cgroup("web.service"))
     sandbox.run("sleep", "2")
-    sandbox.run(workload("spinner_b"), 500)
+    sandbox.run(workload("spinner_b"), 500, cgroup=sandbox.child_cgroup(f"docker-{CONTAINER}.scope"))
     finish(daemon, "clickhouse")
     span = {"from": int(daemon.started) - 1, "to": int(time.time()) + 1}
 
@@ -236,6 +239,7 @@ def test_clickhouse_answers_as_the_daemon_does_in_every_format(sandbox: Sandbox,
     (spinner,) = (process for process in daemon.json("processes")["processes"] if process["name"] == "spinner_a")
     selections: list[dict[str, Any]] = [
         {"unit": "web"},
+        {"container": CONTAINER[:12]},
         {"pid": spinner["pid"], "exe": spinner["exe"], "process": spinner["id"], "cgroup": spinner["cgroup"]},
         {"comm": "spinner_b", "group": "pool", "thread": "^spin"},
         {"kind": "offcpu", "state": "sleeping", "reason": "sleep", "comm": "sleep"},

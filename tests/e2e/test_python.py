@@ -49,6 +49,13 @@ def test_a_known_split_comes_out_with_qualified_names_and_lines(sandbox: Sandbox
     hot_line = next(n for n, text in enumerate(SCRIPT.read_text().split("\n"), 1) if "the hot line" in text)
     assert daemon.folded(lines=1).share(rf";spin \([^;]*:{hot_line}\)", of=";spin ") > 0.4
 
+    # DevTools counts a function's own line from 0, and the lines of its ticks from 1.
+    nodes = daemon.json("profile", format="cpuprofile")["nodes"]
+    spin = max((node for node in nodes if node["callFrame"]["functionName"] == "spin"), key=lambda node: node["hitCount"])
+    assert spin["callFrame"]["url"].endswith(str(SCRIPT))
+    assert SCRIPT.read_text().split("\n")[spin["callFrame"]["lineNumber"]].startswith("def spin(")
+    assert hot_line in [ticks["line"] for ticks in spin["positionTicks"]]
+
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str) -> None:

@@ -15,6 +15,7 @@ import pytest
 from harness.convert import weights
 from harness.folded import Folded
 from harness.paths import PILOTLIGHT, workload
+from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
 from harness.waiting import PATIENCE_SECONDS, wait_for
 
@@ -85,6 +86,7 @@ def test_the_command_keeps_its_input_output_and_status(sandbox: Sandbox) -> None
 
 def test_a_command_that_cannot_start_leaves_nothing(sandbox: Sandbox) -> None:
     assert "no-such-command" in finish(start(sandbox, "run", "no-such-command"), 127)[1]
+    finish(start(sandbox, "run", "passwd", env={"PATH": "/etc"}), 126)
     assert "--output-dir" in finish(start(sandbox, "run", "--output-dir", "/proc/nope", "touch", "ran"), 1)[1]
     assert os.listdir(sandbox.directory) == []
 
@@ -147,6 +149,19 @@ def test_a_script_runs_in_node_and_its_functions_are_named(sandbox: Sandbox, fla
     options = json.loads(re.findall(r'id="options">(.*?)</script>', page)[0])
     assert (options["colors"], options["theme"], options["exclude"][:2]) == ("tiers", "light", ["core", "v8"])
     assert '"category":"core"' in page
+
+
+@pytest.mark.parametrize("extension", ["cjs", "ts"])
+def test_other_kinds_of_script_are_the_apps_javascript(sandbox: Sandbox, extension: str) -> None:
+    (sandbox.directory / f"app.{extension}").write_text(APP_JS)
+    node = conda_prefix("nodejs=26") / "bin" / "node"
+    finish(start(sandbox, "run", "--langs", "--include", "v8", "--output-dir", "out", node, f"app.{extension}"))
+    page = (sandbox.directory / "out" / "flamegraph.html").read_text()
+    options = json.loads(re.findall(r'id="options">(.*?)</script>', page)[0])
+    assert options["colors"] == "langs" and "v8" not in options.get("exclude", [])
+    store = ("query", "--db", sandbox.directory / "out" / "profiles.db")
+    assert Folded(sandbox.run(PILOTLIGHT, *store)).share(rf";hot [^;]*/app\.{extension}:2_\[j\]") > 0.7
+    assert ";hot " not in sandbox.run(PILOTLIGHT, *store, "--exclude", "app")
 
 
 def test_stacks_go_to_standard_output_alone_without_the_delayed_start(sandbox: Sandbox) -> None:

@@ -103,6 +103,15 @@ def test_missing_privileges_are_named_with_the_remedy(sandbox: Sandbox, command:
     assert len(result.stdout.splitlines()) < 10
 
 
+@pytest.mark.parametrize("command", ["daemon", "doctor"])
+def test_missing_btf_is_named_with_the_remedy(sandbox: Sandbox, command: str) -> None:
+    without_btf = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh", str(PILOTLIGHT), command]
+    flags = ["--config=/dev/null", f"--db={sandbox.directory}/p.db", "--listen=127.0.0.1:0", f"--cgroup={sandbox.cgroup}"]
+    result = subprocess.run(without_btf + flags, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert result.returncode == 1 and "CONFIG_DEBUG_INFO_BTF" in result.stdout
+    assert len(result.stdout.splitlines()) < 20
+
+
 def test_usage_errors_exit_with_two(sandbox: Sandbox) -> None:
     config = sandbox.directory / "conf"
     config.write_text("# mine\nretension = 3d\n")
