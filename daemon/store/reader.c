@@ -9,6 +9,8 @@
 #define BUSY_TIMEOUT_MS 2000
 #define HOLD_BACK_NS (1500 * NS_PER_MS)
 #define HOLD_BACK_STEP_US 20000
+#define MAX_ATTEMPTS 100
+#define RETRY_STEP_US 5000
 
 /* Left to itself SQLite would make a WAL and its index, or fail in a read-only directory. */
 static void open_as_found(struct sql *sql, const char *path)
@@ -41,7 +43,16 @@ int reader_connect(struct sql *sql, const char *path, struct error *error)
     return schema_identify(&store_schema, sql, path, error);
 }
 
-int store_prepare(const char *path, char **copy, struct error *error)
+/* Whether an attempt that ended with `result` is worth another, which may then begin. */
+static bool may_retry(int result, int *attempts)
+{
+    if (result != -EAGAIN || ++*attempts == MAX_ATTEMPTS)
+        return false;
+    g_usleep(RETRY_STEP_US);
+    return true;
+}
+
+static int prepare(const char *path, char **copy, struct error *error)
 {
     g_auto(Sql) sql = {0};
     int format = reader_connect(&sql, path, error);
@@ -50,6 +61,17 @@ int store_prepare(const char *path, char **copy, struct error *error)
     if (format < 0)
         return format;
     return format < store_schema.format ? schema_migrate_copy(&store_schema, &sql, copy, error) : 0;
+}
+
+int store_prepare(const char *path, char **copy, struct error *error)
+{
+    int attempts = 0;
+    int result;
+
+    do
+        result = prepare(path, copy, error);
+    while (may_retry(result, &attempts));
+    return result;
 }
 
 /* Readers that always overlap would keep the writer from ever emptying the WAL. */
@@ -65,8 +87,8 @@ static void hold_back(struct store_reader *reader)
         g_usleep(HOLD_BACK_STEP_US);
 }
 
-int store_reader_open(const char *path, int64_t timeout_ns, struct store_reader **result,
-                      struct error *error)
+static int open_reader(const char *path, int64_t timeout_ns, struct store_reader **result,
+                       struct error *error)
 {
     g_autoptr(StoreReader) reader = g_new0(struct store_reader, 1);
 
@@ -93,6 +115,18 @@ int store_reader_open(const char *path, int64_t timeout_ns, struct store_reader 
                          reader->sql.error.message);
     *result = g_steal_pointer(&reader);
     return 0;
+}
+
+int store_reader_open(const char *path, int64_t timeout_ns, struct store_reader **result,
+                      struct error *error)
+{
+    int attempts = 0;
+    int status;
+
+    do
+        status = open_reader(path, timeout_ns, result, error);
+    while (may_retry(status, &attempts));
+    return status;
 }
 
 void store_reader_close(struct store_reader *reader)

@@ -43,13 +43,21 @@ void sql_fail(struct sql *sql, int failure, const char *message)
     sql->failure = error_set(&sql->error, failure, "%s", message);
 }
 
+/* A reader that may not write the WAL's index has met the writer in the middle of changing it. */
+static bool is_passing(const struct sql *sql)
+{
+    int code = sqlite3_extended_errcode(sql->db);
+
+    return code == SQLITE_READONLY_RECOVERY || code == SQLITE_READONLY_CANTINIT;
+}
+
 static void check(struct sql *sql, int code)
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE || sql->failure)
         return;
     g_autofree char *message = g_strdup_printf("the store says: %s", sqlite3_errmsg(sql->db));
 
-    sql_fail(sql, errno_of(code), message);
+    sql_fail(sql, is_passing(sql) ? -EAGAIN : errno_of(code), message);
 }
 
 int64_t sql_file_size(const char *path, const char *suffix)

@@ -1,5 +1,9 @@
 /* Which files are refused, that reading changes none, and snapshots, renaming and old formats. */
+#include <fcntl.h>
 #include <glib/gstdio.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <zstd.h>
 
 #include "base/cleanup.h"
@@ -236,11 +240,48 @@ static void the_fixture_of_every_format_can_be_read_and_continued(void **state)
     }
 }
 
+/* The index begins with two copies of its header, which differ while the writer changes them. */
+static void a_reader_waits_out_a_half_written_index(void **state)
+{
+    struct rig *rig = *state;
+    g_autofree char *index = g_strconcat(rig->options.path, "-shm", NULL);
+    int ready[2];
+    int status;
+    char byte = 0;
+
+    assert_int_equal(pipe(ready), 0);
+    pid_t writer = fork();
+
+    if (writer == 0) {
+        rig_open(rig, T0);
+        rig_tick(rig, 1, AT(1), "main;work");
+        rig_advance(rig, AT(60));
+        uint8_t *header = mmap(NULL, 4096, PROT_WRITE, MAP_SHARED, open(index, O_RDWR), 0);
+
+        header[8] ^= 1;
+        assert_int_equal(write(ready[1], &byte, 1), 1);
+        g_usleep(50000);
+        header[8] ^= 1;
+        pause();
+    }
+    assert_int_equal(read(ready[0], &byte, 1), 1);
+    g_autoptr(StoreReader) reader = NULL;
+    struct error error;
+    int result = store_reader_open(rig->options.path, 0, &reader, &error);
+
+    kill(writer, SIGKILL);
+    waitpid(writer, &status, 0);
+    close(ready[0]);
+    close(ready[1]);
+    assert_int_equal(result, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(what_cannot_be_written_is_refused_and_left_alone),
         RIG_TEST(reading_changes_no_file_whichever_are_there),
+        RIG_TEST(a_reader_waits_out_a_half_written_index),
         RIG_TEST(all_files_are_for_the_group_to_read),
         RIG_TEST(a_snapshot_holds_the_selection_and_nothing_else),
         RIG_TEST(frames_are_named_beside_a_running_writer),
