@@ -150,8 +150,11 @@ static bool call_may_return(const struct analysis *analysis, size_t index, struc
     if (next >= analysis->count || state.mode == MODE_ROOT)
         return false;
 
-    /* Padding, and then a push that no return accounts for, is the start of another function. */
-    bool is_prologue = next > index + 1 && analysis->code[next].pushed_bytes > 0 &&
+    /* Padding, and then a push or a jump by register that no return accounts for, is the start of
+     * another function. */
+    const struct x86_instruction *first = &analysis->code[next];
+    bool is_prologue = next > index + 1 &&
+                       (first->pushed_bytes > 0 || first->effect == X86_DISPATCH) &&
                        analysis->return_depths[next] == UNKNOWN;
 
     return !is_prologue && fits(analysis, next, state);

@@ -103,6 +103,11 @@ static void a_call_that_never_returns_does_not_deepen_the_next_function(void **s
     assert_int_equal(rule_at(table, 104).fp_offset, -16);
     assert_int_equal(rule_at(table, 106).kind, UNWIND_NONE);
     row_table_free(table);
+
+    /* push %rbx; call *%rax; nop; then jmp *%rdx */
+    table = infer("\x53\xff\xd0\x90\xff\xe2", 6, 100);
+    assert_int_equal(rule_at(table, 104).cfa_offset, 8);
+    row_table_free(table);
 }
 
 static void clearing_an_unsaved_frame_pointer_marks_a_root(void **state)
