@@ -78,7 +78,7 @@ def deploy(stage: Stage) -> None:
 
 def contention(stage: Stage) -> None:
     finish(
-        stage.start("billing", "scheduling", "spinner", 300, 1, also_in=stage.sandbox.limited_cgroup(10)),
+        stage.start("billing", "scheduling", "spinner", 300, 1, also_in=stage.sandbox.limited_cgroup(10, "billing.service")),
         stage.start("search", "scheduling", "spinner", 700, 0),
         stage.start("backup", "scheduling", "spinner", 700, 0),
     )

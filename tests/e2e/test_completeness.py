@@ -46,8 +46,9 @@ def assert_nothing_lost(daemon: Daemon) -> None:
 def test_shipped_programs_are_whole(sandbox: Sandbox, daemon: Daemon, program: str, samples: int) -> None:
     PROGRAMS[program](sandbox)
     since = daemon.started - 1
-    if program == "go":
-        # A copy cannot follow Go from the system's stack to a goroutine's, so BPF has to take over first.
+    # A copy cannot follow Go from the system's stack to a goroutine's, so BPF has to take over first.
+    # In a guest, musl's loader runs for long enough to count, and it has no `main` above it.
+    if program == "go" or (GUEST and program == "musl"):
         daemon.wait_for_weight(300)
         since = time.time()
     profile = daemon.wait_for_weight(1000 if GUEST else samples, from_=since)

@@ -59,6 +59,7 @@ def test_clock_steps_overwrite_nothing(sandbox: Sandbox) -> None:
     for steps, seconds in enumerate([3600, -7200], 1):
         step(seconds)
         wait_for(lambda: daemon.log().count("the clock stepped") == steps)
+        collector_status(daemon)  # answered once the new run has begun
         since = int(time.time()) + 1
         wait_for(lambda: time.time() > since + 2)
         span: dict[str, Any] = {"from_": since, "to": since + 2}

@@ -41,6 +41,11 @@ def assert_split(profile: Folded) -> None:
         assert found == pytest.approx(share, abs=0.2 if GUEST else 0.03), profile
 
 
+def described(version: int) -> list[str]:
+    """JDK 8 puts no safepoint in a counted loop, and so records nothing about one that is inlined."""
+    return ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"] if version == 8 else []
+
+
 def main_thread(daemon: Daemon, samples: int, pattern: str = "", **query: object) -> Folded:
     """What the main thread does from now on."""
     return daemon.wait_for_weight(samples, pattern, from_=f"{time.time():.3f}", thread="^main$", **query)
@@ -48,7 +53,7 @@ def main_thread(daemon: Daemon, samples: int, pattern: str = "", **query: object
 
 @pytest.mark.parametrize("version", versions(17, 21, 25))
 def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
-    start_java(sandbox, version, "-XX:CompileCommand=inline,Split::*", "Split")
+    start_java(sandbox, version, *described(version), "-XX:CompileCommand=inline,Split::*", "Split")
     inlined = r"Split\.(sixty|thirty|ten)_\[i\]"
     daemon.wait_for_weight(1, inlined)
 
@@ -78,7 +83,7 @@ def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: D
     ],
 )
 def test_every_tier_has_the_same_shares(sandbox: Sandbox, daemon: Daemon, version: int, flags: str) -> None:
-    start_java(sandbox, version, *flags.split(), "Split")
+    start_java(sandbox, version, *described(version), *flags.split(), "Split")
     assert_split(main_thread(daemon, SAMPLES))
 
 
@@ -98,7 +103,7 @@ def test_deep_recursion_is_whole_or_says_that_it_was_cut(
     sandbox: Sandbox, version: int, depth: int
 ) -> None:
     daemon = Daemon(sandbox, "--hz", 199)
-    start_java(sandbox, version, "Deep", depth)
+    start_java(sandbox, version, *described(version), "Deep", depth)
     daemon.wait_for_weight(1, r"Deep\.spin")
     profile = main_thread(daemon, 60, r"Deep\.spin")
     if depth < 2000:
@@ -110,7 +115,7 @@ def test_deep_recursion_is_whole_or_says_that_it_was_cut(
 
 @pytest.mark.parametrize("version", versions(17, 25))
 def test_java_c_stubs_and_the_kernel_interleave(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
-    start_java(sandbox, version, "Crossing", classes() / "libcrossing.so")
+    start_java(sandbox, version, *described(version), "Crossing", classes() / "libcrossing.so")
     daemon.wait_for_weight(1, r"Crossing\.calledBack")
     profile = main_thread(daemon, 1500)
     across = chain("Crossing.main", "Crossing.enterNative") + "Java_Crossing_enterNative;call_back_from_c;"
@@ -176,7 +181,8 @@ def test_javac_is_complete(sandbox: Sandbox, daemon: Daemon, version: int, colle
     sandbox.spawn(jdk(version) / "bin" / "javac", *flags, *sorted(sources.iterdir()))
     daemon.wait_for_weight(1, r"javac\.Main\.main")
     profile = main_thread(daemon, 4000)
-    assert profile.share(ROOTED + r"com\.sun\.tools\.javac\.Main\.main") >= 0.98
+    whole = ROOTED + r"com\.sun\.tools\.javac\.Main\.main"
+    assert profile.share(whole) >= 0.98, profile.only(f"^(?!{whole})")
     assert profile.share(r"\[unloaded|\[anonymous") < 0.005
 
 

@@ -57,7 +57,9 @@ TIERS = {"~": ["--max-opt=0"], "^": ["--max-opt=1", "--always-sparkplug"], "+": 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_tier_is_named_and_marked(sandbox: Sandbox, version: str) -> None:
-    marks = [mark for mark in TIERS if mark != "+" or version != "20"]  # Node.js 20 has no Maglev
+    has_maglev = sandbox.run(node(version), "-p", "process.config.variables.v8_enable_maglev").strip() == "1"
+    assert has_maglev or int(version) < 24
+    marks = [mark for mark in TIERS if mark != "+" or has_maglev]
     pids = {mark: sandbox.spawn_ready(node(version), *TIERS[mark], SCRIPT, "split").pid for mark in marks}
     daemon = Daemon(sandbox, *RATE)
     for mark, pid in pids.items():

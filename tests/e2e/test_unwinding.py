@@ -91,7 +91,7 @@ def test_a_handler_on_its_own_stack_leads_back_or_says_that_it_cannot(sandbox: S
     process = sandbox.spawn(workload("shapes"), "signal", 1)
     whole = ROOT + r"interrupted;[^;]+;handler;leaf"
     profile = daemon.wait_for_weight(ENOUGH, whole, pid=process.pid)
-    assert profile.share(whole + r"|^shapes;\[incomplete\];(interrupted;)?[^;]+;handler;leaf", of=";leaf") == 1
+    assert profile.share(whole + r"|^shapes;\[incomplete\];(interrupted;)?[^;]+;handler;leaf", of=";leaf") == 1, profile.only(f"^(?!{whole}).*;leaf")
 
 
 @pytest.mark.arm64
@@ -126,7 +126,7 @@ def test_code_without_rows_is_walked_by_its_frame_pointers(sandbox: Sandbox, dae
 
 @pytest.mark.arm64
 def test_a_blocked_thread_is_unwound_without_ever_running(sandbox: Sandbox) -> None:
-    process = sandbox.spawn("/usr/bin/sleep", 1000)
+    process = sandbox.spawn("/bin/sleep", 1000)
     wait_for(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text(), "the sleep")
     profile = Daemon(sandbox).wait_for_weight(1, "nanosleep", kind="offcpu")
     assert profile.share(r"^sleep;sleep\+0x\w+;__libc_start_main[^;]*;.*clock_nanosleep[^;]*;.*_\[k\]") == 1

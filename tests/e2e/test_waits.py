@@ -150,7 +150,8 @@ def test_totals_survive_a_move_a_new_name_and_an_exit(sandbox: Sandbox, daemon: 
     for own in reports.values():
         assert off_cpu_ns(threads[own["tid"]]) == approx(own["measured_ns"][0], rel=0.05)
     waited_ns = sum(own["measured_ns"][0] for own in reports.values())
-    assert daemon.folded(kind="offcpu").weight(";long_wait;") * 1000 == approx(waited_ns, rel=0.02)
+    profile = daemon.folded(kind="offcpu")
+    assert profile.weight(";long_wait;") * 1000 == approx(waited_ns, rel=0.02), repr(profile)
     assert threads[reports["before"]["tid"]]["name"] == "after"
     assert view(daemon, "blocked", from_="-1s")["threads"] == []
 

@@ -47,7 +47,7 @@ class Sandbox(ExitStack):
         self.callback(shutil.rmtree, self.directory, ignore_errors=True)
         root = cgroup_mount()
         assert root, "the tests need a writable cgroup v2 mount"
-        self.cgroup = self._make_cgroup(root / self.directory.name)
+        self.cgroup = self._home = self._make_cgroup(root / self.directory.name)
 
     def _make_cgroup(self, path: Path) -> Path:
         path.mkdir(parents=True)
@@ -58,14 +58,15 @@ class Sandbox(ExitStack):
         """A cgroup below the sandbox's, such as "web.service"."""
         return self._make_cgroup(self.cgroup / name)
 
-    def limited_cgroup(self, percent: int) -> Path:
+    def limited_cgroup(self, percent: int, name: str = "limited") -> Path:
         """A cgroup for spawn(also_in=…) whose quota is `percent` of one CPU."""
         if v1 := cgroup_mount("cgroup", "cpu"):
             path = self._make_cgroup(v1 / f"{self.directory.name}-{percent}")
             (path / "cpu.cfs_quota_us").write_text(str(percent * 1000))
             return path
         (self.cgroup / "cgroup.subtree_control").write_text("+cpu")
-        path = self.child_cgroup(f"limited-{percent}")
+        self._home = self.child_cgroup("unlimited")  # a cgroup that hands out a controller holds no process
+        path = self.child_cgroup(name)
         (path / "cpu.max").write_text(f"{percent * 1000} 100000")
         return path
 
@@ -75,7 +76,7 @@ class Sandbox(ExitStack):
         """Starts a command in the sandbox's cgroup. `options` are Popen's; output is piped."""
 
         def enter() -> None:
-            for target in filter(None, [cgroup or self.cgroup, also_in]):
+            for target in filter(None, [cgroup or self._home, also_in]):
                 (target / "cgroup.procs").write_text("0")
 
         return self.spawn_outside(*command, preexec_fn=enter, **options)
