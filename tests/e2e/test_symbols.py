@@ -210,7 +210,7 @@ def test_twenty_copies_of_a_giant_binary_cost_one_parse_and_bounded_memory(sandb
         os.link(giant, copy := sandbox.directory / f"copy{number}")
         sandbox.spawn(copy, also_in=slow)
 
-    parsing = wait_for(lambda: [pid for pid in readers_of(first) if peak_megabytes(pid) > 50], "the parse to begin")
+    parsing = wait_for(lambda: [pid for pid in readers_of(first) if peak_megabytes(pid) > 25], "the parse to begin")
     first.process.kill()
     wait_for(lambda: not is_running(parsing[0]), "the reader to end with its daemon")
 
