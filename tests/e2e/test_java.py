@@ -38,7 +38,7 @@ def assert_split(profile: Folded) -> None:
     assert profile.share(ROOTED + r"Split\.main") >= 0.98
     for method, share in {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}.items():
         found = profile.share(chain("Split.main", "Split.round", f"Split.{method}"))
-        assert found == pytest.approx(share, abs=0.2 if GUEST else 0.03), profile
+        assert found == pytest.approx(share, abs=0.2 if GUEST else 0.03), repr(profile)
 
 
 def described(version: int) -> list[str]:
@@ -93,7 +93,7 @@ def test_a_jvm_in_a_container_that_was_running_before_the_daemon(sandbox: Sandbo
     start_java(sandbox, 17, "-XX:TieredStopAtLevel=1", "Split", prefix=container(4242))
     daemon = Daemon(sandbox, "--hz", HZ)
     daemon.wait_for_weight(1, r"Split\.sixty")
-    assert_split(main_thread(daemon, SAMPLES))
+    assert_split(main_thread(daemon, SAMPLES, exclude="kernel"))
     assert "HotSpot 17" in daemon.text("status")
 
 

@@ -117,7 +117,7 @@ def test_javascript_is_named_on_and_off_the_cpu_in_a_container(sandbox: Sandbox)
     for shape in ("split", "blocked"):
         sandbox.spawn_ready("unshare", "-pmf", "--mount-proc", node("own"), SCRIPT, shape)
     daemon = Daemon(sandbox, *RATE)
-    daemon.wait_for_weight(20, "_start;.*" + chain("split", "round", "sixty", "spin"))
+    daemon.wait_for_weight(20, ";__libc_start_main.*" + chain("split", "round", "sixty", "spin"))
     daemon.wait_for_weight(1000, chain("blocked"), kind="offcpu")
 
 
