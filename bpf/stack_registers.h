@@ -122,6 +122,7 @@ WALK_INLINE enum stack_user_state stack_begin_walk(struct walk *walk,
 
     walk->registers.stack_start = mm->start_stack;
     walk->registers.interrupted = true;
+    walk->registers.sp_is_low = false;
     if (!walk->registers.pc)
         return STACK_USER_NONE;
     return is_64_bit ? STACK_USER_64_BIT : STACK_USER_32_BIT;

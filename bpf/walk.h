@@ -95,7 +95,8 @@ struct walk_registers {
     __u64 r[WALK_REGISTERS];
     __u64 thread_pointer; /* fsbase or tpidr_el0 */
     __u64 stack_start;    /* the main thread's stack pointer when the program began */
-    __u32 interrupted;    /* `pc` is no return address: the top frame, or one under a signal */
+    __u16 interrupted;    /* `pc` is no return address: the top frame, or one under a signal */
+    __u16 sp_is_low;      /* arm64: the last frame's record need not have been at its top */
     __u32 namespace_tid;  /* the thread's ID as the process itself sees it */
 };
 
@@ -151,6 +152,7 @@ WALK_INLINE enum walk_result walk_return(struct walk *walk, __u64 pc, __u64 sp, 
     walk->registers.r[WALK_SP] = sp;
     walk->registers.r[WALK_FP] = fp;
     walk->registers.interrupted = false;
+    walk->registers.sp_is_low = false;
     return WALK_CONTINUE;
 }
 
@@ -163,7 +165,11 @@ WALK_INLINE enum walk_result walk_return_by_frame_pointer(struct walk *walk)
 
     if (!walk_read_stack(walk, record, &fp) || !walk_read_stack(walk, record + 8, &pc))
         return WALK_INCOMPLETE;
-    return walk_return(walk, pc, record + 16, fp);
+    walk_return(walk, pc, record + 16, fp);
+#ifdef WALK_ARM64
+    walk->registers.sp_is_low = true;
+#endif
+    return WALK_CONTINUE;
 }
 
 /* Both return false when the stack is full; answer WALK_TRUNCATED then. */

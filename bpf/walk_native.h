@@ -46,6 +46,7 @@ WALK_INLINE int walk_leave_signal(struct walk *walk)
     registers->r[7] = saved[15];
 #endif
     registers->interrupted = true;
+    registers->sp_is_low = false;
     return WALK_CONTINUE;
 }
 
@@ -74,6 +75,11 @@ WALK_INLINE __u64 walk_cfa(struct walk *walk, const struct unwind_rule *rule)
 {
     __u64 cfa = walk_register(walk, rule->cfa_register) + rule->cfa_offset;
 
+#ifdef WALK_ARM64
+    /* x29 points at the place where the function saved its caller's. */
+    if (walk->registers.sp_is_low && rule->kind == UNWIND_OFFSET && rule->fp_offset)
+        return walk->registers.r[WALK_FP] - rule->fp_offset;
+#endif
     if (rule->kind == UNWIND_OFFSET)
         return cfa;
     if (rule->kind == UNWIND_PLT)

@@ -42,8 +42,9 @@ def assert_split(profile: Folded) -> None:
 
 
 def described(version: int) -> list[str]:
-    """JDK 8 puts no safepoint in a counted loop, and so records nothing about one that is inlined."""
-    return ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"] if version == 8 else []
+    """JDK 8 puts no safepoint in a counted loop, and so records nothing about one that is inlined. The
+    emulator takes every sample at the head of a loop, which on arm64 lies beside another's safepoint."""
+    return ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"] if version == 8 or GUEST == "arm64" else []
 
 
 def main_thread(daemon: Daemon, samples: int, pattern: str = "", **query: object) -> Folded:
@@ -90,7 +91,7 @@ def test_every_tier_has_the_same_shares(sandbox: Sandbox, daemon: Daemon, versio
 @pytest.mark.guest
 @pytest.mark.arm64
 def test_a_jvm_in_a_container_that_was_running_before_the_daemon(sandbox: Sandbox) -> None:
-    start_java(sandbox, 17, "-XX:TieredStopAtLevel=1", "Split", prefix=container(4242))
+    start_java(sandbox, 17, *described(17), "-XX:TieredStopAtLevel=1", "Split", prefix=container(4242))
     daemon = Daemon(sandbox, "--hz", HZ)
     daemon.wait_for_weight(1, r"Split\.sixty")
     assert_split(main_thread(daemon, SAMPLES, exclude="kernel"))
