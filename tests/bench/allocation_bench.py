@@ -1,68 +1,52 @@
-"""What allocation probes cost a JVM that allocates flat out, against the same flags with no daemon."""
+"""What allocation probes cost a JVM that allocates flat out, against the same JVM with no probes.
 
+Two JVMs can differ by a tenth in speed, so one takes turns with its daemon paused and running.
+"""
+
+import statistics
 import time
-from typing import Optional
 
 from harness.allocation import JVM_FLAG, do_rounds, wait_until_armed
 from harness.daemon import Daemon
 from harness.java import start_java
 from harness.sandbox import Sandbox
-from harness.tables import print_table
+from harness.tables import print_table, spread
 
 ROUND_OBJECTS = 193
-TURNS = 10
-# Seconds of each turn, and rounds between looks at the clock.
-SETTINGS: dict[str, tuple[Optional[int], float, int]] = {
-    "no daemon": (None, 1.5, 8000),
-    "default budget (2%)": (2, 1.5, 8000),
-    "always attached": (100, 0.2, 160),
-}
+# The budget in percent, the turns, the seconds of each, and the rounds between looks at the clock.
+SETTINGS = {"default budget (2%)": (2, 21, 1.5, 8000), "always attached": (100, 3, 0.3, 160)}
 
 
-class Subject:
-    """One JVM. They take turns, so that a drift in the machine's speed falls on all alike."""
+def compare(budget: int, turns: int, seconds: float, rounds: int) -> list[str]:
+    with Sandbox() as sandbox:
+        process = start_java(sandbox, 17, JVM_FLAG, "-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "Allocating")
+        do_rounds(process, 160_000)
+        daemon = Daemon(sandbox, "--alloc-budget", budget)
 
-    def __init__(self, sandbox: Sandbox, budget: Optional[int]) -> None:
-        self.process = start_java(sandbox, 17, JVM_FLAG, "-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "Allocating")
-        do_rounds(self.process, 160_000)
-        self.daemon = Daemon(sandbox, "--alloc-budget", budget) if budget else None
-        if self.daemon:
-            wait_until_armed(self.daemon, self.process.pid)
-        self.first_bytes, self.first_ns = self.bytes, self.cpu_ns = do_rounds(self.process, 0)
-        self.rounds = 0
+        def rate() -> float:
+            """Million objects a CPU second."""
+            end, done = time.monotonic() + seconds, 0
+            _, first_ns = _, last_ns = do_rounds(process, 0)
+            while time.monotonic() < end:
+                _, last_ns = do_rounds(process, rounds)
+                done += rounds
+            return done * ROUND_OBJECTS / (last_ns - first_ns) * 1e3
 
-    def take_turn(self, seconds: float, rounds: int) -> None:
-        end = time.monotonic() + seconds
-        while time.monotonic() < end:
-            self.bytes, self.cpu_ns = do_rounds(self.process, rounds)
-            self.rounds += rounds
-
-    def rate(self) -> float:
-        return self.rounds * ROUND_OBJECTS / (self.cpu_ns - self.first_ns) * 1e3
-
-    def reported_share(self) -> str:
-        if not self.daemon:
-            return ""
-        return f"{self.daemon.folded(kind='alloc', thread='^main$').total / (self.bytes - self.first_bytes):.1%}"
-
-
-def main() -> None:
-    with Sandbox() as owner:
-        subjects = {name: Subject(owner.enter_context(Sandbox()), budget) for name, (budget, _, _) in SETTINGS.items()}
-        for _ in range(TURNS):
-            for name, (_, seconds, rounds) in SETTINGS.items():
-                subjects[name].take_turn(seconds, rounds)
-        time.sleep(1)
-        alone = subjects["no daemon"].rate()
-        print_table(
-            "Allocation probes on a JVM that allocates flat out",
-            ["probes", "million objects a CPU second", "loss", "bytes reported, of true"],
-            [
-                [name, f"{subject.rate():.1f}", f"{1 - subject.rate() / alone:.1%}", subject.reported_share()]
-                for name, subject in subjects.items()
-            ],
-        )
+        probed, alone = [], []
+        for _ in range(turns):
+            do_rounds(process, 8000 if budget < 100 else 160)
+            wait_until_armed(daemon, process.pid)
+            probed.append(rate())
+            daemon.text("pause", "POST")
+            alone.append(rate())
+            daemon.text("resume", "POST")
+    speeds = [100 * ours / theirs for ours, theirs in zip(probed, alone)]
+    return [f"{statistics.median(alone):.1f}", f"{statistics.median(probed):.1f}", spread(speeds, "%")]
 
 
 if __name__ == "__main__":
-    main()
+    print_table(
+        "Allocation probes on a JVM that allocates flat out",
+        ["probes", "million objects a CPU second, without", "with", "speed, against none"],
+        [[name, *compare(*setting)] for name, setting in SETTINGS.items()],
+    )

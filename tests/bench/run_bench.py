@@ -11,7 +11,7 @@ from harness.runtimes import conda_prefix, npm_prefix
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
-ROUNDS = int(os.environ.get("ROUNDS", 3))
+ROUNDS = int(os.environ.get("ROUNDS", 9))
 
 
 class Timing(NamedTuple):
@@ -40,10 +40,11 @@ def compare(title: str, commands: dict[str, tuple[Sequence[Word], str]]) -> None
             spread([timings[name].work_seconds / alone.work_seconds for timings in rounds]),
             spread([timings[name].work_cpu_seconds / alone.work_cpu_seconds for timings in rounds]),
             spread([timings[name].other_seconds for timings in rounds], " s"),
+            spread([timings[name].other_seconds + timings[name].work_seconds for timings in rounds], " s"),
         ]
         for name in commands
     ]
-    header = ["profiler", "the work's time, as a multiple", "its CPU time", "time before and after it"]
+    header = ["profiler", "the work's time, as a multiple", "its CPU time", "time before and after it", "from launch to flame graph"]
     print_table(f"{title}, {alone.work_seconds:.1f} s of work", header, rows)
 
 

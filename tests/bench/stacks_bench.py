@@ -100,7 +100,8 @@ def compare_with_perf() -> None:
                     results[tool].append(record_and_script(sandbox, [pid], mode, HZ, SECONDS).less(starts[mode]))
         for tool, runs in results.items():
             complete = spread([100 * run.complete / run.samples for run in runs], "%")
-            cost = spread([1e6 * run.cpu_seconds / run.samples for run in runs], " µs")
+            costs = [1e6 * run.cpu_seconds / run.samples for run in runs]
+            cost = spread(costs, " µs") if min(costs) > 0 else "less than its start varies"
             rows.append([name, tool, complete, cost, round(statistics.median(run.size_bytes / run.samples for run in runs))])
     header = ["program", "profiler", "reach the root", "CPU a sample", "bytes a sample from the kernel"]
     print_table(f"Native stacks at {HZ} Hz", header, rows)
