@@ -231,7 +231,7 @@ def test_clickhouse_answers_as_the_daemon_does_in_every_format(sandbox: Sandbox,
     sandbox.run("sleep", "2")
     sandbox.run(workload("spinner_b"), 500, cgroup=sandbox.child_cgroup(f"docker-{CONTAINER}.scope"))
     finish(daemon, "clickhouse")
-    span = {"from": int(daemon.started) - 1, "to": int(time.time()) + 1}
+    span: dict[str, Any] = {"from": int(daemon.started) - 1, "to": int(time.time()) + 1}
 
     def ask(*view: str, **selection: Any) -> str:
         return query(server.url, *view, *(f"--{name}={value}" for name, value in {**span, **selection}.items()))
