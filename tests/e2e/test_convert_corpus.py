@@ -32,11 +32,11 @@ VARIANTS: dict[str, Callable[[str], bytes]] = {
 pytestmark = pytest.mark.skipif(not ROWS, reason=f"the corpus is not in {CORPUS}")
 
 
-def path_of(row: dict[str, str]) -> str:
-    return row["path"]
+def paths_of(rows: list[dict[str, str]]) -> list[str]:
+    return [row["path"] for row in rows]
 
 
-@pytest.mark.parametrize("row", ROWS, ids=path_of)
+@pytest.mark.parametrize("row", ROWS, ids=paths_of(ROWS))
 def test_a_file_gives_its_total_and_unit_or_its_error(row: dict[str, str]) -> None:
     path = CORPUS / row["path"]
     if row["total_weight"] == "error":
@@ -51,7 +51,7 @@ def test_a_file_gives_its_total_and_unit_or_its_error(row: dict[str, str]) -> No
     assert total == 0 or unit == row["unit"].replace("none", "count")
 
 
-@pytest.mark.parametrize("row", TEXT, ids=path_of)
+@pytest.mark.parametrize("row", TEXT, ids=paths_of(TEXT))
 def test_variants_give_the_same_stacks(row: dict[str, str]) -> None:
     path = CORPUS / row["path"]
     raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
