@@ -17,6 +17,7 @@ TABLE = CORPUS / "expected.tsv"
 ROWS = list(csv.DictReader(TABLE.open(), delimiter="\t", quoting=csv.QUOTE_NONE)) if TABLE.exists() else []
 VALID = [row for row in ROWS if row["total_weight"] != "error"]
 TEXT = [row for row in VALID if not row["format"].startswith("pprof")]
+PLAIN = [row for row in VALID if row["format"] != "folded-diff"]
 MICROSECONDS = {"nanoseconds": Decimal("0.001"), "seconds": Decimal(1000000)}
 
 VARIANTS: dict[str, Callable[[str], bytes]] = {
@@ -61,7 +62,7 @@ def test_variants_give_the_same_stacks(row: dict[str, str]) -> None:
         assert weights(data=vary(text)) == expected, name
 
 
-@pytest.mark.parametrize("row", [row for row in VALID if row["format"] != "folded-diff"], ids=path_of)
+@pytest.mark.parametrize("row", PLAIN, ids=paths_of(PLAIN))
 def test_every_format_round_trips_with_each_stacks_weight(row: dict[str, str]) -> None:
     path = CORPUS / row["path"]
     expected = weights(path)
