@@ -122,7 +122,11 @@ pageTest('a pause in collection shows as a gap', async (page) => {
 
 pageTest('the process table sorts and searches, and a unit narrows the page', async (page) => {
   await open(page, '/');
-  const names = async () => (await rowsOf(page, 'Processes')).map(([name]) => name);
+  // The launcher joins each unit before its exec, so it can have a row there too.
+  const names = async () =>
+    (await rowsOf(page, 'Processes'))
+      .map(([name]) => name)
+      .filter((name) => !name.startsWith('python3'));
   await button(page, 'Page faults').click();
   assert.match((await names())[0], /^thumbnails/);
   await page.getByLabel('Search processes').fill('CHECKOUT');
