@@ -1,6 +1,7 @@
 """Fixtures, and which tests run where."""
 
 import os
+import signal
 from typing import Iterator
 
 import pytest
@@ -22,6 +23,11 @@ def sandbox() -> Iterator[Sandbox]:
 def daemon(sandbox: Sandbox) -> Daemon:
     """Profiles the sandbox, fast enough to give thousands of samples in seconds."""
     return Daemon(sandbox, "--hz", 199 if GUEST else 997)
+
+
+def pytest_configure() -> None:
+    # A shell starts background jobs with SIGINT ignored, and our workloads would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

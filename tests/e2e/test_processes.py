@@ -108,9 +108,11 @@ def test_a_daemon_in_a_pid_namespace_follows_its_own_processes(sandbox: Sandbox)
 def test_a_pid_that_is_used_again_inherits_no_perf_map(sandbox: Sandbox) -> None:
     daemon, enter = start_in_pid_namespace(sandbox)
     (shared := sandbox.directory / "tmp").mkdir()
+    for program in ("with_pid", "shapes"):  # the checkout may lie under the /tmp that is about to be covered
+        shutil.copy(workload(program), shared)
     in_shared_tmp: list[Word] = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /tmp && exec "$@"', shared]
     for writes_map, frame in [(6, "generated_6"), (0, r"\[anonymous\]")]:
-        launcher = sandbox.spawn(*enter, *in_shared_tmp, workload("with_pid"), 500, workload("shapes"), "jit", writes_map)
+        launcher = sandbox.spawn(*enter, *in_shared_tmp, "/tmp/with_pid", 500, "/tmp/shapes", "jit", writes_map)
         daemon.wait_for_weight(ENOUGH, f"call_generated;{frame}", pid=500)
         os.kill(process_tree(launcher.pid)[-1], signal.SIGKILL)
         launcher.wait()
