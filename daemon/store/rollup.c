@@ -1,6 +1,8 @@
 /* Rolls buckets into a minute, or minutes into an hour, one series after another: gather the
  * children's rows, fold them if they are too many, write them. The new slice is hidden until one
  * last transaction gives it its children, so no reader and no crash sees half of it. */
+#include <malloc.h>
+
 #include "store/fold.h"
 #include "store/maintenance.h"
 #include "store/scan.h"
@@ -228,6 +230,8 @@ static void finish(struct store_writer *writer, struct rollup *rollup)
                 SQL_VALUES(rollup->slice.id, g_array_index(rollup->children, struct slice, i).id));
     store_file_commit(&writer->file);
     g_clear_pointer(&writer->rollup, rollup_free);
+    /* The tallies were many small blocks, which the allocator would keep. */
+    malloc_trim(0);
 }
 
 void rollup_step(struct store_writer *writer)
