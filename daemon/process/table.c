@@ -2,7 +2,9 @@
  * first event. Whatever /proc says counts only if no exec or exit came while it was being read. */
 #include "process/table.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
@@ -114,7 +116,10 @@ static bool is_running(const struct process *process)
 {
     struct procfs_stat stat;
 
-    return !process->image->ended_ns && stat_process(&process->key, &stat) &&
+    /* Most have been reaped by now, which getpgid() tells at a tenth of /proc's cost. */
+    if (process->image->ended_ns || (getpgid((pid_t)process->key.pid) < 0 && errno == ESRCH))
+        return false;
+    return stat_process(&process->key, &stat) &&
            (stat.thread_count > 1 || !strchr("ZX", stat.state));
 }
 

@@ -198,17 +198,28 @@ static struct symbol_file *file_new(struct symbolizer *symbolizer,
     return file;
 }
 
-struct symbol_file *symbol_file_open(struct symbolizer *symbolizer,
-                                     const struct file_source *source)
+static struct file_identity identify(int fd, uint64_t path_hash)
 {
     struct stat status = {0};
 
-    fstat(source->fd, &status);
+    fstat(fd, &status);
+    return (struct file_identity){
+        status.st_dev, status.st_ino, status.st_size,
+        (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec, path_hash};
+}
 
-    const struct file_identity identity = {status.st_dev, status.st_ino, status.st_size,
-                                           (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND +
-                                               status.st_ctim.tv_nsec,
-                                           XXH3_64bits(source->path, strlen(source->path))};
+bool symbol_file_is_unchanged(const struct symbol_file *file)
+{
+    const struct file_identity now = identify(file->parts[PART_MAIN], file->identity.path_hash);
+
+    return identities_equal(&now, &file->identity);
+}
+
+struct symbol_file *symbol_file_open(struct symbolizer *symbolizer,
+                                     const struct file_source *source)
+{
+    const struct file_identity identity =
+        identify(source->fd, XXH3_64bits(source->path, strlen(source->path)));
     struct symbol_file *file = g_hash_table_lookup(symbolizer->files, &identity);
 
     if (file && file->references > 0)

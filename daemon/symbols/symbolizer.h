@@ -99,6 +99,9 @@ struct symbol_file *symbol_file_ref(struct symbol_file *file);
 /* The last reference closes every descriptor of the file, in the readers too. */
 void symbol_file_unref(struct symbol_file *file);
 
+/* Whether nothing has written to the file since it was opened. */
+bool symbol_file_is_unchanged(const struct symbol_file *file);
+
 /* NULL until it is known. It then stays the same, and valid as long as the file. */
 const struct file_layout *symbol_file_layout(const struct symbol_file *file);
 

@@ -2,6 +2,7 @@
 #include "unwind/modules.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #include "base/remote.h"
 #include "process/files.h"
 #include "process/opener.h"
+#include "process/process.h"
 
 /* BPF has its own copy of the rows that run, so the host's are needed only for new code. */
 #define ROWS_IDLE_NS (2 * NS_PER_MINUTE)
@@ -43,6 +45,7 @@ struct modules {
     void *data;
     GHashTable *modules;  /* a set */
     GHashTable *contents; /* by ID */
+    GHashTable *holders;  /* the newest module of each local file, by its `file_key` */
     struct opener *opener;
     GHashTable *remote; /* modules that wait for the opener, to their struct opening */
     uint32_t last_table;
@@ -106,6 +109,7 @@ struct modules *modules_new(struct symbolizer *symbolizer, struct walk_maps *map
         .data = data,
         .modules = g_hash_table_new_full(NULL, NULL, free_module, NULL),
         .contents = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_content),
+        .holders = g_hash_table_new(g_int64_hash, g_int64_equal),
         .opener = opener_new(),
         .remote = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)opening_release),
         .now_ns = clock_monotonic_ns(),
@@ -117,6 +121,7 @@ void modules_free(struct modules *modules)
 {
     g_hash_table_unref(modules->remote);
     opener_free(modules->opener);
+    g_hash_table_unref(modules->holders);
     g_hash_table_unref(modules->modules);
     g_hash_table_unref(modules->contents);
     g_free(modules);
@@ -129,6 +134,42 @@ static void take_file(struct modules *modules, struct module *module, int fd, in
     else
         module->file = symbol_file_open(
             modules->symbolizer, &(struct file_source){fd, MAX(root_fd, -1), module->mapped->path});
+}
+
+/* The cgroup tells containers apart, since snapshots of one btrfs volume share all the rest. */
+static uint64_t file_key(const struct image *image, const struct mapped_file *file)
+{
+    const uint64_t numbers[] = {file->device, file->inode,
+                                image->process ? image->process->cgroup_id : 0};
+
+    return XXH3_64bits_withSeed(file->path, strlen(file->path),
+                                XXH3_64bits(numbers, sizeof(numbers)));
+}
+
+/* A build maps the same few files again and again. While we hold one open, no other file can get
+ * its inode's number, so a mapping made in that time needs no search through /proc. */
+static void open_local_file(struct modules *modules, struct module *module,
+                            const struct image *image, const struct mapping *mapping)
+{
+    module->file_key = file_key(image, mapping->file);
+
+    const struct module *holder = g_hash_table_lookup(modules->holders, &module->file_key);
+
+    if (holder && holder->held_since_ns < mapping->file->mapped_ns &&
+        symbol_file_is_unchanged(holder->file)) {
+        module->file = symbol_file_ref(holder->file);
+        module->held_since_ns = holder->held_since_ns;
+    } else {
+        AUTO_FD fd = image_open_file(image, mapping);
+        AUTO_FD root_fd = image_open_root(image);
+
+        take_file(modules, module, fd, root_fd);
+        module->held_since_ns = holder && holder->file == module->file
+                                    ? holder->held_since_ns
+                                    : (uint64_t)clock_monotonic_ns();
+    }
+    if (module->file)
+        g_hash_table_replace(modules->holders, &module->file_key, module);
 }
 
 static void open_file(struct modules *modules, struct module *module, const struct image *image,
@@ -145,10 +186,7 @@ static void open_file(struct modules *modules, struct module *module, const stru
         else
             modules->unopened_count++;
     } else {
-        AUTO_FD fd = image_open_file(image, mapping);
-        AUTO_FD root_fd = image_open_root(image);
-
-        take_file(modules, module, fd, root_fd);
+        open_local_file(modules, module, image, mapping);
     }
 }
 
@@ -314,6 +352,11 @@ static gboolean is_unmapped(void *key, void *value, void *data)
     return module->mapped->references == 1 && !g_hash_table_contains(modules->remote, module);
 }
 
+static gboolean holder_is_unmapped(void *key, void *module, void *modules)
+{
+    return is_unmapped(module, NULL, modules);
+}
+
 static gboolean sweep_content(void *key, void *value, void *data)
 {
     struct modules *modules = data;
@@ -332,6 +375,7 @@ static gboolean sweep_content(void *key, void *value, void *data)
 void modules_sweep(struct modules *modules, uint64_t now_ns)
 {
     modules->now_ns = now_ns;
+    g_hash_table_foreach_remove(modules->holders, holder_is_unmapped, modules);
     g_hash_table_foreach_remove(modules->modules, is_unmapped, modules);
     g_hash_table_foreach_remove(modules->contents, sweep_content, modules);
 }

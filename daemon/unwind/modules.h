@@ -29,6 +29,8 @@ struct module {
     uint64_t start;           /* of the mapping that led to it */
     uint64_t end;
     int64_t asked_ns; /* when a remote file went to the opener */
+    uint64_t file_key;
+    uint64_t held_since_ns; /* by this module, or by others before it without a break */
     /* Once it is ready: */
     uint64_t bias;
     uint32_t table; /* the number of its rows in BPF */

@@ -63,6 +63,20 @@ def test_replaced_deleted_and_orphaned_code_keeps_its_names(sandbox: Sandbox) ->
     wait_for(lambda: all(row["exited"] for row in daemon.json("processes")["processes"]), "all to be seen to exit")
 
 
+@pytest.mark.parametrize("unlink", [False, True], ids=["rewritten", "made anew"])
+def test_each_run_from_one_path_is_named_by_its_own_bytes(sandbox: Sandbox, daemon: Daemon, unlink: bool) -> None:
+    path = sandbox.directory / "program"
+    for letter in "abba":
+        if unlink:
+            path.unlink(missing_ok=True)
+        shutil.copy(workload(f"spinner_{letter}"), path)
+        for _ in range(2):
+            process = sandbox.spawn(path)
+            assert daemon.wait_for_weight(20, "spin_in_", pid=process.pid).share(whole(f"spin_in_{letter}"), of="spin_in_") == 1
+            process.kill()
+            process.wait()
+
+
 def test_samples_on_each_side_of_exec_go_to_their_own_program(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.run(workload("spinner_a"), 600, workload("spinner_b"), 1200)
     profile = daemon.folded()
