@@ -1,19 +1,30 @@
 /* kallsyms gives no sizes: a function ends where the next begins, within limits that keep code
- * which is not listed from taking its neighbour's name. */
+ * which is not listed from taking its neighbour's name. Few of its symbols are ever asked
+ * for, so they are kept in compressed blocks, in a quarter of the memory. */
 #include "symbols/reader/kallsyms.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <zstd.h>
 
+#include "base/cursor.h"
 #include "symbols/reader/demangle.h"
 #include "symbols/reader/ranges.h"
 
 enum {
     MAX_LINE_BYTES = 1024,
-    MAX_FUNCTION_BYTES = 64 * 1024
+    MAX_FUNCTION_BYTES = 64 * 1024,
+    BLOCK_SYMBOLS = 128,
+    FAST_LEVEL = 1
 };
 
+/* A block holds, for each symbol, its distance from the last one's end, size, name and module. */
 struct kallsyms {
+    GArray *starts; /* a range for each block, whose value is its index */
+    GPtrArray *blocks;
+};
+
+struct listing {
     GArray *ranges;
     GByteArray *names; /* for each symbol its name, then its module */
 };
@@ -25,13 +36,8 @@ static bool is_boundary(const char *name)
            !strcmp(name, "_einittext");
 }
 
-static const char *name_of(const struct kallsyms *table, const struct range *range)
-{
-    return (const char *)table->names->data + range->value;
-}
-
 /* "ffffffffc0a01000 t xfs_iget\t[xfs]" */
-static void add_line(struct kallsyms *table, char *line)
+static void add_line(struct listing *listing, char *line)
 {
     char *rest;
     const uint64_t address = strtoull(line, &rest, 16);
@@ -40,11 +46,11 @@ static void add_line(struct kallsyms *table, char *line)
 
     if (address == 0 || !name || !strchr("tTwW", type[0]) || name[0] == '$')
         return;
-    ranges_add(table->ranges, address, 0, is_boundary(name) ? 0 : table->names->len);
+    ranges_add(listing->ranges, address, 0, is_boundary(name) ? 0 : listing->names->len);
     if (is_boundary(name))
         return;
-    reply_add_text(table->names, name);
-    reply_add_text(table->names, strtok_r(NULL, "[]\n", &rest));
+    reply_add_text(listing->names, name);
+    reply_add_text(listing->names, strtok_r(NULL, "[]\n", &rest));
 }
 
 /* Of the symbols at one address the last is kept: labels such as _stext come first. */
@@ -63,42 +69,92 @@ static void set_sizes(GArray *ranges)
     g_array_set_size(ranges, kept);
 }
 
+static void add_block(struct kallsyms *table, const struct range *ranges, size_t count,
+                      const char *names)
+{
+    g_autoptr(GByteArray) plain = g_byte_array_new();
+
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t gap_bytes = i ? ranges[i].start - range_end(&ranges[i - 1]) : 0;
+        const char *name = names + ranges[i].value;
+
+        g_byte_array_append(plain, (const guint8 *)&gap_bytes, sizeof(gap_bytes));
+        g_byte_array_append(plain, (const guint8 *)&ranges[i].size_bytes, sizeof(uint32_t));
+        reply_add_text(plain, name);
+        reply_add_text(plain, name + strlen(name) + 1);
+    }
+
+    const size_t capacity = ZSTD_compressBound(plain->len);
+    g_autofree uint8_t *room = g_malloc(capacity);
+    const size_t size_bytes = ZSTD_compress(room, capacity, plain->data, plain->len, FAST_LEVEL);
+
+    if (ZSTD_isError(size_bytes))
+        return;
+    ranges_add(table->starts, ranges[0].start, 0, table->blocks->len);
+    g_ptr_array_add(table->blocks, g_bytes_new(room, size_bytes));
+}
+
 struct kallsyms *kallsyms_read(FILE *text)
 {
+    g_autoptr(GArray) ranges = ranges_new();
+    g_autoptr(GByteArray) names = g_byte_array_new();
     struct kallsyms *table = g_new(struct kallsyms, 1);
     char line[MAX_LINE_BYTES];
 
-    *table = (struct kallsyms){ranges_new(), g_byte_array_new()};
-    reply_add_text(table->names, NULL); /* so that offset 0 can stand for a boundary */
+    reply_add_text(names, NULL); /* so that offset 0 can stand for a boundary */
     while (fgets(line, sizeof(line), text))
-        add_line(table, line);
-    ranges_sort(table->ranges);
-    set_sizes(table->ranges);
+        add_line(&(struct listing){ranges, names}, line);
+    ranges_sort(ranges);
+    set_sizes(ranges);
+    table->starts = ranges_new();
+    table->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    for (guint i = 0; i < ranges->len; i += BLOCK_SYMBOLS)
+        add_block(table, &g_array_index(ranges, struct range, i),
+                  MIN(ranges->len - i, BLOCK_SYMBOLS), (const char *)names->data);
     return table;
 }
 
 void kallsyms_free(struct kallsyms *table)
 {
-    g_array_unref(table->ranges);
-    g_byte_array_unref(table->names);
+    g_array_unref(table->starts);
+    g_ptr_array_unref(table->blocks);
     g_free(table);
 }
 
 bool kallsyms_hidden(const struct kallsyms *table)
 {
-    return table->ranges->len == 0;
+    return table->blocks->len == 0;
+}
+
+static void name_in_block(struct cursor block, uint64_t start, uint64_t address, struct naming *out)
+{
+    for (uint64_t end = start; cursor_remaining(&block) > 0 && end <= address;) {
+        start = end + cursor_u64(&block);
+        end = start + cursor_u32(&block);
+
+        const char *name = cursor_string(&block);
+        const char *module = cursor_string(&block);
+
+        if (address >= start && address < end) {
+            naming_push(out, demangle(name))->place = g_strdup(module);
+            out->function_start = start;
+            out->function_end = end;
+        }
+    }
 }
 
 void kallsyms_name(const struct kallsyms *table, uint64_t address, struct naming *out)
 {
-    const struct range *range = ranges_find(table->ranges, address);
+    const struct range *first = ranges_before(table->starts, address);
+    size_t packed_bytes;
 
-    if (!range)
+    if (!first)
         return;
 
-    const char *name = name_of(table, range);
+    const void *packed = g_bytes_get_data(table->blocks->pdata[first->value], &packed_bytes);
+    const size_t size_bytes = ZSTD_getFrameContentSize(packed, packed_bytes);
+    g_autofree uint8_t *plain = g_malloc(size_bytes);
 
-    naming_push(out, demangle(name))->place = g_strdup(name + strlen(name) + 1);
-    out->function_start = range->start;
-    out->function_end = range_end(range);
+    if (ZSTD_decompress(plain, size_bytes, packed, packed_bytes) == size_bytes)
+        name_in_block(cursor_over(plain, size_bytes), first->start, address, out);
 }

@@ -1,6 +1,7 @@
 /* The kernel's symbols, from text as /proc/kallsyms has it. */
 #include "symbols/reader/kallsyms.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/cleanup.h"
@@ -54,6 +55,37 @@ static void code_is_named_within_its_bounds(void **state)
     kallsyms_free(table);
 }
 
+/* Enough for several blocks. Every third is followed by padding, which has no name. */
+static void each_of_many_symbols_has_its_first_and_last_byte(void **state)
+{
+    const unsigned count = 1000;
+    const uint64_t base = 0xffffffff81000000;
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (uint64_t i = count; i-- > 0;) {
+        g_string_append_printf(text, "%" PRIx64 " t f%" PRIu64 "\n", base + 64 * i, i);
+        if (i % 3 == 0)
+            g_string_append_printf(text, "%" PRIx64 " t __pfx_f\n", base + 64 * i + 48);
+    }
+
+    struct kallsyms *table = read_text(text->str);
+
+    for (uint64_t offset = 0; offset < UINT64_C(64) * count; offset += offset % 16 ? 1 : 15) {
+        const uint64_t i = offset / 64;
+        g_autofree char *name = g_strdup_printf("f%" PRIu64, i);
+        struct naming naming = {0};
+
+        kallsyms_name(table, base + offset, &naming);
+        assert_int_equal(naming.count, i % 3 != 0 || offset % 64 < 48);
+        if (naming.count) {
+            assert_string_equal(naming.levels[0].name, name);
+            assert_int_equal(naming.function_start, base + 64 * i);
+        }
+        naming_clear(&naming);
+    }
+    kallsyms_free(table);
+}
+
 static void addresses_of_zero_are_recognised_as_hidden(void **state)
 {
     struct kallsyms *table = read_text("0000000000000000 T _stext\n0000000000000000 T schedule\n");
@@ -66,6 +98,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(code_is_named_within_its_bounds),
+        cmocka_unit_test(each_of_many_symbols_has_its_first_and_last_byte),
         cmocka_unit_test(addresses_of_zero_are_recognised_as_hidden),
     };
 
