@@ -2,16 +2,20 @@
 #include "collect/resolver_frames.h"
 
 #include <glib.h>
+#include <string.h>
 
 enum {
-    MAX_IDLE_FRAMES = 16384
+    MAX_IDLE_FRAMES = 16384,
+    RECENT_COUNT = 1024
 };
 
 struct frame_pool {
     GHashTable *by_identity;
+    struct kept_frame *recents[RECENT_COUNT]; /* spares most lookups the table's three arrays */
 };
 
 struct kept_frame {
+    uint64_t key;
     struct frame *frame;
     uint64_t sequence;
 };
@@ -24,7 +28,7 @@ static void free_kept(void *kept)
 
 struct frame_pool *frame_pool_new(void)
 {
-    struct frame_pool *pool = g_new(struct frame_pool, 1);
+    struct frame_pool *pool = g_new0(struct frame_pool, 1);
 
     pool->by_identity = g_hash_table_new_full(NULL, NULL, NULL, free_kept);
     return pool;
@@ -36,14 +40,26 @@ void frame_pool_free(struct frame_pool *pool)
     g_free(pool);
 }
 
-static const struct frame *keep(struct frame_pool *pool, uint64_t key, const struct frame *frame,
-                                uint64_t sequence)
+static struct kept_frame *find(struct frame_pool *pool, uint64_t key)
 {
-    struct kept_frame *kept = g_hash_table_lookup(pool->by_identity, GSIZE_TO_POINTER(key));
+    struct kept_frame **recent = &pool->recents[key % RECENT_COUNT];
+
+    if (!*recent || (*recent)->key != key)
+        *recent = g_hash_table_lookup(pool->by_identity, GSIZE_TO_POINTER(key));
+    return *recent;
+}
+
+static const struct frame *keep(struct frame_pool *pool, uint64_t key, const struct frame *frame,
+                                enum frame_category category, uint64_t sequence)
+{
+    struct kept_frame *kept = find(pool, key);
 
     if (!kept) {
+        struct frame changed = *frame;
+
+        changed.category = category;
         kept = g_new(struct kept_frame, 1);
-        *kept = (struct kept_frame){frame_copy(frame), sequence};
+        *kept = (struct kept_frame){key, frame_copy(&changed), sequence};
         g_hash_table_insert(pool->by_identity, GSIZE_TO_POINTER(key), kept);
     }
     kept->sequence = MAX(kept->sequence, sequence);
@@ -53,17 +69,14 @@ static const struct frame *keep(struct frame_pool *pool, uint64_t key, const str
 const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
                                     uint64_t sequence)
 {
-    return keep(pool, frame->identity, frame, sequence);
+    return keep(pool, frame->identity, frame, frame->category, sequence);
 }
 
 /* The key comes from the old identity, so that the names are hashed only for the first copy. */
 const struct frame *frame_pool_recategorize(struct frame_pool *pool, const struct frame *frame,
                                             enum frame_category category, uint64_t sequence)
 {
-    struct frame changed = *frame;
-
-    changed.category = category;
-    return keep(pool, frame->identity + 1 + category, &changed, sequence);
+    return keep(pool, frame->identity + 1 + category, frame, category, sequence);
 }
 
 static gboolean is_older(void *identity, void *kept, void *sequence)
@@ -73,6 +86,8 @@ static gboolean is_older(void *identity, void *kept, void *sequence)
 
 void frame_pool_trim(struct frame_pool *pool, uint64_t sequence)
 {
-    if (g_hash_table_size(pool->by_identity) > MAX_IDLE_FRAMES)
-        g_hash_table_foreach_remove(pool->by_identity, is_older, &sequence);
+    if (g_hash_table_size(pool->by_identity) <= MAX_IDLE_FRAMES)
+        return;
+    memset(pool->recents, 0, sizeof(pool->recents));
+    g_hash_table_foreach_remove(pool->by_identity, is_older, &sequence);
 }

@@ -1,7 +1,9 @@
-/* Holds halves of wake-ups, with copies of their frames. */
+/* Holds halves of wake-ups, and their frames. */
 #include "collect/wakeups.h"
 
 #include <xxhash.h>
+
+#include "collect/resolver_frames.h"
 
 #define MAX_HALVES 4096
 
@@ -11,12 +13,13 @@ struct half {
     bool is_waker;
     struct store_wakeup wakeup;
     char *name;
-    GPtrArray *frames;
+    const struct frame *frames[];
 };
 
 struct wakeups {
     struct store_writer *writer;
     GHashTable *halves;
+    struct frame_pool *pool; /* whose sequence is the time */
 };
 
 static guint key_hash(gconstpointer key)
@@ -33,7 +36,6 @@ static void half_free(gpointer data)
 {
     struct half *half = data;
 
-    g_ptr_array_unref(half->frames);
     g_free(half->name);
     g_free(half);
 }
@@ -44,12 +46,14 @@ struct wakeups *wakeups_new(struct store_writer *writer)
 
     wakeups->writer = writer;
     wakeups->halves = g_hash_table_new_full(key_hash, key_equal, NULL, half_free);
+    wakeups->pool = frame_pool_new();
     return wakeups;
 }
 
 void wakeups_free(struct wakeups *wakeups)
 {
     g_hash_table_unref(wakeups->halves);
+    frame_pool_free(wakeups->pool);
     g_free(wakeups);
 }
 
@@ -71,17 +75,17 @@ static void store(struct wakeups *wakeups, const struct store_wakeup *wakee,
 static void keep(struct wakeups *wakeups, const struct wakeup_key *key,
                  const struct store_wakeup *wakeup, bool is_waker, uint64_t now_ns)
 {
-    struct half *half = g_new(struct half, 1);
+    size_t depth = is_waker ? wakeup->waker_stack.depth : wakeup->stack.depth;
+    struct half *half = g_malloc(sizeof(*half) + depth * sizeof(struct frame *));
     struct store_thread *thread = is_waker ? &half->wakeup.waker : &half->wakeup.thread;
     struct store_stack *stack = is_waker ? &half->wakeup.waker_stack : &half->wakeup.stack;
 
     *half = (struct half){.key = *key, .added_ns = now_ns, .is_waker = is_waker, .wakeup = *wakeup};
     half->name = g_strdup(thread->name);
     thread->name = half->name;
-    half->frames = g_ptr_array_new_full(stack->depth, g_free);
-    for (size_t i = 0; i < stack->depth; i++)
-        g_ptr_array_add(half->frames, frame_copy(stack->frames[i]));
-    stack->frames = (const struct frame *const *)half->frames->pdata;
+    for (size_t i = 0; i < depth; i++)
+        half->frames[i] = frame_pool_keep(wakeups->pool, stack->frames[i], now_ns);
+    stack->frames = half->frames;
     g_hash_table_replace(wakeups->halves, &half->key, half);
 }
 
@@ -127,4 +131,5 @@ void wakeups_expire(struct wakeups *wakeups, uint64_t before_ns)
             store(wakeups, &half->wakeup, NULL);
         g_hash_table_iter_remove(&iterator);
     }
+    frame_pool_trim(wakeups->pool, before_ns);
 }
