@@ -4,9 +4,14 @@ import statistics
 from typing import Sequence
 
 
+def rounded(value: float) -> str:
+    """To three digits, without an exponent for thousands."""
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def spread(values: Sequence[float], unit: str = "") -> str:
     """The median, with the lowest and the highest."""
-    return f"{statistics.median(values):.3g}{unit} ({min(values):.3g}–{max(values):.3g})"
+    return f"{rounded(statistics.median(values))}{unit} ({rounded(min(values))}–{rounded(max(values))})"
 
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
