@@ -127,7 +127,7 @@ static __always_inline __u64 alloc_find_java_thread(struct pt_regs *context,
 #endif
     __u32 tid = alloc_read_word(alloc_read_word(thread + jvm->os_thread) + jvm->os_thread_id);
 
-    return tid == stack_namespace_tid((void *)bpf_get_current_task_btf()) ? thread : 0;
+    return tid == identity_innermost_tid(bpf_get_current_task_btf()) ? thread : 0;
 }
 
 /* The growth of the thread's own count since its last hit. A thread that has not come from

@@ -29,6 +29,17 @@ static __noinline __u32 identity_tid(struct task_struct *task)
     return 0;
 }
 
+/* The thread's ID as its own process sees it. */
+static __always_inline __u32 identity_innermost_tid(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u64 level = BPF_CORE_READ(pid, level);
+    const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
+    const struct upid *number = (const void *)(numbers + level * bpf_core_type_size(struct upid));
+
+    return BPF_CORE_READ(number, nr);
+}
+
 static __always_inline void identity_process(struct task_struct *task, struct process_key *key)
 {
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);

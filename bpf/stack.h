@@ -212,7 +212,6 @@ WALK_INLINE bool stack_begin(struct stack_slot *slot, void *task, long kernel_by
         slot->raw.result = WALK_INCOMPLETE;
         return false;
     }
-    slot->walk.registers.namespace_tid = stack_namespace_tid(task);
     return true;
 }
 

@@ -6,7 +6,6 @@
 
 enum {
     STACK_MAX_KERNEL_FRAMES = 127,
-    STACK_MAX_HEADER_BYTES = 192,
     STACK_SLOTS_PER_CPU = 3
 };
 

@@ -7,15 +7,6 @@
 #include <bpf/bpf_core_read.h>
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct upid___stack {
-    int nr;
-};
-
-struct pid___stack {
-    unsigned int level;
-    struct upid___stack numbers[1];
-};
-
 struct mm_struct___stack {
     unsigned long start_code;
     unsigned long start_stack;
@@ -34,7 +25,6 @@ struct thread_struct___stack {
 struct task_struct___stack {
     unsigned int flags;
     struct mm_struct___stack *mm;
-    struct pid___stack *thread_pid;
     struct thread_struct___stack thread;
 };
 #pragma clang attribute pop
@@ -80,18 +70,6 @@ WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *s
     return (__u16)saved[CS] != CS_32_BIT;
 }
 #endif
-
-WALK_INLINE __u32 stack_namespace_tid(struct task_struct___stack *task)
-{
-    struct pid___stack *pid = task->thread_pid;
-    __u64 level_bytes = (__u64)pid->level * bpf_core_type_size(struct upid___stack);
-    /* Read as a plain number, since Linux 6.1 refuses this sum on a pointer that it knows. */
-    struct pid___stack *address = BPF_CORE_READ(task, thread_pid);
-    __u32 tid = 0;
-
-    bpf_probe_read_kernel(&tid, sizeof(tid), (const char *)&address->numbers[0].nr + level_bytes);
-    return tid;
-}
 
 enum stack_user_state {
     STACK_USER_NONE,

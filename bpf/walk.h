@@ -97,7 +97,6 @@ struct walk_registers {
     __u64 stack_start;    /* the main thread's stack pointer when the program began */
     __u16 interrupted;    /* `pc` is no return address: the top frame, or one under a signal */
     __u16 sp_is_low;      /* arm64: the last frame's record need not have been at its top */
-    __u32 namespace_tid;  /* the thread's ID as the process itself sees it */
 };
 
 struct walk {

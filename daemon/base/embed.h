@@ -10,5 +10,3 @@
             ".popsection");                                                                        \
     extern const char(name)[] __attribute__((visibility("hidden")));                               \
     extern const char name##_end[] __attribute__((visibility("hidden")))
-
-#define EMBED_SIZE(name) ((size_t)(name##_end - (name)))

@@ -32,8 +32,8 @@ static Configuration *configure(char **argv)
     configuration->arguments = options_parse(&daemon_command.syntax, NULL, g_strv_length(argv),
                                              argv, &configuration->settings);
     if (settings_complete(&configuration->settings, &configuration->arguments, &error) ||
-        http_check_address(configuration->settings.listen, configuration->settings.no_auth,
-                           &error)) {
+        http_check_address(configuration->settings.http.listen,
+                           configuration->settings.http.no_auth, &error)) {
         log_error("%s", error.message);
         return NULL;
     }
@@ -88,7 +88,7 @@ static bool has_tokens(const struct daemon_settings *settings)
     struct tokens tokens;
     struct error error;
 
-    if (settings->no_auth || !tokens_load_or_create(settings->token_file, &tokens, &error))
+    if (settings->http.no_auth || !tokens_load_or_create(settings->token_file, &tokens, &error))
         return true;
     log_error("%s", error.message);
     return false;

@@ -45,14 +45,14 @@ static int check_store(const struct daemon_settings *settings, struct error *err
 static int check_port(const struct daemon_settings *settings, struct error *error)
 {
     g_auto(Address) running = {0};
-    AUTO_FD fd = http_listen(settings->listen, settings->no_auth, error);
+    AUTO_FD fd = http_listen(settings->http.listen, settings->http.no_auth, error);
     int port = 0;
 
     if (fd != -EADDRINUSE || address_find(settings->db, &running, NULL) ||
         !g_uri_split_network(running.url, G_URI_FLAGS_NONE, NULL, NULL, &port, NULL))
         return MIN(fd, 0);
     /* The port may be in use by this store's own daemon. */
-    return port == g_ascii_strtoll(strrchr(settings->listen, ':') + 1, NULL, 10) ? 0 : fd;
+    return port == g_ascii_strtoll(strrchr(settings->http.listen, ':') + 1, NULL, 10) ? 0 : fd;
 }
 
 static const struct {

@@ -7,34 +7,21 @@
 #include "cli/commands.h"
 #include "http/listen.h"
 #include "http/server.h"
+#include "http/settings.h"
 #include "store/reader.h"
 
 struct serve_settings {
     const char *db;
-    const char *listen;
     const char *token_file;
-    bool no_auth;
-    const char *tls_cert;
-    const char *tls_key;
-    const char *path_prefix;
-    GPtrArray *allow_hosts;
+    struct http_settings http;
 };
 
 #define FIELD(name) offsetof(struct serve_settings, name)
 
 static const struct option_spec serve_options[] = {
     {"db", "FILE", "The store or snapshot, which is never changed", OPTION_TEXT, FIELD(db)},
-    {"listen", "ADDR:PORT", "Where to serve HTTP", OPTION_TEXT, FIELD(listen),
-     HTTP_DEFAULT_ADDRESS},
     {"token-file", "FILE", "The access token, made if absent (default: one for this run only)",
      OPTION_TEXT, FIELD(token_file)},
-    {"no-auth", NULL, "Ask for no token; on loopback only", OPTION_SWITCH, FIELD(no_auth)},
-    {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate", OPTION_TEXT, FIELD(tls_cert)},
-    {"tls-key", "FILE", "The certificate's PEM key", OPTION_TEXT, FIELD(tls_key)},
-    {"path-prefix", "PATH", "The path under which a reverse proxy serves pilotlight", OPTION_TEXT,
-     FIELD(path_prefix)},
-    {"allow-host", "NAME", "Accept this name in the Host header; repeatable", OPTION_LIST,
-     FIELD(allow_hosts)},
     {0},
 };
 
@@ -61,14 +48,6 @@ static int load_tokens(const struct serve_settings *settings, struct tokens *tok
     if (result == 0)
         log_info("the token is in %s", settings->token_file ?: *temporary);
     return result;
-}
-
-static int read_pem(const char *path, char **text, struct error *error)
-{
-    g_autoptr(GError) failure = NULL;
-    if (path && !g_file_get_contents(path, text, NULL, &failure))
-        return error_set(error, -EIO, "%s", failure->message);
-    return 0;
 }
 
 static int serve_until_signal(const struct http_options *options, struct error *error)
@@ -105,27 +84,24 @@ static int serve(const struct serve_settings *settings, const char *db_path, cha
     struct tokens tokens = {0};
     g_autofree char *cert = NULL;
     g_autofree char *key = NULL;
-    AUTO_FD listen_fd = http_listen(settings->listen, settings->no_auth, error);
+    AUTO_FD listen_fd = http_listen(settings->http.listen, settings->http.no_auth, error);
     int result = MIN(listen_fd, 0);
     if (result == 0)
-        result = read_pem(settings->tls_cert, &cert, error);
-    if (result == 0)
-        result = read_pem(settings->tls_key, &key, error);
-    if (result == 0 && !settings->no_auth)
+        result = http_settings_read_tls(&settings->http, &cert, &key, error);
+    if (result == 0 && !settings->http.no_auth)
         result = load_tokens(settings, &tokens, token_file, error);
     if (result < 0)
         return result;
 
-    g_ptr_array_add(settings->allow_hosts, NULL);
     struct http_options options = {
         .listen_fd = g_steal_fd(&listen_fd),
         .db_path = db_path,
         .tokens = &tokens,
-        .no_auth = settings->no_auth,
+        .no_auth = settings->http.no_auth,
         .tls_cert = cert,
         .tls_key = key,
-        .path_prefix = settings->path_prefix,
-        .allow_hosts = (const char *const *)settings->allow_hosts->pdata,
+        .path_prefix = settings->http.path_prefix,
+        .allow_hosts = (const char *const *)settings->http.allow_hosts->pdata,
         .control_fd = -1,
     };
     return serve_until_signal(&options, error);
@@ -159,7 +135,8 @@ static int run_serve(void *data, struct arguments *arguments)
 const struct command serve_command = {
     .name = "serve",
     .summary = "Serve a store or a snapshot, without privileges",
-    .syntax.groups = (const struct option_group[]){{NULL, serve_options}, {0}},
+    .syntax.groups =
+        (const struct option_group[]){{NULL, serve_options}, {NULL, http_flags, FIELD(http)}, {0}},
     .settings_size = sizeof(struct serve_settings),
     .run = run_serve,
 };

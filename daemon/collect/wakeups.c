@@ -3,7 +3,7 @@
 
 #include <xxhash.h>
 
-#include "collect/resolver_frames.h"
+#include "collect/frame_pool.h"
 
 #define MAX_HALVES 4096
 
@@ -19,7 +19,7 @@ struct half {
 struct wakeups {
     struct store_writer *writer;
     GHashTable *halves;
-    struct frame_pool *pool; /* whose sequence is the time */
+    struct frame_pool *pool; /* stamped with the time */
 };
 
 static guint key_hash(gconstpointer key)

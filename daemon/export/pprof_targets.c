@@ -51,17 +51,11 @@ static json_t *describe_for_parca(const struct labelled_profile *item, json_t *l
 static int encode_pprof(const struct profile *profile, char **base64, struct error *error)
 {
     g_autoptr(Selection) selection = selection_new(0);
-    g_autofree char *bytes = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&bytes, &size);
+    g_autoptr(GBytes) pprof = NULL;
+    int result = format_to_bytes(format_find("pprof", NULL), profile, selection, &pprof, error);
 
-    if (!out)
-        return error_set(error, -ENOMEM, "out of memory");
-    int result = format_write(format_find("pprof", NULL), profile, selection, out, error);
-
-    if (fclose(out) != 0)
-        return error_set(error, -ENOMEM, "out of memory");
-    *base64 = g_base64_encode((const guchar *)bytes, size);
+    if (result == 0)
+        *base64 = g_base64_encode(g_bytes_get_data(pprof, NULL), g_bytes_get_size(pprof));
     return result;
 }
 

@@ -131,3 +131,20 @@ GArray *format_samples(const struct profile *profile)
     }
     return samples;
 }
+
+int format_to_bytes(const struct format *format, const struct profile *profile,
+                    const struct selection *selection, GBytes **out, struct error *error)
+{
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&bytes, &size);
+
+    if (!memory)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = format_write(format, profile, selection, memory, error);
+
+    if (fclose(memory) != 0 && result == 0)
+        result = error_set(error, -ENOMEM, "out of memory");
+    *out = g_bytes_new_take(bytes, size);
+    return result;
+}

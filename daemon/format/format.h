@@ -35,3 +35,7 @@ const struct format *format_for_path(const char *path);
  * nothing, if the format cannot show this profile. */
 int format_write(const struct format *format, const struct profile *profile,
                  const struct selection *selection, FILE *out, struct error *error);
+
+/* The same into memory. A NUL follows the bytes. */
+int format_to_bytes(const struct format *format, const struct profile *profile,
+                    const struct selection *selection, GBytes **out, struct error *error);

@@ -67,10 +67,8 @@ static const struct parameter_choice theme_choices[] = {
 
 #define ROW(stage_, name_, letter, value, type_, field, help_, ...)                                \
     {.name = #name_,                                                                               \
-     .value_name = (value),                                                                        \
      .type = PARAMETER_##type_,                                                                    \
      .offset = offsetof(struct selection, field),                                                  \
-     .help = (help_),                                                                              \
      .stage = (stage_),                                                                            \
      __VA_ARGS__},
 #define SAMPLE_ROW(...) ROW(STAGE_SAMPLES, __VA_ARGS__)

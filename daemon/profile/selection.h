@@ -131,8 +131,6 @@ struct parameter_choice {
 
 struct parameter {
     const char *name;
-    const char *value_name; /* for help; NULL for a switch */
-    const char *help;
     const struct parameter_choice *choices; /* ends with a NULL name */
     size_t offset;
     uint32_t minimum; /* of a number */

@@ -47,21 +47,16 @@ static const struct {
 static int write_image(const struct profile *profile, const struct selection *selection,
                        void (*send)(FILE *, const char *), FILE *out, struct error *error)
 {
-    char *bytes = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&bytes, &size);
+    g_autoptr(GBytes) png = NULL;
+    int result = format_to_bytes(format_find("png", NULL), profile, selection, &png, error);
 
-    if (!memory)
-        return error_set(error, -ENOMEM, "there is not enough memory for the preview");
-    int result = format_write(format_find("png", NULL), profile, selection, memory, error);
-    fclose(memory);
-    g_autofree char *base64 = g_base64_encode((const guchar *)bytes, size);
-    free(bytes);
-    if (result == 0) {
-        send(out, base64);
-        putc('\n', out);
-    }
-    return result;
+    if (result < 0)
+        return result;
+    g_autofree char *base64 = g_base64_encode(g_bytes_get_data(png, NULL), g_bytes_get_size(png));
+
+    send(out, base64);
+    putc('\n', out);
+    return 0;
 }
 
 /* The nearest of the 6×6×6 colours that every terminal has. */

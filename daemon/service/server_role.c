@@ -13,15 +13,6 @@
 #include "service/server_fds.h"
 #include "service/settings.h"
 
-static int read_pem(const char *path, char **text, struct error *error)
-{
-    g_autoptr(GError) cause = NULL;
-
-    if (path && !g_file_get_contents(path, text, NULL, &cause))
-        return error_set(error, -EIO, "%s", cause->message);
-    return 0;
-}
-
 static int drop_privileges(const char *user, struct error *error)
 {
     struct account account;
@@ -41,9 +32,8 @@ static int serve(const struct daemon_settings *settings, struct error *error)
     struct http_server *server = NULL;
     g_autoptr(Pusher) pusher = NULL;
     sigset_t endings;
-    int result = (settings->no_auth ? 0 : tokens_load_or_create(settings->token_file, &tokens, error))
-                     ?: read_pem(settings->tls_cert, &tls_cert, error)
-                     ?: read_pem(settings->tls_key, &tls_key, error)
+    int result = (settings->http.no_auth ? 0 : tokens_load_or_create(settings->token_file, &tokens, error))
+                     ?: http_settings_read_tls(&settings->http, &tls_cert, &tls_key, error)
                      ?: pusher_new(&settings->push, &pusher, error)
                      ?: drop_privileges(settings->user, error);
 
@@ -59,11 +49,11 @@ static int serve(const struct daemon_settings *settings, struct error *error)
         .control_fd = SERVER_FD_CONTROL,
         .db_path = SERVER_DB_PATH,
         .tokens = &tokens,
-        .no_auth = settings->no_auth,
+        .no_auth = settings->http.no_auth,
         .tls_cert = tls_cert,
         .tls_key = tls_key,
-        .path_prefix = settings->path_prefix,
-        .allow_hosts = (const char *const *)settings->allow_hosts->pdata,
+        .path_prefix = settings->http.path_prefix,
+        .allow_hosts = (const char *const *)settings->http.allow_hosts->pdata,
         .push_status = pusher_status,
         .push_context = pusher,
     };

@@ -42,21 +42,22 @@ static int open_port(struct service *service, const struct daemon_settings *sett
 {
     struct tokens tokens;
 
-    service->listen_fd = http_listen(settings->listen, settings->no_auth, error);
+    service->listen_fd = http_listen(settings->http.listen, settings->http.no_auth, error);
     if (service->listen_fd < 0)
         return service->listen_fd;
 
     int result =
-        settings->no_auth ? 0 : tokens_load_or_create(settings->token_file, &tokens, error);
+        settings->http.no_auth ? 0 : tokens_load_or_create(settings->token_file, &tokens, error);
     if (result)
         return result;
     service->address = (struct address){
-        .url = http_base_url(service->listen_fd, settings->tls_cert, settings->path_prefix),
-        .token_path =
-            settings->no_auth ? g_strdup("") : g_canonicalize_filename(settings->token_file, NULL),
+        .url =
+            http_base_url(service->listen_fd, settings->http.tls_cert, settings->http.path_prefix),
+        .token_path = settings->http.no_auth ? g_strdup("")
+                                             : g_canonicalize_filename(settings->token_file, NULL),
     };
     service->login_link =
-        http_login_link(service->address.url, settings->no_auth ? NULL : tokens.full);
+        http_login_link(service->address.url, settings->http.no_auth ? NULL : tokens.full);
     return 0;
 }
 
@@ -136,7 +137,8 @@ int service_start(struct service *service, const struct service_configuration *c
     result = result ?: open_collector(service, settings, event, error);
     result = result ?: start_server(service, configuration, &account, event, error);
     if (!result)
-        address_publish(&service->address, settings->db, !g_str_has_suffix(settings->listen, ":0"));
+        address_publish(&service->address, settings->db,
+                        !g_str_has_suffix(settings->http.listen, ":0"));
     return result;
 }
 

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "cli/config.h"
 #include "collect/collector.h"
-#include "http/listen.h"
 #include "store/writer.h"
 
 #define FIELD(name) offsetof(struct daemon_settings, name)
@@ -77,24 +76,20 @@ static const struct option_spec store_options[] = {
 };
 
 static const struct option_spec server_options[] = {
-    {"listen", "ADDR:PORT", "Where to serve HTTP", OPTION_TEXT, FIELD(listen),
-     HTTP_DEFAULT_ADDRESS},
     {"token-file", "FILE",
      "The access token, made at first start (default: token, beside the store)", OPTION_TEXT,
      FIELD(token_file)},
-    {"no-auth", NULL, "Ask for no token; on loopback only", OPTION_SWITCH, FIELD(no_auth)},
-    {"tls-cert", "FILE", "Serve HTTPS with this PEM certificate", OPTION_TEXT, FIELD(tls_cert)},
-    {"tls-key", "FILE", "The certificate's PEM key", OPTION_TEXT, FIELD(tls_key)},
-    {"path-prefix", "PATH", "The path under which a reverse proxy serves pilotlight", OPTION_TEXT,
-     FIELD(path_prefix)},
-    {"allow-host", "NAME", "Accept this name in the Host header; repeatable", OPTION_LIST,
-     FIELD(allow_hosts)},
     {0},
 };
 
 const struct option_group settings_groups[] = {
-    {NULL, general_options},     {"Collection:", collection_options},     {"Store:", store_options},
-    {"Server:", server_options}, {"Pushing:", push_options, FIELD(push)}, {0},
+    {NULL, general_options},
+    {"Collection:", collection_options},
+    {"Store:", store_options},
+    {"Server:", server_options},
+    {NULL, http_flags, FIELD(http)},
+    {"Pushing:", push_options, FIELD(push)},
+    {0},
 };
 
 int settings_complete(struct daemon_settings *settings, struct arguments *arguments,
@@ -104,7 +99,7 @@ int settings_complete(struct daemon_settings *settings, struct arguments *argume
 
     if (result && (result != -ENOENT || g_hash_table_contains(arguments->given, "config")))
         return result;
-    if (!settings->tls_cert != !settings->tls_key)
+    if (!settings->http.tls_cert != !settings->http.tls_key)
         return error_set(error, -EINVAL, "--tls-cert and --tls-key go together; give both");
     if (settings->debuginfod_urls && settings->max_bytes / 2 < STORE_MIN_BYTES)
         return error_set(error, -EINVAL,

@@ -5,6 +5,7 @@
 
 #include "cli/options.h"
 #include "export/push.h"
+#include "http/settings.h"
 
 #define SETTINGS_DEFAULT_CONFIG "/etc/pilotlight/pilotlight.conf"
 
@@ -31,13 +32,8 @@ struct daemon_settings {
     uint64_t max_bytes;
     uint64_t min_free_bytes;
 
-    const char *listen;
     const char *token_file;
-    bool no_auth;
-    const char *tls_cert;
-    const char *tls_key;
-    const char *path_prefix;
-    GPtrArray *allow_hosts;
+    struct http_settings http;
 
     struct push_settings push;
 };

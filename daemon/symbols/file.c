@@ -208,11 +208,11 @@ static struct file_identity identify(int fd, uint64_t path_hash)
         (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec, path_hash};
 }
 
-bool symbol_file_is_unchanged(const struct symbol_file *file)
+bool symbol_file_is_still(const struct symbol_file *file, uint64_t device, uint64_t inode)
 {
     const struct file_identity now = identify(file->parts[PART_MAIN], file->identity.path_hash);
 
-    return identities_equal(&now, &file->identity);
+    return now.device == device && now.inode == inode && identities_equal(&now, &file->identity);
 }
 
 struct symbol_file *symbol_file_open(struct symbolizer *symbolizer,

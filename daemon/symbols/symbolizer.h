@@ -73,7 +73,6 @@ struct file_segment {
 
 struct file_layout {
     uint64_t id;            /* of the content, never 0: copies of a file have the same */
-    uint64_t entry;         /* e_entry */
     uint32_t segment_count; /* 0 if the file is no ELF that we can read */
     uint32_t machine;       /* e_machine */
     struct file_segment segments[FILE_MAX_SEGMENTS]; /* PT_LOAD */
@@ -99,8 +98,9 @@ struct symbol_file *symbol_file_ref(struct symbol_file *file);
 /* The last reference closes every descriptor of the file, in the readers too. */
 void symbol_file_unref(struct symbol_file *file);
 
-/* Whether nothing has written to the file since it was opened. */
-bool symbol_file_is_unchanged(const struct symbol_file *file);
+/* Whether it is the file of a mapping's device and inode, unchanged since it was opened. On btrfs,
+ * whose snapshots share those numbers, stat() gives another device, so this is never true. */
+bool symbol_file_is_still(const struct symbol_file *file, uint64_t device, uint64_t inode);
 
 /* NULL until it is known. It then stays the same, and valid as long as the file. */
 const struct file_layout *symbol_file_layout(const struct symbol_file *file);

@@ -9,11 +9,9 @@
 
 #include "process/image.h"
 #include "symbols/symbolizer.h"
-#include "unwind/row_table.h"
-#include "unwind/walk_maps.h"
+#include "unwind/contents.h"
 
 struct modules;
-struct module_content;
 
 enum module_state {
     MODULE_OPENING,
@@ -34,7 +32,7 @@ struct module {
     /* Once it is ready: */
     uint64_t bias;
     uint32_t table; /* the number of its rows in BPF */
-    struct module_content *content;
+    struct content *content;
 };
 
 /* `on_answer` is called when rows or symbols have come. */

@@ -45,19 +45,15 @@ static int read_stacks(struct answer *answer, struct profile *profile, struct er
 static int write_flat(struct answer *answer, const struct format *format,
                       const struct profile *profile, FILE *out, struct error *error)
 {
-    g_autofree char *text = NULL;
-    size_t size = 0;
-    FILE *buffer = open_memstream(&text, &size);
-    if (!buffer)
-        return error_set(error, -ENOMEM, "out of memory");
-    int result = format_write(format, profile, answer->selection, buffer, error);
-    fclose(buffer);
+    g_autoptr(GBytes) bytes = NULL;
+    int result = format_to_bytes(format, profile, answer->selection, &bytes, error);
     if (result < 0)
         return result;
+    const char *text = g_bytes_get_data(bytes, NULL);
     const char *quality = strstr(text, ",\"quality\":{");
     const char *end = quality ? strchr(quality, '}') : NULL;
     if (!end)
-        return error_set(error, -ENOMEM, "out of memory");
+        return error_set(error, -EINVAL, "the %s format has no `quality` member", format->name);
 
     answer_set(answer, "covered_ns", json_integer(answer->coverage.covered_ns));
     fwrite(text, 1, (size_t)(quality + 1 - text), out);

@@ -125,7 +125,6 @@ void image_describe(Elf *elf, struct file_description *out)
 
     gelf_getehdr(elf, &header);
     layout->id = image_content_id(elf);
-    layout->entry = header.e_entry;
     layout->machine = header.e_machine;
     image_build_id(elf, layout->build_id);
     for (int i = 0; layout->segment_count < FILE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment);

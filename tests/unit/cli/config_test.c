@@ -38,7 +38,7 @@ static void every_way_of_saving_gives_the_same_settings(void **state)
         assert_int_equal(settings.units->len, 2);
         assert_string_equal(settings.units->pdata[0], "a b");
         assert_string_equal(settings.units->pdata[1], "c#d");
-        assert_true(settings.no_auth);
+        assert_true(settings.http.no_auth);
     }
 }
 

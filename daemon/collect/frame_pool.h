@@ -10,13 +10,13 @@ struct frame_pool;
 struct frame_pool *frame_pool_new(void);
 void frame_pool_free(struct frame_pool *pool);
 
-/* Returns the pool's copy of a sealed frame, and notes that stack number `sequence` uses it. */
+/* Returns the pool's copy of a sealed frame, and notes its use. Any rising number is a stamp. */
 const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
-                                    uint64_t sequence);
+                                    uint64_t stamp);
 
 /* The same for `frame` with another category. */
 const struct frame *frame_pool_recategorize(struct frame_pool *pool, const struct frame *frame,
-                                            enum frame_category category, uint64_t sequence);
+                                            enum frame_category category, uint64_t stamp);
 
-/* If the pool is large, frees the frames that no stack from `sequence` on has used. */
-void frame_pool_trim(struct frame_pool *pool, uint64_t sequence);
+/* If the pool is large, frees the frames that have had no use from `stamp` on. */
+void frame_pool_trim(struct frame_pool *pool, uint64_t stamp);

@@ -1,5 +1,5 @@
 /* A hash table by the frames' identities. */
-#include "collect/resolver_frames.h"
+#include "collect/frame_pool.h"
 
 #include <glib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ struct frame_pool {
 struct kept_frame {
     uint64_t key;
     struct frame *frame;
-    uint64_t sequence;
+    uint64_t stamp;
 };
 
 static void free_kept(void *kept)
@@ -50,7 +50,7 @@ static struct kept_frame *find(struct frame_pool *pool, uint64_t key)
 }
 
 static const struct frame *keep(struct frame_pool *pool, uint64_t key, const struct frame *frame,
-                                enum frame_category category, uint64_t sequence)
+                                enum frame_category category, uint64_t stamp)
 {
     struct kept_frame *kept = find(pool, key);
 
@@ -59,35 +59,35 @@ static const struct frame *keep(struct frame_pool *pool, uint64_t key, const str
 
         changed.category = category;
         kept = g_new(struct kept_frame, 1);
-        *kept = (struct kept_frame){key, frame_copy(&changed), sequence};
+        *kept = (struct kept_frame){key, frame_copy(&changed), stamp};
         g_hash_table_insert(pool->by_identity, GSIZE_TO_POINTER(key), kept);
     }
-    kept->sequence = MAX(kept->sequence, sequence);
+    kept->stamp = MAX(kept->stamp, stamp);
     return kept->frame;
 }
 
 const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
-                                    uint64_t sequence)
+                                    uint64_t stamp)
 {
-    return keep(pool, frame->identity, frame, frame->category, sequence);
+    return keep(pool, frame->identity, frame, frame->category, stamp);
 }
 
 /* The key comes from the old identity, so that the names are hashed only for the first copy. */
 const struct frame *frame_pool_recategorize(struct frame_pool *pool, const struct frame *frame,
-                                            enum frame_category category, uint64_t sequence)
+                                            enum frame_category category, uint64_t stamp)
 {
-    return keep(pool, frame->identity + 1 + category, frame, category, sequence);
+    return keep(pool, frame->identity + 1 + category, frame, category, stamp);
 }
 
-static gboolean is_older(void *identity, void *kept, void *sequence)
+static gboolean is_older(void *identity, void *kept, void *stamp)
 {
-    return ((struct kept_frame *)kept)->sequence < *(const uint64_t *)sequence;
+    return ((struct kept_frame *)kept)->stamp < *(const uint64_t *)stamp;
 }
 
-void frame_pool_trim(struct frame_pool *pool, uint64_t sequence)
+void frame_pool_trim(struct frame_pool *pool, uint64_t stamp)
 {
     if (g_hash_table_size(pool->by_identity) <= MAX_IDLE_FRAMES)
         return;
     memset(pool->recents, 0, sizeof(pool->recents));
-    g_hash_table_foreach_remove(pool->by_identity, is_older, &sequence);
+    g_hash_table_foreach_remove(pool->by_identity, is_older, &stamp);
 }
