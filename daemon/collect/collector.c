@@ -18,6 +18,8 @@
 #define QUIET_TICK_NS (500 * NS_PER_MS)
 #define QUIET_RECORDS 5
 #define EAGER_TICK_NS (10 * NS_PER_MS)
+/* A backlog is drained in slices. It grows for as long as the readers' answers are not heard. */
+#define DRAIN_SLICE_NS (10 * NS_PER_MS)
 #define CHORES_NS NS_PER_SECOND
 #define CLOSE_PATIENCE_NS (3 * NS_PER_SECOND)
 /* A smaller step of the wall clock is not worth a gap. */
@@ -188,6 +190,22 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
         review_cost(collector, now_ns);
 }
 
+/* Returns when to go on. */
+static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chores_are_due)
+{
+    size_t records = intake_drain(&collector->intake, (int64_t)now_ns + DRAIN_SLICE_NS);
+    uint64_t tick_ns = records < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
+
+    if (chores_are_due)
+        do_chores(collector, clock_monotonic_ns());
+    if (rings_drain_is_paused(collector->intake.rings))
+        return 0;
+
+    uint64_t round_ns = rounds_advance(collector->rounds, clock_monotonic_ns());
+
+    return MIN(round_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
+}
+
 static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
 {
     struct collector *collector = data;
@@ -199,19 +217,12 @@ static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
         collector->chores_ns = now_ns + CHORES_NS;
     if (collector->running)
         follow_wall_clock(collector);
-    if (collector->running) {
-        uint64_t tick_ns =
-            intake_drain(&collector->intake) < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
-
-        if (chores_are_due)
-            do_chores(collector, clock_monotonic_ns());
-        next_ns = rounds_advance(collector->rounds, clock_monotonic_ns());
-        next_ns = MIN(next_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
-    }
+    if (collector->running)
+        next_ns = collect(collector, now_ns, chores_are_due);
     if (chores_are_due || collector->store_has_work)
         collector->store_has_work = store_writer_maintain(collector->journal.writer);
     if (collector->store_has_work)
-        next_ns = clock_monotonic_ns() + NS_PER_MS;
+        next_ns = MIN(next_ns, (uint64_t)clock_monotonic_ns() + NS_PER_MS);
     wake_at(collector, next_ns);
     return 0;
 }

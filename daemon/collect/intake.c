@@ -152,15 +152,19 @@ void intake_close(struct intake *intake)
     g_clear_pointer(&intake->processes, process_table_free);
 }
 
-size_t intake_drain(struct intake *intake)
+size_t intake_drain(struct intake *intake, int64_t pause_ns)
 {
     size_t records;
 
-    process_table_update(intake->processes);
-    records = rings_drain(intake->rings);
+    /* An update may forget processes whose samples a paused drain has yet to reach. */
+    if (!rings_drain_is_paused(intake->rings))
+        process_table_update(intake->processes);
+    records = rings_drain(intake->rings, pause_ns);
+    resolver_tick(intake->samples.resolver);
+    if (rings_drain_is_paused(intake->rings))
+        return records;
     if (intake->sweeper)
         sweeper_note_drain(intake->sweeper);
-    resolver_tick(intake->samples.resolver);
     allocs_advance(intake->samples.allocs, clock_monotonic_ns());
     return records;
 }
@@ -201,7 +205,7 @@ uint64_t intake_census(struct intake *intake, struct census_orders orders)
     *kernel_orders = orders;
     reports = read_census(intake);
     /* The rings hold the reports that belong before these. */
-    intake_drain(intake);
+    intake_drain(intake, RINGS_NO_PAUSE);
     for (size_t i = 0; i < reports->len / sizeof(struct thread_report); i++)
         take_report(intake, (const struct thread_report *)reports->data + i);
     thread_table_end_census(threads, orders.time_ns);

@@ -37,8 +37,8 @@ struct intake {
 int intake_open(struct intake *intake, const struct intake_options *options, struct error *error);
 void intake_close(struct intake *intake);
 
-/* Returns how many records there were. */
-size_t intake_drain(struct intake *intake);
+/* As rings_drain(). */
+size_t intake_drain(struct intake *intake, int64_t pause_ns);
 
 /* Brings every thread's counters up to `orders.time_ns`, and asks for the stacks that are due.
  * Returns the ticket for intake_has_swept(). */

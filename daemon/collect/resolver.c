@@ -8,6 +8,7 @@
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
 #define RETRY_SLICE_NS (5 * NS_PER_MS)
+#define RETRY_REST_FACTOR 8
 #define GATHER_NS NS_PER_SECOND
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 enum {
@@ -45,6 +46,8 @@ struct resolver {
     sd_event_source *retrying;
     GList *next_retry; /* where the pass over `waiting` has got to */
     bool answered;     /* since that pass began */
+    int64_t wasted_ns; /* by that pass, on jobs that still wait */
+    int64_t rested_ns; /* when the next may begin */
     uint64_t sequence;
     uint64_t now_ns; /* of the last tick */
     uint64_t swept_ns;
@@ -130,24 +133,40 @@ static void add_waiting(struct resolver *resolver, const struct job *borrowed)
         hurry(resolver, resolver->waiting.head);
 }
 
-/* A long backlog is worked off in slices, between which the rings are drained. */
+static int schedule_retries(struct resolver *resolver)
+{
+    bool is_due = resolver->answered && clock_monotonic_ns() >= resolver->rested_ns;
+
+    return sd_event_source_set_enabled(resolver->retrying,
+                                       resolver->next_retry || is_due ? SD_EVENT_ON : SD_EVENT_OFF);
+}
+
+/* A long backlog is worked off in slices, between which the rings are drained. Each answer calls
+ * for a pass over all of it, so a pass that was mostly in vain is followed by a rest. */
 static int retry_some(sd_event_source *source, void *data)
 {
     struct resolver *resolver = data;
-    int64_t until_ns = clock_monotonic_ns() + RETRY_SLICE_NS;
+    int64_t now_ns = clock_monotonic_ns();
 
     if (!resolver->next_retry) {
         resolver->next_retry = resolver->waiting.head;
         resolver->answered = false;
+        resolver->wasted_ns = 0;
     }
-    while (resolver->next_retry && clock_monotonic_ns() < until_ns) {
+    for (int64_t until_ns = now_ns + RETRY_SLICE_NS; resolver->next_retry && now_ns < until_ns;) {
         GList *link = resolver->next_retry;
+        int64_t began_ns = now_ns;
 
         resolver->next_retry = link->next;
-        retry(resolver, link, false);
+
+        bool is_done = retry(resolver, link, false);
+
+        now_ns = clock_monotonic_ns();
+        resolver->wasted_ns += is_done ? 0 : now_ns - began_ns;
     }
-    return sd_event_source_set_enabled(
-        source, resolver->next_retry || resolver->answered ? SD_EVENT_ON : SD_EVENT_OFF);
+    if (resolver->wasted_ns > RETRY_SLICE_NS)
+        resolver->rested_ns = now_ns + MIN(RETRY_REST_FACTOR * resolver->wasted_ns, NS_PER_SECOND);
+    return schedule_retries(resolver);
 }
 
 static void on_answer(void *data)
@@ -155,7 +174,7 @@ static void on_answer(void *data)
     struct resolver *resolver = data;
 
     resolver->answered = true;
-    sd_event_source_set_enabled(resolver->retrying, SD_EVENT_ON);
+    schedule_retries(resolver);
 }
 
 static struct space *space_of(struct resolver *resolver, struct process *process)
@@ -212,6 +231,7 @@ void resolver_tick(struct resolver *resolver)
 
     resolver->now_ns = clock_monotonic_ns();
     modules_take_remote_files(resolver->context.modules);
+    schedule_retries(resolver);
     while ((oldest = g_queue_peek_head(&resolver->waiting)) &&
            oldest->time_ns + MAX_WAIT_NS < resolver->now_ns)
         hurry(resolver, resolver->waiting.head);

@@ -17,6 +17,7 @@
 /* Every active thread reports just after the edge of a bucket. */
 #define REPORT_BYTES_PER_CPU (64 << 10)
 #define REPORT_RING_MIN_BYTES (1 << 20)
+#define RECORDS_PER_CLOCK_READING 32
 
 struct ring {
     int fd; /* -1 if the skeleton owns the map */
@@ -29,7 +30,9 @@ struct rings {
     struct rings_handlers handlers;
     uint32_t sample_ring_bytes;
     uint64_t drain_until_ns;
+    int64_t pause_ns;
     size_t drained;
+    bool is_paused;
     size_t groups;     /* of CPUs, and the sweep */
     struct ring all[]; /* one for each of those, then that of reports */
 };
@@ -70,7 +73,9 @@ static int on_record(void *data, void *record, size_t size_bytes)
         return 0;
     rings->drained++;
     rings->handlers.on_record(header, size_bytes, rings->handlers.data);
-    return header->time_ns > rings->drain_until_ns ? -EAGAIN : 0;
+    rings->is_paused =
+        rings->drained % RECORDS_PER_CLOCK_READING == 0 && clock_monotonic_ns() > rings->pause_ns;
+    return rings->is_paused || header->time_ns > rings->drain_until_ns ? -EAGAIN : 0;
 }
 
 static int on_readable(sd_event_source *source, int fd, uint32_t events, void *data)
@@ -127,13 +132,22 @@ void rings_free(struct rings *rings)
     g_free(rings);
 }
 
-size_t rings_drain(struct rings *rings)
+size_t rings_drain(struct rings *rings, int64_t pause_ns)
 {
-    rings->drained = 0;
-    rings->drain_until_ns = clock_monotonic_ns();
-    for (size_t i = 0; i <= rings->groups; i++)
+    if (!rings->is_paused || pause_ns == RINGS_NO_PAUSE) {
+        rings->drained = 0;
+        rings->drain_until_ns = clock_monotonic_ns();
+    }
+    rings->is_paused = false;
+    rings->pause_ns = pause_ns;
+    for (size_t i = 0; i <= rings->groups && !rings->is_paused; i++)
         ring_buffer__consume(rings->all[i].consumer);
     return rings->drained;
+}
+
+bool rings_drain_is_paused(const struct rings *rings)
+{
+    return rings->is_paused;
 }
 
 uint64_t rings_size_bytes(const struct rings *rings)

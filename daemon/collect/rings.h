@@ -21,8 +21,12 @@ struct rings *rings_new(struct collector_bpf *bpf, unsigned hz,
 int rings_connect(struct rings *rings, sd_event *event, struct error *error);
 void rings_free(struct rings *rings);
 
+#define RINGS_NO_PAUSE INT64_MAX
+
 /* Hands over all that was written before the call, and stops there however fast more comes.
- * Returns how many records that was. */
-size_t rings_drain(struct rings *rings);
+ * Returns how many records that was. At the time `pause_ns` it pauses, and the next call that may
+ * pause goes on to the same end. */
+size_t rings_drain(struct rings *rings, int64_t pause_ns);
+bool rings_drain_is_paused(const struct rings *rings);
 
 uint64_t rings_size_bytes(const struct rings *rings);

@@ -118,7 +118,7 @@ static bool is_whole(struct rounds *rounds, struct round *round)
 {
     if (!round->swept_ns && intake_has_swept(rounds->intake, round->ticket)) {
         round->swept_ns = clock_monotonic_ns();
-        intake_drain(rounds->intake);
+        intake_drain(rounds->intake, RINGS_NO_PAUSE);
     }
     resolver_ask_now(rounds->intake->samples.resolver);
     return round->swept_ns &&

@@ -55,11 +55,14 @@ def growth() -> None:
 
 
 def large_host() -> None:
-    """The allowances for waits and faults follow --hz, so a higher rate stands for more cores."""
+    """The allowances for waits and faults follow --hz, so a higher rate stands for more cores.
+
+    Such a host can spare the collector a CPU. Here it gets one through its priority.
+    """
     hz = min(LARGE_HOST_CPUS * 99 // CPUS, HIGHEST_HZ)
     with Sandbox() as sandbox:
         start_mixed_load(sandbox)
-        daemon, cgroup = accounted_daemon(sandbox, "--hz", str(hz))
+        daemon, cgroup = accounted_daemon(sandbox, "--hz", str(hz), nice=-10)
         time.sleep(3 * BUCKET_SECONDS)
         run = measure(sandbox, daemon, cgroup, 3 * BUCKET_SECONDS)
         memory = memory_bytes(daemon)
