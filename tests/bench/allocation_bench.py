@@ -1,10 +1,16 @@
-"""What allocation probes cost a JVM that allocates flat out, against the same JVM with no probes.
+"""What the daemon and its probes cost a JVM that allocates flat out, against the same JVM without it.
 
-Two JVMs can differ by a tenth in speed, so one takes turns with its daemon paused and running.
+A shared machine changes speed by half from one second to the next, so two JVMs run at once on one
+CPU. They can differ by a tenth themselves, so they take turns at being the one that is profiled.
 """
 
-import statistics
+import math
+import os
+import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
 
 from harness.allocation import JVM_FLAG, do_rounds, wait_until_armed
 from harness.daemon import Daemon
@@ -13,40 +19,46 @@ from harness.sandbox import Sandbox
 from harness.tables import print_table, spread
 
 ROUND_OBJECTS = 193
-# The budget in percent, the turns, the seconds of each, and the rounds between looks at the clock.
-SETTINGS = {"default budget (2%)": (2, 21, 1.5, 8000), "always attached": (100, 3, 0.3, 160)}
+PAIRS = 3
+# The budget in percent, the seconds of a turn, and the rounds between looks at the clock.
+SETTINGS = {"default budget (2%)": (2, 30, 4000), "always attached": (100, 2, 160)}
+
+Jvm = tuple[Sandbox, "subprocess.Popen[str]"]
 
 
-def compare(budget: int, turns: int, seconds: float, rounds: int) -> list[str]:
-    with Sandbox() as sandbox:
-        process = start_java(sandbox, 17, JVM_FLAG, "-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "Allocating")
-        do_rounds(process, 160_000)
-        daemon = Daemon(sandbox, "--alloc-budget", budget)
+def start_jvm(sandbox: Sandbox) -> Jvm:
+    process = start_java(sandbox, 17, JVM_FLAG, "-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "Allocating")
+    do_rounds(process, 160_000)
+    for thread in Path(f"/proc/{process.pid}/task").iterdir():
+        os.sched_setaffinity(int(thread.name), {max(os.sched_getaffinity(0))})
+    return sandbox, process
 
-        def rate() -> float:
-            """Million objects a CPU second."""
-            end, done = time.monotonic() + seconds, 0
-            _, first_ns = _, last_ns = do_rounds(process, 0)
-            while time.monotonic() < end:
-                _, last_ns = do_rounds(process, rounds)
-                done += rounds
-            return done * ROUND_OBJECTS / (last_ns - first_ns) * 1e3
 
-        probed, alone = [], []
-        for _ in range(turns):
-            do_rounds(process, 8000 if budget < 100 else 160)
-            wait_until_armed(daemon, process.pid)
-            probed.append(rate())
-            daemon.text("pause", "POST")
-            alone.append(rate())
-            daemon.text("resume", "POST")
-    speeds = [100 * ours / theirs for ours, theirs in zip(probed, alone)]
-    return [f"{statistics.median(alone):.1f}", f"{statistics.median(probed):.1f}", spread(speeds, "%")]
+def rate(jvm: Jvm, seconds: float, rounds: int) -> float:
+    """Objects a CPU nanosecond."""
+    end, done = time.monotonic() + seconds, 0
+    _, first_ns = _, last_ns = do_rounds(jvm[1], 0)
+    while time.monotonic() < end:
+        _, last_ns = do_rounds(jvm[1], rounds)
+        done += rounds
+    return done * ROUND_OBJECTS / (last_ns - first_ns)
+
+
+def relative_speed(profiled: Jvm, alone: Jvm, budget: int, seconds: float, rounds: int) -> float:
+    daemon = Daemon(profiled[0], "--bucket", "10s", "--alloc-budget", budget)
+    do_rounds(profiled[1], 8000 if budget < 100 else 160)
+    wait_until_armed(daemon, profiled[1].pid)
+    with ThreadPoolExecutor() as pool:
+        ours, theirs = pool.map(lambda jvm: rate(jvm, seconds, rounds), (profiled, alone))
+    daemon.stop()
+    return ours / theirs
 
 
 if __name__ == "__main__":
-    print_table(
-        "Allocation probes on a JVM that allocates flat out",
-        ["probes", "million objects a CPU second, without", "with", "speed, against none"],
-        [[name, *compare(*setting)] for name, setting in SETTINGS.items()],
-    )
+    with ExitStack() as stack:
+        first, second = (start_jvm(stack.enter_context(Sandbox())) for _ in range(2))
+        rows = []
+        for name, setting in SETTINGS.items():
+            pairs = [relative_speed(first, second, *setting) * relative_speed(second, first, *setting) for _ in range(PAIRS)]
+            rows.append([name, spread([100 * math.sqrt(pair) for pair in pairs], "%")])
+    print_table("Allocation probes on a JVM that allocates flat out", ["probes", "speed, against no daemon"], rows)

@@ -14,13 +14,14 @@ from harness.daemon import Daemon
 from harness.loads import accounted_daemon, cgroup_cpu_seconds, memory_bytes, start_mixed_load
 from harness.paths import PILOTLIGHT, workload
 from harness.sandbox import Sandbox
-from harness.tables import print_table, spread
+from harness.tables import median_interval, print_table, spread
 from harness.waiting import wait_for
 
 ROUNDS = 3
 WARM_UP_SECONDS = 120
 CPUS = len(os.sched_getaffinity(0))
 TOUCHED_MIB = 256
+REDIS_TURNS = 200
 
 
 def switch_seconds() -> float:
@@ -108,7 +109,7 @@ def redis_throughput() -> None:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
-    client = ["taskset", "-c", cpus[0], "redis-benchmark", "-p", port, "--csv", "-n", "100000", "-t", "get"]
+    client = ["taskset", "-c", cpus[0], "redis-benchmark", "-p", port, "--csv", "-n", "30000", "-t", "get"]
 
     def requests_a_second() -> float:
         began = time.monotonic()
@@ -119,15 +120,15 @@ def redis_throughput() -> None:
         sandbox.spawn("taskset", "-c", cpus[-1], "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
         wait_for(lambda: not subprocess.run(["redis-cli", "-p", port, "ping"], capture_output=True).returncode)
         daemon, _ = accounted_daemon(sandbox)
-        for _ in range(5):
+        for _ in range(15):
             requests_a_second()
         ratios = []
-        for _ in range(7 * ROUNDS):
+        for _ in range(REDIS_TURNS):
             daemon.text("pause", "POST")
             alone = requests_a_second()
             daemon.text("resume", "POST")
             ratios.append(100 * requests_a_second() / alone)
-    print_table("redis-benchmark GET", ["profiler", "throughput, against none"], [["pilotlight", spread(ratios, "%")]])
+    print_table("redis-benchmark GET", ["profiler", "throughput, against none"], [["pilotlight", median_interval(ratios, "%")]])
 
 
 def binary_size() -> None:
