@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from bench.store_bench import Novelty, capture, fill
+from bench.store_bench import Novelty, capture, fill, start_with_compilers
 from harness.clickhouse import start_clickhouse
 from harness.daemon import Daemon
 from harness.receiver import Receiver
@@ -72,7 +72,7 @@ def report(sandbox: Sandbox, captured: Path, novelty: Novelty) -> None:
 def main() -> None:
     with Sandbox() as sandbox:
         captured = sandbox.directory / "captured.db"
-        report(sandbox, captured, capture(captured))
+        report(sandbox, captured, capture(start_with_compilers, captured))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import subprocess
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 from harness.daemon import Daemon
 from harness.paths import BUILD, workload_source
@@ -20,7 +21,8 @@ from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
 SECONDS = 3600
-CAPTURED_SAMPLES = 12000
+# Fewer would be mostly start-up, whose stacks are short.
+CAPTURED_SAMPLES = 100_000
 PERF_SECONDS = (0.5, 2.0)
 CPU_SAMPLES_PER_SECOND = 16 * 99
 WAITS_PER_CORE = 99
@@ -40,15 +42,19 @@ class Novelty:
     frames: float
 
 
-def start_mix(sandbox: Sandbox) -> list[int]:
-    # Compilers have the deepest and most varied stacks.
+def start_services(sandbox: Sandbox) -> list[int]:
+    return [PROGRAMS[name](sandbox).pid for name in MIX]
+
+
+def start_with_compilers(sandbox: Sandbox) -> list[int]:
+    """Compilers have the deepest and most varied stacks."""
     again = ["sh", "-c", 'while "$@"; do :; done', "sh"]
     sources = workload_source("java").glob("*.java")
     compilers = [
         sandbox.spawn(*again, "gcc", "-D_GNU_SOURCE", "-O2", "-S", "-o", "shapes.s", workload_source("shapes.c")),
         sandbox.spawn(*again, "javac", "-d", ".", *sources, stderr=subprocess.DEVNULL),
     ]
-    return [process.pid for process in compilers + [PROGRAMS[name](sandbox) for name in MIX]]
+    return [process.pid for process in compilers] + start_services(sandbox)
 
 
 def count_nodes(stacks: list[str]) -> int:
@@ -56,11 +62,11 @@ def count_nodes(stacks: list[str]) -> int:
     return len({tuple(path[:depth]) for path in paths for depth in range(1, len(path) + 1)})
 
 
-def capture(target: Path) -> Novelty:
+def capture(start: Callable[[Sandbox], object], target: Path) -> Novelty:
     """Profiles the mix, and fits Heaps' law to how its stacks grow from half of the samples to all."""
     with Sandbox() as sandbox:
-        daemon = Daemon(sandbox, "--hz", 997, "--bucket", "10s")
-        start_mix(sandbox)
+        daemon = Daemon(sandbox, "--hz", 997, "--bucket", "10s", prefix=["nice", "-n", "-10"])
+        start(sandbox)
         detail = {"lines": 1, "include": "interpreter", "split_tiers": 1}
         half = daemon.wait_for_weight(CAPTURED_SAMPLES / 2, "", **detail)
         whole = daemon.wait_for_weight(2 * half.total, "", **detail)
@@ -98,26 +104,24 @@ def tier_bytes(store: Path) -> dict[str, float]:
     return sizes
 
 
-def report_size(captured: Path, store: Path, novelty: Novelty) -> None:
-    seconds, (longest, samples, threads) = fill(captured, store, SECONDS, novelty)
+def measure_size(captured: Path, store: Path, novelty: Novelty) -> dict[str, str]:
+    seconds, (longest, samples) = fill(captured, store, SECONDS, novelty)
     sizes = tier_bytes(store)
     sizes["dictionaries"] -= tier_bytes(captured)["dictionaries"]
     hourly = {tier: size if tier == "hour" else size * 3600 / SECONDS for tier, size in sizes.items()}
-    # Unused stacks are swept each time that a quarter of the detail has expired.
-    needed = 12 * hourly["fine"] + 15 * hourly["dictionaries"] + 15 * hourly["minute"] + 720 * hourly["hour"]
+    # Unused stacks are swept each time that a quarter of the detail has expired. The replay is the second of those 15 hours.
+    dictionaries = hourly["dictionaries"] * 15**novelty.exponent / (2**novelty.exponent - 1)
+    needed = 12 * hourly["fine"] + dictionaries + 15 * hourly["minute"] + 720 * hourly["hour"]
     per_sample = (sizes["fine"] + sizes["dictionaries"]) / int(samples)
-    print_table(
-        f"The store at 16 busy cores: {int(samples) / SECONDS:.0f} samples a second, {threads} busy threads,"
-        f" stacks growing as n^{novelty.exponent:.2f}",
-        ["measure", "value", "must reach"],
-        [
-            ["bytes a sample in the fine tier, with counters, wakers and dictionary growth", f"{per_sample:.1f}", "10"],
-            *([f"MB an hour: {tier}", f"{size / 1e6:.2f}", ""] for tier, size in hourly.items()),
-            ["12 h of detail, 15 h of minutes and 30 days of hours, of what 2 GiB holds", f"{needed / USABLE_BYTES:.0%}", "100%"],
-            ["CPU to replay, store and roll up a sample", f"{seconds / int(samples) * 1e6:.2f} µs", ""],
-            ["longest seal or step of maintenance", f"{float(longest) * 1000:.0f} ms", ""],
-        ],
-    )
+    return {
+        "samples a second": f"{int(samples) / SECONDS:,.0f}",
+        "distinct stacks grow as": f"n^{novelty.exponent:.2f}",
+        "bytes a sample in the fine tier, with counters, wakers and dictionary growth": f"{per_sample:.1f}",
+        **{f"MB an hour: {tier}": f"{size / 1e6:.2f}" for tier, size in hourly.items()},
+        "12 h of detail, 15 h of minutes and 30 days of hours, of what 2 GiB holds": f"{needed / USABLE_BYTES:.0%}",
+        "CPU to replay, store and roll up a sample": f"{seconds / int(samples) * 1e6:.2f} µs",
+        "longest seal or step of maintenance": f"{float(longest) * 1000:.0f} ms",
+    }
 
 
 def extend_to_a_day(store: Path) -> None:
@@ -145,7 +149,7 @@ def perf_report_seconds(data: Path, mode: str, hz: int) -> float:
     """CPU seconds for `perf report` to fold a million of the mix's stacks: the line through two smaller runs."""
     recordings = [data.with_suffix(f".{number}") for number in range(2)]
     with Sandbox() as sandbox:
-        pids = start_mix(sandbox)
+        pids = start_with_compilers(sandbox)
         for path, seconds in zip(recordings, PERF_SECONDS):
             scope = ["-e", "cpu-clock", "-p", ",".join(map(str, pids))]
             timed("perf", "record", "-q", "-N", *scope, "-F", hz, "--call-graph", mode, "-o", path, "sleep", str(seconds))
@@ -174,9 +178,12 @@ def report_queries(store: Path) -> None:
 
 def main() -> None:
     with Sandbox() as sandbox:
-        captured, store = sandbox.directory / "captured.db", sandbox.directory / "replayed.db"
-        novelty = capture(captured)
-        report_size(captured, store, novelty)
+        columns = {}
+        for number, (name, start) in enumerate({"services": start_services, "with compilers": start_with_compilers}.items()):
+            captured, store = sandbox.directory / f"captured{number}.db", sandbox.directory / f"replayed{number}.db"
+            columns[name] = measure_size(captured, store, capture(start, captured))
+        rows = [[measure, *(column[measure] for column in columns.values())] for measure in columns["services"]]
+        print_table("The store at 16 busy cores", ["measure", *columns], rows)
         report_queries(store)
 
 

@@ -221,7 +221,7 @@ static void load(struct replay *replay, const char *capture)
     }
 }
 
-/* Prints the CPU time of the longest call, then the samples and threads. */
+/* Prints the CPU time of the longest call, then the samples. */
 static void fill(char **arguments)
 {
     struct replay replay = {
@@ -265,7 +265,7 @@ static void fill(char **arguments)
     store_writer_status(replay.writer, &status);
     store_writer_close(replay.writer);
     g_assert(status.write_errors == 0 && status.dropped_records == 0);
-    printf("%f %" G_GUINT64_FORMAT " %u\n", longest_ns / 1e9, status.samples, BUSY_THREADS);
+    printf("%f %" G_GUINT64_FORMAT "\n", longest_ns / 1e9, status.samples);
 }
 
 /* Draws a flame graph as the server would, and prints its samples and the share under [rare]. */
