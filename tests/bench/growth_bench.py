@@ -74,7 +74,7 @@ def large_host() -> None:
         ["lost", round(run.lost)],
         ["PSS and BPF maps", f"{memory / 1e6:.0f} MB"],
         [f"the collector, of one CPU, scaled to {LARGE_HOST_CPUS} busy cores", f"{share_per_core * LARGE_HOST_CPUS:.0%}"],
-        ["busy cores at which it would need a whole CPU, and lose samples", round(1 / share_per_core, -1)],
+        ["busy cores at which it would need a whole CPU, and lose samples", int(round(1 / share_per_core, -1))],
     ]
     print_table(f"The mixed load at {hz} Hz", ["measure", "value"], rows)
 
