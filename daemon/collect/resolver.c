@@ -8,6 +8,7 @@
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
 #define RETRY_SLICE_NS (5 * NS_PER_MS)
+#define RETRY_FREE_WASTE_NS (20 * NS_PER_MS)
 #define RETRY_REST_FACTOR 8
 #define GATHER_NS NS_PER_SECOND
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
@@ -164,7 +165,7 @@ static int retry_some(sd_event_source *source, void *data)
         now_ns = clock_monotonic_ns();
         resolver->wasted_ns += is_done ? 0 : now_ns - began_ns;
     }
-    if (resolver->wasted_ns > RETRY_SLICE_NS)
+    if (resolver->wasted_ns > RETRY_FREE_WASTE_NS)
         resolver->rested_ns = now_ns + MIN(RETRY_REST_FACTOR * resolver->wasted_ns, NS_PER_SECOND);
     return schedule_retries(resolver);
 }

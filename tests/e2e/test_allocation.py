@@ -244,8 +244,11 @@ def test_run_needs_no_flag(sandbox: Sandbox, is_java: bool) -> None:
     do_rounds(process, 8 * ROUNDS if is_java else ROUNDS)
     process.communicate("")
     assert process.returncode == 0
-    small, both = (r"\$Order$", r"Allocating\.(many|few)") if is_java else ("many_small", "many_small|few_large")
-    assert Folded(output.read_text()).share(small, of=both) == pytest.approx(0.75, abs=0.05)
+    # By type, since a method that is compiled just before the JVM exits can no longer be read.
+    small, both = (r"\$Order$", r"(\$Order|long\[\])$") if is_java else ("many_small", "many_small|few_large")
+    profile = Folded(output.read_text())
+    assert profile.share(small, of=both) == pytest.approx(0.75, abs=0.05)
+    assert profile.weight(r"Allocating\.manySmall.*\$Order$" if is_java else "main;.*many_small") > 0
 
 
 def touch(sandbox: Sandbox, daemon: Daemon, mib: int, pages: str) -> None:
