@@ -18,8 +18,9 @@
 #define QUIET_TICK_NS (500 * NS_PER_MS)
 #define QUIET_RECORDS 5
 #define EAGER_TICK_NS (10 * NS_PER_MS)
-/* A backlog is drained in slices. It grows for as long as the readers' answers are not heard. */
-#define DRAIN_SLICE_NS (10 * NS_PER_MS)
+/* A backlog grows for as long as the readers' answers are not heard, so it is drained in slices.
+ * Short ones would let a burst crowd the rings, which cuts the copies of stacks. */
+#define DRAIN_SLICE_NS (500 * NS_PER_MS)
 #define CHORES_NS NS_PER_SECOND
 #define CLOSE_PATIENCE_NS (3 * NS_PER_SECOND)
 /* A smaller step of the wall clock is not worth a gap. */

@@ -177,7 +177,7 @@ def test_javac_is_complete(sandbox: Sandbox, daemon: Daemon, version: int, colle
     if (version, collector) == (8, "Z"):
         collector = "ConcMarkSweep"  # JDK 8's concurrent collector
     sources = sandbox.directory / "sources"
-    write_sources(sources, 400)
+    write_sources(sources, 1200)  # so that it outlives the profile: names cannot be read after its exit
     flags = [f"-J{flag}" for flag in collector_flags(collector)]
     sandbox.spawn(jdk(version) / "bin" / "javac", *flags, *sorted(sources.iterdir()))
     daemon.wait_for_weight(1, r"javac\.Main\.main")
