@@ -32,6 +32,7 @@ struct job {
     struct raw_stack raw;     /* its `result` is WALK_MISS until the walk has ended */
     GArray *items;            /* innermost first */
     GArray *prelude;          /* likewise; NULL if none has run */
+    uint16_t late_word_count; /* of a prelude that the host ran */
     bool met_stale_mappings;  /* so BPF must be told */
 };
 

@@ -171,8 +171,21 @@ static void run_late_prelude(struct job *job, struct walk *walk)
         return;
     begin_walk(job, walk);
     host_walk_prelude(walk, runtime);
+    job->late_word_count = walk->word_count;
     job->prelude = items_new(walk->word_count);
     read_words(job, (const uint64_t *)walk->words, walk->word_count, job->prelude);
+}
+
+/* Both limits hold wherever the walk changed hands. Else an interpreter's frames could be cut
+ * short, and the native walk still reach the root and call the stack whole. */
+static uint32_t frames_left(const struct job *job)
+{
+    int words_left = WALK_MAX_WORDS - job->raw.word_count - job->late_word_count;
+    int left = WALK_MAX_FRAMES - job->late_word_count / RUNTIME_FRAME_WORDS;
+
+    for (size_t i = 0; i < job->raw.word_count; left--)
+        i += words_of(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
+    return MAX(MIN(left, words_left), 0);
 }
 
 static enum walk_result walk_copy(struct job *job, struct walk *walk)
@@ -183,9 +196,7 @@ static enum walk_result walk_copy(struct job *job, struct walk *walk)
     walk->source = &source;
     run_late_prelude(job, walk);
     begin_walk(job, walk);
-    /* So that the limit is the same wherever the walk changed hands. */
-    for (size_t i = 0; i < job->raw.word_count; walk->frame_count++)
-        i += words_of(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
+    walk->frame_count = WALK_MAX_FRAMES - frames_left(job);
 
     enum walk_result result = host_walk(walk);
 

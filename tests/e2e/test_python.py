@@ -94,6 +94,12 @@ def test_past_the_depth_limit_the_leaves_are_kept(sandbox: Sandbox) -> None:
     assert profile.share(r"^[^;]*;\[(truncated|incomplete)\];", of=";spin ") == 1
 
 
+def test_past_the_depth_limit_a_walk_that_the_host_finishes_says_so_too(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(DEBIAN, SCRIPT, "bottomless")
+    profile = Daemon(sandbox, "--hz", 199, "--unwind", "copy").settled(100, chain("descend", "spin"))
+    assert profile.share(r"^[^;]*;\[truncated\];", of=";spin ") == 1
+
+
 def test_a_virtual_environment_on_a_shared_library_in_a_container(sandbox: Sandbox) -> None:
     launcher = sandbox.directory / "embedded"
     source = "int Py_BytesMain(int, char **); int main(int c, char **v) { return Py_BytesMain(c, v); }"
