@@ -3,6 +3,7 @@ import { pbkdf2Sync } from "node:crypto";
 import { writeSync } from "node:fs";
 import { Worker, isMainThread } from "node:worker_threads";
 
+let unit = 10_000;
 let sink = 0;
 
 /** @param {number} rounds */
@@ -14,14 +15,14 @@ function spin(rounds) {
 
 class Shop {
   sixty() {
-    spin(60_000);
+    spin(6 * unit);
   }
 }
 
-const thirty = () => spin(30_000);
+const thirty = () => spin(3 * unit);
 
 function zehn_größe_十() {
-  spin(10_000);
+  spin(unit);
 }
 
 /** @param {Shop} shop */
@@ -29,6 +30,7 @@ function round(shop) {
   shop.sixty();
   thirty();
   zehn_größe_十();
+  unit = 6_000 + (sink >>> 19); // Rounds of one length can fall into step with the sampling.
 }
 
 function split() {
