@@ -18,9 +18,11 @@
 #define QUIET_TICK_NS (500 * NS_PER_MS)
 #define QUIET_RECORDS 5
 #define EAGER_TICK_NS (10 * NS_PER_MS)
-/* A backlog grows for as long as the readers' answers are not heard, so it is drained in slices.
- * Short ones would let a burst crowd the rings, which cuts the copies of stacks. */
-#define DRAIN_SLICE_NS (500 * NS_PER_MS)
+/* A backlog grows for as long as the readers' answers are not heard, so a long drain goes on in
+ * slices. Slicing every drain would let a burst crowd the rings, which cuts the copies of stacks.
+ */
+#define LONG_DRAIN_NS (500 * NS_PER_MS)
+#define DRAIN_SLICE_NS (10 * NS_PER_MS)
 #define CHORES_NS NS_PER_SECOND
 #define CLOSE_PATIENCE_NS (3 * NS_PER_SECOND)
 /* A smaller step of the wall clock is not worth a gap. */
@@ -194,7 +196,9 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
 /* Returns when to go on. */
 static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chores_are_due)
 {
-    size_t records = intake_drain(&collector->intake, (int64_t)now_ns + DRAIN_SLICE_NS);
+    int64_t slice_ns =
+        rings_drain_is_paused(collector->intake.rings) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
+    size_t records = intake_drain(&collector->intake, (int64_t)now_ns + slice_ns);
     uint64_t tick_ns = records < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
 
     if (chores_are_due)
