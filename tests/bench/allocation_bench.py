@@ -9,16 +9,15 @@ import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 
 from harness.allocation import JVM_FLAG, do_rounds, wait_until_armed
 from harness.daemon import Daemon
+from harness.family import thread_statuses
 from harness.java import start_java
 from harness.sandbox import Sandbox
 from harness.tables import print_table, spread
 
-ROUND_OBJECTS = 193
 PAIRS = 3
 # The budget in percent, the seconds of a turn, and the rounds between looks at the clock.
 SETTINGS = {"default budget (2%)": (2, 30, 4000), "always attached": (100, 2, 160)}
@@ -29,19 +28,20 @@ Jvm = tuple[Sandbox, "subprocess.Popen[str]"]
 def start_jvm(sandbox: Sandbox) -> Jvm:
     process = start_java(sandbox, 17, JVM_FLAG, "-Xms256m", "-Xmx256m", "-XX:+UseSerialGC", "Allocating")
     do_rounds(process, 160_000)
-    for thread in Path(f"/proc/{process.pid}/task").iterdir():
-        os.sched_setaffinity(int(thread.name), {max(os.sched_getaffinity(0))})
+    for tid in thread_statuses(process.pid):
+        with suppress(ProcessLookupError):  # idle compiler threads end
+            os.sched_setaffinity(tid, {max(os.sched_getaffinity(0))})
     return sandbox, process
 
 
 def rate(jvm: Jvm, seconds: float, rounds: int) -> float:
-    """Objects a CPU nanosecond."""
+    """Rounds a CPU nanosecond."""
     end, done = time.monotonic() + seconds, 0
     _, first_ns = _, last_ns = do_rounds(jvm[1], 0)
     while time.monotonic() < end:
         _, last_ns = do_rounds(jvm[1], rounds)
         done += rounds
-    return done * ROUND_OBJECTS / (last_ns - first_ns)
+    return done / (last_ns - first_ns)
 
 
 def relative_speed(profiled: Jvm, alone: Jvm, budget: int, seconds: float, rounds: int) -> float:

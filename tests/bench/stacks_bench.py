@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from harness.daemon import Daemon
+from harness.family import process_tree, read_each
 from harness.paths import BUILD, PILOTLIGHT, workload
-from harness.programs import PROGRAMS, built, process_tree
+from harness.programs import PROGRAMS, built
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table, spread
 
@@ -38,8 +39,8 @@ class Result:
 
 
 def cpu_seconds(pid: int) -> float:
-    threads = (path for member in process_tree(pid) for path in Path(f"/proc/{member}/task").glob("*/schedstat"))
-    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
+    threads = (text for member in process_tree(pid) for text in read_each(f"/proc/{member}/task", "schedstat").values())
+    return sum(int(text.split()[0]) for text in threads) / 1e9
 
 
 def measure_ours(daemon: Daemon) -> Result:

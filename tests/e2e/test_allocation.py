@@ -13,6 +13,7 @@ import pytest
 
 from harness.allocation import JVM_FLAG, do_rounds, has_breakpoints, wait_until_armed, watch_of
 from harness.daemon import Daemon, pilotlight
+from harness.family import children_of, proc_status
 from harness.folded import Folded
 from harness.java import collector_flags, container, java_command, jdk, line_of, only_child, start_java, versions
 from harness.paths import GUEST, PILOTLIGHT, workload, workload_source
@@ -238,8 +239,7 @@ def test_run_needs_no_flag(sandbox: Sandbox, is_java: bool) -> None:
     flags = ["--kind", "alloc", "--alloc-budget", "100", "-o", str(output)]
     process = sandbox.spawn_outside(PILOTLIGHT, "run", *flags, *command, stdin=subprocess.PIPE)
     assert process.stdout and process.stdout.readline() == "ready\n"
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    (child,) = [int(pid) for pid in children if Path(f"/proc/{pid}/exe").resolve() != PILOTLIGHT.resolve()]
+    (child,) = [pid for pid in children_of(process.pid) if proc_status(pid).get("Name") == ("java" if is_java else "allocate")]
     wait_for(lambda: do_rounds(process, 1) and has_breakpoints(child), "the probes")
     do_rounds(process, 8 * ROUNDS if is_java else ROUNDS)
     process.communicate("")

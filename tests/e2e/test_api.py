@@ -6,7 +6,6 @@ import os
 import pty
 import select
 import socket
-import socket
 import struct
 import subprocess
 import termios

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.crew import collector_status
+from harness.crew import collector_status, symbol_counters
 from harness.daemon import Daemon
 from harness.paths import workload
-from harness.readers import symbol_counters
 from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 

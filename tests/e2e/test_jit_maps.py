@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.crew import symbol_counters
 from harness.daemon import Daemon
+from harness.family import peak_megabytes
 from harness.paths import workload
-from harness.readers import peak_megabytes, readers_of, symbol_counters
 from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 
@@ -103,7 +104,7 @@ def test_a_map_of_a_gigabyte_is_followed_in_bounded_memory(sandbox: Sandbox, dae
     jit.spin_as("late")
     jit.append("tten\n")
     jit.spin_as("half_written")
-    assert max(map(peak_megabytes, readers_of(daemon))) < 64
+    assert max(map(peak_megabytes, daemon.readers())) < 64
 
     jit.map.write_text(f"{jit.address} 10 after_truncation\n")
     jit.spin_as("after_truncation")

@@ -11,8 +11,8 @@ from typing import Any
 import pytest
 
 from harness.daemon import Daemon
+from harness.family import process_tree
 from harness.paths import GUEST, workload
-from harness.programs import process_tree
 from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import time
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -11,6 +10,7 @@ from pytest import approx
 
 from harness.crew import collector_status, off_cpu_ns, run_crew, threads_by_tid, view
 from harness.daemon import Daemon, pilotlight
+from harness.family import read_each
 from harness.paths import workload
 from harness.sandbox import Sandbox, cgroup_mount, remove_cgroup
 from harness.waiting import wait_for
@@ -26,7 +26,7 @@ def pids_seen(daemon: Daemon, **query: Any) -> set[int]:
 
 def bpf_links(daemon: Daemon) -> list[str]:
     """The types of what the daemon has attached, but for iterators, which run only when read."""
-    texts = [path.read_text() for path in Path(f"/proc/{daemon.process.pid}/fdinfo").iterdir()]
+    texts = read_each(f"/proc/{daemon.process.pid}/fdinfo").values()
     return [text for text in texts if "link_type:" in text and "link_type:\titer" not in text]
 
 

@@ -5,12 +5,11 @@ import pty
 import signal
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness.daemon import Daemon, pilotlight
-from harness.family import children_of, proc_status
+from harness.family import SERVER, children_of, helpers_of, is_running, thread_statuses
 from harness.paths import PILOTLIGHT
 from harness.sandbox import Sandbox, Word
 from harness.waiting import wait_for
@@ -27,21 +26,21 @@ def failed_start(sandbox: Sandbox, *flags: Word) -> "subprocess.CompletedProcess
 
 
 def server_of(daemon: Daemon) -> int:
-    return next((pid for pid, role in children_of(daemon.process.pid).items() if role == "daemon-server"), 0)
+    return next(iter(helpers_of(daemon.process.pid, SERVER)), 0)
 
 
 def test_the_server_and_the_reader_hold_no_capability(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.spawn(*SPIN)
     daemon.wait_for_weight(10, "__libc_start_main")
-    children = children_of(daemon.process.pid)
-    assert len(set(children.values())) == 2, children
-    for pid, role in children.items():
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            status = proc_status(int(thread.name))
+    server, reader = server_of(daemon), daemon.readers()[0]  # a later reader may still be starting
+    for pid in server, reader:
+        threads = thread_statuses(pid)
+        assert pid in threads
+        for status in threads.values():
             assert [int(status[name], 16) for name in ("CapPrm", "CapEff", "CapInh", "CapAmb")] == [0] * 4
             assert "0" not in status["Uid"].split() + status["Gid"].split()
             assert status["NoNewPrivs"] == "1"
-            assert role == "daemon-server" or status["Seccomp"] == "2"
+            assert pid == server or status["Seccomp"] == "2"
 
 
 def test_a_dead_server_is_started_again_and_none_outlives_the_collector(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -52,14 +51,7 @@ def test_a_dead_server_is_started_again_and_none_outlives_the_collector(sandbox:
 
     children = children_of(daemon.process.pid)
     daemon.process.kill()
-
-    def gone(pid: int) -> bool:
-        try:
-            return proc_status(pid)["State"].startswith("Z")
-        except OSError:
-            return True
-
-    wait_for(lambda: all(map(gone, children)), "the children to end")
+    wait_for(lambda: not any(map(is_running, children)), "the children to end")
 
 
 def test_history_survives_a_restart_and_sigterm_writes_the_open_bucket(sandbox: Sandbox) -> None:

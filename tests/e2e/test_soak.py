@@ -28,7 +28,7 @@ def footprint(daemon: Daemon) -> Optional[tuple[int, int]]:
         pids = family(daemon)
         heap_bytes = sum(1024 * figure(f"/proc/{pid}/status", "RssAnon") for pid in pids)
         return heap_bytes, sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
-    except (OSError, IndexError):  # an idle reader has just ended
+    except (OSError, IndexError):  # a reader has just ended
         return None
 
 

@@ -16,8 +16,9 @@ from typing import Iterator, Optional
 
 import pytest
 
+from harness.crew import symbol_counters
 from harness.daemon import Daemon, pilotlight
-from harness.readers import is_running, peak_megabytes, readers_of, status_of, symbol_counters
+from harness.family import is_running, peak_megabytes, proc_status
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
@@ -163,8 +164,8 @@ def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopbac
 def test_the_reader_is_confined_names_the_kernel_and_is_replaced(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.spawn("dd", "if=/dev/zero", "of=/dev/null", "bs=64k")
     daemon.wait_for_weight(20, r";ksys_read_\[k\];")
-    reader = readers_of(daemon)[0]
-    status = status_of(reader)
+    reader = daemon.readers()[0]
+    status = proc_status(reader)
     assert "0" not in status["Uid"].split() + status["Gid"].split() and not status["Groups"]
     assert {int(status[name], 16) for name in ("CapInh", "CapPrm", "CapEff", "CapAmb")} == {0}
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
@@ -175,7 +176,7 @@ def test_the_reader_is_confined_names_the_kernel_and_is_replaced(sandbox: Sandbo
     sandbox.spawn("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k")
     daemon.wait_for_weight(20, r";get_random_bytes_user_\[k\]")
     assert symbol_counters(daemon)["reader_deaths"] == 1
-    assert not Path(f"/proc/{reader}").exists()
+    wait_for(lambda: not proc_status(reader), "the dead reader to be reaped")
 
 
 def test_hidden_kernel_addresses_are_reported_and_cost_no_user_names(sandbox: Sandbox) -> None:
@@ -210,7 +211,7 @@ def test_twenty_copies_of_a_giant_binary_cost_one_parse_and_bounded_memory(sandb
         os.link(giant, copy := sandbox.directory / f"copy{number}")
         sandbox.spawn(copy, also_in=slow)
 
-    parsing = wait_for(lambda: [pid for pid in readers_of(first) if peak_megabytes(pid) > 25], "the parse to begin")
+    parsing = wait_for(lambda: [pid for pid in first.readers() if peak_megabytes(pid) > 25], "the parse to begin")
     first.process.kill()
     wait_for(lambda: not is_running(parsing[0]), "the reader to end with its daemon")
 
@@ -224,5 +225,5 @@ def test_twenty_copies_of_a_giant_binary_cost_one_parse_and_bounded_memory(sandb
     assert counters["files_without_dwarf"] == 1 and counters["reader_deaths"] <= 2
     assert counters["files_parsed"] < 10 and counters["files_abandoned"] == 0
     assert peak_megabytes(daemon.process.pid) < 100
-    assert max(map(peak_megabytes, readers_of(daemon))) < 150
+    assert max(map(peak_megabytes, daemon.readers())) < 150
     assert not [path for path in daemon.db.parent.iterdir() if not re.match("profiles.db|token|address", path.name)]

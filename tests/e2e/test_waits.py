@@ -8,7 +8,6 @@ import subprocess
 import tempfile
 import time
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -83,8 +82,7 @@ def test_threads_that_blocked_before_the_start_show_stacks_and_reasons(sandbox: 
 def test_a_deadlock_is_named_even_if_its_files_were_read_too_late(sandbox: Sandbox, daemon: Daemon) -> None:
     sandbox.spawn("sleep", 1000)
     daemon.wait_for_weight(1, "nanosleep", kind="offcpu")
-    children = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}/children").read_text().split()
-    readers = [int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text().startswith("pilotlight-read")]
+    readers = daemon.readers()
     assert readers
     for reader in readers:
         os.kill(reader, signal.SIGSTOP)
@@ -173,7 +171,7 @@ def test_a_process_that_is_killed_in_a_long_wait_stops_waiting(sandbox: Sandbox,
 def test_a_late_stack_does_not_bring_back_a_threads_old_name(sandbox: Sandbox, daemon: Daemon) -> None:
     script = "i=0; while [ $((i+=1)) -lt 50000 ]; do :; done; printf renamed > /proc/$$/comm; echo ready; read go"
     shell = sandbox.spawn_ready("sh", "-c", script, stdin=subprocess.PIPE)
-    wait_for(lambda: threads_by_tid(daemon, thread="^(sh|renamed)$")[shell.pid]["sleeping_ns"] > 2e9, "a long sleep")
+    wait_for(lambda: threads_by_tid(daemon, thread="^(sh|renamed)$").get(shell.pid, {}).get("sleeping_ns", 0) > 2e9, "a long sleep")
     assert threads_by_tid(daemon, thread="^renamed$")[shell.pid]["sleeping_ns"] > 1.9e9
     assert daemon.folded(thread="^sh$").total > 10 * daemon.folded(thread="^renamed$").total
 

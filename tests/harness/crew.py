@@ -40,3 +40,7 @@ def off_cpu_ns(thread: Row) -> int:
 
 def collector_status(daemon: Daemon) -> Any:
     return daemon.json("status")["collector"]
+
+
+def symbol_counters(daemon: Daemon) -> Any:
+    return collector_status(daemon)["symbols"]

@@ -14,6 +14,7 @@ from email.message import Message
 from pathlib import Path
 from typing import Any, Optional, Sequence
 
+from harness.family import READER, helpers_of
 from harness.folded import Folded
 from harness.paths import GUEST, PILOTLIGHT
 from harness.sandbox import Sandbox, Word
@@ -83,6 +84,9 @@ class Daemon:
 
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
+
+    def readers(self) -> list[int]:
+        return helpers_of(self.process.pid, READER)
 
     def stop(self) -> int:
         """Sends SIGTERM, and returns the exit status."""

@@ -9,6 +9,7 @@ from typing import Any, Sequence
 
 import pytest
 
+from harness.family import children_of
 from harness.paths import BUILD, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
@@ -86,4 +87,5 @@ def container(user: int) -> list[Word]:
 
 
 def only_child(process: "subprocess.Popen[str]") -> int:
-    return int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
+    (child,) = children_of(process.pid)
+    return child

@@ -47,12 +47,6 @@ def built(source: str, name: str, *compiler: Word) -> Path:
     return output
 
 
-def process_tree(pid: int) -> list[int]:
-    """A process and its descendants, parents first."""
-    listing = subprocess.run(["ps", "-o", "pid=", "--ppid", str(pid)], text=True, capture_output=True).stdout
-    return [pid, *(member for child in listing.split() for member in process_tree(int(child)))]
-
-
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
