@@ -11,17 +11,21 @@
 /* The inode number of the collector's PID namespace. */
 const volatile __u32 pid_namespace;
 
+static __always_inline const struct upid *identity_at_level(const struct pid *pid, __u64 level)
+{
+    return (const void *)((const char *)pid + bpf_core_field_offset(struct pid, numbers) +
+                          level * bpf_core_type_size(struct upid));
+}
+
 /* The task's ID in the collector's PID namespace, or 0 if it has none there. The kernel's own
  * helper knows only the innermost namespace of a task. */
 static __noinline __u32 identity_tid(struct task_struct *task)
 {
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
     __u32 innermost = BPF_CORE_READ(pid, level);
-    const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
 
     for (__u32 level = 0; level < PID_NAMESPACE_LEVELS && level <= innermost; level++) {
-        const struct upid *number =
-            (const void *)(numbers + level * bpf_core_type_size(struct upid));
+        const struct upid *number = identity_at_level(pid, level);
 
         if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
             return BPF_CORE_READ(number, nr);
@@ -33,9 +37,7 @@ static __noinline __u32 identity_tid(struct task_struct *task)
 static __always_inline __u32 identity_innermost_tid(struct task_struct *task)
 {
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    __u64 level = BPF_CORE_READ(pid, level);
-    const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
-    const struct upid *number = (const void *)(numbers + level * bpf_core_type_size(struct upid));
+    const struct upid *number = identity_at_level(pid, BPF_CORE_READ(pid, level));
 
     return BPF_CORE_READ(number, nr);
 }

@@ -1,6 +1,8 @@
 /* Two generations of samples: a new window, or a full generation, retires the older one. */
 #include "alloc/mix.h"
 
+#include "profile/frame_pool.h"
+
 enum {
     MAX_SAMPLES = 1024,
     MAX_SHARES = 48
@@ -17,7 +19,7 @@ struct kept {
 struct generation {
     uint32_t window;
     GArray *samples;
-    GHashTable *frames; /* by identity */
+    struct frame_pool *frames;
 };
 
 struct mix {
@@ -38,7 +40,7 @@ static struct generation generation_new(uint32_t window)
     struct generation generation = {
         .window = window,
         .samples = g_array_new(false, false, sizeof(struct kept)),
-        .frames = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .frames = frame_pool_new(),
     };
 
     g_array_set_clear_func(generation.samples, kept_clear);
@@ -48,7 +50,7 @@ static struct generation generation_new(uint32_t window)
 static void generation_clear(struct generation *generation)
 {
     g_array_unref(generation->samples);
-    g_hash_table_unref(generation->frames);
+    frame_pool_free(generation->frames);
 }
 
 struct mix *mix_new(void)
@@ -77,17 +79,8 @@ void mix_add(struct mix *mix, const struct store_sample *sample, uint32_t window
         mix->newer = generation_new(MAX(window, mix->older.window));
     }
     kept.thread.name = g_strdup(sample->thread.name);
-    for (size_t i = 0; i < kept.depth; i++) {
-        const struct frame *frame = sample->stack.frames[i];
-        struct frame *copy = g_hash_table_lookup(mix->newer.frames, &frame->identity);
-
-        if (!copy) {
-            copy = frame_copy(frame);
-            copy->identity = frame->identity;
-            g_hash_table_insert(mix->newer.frames, &copy->identity, copy);
-        }
-        kept.frames[i] = copy;
-    }
+    for (size_t i = 0; i < kept.depth; i++)
+        kept.frames[i] = frame_pool_keep(mix->newer.frames, sample->stack.frames[i], window);
     g_array_append_val(mix->newer.samples, kept);
 }
 

@@ -3,10 +3,6 @@
  * directory, as "ui/app.js" is. */
 #pragma once
 
-#include <stddef.h>
-
 #define EMBED_FILE(name, path)                                                                     \
-    __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" path "\"\n" #name "_end:\n.byte 0\n"    \
-            ".popsection");                                                                        \
-    extern const char(name)[] __attribute__((visibility("hidden")));                               \
-    extern const char name##_end[] __attribute__((visibility("hidden")))
+    __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection");       \
+    extern const char(name)[] __attribute__((visibility("hidden")))

@@ -62,7 +62,7 @@ static int serve_until_signal(const struct http_options *options, struct error *
 
     struct http_server *server = NULL;
     g_autofree char *url =
-        http_base_url(options->listen_fd, options->tls_cert, options->path_prefix);
+        http_base_url(options->listen_fd, options->tls_cert, options->settings->path_prefix);
     int result = http_server_start(options, &server, error);
     if (result < 0)
         return result;
@@ -97,11 +97,9 @@ static int serve(const struct serve_settings *settings, const char *db_path, cha
         .listen_fd = g_steal_fd(&listen_fd),
         .db_path = db_path,
         .tokens = &tokens,
-        .no_auth = settings->http.no_auth,
+        .settings = &settings->http,
         .tls_cert = cert,
         .tls_key = key,
-        .path_prefix = settings->http.path_prefix,
-        .allow_hosts = (const char *const *)settings->http.allow_hosts->pdata,
         .control_fd = -1,
     };
     return serve_until_signal(&options, error);

@@ -7,8 +7,8 @@
 #include <stdint.h>
 
 #include "bpf/stack_record.h"
-#include "collect/frame_pool.h"
 #include "collect/resolver.h"
+#include "profile/frame_pool.h"
 #include "unwind/space.h"
 
 /* A user frame: a native address that is still to be named, or what a runtime has named. */

@@ -3,7 +3,7 @@
 
 #include <xxhash.h>
 
-#include "collect/frame_pool.h"
+#include "profile/frame_pool.h"
 
 #define MAX_HALVES 4096
 

@@ -139,17 +139,17 @@ static struct http_server *server_new(const struct http_options *options)
     };
     server->site = (struct site){
         .source = {server->db_path, QUERY_TIMEOUT_NS},
-        .policy.no_auth = options->no_auth,
+        .policy.no_auth = options->settings->no_auth,
         .policy.loopback = http_is_loopback(options->listen_fd),
-        .policy.allow_hosts = g_strdupv((char **)options->allow_hosts),
+        .policy.allow_hosts = g_strdupv((char **)options->settings->allow_hosts->pdata),
         .gate = gate_new(),
-        .prefix = http_clean_prefix(options->path_prefix),
+        .prefix = http_clean_prefix(options->settings->path_prefix),
         .tls = options->tls_cert,
         .control_fd = options->control_fd,
         .push_status = options->push_status,
         .push_context = options->push_context,
     };
-    if (!options->no_auth)
+    if (!options->settings->no_auth)
         server->site.policy.tokens = *options->tokens;
     return server;
 }
@@ -178,7 +178,7 @@ static int check_options(const struct http_options *options, struct error *error
     if (!options->tls_cert != !options->tls_key)
         return error_set(error, -EINVAL, "TLS needs both --tls-cert and --tls-key");
     /* The prefix goes into pages and headers as it is. */
-    const char *prefix = options->path_prefix ? options->path_prefix : "";
+    const char *prefix = options->settings->path_prefix ?: "";
     if (prefix[strspn(prefix, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/-._~")])
         return error_set(error, -EINVAL, "--path-prefix: use letters, digits and / - . _ ~ only");
     return 0;

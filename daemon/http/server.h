@@ -4,9 +4,9 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdbool.h>
 
 #include "base/error.h"
+#include "http/settings.h"
 #include "http/token.h"
 
 struct http_server;
@@ -15,13 +15,10 @@ struct http_server;
 struct http_options {
     int listen_fd; /* from http_listen(); the server closes it */
     const char *db_path;
+    const struct http_settings *settings;
     const struct tokens *tokens; /* unused under `no_auth` */
-    bool no_auth;
-    const char *tls_cert; /* PEM text, or NULL for plain HTTP */
+    const char *tls_cert;        /* PEM text, or NULL for plain HTTP */
     const char *tls_key;
-    const char *path_prefix; /* such as "/pilotlight", or NULL */
-    /* Names besides our own that Host may carry; NULL, or a list that ends in NULL. */
-    const char *const *allow_hosts;
     int control_fd; /* to the collector, borrowed; -1 if there is none */
     /* May be NULL. Returns a new object, from any thread, with an object of figures for each push
      * target: {"parca": {"lag_seconds": 3}}. It becomes `push` in the status, and metrics. */

@@ -8,8 +8,8 @@ struct http_settings {
     bool no_auth;
     const char *tls_cert;
     const char *tls_key;
-    const char *path_prefix;
-    GPtrArray *allow_hosts;
+    const char *path_prefix; /* such as "/pilotlight", or NULL */
+    GPtrArray *allow_hosts;  /* names besides our own that Host may carry; ends in NULL */
 };
 
 extern const struct option_spec http_flags[];

@@ -49,11 +49,9 @@ static int serve(const struct daemon_settings *settings, struct error *error)
         .control_fd = SERVER_FD_CONTROL,
         .db_path = SERVER_DB_PATH,
         .tokens = &tokens,
-        .no_auth = settings->http.no_auth,
+        .settings = &settings->http,
         .tls_cert = tls_cert,
         .tls_key = tls_key,
-        .path_prefix = settings->http.path_prefix,
-        .allow_hosts = (const char *const *)settings->http.allow_hosts->pdata,
         .push_status = pusher_status,
         .push_context = pusher,
     };

@@ -212,19 +212,14 @@ const GArray *module_symbols(struct module *module, const char *const *patterns)
 static gboolean is_unmapped(void *key, void *value, void *data)
 {
     const struct modules *modules = data;
-    const struct module *module = key;
+    const struct module *module = value;
 
     return module->mapped->references == 1 && !g_hash_table_contains(modules->remote, module);
 }
 
-static gboolean holder_is_unmapped(void *key, void *module, void *modules)
-{
-    return is_unmapped(module, NULL, modules);
-}
-
 void modules_sweep(struct modules *modules, uint64_t now_ns)
 {
-    g_hash_table_foreach_remove(modules->holders, holder_is_unmapped, modules);
+    g_hash_table_foreach_remove(modules->holders, is_unmapped, modules);
     g_hash_table_foreach_remove(modules->modules, is_unmapped, modules);
     contents_sweep(modules->contents, now_ns);
 }

@@ -5,17 +5,16 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <zstd.h>
 
 #include "base/cursor.h"
+#include "base/squeeze.h"
 #include "symbols/reader/demangle.h"
 #include "symbols/reader/ranges.h"
 
 enum {
     MAX_LINE_BYTES = 1024,
     MAX_FUNCTION_BYTES = 64 * 1024,
-    BLOCK_SYMBOLS = 128,
-    FAST_LEVEL = 1
+    BLOCK_SYMBOLS = 128
 };
 
 /* A block holds, for each symbol, its distance from the last one's end, size, name and module. */
@@ -83,15 +82,8 @@ static void add_block(struct kallsyms *table, const struct range *ranges, size_t
         reply_add_text(plain, name);
         reply_add_text(plain, name + strlen(name) + 1);
     }
-
-    const size_t capacity = ZSTD_compressBound(plain->len);
-    g_autofree uint8_t *room = g_malloc(capacity);
-    const size_t size_bytes = ZSTD_compress(room, capacity, plain->data, plain->len, FAST_LEVEL);
-
-    if (ZSTD_isError(size_bytes))
-        return;
     ranges_add(table->starts, ranges[0].start, 0, table->blocks->len);
-    g_ptr_array_add(table->blocks, g_bytes_new(room, size_bytes));
+    g_ptr_array_add(table->blocks, squeeze(plain->data, plain->len));
 }
 
 struct kallsyms *kallsyms_read(FILE *text)
@@ -146,15 +138,12 @@ static void name_in_block(struct cursor block, uint64_t start, uint64_t address,
 void kallsyms_name(const struct kallsyms *table, uint64_t address, struct naming *out)
 {
     const struct range *first = ranges_before(table->starts, address);
-    size_t packed_bytes;
 
     if (!first)
         return;
 
-    const void *packed = g_bytes_get_data(table->blocks->pdata[first->value], &packed_bytes);
-    const size_t size_bytes = ZSTD_getFrameContentSize(packed, packed_bytes);
-    g_autofree uint8_t *plain = g_malloc(size_bytes);
+    g_autoptr(GBytes) block = unsqueeze(table->blocks->pdata[first->value]);
 
-    if (ZSTD_decompress(plain, size_bytes, packed, packed_bytes) == size_bytes)
-        name_in_block(cursor_over(plain, size_bytes), first->start, address, out);
+    name_in_block(cursor_over(g_bytes_get_data(block, NULL), g_bytes_get_size(block)), first->start,
+                  address, out);
 }

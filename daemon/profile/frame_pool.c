@@ -1,5 +1,5 @@
 /* A hash table by the frames' identities. */
-#include "collect/frame_pool.h"
+#include "profile/frame_pool.h"
 
 #include <glib.h>
 #include <string.h>
