@@ -13,6 +13,7 @@ from harness.folded import Folded, assert_same_top
 from harness.paths import GUEST, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
+from harness.waiting import wait_for
 
 SCRIPT = workload_source("python_shapes.py")
 DEBIAN = "/usr/bin/python3"
@@ -98,6 +99,13 @@ def test_past_the_depth_limit_a_walk_that_the_host_finishes_says_so_too(sandbox:
     sandbox.spawn_ready(DEBIAN, SCRIPT, "bottomless")
     profile = Daemon(sandbox, "--hz", 199, "--unwind", "copy").settled(100, chain("descend", "spin"))
     assert profile.share(r"^[^;]*;\[truncated\];", of=";spin ") == 1
+
+
+def test_past_the_depth_limit_a_thread_that_blocked_before_the_start_says_so_too(sandbox: Sandbox) -> None:
+    process = sandbox.spawn_ready(DEBIAN, SCRIPT, "sunken")
+    wait_for(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text(), "the sleep")
+    profile = Daemon(sandbox).wait_for_weight(1, chain("sink", "sleeper"), kind="offcpu")
+    assert profile.share(r"^[^;]*;\[truncated\];", of=";sink ") == 1
 
 
 def test_a_virtual_environment_on_a_shared_library_in_a_container(sandbox: Sandbox) -> None:

@@ -107,6 +107,23 @@ def test_samples_that_do_not_fit_are_counted(sandbox: Sandbox) -> None:
     assert view(daemon, "functions")["quality"]["lost"] == approx(lost / (profile.total + lost), abs=0.01)
 
 
+def test_a_drain_that_takes_seconds_keeps_every_sample(sandbox: Sandbox, daemon: Daemon) -> None:
+    """The collector is stopped amid its backlog, for longer than one drain may last."""
+    sandbox.callback(daemon.process.send_signal, signal.SIGCONT)
+    daemon.process.send_signal(signal.SIGSTOP)
+    sandbox.run(workload("scheduling"), "split", 3000)
+    for _ in range(6):
+        daemon.process.send_signal(signal.SIGCONT)
+        time.sleep(0.002)
+        daemon.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.6)
+    daemon.process.send_signal(signal.SIGCONT)
+    settle(daemon)
+    profile, status = daemon.folded(), collector_status(daemon)
+    assert profile.total + status["losses"]["cpu_ring_full"] == status["counters"]["cpu_samples"] > 2500
+    assert profile.share(";sixty", of=";(sixty|thirty|ten)") == approx(0.6, abs=0.05), profile
+
+
 def test_sigterm_writes_the_open_bucket(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--bucket", "60s")
     own = json.loads(sandbox.run(workload("scheduling"), "spinner", 500, -1))

@@ -94,6 +94,15 @@ def sleeper() -> None:
     time.sleep(3600)
 
 
+def sink(depth: int) -> None:
+    return sink(depth - 1) if depth else sleeper()
+
+
+def sunken() -> None:
+    sys.setrecursionlimit(10_000)
+    sink(5000)
+
+
 def mixed() -> None:
     """Every way of calling, each in a thread of its own, and one in a forked worker."""
     if os.fork() == 0:
