@@ -12,7 +12,7 @@ from harness.daemon import Daemon, pilotlight
 from harness.family import SERVER, children_of, helpers_of, is_running, thread_statuses
 from harness.paths import PILOTLIGHT
 from harness.sandbox import Sandbox, Word
-from harness.waiting import wait_for
+from harness.waiting import PATIENCE_SECONDS, wait_for
 
 SPIN = ("sh", "-c", "while :; do :; done")
 
@@ -149,6 +149,25 @@ def reload(daemon: Daemon) -> None:
     wait_for(lambda: daemon.log().count("listening on") > starts or daemon.process.poll(), "the reload")
     assert daemon.process.poll() is None
     daemon.url = pilotlight("url", "--db", daemon.db).stdout.partition("/login")[0]
+
+
+def test_the_service_manager_hears_of_each_state_and_its_watchdog_is_fed(sandbox: Sandbox) -> None:
+    manager = sandbox.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind(str(sandbox.directory / "notify"))
+    manager.settimeout(PATIENCE_SECONDS)
+    daemon = Daemon(sandbox, env={**os.environ, "NOTIFY_SOCKET": manager.getsockname(), "WATCHDOG_USEC": "1000000"})
+
+    def hear(*states: str) -> None:
+        for state in states:
+            wait_for(lambda: state in manager.recv(4096).decode().split("\n"), state)
+
+    hear("READY=1", "WATCHDOG=1", "WATCHDOG=1")
+    daemon.text("pause", "POST")
+    hear("WATCHDOG=1", "WATCHDOG=1", "WATCHDOG=1")
+    daemon.process.send_signal(signal.SIGHUP)
+    hear("RELOADING=1", "READY=1", "WATCHDOG=1", "WATCHDOG=1")
+    daemon.process.terminate()
+    hear("STOPPING=1")
 
 
 def test_settings_that_fail_in_use_give_way_to_the_last_good_ones(sandbox: Sandbox) -> None:
