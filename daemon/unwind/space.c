@@ -33,11 +33,12 @@ struct space *space_new(const struct space_context *context, struct process *pro
 
 void space_free(struct space *space)
 {
-    if (space->published[0].generation)
+    if (space->generation)
         walk_maps_drop_process(space->context->maps, &space->process->key);
     if (space->jit_map)
         jit_map_free(space->jit_map);
     g_clear_pointer(&space->namespace_tids, g_hash_table_unref);
+    publications_clear(&space->publications);
     attachments_clear(&space->attachments);
     image_unref(space->image);
     process_unref(space->process);
@@ -171,24 +172,19 @@ void space_publish(struct space *space, uint64_t now_ns)
 
     if (hash != space->published_hash) {
         space->published_hash = hash;
-        space->published[1] = space->published[0];
-        space->published[0].generation =
+        space->generation =
             walk_maps_set_ranges(space->context->maps, &space->process->key,
                                  (const struct code_range *)ranges->data, ranges->len, prelude);
     }
-    space->published[0].image_revision = space->image->revision;
+    publications_note(&space->publications, space->generation, space->image->revision);
     if (prelude && !space->prelude_generation)
-        space->prelude_generation = space->published[0].generation;
+        space->prelude_generation = space->generation;
 }
 
 bool space_was_stale(const struct space *space, uint32_t generation, const struct mapping *mapping)
 {
-    uint32_t known_revision = 0;
+    uint32_t known_revision = publications_revision(&space->publications, generation);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(space->published); i++) {
-        if (space->published[i].generation == generation)
-            known_revision = space->published[i].image_revision;
-    }
     return (mapping->file || mapping->replaces) && mapping->revision > known_revision;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/attachments.h"
 #include "unwind/host_walk.h"
 #include "unwind/modules.h"
+#include "unwind/publications.h"
 #include "unwind/walk_maps.h"
 
 /* Shared by all spaces. */
@@ -18,11 +19,6 @@ struct space_context {
     struct walk_maps *maps;
     unsigned disabled_runtimes; /* a bit for each enum walk_runtime */
     bool copy_only;
-};
-
-struct publication {
-    uint32_t generation;
-    uint32_t image_revision;
 };
 
 struct space {
@@ -37,7 +33,8 @@ struct space {
     uint32_t jit_revision; /* of the image, when it was searched for a jitdump */
     bool has_jitdump;
 
-    struct publication published[2]; /* the newest first */
+    uint32_t generation; /* of the ranges that BPF has; or 0 */
+    struct publications publications;
     uint64_t published_hash;
     uint32_t published_runtimes; /* the revision of `attachments` */
     uint32_t prelude_generation; /* the first with which BPF runs the prelude; or 0 */
