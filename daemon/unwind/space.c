@@ -115,6 +115,20 @@ static void add_range(GArray *ranges, struct code_range range, bool joinable)
         g_array_append_val(ranges, range);
 }
 
+/* A JIT fills the memory that it has reserved bit by bit. Were BPF told of each bit, every sample
+ * would miss until it had been. */
+static uint64_t end_of_anonymous_code(const struct space *space, guint index)
+{
+    uint64_t end = mapping_at(space, index)->end;
+    uint64_t reserved_end;
+
+    if (!attachments_find(&space->attachments, end - 1, &reserved_end))
+        return end;
+    if (index + 1 == space->image->mappings->len)
+        return reserved_end;
+    return MIN(reserved_end, mapping_at(space, index + 1)->start);
+}
+
 static void list_ranges(struct space *space, uint64_t now_ns, GArray *ranges)
 {
     bool after_anonymous = false;
@@ -129,11 +143,14 @@ static void list_ranges(struct space *space, uint64_t now_ns, GArray *ranges)
             after_anonymous = false;
             continue;
         }
-        for (uint64_t start = mapping->start, end; start < mapping->end; start = end) {
+
+        uint64_t limit = anonymous ? end_of_anonymous_code(space, i) : mapping->end;
+
+        for (uint64_t start = mapping->start, end; start < limit; start = end) {
             struct code_range range = {.start = start};
 
             range.runtime = stepping_runtime(space, start, anonymous ? NULL : mapping->file, &end);
-            range.end = end = MIN(end, mapping->end);
+            range.end = end = MIN(end, limit);
             range.bias = module ? module->bias : 0;
             range.table = module ? module->table : 0;
             add_range(ranges, range, anonymous && after_anonymous);

@@ -149,6 +149,17 @@ def test_reused_addresses_never_lend_their_names(sandbox: Sandbox, daemon: Daemo
     assert profile.share(r"Throwaway\d+\.run|\[unloaded Java code\]", of=r"Churn\.(even|odd)_") > 0.95
 
 
+def test_a_growing_code_cache_is_walked_in_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:
+    flags = ["-Xbatch", "-Xnoclassgc", "-XX:TieredStopAtLevel=1", "-XX:InitialCodeCacheSize=256k", "-XX:CodeCacheExpansionSize=32k"]
+    start_java(sandbox, 17, *flags, "Churn", 1_000_000)
+    daemon.wait_for_weight(1, r"Throwaway")
+    main_thread(daemon, SAMPLES)
+    before = daemon.json("status")["collector"]["stacks"]
+    main_thread(daemon, 2 * SAMPLES)
+    after = daemon.json("status")["collector"]["stacks"]
+    assert after["finished_on_host"] - before["finished_on_host"] < 0.02 * (after["complete"] - before["complete"])
+
+
 @pytest.mark.parametrize("version", versions(25, full=[21, 25]))
 def test_a_virtual_thread_stands_on_its_carrier(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
     start_java(sandbox, version, "Virtual")
@@ -173,7 +184,8 @@ def write_sources(directory: Path, count: int) -> None:
 
 @pytest.mark.parametrize("version", versions(17))
 @pytest.mark.parametrize("collector", ["G1", *(pytest.param(name, marks=pytest.mark.full) for name in ("Parallel", "Z"))])
-def test_javac_is_complete(sandbox: Sandbox, daemon: Daemon, version: int, collector: str) -> None:
+def test_javac_is_complete(sandbox: Sandbox, version: int, collector: str) -> None:
+    daemon = Daemon(sandbox, "--hz", min(HZ, 999))  # javac fills two cores, and leaves too little for more
     if (version, collector) == (8, "Z"):
         collector = "ConcMarkSweep"  # JDK 8's concurrent collector
     sources = sandbox.directory / "sources"
