@@ -202,7 +202,7 @@ def test_an_inlined_allocation_keeps_its_method_and_line(sandbox: Sandbox, versi
     daemon = Daemon(sandbox, *ALWAYS)
     do_rounds(process, -1)
     daemon.wait_for_weight(1, r"Allocating\.main", kind="alloc")
-    profile = daemon.wait_for_weight(8 << 20, kind="alloc", thread="^main$", lines=1, from_=f"{time.time():.3f}")
+    profile = daemon.wait_for_weight(8 << 20, r"Allocating\.main", kind="alloc", lines=1, from_=f"{time.time():.3f}")
     for method, allocated in [("manySmall", r"Allocating\$Order$"), ("fewLarge", r"long\[\]$")]:
         line = line_of("Allocating.java", method)
         assert profile.share(rf"\.{method}\b[^;]*:{line}\b[^;]*_\[i\];{allocated}", of=allocated) > 0.95, repr(profile)
