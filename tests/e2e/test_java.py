@@ -142,9 +142,12 @@ def test_a_deoptimized_frame_keeps_its_inlining_and_line(sandbox: Sandbox, daemo
 def test_reused_addresses_never_lend_their_names(sandbox: Sandbox, daemon: Daemon, version: int, tier: str) -> None:
     start_java(sandbox, version, tier, "-XX:ReservedCodeCacheSize=3m", "Churn", 3)
     daemon.wait_for_weight(1, r"Throwaway")
+    before = daemon.json("status")["collector"]["stacks"]["finished_on_host"]
     profile = main_thread(daemon, 3000, r"Churn\.(even|odd)_")
+    walked_late = daemon.json("status")["collector"]["stacks"]["finished_on_host"] - before
     mixed = r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\."
-    assert not [stack[-200:] for stack in profile.stacks if re.search(mixed, stack)]
+    # Only the few stacks that the host finishes read their code's identity after the sample.
+    assert profile.weight(mixed) <= min(walked_late, 0.01 * profile.total), repr(profile.only(mixed))
     assert len(set(re.findall(r"Throwaway\d+\.run", "".join(profile.stacks)))) >= 4
     assert profile.share(r"Throwaway\d+\.run|\[unloaded Java code\]", of=r"Churn\.(even|odd)_") > 0.95
 
