@@ -68,9 +68,17 @@ def test_each_tier_is_named_and_marked(sandbox: Sandbox, version: str) -> None:
         assert profile.share(chain("spin", mark=mark)) > 0.9
 
 
+def test_functions_that_maglev_inlined_are_frames_of_their_own(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(node("26"), *TIERS["+"], SCRIPT, "split")
+    profile = Daemon(sandbox, *RATE).settled(4000, r";spin [^;]*_\[i\]")
+    assert profile.share(chain("round", "sixty", "spin"), of=";spin ") == pytest.approx(0.6, abs=0.04)
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_builtins_native_code_and_workers_are_in_their_places(sandbox: Sandbox, version: str) -> None:
-    sandbox.spawn_ready(node(version), SCRIPT, "mixed")
+    # Node.js 24 has no positions for what Maglev inlines, and this counts every frame.
+    flags = ["--no-maglev-inlining"] if version == "24" else []
+    sandbox.spawn_ready(node(version), *flags, SCRIPT, "mixed")
     daemon = Daemon(sandbox, *RATE)
     for expected in [
         "uv_run;.*;listOnTimeout node:internal/timers:.*" + chain("tick", "matching") + ";.*RegExp",
