@@ -32,7 +32,9 @@ export const tab = (page, name) =>
 export const processRow = (page, name) =>
   card(page, 'Processes').getByRole('link', { name, exact: true });
 
-export const parameter = (page, name) => new URL(page.url()).searchParams.get(name);
+/** Asks the page itself: page.url() is a copy, which lags behind a drag or a key. */
+export const parameter = (page, name) =>
+  page.evaluate((key) => new URLSearchParams(location.search).get(key), name);
 
 export function curl(route, parameters) {
   const url = `${stage.url}/api/v1/${route}?${new URLSearchParams({ ...during(), ...parameters })}`;

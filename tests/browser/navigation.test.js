@@ -20,7 +20,8 @@ import {
 const { pids } = stage;
 const REDIS = `/pid/${pids['redis-server']}`;
 
-const rangeOf = (page) => ['from', 'to'].map((name) => Number(parameter(page, name)));
+const rangeOf = (page) =>
+  Promise.all(['from', 'to'].map(async (name) => Number(await parameter(page, name))));
 const button = (scope, name) => scope.getByRole('button', { name, exact: true });
 
 async function typeTime(page, text) {
@@ -35,7 +36,7 @@ pageTest('the login link leads to a live host page', async (page) => {
   const shown = await page.getByLabel('Time range').inputValue();
   await retry(async () => assert.notEqual(await page.getByLabel('Time range').inputValue(), shown));
   await button(page, 'Live').click();
-  const [from, to] = rangeOf(page);
+  const [from, to] = await rangeOf(page);
   assert.equal(to - from, 300);
 });
 
@@ -59,9 +60,9 @@ pageTest('every step is in the URL, and Back retraces it', async (page) => {
   await settle(page);
   assert.deepEqual(await state(), before);
   for (const undone of ['zoom', 'invert', 'thread', 'view', 'process']) {
-    assert.ok(parameter(page, undone), undone);
+    assert.ok(await parameter(page, undone), undone);
     await page.goBack();
-    assert.equal(parameter(page, undone), null);
+    assert.equal(await parameter(page, undone), null);
   }
   await processRow(page, 'orders').waitFor();
 });
@@ -74,14 +75,14 @@ pageTest('dragging picks a range, and the buttons step and widen it', async (pag
   await page.mouse.move(x + width / 2, y + 40, { steps: 4 });
   await page.mouse.up();
   const all = during();
-  const [from, to] = rangeOf(page);
+  const [from, to] = await rangeOf(page);
   assert.ok(Math.abs(from - (all.from + (all.to - all.from) / 4)) < 1.2, `from ${from}`);
   assert.ok(Math.abs(to - (all.from + all.to) / 2) < 1.2, `to ${to}`);
 
   await button(page, 'Earlier').click();
-  assert.deepEqual(rangeOf(page), [2 * from - to, from]);
+  assert.deepEqual(await rangeOf(page), [2 * from - to, from]);
   await button(page, 'Widen').click();
-  assert.deepEqual(rangeOf(page), [3 * from - 2 * to, to]);
+  assert.deepEqual(await rangeOf(page), [3 * from - 2 * to, to]);
 });
 
 pageTest(
@@ -90,17 +91,17 @@ pageTest(
     await open(page, '/');
     const utc = (text) => Date.parse(`${text}Z`) / 1000;
     await typeTime(page, '2020-03-01 02:14');
-    assert.deepEqual(rangeOf(page), [utc('2020-02-29T20:42'), utc('2020-02-29T20:47')]);
+    assert.deepEqual(await rangeOf(page), [utc('2020-02-29T20:42'), utc('2020-02-29T20:47')]);
     await button(page, 'UTC+05:30').click();
     await typeTime(page, '2020-03-01 23:50 to 0:10');
-    assert.deepEqual(rangeOf(page), [utc('2020-03-01T23:50'), utc('2020-03-02T00:10')]);
+    assert.deepEqual(await rangeOf(page), [utc('2020-03-01T23:50'), utc('2020-03-02T00:10')]);
 
     await typeTime(page, '2:14 pm');
-    const [from] = rangeOf(page);
+    const [from] = await rangeOf(page);
     assert.equal(new Date(from * 1000).toISOString().slice(11, 16), '14:12');
     assert.ok(from < Date.now() / 1000 && from > Date.now() / 1000 - 86_400 - 300);
     await typeTime(page, '15 min');
-    assert.deepEqual([parameter(page, 'from'), parameter(page, 'to')], ['-900s', null]);
+    assert.deepEqual([await parameter(page, 'from'), await parameter(page, 'to')], ['-900s', null]);
     await typeTime(page, '25:61');
     await page.getByText('That is not a time or a range.').waitFor();
   },
@@ -136,7 +137,7 @@ pageTest('the process table sorts and searches, and a unit narrows the page', as
   await follow(page, page.getByRole('link', { name: /^reports.service/ }));
   assert.equal((await names()).length, 1);
   await follow(page, page.getByRole('link', { name: 'unit reports.service' }));
-  assert.equal(parameter(page, 'unit'), null);
+  assert.equal(await parameter(page, 'unit'), null);
 });
 
 pageTest('one thread filter drives every tab', async (page) => {
@@ -214,7 +215,7 @@ pageTest('zooming brings back what the server pruned', async (page) => {
   await retry(showsCallees);
 
   const [shared] = await Promise.all([page.waitForRequest(/format=flat/), page.reload()]);
-  assert.equal(new URL(shared.url()).searchParams.get('zoom'), parameter(page, 'zoom'));
+  assert.equal(new URL(shared.url()).searchParams.get('zoom'), await parameter(page, 'zoom'));
   await retry(showsCallees);
 });
 
