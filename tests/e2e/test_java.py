@@ -8,6 +8,7 @@ from typing import Optional
 
 import pytest
 
+from harness.crew import collector_status
 from harness.daemon import Daemon
 from harness.folded import Folded
 from harness.java import classes, collector_flags, container, jdk, line_of, only_child, start_java, versions
@@ -142,9 +143,9 @@ def test_a_deoptimized_frame_keeps_its_inlining_and_line(sandbox: Sandbox, daemo
 def test_reused_addresses_never_lend_their_names(sandbox: Sandbox, daemon: Daemon, version: int, tier: str) -> None:
     start_java(sandbox, version, tier, "-XX:ReservedCodeCacheSize=3m", "Churn", 3)
     daemon.wait_for_weight(1, r"Throwaway")
-    before = daemon.json("status")["collector"]["stacks"]["finished_on_host"]
+    before = collector_status(daemon)["stacks"]["finished_on_host"]
     profile = main_thread(daemon, 3000, r"Churn\.(even|odd)_")
-    walked_late = daemon.json("status")["collector"]["stacks"]["finished_on_host"] - before
+    walked_late = collector_status(daemon)["stacks"]["finished_on_host"] - before
     mixed = r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\."
     # Only the few stacks that the host finishes read their code's identity after the sample.
     assert profile.weight(mixed) <= min(walked_late, 0.01 * profile.total), repr(profile.only(mixed))
@@ -157,9 +158,9 @@ def test_a_growing_code_cache_is_walked_in_the_kernel(sandbox: Sandbox, daemon: 
     start_java(sandbox, 17, *flags, "Churn", 1_000_000)
     daemon.wait_for_weight(1, r"Throwaway")
     main_thread(daemon, SAMPLES)
-    before = daemon.json("status")["collector"]["stacks"]
+    before = collector_status(daemon)["stacks"]
     main_thread(daemon, 2 * SAMPLES)
-    after = daemon.json("status")["collector"]["stacks"]
+    after = collector_status(daemon)["stacks"]
     assert after["finished_on_host"] - before["finished_on_host"] < 0.02 * (after["complete"] - before["complete"])
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.crew import collector_status
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded, assert_same_top
 from harness.paths import GUEST, ROOT, workload_source
@@ -152,7 +153,7 @@ def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: San
     subprocess.run(["make", "-s", "node_modules/.development"], cwd=ROOT, check=True)
     compiler: list[Word] = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
     sandbox.run(node("own"), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)
-    wait_for(lambda: not daemon.json("status")["collector"]["stacks"]["waiting"], "the last stacks to get their names")
+    wait_for(lambda: not collector_status(daemon)["stacks"]["waiting"], "the last stacks to get their names")
     ours = daemon.folded(thread="^(node|MainThread)$")
     assert ours.share(FLAWED, of="tsc.js") <= 0.02, repr(ours.only(FLAWED))
     assert daemon.folded(exclude="deps").weight("tsc.js") == 0

@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from harness.crew import collector_status
 from harness.daemon import Daemon
 from harness.family import process_tree
 from harness.paths import GUEST, workload
@@ -27,7 +28,7 @@ def whole(function: str) -> str:
 
 
 def stack_status(daemon: Daemon) -> Any:
-    return daemon.json("status")["collector"]["stacks"]
+    return collector_status(daemon)["stacks"]
 
 
 def files_held_by(pid: int) -> str:
@@ -116,7 +117,7 @@ def test_a_daemon_in_a_pid_namespace_follows_its_own_processes(sandbox: Sandbox)
     assert profile.share(whole("spin_in_a"), of="^spinner_a;.*spin_in") == 1
     assert profile.share(whole("spin_in_b"), of="^spinner_b;.*spin_in") == 1
     assert daemon.folded().weight("shapes|descend") == 0
-    assert daemon.json("status")["collector"]["counters"]["outside_namespace"] > 0
+    assert collector_status(daemon)["counters"]["outside_namespace"] > 0
 
 
 def test_a_pid_that_is_used_again_inherits_no_perf_map(sandbox: Sandbox) -> None:

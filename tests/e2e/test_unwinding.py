@@ -52,7 +52,7 @@ def test_known_shapes_are_whole(sandbox: Sandbox, mode: str) -> None:
         # Emulation only stops between blocks of code, and so hardly ever inside the PLT.
         if not (GUEST and arguments == ["plt"]):
             assert run_shape(sandbox, daemon, arguments, mark).share(whole, of=mark) == 1, arguments
-    stacks = daemon.json("status")["collector"]["stacks"]
+    stacks = collector_status(daemon)["stacks"]
     taken = stacks["complete"] + stacks["incomplete"]
     if mode == "copy":
         assert stacks["finished_on_host"] > 0.95 * taken and stacks["walk_rows_used"] == 0
@@ -81,7 +81,7 @@ def test_leaves_past_the_limit_are_kept_under_one_root(sandbox: Sandbox, daemon:
     profile = daemon.wait_for_weight(ENOUGH, "truncated")
     assert profile.share(r"^shapes;\[(truncated|incomplete)\];(descend;)*leaf", of=";leaf") == 1
     assert max(stack.count("descend;") for stack in profile.stacks) == MAX_FRAMES - 1
-    assert daemon.json("status")["collector"]["stacks"]["truncated"] >= ENOUGH
+    assert collector_status(daemon)["stacks"]["truncated"] >= ENOUGH
     assert daemon.text("profile", format="json").count('"descend"') >= MAX_FRAMES - 1
 
 
