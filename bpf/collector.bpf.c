@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The one BPF object, so that all programs share their maps. Here are the CPU clock and the hooks
  * that follow a thread's life; the headers bring the rest. */
-#include "bpf/alloc.h"
-#include "bpf/census.h"
-#include "bpf/faults.h"
-#include "bpf/scope.h"
-#include "bpf/switches.h"
+#include "bpf/programs/alloc.h"
+#include "bpf/programs/faults.h"
+#include "bpf/programs/switches.h"
+#include "bpf/programs/thread_poll.h"
+#include "bpf/threads/scope.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

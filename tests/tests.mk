@@ -96,7 +96,7 @@ $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/release/library.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/bench/%.bpf.o: tests/bench/bpf/%.bpf.c $(wildcard bpf/*.h)
+$(BUILD)/bench/%.bpf.o: tests/bench/bpf/%.bpf.c $(shell find bpf -name '*.h')
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@ $<
 
@@ -117,8 +117,9 @@ $(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
 	@clang-tidy --quiet $< -- $(or $(TIDY_FLAGS),$(SOURCE_FLAGS)) -fno-caret-diagnostics
 	@touch $@
 
-lint: $(call tidy_stamps,$(C_FILES)) $(if $(UI_FILES),lint-ui) ## run clang-format, clang-tidy, mypy, ESLint and tsc
+lint: $(call tidy_stamps,$(C_FILES)) $(if $(UI_FILES),lint-ui) ## run clang-format, clang-tidy, mypy, ESLint, tsc and the check of layers
 	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -B tests/lint/layers.py
 	$(PYTHON) -m mypy --config-file tests/mypy.ini --cache-dir $(BUILD)/mypy tests
 
 format: ## reformat all C

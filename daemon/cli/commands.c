@@ -18,7 +18,7 @@ const struct command *const commands[] = {
     &doctor_command,
     &help_command,
     &server_command,
-    &reader_command,
+    &worker_command,
     &downloader_command,
     NULL,
     // clang-format on

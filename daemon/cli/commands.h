@@ -1,7 +1,7 @@
 /* The commands. Each is one file that defines a `struct command`, and one row in commands.c. */
 #pragma once
 
-#include "cli/options.h"
+#include "config/options.h"
 
 enum {
     EXIT_USAGE = 2
@@ -37,5 +37,5 @@ extern const struct command url_command;
 extern const struct command doctor_command;
 extern const struct command help_command;
 extern const struct command server_command;
-extern const struct command reader_command;
+extern const struct command worker_command;
 extern const struct command downloader_command;

@@ -9,7 +9,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "collect/features.h"
+#include "collect/kernel/features.h"
 #include "http/listen.h"
 #include "service/address.h"
 #include "service/settings.h"

@@ -5,16 +5,16 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/origin.h"
-#include "cli/output_file.h"
-#include "cli/selection_flags.h"
+#include "cli/query_backend.h"
+#include "config/selection_flags.h"
+#include "format/output_file.h"
 #include "view/answer.h"
 #include "view/view.h"
 
 #define NOTABLE_SHARE 0.01
 
 struct query_settings {
-    struct origin_flags origin;
+    struct query_backend_flags backend;
     struct selection *selection;
     const char *output;
 };
@@ -62,17 +62,17 @@ static int query(const char *view, struct query_settings *settings, struct error
 {
     g_autoptr(Selection) selection = selection_from_flags(&settings->selection);
     const char *path = g_strcmp0(settings->output, "-") == 0 ? NULL : settings->output;
-    if (is_same_file(path, settings->origin.db))
+    if (is_same_file(path, settings->backend.db))
         return error_set(error, -EINVAL, "-o names the store itself; choose another file");
     if (path && !selection->format)
         selection_set(selection, "format", view_format_for_path(view, path), NULL);
 
-    g_autoptr(Origin) origin = NULL;
+    g_autoptr(QueryBackend) backend = NULL;
     g_autoptr(GBytes) answer = NULL;
     char quality[VIEW_QUALITY_SIZE] = "";
-    int result = origin_open(&settings->origin, &origin, error);
+    int result = query_backend_open(&settings->backend, &backend, error);
     if (result == 0)
-        result = origin_fetch(origin, view, selection, &answer, quality, error);
+        result = query_backend_fetch(backend, view, selection, &answer, quality, error);
     if (result < 0)
         return result;
     warn_of_quality(quality);
@@ -109,7 +109,7 @@ const struct command query_command = {
     .syntax.groups =
         (const struct option_group[]){
             {NULL, query_options},
-            {"Source:", origin_options, FIELD(origin)},
+            {"Source:", query_backend_options, FIELD(backend)},
             {"Samples:", sample_flags, FIELD(selection)},
             {"Baseline of a diff:", baseline_flags, FIELD(selection)},
             {"Stacks:", stack_flags, FIELD(selection)},

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands.h"
-#include "cli/selection_flags.h"
+#include "config/selection_flags.h"
 #include "run/results.h"
 
 #include <signal.h>

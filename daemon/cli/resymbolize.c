@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
-#include "store/rename.h"
+#include "store/read/rename.h"
 #include "symbols/late_names.h"
 
 struct resymbolize_settings {

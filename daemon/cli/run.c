@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
-#include "cli/output_file.h"
-#include "cli/selection_flags.h"
+#include "config/selection_flags.h"
+#include "format/output_file.h"
 #include "run/launch.h"
 #include "run/results.h"
 

@@ -8,7 +8,7 @@
 #include "http/listen.h"
 #include "http/server.h"
 #include "http/settings.h"
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 struct serve_settings {
     const char *db;

@@ -7,8 +7,8 @@
 #include "cli/commands.h"
 #include "symbols/downloads.h"
 #include "symbols/protocol.h"
-#include "symbols/reader/sandbox.h"
-#include "symbols/reader/serve.h"
+#include "symbols/worker/sandbox.h"
+#include "symbols/worker/serve.h"
 
 struct helper_settings {
     int64_t uid, gid;
@@ -24,7 +24,7 @@ static const struct option_spec helper_options[] = {
 
 static const struct option_group helper_groups[] = {{NULL, helper_options}, {0}};
 
-static int run_reader(void *data, struct arguments *arguments)
+static int run_worker(void *data, struct arguments *arguments)
 {
     const struct helper_settings *settings = data;
     struct error error;
@@ -34,7 +34,7 @@ static int run_reader(void *data, struct arguments *arguments)
         log_error("%s", error.message);
         return EXIT_FAILURE;
     }
-    return reader_serve(PROTOCOL_SOCKET_FD) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return worker_serve(PROTOCOL_SOCKET_FD) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int run_downloader(void *data, struct arguments *arguments)
@@ -60,11 +60,11 @@ static int run_downloader(void *data, struct arguments *arguments)
     return write(PROTOCOL_SOCKET_FD, "", 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-const struct command reader_command = {
-    .name = READER_COMMAND,
+const struct command worker_command = {
+    .name = WORKER_COMMAND,
     .syntax = {.groups = helper_groups},
     .settings_size = sizeof(struct helper_settings),
-    .run = run_reader,
+    .run = run_worker,
 };
 
 const struct command downloader_command = {

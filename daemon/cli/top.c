@@ -10,9 +10,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/origin.h"
-#include "cli/selection_flags.h"
+#include "cli/query_backend.h"
 #include "cli/top_screen.h"
+#include "config/selection_flags.h"
 
 /* The alternate screen, without a cursor, and without wrapping for names of wide characters. */
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
@@ -27,7 +27,7 @@ enum {
 };
 
 struct top_settings {
-    struct origin_flags origin;
+    struct query_backend_flags backend;
     struct selection *selection;
     int64_t interval_ns;
     int64_t iterations;
@@ -36,7 +36,7 @@ struct top_settings {
 struct top {
     const struct top_settings *settings;
     const struct selection *asked;
-    struct origin *origin;
+    struct query_backend *backend;
     const char *kind; /* chosen by a key, or NULL */
     bool is_held;
 };
@@ -50,7 +50,7 @@ static int fetch(const struct top *top, const char *view, int rows, json_t **ans
     g_autofree char *limit = g_strdup_printf("%d", rows);
     for (guint i = 0; i < given->len; i += 2)
         selection_set(selection, given->pdata[i], given->pdata[i + 1], NULL);
-    if (!top->settings->origin.db && !selection_has(selection, "from") &&
+    if (!top->settings->backend.db && !selection_has(selection, "from") &&
         !selection_has(selection, "to") && !selection->seconds_ns)
         selection_set(selection, "from", DEFAULT_WINDOW, NULL);
     selection_set(selection, "kind", top->kind, NULL);
@@ -59,7 +59,7 @@ static int fetch(const struct top *top, const char *view, int rows, json_t **ans
 
     g_autoptr(GBytes) bytes = NULL;
     char quality[VIEW_QUALITY_SIZE];
-    int result = origin_fetch(top->origin, view, selection, &bytes, quality, error);
+    int result = query_backend_fetch(top->backend, view, selection, &bytes, quality, error);
     if (result == 0)
         *answer = json_loadb(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0, NULL);
     return result == 0 && !*answer ? error_set(error, -EPROTO, "the answer is not JSON") : result;
@@ -164,10 +164,10 @@ static int run_top(void *data, struct arguments *arguments)
 {
     struct top_settings *settings = data;
     g_autoptr(Selection) asked = selection_from_flags(&settings->selection);
-    g_autoptr(Origin) origin = NULL;
+    g_autoptr(QueryBackend) backend = NULL;
     struct error error;
-    int result = origin_open(&settings->origin, &origin, &error);
-    struct top top = {settings, asked, origin};
+    int result = query_backend_open(&settings->backend, &backend, &error);
+    struct top top = {settings, asked, backend};
     if (result == 0)
         result = isatty(STDOUT_FILENO) && !settings->iterations ? run_on_terminal(&top, &error)
                                                                 : run_piped(&top, &error);
@@ -192,7 +192,7 @@ const struct command top_command = {
     .syntax.groups =
         (const struct option_group[]){
             {NULL, top_options},
-            {"Source:", origin_options, FIELD(origin)},
+            {"Source:", query_backend_options, FIELD(backend)},
             {"Samples:", sample_flags, FIELD(selection)},
             {"Stacks:", stack_flags, FIELD(selection)},
             {0},

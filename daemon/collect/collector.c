@@ -7,10 +7,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "collect/budget.h"
-#include "collect/clocks.h"
-#include "collect/features.h"
-#include "collect/rounds.h"
-#include "collect/scope.h"
+#include "collect/flush.h"
+#include "collect/kernel/clocks.h"
+#include "collect/kernel/features.h"
+#include "collect/kernel/scope.h"
 #include "collect/status.h"
 
 #define TICK_NS (100 * NS_PER_MS)
@@ -31,12 +31,12 @@
 struct collector {
     sd_event *event;
     sd_event_source *timer;
-    struct journal journal;
+    struct timebase timebase;
     struct programs programs;
-    struct intake intake;
+    struct ingest ingest;
     struct clocks *clocks;
     struct scope *scope;
-    struct rounds *rounds;
+    struct flusher *flusher;
     struct budget budget;
     bool eager;
     bool running;
@@ -72,7 +72,7 @@ static void on_wake(void *data)
 
 static uint64_t cost_ns(const struct collector *collector)
 {
-    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + collector->intake.counters[COUNTER_STACK_NS];
+    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + collector->ingest.counters[COUNTER_STACK_NS];
 }
 
 static int start_clocks(struct collector *collector, struct error *error)
@@ -83,32 +83,32 @@ static int start_clocks(struct collector *collector, struct error *error)
 
 static void stop_run(struct collector *collector, enum store_event_kind why)
 {
-    struct journal *journal = &collector->journal;
+    struct timebase *timebase = &collector->timebase;
 
     collector->running = false;
     clocks_stop(collector->clocks);
     programs_detach(&collector->programs);
-    intake_finish(&collector->intake, clock_monotonic_ns());
-    rounds_abandon(
-        collector->rounds,
-        store_writer_stop(journal->writer, journal_time(journal, clock_monotonic_ns()), why));
-    process_table_set_following(collector->intake.processes, false, NULL);
+    ingest_finish(&collector->ingest, clock_monotonic_ns());
+    flusher_abandon(
+        collector->flusher,
+        store_writer_stop(timebase->writer, timebase_time(timebase, clock_monotonic_ns()), why));
+    process_table_set_following(collector->ingest.processes, false, NULL);
 }
 
 static int start_run(struct collector *collector, struct error *error)
 {
-    struct journal *journal = &collector->journal;
-    int64_t bucket_ns = (int64_t)journal->bucket_ns;
-    int result = process_table_set_following(collector->intake.processes, true, error);
+    struct timebase *timebase = &collector->timebase;
+    int64_t bucket_ns = (int64_t)timebase->bucket_ns;
+    int result = process_table_set_following(collector->ingest.processes, true, error);
 
     if (result < 0)
         return result;
-    journal->offset_ns = clock_lead_ns(CLOCK_REALTIME);
+    timebase->offset_ns = clock_lead_ns(CLOCK_REALTIME);
     collector->asleep_ns = clock_lead_ns(CLOCK_BOOTTIME);
     collector->programs.bpf->bss->settings.bucket_phase_ns =
-        (journal->offset_ns % bucket_ns + bucket_ns) % bucket_ns;
+        (timebase->offset_ns % bucket_ns + bucket_ns) % bucket_ns;
     scope_refresh(collector->scope);
-    store_writer_start(journal->writer, journal_time(journal, clock_monotonic_ns()),
+    store_writer_start(timebase->writer, timebase_time(timebase, clock_monotonic_ns()),
                        collector->budget.hz);
     result = programs_attach(&collector->programs, error) ?: start_clocks(collector, error);
     if (result < 0) {
@@ -118,7 +118,7 @@ static int start_run(struct collector *collector, struct error *error)
     collector->running = true;
     collector->reviewed_ns = clock_monotonic_ns();
     collector->reviewed_cost_ns = cost_ns(collector);
-    rounds_begin_run(collector->rounds, collector->reviewed_ns);
+    flusher_begin_run(collector->flusher, collector->reviewed_ns);
     wake_at(collector, 0);
     return 0;
 }
@@ -126,7 +126,7 @@ static int start_run(struct collector *collector, struct error *error)
 /* CLOCK_MONOTONIC stands still in a suspend, so that looks like a step too. */
 static void follow_wall_clock(struct collector *collector)
 {
-    int64_t step_ns = clock_lead_ns(CLOCK_REALTIME) - collector->journal.offset_ns;
+    int64_t step_ns = clock_lead_ns(CLOCK_REALTIME) - collector->timebase.offset_ns;
     struct error error;
     bool slept;
 
@@ -149,8 +149,8 @@ static void change_rate(struct collector *collector, uint64_t now_ns)
     struct error error;
 
     log_info("%s", text);
-    store_writer_event(collector->journal.writer,
-                       &(struct store_event){journal_time(&collector->journal, now_ns),
+    store_writer_event(collector->timebase.writer,
+                       &(struct store_event){timebase_time(&collector->timebase, now_ns),
                                              STORE_EVENT_RATE, budget->hz, text});
     clocks_stop(collector->clocks);
     if (start_clocks(collector, &error) < 0)
@@ -174,15 +174,15 @@ static void on_scope_change(void *data)
     struct collector *collector = data;
 
     if (collector->running && scope_refresh(collector->scope))
-        rounds_rescope(collector->rounds, clock_monotonic_ns());
+        flusher_rescope(collector->flusher, clock_monotonic_ns());
 }
 
 static void do_chores(struct collector *collector, uint64_t now_ns)
 {
-    struct process_table *processes = collector->intake.processes;
+    struct process_table *processes = collector->ingest.processes;
     struct error error;
 
-    intake_book_losses(&collector->intake, now_ns);
+    ingest_store_losses(&collector->ingest, now_ns);
     on_scope_change(collector);
     if (clocks_follow_hotplug(collector->clocks, now_ns)) {
         process_table_set_following(processes, false, NULL);
@@ -197,16 +197,16 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
 static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chores_are_due)
 {
     int64_t slice_ns =
-        rings_drain_is_paused(collector->intake.rings) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
-    size_t records = intake_drain(&collector->intake, (int64_t)now_ns + slice_ns);
+        rings_drain_is_paused(collector->ingest.rings) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
+    size_t records = ingest_drain(&collector->ingest, (int64_t)now_ns + slice_ns);
     uint64_t tick_ns = records < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
 
     if (chores_are_due)
         do_chores(collector, clock_monotonic_ns());
-    if (rings_drain_is_paused(collector->intake.rings))
+    if (rings_drain_is_paused(collector->ingest.rings))
         return 0;
 
-    uint64_t round_ns = rounds_advance(collector->rounds, clock_monotonic_ns());
+    uint64_t round_ns = flusher_advance(collector->flusher, clock_monotonic_ns());
 
     return MIN(round_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
 }
@@ -225,7 +225,7 @@ static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
     if (collector->running)
         next_ns = collect(collector, now_ns, chores_are_due);
     if (chores_are_due || collector->store_has_work)
-        collector->store_has_work = store_writer_maintain(collector->journal.writer);
+        collector->store_has_work = store_writer_maintain(collector->timebase.writer);
     if (collector->store_has_work)
         next_ns = MIN(next_ns, (uint64_t)clock_monotonic_ns() + NS_PER_MS);
     wake_at(collector, next_ns);
@@ -235,8 +235,8 @@ static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
 static int build(struct collector *collector, const struct collector_options *options,
                  struct symbolizer *symbolizer, struct error *error)
 {
-    struct intake_options intake = {
-        options, collector->event, symbolizer, &collector->journal, &collector->programs,
+    struct ingest_options ingest = {
+        options, collector->event, symbolizer, &collector->timebase, &collector->programs,
         on_wake, collector};
     int result = sd_event_add_time(collector->event, &collector->timer, CLOCK_MONOTONIC, UINT64_MAX,
                                    1000, on_tick, collector);
@@ -244,15 +244,15 @@ static int build(struct collector *collector, const struct collector_options *op
     if (result < 0)
         return error_set(error, result, "cannot make a timer: %s", g_strerror(-result));
     result = programs_open(&collector->programs, options, error);
-    result = result ?: intake_open(&collector->intake, &intake, error);
+    result = result ?: ingest_open(&collector->ingest, &ingest, error);
     result = result
                  ?: scope_new(collector->programs.bpf, options, collector->event, on_scope_change,
                               collector, &collector->scope, error);
     if (result < 0)
         return result;
     collector->clocks =
-        clocks_new(&collector->journal, collector->programs.bpf->progs.on_cpu_clock);
-    collector->rounds = rounds_new(&collector->intake, &collector->journal);
+        clocks_new(&collector->timebase, collector->programs.bpf->progs.on_cpu_clock);
+    collector->flusher = flusher_new(&collector->ingest, &collector->timebase);
     return start_run(collector, error);
 }
 
@@ -265,7 +265,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
 
     *collector = (struct collector){
         .event = event,
-        .journal = {.writer = writer, .bucket_ns = options->bucket_ns},
+        .timebase = {.writer = writer, .bucket_ns = options->bucket_ns},
         .budget = {options->cpu_budget_percent, options->hz, options->hz},
         .eager = options->eager,
     };
@@ -274,7 +274,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
         struct error cause;
 
         /* A missing feature says more than the call that failed for the lack of it. */
-        if (!collector->intake.census && features_check(&cause) < 0)
+        if (!collector->ingest.thread_poll && features_check(&cause) < 0)
             error_format(error, "%s", cause.message);
         collector_close(collector);
         return result;
@@ -307,10 +307,10 @@ void collector_close(struct collector *collector)
     if (collector->running)
         stop_run(collector, STORE_EVENT_STOPPED);
     sd_event_source_disable_unref(collector->timer);
-    g_clear_pointer(&collector->rounds, rounds_free);
+    g_clear_pointer(&collector->flusher, flusher_free);
     g_clear_pointer(&collector->clocks, clocks_free);
     g_clear_pointer(&collector->scope, scope_free);
-    intake_close(&collector->intake);
+    ingest_close(&collector->ingest);
     programs_close(&collector->programs);
     g_free(collector);
 }
@@ -320,7 +320,7 @@ int collector_add_pid(struct collector *collector, pid_t pid, struct error *erro
     int result = scope_add_pid(collector->scope, pid, error);
 
     if (result == 0 && collector->running)
-        rounds_rescope(collector->rounds, clock_monotonic_ns());
+        flusher_rescope(collector->flusher, clock_monotonic_ns());
     return result;
 }
 
@@ -330,27 +330,27 @@ void collector_flush(struct collector *collector, collector_flushed_fn *done, vo
         done(context, 0);
         return;
     }
-    rounds_request_flush(collector->rounds, done, context);
+    flusher_request(collector->flusher, done, context);
     wake_at(collector, 0);
 }
 
 bool collector_awaits_names(const struct collector *collector, uint64_t time_ns)
 {
     return collector->running &&
-           resolver_oldest_pending_ns(collector->intake.samples.resolver) < time_ns;
+           resolver_oldest_pending_ns(collector->ingest.samples.resolver) < time_ns;
 }
 
 int collector_arm_alloc(struct collector *collector, const struct alloc_request *request,
                         collector_armed_fn *done, void *context, struct error *error)
 {
-    const struct samples *samples = &collector->intake.samples;
+    const struct samples *samples = &collector->ingest.samples;
 
     if (!collector->running)
         return error_set(error, -EBUSY, "collection is paused; resume it first");
     /* A process that has only just started, or has just run another program, is not known yet. */
-    rounds_rescope(collector->rounds, clock_monotonic_ns());
+    flusher_rescope(collector->flusher, clock_monotonic_ns());
 
-    struct process *process = roster_find(samples->roster, request->pid);
+    struct process *process = process_registry_find(samples->registry, request->pid);
 
     if (!process)
         return error_set(error, -ESRCH, "no process %d is being profiled", request->pid);
@@ -370,6 +370,6 @@ int collector_resume(struct collector *collector, struct error *error)
 
 json_t *collector_status(const struct collector *collector)
 {
-    return status_describe(&collector->intake, &collector->budget, collector->clocks,
+    return status_describe(&collector->ingest, &collector->budget, collector->clocks,
                            !collector->running);
 }

@@ -15,54 +15,12 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
+#include "collect/alloc/request.h"
+#include "collect/common/options.h"
 
 struct collector;
 struct store_writer;
 struct symbolizer;
-
-/* The parts that --disable switches off, as bits. */
-enum collector_part {
-    PART_OFFCPU = 1 << 0,
-    PART_WAKERS = 1 << 1,
-    PART_ALLOC = 1 << 2,
-    PART_FAULTS = 1 << 3,
-    PART_JVM = 1 << 4,
-    PART_NODE = 1 << 5,
-    PART_PYTHON = 1 << 6,
-};
-
-#define PART_COUNT 7
-/* Indexed by the number of the bit. */
-extern const char *const collector_part_names[PART_COUNT];
-
-struct collector_options {
-    unsigned hz;
-    uint64_t bucket_ns;
-    /* Share of the host's CPU time past which the rate is lowered. Zero never lowers it. */
-    double cpu_budget_percent;
-    unsigned disabled; /* enum collector_part */
-    bool unwind_copy;
-    /* Drain often, so that a runtime's last frames are named before its process ends. */
-    bool eager;
-
-    /* Share of a process's CPU time that allocation probes may cost. At 100 they stay attached. */
-    double alloc_budget_percent;
-    unsigned alloc_every; /* take every Nth allocation; 0 samples by bytes */
-    /* NULL, or a list that ends in NULL: any process in scope that has one of these is probed. */
-    char *const *alloc_sources;
-
-    /* With no process, cgroup or unit the whole host is profiled, unless `scope_only` is set. */
-    bool scope_only;
-    const pid_t *pids;
-    size_t pid_count;
-    /* NULL, or lists that end in NULL. A cgroup is a v2 directory, and need not exist yet. */
-    char *const *cgroups;
-    char *const *units;
-    char *const *skip_cgroups;
-};
-
-/* Adds the parts of a list such as "offcpu,wakers" to `*disabled`. */
-int collector_parse_disabled(const char *list, unsigned *disabled, struct error *error);
 
 /* Samples are being taken when this returns. The options are copied. */
 int collector_open(const struct collector_options *options, sd_event *event,
@@ -87,17 +45,8 @@ void collector_flush(struct collector *collector, collector_flushed_fn *done, vo
  * waits for ever. */
 bool collector_awaits_names(const struct collector *collector, uint64_t time_ns);
 
-struct alloc_request {
-    pid_t pid;
-    uint64_t duration_ns;
-    const char *source;   /* as in alloc/source.h */
-    const char *jvm_path; /* NULL for the libjvm.so that the process has loaded */
-};
-
 /* Arms allocation probes on a process in scope. If this returns 0, `done` is called from the loop
  * once they are attached, with an `answer` to release, or with a negative errno and `error`. */
-typedef void collector_armed_fn(void *context, int result, json_t *answer,
-                                const struct error *error);
 int collector_arm_alloc(struct collector *collector, const struct alloc_request *request,
                         collector_armed_fn *done, void *context, struct error *error);
 

@@ -3,7 +3,7 @@
 #include "collect/samples.h"
 
 #include "base/clock.h"
-#include "collect/reasons.h"
+#include "collect/threads/reasons.h"
 
 struct sample {
     const struct resolved_stack *resolved;
@@ -25,12 +25,12 @@ struct part {
 static void store_cpu(const struct samples *samples, const struct sample *sample)
 {
     store_writer_sample(
-        samples->journal->writer,
+        samples->timebase->writer,
         &(struct store_sample){
             .thread = sample->label,
             .stack = sample->stack,
             .kind = KIND_CPU,
-            .time_ns = journal_time(samples->journal, sample->record->header.time_ns),
+            .time_ns = timebase_time(samples->timebase, sample->record->header.time_ns),
             .count = 1,
             .amount = sample->record->period_ns,
         });
@@ -43,7 +43,7 @@ static struct store_sample describe_memory(const struct samples *samples,
         .thread = sample->label,
         .stack = sample->stack,
         .kind = KIND_FAULTS,
-        .time_ns = journal_time(samples->journal, sample->record->header.time_ns),
+        .time_ns = timebase_time(samples->timebase, sample->record->header.time_ns),
         .count = sample->record->memory.fault_count,
         .amount = sample->record->memory.weight_bytes,
     };
@@ -53,7 +53,7 @@ static void store_fault(const struct samples *samples, const struct sample *samp
 {
     struct store_sample fault = describe_memory(samples, sample);
 
-    store_writer_sample(samples->journal->writer, &fault);
+    store_writer_sample(samples->timebase->writer, &fault);
 }
 
 static void store_alloc(const struct samples *samples, const struct sample *sample)
@@ -73,8 +73,8 @@ static uint64_t part_count(const struct part *part)
 }
 
 /* Returns true if the store already has the part, because it was swept while it lasted. */
-static bool settle_swept(const struct samples *samples, struct thread *thread,
-                         const struct part *part)
+static bool settle_blocked_stack(const struct samples *samples, struct thread *thread,
+                                 const struct part *part)
 {
     if (thread->open_wait.start_ns == part->start_ns) {
         thread_table_close_wait(samples->threads, thread, part->end_ns);
@@ -91,12 +91,12 @@ static void store_part(const struct samples *samples, const struct sample *sampl
 
     if (!amount_ns)
         return;
-    store_writer_sample(samples->journal->writer,
+    store_writer_sample(samples->timebase->writer,
                         &(struct store_sample){
                             .thread = sample->label,
                             .stack = sample->stack,
                             .kind = KIND_OFFCPU,
-                            .time_ns = journal_time(samples->journal, part->start_ns),
+                            .time_ns = timebase_time(samples->timebase, part->start_ns),
                             .duration_ns = is_exact ? (int64_t)part->weight_ns : 0,
                             /* A part that is split between two reasons is counted once. */
                             .count = amount_ns * 2 > part->weight_ns ? part_count(part) : 0,
@@ -110,24 +110,24 @@ static void store_blocked(const struct samples *samples, const struct sample *sa
 {
     const struct wait_detail *wait = &sample->record->wait;
     struct part part = {wait->start_ns, wait->woken_ns, wait->blocked_weight_ns,
-                        ledger_wait_state(wait->state)};
+                        thread_accounting_wait_state(wait->state)};
     struct wakeup_key key = {sample->thread->key, wait->start_ns};
     struct store_wakeup wakeup = {
         .thread = sample->label,
         .stack = sample->stack,
         .reason = reasons_of_wait(sample->stack, part.state, wait->in_iowait),
         .context = STORE_WAKER_UNKNOWN,
-        .time_ns = journal_time(samples->journal, part.end_ns),
+        .time_ns = timebase_time(samples->timebase, part.end_ns),
         .count = part_count(&part),
         .waited_ns = part.weight_ns,
     };
 
-    if (!settle_swept(samples, sample->thread, &part))
+    if (!settle_blocked_stack(samples, sample->thread, &part))
         store_part(samples, sample, &part, wakeup.reason, part.weight_ns);
     if (samples->wakeups && wait->has_waker)
         wakeups_add_wakee(samples->wakeups, &key, &wakeup, clock_monotonic_ns());
     else if (samples->wakeups)
-        store_writer_wakeup(samples->journal->writer, &wakeup);
+        store_writer_wakeup(samples->timebase->writer, &wakeup);
 }
 
 static void store_delay(const struct samples *samples, const struct sample *sample,
@@ -136,8 +136,8 @@ static void store_delay(const struct samples *samples, const struct sample *samp
     struct store_delay delay = {
         .thread = sample->label,
         .cause = cause,
-        .from_ns = journal_time(samples->journal, part->start_ns),
-        .to_ns = journal_time(samples->journal, part->end_ns),
+        .from_ns = timebase_time(samples->timebase, part->start_ns),
+        .to_ns = timebase_time(samples->timebase, part->end_ns),
         .count = delay_ns * 2 > part->weight_ns ? part_count(part) : 0,
         .delay_ns = delay_ns,
     };
@@ -145,9 +145,9 @@ static void store_delay(const struct samples *samples, const struct sample *samp
     if (!delay_ns)
         return;
     if (cause == STORE_CONTENTION_TASK)
-        delay.contender =
-            roster_add_neighbour(samples->roster, &sample->record->wait.contender, part->end_ns);
-    store_writer_delay(samples->journal->writer, &delay);
+        delay.contender = process_registry_add_neighbour(
+            samples->registry, &sample->record->wait.contender, part->end_ns);
+    store_writer_delay(samples->timebase->writer, &delay);
 }
 
 static void store_runnable(const struct samples *samples, const struct sample *sample)
@@ -159,7 +159,7 @@ static void store_runnable(const struct samples *samples, const struct sample *s
     uint64_t quota_ns = MIN((uint64_t)(throttled_share * (double)part.weight_ns), part.weight_ns);
     bool has_contender = wait->contender.comm[0] || wait->contender.process.pid;
 
-    if (!settle_swept(samples, sample->thread, &part)) {
+    if (!settle_blocked_stack(samples, sample->thread, &part)) {
         store_part(samples, sample, &part, REASON_QUOTA, quota_ns);
         store_part(samples, sample, &part, REASON_PREEMPTED, part.weight_ns - quota_ns);
     }
@@ -193,23 +193,23 @@ static void store_waiting(const struct samples *samples, const struct sample *sa
         .thread = sample->label,
         .role = STORE_WAIT_STACK,
         .stack = sample->stack,
-        .start_ns = journal_time(samples->journal, wait->start_ns),
-        .state = ledger_wait_state(wait->state),
+        .start_ns = timebase_time(samples->timebase, wait->start_ns),
+        .state = thread_accounting_wait_state(wait->state),
         .reason = wait->throttled_ns ? REASON_QUOTA : REASON_PREEMPTED,
     };
 
     /* Nothing would close the wait of a thread that has been forgotten. */
-    if (!thread->ledger.counting && !thread->ended_ns)
+    if (!thread->accounting.counting && !thread->ended_ns)
         return;
     if (is_retake(known, sample))
-        open.start_ns = journal_time(samples->journal, sample->record->header.time_ns);
+        open.start_ns = timebase_time(samples->timebase, sample->record->header.time_ns);
     else if (wait->start_ns < thread->waits_done_ns || wait->start_ns <= known->start_ns)
         return;
     else if (known->start_ns)
         thread_table_close_wait(samples->threads, thread, known->end_ns ?: wait->start_ns);
     if (open.state != STATE_RUNNABLE)
         open.reason = reasons_of_wait(sample->stack, open.state, wait->in_iowait);
-    store_writer_wait_begin(samples->journal->writer, &open);
+    store_writer_wait_begin(samples->timebase->writer, &open);
     /* The thread may have left the scope while its stack was being named. */
     thread->open_wait = (struct open_wait){wait->start_ns, thread->ended_ns, sample->was_hurried};
 }
@@ -232,10 +232,10 @@ static void store_waker(const struct samples *samples, const struct resolved_sta
             half.waker.name =
                 resolver_thread_name(samples->resolver, resolved->process, detail->tid);
         half.waker.name = half.waker.name ?: comm;
-        half.waker.process =
-            detail->in_scope
-                ? roster_add(samples->roster, resolved->process)
-                : roster_add_neighbour(samples->roster, &detail->waker, record->header.time_ns);
+        half.waker.process = detail->in_scope
+                                 ? process_registry_add(samples->registry, resolved->process)
+                                 : process_registry_add_neighbour(samples->registry, &detail->waker,
+                                                                  record->header.time_ns);
     }
     wakeups_add_waker(samples->wakeups, &key, &half, clock_monotonic_ns());
 }

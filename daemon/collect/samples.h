@@ -1,14 +1,14 @@
 /* Writes each kind of sample to the store, once its stack has been named. */
 #pragma once
 
-#include "alloc/allocs.h"
-#include "collect/thread_table.h"
-#include "collect/wakeups.h"
+#include "collect/alloc/allocs.h"
+#include "collect/threads/thread_table.h"
+#include "collect/threads/wakeups.h"
 
 struct samples {
-    const struct journal *journal;
+    const struct timebase *timebase;
     struct resolver *resolver;
-    struct roster *roster;
+    struct process_registry *registry;
     struct thread_table *threads;
     struct allocs *allocs;
     struct wakeups *wakeups; /* NULL if wakers are not recorded */

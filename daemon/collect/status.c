@@ -8,7 +8,7 @@ static json_t *name_counters(const uint64_t *counters, size_t first, size_t end)
     json_t *object = json_object();
 
     for (size_t i = first; i < end; i++)
-        json_object_set_new(object, intake_counter_names[i], json_integer((json_int_t)counters[i]));
+        json_object_set_new(object, ingest_counter_names[i], json_integer((json_int_t)counters[i]));
     return object;
 }
 
@@ -35,12 +35,12 @@ static uint64_t read_figure(const char *path, const char *label)
     return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
-static uint64_t bpf_memory_bytes(const struct intake *intake)
+static uint64_t bpf_memory_bytes(const struct ingest *ingest)
 {
-    uint64_t bytes = rings_size_bytes(intake->rings);
+    uint64_t bytes = rings_size_bytes(ingest->rings);
     struct bpf_map *map;
 
-    bpf_object__for_each_map(map, intake->options.programs->bpf->obj)
+    bpf_object__for_each_map(map, ingest->options.programs->bpf->obj)
     {
         g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", bpf_map__fd(map));
 
@@ -50,10 +50,10 @@ static uint64_t bpf_memory_bytes(const struct intake *intake)
     return bytes;
 }
 
-static json_t *describe_cost(const struct intake *intake, const struct budget *budget,
+static json_t *describe_cost(const struct ingest *ingest, const struct budget *budget,
                              uint64_t stack_ns)
 {
-    uint64_t bpf_bytes = bpf_memory_bytes(intake);
+    uint64_t bpf_bytes = bpf_memory_bytes(ingest);
     uint64_t heap_bytes = read_figure("/proc/self/status", "RssAnon:") * 1024;
 
     return json_pack("{sf sf sI sI sI}", "cpu_percent", budget->cost_percent, "cpu_budget_percent",
@@ -78,23 +78,23 @@ static json_t *describe_store(struct store_writer *writer)
                      (json_int_t)store.corrupt_stores, "problem", problem);
 }
 
-json_t *status_describe(const struct intake *intake, const struct budget *budget,
+json_t *status_describe(const struct ingest *ingest, const struct budget *budget,
                         const struct clocks *clocks, bool paused)
 {
     uint64_t counters[COUNTERS];
     json_t *losses;
 
-    programs_read_counters(intake->options.programs, counters);
+    programs_read_counters(ingest->options.programs, counters);
     losses = name_counters(counters, FIRST_LOSS, COUNTERS);
     json_object_set_new(losses, "malformed_records",
-                        json_integer((json_int_t)intake->malformed_records));
+                        json_integer((json_int_t)ingest->malformed_records));
     return json_pack("{sb si si si sI so so so so so so so}", "paused", paused, "hz", budget->hz,
                      "configured_hz", budget->full_hz, "sampled_cpus", clocks_count(clocks),
-                     "threads", (json_int_t)thread_table_count(intake->samples.threads), "features",
-                     describe_features(intake->options.programs), "cost",
-                     describe_cost(intake, budget, counters[COUNTER_STACK_NS]), "counters",
+                     "threads", (json_int_t)thread_table_count(ingest->samples.threads), "features",
+                     describe_features(ingest->options.programs), "cost",
+                     describe_cost(ingest, budget, counters[COUNTER_STACK_NS]), "counters",
                      name_counters(counters, 0, FIRST_LOSS), "losses", losses, "stacks",
-                     resolver_status(intake->samples.resolver), "alloc",
-                     allocs_describe(intake->samples.allocs), "store",
-                     describe_store(intake->options.journal->writer));
+                     resolver_status(ingest->samples.resolver), "alloc",
+                     allocs_describe(ingest->samples.allocs), "store",
+                     describe_store(ingest->options.timebase->writer));
 }

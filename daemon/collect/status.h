@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collect/budget.h"
-#include "collect/clocks.h"
-#include "collect/intake.h"
+#include "collect/ingest.h"
+#include "collect/kernel/clocks.h"
 
-json_t *status_describe(const struct intake *intake, const struct budget *budget,
+json_t *status_describe(const struct ingest *ingest, const struct budget *budget,
                         const struct clocks *clocks, bool paused);

@@ -1,7 +1,7 @@
 /* What one push covers: the samples of some adjacent buckets, added up over their time. */
 #pragma once
 
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 struct batch {
     struct store_reader *reader;

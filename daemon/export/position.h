@@ -2,7 +2,7 @@
  * sent, so that after a crash the same batch is made again, and can be recognised. */
 #pragma once
 
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 struct position {
     char store_id[40];

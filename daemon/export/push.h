@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "cli/options.h"
+#include "config/options.h"
 
 enum push_target_id {
     PUSH_PYROSCOPE,

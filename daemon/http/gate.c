@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "base/clock.h"
-#include "service/control.h"
+#include "control/control.h"
 
 #define FLUSH_SPACING_NS (100 * NS_PER_MS)
 #define CLOSE_CHECK_MS 200

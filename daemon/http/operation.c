@@ -1,10 +1,10 @@
 /* The routes about the daemon itself: health, status, metrics, and requests to the collector. */
 #include "base/clock.h"
 #include "base/units.h"
+#include "control/control.h"
 #include "http/metrics.h"
 #include "http/routes.h"
-#include "service/control.h"
-#include "store/reader.h"
+#include "store/read/reader.h"
 #include "view/answer.h"
 
 #define DEFAULT_ARMED_NS (30 * NS_PER_SECOND)

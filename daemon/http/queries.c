@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "http/routes.h"
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 #define QUEUE_PATIENCE_NS (10 * NS_PER_SECOND)
 #define PPROF_DEFAULT_SECONDS "30" /* as in Go */

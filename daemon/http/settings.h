@@ -1,7 +1,7 @@
 /* The server's flags, which `daemon` and `serve` share. */
 #pragma once
 
-#include "cli/options.h"
+#include "config/options.h"
 
 struct http_settings {
     const char *listen;

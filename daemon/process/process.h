@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "bpf/stack_record.h"
+#include "bpf/records/stack_record.h"
 
 struct image;
 

@@ -11,7 +11,7 @@
 #include "process/history.h"
 #include "process/labels.h"
 
-#define SWEEP_INTERVAL_NS NS_PER_SECOND
+#define EXPIRE_INTERVAL_NS NS_PER_SECOND
 #define LINGER_NS (3 * NS_PER_SECOND) /* for samples that are still in a ring */
 #define RETIRED_LINGER_NS (30 * NS_PER_SECOND)
 #define CLOCK_TICK_NS (10 * NS_PER_MS)
@@ -23,7 +23,7 @@ struct process_table {
     GHashTable *processes; /* by key */
     GHashTable *dying;     /* processes whose main thread has exited */
     uint64_t read_ns;      /* events are known up to here */
-    uint64_t swept_ns;
+    uint64_t expired_ns;
     uint64_t event_overflows;
     bool missed_events; /* since the last sweep */
     process_exit_fn *on_exit;
@@ -344,7 +344,7 @@ static gboolean bury_if_gone(void *key, void *value, void *data)
     return TRUE;
 }
 
-static gboolean sweep_process(void *key, void *value, void *data)
+static gboolean expire_process(void *key, void *value, void *data)
 {
     struct process_table *table = data;
     struct process *process = value;
@@ -354,7 +354,7 @@ static gboolean sweep_process(void *key, void *value, void *data)
     if (table->read_ns > RETIRED_LINGER_NS)
         image_forget_retired(process->image, table->read_ns - RETIRED_LINGER_NS);
     if (!process->exited_ns ||
-        MAX(process->exited_ns, process->seen_ns) + LINGER_NS > table->swept_ns)
+        MAX(process->exited_ns, process->seen_ns) + LINGER_NS > table->expired_ns)
         return FALSE;
     g_hash_table_remove(table->dying, process);
     return TRUE;
@@ -364,13 +364,13 @@ void process_table_update(struct process_table *table)
 {
     read_events(table);
     g_hash_table_foreach_remove(table->dying, bury_if_gone, table);
-    if (table->read_ns < table->swept_ns + SWEEP_INTERVAL_NS)
+    if (table->read_ns < table->expired_ns + EXPIRE_INTERVAL_NS)
         return;
     /* Ages count up to the previous sweep, so a stall of ours cannot expire what is still queued.
      */
-    g_hash_table_foreach_remove(table->processes, sweep_process, table);
-    history_forget(table->history, table->swept_ns - MIN(table->swept_ns, LINGER_NS));
-    table->swept_ns = table->read_ns;
+    g_hash_table_foreach_remove(table->processes, expire_process, table);
+    history_forget(table->history, table->expired_ns - MIN(table->expired_ns, LINGER_NS));
+    table->expired_ns = table->read_ns;
     table->missed_events = false;
 }
 

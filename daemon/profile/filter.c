@@ -74,8 +74,8 @@ static int match_any(GPtrArray *patterns, const struct frame *frame, unsigned la
     return result;
 }
 
-int filter_mark_frame(const struct selection *selection, const struct frame *original,
-                      struct error *error)
+int filter_match_frame(const struct selection *selection, const struct frame *original,
+                       struct error *error)
 {
     unsigned parts = LABEL_SUFFIX | (selection->lines ? LABEL_LINE : 0) |
                      (selection->split_tiers ? LABEL_TIER : 0);
@@ -92,14 +92,14 @@ int filter_mark_frame(const struct selection *selection, const struct frame *ori
     return (matched ? MATCHED : 0) | (dropped ? DROPPED : 0);
 }
 
-static int mark_frames(const struct profile *profile, const struct selection *selection,
-                       uint8_t *marks, struct error *error)
+static int match_frames(const struct profile *profile, const struct selection *selection,
+                        uint8_t *match_bits, struct error *error)
 {
     for (uint32_t id = 0; id < profile->frames->len; id++) {
-        int result = filter_mark_frame(selection, profile_frame(profile, id), error);
+        int result = filter_match_frame(selection, profile_frame(profile, id), error);
         if (result < 0)
             return result;
-        marks[id] = (uint8_t)result;
+        match_bits[id] = (uint8_t)result;
     }
     return 0;
 }
@@ -109,28 +109,28 @@ static bool has_measure(struct measure measure)
     return measure.weight != 0 || measure.base != 0;
 }
 
-bool filter_selects(const struct selection *selection, unsigned marks)
+bool filter_selects(const struct selection *selection, unsigned match_bits)
 {
-    return !(marks & DROPPED) && (marks & MATCHED || selection->match->len == 0);
+    return !(match_bits & DROPPED) && (match_bits & MATCHED || selection->match->len == 0);
 }
 
 /* Marks each stack with what its frames match, and with whether the result needs it. */
-static uint8_t *mark_stacks(const struct profile *profile, const struct selection *selection,
-                            const uint8_t *frame_marks)
+static uint8_t *match_stacks(const struct profile *profile, const struct selection *selection,
+                             const uint8_t *frame_match_bits)
 {
-    uint8_t *marks = g_new0(uint8_t, profile->stacks->len);
+    uint8_t *match_bits = g_new0(uint8_t, profile->stacks->len);
 
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         const struct stack *stack = profile_stack(profile, id);
-        marks[id] = marks[stack->parent] | frame_marks[stack->frame];
+        match_bits[id] = match_bits[stack->parent] | frame_match_bits[stack->frame];
     }
     for (uint32_t id = profile->stacks->len - 1; id > STACK_ROOT; id--) {
         const struct stack *stack = profile_stack(profile, id);
-        if (has_measure(stack->self) && filter_selects(selection, marks[id]))
-            marks[id] |= NEEDED;
-        marks[stack->parent] |= marks[id] & NEEDED;
+        if (has_measure(stack->self) && filter_selects(selection, match_bits[id]))
+            match_bits[id] |= NEEDED;
+        match_bits[stack->parent] |= match_bits[id] & NEEDED;
     }
-    return marks;
+    return match_bits;
 }
 
 static struct profile *profile_new_like(const struct profile *profile)
@@ -164,16 +164,16 @@ static void carry_weights(struct profile *result, const struct profile *profile,
 }
 
 static void map_stacks(struct filter *filter, const struct profile *profile,
-                       const uint8_t *frame_marks)
+                       const uint8_t *frame_match_bits)
 {
-    g_autofree uint8_t *marks = mark_stacks(profile, filter->selection, frame_marks);
+    g_autofree uint8_t *match_bits = match_stacks(profile, filter->selection, frame_match_bits);
     g_autofree uint32_t *frames = g_new0(uint32_t, profile->frames->len + 1);
     g_autofree bool *is_mapped = g_new0(bool, profile->frames->len + 1);
     g_autofree uint32_t *targets = g_new0(uint32_t, profile->stacks->len);
 
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         const struct stack *stack = profile_stack(profile, id);
-        if (!(marks[id] & NEEDED))
+        if (!(match_bits[id] & NEEDED))
             continue;
         if (!is_mapped[stack->frame])
             frames[stack->frame] = map_frame(filter, profile_frame(profile, stack->frame));
@@ -186,7 +186,7 @@ static void map_stacks(struct filter *filter, const struct profile *profile,
             frame == NOWHERE || collapses ? parent : profile_push(filter->result, parent, frame);
     }
     for (uint32_t id = 0; id < profile->stacks->len; id++)
-        if (!filter_selects(filter->selection, marks[id]))
+        if (!filter_selects(filter->selection, match_bits[id]))
             targets[id] = NOWHERE;
     carry_weights(filter->result, profile, targets);
 }
@@ -274,9 +274,9 @@ static void round_weights(struct profile *profile)
 struct profile *profile_filter(const struct profile *profile, const struct selection *selection,
                                unsigned keep, struct error *error)
 {
-    g_autofree uint8_t *frame_marks = g_new0(uint8_t, profile->frames->len + 1);
+    g_autofree uint8_t *frame_match_bits = g_new0(uint8_t, profile->frames->len + 1);
 
-    if (mark_frames(profile, selection, frame_marks, error))
+    if (match_frames(profile, selection, frame_match_bits, error))
         return NULL;
 
     g_autoptr(GHashTable) labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -288,7 +288,7 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
         .hidden = keep & KEEP_HIDDEN ? 0 : selection_hidden(selection),
     };
 
-    map_stacks(&filter, profile, frame_marks);
+    map_stacks(&filter, profile, frame_match_bits);
     if (selection->invert || selection->function || selection->type_at == TYPE_AT_ROOT) {
         g_autoptr(Profile) unordered = filter.result;
         filter.result = reorder(unordered, selection);

@@ -25,8 +25,8 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
 unsigned frame_hiding_bits(const struct frame *frame);
 
 /* What `match` and `drop` say of one frame, in the low byte, or a negative errno. */
-int filter_mark_frame(const struct selection *selection, const struct frame *original,
-                      struct error *error);
+int filter_match_frame(const struct selection *selection, const struct frame *original,
+                       struct error *error);
 
 /* Whether a stack is kept, given the union of its frames' marks. */
-bool filter_selects(const struct selection *selection, unsigned marks);
+bool filter_selects(const struct selection *selection, unsigned match_bits);

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "alloc/source.h"
 #include "base/clock.h"
+#include "collect/alloc/source.h"
 #include "run/session.h"
 
 #define POLL_NS (20 * NS_PER_MS)

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cli/options.h"
+#include "config/options.h"
 
 struct session;
 

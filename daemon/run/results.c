@@ -4,11 +4,11 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/output_file.h"
 #include "format/figures.h"
+#include "format/output_file.h"
 #include "profile/filter.h"
 #include "run/preview.h"
-#include "store/reader.h"
+#include "store/read/reader.h"
 #include "view/view.h"
 
 #define PAGE_NAME "flamegraph.html"

@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "collect/features.h"
+#include "collect/kernel/features.h"
 #include "store/writer.h"
 #include "symbols/symbolizer.h"
 

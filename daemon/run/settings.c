@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/selection_flags.h"
+#include "config/selection_flags.h"
 #include "format/format.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* The flags that `run` and `record` share. Most are 0x's. */
 #pragma once
 
-#include "cli/options.h"
 #include "collect/collector.h"
+#include "config/options.h"
 #include "profile/selection.h"
 #include "run/alloc.h"
 

@@ -1,8 +1,8 @@
 /* Completes the profiled command's words and environment: see words.h. */
 #include "run/words.h"
 
-#include "alloc/survey.h"
 #include "base/cleanup.h"
+#include "collect/alloc/probe_discovery.h"
 #include "collect/collector.h"
 #include "profile/classify.h"
 

@@ -197,12 +197,12 @@ const struct attachment *attachments_owner(const struct attachments *set,
     return NULL;
 }
 
-enum walk_runtime attachments_prelude(const struct attachments *set)
+enum walk_runtime attachments_interpreter(const struct attachments *set)
 {
     for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
         const struct attachment *attachment = attachments_get(set, id);
 
-        if (attachment && attachment->runtime->has_prelude)
+        if (attachment && attachment->runtime->is_interpreter)
             return id;
     }
     return WALK_RUNTIME_NONE;

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "process/image.h"
-#include "runtime/runtime.h"
+#include "runtime/runtimes.h"
 #include "unwind/modules.h"
 
 enum attachment_phase {
@@ -54,7 +54,7 @@ const struct attachment *attachments_owner(const struct attachments *set,
                                            const struct mapped_file *file);
 
 /* The runtime whose prelude is to run, or WALK_RUNTIME_NONE. */
-enum walk_runtime attachments_prelude(const struct attachments *set);
+enum walk_runtime attachments_interpreter(const struct attachments *set);
 
 /* Appends an object for each runtime that was found. */
 void attachments_report(const struct attachments *set, pid_t pid, json_t *list);

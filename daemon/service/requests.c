@@ -1,6 +1,6 @@
 /* What the collector does for each of the server's requests. */
 #include "collect/collector.h"
-#include "service/control.h"
+#include "control/control.h"
 #include "service/service.h"
 #include "service/supervisor.h"
 #include "symbols/symbolizer.h"

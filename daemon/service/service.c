@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "collect/collector.h"
-#include "collect/features.h"
+#include "collect/kernel/features.h"
 #include "http/listen.h"
 #include "http/token.h"
 #include "service/supervisor.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "cli/config.h"
 #include "collect/collector.h"
+#include "config/config.h"
 #include "store/writer.h"
 
 #define FIELD(name) offsetof(struct daemon_settings, name)

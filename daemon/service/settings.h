@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "cli/options.h"
+#include "config/options.h"
 #include "export/push.h"
 #include "http/settings.h"
 

@@ -4,8 +4,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/maintenance.h"
-#include "store/scan.h"
+#include "store/recovery.h"
+#include "store/series/scan.h"
+#include "store/upkeep/maintenance.h"
 
 /* After a crash: seals what was flushed, and ends the open waits where that ends. */
 static void close_last_run(struct store_writer *writer, const struct slice *last)
@@ -18,19 +19,20 @@ static void close_last_run(struct store_writer *writer, const struct slice *last
         struct long_wait wait = long_wait_read(waits);
         int64_t end_ns = wait.run == last->run ? MAX(last->to_ns, wait.from_ns) : wait.from_ns;
 
-        journal_add(writer->journal,
-                    "UPDATE waits SET class = ?, to_ns = ? "
-                    "WHERE class = ? AND run = ? AND to_ns = ? AND id = ?",
-                    SQL_VALUES(long_wait_class(wait.from_ns, end_ns), end_ns, wait.class, wait.run,
-                               wait.to_ns, wait.id),
-                    NULL);
+        write_queue_add(writer->write_queue,
+                        "UPDATE waits SET class = ?, to_ns = ? "
+                        "WHERE class = ? AND run = ? AND to_ns = ? AND id = ?",
+                        SQL_VALUES(long_wait_class(wait.from_ns, end_ns), end_ns, wait.class,
+                                   wait.run, wait.to_ns, wait.id),
+                        NULL);
     }
-    journal_add(writer->journal, "UPDATE slices SET sealed = 1 WHERE parent = 0 AND NOT sealed",
-                SQL_NO_VALUES, NULL);
+    write_queue_add(writer->write_queue,
+                    "UPDATE slices SET sealed = 1 WHERE parent = 0 AND NOT sealed", SQL_NO_VALUES,
+                    NULL);
     if (last->id)
         writer_add_event(writer, &(struct store_event){last->to_ns, STORE_EVENT_CRASHED});
-    journal_add(writer->journal, "UPDATE store SET running = 0, watermark_ns = ?",
-                SQL_VALUES(last->to_ns), NULL);
+    write_queue_add(writer->write_queue, "UPDATE store SET running = 0, watermark_ns = ?",
+                    SQL_VALUES(last->to_ns), NULL);
 }
 
 static void warn_of_set_aside(const struct store_writer *writer)
@@ -56,7 +58,7 @@ static int attach(struct store_writer *writer, struct error *error)
     store_file_limit(&writer->file, writer->options.max_bytes, writer->options.min_free_bytes);
     warn_of_set_aside(writer);
     dictionary_clear(&writer->dictionary);
-    dictionary_init(&writer->dictionary, sql, writer->journal);
+    dictionary_init(&writer->dictionary, sql, writer->write_queue);
     slice_load(sql, &last, "SELECT * FROM slices WHERE parent = 0 ORDER BY clock_ns DESC LIMIT 1",
                SQL_NO_VALUES);
     writer->buckets.last_slice = sql_run(sql, "SELECT last_slice FROM store", SQL_NO_VALUES);
@@ -65,8 +67,8 @@ static int attach(struct store_writer *writer, struct error *error)
     if (sql_run(sql, "SELECT running FROM store", SQL_NO_VALUES))
         close_last_run(writer, &last);
     if (uname(&host) == 0)
-        journal_add(writer->journal, "UPDATE store SET host = ?", SQL_NO_VALUES,
-                    (const char *[]){host.nodename, NULL});
+        write_queue_add(writer->write_queue, "UPDATE store SET host = ?", SQL_NO_VALUES,
+                        (const char *[]){host.nodename, NULL});
     if (sql->failure)
         return error_set(error, sql->failure, "cannot read %s: %s", writer->options.path,
                          sql->error.message);
@@ -76,8 +78,8 @@ static int attach(struct store_writer *writer, struct error *error)
 /* Afterwards no ID that is in memory can be trusted. */
 static void forget_unwritten(struct store_writer *writer)
 {
-    writer_cancel_maintenance(writer);
-    g_ptr_array_set_size(writer->journal, 0);
+    maintenance_cancel(writer);
+    g_ptr_array_set_size(writer->write_queue, 0);
     size_t rows = buckets_clear(&writer->buckets);
 
     writer->status.dropped_records += rows;
@@ -136,13 +138,13 @@ void writer_give_up_held(struct store_writer *writer)
 {
     struct sql *sql = &writer->file.sql;
 
-    if (writer->sweep || !store_file_is_crowded(&writer->file) ||
+    if (writer->gc || !store_file_is_crowded(&writer->file) ||
         sql_run(sql, "SELECT count(*) FROM slices WHERE sealed", SQL_NO_VALUES))
         return;
     writer_end_run(writer, STORE_EVENT_WRITE_FAILED, NULL);
     forget_unwritten(writer);
     dictionary_clear(&writer->dictionary);
-    dictionary_init(&writer->dictionary, sql, writer->journal);
-    sweep_start(writer);
+    dictionary_init(&writer->dictionary, sql, writer->write_queue);
+    gc_start(writer);
     live_reset(&writer->live);
 }

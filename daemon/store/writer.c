@@ -1,7 +1,9 @@
 /* A writer's life: opening, runs, and writing buckets or holding them while that fails. */
+#include "store/writer.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/writer_state.h"
+#include "store/recovery.h"
+#include "store/upkeep/maintenance.h"
 
 /* What is held for a store that cannot be written, before new records are dropped. */
 #define HOLD_NS (30 * NS_PER_SECOND)
@@ -9,21 +11,6 @@
 #define RETRY_NS NS_PER_SECOND
 /* A longer leap is a step of the clock, whether the caller says so or not. */
 #define LEAP_NS (2 * NS_PER_DAY)
-
-void writer_add_event(struct store_writer *writer, const struct store_event *event)
-{
-    const struct buckets *buckets = &writer->buckets;
-    int64_t clock_ns =
-        buckets->clock_ns + (buckets->run ? event->time_ns - buckets->run_from_ns : 0);
-    g_autofree char *text = g_utf8_make_valid(event->text ? event->text : "", -1);
-
-    if (writer->journal->len < JOURNAL_MAX_CHANGES)
-        journal_add(writer->journal,
-                    "INSERT INTO events (time_ns, kind, value, clock_ns, text) "
-                    "VALUES (?, ?, ?, ?, ?)",
-                    SQL_VALUES(event->time_ns, event->kind, event->value, clock_ns),
-                    (const char *[]){text, NULL});
-}
 
 int store_writer_open(const struct store_options *options, struct store_writer **result,
                       struct error *error)
@@ -37,14 +24,14 @@ int store_writer_open(const struct store_options *options, struct store_writer *
     writer->options.path = g_strdup(options->path);
     writer->options.vfs = g_strdup(options->vfs);
     writer->buckets.length_ns = options->bucket_ns;
-    writer->journal = journal_new();
+    writer->write_queue = write_queue_new();
     live_init(&writer->live, &writer->dictionary);
     int status = writer_attach(writer, error);
 
     if (status < 0)
         return status;
     /* A full disk is no reason not to start: the journal keeps what cannot be written. */
-    journal_write(writer->journal, &writer->file);
+    write_queue_write(writer->write_queue, &writer->file);
     writer_recover(writer, NULL);
     *result = g_steal_pointer(&writer);
     return 0;
@@ -54,11 +41,11 @@ void store_writer_close(struct store_writer *writer)
 {
     if (!writer)
         return;
-    writer_cancel_maintenance(writer);
+    maintenance_cancel(writer);
     buckets_clear(&writer->buckets);
     live_clear(&writer->live);
     dictionary_clear(&writer->dictionary);
-    g_ptr_array_unref(writer->journal);
+    g_ptr_array_unref(writer->write_queue);
     store_file_close(&writer->file);
     g_free(writer->set_aside);
     g_free((char *)writer->options.path);
@@ -71,8 +58,9 @@ void writer_begin_run(struct store_writer *writer, int64_t now_ns)
     writer->latest_ns = now_ns;
     writer->retry_ns = 0;
     buckets_start(&writer->buckets, now_ns);
-    journal_add(writer->journal, "UPDATE store SET running = 1, last_slice = max(last_slice, ?)",
-                SQL_VALUES(writer->buckets.run), NULL);
+    write_queue_add(writer->write_queue,
+                    "UPDATE store SET running = 1, last_slice = max(last_slice, ?)",
+                    SQL_VALUES(writer->buckets.run), NULL);
     live_resume(&writer->live, writer->buckets.run, now_ns);
     store_writer_loss(writer, now_ns, "store_dropped", writer->dropped_in_gap);
     writer->dropped_in_gap = 0;
@@ -112,7 +100,7 @@ static void write_buckets(struct store_writer *writer, bool open_too)
         if (!slice.sealed && !open_too)
             return;
         count_samples(writer, bucket);
-        if (!journal_write(writer->journal, &writer->file))
+        if (!write_queue_write(writer->write_queue, &writer->file))
             return;
         size_t left_out = buckets_write(&writer->buckets, bucket, &writer->file);
 
@@ -135,7 +123,8 @@ static bool holds_too_much(const struct store_writer *writer)
     const struct buckets *buckets = &writer->buckets;
     const struct bucket *oldest = buckets->queue.head ? buckets->queue.head->data : NULL;
 
-    return buckets->held_bytes > HOLD_BYTES || writer->journal->len > JOURNAL_MAX_CHANGES / 2 ||
+    return buckets->held_bytes > HOLD_BYTES ||
+           writer->write_queue->len > WRITE_QUEUE_MAX_CHANGES / 2 ||
            (oldest && (oldest->slice.run != buckets->run ||
                        writer->latest_ns - oldest->end_ns > HOLD_NS + buckets->length_ns));
 }
@@ -147,7 +136,7 @@ static int write_out(struct store_writer *writer, bool open_too)
     /* A failed look-up has cost nothing but a second entry. */
     writer_recover(writer, NULL);
     write_buckets(writer, open_too);
-    journal_write(writer->journal, &writer->file);
+    write_queue_write(writer->write_queue, &writer->file);
     int failure = writer_recover(writer, &writer->problem);
 
     if (failure) {
@@ -199,7 +188,7 @@ int store_writer_stop(struct store_writer *writer, int64_t now_ns, enum store_ev
     if (result < 0)
         return result;
     /* Last, so that a crash before this is known for one. */
-    journal_add(writer->journal, "UPDATE store SET running = 0", SQL_NO_VALUES, NULL);
+    write_queue_add(writer->write_queue, "UPDATE store SET running = 0", SQL_NO_VALUES, NULL);
     return write_out(writer, true);
 }
 

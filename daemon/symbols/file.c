@@ -37,7 +37,7 @@ GHashTable *file_table_new(void)
     return g_hash_table_new_full(hash_identity, identities_equal, NULL, file_free);
 }
 
-static struct symbol_file *file_of(struct job *opening)
+static struct symbol_file *file_of(struct worker_job *opening)
 {
     return (struct symbol_file *)((char *)opening - offsetof(struct symbol_file, opening));
 }
@@ -52,11 +52,11 @@ static struct debug_search search_of(const struct symbol_file *file)
                                  file->description.debuglink};
 }
 
-static void release_in_readers(struct symbol_file *file)
+static void release_in_workers(struct symbol_file *file)
 {
-    if (file->held_by_reader)
-        readers_release(file->symbolizer->readers, file->key);
-    file->held_by_reader = false;
+    if (file->held_by_worker)
+        workers_release(file->symbolizer->workers, file->key);
+    file->held_by_worker = false;
 }
 
 static void settle(struct symbol_file *file)
@@ -76,7 +76,7 @@ static void settle(struct symbol_file *file)
     const uint64_t key = XXH3_64bits(content, sizeof(content));
 
     if (key != file->key) {
-        release_in_readers(file);
+        release_in_workers(file);
         file->key = key;
         file->namer.serial = symbolizer_next_serial(file->symbolizer);
     }
@@ -87,7 +87,7 @@ static void settle(struct symbol_file *file)
         file_submit(file, g_queue_pop_head_link(&file->deferred)->data);
 }
 
-static bool prepare_choice(struct job *job, struct request *request)
+static bool prepare_choice(struct worker_job *job, struct request *request)
 {
     const struct symbol_file *file = file_of(job);
 
@@ -104,7 +104,7 @@ static void clean_build_id(char build_id[FILE_BUILD_ID_CHARS + 1])
     build_id[strspn(build_id, "0123456789abcdef")] = '\0';
 }
 
-static void complete_choice(struct job *job, struct reply *reply)
+static void complete_choice(struct worker_job *job, struct reply *reply)
 {
     struct symbol_file *file = file_of(job);
     struct debug_choice choice = {0};
@@ -131,7 +131,7 @@ static void run_opening(struct symbol_file *file, const struct job_type *type)
 {
     file->opening.type = type;
     file->is_opening = true;
-    readers_submit(file->symbolizer->readers, &symbol_file_ref(file)->opening,
+    workers_submit(file->symbolizer->workers, &symbol_file_ref(file)->opening,
                    file->identity.size_bytes);
 }
 
@@ -154,14 +154,14 @@ void file_search_again(struct symbol_file *file)
         search_debug_file(file);
 }
 
-static bool prepare_description(struct job *job, struct request *request)
+static bool prepare_description(struct worker_job *job, struct request *request)
 {
     request->header.type = REQUEST_DESCRIBE;
     request_add_fd(request, file_of(job)->parts[PART_MAIN]);
     return file_of(job)->parts[PART_MAIN] >= 0;
 }
 
-static void complete_description(struct job *job, struct reply *reply)
+static void complete_description(struct worker_job *job, struct reply *reply)
 {
     struct symbol_file *file = file_of(job);
     struct file_description *description = &file->description;
@@ -252,7 +252,7 @@ void symbol_file_unref(struct symbol_file *file)
 
     struct symbolizer *symbolizer = file->symbolizer;
 
-    release_in_readers(file);
+    release_in_workers(file);
     for (size_t i = 0; i < PART_COUNT; i++)
         remote_close(&file->parts[i]);
     symbolizer->counters[COUNT_FILES_OPEN]--;

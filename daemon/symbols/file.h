@@ -30,10 +30,10 @@ struct symbol_file {
     uint64_t debug_id;
     uint64_t key; /* for the readers: it covers the content of all parts */
     bool described;
-    bool held_by_reader;
+    bool held_by_worker;
 
     /* While its parts are being settled, other jobs wait in `deferred`. */
-    struct job opening;
+    struct worker_job opening;
     bool is_opening;
     struct candidates candidates;
     struct supplement_link supplement;
@@ -49,7 +49,7 @@ GHashTable *file_table_new(void);
 void file_search_again(struct symbol_file *file);
 
 /* Runs `job` once the parts are settled. */
-void file_submit(struct symbol_file *file, struct job *job);
+void file_submit(struct symbol_file *file, struct worker_job *job);
 
 /* Fills in all but the body. Returns false for a file that is not worth asking about. */
 bool file_prepare(struct symbol_file *file, enum request_type type, struct request *request);

@@ -6,13 +6,13 @@ enum {
     MAX_STRUCK_FILES = 4096
 };
 
-void file_submit(struct symbol_file *file, struct job *job)
+void file_submit(struct symbol_file *file, struct worker_job *job)
 {
     job->link = (GList){.data = job};
     if (file->is_opening)
         g_queue_push_tail_link(&file->deferred, &job->link);
     else
-        readers_submit(file->symbolizer->readers, job, file->weight_bytes);
+        workers_submit(file->symbolizer->workers, job, file->weight_bytes);
 }
 
 /* By content, so that twenty copies of a file cost no more readers than one. */
@@ -58,7 +58,7 @@ bool file_prepare(struct symbol_file *file, enum request_type type, struct reque
 
 bool file_review(struct symbol_file *file, const struct reply *reply)
 {
-    file->held_by_reader |= (reply->flags & REPLY_HOLDS_FILE) != 0;
+    file->held_by_worker |= (reply->flags & REPLY_HOLDS_FILE) != 0;
     file->symbolizer->counters[COUNT_FILES_PARSED] += (reply->flags & REPLY_PARSED) != 0;
     if (reply->was_fatal)
         add_strike(file);

@@ -42,7 +42,7 @@ static bool review(struct namer *namer, const struct reply *reply)
     return file_review(file_of(namer), reply);
 }
 
-static void finish(struct namer *namer, struct answer *answer)
+static void finish(struct namer *namer, struct name_answer *answer)
 {
     const struct symbol_file *file = file_of(namer);
 

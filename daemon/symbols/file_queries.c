@@ -1,5 +1,5 @@
 /* Questions about a file whose answers go to a callback, and are not cached. */
-#include "bpf/walk_rows.h"
+#include "bpf/walk/rows.h"
 #include "symbols/file.h"
 
 enum {
@@ -7,7 +7,7 @@ enum {
 };
 
 struct query {
-    struct job job;
+    struct worker_job job;
     GList link; /* in the symbolizer's queries */
     struct symbol_file *file;
     GByteArray *patterns; /* NULL for rows */
@@ -17,7 +17,7 @@ struct query {
     bool cancelled;
 };
 
-static bool prepare(struct job *job, struct request *request)
+static bool prepare(struct worker_job *job, struct request *request)
 {
     const struct query *query = (struct query *)job;
 
@@ -64,7 +64,7 @@ static void deliver_symbols(const struct query *query, struct cursor *body)
                       query->data);
 }
 
-static void complete(struct job *job, struct reply *reply)
+static void complete(struct worker_job *job, struct reply *reply)
 {
     struct query *query = (struct query *)job;
     const bool wanted = !query->cancelled && reply->status != -ESHUTDOWN;

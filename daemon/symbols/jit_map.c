@@ -36,7 +36,7 @@ static struct jit_map *map_of(struct namer *namer)
 static void forget_file(struct jit_map *map)
 {
     if (map->fd >= 0)
-        readers_release(map->namer.symbolizer->readers, map->key);
+        workers_release(map->namer.symbolizer->workers, map->key);
     fd_close(&map->fd);
 }
 
@@ -81,7 +81,7 @@ static void submit(struct namer *namer)
     struct stat status = {0};
 
     fstat(map_of(namer)->fd, &status);
-    readers_submit(namer->symbolizer->readers, &namer->job, status.st_size);
+    workers_submit(namer->symbolizer->workers, &namer->job, status.st_size);
 }
 
 static bool prepare(struct namer *namer, struct request *request)
@@ -102,7 +102,7 @@ static bool review(struct namer *namer, const struct reply *reply)
     return reply->was_fatal;
 }
 
-static void finish(struct namer *namer, struct answer *answer)
+static void finish(struct namer *namer, struct name_answer *answer)
 {
     struct frame *frame = &answer->frames[0];
 

@@ -32,7 +32,7 @@ static struct kernel_names *kernel_of(struct namer *namer)
 
 static void submit(struct namer *namer)
 {
-    readers_submit(namer->symbolizer->readers, &namer->job, 0);
+    workers_submit(namer->symbolizer->workers, &namer->job, 0);
 }
 
 static bool prepare(struct namer *namer, struct request *request)
@@ -60,7 +60,7 @@ static bool review(struct namer *namer, const struct reply *reply)
 }
 
 /* An address would tell every user of the store where the kernel lies in memory. */
-static void finish(struct namer *namer, struct answer *answer)
+static void finish(struct namer *namer, struct name_answer *answer)
 {
     struct frame *frame = &answer->frames[0];
 
@@ -150,7 +150,7 @@ const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, 
 
     if ((!may_be_stale && kernel->next_check_ns != 0) || !loaded_code_changed(kernel))
         return chain;
-    readers_release(symbolizer->readers, kernel->namer.serial);
+    workers_release(symbolizer->workers, kernel->namer.serial);
     kernel->namer.serial = symbolizer_next_serial(symbolizer);
     return namer_lookup(&kernel->namer, address, 0, 0);
 }

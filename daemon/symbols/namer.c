@@ -11,7 +11,7 @@ static int compare_times(const void *left, const void *right, void *unused)
     return (a->key.time_ns > b->key.time_ns) - (a->key.time_ns < b->key.time_ns);
 }
 
-static bool prepare(struct job *job, struct request *request)
+static bool prepare(struct worker_job *job, struct request *request)
 {
     struct namer *namer = (struct namer *)job;
     const struct name_entry *first = namer->open.head->data;
@@ -38,7 +38,7 @@ static const char *read_text(struct cursor *reply)
     return text;
 }
 
-void answer_read(struct cursor *reply, struct answer *answer)
+void answer_read(struct cursor *reply, struct name_answer *answer)
 {
     answer->function_start = cursor_u64(reply);
     answer->function_end = cursor_u64(reply);
@@ -60,7 +60,7 @@ void answer_read(struct cursor *reply, struct answer *answer)
 static void close_question(struct namer *namer, struct cursor *body)
 {
     struct name_entry *entry = g_queue_pop_head_link(&namer->open)->data;
-    struct answer answer;
+    struct name_answer answer;
 
     answer.address = entry->key.address;
     answer.scratch = NULL;
@@ -72,7 +72,7 @@ static void close_question(struct namer *namer, struct cursor *body)
     g_free(answer.scratch);
 }
 
-static void complete(struct job *job, struct reply *reply)
+static void complete(struct worker_job *job, struct reply *reply)
 {
     struct namer *namer = (struct namer *)job;
     size_t count = reply->status == -ESHUTDOWN ? namer->open.length : namer->in_flight;

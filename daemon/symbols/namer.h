@@ -8,7 +8,7 @@ struct namer;
 
 /* One address's part of a reply. The frames have their name and lines, and their place in `file`.
  * With no name known, `count` is 0. */
-struct answer {
+struct name_answer {
     uint64_t address;
     uint64_t function_start, function_end;
     size_t count;
@@ -24,12 +24,12 @@ struct namer_type {
     /* Sees the reply first. True asks the same again. */
     bool (*review)(struct namer *namer, const struct reply *reply);
     /* Completes the frames, and leaves at least one. */
-    void (*finish)(struct namer *namer, struct answer *answer);
+    void (*finish)(struct namer *namer, struct name_answer *answer);
     void (*idle)(struct namer *namer);
 };
 
 struct namer {
-    struct job job;
+    struct worker_job job;
     const struct namer_type *type;
     struct symbolizer *symbolizer;
     uint64_t serial;
@@ -46,4 +46,4 @@ const struct frame_chain *namer_lookup(struct namer *namer, uint64_t address, ui
                                        uint64_t fresh_ns);
 
 /* Reads one chain of a reply, or fails the cursor and leaves no frames. */
-void answer_read(struct cursor *reply, struct answer *answer);
+void answer_read(struct cursor *reply, struct name_answer *answer);

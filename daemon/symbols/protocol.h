@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define READER_COMMAND "read-files"
+#define WORKER_COMMAND "read-files"
 #define DOWNLOADER_COMMAND "fetch-debuginfo"
 
 enum {

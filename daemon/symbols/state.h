@@ -4,11 +4,11 @@
 #include "symbols/counters.h"
 #include "symbols/downloads.h"
 #include "symbols/name_cache.h"
-#include "symbols/readers.h"
+#include "symbols/workers.h"
 
 struct symbolizer {
     struct child_program program;
-    struct readers *readers;
+    struct workers *workers;
     struct name_cache *names;
     struct downloads *downloads; /* NULL without debuginfod */
     struct kernel_names *kernel;

@@ -22,9 +22,9 @@ static const char *const counter_names[SYMBOLS_COUNTER_COUNT] = {
     [COUNT_DEBUG_FILES_MISMATCHED] = "debug_files_mismatched",
     [COUNT_NAMES_ASKED] = "names_asked",
     [COUNT_NAME_CACHE_BYTES] = "name_cache_bytes",
-    [COUNT_READER_STARTS] = "reader_starts",
-    [COUNT_READER_DEATHS] = "reader_deaths",
-    [COUNT_READER_STALLS] = "reader_stalls",
+    [COUNT_WORKER_STARTS] = "reader_starts",
+    [COUNT_WORKER_DEATHS] = "reader_deaths",
+    [COUNT_WORKER_STALLS] = "reader_stalls",
     [COUNT_KERNEL_HIDDEN] = "kernel_addresses_hidden",
     [COUNT_JIT_MAPS_IGNORED] = "jit_maps_ignored",
     [COUNT_DOWNLOADS] = "downloads",
@@ -76,7 +76,7 @@ int symbolizer_new(sd_event *event, const struct symbolizer_options *options,
                    struct symbolizer **out, struct error *error)
 {
     struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
-    const struct readers_options readers = {&symbolizer->program,
+    const struct workers_options workers = {&symbolizer->program,
                                             options->stall_ns ?: DEFAULT_STALL_NS,
                                             symbolizer->counters, report_progress, symbolizer};
 
@@ -90,7 +90,7 @@ int symbolizer_new(sd_event *event, const struct symbolizer_options *options,
     symbolizer->strikes = g_hash_table_new(NULL, NULL);
     symbolizer->kernel = kernel_names_new(symbolizer);
 
-    int result = readers_new(event, &readers, &symbolizer->readers);
+    int result = workers_new(event, &workers, &symbolizer->workers);
 
     if (result < 0)
         error_format(error, "cannot set up the file readers: %s", strerror(-result));
@@ -109,8 +109,8 @@ void symbolizer_free(struct symbolizer *symbolizer)
     if (!symbolizer)
         return;
     /* The jobs that this ends still use the pointer. */
-    if (symbolizer->readers)
-        readers_free(symbolizer->readers);
+    if (symbolizer->workers)
+        workers_free(symbolizer->workers);
     g_clear_pointer(&symbolizer->downloads, downloads_free);
     kernel_names_free(symbolizer->kernel);
     g_hash_table_unref(symbolizer->files);
@@ -136,7 +136,7 @@ void symbolizer_gather(struct symbolizer *symbolizer)
 
 void symbolizer_hurry(struct symbolizer *symbolizer)
 {
-    readers_hurry(symbolizer->readers);
+    workers_hurry(symbolizer->workers);
 }
 
 bool symbolizer_counter(const struct symbolizer *symbolizer, size_t index,

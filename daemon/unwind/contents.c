@@ -184,7 +184,7 @@ const GArray *content_symbols(struct content *content, struct symbol_file *file,
     return NULL;
 }
 
-static gboolean sweep_content(void *key, void *value, void *data)
+static gboolean expire_content(void *key, void *value, void *data)
 {
     struct contents *contents = data;
     struct content *content = value;
@@ -199,10 +199,10 @@ static gboolean sweep_content(void *key, void *value, void *data)
     return TRUE;
 }
 
-void contents_sweep(struct contents *contents, uint64_t now_ns)
+void contents_expire(struct contents *contents, uint64_t now_ns)
 {
     contents->now_ns = now_ns;
-    g_hash_table_foreach_remove(contents->by_id, sweep_content, contents);
+    g_hash_table_foreach_remove(contents->by_id, expire_content, contents);
 }
 
 void contents_report(const struct contents *contents, json_t *status)

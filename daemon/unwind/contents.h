@@ -29,5 +29,5 @@ const struct row_table *content_rows(struct content *content, struct symbol_file
 const GArray *content_symbols(struct content *content, struct symbol_file *file,
                               const char *const *patterns);
 
-void contents_sweep(struct contents *contents, uint64_t now_ns);
+void contents_expire(struct contents *contents, uint64_t now_ns);
 void contents_report(const struct contents *contents, json_t *status);

@@ -1,9 +1,9 @@
-/* The host's side of bpf/walk.h: its reads, and the loops that bpf_loop runs in the kernel. */
+/* The host's side of bpf/walk/walk.h: its reads, and the loops that bpf_loop runs in the kernel. */
 #include "unwind/host_walk.h"
 
 #include <string.h>
 
-#include "bpf/walk_step.h"
+#include "bpf/stack/step.h"
 
 static bool read_copy(const struct walk_source *source, uint64_t address, void *out, size_t size)
 {
@@ -48,13 +48,13 @@ const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime)
     return walk->source->runtime_data[runtime];
 }
 
-void host_walk_prelude(struct walk *walk, enum walk_runtime runtime)
+void host_walk_interpreter(struct walk *walk, enum walk_runtime runtime)
 {
     int result = WALK_CONTINUE;
 
     memset(walk->state, 0, sizeof(walk->state));
     for (int i = 0; i < WALK_MAX_STEPS && result == WALK_CONTINUE; i++)
-        result = walk_runtime_prelude(walk, runtime);
+        result = walk_interpreter(walk, runtime);
 }
 
 enum walk_result host_walk(struct walk *walk)

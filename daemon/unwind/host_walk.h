@@ -1,10 +1,10 @@
-/* Runs the walker of bpf/walk_step.h on the host, over a copy of a stack. */
+/* Runs the walker of bpf/stack/step.h on the host, over a copy of a stack. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/walk.h"
+#include "bpf/walk/walk.h"
 #include "process/memory.h"
 
 enum {
@@ -33,5 +33,5 @@ struct walk_source {
 };
 
 /* Both start from `walk->registers` and `walk->source`, and add to `walk->words`. */
-void host_walk_prelude(struct walk *walk, enum walk_runtime runtime);
+void host_walk_interpreter(struct walk *walk, enum walk_runtime runtime);
 enum walk_result host_walk(struct walk *walk);

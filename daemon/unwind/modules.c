@@ -217,11 +217,11 @@ static gboolean is_unmapped(void *key, void *value, void *data)
     return module->mapped->references == 1 && !g_hash_table_contains(modules->remote, module);
 }
 
-void modules_sweep(struct modules *modules, uint64_t now_ns)
+void modules_expire(struct modules *modules, uint64_t now_ns)
 {
     g_hash_table_foreach_remove(modules->holders, is_unmapped, modules);
     g_hash_table_foreach_remove(modules->modules, is_unmapped, modules);
-    contents_sweep(modules->contents, now_ns);
+    contents_expire(modules->contents, now_ns);
 }
 
 void modules_report(const struct modules *modules, json_t *status)

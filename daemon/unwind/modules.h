@@ -53,6 +53,6 @@ const GArray *module_symbols(struct module *module, const char *const *patterns)
 void modules_take_remote_files(struct modules *modules);
 
 /* Closes the files that no image maps any more, and drops rows that have not been needed lately. */
-void modules_sweep(struct modules *modules, uint64_t now_ns);
+void modules_expire(struct modules *modules, uint64_t now_ns);
 
 void modules_report(const struct modules *modules, json_t *status);

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/walk_rows.h"
+#include "bpf/walk/rows.h"
 
 struct row_table;
 

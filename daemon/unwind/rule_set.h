@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "bpf/walk_rows.h"
+#include "bpf/walk/rows.h"
 
 struct rule_set;
 

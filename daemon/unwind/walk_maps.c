@@ -7,7 +7,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "bpf/stack_record.h"
+#include "bpf/records/stack_record.h"
 #include "unwind/rule_set.h"
 
 enum {
@@ -206,7 +206,7 @@ static void drop_ranges_from(struct walk_maps *maps, const struct process_key *p
 
 uint32_t walk_maps_set_ranges(struct walk_maps *maps, const struct process_key *process,
                               const struct code_range *ranges, size_t count,
-                              enum walk_runtime prelude)
+                              enum walk_runtime interpreter)
 {
     size_t index = 0;
 
@@ -214,7 +214,7 @@ uint32_t walk_maps_set_ranges(struct walk_maps *maps, const struct process_key *
     maps->generation = MAX(maps->generation + 1, 1);
     count = MIN(count, (size_t)RANGES_PER_PART * RANGE_MAX_PARTS);
     for (size_t done = 0; index == 0 || done < count; index++) {
-        struct range_part part = {UINT64_MAX, maps->generation, prelude};
+        struct range_part part = {UINT64_MAX, maps->generation, interpreter};
 
         for (size_t i = 0; i < RANGES_PER_PART && done < count; i++)
             part.ranges[i] = ranges[done++];

@@ -1,4 +1,4 @@
-/* Fills the maps of bpf/stack_lookup.h. Nothing here can fail for the caller: what is missing from
+/* Fills the maps of bpf/stack/lookup.h. Nothing here can fail for the caller: what is missing from
  * a map only makes BPF send a copy of the stack, and is counted. */
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "bpf/walk.h"
+#include "bpf/walk/walk.h"
 #include "unwind/row_table.h"
 
 struct bpf_object;
@@ -26,7 +26,7 @@ void walk_maps_drop_rows(struct walk_maps *maps, uint32_t table);
 /* Replaces a process's ranges, which are sorted and disjoint. Returns their generation. */
 uint32_t walk_maps_set_ranges(struct walk_maps *maps, const struct process_key *process,
                               const struct code_range *ranges, size_t count,
-                              enum walk_runtime prelude);
+                              enum walk_runtime interpreter);
 
 void walk_maps_set_runtime(struct walk_maps *maps, const struct process_key *process,
                            enum walk_runtime runtime, const void *data);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "profile/profile.h"
-#include "store/reader.h"
+#include "store/read/reader.h"
 #include "view/view.h"
 
 /* Enough digits for Unix seconds to the millisecond. */

@@ -5,7 +5,7 @@
 #include "profile/label.h"
 
 enum {
-    KNOWN = 1 << 8, /* above the marks of filter_mark_frame() */
+    KNOWN = 1 << 8, /* above the marks of filter_match_frame() */
     ENDS_IN_KERNEL = 1 << 9,
     INCOMPLETE = 1 << 10,
     TRUNCATED = 1 << 11,
@@ -14,9 +14,9 @@ enum {
 
 struct stack_cache {
     const struct answer *answer;
-    GHashTable *frame_marks;
-    GHashTable *name_marks;
-    GHashTable *stack_marks;
+    GHashTable *frame_match_bits;
+    GHashTable *name_match_bits;
+    GHashTable *stack_match_bits;
     GHashTable *labels_by_stack;
     GHashTable *labels_by_text; /* owns the arrays */
     GPtrArray *frames;
@@ -36,9 +36,9 @@ struct stack_cache *stack_cache_new(const struct answer *answer)
     struct stack_cache *cache = g_new(struct stack_cache, 1);
     *cache = (struct stack_cache){
         .answer = answer,
-        .frame_marks = g_hash_table_new(NULL, NULL),
-        .name_marks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .stack_marks = g_hash_table_new(NULL, NULL),
+        .frame_match_bits = g_hash_table_new(NULL, NULL),
+        .name_match_bits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .stack_match_bits = g_hash_table_new(NULL, NULL),
         .labels_by_stack = g_hash_table_new(NULL, NULL),
         .labels_by_text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_json),
         .frames = g_ptr_array_new(),
@@ -48,9 +48,9 @@ struct stack_cache *stack_cache_new(const struct answer *answer)
 
 void stack_cache_free(struct stack_cache *cache)
 {
-    g_hash_table_unref(cache->frame_marks);
-    g_hash_table_unref(cache->name_marks);
-    g_hash_table_unref(cache->stack_marks);
+    g_hash_table_unref(cache->frame_match_bits);
+    g_hash_table_unref(cache->name_match_bits);
+    g_hash_table_unref(cache->stack_match_bits);
     g_hash_table_unref(cache->labels_by_stack);
     g_hash_table_unref(cache->labels_by_text);
     g_ptr_array_unref(cache->frames);
@@ -75,54 +75,57 @@ static char *label_of(const struct selection *selection, const struct frame *fra
 
 static unsigned mark(struct stack_cache *cache, const struct frame *frame)
 {
-    int marks = cache->status ?: filter_mark_frame(cache->answer->selection, frame, &cache->error);
-    cache->status = MIN(marks, 0);
-    return KNOWN | (unsigned)MAX(marks, 0);
+    int match_bits =
+        cache->status ?: filter_match_frame(cache->answer->selection, frame, &cache->error);
+    cache->status = MIN(match_bits, 0);
+    return KNOWN | (unsigned)MAX(match_bits, 0);
 }
 
-static unsigned marks_of_frame(struct stack_cache *cache, struct frame *frame)
+static unsigned match_bits_of_frame(struct stack_cache *cache, struct frame *frame)
 {
-    unsigned marks = GPOINTER_TO_UINT(g_hash_table_lookup(cache->frame_marks, frame));
-    if (!marks) {
-        marks = mark(cache, frame);
-        g_hash_table_insert(cache->frame_marks, frame, GUINT_TO_POINTER(marks));
+    unsigned match_bits = GPOINTER_TO_UINT(g_hash_table_lookup(cache->frame_match_bits, frame));
+    if (!match_bits) {
+        match_bits = mark(cache, frame);
+        g_hash_table_insert(cache->frame_match_bits, frame, GUINT_TO_POINTER(match_bits));
     }
-    return marks;
+    return match_bits;
 }
 
 /* A profile's stacks start with frames for the process and thread, which patterns see too. */
-static unsigned marks_of_name(struct stack_cache *cache, enum frame_kind kind, const char *name)
+static unsigned match_bits_of_name(struct stack_cache *cache, enum frame_kind kind,
+                                   const char *name)
 {
-    unsigned marks = GPOINTER_TO_UINT(g_hash_table_lookup(cache->name_marks, name));
-    if (!marks) {
+    unsigned match_bits = GPOINTER_TO_UINT(g_hash_table_lookup(cache->name_match_bits, name));
+    if (!match_bits) {
         struct frame frame = {.kind = kind, .name = name};
         frame_seal(&frame);
-        marks = mark(cache, &frame);
-        g_hash_table_insert(cache->name_marks, g_strdup(name), GUINT_TO_POINTER(marks));
+        match_bits = mark(cache, &frame);
+        g_hash_table_insert(cache->name_match_bits, g_strdup(name), GUINT_TO_POINTER(match_bits));
     }
-    return marks;
+    return match_bits;
 }
 
-static unsigned marks_of_stack(struct stack_cache *cache, uint64_t stack)
+static unsigned match_bits_of_stack(struct stack_cache *cache, uint64_t stack)
 {
     void *key = GSIZE_TO_POINTER(stack);
-    unsigned marks = GPOINTER_TO_UINT(g_hash_table_lookup(cache->stack_marks, key));
-    if (marks)
-        return marks;
+    unsigned match_bits = GPOINTER_TO_UINT(g_hash_table_lookup(cache->stack_match_bits, key));
+    if (match_bits)
+        return match_bits;
 
-    marks = KNOWN;
+    match_bits = KNOWN;
     load_frames(cache, stack);
     for (guint i = 0; i < cache->frames->len; i++) {
         struct frame *frame = cache->frames->pdata[i];
-        marks |= marks_of_frame(cache, frame) | (frame->kind == FRAME_KERNEL ? ENDS_IN_KERNEL : 0);
+        match_bits |=
+            match_bits_of_frame(cache, frame) | (frame->kind == FRAME_KERNEL ? ENDS_IN_KERNEL : 0);
         if (frame->kind == FRAME_MARKER)
-            marks |= (g_str_equal(frame->name, FRAME_NAME_INCOMPLETE) ? INCOMPLETE : 0) |
-                     (g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ? TRUNCATED : 0);
+            match_bits |= (g_str_equal(frame->name, FRAME_NAME_INCOMPLETE) ? INCOMPLETE : 0) |
+                          (g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ? TRUNCATED : 0);
         if (i + 1 == cache->frames->len && (frame->flags & FRAME_UNNAMED))
-            marks |= UNNAMED;
+            match_bits |= UNNAMED;
     }
-    g_hash_table_insert(cache->stack_marks, key, GUINT_TO_POINTER(marks));
-    return marks;
+    g_hash_table_insert(cache->stack_match_bits, key, GUINT_TO_POINTER(match_bits));
+    return match_bits;
 }
 
 bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *thread,
@@ -131,27 +134,27 @@ bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *
     const struct selection *selection = cache->answer->selection;
     if (selection->match->len == 0 && selection->drop->len == 0)
         return true;
-    unsigned marks = marks_of_stack(cache, stack);
-    marks |= marks_of_name(cache, FRAME_PROCESS, thread->process->about.name);
+    unsigned match_bits = match_bits_of_stack(cache, stack);
+    match_bits |= match_bits_of_name(cache, FRAME_PROCESS, thread->process->about.name);
     if (selection->group != GROUP_PROCESS) {
         g_autofree char *label = selection_thread_label(selection, thread->name);
-        marks |= marks_of_name(cache, FRAME_THREAD, label);
+        match_bits |= match_bits_of_name(cache, FRAME_THREAD, label);
     }
-    return filter_selects(selection, marks);
+    return filter_selects(selection, match_bits);
 }
 
 bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack)
 {
-    return marks_of_stack(cache, stack) & ENDS_IN_KERNEL;
+    return match_bits_of_stack(cache, stack) & ENDS_IN_KERNEL;
 }
 
 void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight)
 {
-    unsigned marks = marks_of_stack(cache, stack);
+    unsigned match_bits = match_bits_of_stack(cache, stack);
     cache->weight += weight;
-    cache->flawed.incomplete += marks & INCOMPLETE ? weight : 0;
-    cache->flawed.truncated += marks & TRUNCATED ? weight : 0;
-    cache->flawed.unnamed += marks & UNNAMED ? weight : 0;
+    cache->flawed.incomplete += match_bits & INCOMPLETE ? weight : 0;
+    cache->flawed.truncated += match_bits & TRUNCATED ? weight : 0;
+    cache->flawed.unnamed += match_bits & UNNAMED ? weight : 0;
 }
 
 void stack_cache_report_quality(const struct stack_cache *cache)

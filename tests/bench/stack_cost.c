@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "collect/resolver.h"
+#include "collect/stacks/resolver.h"
 #include "tests/bench/bpf/stack_cost.h"
 
 enum {

@@ -13,7 +13,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "format/format.h"
-#include "store/reader.h"
+#include "store/read/reader.h"
 #include "store/writer.h"
 
 #define START_NS (1800000000 * NS_PER_SECOND)

@@ -1,6 +1,6 @@
 /* The config file reader, and through it the parsers of quantities. */
 #include "base/units.h"
-#include "cli/config.h"
+#include "config/config.h"
 #include "service/settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

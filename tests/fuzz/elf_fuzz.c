@@ -3,8 +3,8 @@
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "symbols/reader/binary.h"
-#include "symbols/reader/rows.h"
+#include "symbols/worker/binary.h"
+#include "symbols/worker/rows.h"
 
 enum {
     CODE_START = 0x1000,

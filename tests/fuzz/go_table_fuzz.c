@@ -1,5 +1,5 @@
 /* Go's pclntab. The header is given, with all its tables laid over the same input. */
-#include "symbols/reader/go_table.h"
+#include "symbols/worker/go_table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

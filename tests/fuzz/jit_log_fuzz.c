@@ -1,7 +1,7 @@
 /* A perf map or jitdump that is read half written, and then whole. */
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "symbols/reader/jit_log.h"
+#include "symbols/worker/jit_log.h"
 
 /* The magic number and the header's size, which the fuzzer would be slow to guess. */
 static const uint32_t dump_header[10] = {0x4a695444, 1, 40};

@@ -1,7 +1,7 @@
 /* Any bytes are refused as a pack, or give rows that can be cut and packed again. */
 #include <assert.h>
 
-#include "store/pack.h"
+#include "store/series/pack.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,8 +1,8 @@
 /* The same bytes as .eh_frame, as .debug_frame, as kallsyms, and as a reader's reply. */
 #include "base/cleanup.h"
 #include "symbols/namer.h"
-#include "symbols/reader/fde.h"
-#include "symbols/reader/kallsyms.h"
+#include "symbols/worker/fde.h"
+#include "symbols/worker/kallsyms.h"
 
 static void read_frames(const uint8_t *data, size_t size, bool eh_frame)
 {
@@ -25,7 +25,7 @@ static void read_kallsyms(const uint8_t *data, size_t size)
 
 static void read_reply(const uint8_t *data, size_t size)
 {
-    struct answer answer;
+    struct name_answer answer;
 
     for (struct cursor reply = cursor_over(data, size); !reply.failed;) {
         answer_read(&reply, &answer);

@@ -1,7 +1,7 @@
 /* Any bytes, taken as code, give rising rows that end within them. */
 #include <assert.h>
 
-#include "symbols/reader/x86_rules.h"
+#include "symbols/worker/x86_rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {

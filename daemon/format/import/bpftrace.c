@@ -1,8 +1,8 @@
 /* Reads the maps that bpftrace prints: `@name[key, …]: count`, where a key that is a stack has a
  * line for each frame. Other keys, such as the command's name, become the roots. */
 #include "format/import/names.h"
+#include "format/import/parser.h"
 #include "format/import/perf_line.h"
-#include "format/import/reader.h"
 
 #include <string.h>
 
@@ -151,4 +151,4 @@ static int read_bpftrace(struct import *import)
     return result;
 }
 
-const struct reader bpftrace_reader = {"bpftrace", .vote = vote, .read = read_bpftrace};
+const struct parser bpftrace_parser = {"bpftrace", .vote = vote, .read = read_bpftrace};

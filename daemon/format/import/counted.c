@@ -1,7 +1,7 @@
 /* Reads DTrace's and bcc's stacks: indented frames, innermost first, closed by a line with only a
  * count. DTrace may instead print `comm pid time: probe:` before each sample, as 0x had it do. */
 #include "format/import/names.h"
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -236,5 +236,5 @@ static int read_bcc(struct import *import)
     return read_counted(import, true);
 }
 
-const struct reader dtrace_reader = {"dtrace", .vote = vote_dtrace, .read = read_dtrace};
-const struct reader bcc_reader = {"bcc", .vote = vote_bcc, .read = read_bcc};
+const struct parser dtrace_parser = {"dtrace", .vote = vote_dtrace, .read = read_dtrace};
+const struct parser bcc_parser = {"bcc", .vote = vote_bcc, .read = read_bcc};

@@ -1,7 +1,7 @@
 /* Reads folded stacks, `outermost;…;innermost weight`, and the differential kind, which has the
  * baseline's weight before the other. */
 #include "format/import/names.h"
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 
 #include <string.h>
 
@@ -131,5 +131,5 @@ static int read_diff(struct import *import)
     return read_plain(import);
 }
 
-const struct reader folded_reader = {"folded", .vote = vote_plain, .read = read_plain};
-const struct reader folded_diff_reader = {"folded-diff", .vote = vote_diff, .read = read_diff};
+const struct parser folded_parser = {"folded", .vote = vote_plain, .read = read_plain};
+const struct parser folded_diff_parser = {"folded-diff", .vote = vote_diff, .read = read_diff};

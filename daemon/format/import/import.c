@@ -1,6 +1,6 @@
 /* The table of input formats: tells which one an input has, runs its reader, and gathers what the
  * user should know about the result. */
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 
 #include <string.h>
 
@@ -11,51 +11,51 @@ enum {
 };
 
 /* The earlier row wins a tie. */
-static const struct reader *const readers[] = {
-    &perf_reader,        &dtrace_reader,       &bcc_reader,        &bpftrace_reader,
-    &folded_diff_reader, &folded_reader,       &cpuprofile_reader, &speedscope_reader,
-    &tree_reader,        &pprof_legacy_reader, &pprof_reader,
+static const struct parser *const parsers[] = {
+    &perf_parser,        &dtrace_parser,       &bcc_parser,        &bpftrace_parser,
+    &folded_diff_parser, &folded_parser,       &cpuprofile_parser, &speedscope_parser,
+    &tree_parser,        &pprof_legacy_parser, &pprof_parser,
 };
 
-static const struct reader *reader_named(const char *name)
+static const struct parser *parser_named(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
-        if (g_ascii_strcasecmp(name, readers[i]->name) == 0)
-            return readers[i];
+    for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++)
+        if (g_ascii_strcasecmp(name, parsers[i]->name) == 0)
+            return parsers[i];
     return NULL;
 }
 
-static char *reader_names(void)
+static char *parser_names(void)
 {
     GString *names = g_string_new(NULL);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
-        g_string_append_printf(names, "%s%s", i ? ", " : "", readers[i]->name);
+    for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", parsers[i]->name);
     return g_string_free(names, false);
 }
 
 int import_check_type(const char *type, struct error *error)
 {
-    g_autofree char *names = reader_names();
+    g_autofree char *names = parser_names();
 
-    return reader_named(type)
+    return parser_named(type)
                ? 0
                : error_set(error, -EINVAL, "\"%.64s\" is not one of %s", type, names);
 }
 
 static int refuse(const char *subject, struct error *error)
 {
-    g_autofree char *names = reader_names();
+    g_autofree char *names = parser_names();
 
     return error_set(error, -EINVAL, "%s is not a profile in a known format (%s); --type names one",
                      subject, names);
 }
 
 /* Folded text has no marks of its own, so it is what remains. */
-static const struct reader *elect(const char *head, size_t size)
+static const struct parser *elect(const char *head, size_t size)
 {
-    const struct reader *winner = &folded_reader;
-    int votes[G_N_ELEMENTS(readers)] = {0};
+    const struct parser *winner = &folded_parser;
+    int votes[G_N_ELEMENTS(parsers)] = {0};
     int most = 0;
 
     for (size_t at = 0, count = 0; at < size && count < VOTING_LINES;) {
@@ -65,12 +65,12 @@ static const struct reader *elect(const char *head, size_t size)
         if (!*line || *line == '#' || (at > size && size >= HEAD_BYTES))
             continue;
         count++;
-        for (size_t i = 0; i < G_N_ELEMENTS(readers); i++)
-            votes[i] += readers[i]->vote ? readers[i]->vote(line) : 0;
+        for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++)
+            votes[i] += parsers[i]->vote ? parsers[i]->vote(line) : 0;
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(readers); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(parsers); i++) {
         if (votes[i] > most) {
-            winner = readers[i];
+            winner = parsers[i];
             most = votes[i];
         }
     }
@@ -122,7 +122,7 @@ static int check_text(const char *head, size_t size, struct error *error)
     return 0;
 }
 
-static int recognise(struct import *import, const struct reader **reader,
+static int recognise(struct import *import, const struct parser **parser,
                      struct document **document)
 {
     const char *head = NULL;
@@ -131,22 +131,22 @@ static int recognise(struct import *import, const struct reader **reader,
 
     if (result)
         return result;
-    if (*reader ? (*reader)->owns_document != NULL : is_json(head)) {
+    if (*parser ? (*parser)->owns_document != NULL : is_json(head)) {
         result = document_parse(import->source, IMPORT_MAX_WHOLE_BYTES, document, import->error);
         if (result)
             return result;
         import->document = document_root(*document);
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(readers) && !*reader; i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(parsers) && !*parser; i++)
         if (import->document
-                ? readers[i]->owns_document && readers[i]->owns_document(import->document)
-                : readers[i]->has_magic && readers[i]->has_magic(head, size))
-            *reader = readers[i];
-    if (*reader)
+                ? parsers[i]->owns_document && parsers[i]->owns_document(import->document)
+                : parsers[i]->has_magic && parsers[i]->has_magic(head, size))
+            *parser = parsers[i];
+    if (*parser)
         return 0;
     if (import->document)
         return refuse("its JSON", import->error);
-    *reader = elect(head, size);
+    *parser = elect(head, size);
     return check_text(head, size, import->error);
 }
 
@@ -183,7 +183,7 @@ static int note_events(struct import *import)
     return 0;
 }
 
-static int finish(struct import *import, const struct reader *reader)
+static int finish(struct import *import, const struct parser *parser)
 {
     const struct selection *selection = import->options->selection;
     struct profile_info *info = &import->profile->info;
@@ -193,18 +193,18 @@ static int finish(struct import *import, const struct reader *reader)
         return result;
     /* Any text has some lines that end in a number. */
     if (!import->options->type && import->skipped_count > 2 * import->records &&
-        (import->records == 0 || reader == &folded_reader || reader == &folded_diff_reader))
+        (import->records == 0 || parser == &folded_parser || parser == &folded_diff_parser))
         return refuse("it", import->error);
     if (import->records == 0 && import->skipped_count > 0)
         return error_set(import->error, -EINVAL, "no line of it is a sample in the %s format",
-                         reader->name);
+                         parser->name);
     if (import->skipped_count > 0)
         note_skipped_lines(import);
     if (import->records == 0)
         g_ptr_array_add(import->notes, g_strdup("it has no samples"));
     else if (import->unselected == import->records)
         g_ptr_array_add(import->notes, g_strdup("none of its samples is selected"));
-    if (reader == &folded_diff_reader && !import->options->type)
+    if (parser == &folded_diff_parser && !import->options->type)
         g_ptr_array_add(import->notes,
                         g_strdup("every line ends in two numbers, so it is read as a diff; if the "
                                  "first belongs to a name, give --type folded"));
@@ -221,7 +221,7 @@ int import_file(FILE *file, const struct import_options *options, struct importe
                 struct error *error)
 {
     const struct selection *selection = options->selection;
-    const struct reader *reader = options->type ? reader_named(options->type) : NULL;
+    const struct parser *parser = options->type ? parser_named(options->type) : NULL;
     g_autoptr(Source) source = NULL;
     g_autoptr(Document) document = NULL;
     g_autoptr(Profile) profile = profile_new();
@@ -243,12 +243,12 @@ int import_file(FILE *file, const struct import_options *options, struct importe
         .to_ns = selection && selection_has(selection, "to") ? selection->to_ns : INT64_MAX,
     };
     profile->info.keeps_times = options->keep_times;
-    result = result ?: recognise(&import, &reader, &document);
-    result = result ?: reader->read(&import);
-    result = result ?: finish(&import, reader);
+    result = result ?: recognise(&import, &parser, &document);
+    result = result ?: parser->read(&import);
+    result = result ?: finish(&import, parser);
     g_free(import.event);
     if (result == 0)
-        *imported = (struct imported){g_steal_pointer(&profile), reader->name, import.records,
+        *imported = (struct imported){g_steal_pointer(&profile), parser->name, import.records,
                                       g_steal_pointer(&notes)};
     return result;
 }

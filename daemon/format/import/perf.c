@@ -1,8 +1,8 @@
 /* Reads the text of `perf script`. A record runs from one header to the next, whatever blank lines
  * lie between; only with a field set that has no header do blank lines end it. */
 #include "format/import/names.h"
+#include "format/import/parser.h"
 #include "format/import/perf_line.h"
-#include "format/import/reader.h"
 #include "profile/runtime_name.h"
 
 #include <string.h>
@@ -226,4 +226,4 @@ static int read_perf(struct import *import)
     return result;
 }
 
-const struct reader perf_reader = {"perf", .vote = vote, .read = read_perf};
+const struct parser perf_parser = {"perf", .vote = vote, .read = read_perf};

@@ -1,7 +1,7 @@
 /* Parses the lines of `perf script`: see perf_line.h. */
 #include "format/import/perf_line.h"
 
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 
 #include <math.h>
 #include <string.h>

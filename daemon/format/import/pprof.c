@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 #include "format/import/names.h"
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 #include "pprof.pb-c.h"
 #include "profile/classify.h"
 
@@ -314,4 +314,4 @@ static int read_pprof(struct import *import)
     return result ?: read_samples(&pprof, cursor_over(bytes, size));
 }
 
-const struct reader pprof_reader = {"pprof", .has_magic = has_magic, .read = read_pprof};
+const struct parser pprof_parser = {"pprof", .has_magic = has_magic, .read = read_pprof};

@@ -2,7 +2,7 @@
  * text of its /proc/self/maps. They have no symbols, so frames are named by file and offset. */
 #include "base/cursor.h"
 #include "format/import/names.h"
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 
 #include <stdlib.h>
 
@@ -155,5 +155,5 @@ static int read_legacy(struct import *import)
     return read_records(import, words, mappings, period_ns);
 }
 
-const struct reader pprof_legacy_reader = {"pprof-legacy", .has_magic = has_magic,
+const struct parser pprof_legacy_parser = {"pprof-legacy", .has_magic = has_magic,
                                            .read = read_legacy};

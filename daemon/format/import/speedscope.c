@@ -1,7 +1,7 @@
 /* Reads speedscope's format, sampled and evented. Several profiles of one unit are threads, and
  * each gets a root with its name; those of another unit count as another event type. */
 #include "format/import/names.h"
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 #include "profile/classify.h"
 
 #include <math.h>
@@ -40,46 +40,46 @@ static uint32_t intern_frame(struct profile *profile, const struct json_value *v
     return names_intern_function(profile, frame);
 }
 
-static int find_frame(const struct speedscope *reader, const struct json_value *value,
+static int find_frame(const struct speedscope *parser, const struct json_value *value,
                       uint32_t *frame)
 {
-    int64_t index = value_index(value, reader->frames->len);
+    int64_t index = value_index(value, parser->frames->len);
 
     if (index < 0)
-        return error_set(reader->import->error, -EINVAL, "it refers to frame %.0f, which it lacks",
+        return error_set(parser->import->error, -EINVAL, "it refers to frame %.0f, which it lacks",
                          value_number(value, NAN));
-    *frame = g_array_index(reader->frames, uint32_t, index);
+    *frame = g_array_index(parser->frames, uint32_t, index);
     return 0;
 }
 
 /* Without a unit of time, a position still gives the order. */
-static int add_sample(const struct speedscope *reader, uint32_t stack, double weight,
+static int add_sample(const struct speedscope *parser, uint32_t stack, double weight,
                       double position)
 {
-    double time_ns = position * (reader->import->profile->info.ns_per_weight ?: 1000);
+    double time_ns = position * (parser->import->profile->info.ns_per_weight ?: 1000);
     struct import_record record = {
         .measure = {.weight = weight, .count = 1},
         .time_ns = fabs(time_ns) < 0x1p61 ? (int64_t)time_ns : TIME_UNKNOWN,
     };
 
-    return import_add(reader->import, stack, record);
+    return import_add(parser->import, stack, record);
 }
 
-static int read_sampled(const struct speedscope *reader, const struct json_value *profile)
+static int read_sampled(const struct speedscope *parser, const struct json_value *profile)
 {
     const struct json_value *weights = value_member(profile, "weights");
     const struct json_value *weight = value_first(weights);
     double position = value_number(value_member(profile, "startValue"), 0);
 
     FOR_EACH_ITEM (sample, value_member(profile, "samples")) {
-        uint32_t stack = reader->root;
+        uint32_t stack = parser->root;
         uint32_t frame = 0;
         int result = 0;
         if (!weight || weight->type != JSON_VALUE_NUMBER)
-            return error_set(reader->import->error, -EINVAL, "a sample has no number in `weights`");
+            return error_set(parser->import->error, -EINVAL, "a sample has no number in `weights`");
         FOR_EACH_ITEM (index, sample)
-            result = result ?: find_frame(reader, index, &frame) ?: import_push(reader->import, &stack, frame);
-        result = result ?: add_sample(reader, stack, weight->number, position);
+            result = result ?: find_frame(parser, index, &frame) ?: import_push(parser->import, &stack, frame);
+        result = result ?: add_sample(parser, stack, weight->number, position);
         if (result)
             return result;
         position += weight->number;
@@ -88,29 +88,29 @@ static int read_sampled(const struct speedscope *reader, const struct json_value
     return 0;
 }
 
-static int read_evented(const struct speedscope *reader, const struct json_value *profile)
+static int read_evented(const struct speedscope *parser, const struct json_value *profile)
 {
-    struct import *import = reader->import;
-    uint32_t stack = reader->root;
+    struct import *import = parser->import;
+    uint32_t stack = parser->root;
     double position = -INFINITY;
 
     FOR_EACH_ITEM (event, value_member(profile, "events")) {
         double at = value_number(value_member(event, "at"), NAN);
         uint32_t frame = 0;
-        int result = find_frame(reader, value_member(event, "frame"), &frame);
+        int result = find_frame(parser, value_member(event, "frame"), &frame);
         if (isnan(at))
             return error_set(import->error, -EINVAL, "an event has no number as its `at`");
         if (at < position)
             return error_set(import->error, -EINVAL,
                              "its events are not in the order of their times");
-        if (result == 0 && stack != reader->root && at > position)
-            result = add_sample(reader, stack, at - position, position);
+        if (result == 0 && stack != parser->root && at > position)
+            result = add_sample(parser, stack, at - position, position);
         position = at;
         if (result)
             return result;
         if (strcmp(value_text(value_member(event, "type")), "O") == 0)
             result = import_push(import, &stack, frame);
-        else if (stack != reader->root && profile_stack(import->profile, stack)->frame == frame)
+        else if (stack != parser->root && profile_stack(import->profile, stack)->frame == frame)
             stack = profile_stack(import->profile, stack)->parent;
         else
             result = error_set(import->error, -EINVAL, "frame \"%.100s\" is closed out of order",
@@ -118,15 +118,15 @@ static int read_evented(const struct speedscope *reader, const struct json_value
         if (result)
             return result;
     }
-    if (stack != reader->root)
+    if (stack != parser->root)
         return error_set(import->error, -EINVAL, "frame \"%.100s\" is opened and never closed",
                          profile_leaf(import->profile, stack)->name);
     return 0;
 }
 
-static int read_profile(struct speedscope *reader, const struct json_value *profile, bool is_thread)
+static int read_profile(struct speedscope *parser, const struct json_value *profile, bool is_thread)
 {
-    struct import *import = reader->import;
+    struct import *import = parser->import;
     const char *unit = value_text(value_member(profile, "unit"));
     const char *name = value_text(value_member(profile, "name"));
     bool is_evented = value_first(value_member(profile, "events")) != NULL;
@@ -135,18 +135,18 @@ static int read_profile(struct speedscope *reader, const struct json_value *prof
         !import_wants_event(import, unit))
         return 0;
     profile_set_unit(import->profile, *unit && strcmp(unit, "none") != 0 ? unit : UNIT_COUNT);
-    reader->root = STACK_ROOT;
-    int result = is_thread ? import_push(import, &reader->root,
+    parser->root = STACK_ROOT;
+    int result = is_thread ? import_push(import, &parser->root,
                                          profile_intern_name(import->profile, FRAME_THREAD, name))
                            : 0;
-    return result ?: (is_evented ? read_evented : read_sampled)(reader, profile);
+    return result ?: (is_evented ? read_evented : read_sampled)(parser, profile);
 }
 
 static int read_speedscope(struct import *import)
 {
     const struct json_value *profiles = value_member(import->document, "profiles");
     g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
-    struct speedscope reader = {import, frames};
+    struct speedscope parser = {import, frames};
     bool has_several = value_next(profiles, value_first(profiles)) != NULL;
     int result = 0;
 
@@ -160,9 +160,9 @@ static int read_speedscope(struct import *import)
             return -E2BIG;
     }
     FOR_EACH_ITEM (profile, profiles)
-        result = result ?: read_profile(&reader, profile, has_several);
+        result = result ?: read_profile(&parser, profile, has_several);
     return result;
 }
 
-const struct reader speedscope_reader = {"speedscope", .owns_document = owns_document,
+const struct parser speedscope_parser = {"speedscope", .owns_document = owns_document,
                                          .read = read_speedscope};

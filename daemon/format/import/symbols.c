@@ -1,7 +1,7 @@
 /* Tidies the symbols that perf and tracers print into frames as pilotlight names them. */
 #include "format/import/names.h"
 #include "profile/runtime_name.h"
-#include "symbols/reader/demangle.h"
+#include "symbols/worker/demangle.h"
 
 #include <string.h>
 

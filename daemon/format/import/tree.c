@@ -1,6 +1,6 @@
 /* Reads the nested `{"name", "value", "children"}` that burn, 0x and pilotlight write. */
 #include "format/import/names.h"
-#include "format/import/reader.h"
+#include "format/import/parser.h"
 
 #include <math.h>
 
@@ -69,4 +69,4 @@ static int read_tree(struct import *import)
     return result;
 }
 
-const struct reader tree_reader = {"json", .owns_document = owns_document, .read = read_tree};
+const struct parser tree_parser = {"json", .owns_document = owns_document, .read = read_tree};

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "profile/classify.h"
+#include "runtime/common/peek.h"
 #include "runtime/cpython/lines.h"
 #include "runtime/cpython/owners.h"
-#include "runtime/peek.h"
 
 enum {
     KEPT_MAX_BYTES = 16 << 20,

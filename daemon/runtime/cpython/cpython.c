@@ -122,7 +122,7 @@ static void detach(void *state)
 const struct runtime cpython_runtime = {
     .name = "python",
     .id = WALK_RUNTIME_CPYTHON,
-    .has_prelude = true,
+    .is_interpreter = true,
     .symbols = symbols,
     .matches = matches,
     .attach = attach,

@@ -1,6 +1,6 @@
 /* CPython, as a row of the table of runtimes. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/common/runtime.h"
 
 extern const struct runtime cpython_runtime;

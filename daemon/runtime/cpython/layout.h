@@ -1,8 +1,8 @@
 /* Where each version of CPython keeps what we read. */
 #pragma once
 
-#include "bpf/cpython.h"
-#include "runtime/runtime.h"
+#include "bpf/runtime/cpython/walker.h"
+#include "runtime/common/runtime.h"
 
 struct cpython_layout {
     unsigned minor;

@@ -4,7 +4,7 @@
 #include "runtime/cpython/owners.h"
 
 #include "base/clock.h"
-#include "runtime/peek.h"
+#include "runtime/common/peek.h"
 
 enum {
     VISITS_MAX = 8192,

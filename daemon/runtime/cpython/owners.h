@@ -2,7 +2,7 @@
  * function. It is searched for from the module's globals. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/common/runtime.h"
 
 struct cpython_owners;
 

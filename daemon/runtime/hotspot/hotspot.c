@@ -1,4 +1,4 @@
-/* Names the frames that bpf/hotspot.h emits. */
+/* Names the frames that bpf/runtime/hotspot/walker.h emits. */
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* Opens a JVM, and gathers what the walker in bpf/hotspot.h needs to know of it. */
+/* Opens a JVM, and gathers what the walker in bpf/runtime/hotspot/walker.h needs to know of it. */
 #include "runtime/hotspot/jvm.h"
 
 #include "runtime/hotspot/names.h"

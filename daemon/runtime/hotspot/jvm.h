@@ -2,7 +2,7 @@
  * It runs on while we read, so any pointer may be stale by the time that it is followed. */
 #pragma once
 
-#include "bpf/hotspot_layout.h"
+#include "bpf/runtime/hotspot/layout.h"
 #include "runtime/hotspot/fields.h"
 
 struct jvm_flags {

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "runtime/runtime.h"
+#include "runtime/common/runtime.h"
 
 #define JVM_ABSENT UINT64_MAX
 

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "runtime/peek.h"
+#include "runtime/common/peek.h"
 
 enum {
     HEADER_ALIGNMENT = 16,

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "runtime/peek.h"
+#include "runtime/common/peek.h"
 
 enum {
     OLDEST_MAJOR = 11,

@@ -2,8 +2,8 @@
  * tagged pointer. */
 #pragma once
 
-#include "bpf/v8.h"
-#include "runtime/runtime.h"
+#include "bpf/runtime/v8/walker.h"
+#include "runtime/common/runtime.h"
 
 #define V8_MAJOR_SYMBOL "_ZN2v88internal7Version6major_E"
 

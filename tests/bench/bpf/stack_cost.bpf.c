@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Times our walker and the kernel's in the same clock ticks, taking each method for a while. */
 #include "tests/bench/bpf/stack_cost.h"
-#include "bpf/stack.h"
+#include "bpf/stack/stack.h"
 
 enum {
     TICKS_PER_TURN = 50

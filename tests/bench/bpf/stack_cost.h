@@ -2,7 +2,7 @@
 /* What the two halves of the stack_cost benchmark share. */
 #pragma once
 
-#include "bpf/stack_record.h"
+#include "bpf/records/stack_record.h"
 
 enum method {
     METHOD_NOTHING,

@@ -7,9 +7,9 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "alloc/duty.h"
-#include "alloc/source.h"
 #include "base/clock.h"
+#include "collect/alloc/duty.h"
+#include "collect/alloc/source.h"
 
 enum {
     HIT_NS = 1000,

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "cli/config.h"
+#include "config/config.h"
 #include "service/settings.h"
 
 static struct arguments parse_flag(const char *flag, struct daemon_settings *settings)

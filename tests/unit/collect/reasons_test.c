@@ -1,5 +1,5 @@
 /* Kernel stacks are written outermost first; a name that ends in ! is a user frame. */
-#include "collect/reasons.h"
+#include "collect/threads/reasons.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* A made-up sysfs. */
-#include "collect/topology.h"
+#include "collect/kernel/topology.h"
 
 #include <ftw.h>
 #include <setjmp.h>

@@ -6,8 +6,8 @@
 #include "base/cleanup.h"
 #include "faulty_vfs.h"
 #include "host.h"
-#include "store/file.h"
-#include "store/schema.h"
+#include "store/file/file.h"
+#include "store/file/schema.h"
 
 static void assert_sound(const char *path)
 {

@@ -8,10 +8,10 @@
 
 #include "base/cleanup.h"
 #include "host.h"
-#include "store/file.h"
-#include "store/reader_state.h"
-#include "store/rename.h"
-#include "store/schema.h"
+#include "store/file/file.h"
+#include "store/file/schema.h"
+#include "store/read/reader_state.h"
+#include "store/read/rename.h"
 
 static void assert_refused(struct rig *rig, int code, const char *words)
 {

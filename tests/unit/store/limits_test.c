@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "host.h"
-#include "store/file.h"
+#include "store/file/file.h"
 
 static void run_within_limit(const struct host *host, struct rig *rig, int64_t from, int64_t to)
 {

@@ -1,6 +1,6 @@
 /* Packs give back what was put in and refuse what is cut short; rows split without loss or bias. */
 #include "rig.h"
-#include "store/pack.h"
+#include "store/series/pack.h"
 
 static GArray *random_rows(GRand *random, const struct series *series, size_t count)
 {

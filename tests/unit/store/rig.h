@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "store/reader.h"
+#include "store/read/reader.h"
 #include "store/writer.h"
 
 /* The start of an hour. */

@@ -80,7 +80,7 @@ static void the_views_agree_with_the_host(void **state)
     assert_string_equal(row, "2027-01-15 08:00:00|101|web|sleeper|main;wait|sleeping|lock");
 }
 
-static void rare_stacks_fold_into_their_callers(void **state)
+static void rare_stacks_downsample_into_their_callers(void **state)
 {
     struct rig *rig = *state;
     const char *path = rig->options.path;
@@ -169,7 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(totals_are_exact_in_any_range),
         RIG_TEST(the_views_agree_with_the_host),
-        RIG_TEST(rare_stacks_fold_into_their_callers),
+        RIG_TEST(rare_stacks_downsample_into_their_callers),
         RIG_TEST(old_history_and_its_names_expire),
         RIG_TEST(steps_of_the_clock_overwrite_and_expire_nothing),
         RIG_TEST(a_leap_that_nobody_reports_is_a_gap),

@@ -7,16 +7,16 @@
 
 #include "base/cleanup.h"
 #include "symbols/protocol.h"
-#include "symbols/reader/serve.h"
+#include "symbols/worker/serve.h"
 
 enum {
     PATIENCE_US = 120 * 1000 * 1000
 };
 
-void fixture_serve_if_reader(int argc, char **argv)
+void fixture_serve_if_worker(int argc, char **argv)
 {
-    if (argc > 1 && !strcmp(argv[1], READER_COMMAND))
-        exit(reader_serve(PROTOCOL_SOCKET_FD) < 0);
+    if (argc > 1 && !strcmp(argv[1], WORKER_COMMAND))
+        exit(worker_serve(PROTOCOL_SOCKET_FD) < 0);
 }
 
 void fixture_restart(struct fixture *fixture, struct symbolizer_options options)

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "bpf/walk_rows.h"
+#include "bpf/walk/rows.h"
 #include "symbols/symbolizer.h"
 
 struct fixture {
@@ -23,7 +23,7 @@ struct fixture {
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_set_up, fixture_tear_down)
 
 /* Call it first in main(). It does not return in a reader. */
-void fixture_serve_if_reader(int argc, char **argv);
+void fixture_serve_if_worker(int argc, char **argv);
 
 int fixture_set_up(void **state);
 int fixture_tear_down(void **state);

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "fixture.h"
-#include "symbols/reader/code_map.h"
+#include "symbols/worker/code_map.h"
 
 #define MAP "tmp/perf-7.map"
 
@@ -215,6 +215,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(past_the_bound_the_oldest_ranges_go),
     };
 
-    fixture_serve_if_reader(argc, argv);
+    fixture_serve_if_worker(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* The kernel's symbols, from text as /proc/kallsyms has it. */
-#include "symbols/reader/kallsyms.h"
+#include "symbols/worker/kallsyms.h"
 
 #include <inttypes.h>
 #include <string.h>

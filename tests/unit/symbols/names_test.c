@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "fixture.h"
-#include "symbols/reader/demangle.h"
+#include "symbols/worker/demangle.h"
 
 #define BUILD_ID "0123456789abcdef0123456789abcdef01234567"
 #define BY_BUILD_ID ".build-id/01/23456789abcdef0123456789abcdef01234567.debug"
@@ -304,6 +304,6 @@ int main(int argc, char **argv)
         FIXTURE_TEST(the_vdso_has_names_and_rows),
     };
 
-    fixture_serve_if_reader(argc, argv);
+    fixture_serve_if_worker(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -236,6 +236,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_mapping_is_placed_by_its_executable_segment),
     };
 
-    fixture_serve_if_reader(argc, argv);
+    fixture_serve_if_worker(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "symbols/reader/arm64_leaf.h"
+#include "symbols/worker/arm64_leaf.h"
 
 static bool is_leaf_with(uint32_t instruction)
 {

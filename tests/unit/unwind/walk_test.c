@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "bpf/walk_native.h"
+#include "bpf/walk/native.h"
 #include "unwind/host_walk.h"
 
 enum {

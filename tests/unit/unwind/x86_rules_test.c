@@ -8,10 +8,10 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
-#include "symbols/reader/image.h"
-#include "symbols/reader/rows.h"
-#include "symbols/reader/x86_decode.h"
-#include "symbols/reader/x86_rules.h"
+#include "symbols/worker/image.h"
+#include "symbols/worker/rows.h"
+#include "symbols/worker/x86_decode.h"
+#include "symbols/worker/x86_rules.h"
 #include "unwind/row_table.h"
 
 static struct row_table *table_of(GArray *rows)

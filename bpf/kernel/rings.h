@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The ways out of the kernel: rings, and a count of everything that did not fit.
+ *
+ * Each ring has a lock, so samples use one ring per group of CPUs. The sweep has one to itself: it
+ * can sleep in the middle of a record, which holds up all behind it. Thread reports are rare and
+ * must stay in order, so they share one. The collector drains on a timer: waking it for a record
+ * would cause the very switches that are being measured. */
+#pragma once
+
+#include "bpf/kernel/types.h"
+#include "bpf/records/records.h"
+
+struct sample_ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+};
+
+/* The collector sets the sizes, and makes the rings. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(values, struct sample_ring);
+} sample_rings SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} report_ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, COUNTERS);
+    __type(key, __u32);
+    __type(value, __u64);
+} event_counters SEC(".maps");
+
+struct settings settings;
+
+static __always_inline void count_many(enum counter counter, __u64 amount)
+{
+    __u32 key = counter;
+    __u64 *value = bpf_map_lookup_elem(&event_counters, &key);
+
+    /* An interrupt may count on the same CPU. */
+    if (value)
+        __sync_fetch_and_add(value, amount);
+}
+
+static __always_inline void count(enum counter counter)
+{
+    count_many(counter, 1);
+}
+
+static __always_inline void *ring_of_this_cpu(void)
+{
+    __u32 group = BLOCKED_STACKS_RING + 1 + bpf_get_smp_processor_id() / CPUS_PER_RING;
+
+    return bpf_map_lookup_elem(&sample_rings, &group);
+}
+
+static __always_inline bool ring_is_filling(void *ring)
+{
+    return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
+           bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 4;
+}
+
+/* Wakes the collector only when its timer might come too late. */
+static __always_inline __u64 ring_flags(void *ring)
+{
+    return ring_is_filling(ring) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}

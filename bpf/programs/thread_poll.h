@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Two passes over all threads, for those that no hook will hear from. The census copies out the
+ * counters that changed. The sweep takes the stacks of long waits, once each; it reads user memory,
+ * which can sleep, so the collector runs it on a thread of its own and only when stacks are due. */
+#pragma once
+
+#include "bpf/stack/stack.h"
+#include "bpf/threads/contention.h"
+#include "bpf/threads/scope.h"
+
+#define THREAD_POLL_ATTEMPTS 8
+#define IMPATIENCE_MIN_NS 50000000ULL
+#define IMPATIENCE_MAX_NS 1000000000ULL
+
+struct thread_poll_orders thread_poll_orders;
+struct thread_poll_orders blocked_stacks_orders;
+/* Each pass runs on one thread at a time. */
+static struct thread_report thread_poll_report;
+static struct sample_record blocked_stack_record;
+
+static __always_inline bool stack_is_due(const struct thread *thread,
+                                         const struct thread_poll_orders *orders, __u64 now)
+{
+    __u64 since_ns = thread->counters.since_ns;
+    __u64 patience_ns = 2 * thread->blocked.usual_ns + IMPATIENCE_MIN_NS;
+
+    if (thread->counters.state == THREAD_RUNNING)
+        return false;
+    if (thread->wait.stack_taken_ns == since_ns)
+        return thread->wait.stack_taken_at_ns >= orders->retake.first_ns &&
+               thread->wait.stack_taken_at_ns <= orders->retake.last_ns;
+    if (since_ns < orders->stack_before_ns ||
+        (thread->wait.found && since_ns == thread->wait.start_ns))
+        return true;
+    if (patience_ns > IMPATIENCE_MAX_NS)
+        patience_ns = IMPATIENCE_MAX_NS;
+    return orders->flags & THREAD_POLL_IMPATIENT && since_ns + patience_ns < now;
+}
+
+static __always_inline bool counters_are_whole(const struct thread_counters *counters)
+{
+    __u64 end_ns = counters->begin_ns;
+
+    for (int state = 0; state < THREAD_STATES; state++)
+        end_ns += counters->state_ns[state];
+    return end_ns == counters->since_ns;
+}
+
+/* Fails when the reader's buffer is full, and the kernel then offers the same task again. */
+static __always_inline bool thread_poll_send(struct bpf_iter__task *context, struct thread *thread,
+                                             struct task_struct *task, enum report_cause cause)
+{
+    struct thread_report *report = &thread_poll_report;
+
+    for (int attempt = 0; attempt < THREAD_POLL_ATTEMPTS; attempt++) {
+        thread_fill_report(thread, task, bpf_ktime_get_ns(), cause, report);
+        if (counters_are_whole(&report->counters))
+            break;
+    }
+    if (bpf_seq_write(context->meta->seq, report, sizeof(*report)))
+        return false;
+    thread->thread_poll_mark = report->counters.since_ns * THREAD_STATES + report->counters.state;
+    return true;
+}
+
+static __always_inline bool thread_poll_is_news(const struct thread *thread)
+{
+    const struct thread_counters *counters = &thread->counters;
+
+    return counters->state < THREAD_SLEEPING || thread_poll_orders.flags & THREAD_POLL_EVERYONE ||
+           thread->thread_poll_mark != counters->since_ns * THREAD_STATES + counters->state;
+}
+
+SEC("iter/task")
+int thread_poll(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    bool included = !(thread_poll_orders.flags & THREAD_POLL_DISMISS);
+    struct thread *thread;
+
+    if (!task)
+        return 0;
+    if (thread_poll_orders.flags & THREAD_POLL_RESCOPE) {
+        bool followed = scope_is_followed(task) || (!whole_host && scope_has_ancestor(task));
+
+        included = scope_includes(task, followed);
+        scope_admit(task, followed, included, bpf_ktime_get_ns());
+    }
+    thread = thread_watched(task);
+    if (!thread)
+        return 0;
+    if (!included) {
+        thread->watched = !thread_poll_send(context, thread, task, REPORT_LAST);
+        return 0;
+    }
+    if (thread_poll_is_news(thread) && !thread_poll_send(context, thread, task, REPORT_POLL))
+        return 0;
+    if (stack_is_due(thread, &thread_poll_orders, thread_poll_orders.time_ns))
+        thread_poll_orders.stacks_due++;
+    return 0;
+}
+
+static __always_inline void blocked_stack_describe(struct thread *thread, struct task_struct *task,
+                                                   __u64 since_ns)
+{
+    struct wait_detail *detail = &blocked_stack_record.wait;
+
+    thread_describe(thread, task, bpf_ktime_get_ns(), RECORD_WAITING, &blocked_stack_record.header);
+    detail->start_ns = since_ns;
+    detail->state = thread->counters.state;
+    detail->in_iowait = thread->wait.in_iowait;
+    detail->throttled_ns = quota_is_spent(task);
+}
+
+/* Writes one byte for each stack, which says whether the reader should wait for the ring to drain.
+ */
+SEC("iter.s/task")
+int take_blocked_stacks(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    __u32 ring_index = BLOCKED_STACKS_RING;
+    void *ring = bpf_map_lookup_elem(&sample_rings, &ring_index);
+    struct thread *thread;
+    __u64 since_ns;
+    bool filling;
+
+    if (!task || !ring)
+        return 0;
+    thread = thread_watched(task);
+    if (!thread || !stack_is_due(thread, &blocked_stacks_orders, blocked_stacks_orders.time_ns))
+        return 0;
+    since_ns = thread->counters.since_ns;
+    blocked_stack_describe(thread, task, since_ns);
+    thread->wait.stack_taken_at_ns = blocked_stack_record.header.time_ns;
+    /* From here on the thread's own hooks keep this wait, unless it has already ended. */
+    __sync_lock_test_and_set(&thread->wait.stack_taken_ns, since_ns);
+    if (*(volatile __u64 *)&thread->counters.since_ns != since_ns ||
+        blocked_stack_record.wait.state == THREAD_RUNNING)
+        return 0;
+    count(COUNTER_BLOCKED_STACKS);
+    /* The reader must pause only after a record that wakes the collector. */
+    filling = ring_is_filling(ring);
+    if (stack_output_task(task, ring, &blocked_stack_record, sizeof(blocked_stack_record),
+                          ring_flags(ring))) {
+        thread->wait.stack_taken_ns = 0;
+        count(LOST_BLOCKED_STACKS);
+    }
+    bpf_seq_write(context->meta->seq, &filling, sizeof(filling));
+    return 0;
+}

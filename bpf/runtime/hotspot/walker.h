@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* One step up a stack whose PC is in HotSpot's code cache. Compiled code keeps no frame pointer,
+ * but each blob's header gives its frame's size. Generated code is only ever called by generated
+ * code, so a return address outside the cache is a wrong one, except at a gate. */
+#pragma once
+
+#include "bpf/runtime/hotspot/interpreter.h"
+
+/* How far a stub, or a GC barrier that saves registers, may have moved the stack pointer. */
+enum {
+    HOTSPOT_SCAN_WORDS = 48
+};
+
+/* The first eight characters of blobs' names, as little-endian numbers. */
+#define HOTSPOT_NAME_NATIVE 0x6e2065766974616eULL   /* "native nmethod" */
+#define HOTSPOT_NAME_VTABLE 0x6320656c62617476ULL   /* "vtable chunks" */
+#define HOTSPOT_NAME_CACHE 0x6143656e696c6e49ULL    /* "InlineCacheBuffer" */
+#define HOTSPOT_NAME_ADAPTERS 0x204932432f433249ULL /* "I2C/C2I adapters" */
+#define HOTSPOT_NAME_UPCALL 0x735f6c6c61637075ULL   /* "upcall_stub" */
+#define HOTSPOT_NAME_HANDLES 0x6148646f6874654dULL  /* "MethodHandles adapters" */
+
+/* A stricter test than hotspot_is_code(), for a slot that was guessed: its address follows a call,
+ * and that caller's frame ends in another. It overwrites the walk's buffer. */
+WALK_FUNCTION int hotspot_holds_return(struct walk *walk, const struct hotspot_layout *layout,
+                                       __u64 slot)
+{
+    if (!walk || !layout)
+        return false;
+
+    __u64 pc = hotspot_return_address(walk, slot);
+
+    if (!hotspot_is_code(layout, pc))
+        return false;
+    if (hotspot_is_interpreter(layout, pc))
+        return true;
+
+    __u64 blob = hotspot_follows_call(walk, pc) ? hotspot_find_blob(walk, layout, pc - 1) : 0;
+
+    if (!blob || !walk_read(walk, blob, walk->buffer, HOTSPOT_HEADER_BYTES))
+        return false;
+    slot += hotspot_header_frame_bytes(walk, layout);
+    return hotspot_is_code(layout, hotspot_return_address(walk, slot));
+}
+
+/* Returns the first slot from `slot` up that holds a return address, or 0. */
+WALK_INLINE __u64 hotspot_scan(struct walk *walk, const struct hotspot_layout *layout, __u64 slot)
+{
+    for (int i = 0; i < HOTSPOT_SCAN_WORDS; i++, slot += 8) {
+        if (hotspot_holds_return(walk, layout, slot))
+            return slot;
+    }
+    return 0;
+}
+
+WALK_INLINE __u64 hotspot_name_prefix(struct walk *walk, __u64 name)
+{
+    __u64 prefix;
+
+    return walk_read(walk, name, &prefix, sizeof(prefix)) ? prefix : 0;
+}
+
+WALK_INLINE int hotspot_leave_shape(struct walk *walk, int shape, __u64 frame_bytes)
+{
+    if (shape == HOTSPOT_SHAPE_LINKED)
+        return hotspot_return_through(walk, walk->registers.r[WALK_SP] + 8);
+    return hotspot_leave_unsaved(walk, shape == HOTSPOT_SHAPE_UNSAVED ? frame_bytes : 0);
+}
+
+/* A frame that awaits deoptimization returns to a handler, and keeps its own PC in a slot. */
+WALK_INLINE __u64 hotspot_original_pc(struct walk *walk, const struct hotspot_layout *layout)
+{
+    __u64 pc = walk->registers.pc;
+    __u32 offset;
+
+    if (pc != hotspot_header_address(walk, layout, layout->nmethod_deopt) &&
+        pc != hotspot_header_address(walk, layout, layout->nmethod_deopt_handle))
+        return pc;
+    if (!walk_read(walk, walk->state[HOTSPOT_STATE_BLOB] + layout->nmethod_original_pc, &offset, 4))
+        return pc;
+    return hotspot_return_address(walk, walk->registers.r[WALK_SP] + offset);
+}
+
+/* Both steps take the blob's header from the walk's buffer. */
+WALK_INLINE int hotspot_step_compiled(struct walk *walk, const struct hotspot_layout *layout)
+{
+    __u64 name = hotspot_header_u64(walk, layout->blob_name);
+    __u64 frame_bytes = hotspot_header_frame_bytes(walk, layout);
+    struct walk_frame frame = {
+        .runtime = WALK_RUNTIME_HOTSPOT,
+        .object = walk->state[HOTSPOT_STATE_BLOB],
+        .detail = hotspot_original_pc(walk, layout) -
+                  hotspot_header_address(walk, layout, layout->blob_code),
+    };
+    int shape = frame_bytes ? HOTSPOT_SHAPE_BUILT : HOTSPOT_SHAPE_ABSENT;
+
+    if (frame_bytes && walk->registers.interrupted)
+        shape = hotspot_frame_shape(walk, frame.detail,
+                                    hotspot_header_u16(walk, layout->blob_frame_complete));
+    frame.type = walk->registers.interrupted ? HOTSPOT_COMPILED_LEAF : HOTSPOT_COMPILED;
+    if (shape != HOTSPOT_SHAPE_BUILT)
+        frame.type = HOTSPOT_COMPILED_EDGE;
+    if (!walk_read(walk, frame.object + layout->nmethod_compile_id, &frame.cookie, 4))
+        return WALK_INCOMPLETE;
+    if (shape != HOTSPOT_SHAPE_TRAMPOLINE && !walk_emit(walk, frame))
+        return WALK_TRUNCATED;
+    if (shape != HOTSPOT_SHAPE_BUILT)
+        return hotspot_leave_shape(walk, shape, frame_bytes);
+
+    __u64 slot = walk->registers.r[WALK_SP] + frame_bytes - 8;
+
+    if (hotspot_is_code(layout, hotspot_return_address(walk, slot)))
+        return hotspot_return_through(walk, slot);
+    /* Wrappers keep a frame pointer, and the one that enters a virtual thread varies in size. */
+    if (hotspot_name_prefix(walk, name) == HOTSPOT_NAME_NATIVE)
+        return walk_return_by_frame_pointer(walk);
+    slot = hotspot_scan(walk, layout, slot + 8);
+    return slot ? hotspot_return_through(walk, slot) : WALK_INCOMPLETE;
+}
+
+/* Whether a stub has linked a frame of its own, and not inherited an interpreted caller's. */
+WALK_INLINE bool hotspot_stub_has_record(struct walk *walk, const struct hotspot_layout *layout)
+{
+    __u64 fp = walk->registers.r[WALK_FP];
+
+    if (!hotspot_is_nearby(walk, fp) ||
+        !hotspot_is_code(layout, hotspot_return_address(walk, fp + 8)))
+        return false;
+    return !walk->registers.interrupted || fp == walk->registers.r[WALK_SP] ||
+           hotspot_stack_word(walk, fp - HOTSPOT_SENDER_SP) - fp >= HOTSPOT_NEARBY_BYTES;
+}
+
+/* An adapter moves arguments between registers and the stack, and the return address with them. */
+WALK_INLINE int hotspot_leave_adapter(struct walk *walk, const struct hotspot_layout *layout)
+{
+    __u64 sender_sp = hotspot_sender_sp_register(walk, layout);
+
+    if (!hotspot_is_nearby(walk, sender_sp) ||
+        hotspot_holds_return(walk, layout, walk->registers.r[WALK_SP]))
+        return hotspot_leave_unsaved(walk, 0);
+    return walk_return(walk, hotspot_loose_return_address(walk, layout), sender_sp,
+                       walk->registers.r[WALK_FP]);
+}
+
+/* Whether this stub is one through which native code calls Java. */
+WALK_INLINE bool hotspot_is_gate(struct walk *walk, const struct hotspot_layout *layout)
+{
+    return walk->registers.pc == layout->call_stub_return ||
+           hotspot_name_prefix(walk, hotspot_header_u64(walk, layout->blob_name)) ==
+               HOTSPOT_NAME_UPCALL;
+}
+
+WALK_INLINE int hotspot_step_stub(struct walk *walk, const struct hotspot_layout *layout,
+                                  bool is_gate)
+{
+    __u64 sp = walk->registers.r[WALK_SP];
+    __u64 frame_bytes = hotspot_header_frame_bytes(walk, layout);
+    struct walk_frame frame = {
+        .runtime = WALK_RUNTIME_HOTSPOT,
+        .type = HOTSPOT_STUB,
+        .object = hotspot_header_u64(walk, layout->blob_name),
+        .detail = walk_lookup_pc(walk),
+    };
+
+    if (!walk_emit(walk, frame))
+        return WALK_TRUNCATED;
+    if (is_gate)
+        return walk_return_by_frame_pointer(walk);
+    if (walk->registers.interrupted) {
+        __u64 prefix = hotspot_name_prefix(walk, frame.object);
+        int shape = hotspot_frame_shape(walk, 0, 0);
+
+        if (prefix == HOTSPOT_NAME_ADAPTERS || prefix == HOTSPOT_NAME_HANDLES)
+            return hotspot_leave_adapter(walk, layout);
+        if (prefix == HOTSPOT_NAME_VTABLE || prefix == HOTSPOT_NAME_CACHE)
+            shape = HOTSPOT_SHAPE_ABSENT;
+        if (shape != HOTSPOT_SHAPE_BUILT)
+            return hotspot_leave_shape(walk, shape, frame_bytes);
+    } else if (frame_bytes &&
+               hotspot_is_code(layout, hotspot_return_address(walk, sp + frame_bytes - 8))) {
+        return hotspot_return_through(walk, sp + frame_bytes - 8);
+    }
+    if (hotspot_stub_has_record(walk, layout))
+        return walk_return_by_frame_pointer(walk);
+
+    __u64 slot = hotspot_scan(walk, layout, sp);
+
+    if (slot)
+        return walk_return(walk, hotspot_return_address(walk, slot), slot + 8,
+                           walk->registers.r[WALK_FP]);
+    return WALK_INCOMPLETE;
+}
+
+WALK_FUNCTION int hotspot_step(struct walk *walk)
+{
+    const struct hotspot_layout *layout =
+        walk ? walk_runtime_data(walk, WALK_RUNTIME_HOTSPOT) : NULL;
+
+    if (!layout)
+        return WALK_INCOMPLETE;
+
+    bool is_gate = false;
+    int result;
+
+    if (hotspot_is_interpreter(layout, walk->registers.pc)) {
+        result = hotspot_step_interpreted(walk, layout);
+    } else if (!hotspot_load_blob(walk, layout, walk_lookup_pc(walk))) {
+        result = WALK_INCOMPLETE;
+    } else if (hotspot_header_is_nmethod(walk, layout)) {
+        result = hotspot_step_compiled(walk, layout);
+    } else {
+        is_gate = hotspot_is_gate(walk, layout);
+        result = hotspot_step_stub(walk, layout, is_gate);
+    }
+    if (result == WALK_CONTINUE && !is_gate && !hotspot_is_code(layout, walk->registers.pc))
+        return WALK_INCOMPLETE;
+    return result;
+}

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Chooses the waits whose stacks are taken, without bias and at a bounded cost.
+ *
+ * A wait of length d is kept with probability min(1, d/T), and weighs max(d, T). A thread's short
+ * waits are laid end to end in units of T, and one random point is picked in each unit: so the
+ * weights stay within one T of the true total, and no rhythm of the program can hide from them.
+ *
+ * T doubles whenever a CPU has used up its allowance of stacks. Each class of wait has a T of its
+ * own, so that thousands of pollers hide neither a busy thread's short waits nor its one stall. */
+#pragma once
+
+#include "bpf/kernel/rings.h"
+
+#define SAMPLER_UNIT_SHIFT 40
+#define SAMPLER_UNIT (1LL << SAMPLER_UNIT_SHIFT)
+#define SAMPLER_MAX_SHIFT 36
+#define SAMPLER_WINDOW_NS 1000000000ULL
+#define BRIEF_WAIT_NS 4000000
+#define UNUSUAL_WAIT_FACTOR 8
+#define USUAL_WAIT_MEMORY 64
+/* After this many equal waits, the average is above 1 / UNUSUAL_WAIT_FACTOR of them. */
+#define LEARNING_WAITS 16
+
+enum wait_class {
+    WAITS_BRIEF,
+    WAITS_ROUTINE,
+    WAITS_UNUSUAL,
+    WAIT_CLASSES
+};
+
+struct sampler {
+    __u64 review_ns;
+    __u32 doublings;
+    __u32 taken;
+};
+
+/* One thread's place among its units. */
+struct sampler_state {
+    __s64 countdown; /* to the next point */
+    __s64 point;     /* where in its unit that lies */
+    __u64 usual_ns;  /* a moving average of the waits */
+    __u64 waits;
+};
+
+static __always_inline __s64 sampler_random_point(void)
+{
+    return (__s64)bpf_get_prandom_u32() << (SAMPLER_UNIT_SHIFT - 32);
+}
+
+static __always_inline void sampler_start(struct sampler_state *state)
+{
+    state->point = sampler_random_point();
+    state->countdown = state->point;
+}
+
+/* Halves T for each window that has passed with room to spare. */
+static __noinline void sampler_review(struct sampler *sampler, __u32 allowance, __u64 now)
+{
+    __u64 halvings = (now - sampler->review_ns) / SAMPLER_WINDOW_NS;
+
+    halvings += sampler->taken * 2 < allowance;
+    halvings += sampler->taken * 8 < allowance;
+    sampler->doublings -= halvings < sampler->doublings ? halvings : sampler->doublings;
+    sampler->taken = 0;
+    sampler->review_ns = now + SAMPLER_WINDOW_NS;
+}
+
+static __always_inline void sampler_charge(struct sampler *sampler, __u32 allowance, __u64 now)
+{
+    if (++sampler->taken <= allowance)
+        return;
+    if (sampler->doublings < SAMPLER_MAX_SHIFT)
+        sampler->doublings++;
+    /* Starting from half stops the next review from undoing this. */
+    sampler->taken = allowance / 2 + 1;
+    sampler->review_ns = now + SAMPLER_WINDOW_NS / 2;
+}
+
+/* Returns how many points the countdown has passed, and sets it to the next. */
+static __noinline __u64 sampler_pass_points(struct sampler_state *state)
+{
+    __u64 points = 0;
+
+    /* A wait shorter than one unit touches two units at most. */
+    for (int i = 0; i < 2 && state->countdown < 0; i++) {
+        __s64 next = sampler_random_point();
+
+        state->countdown += SAMPLER_UNIT - state->point + next;
+        state->point = next;
+        points++;
+    }
+    return points;
+}
+
+static __always_inline enum wait_class sampler_classify(struct sampler_state *state,
+                                                        __u64 length_ns)
+{
+    __u64 usual_ns = state->usual_ns;
+
+    state->usual_ns = usual_ns - usual_ns / USUAL_WAIT_MEMORY + length_ns / USUAL_WAIT_MEMORY;
+    state->waits++;
+    if (length_ns < BRIEF_WAIT_NS)
+        return WAITS_BRIEF;
+    /* Else the first waits of a crowd of pollers would use up the allowance for stalls. */
+    if (state->waits <= LEARNING_WAITS)
+        return WAITS_ROUTINE;
+    return length_ns / UNUSUAL_WAIT_FACTOR < usual_ns ? WAITS_ROUTINE : WAITS_UNUSUAL;
+}
+
+/* Returns the weight of an amount, of nanoseconds or of bytes, or 0 if it is not to be kept. */
+static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sampler_state *state,
+                                          __u64 amount, __u32 base_shift, __u32 allowance,
+                                          __u64 now)
+{
+    __u64 weight = amount;
+    __u32 shift;
+
+    if (now > sampler->review_ns)
+        sampler_review(sampler, allowance, now);
+    shift = base_shift + sampler->doublings;
+    if (shift > SAMPLER_MAX_SHIFT)
+        shift = SAMPLER_MAX_SHIFT;
+    if (!(amount >> shift)) {
+        state->countdown -= amount << (SAMPLER_UNIT_SHIFT - shift);
+        if (state->countdown >= 0)
+            return 0;
+        weight = sampler_pass_points(state) << shift;
+    }
+    sampler_charge(sampler, allowance, now);
+    return weight;
+}
+
+/* Returns the weight of a wait, or 0 if it is not to be kept. */
+static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES],
+                                           struct sampler_state *state, __u64 length_ns, __u64 now)
+{
+    enum wait_class class = sampler_classify(state, length_ns);
+
+    return sampler_pick(&samplers[class], state, length_ns, settings.wait_shift,
+                        settings.wait_allowance * (class == WAITS_BRIEF ? 3 : 1), now);
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* One step up a native stack, by an unwind rule. The same code runs in BPF and on the host. */
+#pragma once
+
+#include "bpf/walk/walk.h"
+
+#ifdef WALK_ARM64
+/* struct rt_sigframe: a siginfo, then a ucontext whose registers are x0 to x30, sp and pc. */
+enum {
+    SIGNAL_REGISTERS_OFFSET = 312,
+    SIGNAL_WORDS = 33
+};
+#else
+/* A ucontext, whose registers are r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp and rip. */
+enum {
+    SIGNAL_REGISTERS_OFFSET = 40,
+    SIGNAL_WORDS = 17
+};
+#endif
+
+/* The code that starts a program often has no rows, but it stays this near to the first frame. */
+enum {
+    ENTRY_FRAME_BYTES = 96
+};
+
+WALK_INLINE int walk_leave_signal(struct walk *walk)
+{
+    struct walk_registers *registers = &walk->registers;
+    __u64 context = registers->r[WALK_SP] + SIGNAL_REGISTERS_OFFSET;
+    __u64 *saved = walk->buffer;
+
+    if (!walk_read_stack(walk, context + 8ULL * (SIGNAL_WORDS - 1), &registers->pc) ||
+        !walk_read(walk, context, saved, 8 * (SIGNAL_WORDS - 1)))
+        return WALK_INCOMPLETE;
+#ifdef WALK_ARM64
+    __builtin_memcpy(registers->r, saved, sizeof(registers->r));
+#else
+    __builtin_memcpy(&registers->r[8], saved, 8 * sizeof(*saved));
+    registers->r[0] = saved[13];
+    registers->r[1] = saved[12];
+    registers->r[2] = saved[14];
+    registers->r[3] = saved[11];
+    registers->r[4] = saved[9];
+    registers->r[5] = saved[8];
+    registers->r[6] = saved[10];
+    registers->r[7] = saved[15];
+#endif
+    registers->interrupted = true;
+    registers->sp_is_low = false;
+    return WALK_CONTINUE;
+}
+
+/* Without a rule the frame pointer may hold anything, so it has to point a little up the stack. */
+WALK_INLINE int walk_without_rule(struct walk *walk)
+{
+    enum {
+        MAX_FRAME_BYTES = 1 << 20
+    };
+    __u64 sp = walk->registers.r[WALK_SP];
+
+    if (walk->registers.stack_start - sp <= ENTRY_FRAME_BYTES)
+        return WALK_COMPLETE;
+    if (walk->registers.r[WALK_FP] - sp > MAX_FRAME_BYTES)
+        return WALK_INCOMPLETE;
+    return walk_return_by_frame_pointer(walk);
+}
+
+WALK_INLINE __u64 walk_register(const struct walk *walk, __u8 number)
+{
+    return walk->registers.r[number & (WALK_REGISTERS - 1)];
+}
+
+/* Returns 0 if the CFA cannot be read. */
+WALK_INLINE __u64 walk_cfa(struct walk *walk, const struct unwind_rule *rule)
+{
+    __u64 cfa = walk_register(walk, rule->cfa_register) + rule->cfa_offset;
+
+#ifdef WALK_ARM64
+    /* x29 points at the place where the function saved its caller's. */
+    if (walk->registers.sp_is_low && rule->kind == UNWIND_OFFSET && rule->fp_offset)
+        return walk->registers.r[WALK_FP] - rule->fp_offset;
+#endif
+    if (rule->kind == UNWIND_OFFSET)
+        return cfa;
+    if (rule->kind == UNWIND_PLT)
+        return (walk->registers.pc & 15) >= rule->operand ? cfa + 8 : cfa;
+    if (rule->kind == UNWIND_INDEXED)
+        cfa += 8 * walk_register(walk, rule->operand);
+    return walk_read_stack(walk, cfa, &cfa) ? cfa + rule->cfa_addend : 0;
+}
+
+WALK_INLINE int walk_by_cfa(struct walk *walk, const struct unwind_rule *rule)
+{
+    struct walk_registers *registers = &walk->registers;
+    __u64 cfa = walk_cfa(walk, rule);
+    __u64 fp = registers->r[WALK_FP];
+    __u64 pc;
+
+    if (rule->flags & UNWIND_RA_IN_REGISTER) {
+        if (!registers->interrupted || cfa < registers->r[WALK_SP])
+            return WALK_INCOMPLETE;
+        pc = walk_register(walk, rule->operand);
+    } else if (cfa <= registers->r[WALK_SP] || !walk_read_stack(walk, cfa + rule->ra_offset, &pc)) {
+        return WALK_INCOMPLETE;
+    }
+
+    bool from_fp = rule->flags & UNWIND_FP_FROM_FP;
+
+    if ((rule->fp_offset || from_fp) &&
+        !walk_read_stack(walk, (from_fp ? fp : cfa) + rule->fp_offset, &fp))
+        return WALK_INCOMPLETE;
+    if (rule->bx_offset && !walk_read_stack(walk, cfa + rule->bx_offset, &registers->r[WALK_BX]))
+        return WALK_INCOMPLETE;
+    return walk_return(walk, pc, cfa, fp);
+}
+
+WALK_INLINE int walk_native_step(struct walk *walk, const struct unwind_rule *rule)
+{
+    if (walk->registers.r[WALK_SP] == walk->registers.stack_start)
+        return WALK_COMPLETE;
+    if (rule->kind >= UNWIND_OFFSET && rule->kind <= UNWIND_PLT)
+        return walk_by_cfa(walk, rule);
+    switch (rule->kind) {
+    case UNWIND_NONE:
+        return walk_without_rule(walk);
+    case UNWIND_STOP:
+        return WALK_COMPLETE;
+    case UNWIND_SIGNAL:
+        return walk_leave_signal(walk);
+    case UNWIND_FRAME_POINTER:
+        return walk_return_by_frame_pointer(walk);
+    default:
+        return WALK_INCOMPLETE;
+    }
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Unwind rows: for each range of a file's code, how to find the caller. The file reader makes them
+ * from .eh_frame and Go's tables, and native.h follows them.
+ *
+ * The CFA is the caller's stack pointer. Registers have their DWARF numbers. */
+#pragma once
+
+#include <linux/types.h>
+
+enum unwind_kind {
+    UNWIND_NONE,          /* a gap between functions, or code without rows: try the frame pointer */
+    UNWIND_STOP,          /* the root of a stack: the return address is undefined, or Go's goexit */
+    UNWIND_OFFSET,        /* CFA = cfa_register + cfa_offset */
+    UNWIND_DEREF,         /* CFA = *(cfa_register + cfa_offset) + cfa_addend */
+    UNWIND_INDEXED,       /* CFA = *(cfa_register + cfa_offset + 8 * operand's register) + addend */
+    UNWIND_PLT,           /* as UNWIND_OFFSET, plus 8 if (pc & 15) >= operand */
+    UNWIND_SIGNAL,        /* a signal's trampoline: the kernel's frame is at the stack pointer */
+    UNWIND_FRAME_POINTER, /* known to keep a frame record, which may lead to another stack */
+    UNWIND_UNSUPPORTED,   /* a rule that this format cannot express: the stack ends incomplete */
+    UNWIND_KIND_COUNT,
+};
+
+enum unwind_flags {
+    /* The return address is in the register `operand`: an arm64 leaf, or vfork on x86-64. */
+    UNWIND_RA_IN_REGISTER = 1 << 0,
+    /* The caller's frame pointer is at fp + fp_offset, as in a frame that gcc realigns. */
+    UNWIND_FP_FROM_FP = 1 << 1,
+    /* Worked out from the instructions, since the file does not describe them. */
+    UNWIND_INFERRED = 1 << 2,
+};
+
+/* Fields that a kind does not use are 0, so that equal rules have equal bytes. */
+struct unwind_rule {
+    __s32 cfa_offset;
+    __s16 cfa_addend;
+    __s16 ra_offset; /* the return address is at CFA + this: -8 on x86-64 */
+    __s16 fp_offset; /* the caller's rbp or x29 is at CFA + this; 0 if unchanged */
+    __s16 bx_offset; /* likewise rbx or x19, which the lazy binder uses for its CFA */
+    __u8 kind;       /* enum unwind_kind */
+    __u8 flags;      /* enum unwind_flags */
+    __u8 cfa_register;
+    __u8 operand;
+};
+
+/* A rule holds from its ELF address up to the next row's. Addresses rise strictly, and the last row
+ * is UNWIND_NONE. Code at or above 4 GiB has no rows. */
+struct unwind_row {
+    __u32 address;
+    struct unwind_rule rule;
+};

@@ -1,0 +1,9 @@
+/* Compresses bytes that stay in this process and are seldom read, with zstd at its fastest. */
+#pragma once
+
+#include <glib.h>
+
+GBytes *compress_bytes(const void *bytes, size_t size_bytes);
+
+/* Only for what squeeze() gave. Empty if zstd failed in either direction. */
+GBytes *decompress_bytes(GBytes *compressed);

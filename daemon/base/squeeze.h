@@ -1,9 +1,0 @@
-/* Compresses bytes that stay in this process and are seldom read, with zstd at its fastest. */
-#pragma once
-
-#include <glib.h>
-
-GBytes *squeeze(const void *bytes, size_t size_bytes);
-
-/* Only for what squeeze() gave. Empty if zstd failed in either direction. */
-GBytes *unsqueeze(GBytes *squeezed);

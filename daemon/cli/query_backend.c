@@ -1,0 +1,138 @@
+/* Reads a store directly, or asks a daemon over HTTP: the bytes are the same. */
+#include "cli/query_backend.h"
+
+#include <unistd.h>
+
+#include "export/clickhouse_query.h"
+#include "http/client.h"
+#include "http/token.h"
+#include "service/address.h"
+#include "store/read/reader.h"
+
+#define FIELD(name) offsetof(struct query_backend_flags, name)
+
+const struct option_spec query_backend_options[] = {
+    {"db", "FILE", "Read this store or snapshot; without a range, all of it", OPTION_TEXT,
+     FIELD(db)},
+    {"url", "URL", "Ask this daemon (default: the one on this host)", OPTION_TEXT, FIELD(url)},
+    {"clickhouse", "URL", "Ask this ClickHouse, to which daemons push", OPTION_TEXT,
+     FIELD(clickhouse)},
+    {"clickhouse-headers", "FILE", "HTTP headers for ClickHouse, such as credentials", OPTION_TEXT,
+     FIELD(clickhouse_headers)},
+    {"token-file", "FILE", "The daemon's token", OPTION_TEXT, FIELD(token_file)},
+    {"ca-file", "FILE", "Trust this PEM certificate for HTTPS", OPTION_TEXT, FIELD(ca_file)},
+    {0},
+};
+
+struct query_backend {
+    struct http_client *client; /* NULL for a store */
+    struct endpoint *clickhouse;
+    struct remote_stacks fleet;
+    struct view_source source;
+    char *migrated_copy;
+};
+
+/* Reading needs only the lesser token, which the daemon's group may read too. */
+static int read_local_token(const char *path, char token[TOKEN_SIZE], struct error *error)
+{
+    g_autofree char *read_path = g_strconcat(path, ".read", NULL);
+    if (token_read(read_path, token, NULL) == 0)
+        return 0;
+    int result = token_read(path, token, error);
+    return result < 0 ? error_set(error, -EIO, "%s; use sudo, or --token-file", error->message) : 0;
+}
+
+static int connect_to_daemon(struct query_backend *backend, const struct query_backend_flags *flags,
+                             struct error *error)
+{
+    g_auto(Address) local = {0};
+    char token[TOKEN_SIZE] = "";
+    int result = address_find(NULL, &local, error);
+    if (result < 0 && !flags->url)
+        return result;
+
+    /* The local token goes to the local daemon only. */
+    g_autofree char *with_slash = g_strconcat(local.url ? local.url : "", "/", NULL);
+    bool is_local = result == 0 && (!flags->url || g_strcmp0(flags->url, local.url) == 0 ||
+                                    g_str_equal(flags->url, with_slash));
+    result = 0;
+    if (flags->token_file)
+        result = token_read(flags->token_file, token, error);
+    else if (is_local && g_strcmp0(local.token_path, "") > 0)
+        result = read_local_token(local.token_path, token, error);
+    if (result == 0)
+        backend->client = http_client_new(flags->url ? flags->url : local.url,
+                                          *token ? token : NULL, flags->ca_file);
+    return result;
+}
+
+int query_backend_open(const struct query_backend_flags *flags, struct query_backend **backend,
+                       struct error *error)
+{
+    if (!!flags->db + !!flags->url + !!flags->clickhouse > 1)
+        return error_set(error, -EINVAL, "give either --db or --url or --clickhouse");
+
+    g_autoptr(QueryBackend) made = g_new0(struct query_backend, 1);
+    const struct endpoint_options server = {flags->clickhouse, flags->clickhouse_headers,
+                                            flags->ca_file};
+    int result = flags->clickhouse ? endpoint_new(&server, &made->clickhouse, error)
+                 : flags->db       ? store_prepare(flags->db, &made->migrated_copy, error)
+                                   : connect_to_daemon(made, flags, error);
+    if (result < 0)
+        return -EIO;
+    made->source.db_path = made->migrated_copy ? made->migrated_copy : flags->db;
+    made->fleet = (struct remote_stacks){"ClickHouse", made->clickhouse, clickhouse_read_covered,
+                                         clickhouse_read_profile};
+    made->source.remote = made->clickhouse ? &made->fleet : NULL;
+    *backend = g_steal_pointer(&made);
+    return 0;
+}
+
+void query_backend_close(struct query_backend *backend)
+{
+    if (backend->migrated_copy)
+        unlink(backend->migrated_copy);
+    g_clear_pointer(&backend->client, http_client_free);
+    g_clear_pointer(&backend->clickhouse, endpoint_free);
+    g_free(backend->migrated_copy);
+    g_free(backend);
+}
+
+static int write_view(struct query_backend *backend, const char *view, struct selection *selection,
+                      FILE *out, char quality[VIEW_QUALITY_SIZE], struct error *error)
+{
+    if (backend->client) {
+        g_autofree char *query = selection_to_query(selection);
+        int result = http_client_get(backend->client, view, query, out, error);
+        g_strlcpy(quality, http_client_header(backend->client, VIEW_QUALITY_HEADER),
+                  VIEW_QUALITY_SIZE);
+        return result;
+    }
+    if (selection->seconds_ns)
+        return error_set(error, -EINVAL, "--seconds needs a daemon; here, give --from and --to");
+    int result =
+        backend->clickhouse ? 0 : view_default_to_whole_store(&backend->source, selection, error);
+    if (result == 0)
+        result = selection_finish(selection, error);
+    struct view_result written = {0};
+    if (result == 0)
+        result = view_write(view, &backend->source, selection, out, &written, error);
+    g_strlcpy(quality, written.quality, VIEW_QUALITY_SIZE);
+    return result;
+}
+
+int query_backend_fetch(struct query_backend *backend, const char *view,
+                        struct selection *selection, GBytes **answer,
+                        char quality[VIEW_QUALITY_SIZE], struct error *error)
+{
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&bytes, &size);
+    if (!out)
+        return error_set(error, -ENOMEM, "out of memory");
+    int result = write_view(backend, view, selection, out, quality, error);
+    if (fclose(out) != 0 && result == 0)
+        result = error_set(error, -ENOMEM, "out of memory; select less");
+    *answer = g_bytes_new_take(bytes, size);
+    return result;
+}

@@ -1,0 +1,251 @@
+/* A JVM with the flag is watched for as long as it runs, and so is a process that has one of the
+ * standing sources. Any other is watched on request, for a time. */
+#include "collect/alloc/allocs.h"
+
+#include "base/clock.h"
+#include "collect/alloc/probe_session.h"
+#include "collect/alloc/reservoir.h"
+#include "process/image.h"
+#include "runtime/hotspot/hotspot.h"
+#include "runtime/hotspot/names.h"
+
+#define PROBE_DISCOVERY_PAUSE_NS NS_PER_SECOND
+
+/* A process that may come to be watched by itself. */
+struct candidate {
+    bool has_jvm_flag;
+    bool is_known_jvm;          /* it has been given its watch, or its note */
+    uint32_t searched_revision; /* of its mappings */
+    uint64_t next_discovery_ns;
+};
+
+struct allocs {
+    struct probe_session_context context;
+    struct process_table *processes;
+    struct symbolizer *symbolizer;
+    bool is_disabled;
+    GArray *standing; /* of struct alloc_source */
+    GHashTable *barren_files;
+    GHashTable *candidates; /* by process */
+    struct probe_session *sessions[ALLOC_MAX_TARGETS];
+};
+
+int allocs_new(const struct allocs_options *options, struct allocs **out, struct error *error)
+{
+    g_autoptr(GArray) standing = g_array_new(false, false, sizeof(struct alloc_source));
+    const struct collector_options *collector = options->collector;
+
+    for (char *const *text = collector->alloc_sources; text && *text; text++) {
+        struct alloc_source source;
+        int result = alloc_source_parse(*text, &source, error);
+
+        if (result < 0)
+            return result;
+        g_array_append_val(standing, source);
+    }
+    *out = g_new(struct allocs, 1);
+    **out = (struct allocs){
+        .context = {options->timebase,
+                    options->resolver,
+                    options->registry,
+                    {options->bpf, collector->alloc_budget_percent},
+                    collector->alloc_every},
+        .processes = options->processes,
+        .symbolizer = options->symbolizer,
+        .is_disabled = collector->disabled & PART_ALLOC,
+        .standing = g_steal_pointer(&standing),
+        .barren_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .candidates = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)process_unref, g_free),
+    };
+    return 0;
+}
+
+void allocs_stop(struct allocs *allocs)
+{
+    for (size_t slot = 0; slot < ALLOC_MAX_TARGETS; slot++) {
+        if (allocs->sessions[slot])
+            probe_session_stop(allocs->sessions[slot]);
+    }
+    for (size_t slot = 0; slot < ALLOC_MAX_TARGETS; slot++)
+        g_clear_pointer(&allocs->sessions[slot], probe_session_free);
+    g_hash_table_remove_all(allocs->candidates);
+}
+
+void allocs_free(struct allocs *allocs)
+{
+    allocs_stop(allocs);
+    g_array_unref(allocs->standing);
+    g_hash_table_unref(allocs->barren_files);
+    g_hash_table_unref(allocs->candidates);
+    g_free(allocs);
+}
+
+static struct probe_session *find_session(const struct allocs *allocs,
+                                          const struct process *process)
+{
+    for (size_t slot = 0; slot < ALLOC_MAX_TARGETS; slot++) {
+        if (allocs->sessions[slot] && probe_session_process(allocs->sessions[slot]) == process)
+            return allocs->sessions[slot];
+    }
+    return NULL;
+}
+
+/* Returns NULL if there is no free slot. */
+static struct probe_session *start_session(struct allocs *allocs,
+                                           struct probe_discovery_options options)
+{
+    for (unsigned slot = 0; slot < ALLOC_MAX_TARGETS; slot++) {
+        if (allocs->sessions[slot])
+            continue;
+        options.symbolizer = allocs->symbolizer;
+        process_table_read_mappings(allocs->processes, options.process);
+        allocs->sessions[slot] = probe_session_new(&allocs->context, options.process,
+                                                   probe_discovery_start(&options), slot);
+        return allocs->sessions[slot];
+    }
+    return NULL;
+}
+
+static bool probe_always(struct allocs *allocs, struct probe_discovery_options options)
+{
+    struct probe_session *session =
+        find_session(allocs, options.process) ? NULL : start_session(allocs, options);
+
+    return session && !probe_session_extend(session, options.sources, UINT64_MAX, NULL, NULL, NULL);
+}
+
+void allocs_notice(struct allocs *allocs, struct process *process)
+{
+    const struct jvm *jvm = hotspot_jvm(
+        resolver_runtime_state(allocs->context.resolver, process, WALK_RUNTIME_HOTSPOT));
+
+    if (allocs->is_disabled || process->exited_ns || (!jvm && !allocs->standing->len))
+        return;
+
+    struct candidate *candidate = g_hash_table_lookup(allocs->candidates, process);
+
+    if (!candidate) {
+        candidate = g_new0(struct candidate, 1);
+        g_hash_table_insert(allocs->candidates, process_ref(process), candidate);
+    }
+    if (jvm && !candidate->is_known_jvm && !jvm->flags.allocation_probes) {
+        process_registry_set_note(allocs->context.registry, process, JVM_LACKS_FLAG);
+        candidate->is_known_jvm = true;
+    }
+    candidate->has_jvm_flag = jvm && jvm->flags.allocation_probes;
+}
+
+static gboolean consider(void *key, void *value, void *data)
+{
+    struct process *process = key;
+    struct candidate *candidate = value;
+    struct allocs *allocs = data;
+    uint64_t now_ns = clock_monotonic_ns();
+
+    if (process->exited_ns)
+        return true;
+    if (candidate->has_jvm_flag && !candidate->is_known_jvm) {
+        candidate->is_known_jvm = probe_always(
+            allocs,
+            (struct probe_discovery_options){.process = process,
+                                             .sources = &(struct alloc_source){ALLOC_SOURCE_JVM},
+                                             .source_count = 1});
+    } else if (allocs->standing->len && now_ns >= candidate->next_discovery_ns &&
+               candidate->searched_revision != process->image->revision &&
+               probe_always(allocs, (struct probe_discovery_options){
+                                        .process = process,
+                                        .sources = (struct alloc_source *)allocs->standing->data,
+                                        .source_count = allocs->standing->len,
+                                        .barren = allocs->barren_files})) {
+        candidate->searched_revision = process->image->revision;
+        candidate->next_discovery_ns = now_ns + PROBE_DISCOVERY_PAUSE_NS;
+    }
+    return false;
+}
+
+void allocs_advance(struct allocs *allocs, uint64_t now_ns)
+{
+    g_hash_table_foreach_remove(allocs->candidates, consider, allocs);
+    for (size_t slot = 0; slot < ALLOC_MAX_TARGETS; slot++) {
+        if (allocs->sessions[slot] && !probe_session_advance(allocs->sessions[slot], now_ns))
+            g_clear_pointer(&allocs->sessions[slot], probe_session_free);
+    }
+}
+
+int allocs_arm(struct allocs *allocs, struct process *process, const struct alloc_request *request,
+               collector_armed_fn *done, void *data, struct error *error)
+{
+    struct probe_session *session = find_session(allocs, process);
+    struct alloc_source source;
+    int result = alloc_source_parse(request->source, &source, error);
+
+    if (result < 0)
+        return result;
+    if (allocs->is_disabled)
+        return error_set(error, -ENOTSUP, "allocation probes are off: take alloc out of --disable");
+    session = session
+                  ?: start_session(allocs,
+                                   (struct probe_discovery_options){.process = process,
+                                                                    .sources = &source,
+                                                                    .source_count = 1,
+                                                                    .jvm_path = request->jvm_path});
+    if (!session)
+        return error_set(error, -EBUSY, "%d processes are being probed already, which is the most",
+                         ALLOC_MAX_TARGETS);
+    result = probe_session_extend(session, &source, request->duration_ns, done, data, error);
+    return result < 0 ? error_set(error, result, "process %d: %s", request->pid, error->message)
+                      : 0;
+}
+
+/* The JVM's own way to its probe says nothing, so the type takes its place. */
+static size_t depth_of_java(struct store_stack stack)
+{
+    size_t depth = stack.depth;
+
+    while (depth && stack.frames[depth - 1]->kind != FRAME_JAVA)
+        depth--;
+    return depth ?: stack.depth;
+}
+
+void allocs_store(struct allocs *allocs, const struct resolved_stack *resolved,
+                  struct store_sample sample)
+{
+    const struct alloc_record *record = resolved->header;
+    const struct memory_detail *detail = &record->sample.memory;
+    struct probe_session *session = find_session(allocs, resolved->process);
+    g_autofree const struct frame **frames = NULL;
+    g_autofree char *type_name = NULL;
+    struct frame type;
+
+    if (detail->type_bytes) {
+        g_autofree char *text = java_text_from_modified_utf8(
+            (const uint8_t *)record->type, MIN(detail->type_bytes, sizeof(record->type)));
+        size_t depth = depth_of_java(sample.stack);
+
+        type_name = java_type_name(text);
+        type = (struct frame){.name = type_name, .kind = FRAME_TYPE, .category = CATEGORY_APP};
+        frame_seal(&type);
+        frames = g_new(const struct frame *, depth + 1);
+        for (size_t i = 0; i < depth; i++)
+            frames[i] = sample.stack.frames[i];
+        frames[depth] = &type;
+        sample.stack = (struct store_stack){frames, depth + 1};
+    }
+    sample.kind = KIND_ALLOC;
+    sample.amount = detail->weight_bytes;
+    sample.count = reservoir_round((double)detail->weight_bytes / detail->size_bytes);
+    store_writer_sample(allocs->context.timebase->writer, &sample);
+    if (session)
+        probe_session_note_sample(session, &sample, detail->window);
+}
+
+json_t *allocs_describe(const struct allocs *allocs)
+{
+    json_t *list = json_array();
+
+    for (size_t slot = 0; slot < ALLOC_MAX_TARGETS; slot++) {
+        if (allocs->sessions[slot])
+            json_array_append_new(list, probe_session_describe(allocs->sessions[slot]));
+    }
+    return list;
+}

@@ -1,0 +1,46 @@
+/* Allocation profiles: which processes are watched, on request or by themselves, and how samples of
+ * allocations and page faults are stored. Calls belong on the collector's thread. */
+#pragma once
+
+#include "collect/alloc/request.h"
+#include "collect/common/options.h"
+#include "collect/common/process_registry.h"
+#include "collect/stacks/resolver.h"
+
+struct allocs;
+struct collector_bpf;
+
+/* All are borrowed, and must outlive the result. */
+struct allocs_options {
+    const struct collector_options *collector; /* needed only during the call */
+    struct collector_bpf *bpf;
+    const struct timebase *timebase;
+    struct process_table *processes;
+    struct resolver *resolver;
+    struct process_registry *registry;
+    struct symbolizer *symbolizer;
+};
+
+int allocs_new(const struct allocs_options *options, struct allocs **out, struct error *error);
+void allocs_free(struct allocs *allocs);
+
+/* Detaches every probe, and waits for that. Processes that are watched by themselves are found
+ * anew. */
+void allocs_stop(struct allocs *allocs);
+
+/* Call it after each drain. */
+void allocs_advance(struct allocs *allocs, uint64_t now_ns);
+
+/* Call it for each sample of any kind, to find the processes that are watched by themselves. */
+void allocs_notice(struct allocs *allocs, struct process *process);
+
+/* If this returns 0, `done` is called later. */
+int allocs_arm(struct allocs *allocs, struct process *process, const struct alloc_request *request,
+               collector_armed_fn *done, void *data, struct error *error);
+
+/* Stores a RECORD_ALLOC, whose `sample` has its thread, stack and time. */
+void allocs_store(struct allocs *allocs, const struct resolved_stack *resolved,
+                  struct store_sample sample);
+
+/* A new array, with an object for each process that is watched. */
+json_t *allocs_describe(const struct allocs *allocs);

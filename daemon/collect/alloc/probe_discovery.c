@@ -1,0 +1,364 @@
+/* Asks for the same symbols in each of a process's files, then picks a source from the answers. */
+#include "collect/alloc/probe_discovery.h"
+
+#include <fcntl.h>
+
+#include "base/cleanup.h"
+#include "process/files.h"
+
+enum {
+    NONE = ALLOC_NO_ARGUMENT,
+    MAX_FILES = 256,
+    MAX_BARREN_FILES = 8192,
+    JVM_NAME_ARGUMENT = 1
+};
+
+/* jemalloc and tcmalloc define the same names as the C libraries, and the _Zn ones are C++'s `new`
+ * and `new[]` with all their overloads. */
+static const struct allocator {
+    const char *pattern;
+    uint8_t size_argument;
+    uint8_t count_argument;
+} allocators[] = {
+    {"malloc", 0, NONE},
+    {"calloc", 1, 0},
+    {"realloc", 1, NONE},
+    {"reallocarray", 2, 1},
+    {"posix_memalign", 2, NONE},
+    {"aligned_alloc", 1, NONE},
+    {"memalign", 1, NONE},
+    {"valloc", 0, NONE},
+    {"pvalloc", 0, NONE},
+    {"mallocx", 0, NONE},
+    {"rallocx", 1, NONE},
+    {"_Znwm", 0, NONE},
+    {"_Znam", 0, NONE},
+    {"_ZnwmRKSt9nothrow_t", 0, NONE},
+    {"_ZnamRKSt9nothrow_t", 0, NONE},
+    {"_ZnwmSt11align_val_t", 0, NONE},
+    {"_ZnamSt11align_val_t", 0, NONE},
+    {"_ZnwmSt11align_val_tRKSt9nothrow_t", 0, NONE},
+    {"_ZnamSt11align_val_tRKSt9nothrow_t", 0, NONE},
+};
+
+static const struct alloc_source jvm_source = {ALLOC_SOURCE_JVM, "hotspot", "object__alloc", 3};
+
+struct searched {
+    struct probe_discovery *discovery;
+    struct mapping mapping;
+    char *identity;
+    int fd;
+    struct symbol_file *file;
+    GArray *symbols; /* of struct elf_symbol; NULL until the answer has come */
+};
+
+struct probe_discovery {
+    struct symbolizer *symbolizer;
+    pid_t pid;
+    GArray *sources;
+    GHashTable *barren;
+    GPtrArray *files;
+    GStringChunk *names;
+    struct searched *jvm_file;
+};
+
+static void searched_free(void *data)
+{
+    struct searched *searched = data;
+
+    symbolizer_cancel(searched->discovery->symbolizer, searched);
+    symbol_file_unref(searched->file);
+    mapped_file_unref(searched->mapping.file);
+    g_clear_pointer(&searched->symbols, g_array_unref);
+    g_free(searched->identity);
+    close(searched->fd);
+    g_free(searched);
+}
+
+static void on_symbols(struct symbol_file *file, const struct elf_symbol *symbols, size_t count,
+                       void *data)
+{
+    struct searched *searched = data;
+    struct probe_discovery *discovery = searched->discovery;
+
+    searched->symbols = g_array_new(false, false, sizeof(*symbols));
+    for (size_t i = 0; i < count; i++) {
+        struct elf_symbol symbol = symbols[i];
+
+        symbol.name = g_string_chunk_insert(discovery->names, symbol.name);
+        g_array_append_val(searched->symbols, symbol);
+    }
+    if (count || !discovery->barren)
+        return;
+    if (g_hash_table_size(discovery->barren) >= MAX_BARREN_FILES)
+        g_hash_table_remove_all(discovery->barren);
+    g_hash_table_add(discovery->barren, g_strdup(searched->identity));
+}
+
+static char *usdt_symbol(const struct alloc_source *source)
+{
+    return g_strconcat(USDT_SYMBOL_PREFIX, source->provider, ":", source->name, NULL);
+}
+
+static GStrv list_patterns(const GArray *sources)
+{
+    g_autoptr(GStrvBuilder) patterns = g_strv_builder_new();
+
+    for (guint i = 0; i < sources->len; i++) {
+        const struct alloc_source *source = &g_array_index(sources, struct alloc_source, i);
+        g_autofree char *probe = usdt_symbol(source);
+
+        if (source->kind == ALLOC_SOURCE_JVM)
+            g_strv_builder_addv(patterns, (const char **)jvm_symbols);
+        if (source->kind != ALLOC_SOURCE_MALLOC)
+            g_strv_builder_add(patterns, probe);
+        for (size_t a = 0; source->kind == ALLOC_SOURCE_MALLOC && a < G_N_ELEMENTS(allocators); a++)
+            g_strv_builder_add(patterns, allocators[a].pattern);
+    }
+    return g_strv_builder_end(patterns);
+}
+
+/* Returns NULL if the file is known already, or cannot be opened. */
+static struct searched *search_file(struct probe_discovery *discovery, const struct image *image,
+                                    const struct mapping *mapping, GStrv patterns)
+{
+    const char *path = mapping->file->path;
+    g_autofree char *identity =
+        g_strdup_printf("%" G_GUINT64_FORMAT "%s", mapping->file->inode, path);
+
+    for (guint i = 0; i < discovery->files->len; i++) {
+        if (g_str_equal(((struct searched *)discovery->files->pdata[i])->identity, identity))
+            return NULL;
+    }
+    if (discovery->files->len >= MAX_FILES ||
+        (discovery->barren && g_hash_table_contains(discovery->barren, identity)))
+        return NULL;
+
+    int fd = image_open_file(image, mapping);
+
+    if (fd < 0)
+        return NULL;
+
+    struct searched *searched = g_new(struct searched, 1);
+
+    *searched = (struct searched){discovery, *mapping, g_steal_pointer(&identity), fd};
+    mapped_file_ref(mapping->file);
+    searched->file = symbol_file_open(discovery->symbolizer, &(struct file_source){fd, -1, path});
+    symbol_file_find(searched->file, (const char *const *)patterns, on_symbols, searched);
+    g_ptr_array_add(discovery->files, searched);
+    return searched;
+}
+
+static const struct mapping *find_mapping(const struct image *image, const char *ending)
+{
+    for (guint i = 0; i < image->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(image->mappings, struct mapping, i);
+
+        if (mapping->file && g_str_has_suffix(mapping->file->path, ending))
+            return mapping;
+    }
+    return NULL;
+}
+
+struct probe_discovery *probe_discovery_start(const struct probe_discovery_options *options)
+{
+    const struct image *image = options->process->image;
+    const struct mapping *jvm = find_mapping(image, options->jvm_path ?: "/libjvm.so");
+    /* Java's launcher is about to become a JVM. */
+    bool is_java = jvm || options->jvm_path || find_mapping(image, "/libjli.so");
+    struct probe_discovery *discovery = g_new(struct probe_discovery, 1);
+    bool wants_all_files = false;
+
+    *discovery = (struct probe_discovery){
+        .symbolizer = options->symbolizer,
+        .pid = options->process->key.pid,
+        .sources = g_array_new(false, false, sizeof(struct alloc_source)),
+        .barren = options->barren,
+        .files = g_ptr_array_new_with_free_func(searched_free),
+        .names = g_string_chunk_new(1024),
+    };
+    for (size_t i = 0; i < options->source_count; i++) {
+        struct alloc_source source = options->sources[i];
+
+        if (source.kind == ALLOC_SOURCE_AUTO)
+            source.kind = is_java ? ALLOC_SOURCE_JVM : ALLOC_SOURCE_MALLOC;
+        wants_all_files |= source.kind != ALLOC_SOURCE_JVM;
+        g_array_append_vals(discovery->sources,
+                            source.kind == ALLOC_SOURCE_JVM ? &jvm_source : &source, 1);
+    }
+    /* What was looked for in a JVM's files says nothing of the same files in other processes. */
+    if (is_java)
+        discovery->barren = NULL;
+
+    g_auto(GStrv) patterns = list_patterns(discovery->sources);
+
+    discovery->jvm_file = jvm ? search_file(discovery, image, jvm, patterns) : NULL;
+    for (guint i = 0; wants_all_files && i < image->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(image->mappings, struct mapping, i);
+
+        if (mapping->file && mapping->file->path[0] == '/')
+            search_file(discovery, image, mapping, patterns);
+    }
+    return discovery;
+}
+
+void probe_discovery_free(struct probe_discovery *discovery)
+{
+    g_ptr_array_unref(discovery->files);
+    g_array_unref(discovery->sources);
+    g_string_chunk_free(discovery->names);
+    g_free(discovery);
+}
+
+static bool find_bias(const struct searched *searched, uint64_t *bias)
+{
+    const struct mapping *mapping = &searched->mapping;
+
+    return file_layout_bias(symbol_file_layout(searched->file), mapping->start,
+                            mapping->end - mapping->start, mapping->start - mapping->file->base,
+                            bias);
+}
+
+static const struct elf_symbol *find_symbol(const struct searched *searched, const char *name)
+{
+    for (guint i = 0; i < searched->symbols->len; i++) {
+        const struct elf_symbol *symbol = &g_array_index(searched->symbols, struct elf_symbol, i);
+
+        if (g_str_equal(symbol->name, name))
+            return symbol;
+    }
+    return NULL;
+}
+
+/* An alias of a function that has a site already adds none. */
+static void add_site(struct probe_plan *plan, const struct searched *searched,
+                     struct probe_site site)
+{
+    for (size_t i = 0; site.range.start && i < plan->site_count; i++) {
+        if (plan->sites[i].range.start == site.range.start)
+            return;
+    }
+    if (plan->site_count == ALLOC_MAX_PROBES)
+        return;
+    site.fd = fcntl(searched->fd, F_DUPFD_CLOEXEC, 0);
+    plan->sites[plan->site_count++] = site;
+}
+
+static int plan_malloc(const struct probe_discovery *discovery, struct probe_plan *plan,
+                       struct error *error)
+{
+    for (size_t a = 0; a < G_N_ELEMENTS(allocators); a++) {
+        for (guint i = 0; i < discovery->files->len; i++) {
+            const struct searched *searched = discovery->files->pdata[i];
+            const struct elf_symbol *symbol = find_symbol(searched, allocators[a].pattern);
+            uint64_t start;
+
+            if (!symbol || !find_bias(searched, &start))
+                continue;
+            start += symbol->address;
+            if (searched->mapping.start <= start && start < searched->mapping.end)
+                add_site(plan, searched,
+                         (struct probe_site){
+                             .file_offset = start - searched->mapping.file->base,
+                             .range = {start, start + symbol->size_bytes},
+                             .cookie = {.size_argument = allocators[a].size_argument,
+                                        .count_argument = allocators[a].count_argument},
+                         });
+        }
+    }
+    if (!plan->site_count)
+        return error_set(error, -ENOENT,
+                         "it has no malloc with a symbol; kind=faults needs none, and shows what "
+                         "makes its memory grow");
+    return 0;
+}
+
+static int plan_usdt(const struct probe_discovery *discovery, struct probe_plan *plan,
+                     struct error *error)
+{
+    const struct alloc_source *source = &plan->source;
+    g_autofree char *name = usdt_symbol(source);
+    union alloc_cookie cookie = {
+        .size_argument = source->size_argument,
+        .type_argument = source->kind == ALLOC_SOURCE_JVM ? JVM_NAME_ARGUMENT : NONE,
+    };
+
+    for (guint i = 0; i < discovery->files->len; i++) {
+        const struct elf_symbol *probe = find_symbol(discovery->files->pdata[i], name);
+
+        if (probe && probe->size_bytes <= source->size_argument)
+            return error_set(error, -EINVAL, "%s:%s has %d arguments, which count from 0",
+                             source->provider, source->name, (int)probe->size_bytes);
+        if (probe)
+            add_site(plan, discovery->files->pdata[i], (struct probe_site){.cookie = cookie});
+    }
+    if (plan->site_count)
+        return 0;
+    if (source->kind == ALLOC_SOURCE_JVM)
+        return error_set(error, -ENOTSUP,
+                         "This JVM was built without DTrace probes, so " JVM_ALLOC_FLAG
+                         " does nothing. Debian's and Temurin's builds have them.");
+    return error_set(error, -ENOENT,
+                     "none of its files has the probe %s:%s; `readelf -n` lists a file's",
+                     source->provider, source->name);
+}
+
+static int plan_jvm(const struct probe_discovery *discovery, struct probe_plan *plan,
+                    struct error *error)
+{
+    const struct searched *library = discovery->jvm_file;
+    struct runtime_target target = {.pid = discovery->pid};
+
+    if (!library || !find_bias(library, &target.bias))
+        return error_set(error, -ENOENT,
+                         "it has not loaded that JVM; for native code use source=malloc");
+    if (!plan->memory && process_memory_open(discovery->pid, &plan->memory) < 0)
+        return error_set(error, -ESRCH, "it has exited");
+    target.memory = plan->memory;
+    target.symbols = (const struct elf_symbol *)library->symbols->data;
+    target.symbol_count = library->symbols->len;
+
+    int result = jvm_open(&target, &plan->jvm, error);
+
+    if (result == 0 && !plan->jvm.flags.allocation_probes)
+        return error_set(error, -ENOTSUP, JVM_LACKS_FLAG);
+    return result ?: plan_usdt(discovery, plan, error);
+}
+
+int probe_discovery_finish(struct probe_discovery *discovery, struct probe_plan **out,
+                           struct error *error)
+{
+    static int (*const planners[])(const struct probe_discovery *, struct probe_plan *,
+                                   struct error *) = {
+        [ALLOC_SOURCE_JVM] = plan_jvm,
+        [ALLOC_SOURCE_MALLOC] = plan_malloc,
+        [ALLOC_SOURCE_USDT] = plan_usdt,
+    };
+    int result = -ENOENT;
+
+    for (guint i = 0; i < discovery->files->len; i++) {
+        const struct searched *searched = discovery->files->pdata[i];
+
+        if (!symbol_file_layout(searched->file) || !searched->symbols)
+            return -EINPROGRESS;
+    }
+    for (guint i = 0; result < 0 && i < discovery->sources->len; i++) {
+        struct probe_plan *plan = g_new0(struct probe_plan, 1);
+
+        plan->source = g_array_index(discovery->sources, struct alloc_source, i);
+        result = planners[plan->source.kind](discovery, plan, error);
+        if (result < 0)
+            probe_plan_free(plan);
+        else
+            *out = plan;
+    }
+    return result;
+}
+
+void probe_plan_free(struct probe_plan *plan)
+{
+    for (size_t i = 0; i < plan->site_count; i++)
+        fd_close(&plan->sites[i].fd);
+    g_clear_pointer(&plan->memory, process_memory_close);
+    g_free(plan);
+}

@@ -1,0 +1,47 @@
+/* Finds where in a process a source can be probed. Its files are searched by the sandboxed reader.
+ */
+#pragma once
+
+#include "bpf/records/alloc_targets.h"
+#include "collect/alloc/source.h"
+#include "process/process.h"
+#include "runtime/hotspot/jvm.h"
+
+#define JVM_ALLOC_FLAG "-XX:+DTraceAllocProbes"
+#define JVM_LACKS_FLAG "This JVM reports no allocations: start it with " JVM_ALLOC_FLAG "."
+
+struct probe_site {
+    int fd;                    /* of the file; the plan owns it */
+    uint64_t file_offset;      /* of a function; 0 for a USDT */
+    struct alloc_probe range;  /* of that function, in the process */
+    union alloc_cookie cookie; /* its arguments only */
+};
+
+struct probe_plan {
+    struct alloc_source source; /* not ALLOC_SOURCE_AUTO; a JVM's has its probe's names */
+    struct probe_site sites[ALLOC_MAX_PROBES];
+    size_t site_count;
+    struct process_memory *memory; /* a JVM's, else NULL */
+    struct jvm jvm;
+};
+
+void probe_plan_free(struct probe_plan *plan);
+
+struct probe_discovery;
+
+struct probe_discovery_options {
+    struct symbolizer *symbolizer;
+    struct process *process;
+    const struct alloc_source *sources; /* the first that the process has is taken */
+    size_t source_count;
+    const char *jvm_path; /* the JVM's library as the process sees it; NULL for any libjvm.so */
+    GHashTable *barren;   /* remembers files that have none of these sources; or NULL */
+};
+
+/* Copies the sources and the path. */
+struct probe_discovery *probe_discovery_start(const struct probe_discovery_options *options);
+void probe_discovery_free(struct probe_discovery *discovery);
+
+/* Returns -EINPROGRESS until every file has been searched. Call it no more after that. */
+int probe_discovery_finish(struct probe_discovery *discovery, struct probe_plan **out,
+                           struct error *error);

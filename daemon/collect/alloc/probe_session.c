@@ -1,0 +1,253 @@
+/* A watch has a survey first, and then a prober. */
+#include "collect/alloc/probe_session.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "collect/alloc/jvm_totals.h"
+#include "collect/alloc/reservoir.h"
+
+#define FILL_PAUSE_NS (200 * NS_PER_MS)
+#define FILL_PAUSE_NS_PER_THREAD NS_PER_MS
+
+struct waiter {
+    collector_armed_fn *done;
+    void *data;
+};
+
+struct probe_session {
+    struct probe_session_context *context;
+    struct process *process;
+    unsigned slot;
+    struct probe_discovery *discovery;
+    struct probe_plan *plan;
+    struct prober *prober;
+    struct prober_report report;
+    struct reservoir *reservoir;
+    struct jvm_totals *totals; /* a JVM's, once its probe is attached */
+    GArray *waiters;
+    bool is_stopping;
+    uint64_t armed_ns;    /* 0 until the first window opens */
+    uint64_t duration_ns; /* from then */
+    uint64_t filled_ns;
+    uint64_t next_fill_ns;
+    struct prober_report filled; /* as it was then */
+    struct store_sample pattern; /* of the fill in progress */
+};
+
+struct probe_session *probe_session_new(struct probe_session_context *context,
+                                        struct process *process, struct probe_discovery *discovery,
+                                        unsigned slot)
+{
+    struct probe_session *session = g_new(struct probe_session, 1);
+
+    *session = (struct probe_session){context,
+                                      process_ref(process),
+                                      slot,
+                                      discovery,
+                                      .reservoir = reservoir_new(),
+                                      .waiters = g_array_new(false, false, sizeof(struct waiter))};
+    return session;
+}
+
+static void answer_waiters(struct probe_session *session, int result, const struct error *cause)
+{
+    struct error error;
+
+    if (result < 0)
+        error_format(&error, "process %u: %s", session->process->key.pid, cause->message);
+    for (guint i = 0; i < session->waiters->len; i++) {
+        struct waiter waiter = g_array_index(session->waiters, struct waiter, i);
+
+        waiter.done(waiter.data, result, result < 0 ? NULL : probe_session_describe(session),
+                    &error);
+    }
+    g_array_set_size(session->waiters, 0);
+}
+
+void probe_session_free(struct probe_session *session)
+{
+    answer_waiters(session, -ECANCELED, &(struct error){"probing ended before it had begun"});
+    g_clear_pointer(&session->discovery, probe_discovery_free);
+    g_clear_pointer(&session->prober, prober_free);
+    g_clear_pointer(&session->totals, jvm_totals_free);
+    g_clear_pointer(&session->plan, probe_plan_free);
+    g_array_unref(session->waiters);
+    reservoir_free(session->reservoir);
+    process_unref(session->process);
+    g_free(session);
+}
+
+int probe_session_extend(struct probe_session *session, const struct alloc_source *source,
+                         uint64_t duration_ns, collector_armed_fn *done, void *data,
+                         struct error *error)
+{
+    g_autofree char *wanted = alloc_source_format(source);
+    g_autofree char *present = session->plan ? alloc_source_format(&session->plan->source) : NULL;
+    uint64_t passed_ns = session->armed_ns ? clock_monotonic_ns() - session->armed_ns : 0;
+
+    if (session->is_stopping)
+        return error_set(error, -EBUSY,
+                         "its last probes are still being removed; ask again shortly");
+    if (present && source->kind != ALLOC_SOURCE_AUTO && !g_str_equal(wanted, present))
+        return error_set(error, -EALREADY, "it is being probed with source=%s already", present);
+    if (!g_uint64_checked_add(&duration_ns, duration_ns, passed_ns))
+        duration_ns = UINT64_MAX;
+    session->duration_ns = MAX(session->duration_ns, duration_ns);
+    if (done)
+        g_array_append_vals(session->waiters, &(struct waiter){done, data}, 1);
+    return 0;
+}
+
+static void fill_thread(pid_t tid, uint64_t bytes, void *data)
+{
+    struct probe_session *session = data;
+    struct store_sample sample = session->pattern;
+    struct frame marker = {.name = "[not sampled]", .kind = FRAME_MARKER};
+
+    sample.thread.tid = tid;
+    sample.amount = bytes;
+    if (reservoir_share_out(session->reservoir, &sample, session->context->timebase->writer))
+        return;
+    frame_seal(&marker);
+    sample.stack = (struct store_stack){(const struct frame *[]){&marker}, 1};
+    sample.thread.name = resolver_thread_name(session->context->resolver, session->process, tid)
+                             ?: session->process->name;
+    store_writer_sample(session->context->timebase->writer, &sample);
+}
+
+/* Stores what was allocated outside windows since the last call. */
+static void fill(struct probe_session *session, uint64_t now_ns)
+{
+    const struct timebase *timebase = session->context->timebase;
+    bool has_missed = session->report.unseen_ns > session->filled.unseen_ns;
+    size_t threads = 0;
+
+    session->pattern = (struct store_sample){
+        .thread = {.process = process_registry_add(session->context->registry, session->process)},
+        .kind = KIND_ALLOC,
+        .time_ns = timebase_time(timebase, session->filled_ns),
+        .duration_ns = now_ns - session->filled_ns,
+        .amount = session->report.unseen_bytes - session->filled.unseen_bytes,
+        .accuracy =
+            session->report.is_lower_bound && !session->totals ? STORE_LOWER_BOUND : STORE_ESTIMATE,
+    };
+    /* The window's samples may still be waiting for their names. */
+    if (!session->totals && session->pattern.amount &&
+        !reservoir_share_out(session->reservoir, &session->pattern, timebase->writer))
+        return;
+    if (session->totals && (has_missed || session->report.windows > 1))
+        threads = jvm_totals_settle(session->totals, fill_thread, session);
+    else if (session->totals)
+        threads = jvm_totals_settle(session->totals, NULL, NULL);
+    session->filled = session->report;
+    session->filled_ns = now_ns;
+    session->next_fill_ns = now_ns + MAX(FILL_PAUSE_NS, threads * FILL_PAUSE_NS_PER_THREAD);
+}
+
+void probe_session_stop(struct probe_session *session)
+{
+    if (session->prober)
+        prober_stop(session->prober);
+    if (session->armed_ns && !session->is_stopping)
+        fill(session, clock_monotonic_ns());
+    session->is_stopping = true;
+}
+
+/* A JVM's reasons are kept with it, since nobody asked and so nobody else is told. */
+static bool fail(struct probe_session *session, int result, const struct error *error)
+{
+    if (result == -ENOTSUP)
+        process_registry_set_note(session->context->registry, session->process, error->message);
+    if (!session->waiters->len && result != -ENOENT && result != -ESRCH && result != -EAGAIN)
+        log_warning("the allocations of process %u are not profiled: %s", session->process->key.pid,
+                    error->message);
+    answer_waiters(session, result, error);
+    return false;
+}
+
+static bool advance_discovery(struct probe_session *session)
+{
+    struct error error;
+    int result = probe_discovery_finish(session->discovery, &session->plan, &error);
+
+    if (result == -EINPROGRESS)
+        return true;
+    g_clear_pointer(&session->discovery, probe_discovery_free);
+    if (result < 0)
+        return fail(session, result, &error);
+    session->prober = prober_start(
+        &(struct prober_options){&session->context->probers, session->plan, session->slot,
+                                 session->process->key.pid, session->context->every});
+    if (session->plan->memory)
+        session->totals = jvm_totals_new(&session->plan->jvm, session->process->key.pid);
+    return true;
+}
+
+static void mark_armed(struct probe_session *session, uint64_t now_ns)
+{
+    const struct timebase *timebase = session->context->timebase;
+    g_autofree char *source = alloc_source_format(&session->plan->source);
+    g_autofree char *text =
+        g_strdup_printf("allocation probes (%s) armed on %s", source, session->process->name);
+
+    session->armed_ns = now_ns;
+    session->filled_ns = now_ns;
+    session->next_fill_ns = now_ns + FILL_PAUSE_NS;
+    store_writer_event(timebase->writer,
+                       &(struct store_event){timebase_time(timebase, now_ns), STORE_EVENT_PROBE,
+                                             session->process->key.pid, text});
+}
+
+bool probe_session_advance(struct probe_session *session, uint64_t now_ns)
+{
+    if (session->discovery)
+        return !session->is_stopping && advance_discovery(session);
+    session->report = prober_report(session->prober);
+    if (session->report.has_attached && !session->armed_ns)
+        mark_armed(session, now_ns);
+    if (session->armed_ns && !session->is_stopping) {
+        bool is_over =
+            session->process->exited_ns || now_ns - session->armed_ns >= session->duration_ns;
+
+        answer_waiters(session, 0, NULL);
+        if (is_over)
+            probe_session_stop(session);
+        else if (now_ns >= session->next_fill_ns)
+            fill(session, now_ns);
+    }
+    if (session->report.result < 0)
+        return fail(session, session->report.result, &session->report.error);
+    return !session->report.has_ended;
+}
+
+void probe_session_note_sample(struct probe_session *session, const struct store_sample *sample,
+                               uint32_t window)
+{
+    reservoir_add(session->reservoir, sample, window);
+    if (session->totals)
+        jvm_totals_note_stored(session->totals, sample->thread.tid, sample->amount);
+}
+
+struct process *probe_session_process(const struct probe_session *session)
+{
+    return session->process;
+}
+
+json_t *probe_session_describe(const struct probe_session *session)
+{
+    const struct prober_report *report = &session->report;
+    g_autofree char *source = session->plan ? alloc_source_format(&session->plan->source) : NULL;
+    uint64_t passed_ns = session->armed_ns ? clock_monotonic_ns() - session->armed_ns : 0;
+    double left_ns = session->duration_ns > passed_ns ? session->duration_ns - passed_ns : 0;
+
+    return json_pack(
+        "{si ss? ss so sI sI sI sf}", "pid", session->process->key.pid, "source", source, "state",
+        session->is_stopping ? "ending"
+        : session->armed_ns  ? "armed"
+                             : "starting",
+        "seconds_left",
+        session->duration_ns == UINT64_MAX ? json_null() : json_real(left_ns / NS_PER_SECOND),
+        "windows", (json_int_t)report->windows, "hits", (json_int_t)report->hits, "hit_cost_ns",
+        (json_int_t)report->hit_cost_ns, "attached_share",
+        passed_ns ? 1 - MIN((double)report->unseen_ns / passed_ns, 1) : 0.0);
+}

@@ -1,0 +1,46 @@
+/* The watch over one process's allocations, from the search for its probes to their removal. It
+ * stores the samples of each window, and fills the time between windows with estimates. */
+#pragma once
+
+#include "collect/alloc/prober.h"
+#include "collect/alloc/request.h"
+#include "collect/common/options.h"
+#include "collect/common/process_registry.h"
+#include "collect/stacks/resolver.h"
+
+/* What all watches have in common. */
+struct probe_session_context {
+    const struct timebase *timebase;
+    struct resolver *resolver;
+    struct process_registry *registry;
+    struct prober_shared probers;
+    unsigned every;
+};
+
+struct probe_session;
+
+/* Takes the survey. `slot` is in BPF's alloc_targets, and is the watch's until it is freed. */
+struct probe_session *probe_session_new(struct probe_session_context *context,
+                                        struct process *process, struct probe_discovery *discovery,
+                                        unsigned slot);
+
+/* Waits for its probes to be detached. */
+void probe_session_free(struct probe_session *session);
+
+/* Makes it last `duration_ns` more at least. `done` may be NULL, and is called once probes are
+ * attached or have failed. It refuses if it has another source, or is ending. */
+int probe_session_extend(struct probe_session *session, const struct alloc_source *source,
+                         uint64_t duration_ns, collector_armed_fn *done, void *data,
+                         struct error *error);
+
+void probe_session_stop(struct probe_session *session);
+
+/* Call it after each drain. Returns false once the watch is over. */
+bool probe_session_advance(struct probe_session *session, uint64_t now_ns);
+
+/* Notes a sample that is being stored. */
+void probe_session_note_sample(struct probe_session *session, const struct store_sample *sample,
+                               uint32_t window);
+
+struct process *probe_session_process(const struct probe_session *session);
+json_t *probe_session_describe(const struct probe_session *session);

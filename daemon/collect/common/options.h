@@ -1,0 +1,52 @@
+/* The collector's settings: what to profile, how often, and which parts are switched off. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* The parts that --disable switches off, as bits. */
+enum collector_part {
+    PART_OFFCPU = 1 << 0,
+    PART_WAKERS = 1 << 1,
+    PART_ALLOC = 1 << 2,
+    PART_FAULTS = 1 << 3,
+    PART_JVM = 1 << 4,
+    PART_NODE = 1 << 5,
+    PART_PYTHON = 1 << 6,
+};
+
+#define PART_COUNT 7
+/* Indexed by the number of the bit. */
+extern const char *const collector_part_names[PART_COUNT];
+
+struct collector_options {
+    unsigned hz;
+    uint64_t bucket_ns;
+    /* Share of the host's CPU time past which the rate is lowered. Zero never lowers it. */
+    double cpu_budget_percent;
+    unsigned disabled; /* enum collector_part */
+    bool unwind_copy;
+    /* Drain often, so that a runtime's last frames are named before its process ends. */
+    bool eager;
+
+    /* Share of a process's CPU time that allocation probes may cost. At 100 they stay attached. */
+    double alloc_budget_percent;
+    unsigned alloc_every; /* take every Nth allocation; 0 samples by bytes */
+    /* NULL, or a list that ends in NULL: any process in scope that has one of these is probed. */
+    char *const *alloc_sources;
+
+    /* With no process, cgroup or unit the whole host is profiled, unless `scope_only` is set. */
+    bool scope_only;
+    const pid_t *pids;
+    size_t pid_count;
+    /* NULL, or lists that end in NULL. A cgroup is a v2 directory, and need not exist yet. */
+    char *const *cgroups;
+    char *const *units;
+    char *const *skip_cgroups;
+};
+
+/* Adds the parts of a list such as "offcpu,wakers" to `*disabled`. */
+int collector_parse_disabled(const char *list, unsigned *disabled, struct error *error);

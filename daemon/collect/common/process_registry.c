@@ -1,0 +1,242 @@
+/* Remembers what the store has been told of each process, so that it is told only of changes. */
+#include "collect/common/process_registry.h"
+
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "process/image.h"
+#include "process/labels.h"
+#include "process/procfs.h"
+
+#define LINGER_NS (10 * NS_PER_SECOND)
+
+struct entry {
+    struct process_key key;
+    uint64_t identity;
+    struct process *process; /* NULL for a neighbour */
+    uint32_t revision;
+    const char *runtime;
+    char *runtime_problem;
+    char *parent_name;
+    bool oom_killed;
+    char *note;
+    uint64_t seen_ns; /* neighbours only */
+};
+
+struct process_registry {
+    const struct timebase *timebase;
+    struct process_table *processes;
+    struct label_cache *labels;
+    GHashTable *entries;
+    uint64_t boot_hash;
+};
+
+static guint key_hash(gconstpointer key)
+{
+    return (guint)XXH3_64bits(key, sizeof(struct process_key));
+}
+
+static gboolean key_equal(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, sizeof(struct process_key)) == 0;
+}
+
+static void entry_free(gpointer data)
+{
+    struct entry *entry = data;
+
+    if (entry->process)
+        process_unref(entry->process);
+    g_free(entry->runtime_problem);
+    g_free(entry->parent_name);
+    g_free(entry->note);
+    g_free(entry);
+}
+
+static struct entry *entry_of(struct process_registry *registry, const struct process_key *key)
+{
+    struct entry *entry = g_hash_table_lookup(registry->entries, key);
+
+    if (entry)
+        return entry;
+    entry = g_new0(struct entry, 1);
+    entry->key = *key;
+    entry->identity = XXH3_64bits_withSeed(key, sizeof(*key), registry->boot_hash) | 1;
+    g_hash_table_insert(registry->entries, &entry->key, entry);
+    return entry;
+}
+
+static void describe(struct process_registry *registry, struct entry *entry)
+{
+    const struct timebase *timebase = registry->timebase;
+    const struct process *process = entry->process;
+
+    entry->revision = process->revision;
+    store_writer_process(
+        timebase->writer, entry->identity,
+        &(struct store_process){
+            .pid = process->key.pid,
+            .parent_pid = process->parent_pid,
+            .started_ns = timebase_time(timebase, process->started_ns),
+            .exited_ns = process->exited_ns ? timebase_time(timebase, process->exited_ns) : 0,
+            .oom_killed = entry->oom_killed,
+            .name = process->name,
+            .parent_name = entry->parent_name,
+            .runtime = entry->runtime,
+            .note = entry->runtime_problem ?: entry->note,
+            .exe = process->exe,
+            .cgroup = process->cgroup,
+            .unit = process->unit,
+            .container = process->container,
+        });
+}
+
+static char *read_name(uint32_t pid)
+{
+    struct procfs_stat stat;
+
+    return g_strdup(pid && procfs_stat((pid_t)pid, &stat) ? stat.name : "");
+}
+
+static void on_process_exit(struct process *process, void *data)
+{
+    process_registry_add(data, process);
+}
+
+struct process_registry *process_registry_new(const struct timebase *timebase,
+                                              struct process_table *processes)
+{
+    struct process_registry *registry = g_new0(struct process_registry, 1);
+    g_autofree char *boot_id = NULL;
+
+    /* Without a boot ID, processes merely get new identities at each start. */
+    if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, NULL, NULL))
+        boot_id = g_uuid_string_random();
+    registry->boot_hash = XXH3_64bits(boot_id, strlen(boot_id));
+    registry->timebase = timebase;
+    registry->processes = processes;
+    registry->labels = label_cache_new();
+    registry->entries = g_hash_table_new_full(key_hash, key_equal, NULL, entry_free);
+    process_table_on_exit(processes, on_process_exit, registry);
+    return registry;
+}
+
+void process_registry_free(struct process_registry *registry)
+{
+    process_table_on_exit(registry->processes, NULL, NULL);
+    g_hash_table_unref(registry->entries);
+    label_cache_free(registry->labels);
+    g_free(registry);
+}
+
+uint64_t process_registry_add(struct process_registry *registry, struct process *process)
+{
+    struct entry *entry = entry_of(registry, &process->key);
+
+    if (entry->process == process && entry->revision == process->revision)
+        return entry->identity;
+    process_ref(process);
+    if (entry->process)
+        process_unref(entry->process);
+    entry->process = process;
+    if (!entry->parent_name)
+        entry->parent_name =
+            *process->parent_name ? g_strdup(process->parent_name) : read_name(process->parent_pid);
+    describe(registry, entry);
+    return entry->identity;
+}
+
+uint64_t process_registry_add_neighbour(struct process_registry *registry,
+                                        const struct neighbour *neighbour, uint64_t now_ns)
+{
+    struct entry *entry = entry_of(registry, &neighbour->process);
+    bool known = entry->process || entry->seen_ns;
+
+    entry->seen_ns = now_ns;
+    if (known)
+        return entry->identity;
+
+    const struct labels *labels = label_cache_get(registry->labels, neighbour->cgroup_id);
+    int64_t booted_ns = clock_unix_ns() - clock_read_ns(CLOCK_BOOTTIME);
+    g_autofree char *name = g_strndup(neighbour->comm, COMM_BYTES);
+
+    store_writer_process(registry->timebase->writer, entry->identity,
+                         &(struct store_process){
+                             .pid = neighbour->process.pid,
+                             .started_ns = booted_ns + (int64_t)neighbour->process.start_ns,
+                             .name = name,
+                             .cgroup = labels ? labels->cgroup : NULL,
+                             .unit = labels ? labels->unit : NULL,
+                             .container = labels ? labels->container : NULL,
+                         });
+    return entry->identity;
+}
+
+void process_registry_set_runtime(struct process_registry *registry, struct process *process,
+                                  const char *runtime, const char *problem)
+{
+    struct entry *entry = entry_of(registry, &process->key);
+
+    process_registry_add(registry, process);
+    if (entry->runtime == runtime && g_strcmp0(entry->runtime_problem, problem) == 0)
+        return;
+    entry->runtime = runtime;
+    g_free(entry->runtime_problem);
+    entry->runtime_problem = g_strdup(problem);
+    describe(registry, entry);
+}
+
+void process_registry_mark_oom_killed(struct process_registry *registry, struct process *process)
+{
+    struct entry *entry = entry_of(registry, &process->key);
+
+    process_registry_add(registry, process);
+    if (entry->oom_killed)
+        return;
+    entry->oom_killed = true;
+    describe(registry, entry);
+}
+
+void process_registry_set_note(struct process_registry *registry, struct process *process,
+                               const char *note)
+{
+    struct entry *entry = entry_of(registry, &process->key);
+
+    process_registry_add(registry, process);
+    g_free(entry->note);
+    entry->note = g_strdup(note);
+    describe(registry, entry);
+}
+
+static gboolean runs_as(void *key, void *value, void *pid)
+{
+    const struct process *process = ((const struct entry *)value)->process;
+
+    return process && process->image && !process->image->ended_ns &&
+           process->key.pid == GPOINTER_TO_UINT(pid);
+}
+
+struct process *process_registry_find(const struct process_registry *registry, uint32_t pid)
+{
+    const struct entry *entry =
+        g_hash_table_find(registry->entries, runs_as, GUINT_TO_POINTER(pid));
+
+    return entry ? entry->process : NULL;
+}
+
+void process_registry_prune(struct process_registry *registry, uint64_t now_ns)
+{
+    GHashTableIter iterator;
+    gpointer value;
+
+    g_hash_table_iter_init(&iterator, registry->entries);
+    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+        struct entry *entry = value;
+        uint64_t last_ns = entry->process ? entry->process->exited_ns : entry->seen_ns;
+
+        if (entry->process && entry->revision != entry->process->revision)
+            describe(registry, entry);
+        if (last_ns && last_ns + LINGER_NS < now_ns)
+            g_hash_table_iter_remove(&iterator);
+    }
+}

@@ -1,0 +1,257 @@
+/* Builds the road, and sends each record down it. */
+#include "collect/ingest.h"
+
+#include <bpf/bpf.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#define THREAD_POLL_BATCH 64
+#define WAKER_PATIENCE_NS (10 * NS_PER_SECOND)
+
+const char *const ingest_counter_names[COUNTERS] = {
+    [COUNTER_CPU_SAMPLES] = "cpu_samples",
+    [COUNTER_WAIT_SAMPLES] = "offcpu_samples",
+    [COUNTER_WAKER_SAMPLES] = "waker_samples",
+    [COUNTER_FAULT_SAMPLES] = "faults_samples",
+    [COUNTER_ALLOC_SAMPLES] = "alloc_samples",
+    [COUNTER_BLOCKED_STACKS] = "blocked_stacks",
+    [COUNTER_STACK_NS] = "stack_ns",
+    [COUNTER_OUTSIDE_NAMESPACE] = "outside_namespace",
+    [LOST_CPU_SAMPLES] = "cpu_ring_full",
+    [LOST_WAIT_SAMPLES] = "offcpu_ring_full",
+    [LOST_WAKER_SAMPLES] = "waker_ring_full",
+    [LOST_FAULT_SAMPLES] = "faults_ring_full",
+    [LOST_ALLOC_SAMPLES] = "alloc_ring_full",
+    [LOST_BLOCKED_STACKS] = "blocked_stack_ring_full",
+    [LOST_THREAD_REPORTS] = "thread_report_ring_full",
+    [LOST_THREADS] = "thread_no_memory",
+};
+
+static struct process *process_of(struct ingest *ingest, const struct record_header *header)
+{
+    return process_table_get(ingest->processes, &header->thread.process, header->time_ns,
+                             header->cgroup_id);
+}
+
+static void take_report(struct ingest *ingest, const struct thread_report *report)
+{
+    thread_table_report(ingest->samples.threads, process_of(ingest, &report->header), report);
+}
+
+/* A stack of the kernel alone can be named under any process. */
+static struct process *owner_of_stack(struct ingest *ingest, const struct sample_record *record)
+{
+    const struct neighbour *waker = &record->waker.waker;
+
+    if (record->header.type != RECORD_WAKER || !record->waker.in_scope)
+        return process_of(ingest, &record->header);
+    return process_table_get(ingest->processes, &waker->process, record->header.time_ns,
+                             waker->cgroup_id);
+}
+
+static void on_record(const struct record_header *header, size_t size_bytes, void *data)
+{
+    struct ingest *ingest = data;
+    const struct sample_record *sample = (const struct sample_record *)header;
+    size_t head_bytes =
+        header->type == RECORD_ALLOC ? sizeof(struct alloc_record) : sizeof(*sample);
+
+    if (header->type == RECORD_RESCOPE)
+        ingest->wants_rescope = true;
+    else if (header->type == RECORD_THREAD && size_bytes == sizeof(struct thread_report))
+        take_report(ingest, (const struct thread_report *)header);
+    else if (header->type >= RECORD_THREAD || size_bytes < head_bytes ||
+             resolver_submit(ingest->samples.resolver, owner_of_stack(ingest, sample),
+                             header->time_ns, sample, head_bytes, size_bytes) < 0)
+        ingest->malformed_records++;
+}
+
+static void on_wake(void *data)
+{
+    struct ingest *ingest = data;
+
+    ingest->options.on_wake(ingest->options.data);
+}
+
+static void on_stack(const struct resolved_stack *stack, void *data)
+{
+    struct ingest *ingest = data;
+    const struct record_header *header = stack->header;
+
+    /* A deadlock would keep this stack for ever, so it deserves another try. */
+    if (header->type == RECORD_WAITING && stack->was_hurried)
+        blocked_stacks_widen_span(&ingest->retake,
+                                  (struct time_span){header->time_ns, header->time_ns});
+    samples_store(&ingest->samples, stack);
+}
+
+static int open_resolver(struct ingest *ingest, struct error *error)
+{
+    const struct collector_options *options = ingest->options.collector;
+    size_t count = 0;
+
+    for (size_t part = 0; part < PART_COUNT; part++)
+        if (options->disabled & 1U << part)
+            ingest->disabled[count++] = collector_part_names[part];
+    return resolver_new(
+        &(struct resolver_options){
+            .object = ingest->options.programs->bpf->obj,
+            .event = ingest->options.event,
+            .processes = ingest->processes,
+            .symbolizer = ingest->options.symbolizer,
+            .copy_only = options->unwind_copy,
+            .disabled = ingest->disabled,
+            .on_stack = on_stack,
+            .data = ingest,
+        },
+        &ingest->samples.resolver, error);
+}
+
+int ingest_open(struct ingest *ingest, const struct ingest_options *options, struct error *error)
+{
+    struct collector_bpf *bpf = options->programs->bpf;
+    struct samples *samples = &ingest->samples;
+    int result;
+
+    ingest->options = *options;
+    ingest->rings = rings_new(bpf, options->collector->hz,
+                              &(struct rings_handlers){on_record, on_wake, ingest});
+    result = process_table_new(options->event, &ingest->processes, error);
+    result = result ?: open_resolver(ingest, error);
+    result = result ?: programs_load(options->programs, error);
+    result = result ?: rings_connect(ingest->rings, options->event, error);
+    if (!result && bpf->rodata->sample_waits)
+        result = blocked_stacks_new(bpf, &ingest->blocked_stacks, error);
+    if (result < 0)
+        return result;
+    ingest->thread_poll = bpf_program__attach_iter(bpf->progs.thread_poll, NULL);
+    if (!ingest->thread_poll)
+        return error_set(error, error_from_errno(), "cannot attach the iterator over threads (%m)");
+    samples->timebase = options->timebase;
+    samples->registry = process_registry_new(options->timebase, ingest->processes);
+    samples->threads = thread_table_new(options->timebase, samples->registry, samples->resolver);
+    if (bpf->rodata->sample_wakers)
+        samples->wakeups = wakeups_new(options->timebase->writer);
+    return allocs_new(&(struct allocs_options){options->collector, bpf, options->timebase,
+                                               ingest->processes, samples->resolver,
+                                               samples->registry, options->symbolizer},
+                      &samples->allocs, error);
+}
+
+void ingest_close(struct ingest *ingest)
+{
+    g_clear_pointer(&ingest->samples.allocs, allocs_free);
+    g_clear_pointer(&ingest->blocked_stacks, blocked_stacks_free);
+    g_clear_pointer(&ingest->thread_poll, bpf_link__destroy);
+    g_clear_pointer(&ingest->rings, rings_free);
+    g_clear_pointer(&ingest->samples.resolver, resolver_free);
+    g_clear_pointer(&ingest->samples.wakeups, wakeups_free);
+    g_clear_pointer(&ingest->samples.threads, thread_table_free);
+    g_clear_pointer(&ingest->samples.registry, process_registry_free);
+    g_clear_pointer(&ingest->processes, process_table_free);
+}
+
+size_t ingest_drain(struct ingest *ingest, int64_t pause_ns)
+{
+    size_t records;
+
+    /* An update may forget processes whose samples a paused drain has yet to reach. */
+    if (!rings_drain_is_paused(ingest->rings))
+        process_table_update(ingest->processes);
+    records = rings_drain(ingest->rings, pause_ns);
+    resolver_tick(ingest->samples.resolver);
+    if (rings_drain_is_paused(ingest->rings))
+        return records;
+    if (ingest->blocked_stacks)
+        blocked_stacks_note_drain(ingest->blocked_stacks);
+    allocs_advance(ingest->samples.allocs, clock_monotonic_ns());
+    return records;
+}
+
+/* Returns the whole reports of one pass. A read can end in the middle of one. */
+static GByteArray *read_thread_poll(const struct ingest *ingest)
+{
+    AUTO_FD fd = bpf_iter_create(bpf_link__fd(ingest->thread_poll));
+    GByteArray *reports = g_byte_array_new();
+    uint8_t batch[THREAD_POLL_BATCH * sizeof(struct thread_report)];
+    ssize_t length = fd;
+
+    while (fd >= 0 && (length = read(fd, batch, sizeof(batch))) != 0) {
+        if (length > 0)
+            g_byte_array_append(reports, batch, length);
+        else if (errno != EAGAIN && errno != EINTR)
+            break;
+    }
+    if (length < 0)
+        log_warning("cannot count the threads' time (%m); it will be booked late");
+    return reports;
+}
+
+uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders orders)
+{
+    struct thread_poll_orders *kernel_orders =
+        &ingest->options.programs->bpf->bss->thread_poll_orders;
+    struct thread_table *threads = ingest->samples.threads;
+    g_autoptr(GByteArray) reports = NULL;
+
+    ingest_store_losses(ingest, orders.time_ns);
+    if (thread_table_begin_poll(threads, ingest->reports_were_lost))
+        orders.flags |=
+            THREAD_POLL_EVERYONE | (orders.flags & THREAD_POLL_DISMISS ? 0 : THREAD_POLL_RESCOPE);
+    ingest->reports_were_lost = false;
+    if (orders.flags & THREAD_POLL_RESCOPE)
+        ingest->wants_rescope = false;
+    orders.retake = ingest->retake;
+    ingest->retake = (struct time_span){0};
+    *kernel_orders = orders;
+    reports = read_thread_poll(ingest);
+    /* The rings hold the reports that belong before these. */
+    ingest_drain(ingest, RINGS_NO_PAUSE);
+    for (size_t i = 0; i < reports->len / sizeof(struct thread_report); i++)
+        take_report(ingest, (const struct thread_report *)reports->data + i);
+    thread_table_end_poll(threads, orders.time_ns);
+    process_registry_prune(ingest->samples.registry, orders.time_ns);
+    if (!ingest->blocked_stacks || !kernel_orders->stacks_due)
+        return 0;
+    return blocked_stacks_request(ingest->blocked_stacks, &orders);
+}
+
+bool ingest_has_blocked_stacks(const struct ingest *ingest, uint64_t ticket)
+{
+    return !ticket || blocked_stacks_is_done(ingest->blocked_stacks, ticket);
+}
+
+void ingest_store_losses(struct ingest *ingest, uint64_t now_ns)
+{
+    const struct timebase *timebase = ingest->options.timebase;
+    uint64_t counters[COUNTERS];
+
+    programs_read_counters(ingest->options.programs, counters);
+    for (size_t i = FIRST_LOSS; i < COUNTERS; i++)
+        if (counters[i] > ingest->counters[i])
+            store_writer_loss(timebase->writer, timebase_time(timebase, now_ns),
+                              ingest_counter_names[i], counters[i] - ingest->counters[i]);
+    ingest->reports_were_lost |=
+        counters[LOST_THREAD_REPORTS] > ingest->counters[LOST_THREAD_REPORTS] ||
+        counters[LOST_THREADS] > ingest->counters[LOST_THREADS];
+    memcpy(ingest->counters, counters, sizeof(counters));
+}
+
+void ingest_settle(struct ingest *ingest, uint64_t before_ns)
+{
+    thread_table_close_ended_waits(ingest->samples.threads, before_ns);
+    if (ingest->samples.wakeups && before_ns > WAKER_PATIENCE_NS)
+        wakeups_expire(ingest->samples.wakeups, before_ns - WAKER_PATIENCE_NS);
+}
+
+void ingest_finish(struct ingest *ingest, uint64_t now_ns)
+{
+    ingest_poll_threads(
+        ingest, (struct thread_poll_orders){.time_ns = now_ns, .flags = THREAD_POLL_DISMISS});
+    resolver_give_up(ingest->samples.resolver, UINT64_MAX);
+    allocs_stop(ingest->samples.allocs);
+    ingest_settle(ingest, UINT64_MAX);
+    thread_table_clear(ingest->samples.threads);
+}

@@ -1,0 +1,24 @@
+/* Runs the sweep for stacks of blocked threads, on a thread of its own: reading a stack takes its
+ * process's mmap lock, which can stall for as long as that process does. The stacks go to the rings
+ * like any other. */
+#pragma once
+
+#include "collect/kernel/programs.h"
+
+struct blocked_stacks;
+
+int blocked_stacks_new(struct collector_bpf *bpf, struct blocked_stacks **out, struct error *error);
+void blocked_stacks_free(struct blocked_stacks *blocked_stacks);
+
+/* Widens `span` to include `other`. */
+void blocked_stacks_widen_span(struct time_span *span, struct time_span other);
+
+/* Returns a ticket. Requests that wait for the same sweep are merged. */
+uint64_t blocked_stacks_request(struct blocked_stacks *blocked_stacks,
+                                const struct thread_poll_orders *orders);
+
+/* Whether all the stacks of that request are in the rings. Ticket 0 always is done. */
+bool blocked_stacks_is_done(struct blocked_stacks *blocked_stacks, uint64_t ticket);
+
+/* Lets a sweep go on that is waiting for room in its ring. */
+void blocked_stacks_note_drain(struct blocked_stacks *blocked_stacks);

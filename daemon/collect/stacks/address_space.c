@@ -1,0 +1,284 @@
+/* BPF is told only of files that are open, and of nothing until a sample misses. */
+#include "collect/stacks/address_space.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "process/files.h"
+
+/* Where code has just been replaced it may soon be again, sooner than BPF could be told. */
+#define SETTLING_NS (20 * NS_PER_SECOND)
+enum {
+    MAX_EAGER_FILES = 32,
+    MAX_JIT_GAP_BYTES = 4 << 20,
+    MAX_KNOWN_THREADS = 16384
+};
+
+struct address_space *address_space_new(const struct address_space_context *context,
+                                        struct process *process)
+{
+    struct address_space *space = g_new0(struct address_space, 1);
+
+    space->context = context;
+    space->process = process_ref(process);
+    if (process->image) {
+        space->image = image_ref(process->image);
+    } else {
+        space->image = image_new((pid_t)process->key.pid, 0);
+        space->image->ended_ns = process->exited_ns;
+    }
+    return space;
+}
+
+void address_space_free(struct address_space *space)
+{
+    if (space->generation)
+        walk_maps_drop_process(space->context->maps, &space->process->key);
+    if (space->jit_map)
+        jit_map_free(space->jit_map);
+    g_clear_pointer(&space->namespace_tids, g_hash_table_unref);
+    range_generations_clear(&space->generations);
+    attachments_clear(&space->attachments);
+    image_unref(space->image);
+    process_unref(space->process);
+    g_free(space);
+}
+
+static const struct mapping *mapping_at(const struct address_space *space, guint index)
+{
+    return &g_array_index(space->image->mappings, struct mapping, index);
+}
+
+struct module *address_space_module(struct address_space *space, const struct mapping *mapping)
+{
+    struct module *module =
+        mapping->file ? modules_get(space->context->modules, space->image, mapping) : NULL;
+
+    return module && module->state != MODULE_ANONYMOUS ? module : NULL;
+}
+
+void address_space_open_files(struct address_space *space)
+{
+    for (guint i = 0; i < MIN(space->image->mappings->len, MAX_EAGER_FILES); i++)
+        address_space_module(space, mapping_at(space, i));
+}
+
+static uint32_t stepping_runtime(const struct address_space *space, uint64_t address,
+                                 const struct mapped_file *file, uint64_t *end)
+{
+    const struct attachment *owner = attachments_find(&space->attachments, address, end);
+
+    if (!owner)
+        owner = attachments_owner(&space->attachments, file);
+    return owner && !owner->runtime->is_interpreter ? owner->runtime->id : WALK_RUNTIME_NONE;
+}
+
+enum walk_result address_space_find_code(struct address_space *space, uint64_t address,
+                                         uint64_t time_ns, bool load, struct walk_code *out)
+{
+    const struct mapping *mapping = image_find(space->image, address, time_ns);
+    uint64_t end;
+
+    if (!mapping)
+        return WALK_INCOMPLETE;
+
+    struct module *module = address_space_module(space, mapping);
+
+    *out = (struct walk_code){
+        .runtime = stepping_runtime(space, address, module ? mapping->file : NULL, &end),
+        .in_file = module && module->table,
+    };
+    if (!module || module->state == MODULE_UNREADABLE)
+        return WALK_CONTINUE;
+
+    const struct row_table *rows = module->state == MODULE_READY ? module_rows(module) : NULL;
+
+    if (!rows)
+        return WALK_MISS;
+    out->rule = *row_table_find(rows, address - module->bias, &end);
+    if (load)
+        walk_maps_load_rows(space->context->maps, module->table, rows, address - module->bias);
+    return WALK_CONTINUE;
+}
+
+/* A JIT's many small mappings become one range. `joinable` says that no file lies between. */
+static void add_range(GArray *ranges, struct code_range range, bool joinable)
+{
+    struct code_range *last =
+        ranges->len ? &g_array_index(ranges, struct code_range, ranges->len - 1) : NULL;
+
+    if (joinable && last && last->runtime == range.runtime &&
+        range.start - last->end <= MAX_JIT_GAP_BYTES)
+        last->end = range.end;
+    else
+        g_array_append_val(ranges, range);
+}
+
+/* A JIT fills the memory that it has reserved bit by bit. Were BPF told of each bit, every sample
+ * would miss until it had been. */
+static uint64_t end_of_anonymous_code(const struct address_space *space, guint index)
+{
+    uint64_t end = mapping_at(space, index)->end;
+    uint64_t reserved_end;
+
+    if (!attachments_find(&space->attachments, end - 1, &reserved_end))
+        return end;
+    if (index + 1 == space->image->mappings->len)
+        return reserved_end;
+    return MIN(reserved_end, mapping_at(space, index + 1)->start);
+}
+
+static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ranges)
+{
+    bool after_anonymous = false;
+
+    for (guint i = 0; i < space->image->mappings->len; i++) {
+        const struct mapping *mapping = mapping_at(space, i);
+        const struct module *module = mapping->file ? mapping->file->module : NULL;
+        bool anonymous = !mapping->file || (module && module->state == MODULE_ANONYMOUS);
+        bool known = anonymous || (module && module->state != MODULE_OPENING);
+
+        if (!known || (mapping->replaces && now_ns < mapping->since_ns + SETTLING_NS)) {
+            after_anonymous = false;
+            continue;
+        }
+
+        uint64_t limit = anonymous ? end_of_anonymous_code(space, i) : mapping->end;
+
+        for (uint64_t start = mapping->start, end; start < limit; start = end) {
+            struct code_range range = {.start = start};
+
+            range.runtime = stepping_runtime(space, start, anonymous ? NULL : mapping->file, &end);
+            range.end = end = MIN(end, limit);
+            range.bias = module ? module->bias : 0;
+            range.table = module ? module->table : 0;
+            add_range(ranges, range, anonymous && after_anonymous);
+        }
+        after_anonymous = anonymous;
+    }
+}
+
+static void publish_runtimes(struct address_space *space)
+{
+    if (space->published_runtimes == space->attachments.revision)
+        return;
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(&space->attachments, id);
+
+        if (attachment)
+            walk_maps_set_runtime(space->context->maps, &space->process->key, id,
+                                  attachment->plan.data);
+    }
+    space->published_runtimes = space->attachments.revision;
+}
+
+void address_space_publish(struct address_space *space, uint64_t now_ns)
+{
+    enum walk_runtime interpreter = attachments_interpreter(&space->attachments);
+    g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+
+    if (space->image->ended_ns || (space->context->copy_only && !interpreter))
+        return;
+    if (!space->context->copy_only)
+        list_ranges(space, now_ns, ranges);
+    publish_runtimes(space);
+
+    uint64_t hash =
+        XXH3_64bits_withSeed(ranges->data, ranges->len * sizeof(struct code_range), interpreter);
+
+    if (hash != space->published_hash) {
+        space->published_hash = hash;
+        space->generation =
+            walk_maps_set_ranges(space->context->maps, &space->process->key,
+                                 (const struct code_range *)ranges->data, ranges->len, interpreter);
+    }
+    range_generations_note(&space->generations, space->generation, space->image->revision);
+    if (interpreter && !space->interpreter_generation)
+        space->interpreter_generation = space->generation;
+}
+
+bool address_space_was_stale(const struct address_space *space, uint32_t generation,
+                             const struct mapping *mapping)
+{
+    uint32_t known_revision = range_generations_revision(&space->generations, generation);
+
+    return (mapping->file || mapping->replaces) && mapping->revision > known_revision;
+}
+
+static struct jit_map *open_jit_map(const struct address_space *space)
+{
+    AUTO_FD root = image_open_root(space->image);
+    struct procfs_status status;
+
+    if (root < 0 || !procfs_status(space->image->pid, &status))
+        return NULL;
+
+    struct jit_source source = {
+        .root_fd = root,
+        .namespace_pid = status.namespace_pid,
+        .uid = status.uid,
+        .started_ns = (int64_t)space->process->started_ns + clock_unix_ns() - clock_monotonic_ns(),
+    };
+
+    return jit_map_open(space->context->symbolizer, &source);
+}
+
+static void look_for_jitdump(struct address_space *space)
+{
+    for (guint i = 0; !space->has_jitdump && i < space->image->mappings->len; i++) {
+        const struct mapping *mapping = mapping_at(space, i);
+
+        if (!mapping->file || !g_pattern_match_simple("*/jit-*.dump", mapping->file->path))
+            continue;
+
+        AUTO_FD fd = image_open_file(space->image, mapping);
+
+        space->has_jitdump = fd >= 0;
+        if (space->has_jitdump)
+            jit_map_use_dump(space->jit_map, fd);
+    }
+    space->jit_revision = space->image->revision;
+}
+
+struct jit_map *address_space_jit_map(struct address_space *space)
+{
+    if (!space->jit_map)
+        space->jit_map = open_jit_map(space);
+    if (space->jit_map && space->jit_revision != space->image->revision)
+        look_for_jitdump(space);
+    return space->jit_map;
+}
+
+/* Returns 0 for a thread that had gone when it was first asked for. */
+static pid_t namespace_tid_of(struct address_space *space, pid_t tid)
+{
+    struct procfs_status status = {0};
+    void *known;
+
+    if (!space->namespace_tids)
+        space->namespace_tids = g_hash_table_new(NULL, NULL);
+    if (g_hash_table_lookup_extended(space->namespace_tids, GINT_TO_POINTER(tid), NULL, &known))
+        return GPOINTER_TO_INT(known);
+    if (g_hash_table_size(space->namespace_tids) >= MAX_KNOWN_THREADS)
+        g_hash_table_remove_all(space->namespace_tids);
+    procfs_status(tid, &status);
+    g_hash_table_insert(space->namespace_tids, GINT_TO_POINTER(tid),
+                        GINT_TO_POINTER(status.namespace_pid));
+    return status.namespace_pid;
+}
+
+const char *address_space_thread_name(struct address_space *space, pid_t tid)
+{
+    const char *name = NULL;
+
+    for (unsigned id = 0; !name && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(&space->attachments, id);
+
+        if (attachment && attachment->runtime->thread_name && namespace_tid_of(space, tid))
+            name =
+                attachment->runtime->thread_name(attachment->state, namespace_tid_of(space, tid));
+    }
+    return name;
+}

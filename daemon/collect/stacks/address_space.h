@@ -1,0 +1,69 @@
+/* What is needed to walk and name the stacks of one process: its mappings, its runtimes and its JIT
+ * map, and what BPF has been told of them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "process/process.h"
+#include "runtime/attachments.h"
+#include "unwind/host_walk.h"
+#include "unwind/modules.h"
+#include "unwind/range_generations.h"
+#include "unwind/walk_maps.h"
+
+/* Shared by all spaces. */
+struct address_space_context {
+    struct symbolizer *symbolizer;
+    struct modules *modules;
+    struct walk_maps *maps;
+    unsigned disabled_runtimes; /* a bit for each enum walk_runtime */
+    bool copy_only;
+};
+
+struct address_space {
+    const struct address_space_context *context;
+    struct process *process;
+    struct image *image;
+    struct attachments attachments;
+    size_t waiting_count; /* of its stacks */
+
+    GHashTable *namespace_tids; /* by our IDs; made when a runtime first names a thread */
+    struct jit_map *jit_map;
+    uint32_t jit_revision; /* of the image, when it was searched for a jitdump */
+    bool has_jitdump;
+
+    uint32_t generation; /* of the ranges that BPF has; or 0 */
+    struct range_generations generations;
+    uint64_t published_hash;
+    uint32_t published_runtimes;     /* the revision of `attachments` */
+    uint32_t interpreter_generation; /* the first with which BPF runs the prelude; or 0 */
+};
+
+struct address_space *address_space_new(const struct address_space_context *context,
+                                        struct process *process);
+void address_space_free(struct address_space *space);
+
+/* Returns NULL for anonymous memory. */
+struct module *address_space_module(struct address_space *space, const struct mapping *mapping);
+
+/* Opens the process's files now, in case it and they are gone by the time they are needed. */
+void address_space_open_files(struct address_space *space);
+
+/* Describes an address as walk_source's `find_code` does: WALK_MISS means that a file is being
+ * read. With `load`, BPF gets the rows around it too. */
+enum walk_result address_space_find_code(struct address_space *space, uint64_t address,
+                                         uint64_t time_ns, bool load, struct walk_code *out);
+
+/* Tells BPF the process's ranges and runtimes, if they have changed. */
+void address_space_publish(struct address_space *space, uint64_t now_ns);
+
+/* Whether BPF, walking with `generation`, may have taken `mapping` for other code. */
+bool address_space_was_stale(const struct address_space *space, uint32_t generation,
+                             const struct mapping *mapping);
+
+/* Returns NULL once the process has gone, unless the map was opened before. */
+struct jit_map *address_space_jit_map(struct address_space *space);
+
+/* The name that a runtime has for a thread, valid until the next call; or NULL. */
+const char *address_space_thread_name(struct address_space *space, pid_t tid);

@@ -1,0 +1,89 @@
+/* Turns raw stacks into named frames. It finishes the walks that BPF could not, and gives BPF the
+ * mappings and rows that it lacked. No call waits for a file to be read: a stack that needs one is
+ * kept, so stacks can come back out of order. Each comes back exactly once. One thread only. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <systemd/sd-event.h>
+
+#include "base/error.h"
+#include "bpf/walk/walk.h"
+#include "process/table.h"
+#include "profile/frame.h"
+#include "symbols/symbolizer.h"
+
+struct bpf_object;
+struct resolver;
+
+enum stack_quality {
+    STACK_COMPLETE,
+    STACK_INCOMPLETE,
+    STACK_TRUNCATED
+};
+
+/* Valid only during the callback. */
+struct resolved_stack {
+    struct process *process;
+    uint64_t time_ns;
+    const void *header; /* what came before the stack in its record */
+    /* Outermost first: [incomplete] or [truncated] where due, user frames, then kernel frames. */
+    const struct frame *const *frames;
+    size_t frame_count;
+    enum stack_quality quality;
+    bool has_unnamed;
+    bool was_hurried; /* given back before all its files were read */
+};
+
+struct resolver_options {
+    struct bpf_object *object; /* includes bpf/stack/stack.h; opened, and not loaded yet */
+    sd_event *event;
+    struct process_table *processes;
+    struct symbolizer *symbolizer; /* the resolver takes its progress callback */
+    bool copy_only;                /* --unwind copy */
+    const char *const *disabled;   /* --disable, ending in NULL; or NULL */
+    void (*on_stack)(const struct resolved_stack *stack, void *data);
+    void *data;
+};
+
+/* Sizes the object's maps and sets its constants, so call it before loading the object, and submit
+ * nothing until that is done. Free the resolver before the three things that it was given. */
+int resolver_new(const struct resolver_options *options, struct resolver **out,
+                 struct error *error);
+void resolver_free(struct resolver *resolver);
+
+/* Takes a record that stack_output() wrote: `header_bytes` of the caller's, then the stack. Calls
+ * `on_stack` at once if it can. `time_ns` is when the stack was taken, on CLOCK_MONOTONIC. Returns
+ * -EINVAL, and never calls back, if the record is malformed. */
+int resolver_submit(struct resolver *resolver, struct process *process, uint64_t time_ns,
+                    const void *record, size_t header_bytes, size_t record_bytes);
+
+/* Call it after each drain: it gives up on stacks that have waited too long, and frees what
+ * belonged to processes that have ended. */
+void resolver_tick(struct resolver *resolver);
+
+/* New names are asked for once a second, unless this is called. */
+void resolver_ask_now(struct resolver *resolver);
+
+/* The time of the oldest stack that has not come back, or UINT64_MAX. */
+uint64_t resolver_oldest_pending_ns(const struct resolver *resolver);
+
+/* Gives the waiting stacks from before that time back now, with the names that are known. */
+void resolver_give_up(struct resolver *resolver, uint64_t before_ns);
+
+/* The name that the process's runtime has for a thread, valid until the next call; or NULL. */
+const char *resolver_thread_name(struct resolver *resolver, struct process *process, uint32_t tid);
+
+/* The name of a runtime that the process runs, or NULL. `*problem` gets why its frames cannot be
+ * read, valid until the next call, or NULL. */
+const char *resolver_runtime(struct resolver *resolver, struct process *process,
+                             const char **problem);
+
+/* What that runtime's `attach` made for the process, valid until the next call; or NULL. */
+const void *resolver_runtime_state(struct resolver *resolver, struct process *process,
+                                   enum walk_runtime runtime);
+
+/* Counters, the occupancy of each table, and each runtime's state, as a new object. */
+json_t *resolver_status(const struct resolver *resolver);

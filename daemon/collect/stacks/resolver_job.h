@@ -1,0 +1,58 @@
+/* One stack on its way from a record to frames. It is read at once, then walked to its end, then
+ * named. The last two may each have to be tried again after a file has been read. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/records/stack_record.h"
+#include "collect/stacks/address_space.h"
+#include "collect/stacks/resolver.h"
+#include "profile/frame_pool.h"
+
+/* A user frame: a native address that is still to be named, or what a runtime has named. */
+struct job_item {
+    uint64_t address;
+    const struct frame *frame;
+    bool ends_group;
+};
+
+struct resolver_job {
+    struct address_space *space;
+    struct frame_pool *pool;
+    uint64_t sequence;
+    uint64_t time_ns;
+    const uint8_t *record;
+    size_t header_bytes;
+    size_t record_bytes;
+    size_t copy_offset;       /* in the record */
+    GBytes *packed_copy;      /* in place of the record's, once the job has been kept */
+    uint64_t awaited_address; /* whose rows the walk lacked; or 0 */
+    struct raw_stack raw;     /* its `result` is WALK_MISS until the walk has ended */
+    GArray *items;            /* innermost first */
+    GArray *interpreter;      /* likewise; NULL if none has run */
+    uint16_t late_word_count; /* of a prelude that the host ran */
+    bool met_stale_mappings;  /* so BPF must be told */
+};
+
+/* Returns false if `record` is malformed. Free the job either way, and keep the record until then.
+ */
+bool job_read(struct resolver_job *job);
+void job_clear(struct resolver_job *job);
+
+/* Moves a job that must wait to the heap, with what it needs of its record. */
+struct resolver_job *job_keep(const struct resolver_job *borrowed);
+void job_free(struct resolver_job *job);
+size_t job_bytes(const struct resolver_job *job);
+
+/* Returns a reference. */
+GBytes *job_stack_copy(const struct resolver_job *job);
+
+/* Both return false if they must wait, which they never do when `force` is set. `scratch` is only
+ * used during the call. `frames` gets the frames, outermost first. */
+bool job_walk(struct resolver_job *job, struct walk *scratch, bool force);
+bool job_name(struct resolver_job *job, bool force, GPtrArray *frames, struct resolved_stack *out);
+
+/* The kernel's addresses, innermost first. */
+const uint64_t *job_kernel_frames(const struct resolver_job *job);

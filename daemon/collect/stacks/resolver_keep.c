@@ -1,0 +1,35 @@
+/* Makes a job independent of the ring. While a large file is read, every sample of its process
+ * waits with a copy of its stack, and those compress to a fraction. */
+#include "base/compress.h"
+#include "collect/stacks/resolver_job.h"
+
+struct resolver_job *job_keep(const struct resolver_job *borrowed)
+{
+    struct resolver_job *job = g_memdup2(borrowed, sizeof(*borrowed));
+
+    if (job->raw.result == WALK_MISS)
+        job->packed_copy = compress_bytes(job->record + job->copy_offset, job->raw.copy_bytes);
+    job->record_bytes = job->copy_offset;
+    job->record = g_memdup2(borrowed->record, job->record_bytes);
+    return job;
+}
+
+void job_free(struct resolver_job *job)
+{
+    job_clear(job);
+    g_free((void *)job->record);
+    g_free(job);
+}
+
+size_t job_bytes(const struct resolver_job *job)
+{
+    return sizeof(*job) + job->record_bytes + sizeof(struct job_item) * job->items->len +
+           (job->packed_copy ? g_bytes_get_size(job->packed_copy) : 0);
+}
+
+GBytes *job_stack_copy(const struct resolver_job *job)
+{
+    if (!job->packed_copy)
+        return g_bytes_new_static(job->record + job->copy_offset, job->raw.copy_bytes);
+    return decompress_bytes(job->packed_copy);
+}

@@ -1,0 +1,227 @@
+/* Reads a raw stack into items, and finishes its walk over the copy of the stack. */
+#include <string.h>
+
+#include "collect/stacks/resolver_job.h"
+
+enum {
+    RUNTIME_SHIFT = 56,
+    RUNTIME_FRAME_WORDS = sizeof(struct walk_frame) / 8
+};
+
+struct item_sink {
+    struct frame_sink sink;
+    struct resolver_job *job;
+    GArray *items;
+    guint at;
+};
+
+const uint64_t *job_kernel_frames(const struct resolver_job *job)
+{
+    return (const uint64_t *)(job->record + job->header_bytes + sizeof(job->raw));
+}
+
+static const uint64_t *words_of(const struct resolver_job *job)
+{
+    return job_kernel_frames(job) + job->raw.kernel_count;
+}
+
+static GArray *items_new(size_t count)
+{
+    return g_array_sized_new(FALSE, FALSE, sizeof(struct job_item), count);
+}
+
+/* Frames come outermost first, so each goes in before the one that came last. */
+static void add_runtime_frame(struct frame_sink *base, const struct frame *frame)
+{
+    struct item_sink *sink = (struct item_sink *)base;
+    struct job_item item = {.frame = frame_pool_keep(sink->job->pool, frame, sink->job->sequence)};
+
+    g_array_insert_val(sink->items, sink->at, item);
+}
+
+static void read_runtime_frame(struct resolver_job *job, const uint64_t *words, GArray *items)
+{
+    struct item_sink sink = {{add_runtime_frame}, job, items, items->len};
+    struct walk_frame raw;
+
+    memcpy(&raw, words, sizeof(raw));
+
+    const struct attachment *attachment = attachments_get(&job->space->attachments, raw.runtime);
+
+    if (attachment) {
+        attachment->runtime->name_frame(attachment->state, &raw, &sink.sink);
+    } else {
+        struct frame unknown = {.name = "[unknown]", .kind = FRAME_JIT, .flags = FRAME_UNNAMED};
+
+        frame_seal(&unknown);
+        add_runtime_frame(&sink.sink, &unknown);
+    }
+    if (raw.flags & WALK_FRAME_ENDS_GROUP)
+        g_array_append_val(items, (struct job_item){.ends_group = true});
+}
+
+static void read_words(struct resolver_job *job, const uint64_t *words, size_t count, GArray *items)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (words[i] >> RUNTIME_SHIFT == WALK_RUNTIME_NONE) {
+            g_array_append_val(items, (struct job_item){.address = words[i]});
+        } else if (i + RUNTIME_FRAME_WORDS <= count) {
+            read_runtime_frame(job, &words[i], items);
+            i += RUNTIME_FRAME_WORDS - 1;
+        }
+    }
+}
+
+/* BPF's mappings lag behind the process's. A frame in newer code is itself right, but it was left
+ * by the wrong rule, so its callers cannot be trusted. */
+static void cut_at_stale_mapping(struct resolver_job *job)
+{
+    const struct mapping *mapping = NULL;
+
+    for (guint i = 0; job->raw.generation && i < job->items->len; i++) {
+        const struct job_item *item = &g_array_index(job->items, struct job_item, i);
+
+        if (item->frame || (mapping && item->address >= mapping->start &&
+                            item->address < mapping->end && mapping->until_ns == UINT64_MAX))
+            continue;
+        mapping = image_find(job->space->image, item->address, job->time_ns);
+        if (!mapping || address_space_was_stale(job->space, job->raw.generation, mapping)) {
+            g_array_set_size(job->items, mapping ? i + 1 : i);
+            job->raw.result = WALK_INCOMPLETE;
+            job->met_stale_mappings = true;
+        }
+    }
+}
+
+bool job_read(struct resolver_job *job)
+{
+    struct raw_stack *raw = &job->raw;
+    size_t size_bytes = job->header_bytes + sizeof(*raw);
+
+    if (job->header_bytes % 8 != 0 || job->record_bytes < size_bytes)
+        return false;
+    memcpy(raw, job->record + job->header_bytes, sizeof(*raw));
+    size_bytes += sizeof(uint64_t) * (raw->kernel_count + raw->word_count);
+    if (raw->result == WALK_MISS)
+        size_bytes += sizeof(struct walk_registers);
+    job->copy_offset = size_bytes;
+    if (job->record_bytes < size_bytes + raw->copy_bytes ||
+        raw->interpreter_frame_count > raw->word_count)
+        return false;
+    if (job->space->interpreter_generation &&
+        raw->generation >= job->space->interpreter_generation) {
+        job->interpreter = items_new(raw->interpreter_frame_count);
+        read_words(job, words_of(job), raw->interpreter_frame_count, job->interpreter);
+    }
+    job->items = items_new(raw->word_count);
+    read_words(job, words_of(job) + raw->interpreter_frame_count,
+               raw->word_count - raw->interpreter_frame_count, job->items);
+    cut_at_stale_mapping(job);
+    return true;
+}
+
+void job_clear(struct resolver_job *job)
+{
+    g_clear_pointer(&job->items, g_array_unref);
+    g_clear_pointer(&job->interpreter, g_array_unref);
+    g_clear_pointer(&job->packed_copy, g_bytes_unref);
+}
+
+static enum walk_result find_code(void *data, uint64_t address, struct walk_code *out)
+{
+    struct resolver_job *job = data;
+    struct address_space *space = job->space;
+    bool may_recur = !(job->raw.flags & RAW_STACK_BLOCKED) && !space->image->ended_ns;
+
+    return address_space_find_code(space, address, job->time_ns,
+                                   may_recur && !space->context->copy_only, out);
+}
+
+static struct walk_source source_of(struct resolver_job *job, GBytes *copy)
+{
+    const struct attachments *attachments = &job->space->attachments;
+    struct walk_source source = {
+        .copy_start = job->raw.copy_start,
+        .copy = g_bytes_get_data(copy, NULL),
+        .copy_bytes = g_bytes_get_size(copy),
+        .memory = attachments->memory,
+        .find_code = find_code,
+        .data = job,
+    };
+
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(attachments, id);
+
+        source.runtime_data[id] = attachment ? attachment->plan.data : NULL;
+    }
+    return source;
+}
+
+static void begin_walk(const struct resolver_job *job, struct walk *walk)
+{
+    memcpy(&walk->registers, words_of(job) + job->raw.word_count, sizeof(walk->registers));
+    walk->word_count = 0;
+    walk->frame_count = 0;
+}
+
+/* An interpreter's frames are not in the copy. They can be read later only if they stand still. */
+static void walk_interpreter_late(struct resolver_job *job, struct walk *walk)
+{
+    enum walk_runtime runtime = attachments_interpreter(&job->space->attachments);
+
+    if (job->interpreter || !runtime || !(job->raw.flags & RAW_STACK_BLOCKED))
+        return;
+    begin_walk(job, walk);
+    host_walk_interpreter(walk, runtime);
+    job->late_word_count = walk->word_count;
+    job->interpreter = items_new(walk->word_count);
+    read_words(job, (const uint64_t *)walk->words, walk->word_count, job->interpreter);
+}
+
+/* Both limits hold wherever the walk changed hands. Else an interpreter's frames could be cut
+ * short, and the native walk still reach the root and call the stack whole. */
+static uint32_t frames_left(const struct resolver_job *job)
+{
+    int words_left = WALK_MAX_WORDS - job->raw.word_count - job->late_word_count;
+    int left = WALK_MAX_FRAMES - job->late_word_count / RUNTIME_FRAME_WORDS;
+
+    for (size_t i = 0; i < job->raw.word_count; left--)
+        i += words_of(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
+    return MAX(MIN(left, words_left), 0);
+}
+
+static enum walk_result walk_copy(struct resolver_job *job, struct walk *walk)
+{
+    g_autoptr(GBytes) copy = job_stack_copy(job);
+    struct walk_source source = source_of(job, copy);
+
+    walk->source = &source;
+    walk_interpreter_late(job, walk);
+    begin_walk(job, walk);
+    walk->frame_count = WALK_MAX_FRAMES - frames_left(job);
+
+    enum walk_result result = host_walk(walk);
+
+    walk->source = NULL;
+    return result;
+}
+
+bool job_walk(struct resolver_job *job, struct walk *scratch, bool force)
+{
+    struct walk_code code;
+
+    if (!force && job->awaited_address && find_code(job, job->awaited_address, &code) == WALK_MISS)
+        return false;
+
+    enum walk_result result = walk_copy(job, scratch);
+
+    job->awaited_address = walk_lookup_pc(scratch);
+    if (result == WALK_MISS && !force)
+        return false;
+    if (result == WALK_MISS || (scratch->word_count == 0 && job->items->len == 0))
+        walk_emit_native(scratch, walk_lookup_pc(scratch));
+    read_words(job, (const uint64_t *)scratch->words, scratch->word_count, job->items);
+    job->raw.result = result == WALK_MISS ? WALK_INCOMPLETE : result;
+    g_clear_pointer(&job->packed_copy, g_bytes_unref);
+    return true;
+}

@@ -1,0 +1,192 @@
+/* A thread stays in the table for a while after its end, since its reports and samples come by
+ * different roads and can overtake each other. */
+#include "collect/threads/thread_table.h"
+
+#include <xxhash.h>
+
+#include "base/clock.h"
+
+#define LINGER_NS (2 * NS_PER_SECOND)
+
+struct thread_table {
+    const struct timebase *timebase;
+    struct process_registry *registry;
+    struct resolver *resolver;
+    GHashTable *table;
+    bool out_of_step; /* a report came early */
+    bool roll_call;   /* the census under way reports everyone */
+};
+
+static guint key_hash(gconstpointer key)
+{
+    return (guint)XXH3_64bits(key, sizeof(struct thread_key));
+}
+
+static gboolean key_equal(gconstpointer a, gconstpointer b)
+{
+    return memcmp(a, b, sizeof(struct thread_key)) == 0;
+}
+
+static void thread_free(gpointer data)
+{
+    struct thread *thread = data;
+
+    g_free((char *)thread->label.name);
+    g_free(thread);
+}
+
+struct thread_table *thread_table_new(const struct timebase *timebase,
+                                      struct process_registry *registry, struct resolver *resolver)
+{
+    struct thread_table *threads = g_new0(struct thread_table, 1);
+
+    threads->timebase = timebase;
+    threads->registry = registry;
+    threads->resolver = resolver;
+    threads->table = g_hash_table_new_full(key_hash, key_equal, NULL, thread_free);
+    return threads;
+}
+
+void thread_table_free(struct thread_table *threads)
+{
+    g_hash_table_unref(threads->table);
+    g_free(threads);
+}
+
+static void rename_thread(struct thread *thread, const char *name)
+{
+    if (g_strcmp0(thread->label.name, name) == 0)
+        return;
+    g_free((char *)thread->label.name);
+    thread->label.name = g_strdup(name);
+}
+
+static struct thread *find(struct thread_table *threads, struct process *process,
+                           const struct record_header *header)
+{
+    struct thread *thread = g_hash_table_lookup(threads->table, &header->thread);
+
+    if (!thread) {
+        thread = g_new0(struct thread, 1);
+        thread->key = header->thread;
+        thread->label.tid = header->thread.tid;
+        rename_thread(thread, process->name);
+        g_hash_table_insert(threads->table, &thread->key, thread);
+    }
+    thread->label.process = process_registry_add(threads->registry, process);
+    thread->seen_ns = MAX(thread->seen_ns, header->time_ns);
+    return thread;
+}
+
+struct thread *thread_table_get(struct thread_table *threads, struct process *process,
+                                const struct record_header *header, struct thread_name *then)
+{
+    struct thread *thread = find(threads, process, header);
+    const char *runtime;
+    const char *problem;
+
+    memcpy(then->comm, header->comm, COMM_BYTES);
+    then->comm[COMM_BYTES] = '\0';
+    then->text = resolver_thread_name(threads->resolver, process, thread->key.tid) ?: then->comm;
+    /* A stack that waited for its names must not bring back a name that the thread has shed. */
+    if (header->time_ns == thread->seen_ns)
+        rename_thread(thread, then->text);
+    runtime = resolver_runtime(threads->resolver, process, &problem);
+    if (runtime)
+        process_registry_set_runtime(threads->registry, process, runtime, problem);
+    return thread;
+}
+
+static void end_thread(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
+{
+    thread_accounting_close(&thread->accounting, threads->timebase, &thread->label, end_ns);
+    thread->ended_ns = end_ns;
+    if (thread->open_wait.start_ns && !thread->open_wait.end_ns)
+        thread->open_wait.end_ns = end_ns;
+}
+
+void thread_table_report(struct thread_table *threads, struct process *process,
+                         const struct thread_report *report)
+{
+    const struct record_header *header = &report->header;
+    struct thread_name name;
+    struct thread *thread = report->cause == REPORT_EXEC
+                                ? find(threads, process, header)
+                                : thread_table_get(threads, process, header, &name);
+    uint64_t event_ns = report->cause == REPORT_POLL ? report->counters.since_ns : header->time_ns;
+    struct open_wait *wait = &thread->open_wait;
+    enum thread_accounting_result result = thread_accounting_add(
+        &thread->accounting, threads->timebase, &thread->label, report, threads->roll_call);
+
+    threads->out_of_step |= result == THREAD_ACCOUNTING_EARLY;
+    if (result == THREAD_ACCOUNTING_ADDED)
+        thread->ended_ns = 0;
+    /* Such a report has the very instant at which the wait ended. Others only show that it has. */
+    if (wait->start_ns == report->counters.since_ns && report->cause != REPORT_POLL)
+        thread_table_close_wait(threads, thread, event_ns);
+    if (wait->start_ns && !wait->end_ns && event_ns > wait->start_ns)
+        wait->end_ns = event_ns;
+    if (report->cause == REPORT_LAST || report->cause == REPORT_EXEC)
+        end_thread(threads, thread, header->time_ns);
+    if (report->oom_killed)
+        process_registry_mark_oom_killed(threads->registry, process);
+}
+
+bool thread_table_begin_poll(struct thread_table *threads, bool reports_were_lost)
+{
+    threads->roll_call = reports_were_lost || threads->out_of_step;
+    threads->out_of_step = false;
+    return threads->roll_call;
+}
+
+void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
+{
+    GHashTableIter iterator;
+    gpointer value;
+
+    g_hash_table_iter_init(&iterator, threads->table);
+    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+        struct thread *thread = value;
+
+        if (threads->roll_call && thread->seen_ns < began_ns && !thread->ended_ns)
+            end_thread(threads, thread, began_ns);
+        thread_accounting_extend(&thread->accounting, threads->timebase, &thread->label, began_ns);
+        if (!thread->accounting.counting && !thread->open_wait.start_ns &&
+            thread->seen_ns + LINGER_NS < began_ns)
+            g_hash_table_iter_remove(&iterator);
+    }
+    threads->roll_call = false;
+}
+
+void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
+{
+    store_writer_wait_end(threads->timebase->writer, &thread->label, STORE_WAIT_STACK,
+                          timebase_time(threads->timebase, end_ns));
+    thread->waits_done_ns = MAX(thread->waits_done_ns, end_ns);
+    thread->closed_wait_ns = thread->open_wait.start_ns;
+    thread->open_wait = (struct open_wait){0};
+}
+
+void thread_table_close_ended_waits(struct thread_table *threads, uint64_t before_ns)
+{
+    GHashTableIter iterator;
+    gpointer value;
+
+    g_hash_table_iter_init(&iterator, threads->table);
+    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+        struct thread *thread = value;
+
+        if (thread->open_wait.end_ns && thread->open_wait.end_ns < before_ns)
+            thread_table_close_wait(threads, thread, thread->open_wait.end_ns);
+    }
+}
+
+void thread_table_clear(struct thread_table *threads)
+{
+    g_hash_table_remove_all(threads->table);
+}
+
+size_t thread_table_count(const struct thread_table *threads)
+{
+    return g_hash_table_size(threads->table);
+}

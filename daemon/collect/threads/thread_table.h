@@ -1,0 +1,58 @@
+/* The threads that the kernel has reported on: their names, their ledgers, and their long waits. */
+#pragma once
+
+#include "collect/common/process_registry.h"
+#include "collect/stacks/resolver.h"
+#include "collect/threads/thread_accounting.h"
+
+struct thread_table;
+
+/* A wait with a stack that the store holds open. */
+struct open_wait {
+    uint64_t start_ns; /* 0 if there is none */
+    uint64_t end_ns;   /* 0 until a report shows that the thread has moved on */
+    bool was_hurried;  /* its stack lacks names that may come */
+};
+
+struct thread {
+    struct thread_key key;
+    struct store_thread label; /* with its latest name */
+    struct open_wait open_wait;
+    uint64_t closed_wait_ns; /* the start of the last one that was closed */
+    uint64_t waits_done_ns;  /* waits that began before this are known to have ended */
+    struct thread_accounting accounting;
+    uint64_t seen_ns;
+    uint64_t ended_ns;
+};
+
+/* A thread's name at the time of one record. */
+struct thread_name {
+    const char *text; /* the runtime's, or else `comm` */
+    char comm[COMM_BYTES + 1];
+};
+
+/* The arguments must outlive the table. */
+struct thread_table *thread_table_new(const struct timebase *timebase,
+                                      struct process_registry *registry, struct resolver *resolver);
+void thread_table_free(struct thread_table *threads);
+
+/* Returns the thread that a record is about, which is valid until the next census ends. */
+struct thread *thread_table_get(struct thread_table *threads, struct process *process,
+                                const struct record_header *header, struct thread_name *then);
+
+void thread_table_report(struct thread_table *threads, struct process *process,
+                         const struct thread_report *report);
+
+/* Returns whether this census has to report every thread, because something was missed. */
+bool thread_table_begin_poll(struct thread_table *threads, bool reports_were_lost);
+void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns);
+
+void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns);
+
+/* Closes the waits that ended before `before_ns`, whose last sample must then have been lost. */
+void thread_table_close_ended_waits(struct thread_table *threads, uint64_t before_ns);
+
+/* Forgets every thread, at the end of a run. */
+void thread_table_clear(struct thread_table *threads);
+
+size_t thread_table_count(const struct thread_table *threads);

@@ -1,0 +1,19 @@
+/* The table of runtimes. */
+#include "runtime/runtimes.h"
+
+#include <glib.h>
+
+#include "runtime/cpython/cpython.h"
+#include "runtime/hotspot/hotspot.h"
+#include "runtime/v8/v8.h"
+
+static const struct runtime *const runtimes[] = {
+    &hotspot_runtime,
+    &v8_runtime,
+    &cpython_runtime,
+};
+
+const struct runtime *runtime_at(size_t index)
+{
+    return index < G_N_ELEMENTS(runtimes) ? runtimes[index] : NULL;
+}

@@ -1,0 +1,58 @@
+/* A store's files, open for writing: the lock, the refusals, the limits on size, and transactions
+ * that stay within them. */
+#pragma once
+
+#include "store/file/sql.h"
+#include "store/file/wal_cap.h"
+
+struct store_file {
+    struct sql sql;
+    struct wal_cap wal;
+    char *path;
+    int lock_fd;
+    GPtrArray *set_aside;    /* the paths of the files of corrupt stores */
+    uint64_t limit_bytes;    /* of all files; 0 for none */
+    uint64_t database_bytes; /* the part of that for the database itself */
+    size_t batch_rows;       /* a transaction of so many scattered rows fits in the WAL */
+};
+
+/* Creates or migrates the store. Returns -EUCLEAN, with the lock held, if it is corrupt. Close
+ * `file` whatever the result; it must stay where it is until then. */
+int store_file_open(struct store_file *file, const char *path, const char *vfs,
+                    struct error *error);
+void store_file_close(struct store_file *file);
+
+/* Renames a corrupt store's files, after which it can only be closed. Sets `*moved` to the new
+ * path, for g_free(). */
+int store_file_set_aside(struct store_file *file, char **moved, struct error *error);
+
+/* The size of the store at `path`, its WAL and its index. */
+uint64_t store_file_size(const char *path);
+uint64_t store_file_wal_size(const char *path);
+
+/* The size of the corrupt stores that still lie beside it. */
+uint64_t store_file_set_aside_size(const struct store_file *file);
+
+/* Works out the limits from the disk's free space and the corrupt stores as they are now. Either
+ * argument may be 0 for none. */
+void store_file_limit(struct store_file *file, uint64_t max_bytes, uint64_t min_free_bytes);
+
+/* Limits the database alone. SQLite takes no limit below its present size. */
+void store_file_limit_database(struct store_file *file, uint64_t bytes);
+
+/* Whether it is time to make room, whether that cannot wait for a roll-up to end, and whether
+ * little else can be done until there is room. */
+bool store_file_is_crowded(struct store_file *file);
+bool store_file_is_cramped(struct store_file *file);
+bool store_file_is_full(struct store_file *file);
+
+/* Gives back a few unused pages if that is due. Returns whether it was. */
+bool store_file_shrink(struct store_file *file);
+
+/* Empties a WAL that is more than half full, if readers allow. Returns whether it has room. */
+bool store_file_relieve(struct store_file *file);
+
+void store_file_begin(struct store_file *file);
+
+/* Commits, and returns whether everything since the last sql_recover() worked. */
+bool store_file_commit(struct store_file *file);

@@ -1,0 +1,141 @@
+/* A reader's caches of the dictionaries. The file may be anyone's, so no value in it is trusted to
+ * be in range. */
+#include "store/read/reader_state.h"
+
+/* Stacks are made in chains, so a stack's parent tends to be its neighbour. */
+enum {
+    STACK_BLOCK = 32
+};
+
+static const char unknown_name[] = "[unknown]";
+
+const char *reader_keep_text(struct store_reader *reader, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+    return g_string_chunk_insert(reader->strings, valid);
+}
+
+struct known_name *reader_name(struct store_reader *reader, uint64_t id)
+{
+    struct known_name *name = g_hash_table_lookup(reader->names, (void *)id);
+
+    if (name)
+        return name;
+    sqlite3_stmt *row =
+        sql_query(&reader->sql, "SELECT text FROM names WHERE id = ?", SQL_VALUES(id));
+
+    name = g_new0(struct known_name, 1);
+    name->text = sql_next(&reader->sql, row) ? reader_keep_text(reader, sql_text(row, 0)) : "";
+    g_hash_table_insert(reader->names, (void *)id, name);
+    return name;
+}
+
+struct known_process *reader_process(struct store_reader *reader, uint64_t id)
+{
+    struct known_process *known = g_hash_table_lookup(reader->processes, (void *)id);
+
+    if (known)
+        return known;
+    known = g_new0(struct known_process, 1);
+    struct store_process *about = &known->process.about;
+    const char **texts[] = {&about->name, &about->parent_name, &about->exe,     &about->cgroup,
+                            &about->unit, &about->container,   &about->runtime, &about->note};
+    sqlite3_stmt *row = sql_query(&reader->sql,
+                                  "SELECT pid, parent_pid, started_ns, exited_ns, oom_killed, "
+                                  "name, parent_name, exe, cgroup, unit, container, runtime, note "
+                                  "FROM processes WHERE id = ?",
+                                  SQL_VALUES(id));
+    bool found = sql_next(&reader->sql, row);
+
+    known->process.id = id;
+    if (found)
+        *about = (struct store_process){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                                        sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
+                                        sqlite3_column_int(row, 4)};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = reader_name(reader, found ? sqlite3_column_int64(row, 5 + i) : 0)->text;
+    if (!about->pid && !*about->name)
+        about->name = unknown_name;
+    g_hash_table_insert(reader->processes, (void *)id, known);
+    return known;
+}
+
+static uint8_t column_below(sqlite3_stmt *statement, int column, unsigned limit)
+{
+    unsigned value = sqlite3_column_int(statement, column);
+
+    return value < limit ? value : 0;
+}
+
+struct frame frame_from_row(sqlite3_stmt *statement)
+{
+    return (struct frame){
+        .kind = column_below(statement, 0, FRAME_KIND_COUNT),
+        .category = column_below(statement, 1, CATEGORY_COUNT),
+        .tier = column_below(statement, 2, TIER_COUNT),
+        .flags = sqlite3_column_int(statement, 3),
+        .line = sqlite3_column_int64(statement, 4),
+        .first_line = sqlite3_column_int64(statement, 5),
+        .offset = sqlite3_column_int64(statement, 6),
+        .name = sql_text(statement, 7),
+        .signature = sql_text(statement, 8),
+        .file = sql_text(statement, 9),
+        .module = sql_text(statement, 10),
+        .build_id = sql_text(statement, 11),
+    };
+}
+
+const struct frame *reader_frame(struct store_reader *reader, uint64_t id)
+{
+    struct frame *frame = g_hash_table_lookup(reader->frames, (void *)id);
+
+    if (frame)
+        return frame;
+    sqlite3_stmt *row = sql_query(&reader->sql, "SELECT " FRAME_COLUMNS " FROM frames WHERE id = ?",
+                                  SQL_VALUES(id));
+    struct frame stored = {.name = unknown_name, .kind = FRAME_MARKER};
+
+    if (sql_next(&reader->sql, row))
+        stored = frame_from_row(row);
+    frame_seal(&stored);
+    frame = frame_copy(&stored);
+    g_hash_table_insert(reader->frames, (void *)id, frame);
+    return frame;
+}
+
+struct stack_node reader_stack(struct store_reader *reader, uint64_t id)
+{
+    uint64_t number = id / STACK_BLOCK;
+    struct stack_node *block = g_hash_table_lookup(reader->stack_blocks, (void *)number);
+
+    if (block)
+        return block[id % STACK_BLOCK];
+    sqlite3_stmt *rows =
+        sql_query(&reader->sql, "SELECT id, parent, frame FROM stacks WHERE id BETWEEN ? AND ?",
+                  SQL_VALUES(number * STACK_BLOCK, number * STACK_BLOCK + STACK_BLOCK - 1));
+
+    block = g_new0(struct stack_node, STACK_BLOCK);
+    while (sql_next(&reader->sql, rows)) {
+        uint64_t own = sqlite3_column_int64(rows, 0);
+        uint64_t parent = sqlite3_column_int64(rows, 1);
+
+        if (own / STACK_BLOCK == number && parent < own)
+            block[own % STACK_BLOCK] = (struct stack_node){parent, sqlite3_column_int64(rows, 2)};
+    }
+    g_hash_table_insert(reader->stack_blocks, (void *)number, block);
+    return block[id % STACK_BLOCK];
+}
+
+int store_stack_frames(struct store_reader *reader, uint64_t stack, GPtrArray *frames,
+                       struct error *error)
+{
+    guint depth = 0;
+
+    for (uint64_t id = stack; id; id = reader_stack(reader, id).parent)
+        depth++;
+    g_ptr_array_set_size(frames, depth);
+    for (uint64_t id = stack; id; id = reader_stack(reader, id).parent)
+        frames->pdata[--depth] = (void *)reader_frame(reader, reader_stack(reader, id).frame);
+    return sql_status(&reader->sql, error);
+}

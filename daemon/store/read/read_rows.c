@@ -1,0 +1,226 @@
+/* Hands the selected rows of each series to a caller, in the shapes of reader.h. */
+#include "base/clock.h"
+#include "store/read/select.h"
+#include "store/series/records.h"
+
+struct reading {
+    struct selector *selector;
+    enum series_id series;
+    void *context;
+    union {
+        store_sample_visitor *sample;
+        store_activity_visitor *activity;
+        store_wakeup_visitor *wakeup;
+        store_delay_visitor *delay;
+    } visit;
+};
+
+/* Callers index tables with these values, and the file may be anyone's. */
+static unsigned below(uint64_t value, unsigned limit)
+{
+    return value < limit ? value : 0;
+}
+
+static void read_series(struct reading *reading, enum series_id series, unsigned kinds,
+                        selected_visitor *visit)
+{
+    struct scan scan = selector_scan(reading->selector, series, visit, reading);
+
+    reading->series = series;
+    scan.kinds = kinds;
+    selector_run(reading->selector, &scan);
+}
+
+static void visit_sample(void *context, const struct stored_thread *thread, const struct row *row)
+{
+    const struct reading *reading = context;
+    bool is_total = reading->series == SERIES_TOTALS;
+    struct stored_sample sample = {
+        .thread = *thread,
+        .from_ns = row->from_ns,
+        .to_ns = row->to_ns,
+        .kind = is_total ? row->cells[TOTAL_KIND] : reading->series,
+        .stack = is_total ? 0 : row->cells[SAMPLE_STACK],
+        .count = row->cells[SAMPLE_COUNT],
+        .amount = row->cells[SAMPLE_AMOUNT],
+    };
+
+    if (sample.kind == KIND_OFFCPU) {
+        sample.state = below(row->cells[SAMPLE_STATE], STATE_COUNT);
+        sample.reason = below(row->cells[SAMPLE_REASON], REASON_COUNT);
+        if (!selection_takes_wait(reading->selector->selection, sample.state, sample.reason))
+            return;
+    } else if (sample.kind == KIND_ALLOC) {
+        sample.accuracy = below(row->cells[SAMPLE_STATE], STORE_LOWER_BOUND + 1);
+    }
+    reading->visit.sample(reading->context, &sample);
+}
+
+int store_read_samples(struct store_reader *reader, const struct store_query *query,
+                       store_sample_visitor *visit, void *context, struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, .context = context, .visit.sample = visit};
+    unsigned kinds = stored_kinds(1U << query->selection->kind);
+
+    selector_init(&selector, reader, query, true);
+    for (enum series_id series = SERIES_CPU; series <= SERIES_FAULTS; series++)
+        if (kinds & (1U << series))
+            read_series(&reading, series, 0, visit_sample);
+    return sql_status(&reader->sql, error);
+}
+
+int store_read_totals(struct store_reader *reader, const struct store_query *query, unsigned kinds,
+                      store_sample_visitor *visit, void *context, struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, .context = context, .visit.sample = visit};
+
+    selector_init(&selector, reader, query, false);
+    read_series(&reading, SERIES_TOTALS, stored_kinds(kinds), visit_sample);
+    return sql_status(&reader->sql, error);
+}
+
+static void visit_activity(void *context, const struct stored_thread *thread, const struct row *row)
+{
+    const struct reading *reading = context;
+    const uint64_t *cells = row->cells;
+    struct stored_activity activity = {*thread, row->from_ns, row->to_ns};
+
+    if (reading->series == SERIES_LATENCY) {
+        activity.part = STORE_LATENCY;
+        activity.counters.latency[below(cells[SPLIT_KEY], STORE_LATENCY_BINS)] = cells[SPLIT_VALUE];
+    } else if (reading->series == SERIES_TENANCY) {
+        activity.part = STORE_CPU_TIMES;
+        activity.cpu = (struct store_cpu_time){cells[SPLIT_KEY], cells[SPLIT_VALUE]};
+    } else {
+        activity.part = STORE_COUNTERS;
+        activity.named_ns = cells[COUNTER_NAMED_MS] * NS_PER_MS;
+        activity.counters = (struct store_counters){
+            .on_cpu_ns = cells[COUNTER_ON_CPU],
+            .runnable_ns = cells[COUNTER_RUNNABLE],
+            .sleeping_ns = cells[COUNTER_SLEEPING],
+            .uninterruptible_ns = cells[COUNTER_UNINTERRUPTIBLE],
+            .quota_ns = cells[COUNTER_QUOTA],
+            .switches_preempted = cells[COUNTER_SWITCHES_PREEMPTED],
+            .switches_sleeping = cells[COUNTER_SWITCHES_SLEEPING],
+            .switches_uninterruptible = cells[COUNTER_SWITCHES_UNINTERRUPTIBLE],
+            .switches_other = cells[COUNTER_SWITCHES_OTHER],
+            .migrations = cells[COUNTER_MIGRATIONS],
+            .latency_max_ns = cells[COUNTER_LATENCY_MAX],
+        };
+    }
+    reading->visit.activity(reading->context, &activity);
+}
+
+int store_read_activity(struct store_reader *reader, const struct store_query *query,
+                        unsigned parts, store_activity_visitor *visit, void *context,
+                        struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, .context = context, .visit.activity = visit};
+
+    selector_init(&selector, reader, query, false);
+    if (parts & STORE_COUNTERS)
+        read_series(&reading, SERIES_COUNTERS, 0, visit_activity);
+    if (parts & STORE_LATENCY)
+        read_series(&reading, SERIES_LATENCY, 0, visit_activity);
+    if (parts & STORE_CPU_TIMES)
+        read_series(&reading, SERIES_TENANCY, 0, visit_activity);
+    return sql_status(&reader->sql, error);
+}
+
+static void visit_wakeup(void *context, const struct stored_thread *thread, const struct row *row)
+{
+    const struct reading *reading = context;
+    struct store_reader *reader = reading->selector->reader;
+    unsigned reasons = reading->selector->selection->reasons;
+    const uint64_t *waker = row->cells + WAKEUP_WAKER;
+    struct stored_wakeup wakeup = {
+        .thread = *thread,
+        .stack = row->cells[WAKEUP_STACK],
+        .reason = below(row->cells[WAKEUP_REASON], REASON_COUNT),
+        .context = MIN(row->cells[WAKEUP_CONTEXT], STORE_WAKER_UNKNOWN),
+        .waker = {NULL, waker[CELL_TID], reader_name(reader, waker[CELL_NAME])->text},
+        .waker_stack = row->cells[WAKEUP_WAKER_STACK],
+        .count = row->cells[WAKEUP_COUNT],
+        .waited_ns = row->cells[WAKEUP_NS],
+    };
+
+    if (wakeup.context == STORE_WAKER_TASK)
+        wakeup.waker.process = &reader_process(reader, waker[CELL_PROCESS])->process;
+    if (!reasons || (reasons & (1U << wakeup.reason)))
+        reading->visit.wakeup(reading->context, &wakeup);
+}
+
+int store_read_wakeups(struct store_reader *reader, const struct store_query *query,
+                       store_wakeup_visitor *visit, void *context, struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, .context = context, .visit.wakeup = visit};
+
+    selector_init(&selector, reader, query, true);
+    read_series(&reading, SERIES_WAKEUPS, 0, visit_wakeup);
+    return sql_status(&reader->sql, error);
+}
+
+static void visit_delay(void *context, const struct stored_thread *thread, const struct row *row)
+{
+    const struct reading *reading = context;
+    struct stored_delay delay = {
+        .thread = *thread,
+        .cause = MIN(row->cells[DELAY_CAUSE], STORE_CONTENTION_UNKNOWN),
+        .count = row->cells[DELAY_COUNT],
+        .delay_ns = row->cells[DELAY_NS],
+    };
+
+    if (delay.cause == STORE_CONTENTION_TASK)
+        delay.contender =
+            &reader_process(reading->selector->reader, row->cells[DELAY_CONTENDER])->process;
+    reading->visit.delay(reading->context, &delay);
+}
+
+int store_read_delays(struct store_reader *reader, const struct store_query *query,
+                      store_delay_visitor *visit, void *context, struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, .context = context, .visit.delay = visit};
+
+    selector_init(&selector, reader, query, false);
+    read_series(&reading, SERIES_DELAYS, 0, visit_delay);
+    return sql_status(&reader->sql, error);
+}
+
+static int64_t end_of_plan(const struct selector *selector)
+{
+    return MIN(selector->selection->to_ns,
+               g_array_index(selector->plan, struct slice, selector->plan->len - 1).to_ns);
+}
+
+static void visit_blocked(void *context, const struct long_wait *wait)
+{
+    struct reading *reading = context;
+    struct row row =
+        long_wait_row(wait, SERIES_OFFCPU, wait->from_ns, end_of_plan(reading->selector));
+    struct stored_thread thread;
+
+    if (wait->role == STORE_WAIT_STACK && selector_takes(reading->selector, row.cells, &thread))
+        visit_sample(reading, &thread, &row);
+}
+
+int store_read_blocked(struct store_reader *reader, const struct store_query *query,
+                       store_sample_visitor *visit, void *context, struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, SERIES_OFFCPU, context, .visit.sample = visit};
+
+    selector_init(&selector, reader, query, false);
+    if (selector.plan->len) {
+        int64_t run = g_array_index(selector.plan, struct slice, selector.plan->len - 1).run;
+        int64_t end_ns = end_of_plan(&selector);
+
+        long_waits_visit(&reader->sql, run, SLICE_BUCKET, end_ns - 1, end_ns, visit_blocked,
+                         &reading);
+    }
+    return sql_status(&reader->sql, error);
+}

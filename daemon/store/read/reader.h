@@ -1,0 +1,210 @@
+/* Reads a store without changing it or its directory, while a daemon writes it or not.
+ *
+ * A reader is one consistent view with one deadline, for one thread. Opening it is cheap: open one
+ * for each answer, and close it before sending, because an open reader pins the WAL. Whatever it
+ * hands out by pointer (processes, names, frames) is valid, and the same pointer for the same
+ * thing, until it is closed. After the deadline calls return -ETIMEDOUT.
+ *
+ * The store_read_* calls visit rows that are already cut to the selection's range, processes and
+ * threads. A row's values are spread evenly over its [from_ns, to_ns), which is one instant when
+ * the two are equal. Many rows may have the same thread: add them up. Slices come oldest first,
+ * and long waits after them. A visitor may call the reader's look-ups, but no store_read_*. */
+#pragma once
+
+#include <stdio.h>
+
+#include <glib.h>
+
+#include "base/error.h"
+#include "profile/profile.h"
+#include "profile/selection.h"
+#include "store/series/records.h"
+
+struct store_reader;
+
+/* Checks that `path` is a store, for `serve` and `query --db`. If its format is old, sets `*copy`
+ * to a migrated temporary file, which the caller reads, unlinks and frees; else to NULL. */
+int store_prepare(const char *path, char **copy, struct error *error);
+
+/* `timeout_ns` is 0 for none. */
+int store_reader_open(const char *path, int64_t timeout_ns, struct store_reader **reader,
+                      struct error *error);
+void store_reader_close(struct store_reader *reader);
+typedef struct store_reader StoreReader;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreReader, store_reader_close)
+
+struct store_info {
+    const char *id; /* random, and the same for the life of the file */
+    const char *host;
+    int64_t oldest_ns; /* these three are 0 in an empty store */
+    int64_t newest_ns;
+    int64_t watermark_ns;
+    uint64_t size_bytes;
+    const struct store_cpu *cpus; /* by rising number */
+    size_t cpu_count;
+};
+
+int store_read_info(struct store_reader *reader, struct store_info *info, struct error *error);
+
+struct store_query {
+    const struct selection *selection; /* its first group of fields applies */
+    /* The finest step in time that the caller tells apart, such as a timeline's; 0 if it only
+     * adds up. Rows are no longer than this where such detail is still kept. */
+    int64_t step_ns;
+    uint64_t bucket; /* if not 0, only this one, from store_next_bucket() */
+};
+
+struct stored_process {
+    uint64_t id; /* `process` in a selection, in decimal */
+    struct store_process about;
+};
+
+struct stored_thread {
+    const struct stored_process *process;
+    uint32_t tid; /* 0 where old or very many samples, wakers or delays merge by name */
+    const char *name;
+};
+
+struct stored_sample {
+    struct stored_thread thread;
+    int64_t from_ns;
+    int64_t to_ns;
+    enum sample_kind kind; /* never KIND_WALL, which gives rows of both its kinds */
+    enum wait_state state;
+    enum wait_reason reason;
+    enum store_accuracy accuracy;
+    uint64_t stack; /* for store_stack_frames(); 0 is the empty stack */
+    uint64_t count;
+    uint64_t amount;
+};
+
+typedef void store_sample_visitor(void *context, const struct stored_sample *sample);
+
+/* Samples of the selection's kind, states and reasons. */
+int store_read_samples(struct store_reader *reader, const struct store_query *query,
+                       store_sample_visitor *visit, void *context, struct error *error);
+
+/* The same without stacks, which is far quicker over long ranges. `kinds` is a mask of
+ * 1 << kind, and takes the place of the selection's kind. */
+int store_read_totals(struct store_reader *reader, const struct store_query *query, unsigned kinds,
+                      store_sample_visitor *visit, void *context, struct error *error);
+
+/* Fills `frames` with a stack's `const struct frame *`, outermost first. */
+int store_stack_frames(struct store_reader *reader, uint64_t stack, GPtrArray *frames,
+                       struct error *error);
+
+/* Adds the selected samples to an empty profile, under a frame for the process and, as `group`
+ * asks, one for the thread. Sets its kind, range and lost share; honours `keeps_times`. */
+int store_read_profile(struct store_reader *reader, const struct store_query *query,
+                       struct profile *profile, struct error *error);
+
+/* A row has counters (`latency` all zero), or one latency bin, or time on one CPU. */
+enum store_activity_part {
+    STORE_COUNTERS = 1 << 0,
+    STORE_LATENCY = 1 << 1,
+    STORE_CPU_TIMES = 1 << 2,
+};
+
+struct stored_activity {
+    struct stored_thread thread; /* always with its tid */
+    int64_t from_ns;
+    int64_t to_ns;
+    enum store_activity_part part;
+    struct store_counters counters;
+    struct store_cpu_time cpu;
+    int64_t named_ns; /* STORE_COUNTERS: of a thread's rows, the highest has its latest name */
+};
+
+typedef void store_activity_visitor(void *context, const struct stored_activity *activity);
+
+/* Every process that lived in the range has STORE_COUNTERS rows, also if it only slept. */
+int store_read_activity(struct store_reader *reader, const struct store_query *query,
+                        unsigned parts, store_activity_visitor *visit, void *context,
+                        struct error *error);
+
+struct stored_wakeup {
+    struct stored_thread thread;
+    uint64_t stack;
+    enum wait_reason reason;
+    enum store_waker_context context;
+    struct stored_thread waker; /* `process` is NULL unless a task woke it */
+    uint64_t waker_stack;
+    uint64_t count;
+    uint64_t waited_ns;
+};
+
+typedef void store_wakeup_visitor(void *context, const struct stored_wakeup *wakeup);
+
+int store_read_wakeups(struct store_reader *reader, const struct store_query *query,
+                       store_wakeup_visitor *visit, void *context, struct error *error);
+
+struct stored_delay {
+    struct stored_thread thread;
+    enum store_contention cause;
+    const struct stored_process *contender; /* NULL unless a task is the cause */
+    uint64_t count;
+    uint64_t delay_ns;
+};
+
+typedef void store_delay_visitor(void *context, const struct stored_delay *delay);
+
+int store_read_delays(struct store_reader *reader, const struct store_query *query,
+                      store_delay_visitor *visit, void *context, struct error *error);
+
+/* Long waits with a stack that were going on at the end of the range, or of what was collected in
+ * it. `from_ns` is since when, however long before the range that is. */
+int store_read_blocked(struct store_reader *reader, const struct store_query *query,
+                       store_sample_visitor *visit, void *context, struct error *error);
+
+struct store_span {
+    int64_t from_ns;
+    int64_t to_ns;
+};
+
+struct store_gap {
+    int64_t from_ns;
+    int64_t to_ns;
+    const char *reason; /* from store_event_names, or "no history" before the oldest data */
+};
+
+struct store_loss {
+    const char *name;
+    uint64_t count;
+};
+
+/* What an answer over a range rests on. Losses are the host's, whichever processes are selected. */
+struct store_coverage {
+    GArray *covered; /* struct store_span: when collection ran, in order */
+    GArray *gaps;    /* struct store_gap: the rest of the range, up to the newest data */
+    GArray *losses;  /* struct store_loss */
+    GArray *events;  /* struct store_event */
+    int64_t covered_ns;
+    int64_t resolution_ns; /* the longest that a row of samples is; 1 ms in full detail */
+    uint64_t period_ns;    /* the shortest sampling period */
+    double lost_share;     /* of the samples of the selection's kind */
+    bool folded;           /* rare stacks are folded into their callers, under STORE_RARE_NAME */
+    bool prorated;         /* the range cuts a minute or an hour whose detail has expired */
+};
+
+#define STORE_RARE_NAME "[rare]"
+
+/* The arrays are the reader's. */
+int store_read_coverage(struct store_reader *reader, const struct store_query *query,
+                        struct store_coverage *coverage, struct error *error);
+
+struct store_bucket {
+    uint64_t id; /* rises with each bucket, whatever the clock does */
+    int64_t from_ns;
+    int64_t to_ns;
+    int64_t clock_ns; /* all the time that the store had collected by `to_ns` */
+};
+
+/* For pushes: the first sealed bucket whose ID is above `after`. Returns 1, or 0 if none. */
+int store_next_bucket(struct store_reader *reader, uint64_t after, struct store_bucket *bucket,
+                      struct error *error);
+
+/* Writes the bytes of a new store to `out`. It holds every kind of data for the
+ * selected range, processes and threads, and of other processes only those that woke or delayed
+ * them. Returns -EFBIG if that is more than `max_bytes`. */
+int store_write_snapshot(struct store_reader *reader, const struct selection *selection, FILE *out,
+                         uint64_t max_bytes, struct error *error);

@@ -1,0 +1,59 @@
+/* The inside of a reader, shared by the files that look things up and answer queries. Failures of
+ * any kind stick to `sql`, and look-ups go on giving harmless answers after one. */
+#pragma once
+
+#include "store/read/reader.h"
+#include "store/series/scan.h"
+
+struct verdict {
+    unsigned query; /* the number of the one for which it holds */
+    bool selected;
+};
+
+struct known_name {
+    const char *text;
+    struct verdict verdict;
+};
+
+struct known_process {
+    struct stored_process process;
+    struct verdict verdict;
+};
+
+struct stack_node {
+    uint64_t parent; /* always below the stack's own ID */
+    uint64_t frame;
+};
+
+struct store_reader {
+    struct sql sql;
+    struct packer packer;
+    char *path;
+    GStringChunk *strings;
+    GHashTable *names; /* these four by ID; each is bounded by what one answer reads */
+    GHashTable *processes;
+    GHashTable *frames;
+    GHashTable *stack_blocks;
+    unsigned queries;
+    GPtrArray *arrays; /* handed out, and freed on closing */
+};
+
+/* Opens a store so that nothing in it or beside it changes, and returns its format. */
+int reader_connect(struct sql *sql, const char *path, struct error *error);
+
+/* Returns an empty array that lives as long as the reader. */
+GArray *reader_new_array(struct store_reader *reader, size_t element_bytes);
+
+/* Returns a copy that is valid UTF-8 and lives as long as the reader. */
+const char *reader_keep_text(struct store_reader *reader, const char *text);
+
+struct known_name *reader_name(struct store_reader *reader, uint64_t id);
+struct known_process *reader_process(struct store_reader *reader, uint64_t id);
+const struct frame *reader_frame(struct store_reader *reader, uint64_t id);
+struct stack_node reader_stack(struct store_reader *reader, uint64_t id);
+
+/* The columns of `frames` that frame_from_row() takes. Its strings are the statement's. */
+#define FRAME_COLUMNS                                                                              \
+    "kind, category, tier, flags, line, first_line, offset, name, signature, file, module, "       \
+    "build_id"
+struct frame frame_from_row(sqlite3_stmt *statement);

@@ -1,0 +1,228 @@
+/* Decides which processes and threads a selection means. */
+#include "store/read/select.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "store/series/aggregate.h"
+
+/* A thread is idle if it slept for all but this part of its time. */
+#define IDLE_PARTS 1000
+
+static bool is_equal(const char *wanted, const char *actual)
+{
+    return strcmp(wanted, actual) == 0;
+}
+
+static bool is_start(const char *wanted, const char *actual)
+{
+    return g_str_has_prefix(actual, wanted);
+}
+
+static bool is_unit(const char *wanted, const char *actual)
+{
+    return is_equal(wanted, actual) ||
+           (is_start(wanted, actual) && is_equal(".service", actual + strlen(wanted)));
+}
+
+static bool is_within(const char *wanted, const char *actual)
+{
+    g_autofree char *prefix = selection_cgroup_prefix(wanted);
+    g_autofree char *path = g_strconcat(actual, "/", NULL);
+
+    return is_start(prefix, path);
+}
+
+static bool any(const GPtrArray *wanted, bool (*fits)(const char *, const char *),
+                const char *actual)
+{
+    for (guint i = 0; i < wanted->len; i++)
+        if (fits(g_ptr_array_index(wanted, i), actual))
+            return true;
+    return wanted->len == 0;
+}
+
+static bool has_pid(const GArray *pids, uint32_t pid)
+{
+    for (guint i = 0; i < pids->len; i++)
+        if (g_array_index(pids, uint32_t, i) == pid)
+            return true;
+    return pids->len == 0;
+}
+
+static bool judge_process(const struct selection *selection, const struct stored_process *process)
+{
+    const struct store_process *about = &process->about;
+    guint64 id;
+
+    if (selection->process &&
+        !(g_ascii_string_to_unsigned(selection->process, 10, 0, UINT64_MAX, &id, NULL) &&
+          id == process->id))
+        return false;
+    if (selection->skip_comm && is_equal(selection->skip_comm, about->name))
+        return false;
+    return has_pid(selection->pids, about->pid) && any(selection->comms, is_equal, about->name) &&
+           any(selection->exes, is_equal, about->exe) &&
+           any(selection->cgroups, is_within, about->cgroup) &&
+           any(selection->units, is_unit, about->unit) &&
+           any(selection->containers, is_start, about->container);
+}
+
+static bool wants_process(void *context, uint64_t id)
+{
+    struct selector *selector = context;
+
+    if (!selector->process || selector->process->process.id != id)
+        selector->process = reader_process(selector->reader, id);
+    struct known_process *known = selector->process;
+
+    if (known->verdict.query != selector->query)
+        known->verdict =
+            (struct verdict){selector->query, judge_process(selector->selection, &known->process)};
+    return known->verdict.selected;
+}
+
+static bool wants_name(struct selector *selector, uint64_t id)
+{
+    if (!selector->name || selector->name_id != id)
+        selector->name = reader_name(selector->reader, id);
+    struct known_name *name = selector->name;
+    struct error error;
+
+    selector->name_id = id;
+    if (!selector->selection->thread)
+        return true;
+    if (name->verdict.query != selector->query) {
+        int result = pattern_match(selector->selection->thread, name->text, &error);
+
+        if (result < 0)
+            sql_fail(&selector->reader->sql, result, error.message);
+        name->verdict = (struct verdict){selector->query, result > 0};
+    }
+    return name->verdict.selected;
+}
+
+static void *thread_key(uint64_t process, uint64_t tid, uint64_t name)
+{
+    const uint64_t cells[] = {process, tid, name};
+
+    return (void *)XXH3_64bits(cells, sizeof(cells));
+}
+
+bool selector_takes(struct selector *selector, const uint64_t *cells, struct stored_thread *thread)
+{
+    if (!wants_process(selector, cells[CELL_PROCESS]) || !wants_name(selector, cells[CELL_NAME]))
+        return false;
+    *thread =
+        (struct stored_thread){&selector->process->process, cells[CELL_TID], selector->name->text};
+    return !selector->busy_threads ||
+           g_hash_table_contains(
+               selector->busy_threads,
+               thread_key(cells[CELL_PROCESS], cells[CELL_TID], cells[CELL_NAME]));
+}
+
+static void visit_row(void *context, struct row *row)
+{
+    struct selector *selector = context;
+    struct stored_thread thread;
+
+    if (selector_takes(selector, row->cells, &thread))
+        selector->visit(selector->context, &thread, row);
+}
+
+struct scan selector_scan(struct selector *selector, enum series_id series, selected_visitor *visit,
+                          void *context)
+{
+    selector->visit = visit;
+    selector->context = context;
+    return (struct scan){
+        .sql = &selector->reader->sql,
+        .packer = &selector->reader->packer,
+        .series = series,
+        .from_ns = selector->selection->from_ns,
+        .to_ns = selector->selection->to_ns,
+        .wants_process = wants_process,
+        .visit = visit_row,
+        .context = selector,
+    };
+}
+
+void selector_run(struct selector *selector, const struct scan *scan)
+{
+    for (guint i = 0; i < selector->plan->len; i++)
+        scan_slice(scan, &g_array_index(selector->plan, struct slice, i));
+    scan_waits(scan, selector->plan, NULL);
+}
+
+static void add_counters(void *aggregate, const struct stored_thread *thread, const struct row *row)
+{
+    aggregate_add(aggregate, &series_table[SERIES_COUNTERS], row);
+}
+
+/* Where rows have no thread ID, a name is busy if any thread that has it is. */
+static GHashTable *find_busy_threads(struct selector *selector)
+{
+    g_autoptr(GHashTable) aggregate = aggregate_new();
+    struct scan scan = selector_scan(selector, SERIES_COUNTERS, add_counters, aggregate);
+    GHashTable *busy = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+    void *entry;
+
+    selector_run(selector, &scan);
+    g_hash_table_iter_init(&iterator, aggregate);
+    while (g_hash_table_iter_next(&iterator, &entry, NULL)) {
+        const uint64_t *cells = ((struct aggregate_entry *)entry)->row.cells;
+        uint64_t awake_ns =
+            cells[COUNTER_ON_CPU] + cells[COUNTER_RUNNABLE] + cells[COUNTER_UNINTERRUPTIBLE];
+
+        if (awake_ns <= (awake_ns + cells[COUNTER_SLEEPING]) / IDLE_PARTS)
+            continue;
+        g_hash_table_add(busy, thread_key(cells[CELL_PROCESS], cells[CELL_TID], cells[CELL_NAME]));
+        g_hash_table_add(busy, thread_key(cells[CELL_PROCESS], 0, cells[CELL_NAME]));
+    }
+    return busy;
+}
+
+GArray *reader_plan(struct store_reader *reader, const struct store_query *query, bool needs_stacks)
+{
+    const GPtrArray *hosts = query->selection->hosts;
+    struct store_info info;
+
+    if (hosts->len && store_read_info(reader, &info, NULL) == 0 && !any(hosts, is_equal, info.host))
+        return g_array_new(FALSE, FALSE, sizeof(struct slice));
+    if (query->bucket)
+        return slices_load(&reader->sql, "SELECT * FROM slices WHERE id = ? AND parent >= 0",
+                           SQL_VALUES(query->bucket));
+    return slices_plan(&reader->sql,
+                       &(struct plan_request){query->selection->from_ns, query->selection->to_ns,
+                                              query->step_ns, needs_stacks});
+}
+
+void selector_init(struct selector *selector, struct store_reader *reader,
+                   const struct store_query *query, bool needs_stacks)
+{
+    *selector = (struct selector){
+        .reader = reader,
+        .selection = query->selection,
+        .query = ++reader->queries,
+        .plan = reader_plan(reader, query, needs_stacks),
+    };
+    if (query->selection->hide_idle)
+        selector->busy_threads = find_busy_threads(selector);
+}
+
+void selector_clear(struct selector *selector)
+{
+    g_clear_pointer(&selector->plan, g_array_unref);
+    g_clear_pointer(&selector->busy_threads, g_hash_table_unref);
+}
+
+static bool in_mask(unsigned mask, uint64_t bit)
+{
+    return !mask || (bit < 32 && (mask & (1U << bit)));
+}
+
+bool selection_takes_wait(const struct selection *selection, uint64_t state, uint64_t reason)
+{
+    return in_mask(selection->states, state) && in_mask(selection->reasons, reason);
+}

@@ -1,0 +1,57 @@
+/* Applies a selection's range, processes and threads to the series of a store. */
+#pragma once
+
+#include "store/read/reader_state.h"
+
+typedef void selected_visitor(void *context, const struct stored_thread *thread,
+                              const struct row *row);
+
+struct selector {
+    struct store_reader *reader;
+    const struct selection *selection;
+    unsigned query;
+    GArray *plan;             /* struct slice */
+    GHashTable *busy_threads; /* NULL unless idle ones are hidden */
+    /* Rows come in runs of one thread, so the last verdict is kept. */
+    struct known_process *process;
+    struct known_name *name;
+    uint64_t name_id;
+    selected_visitor *visit;
+    void *context;
+};
+
+/* The slices that answer a query. */
+GArray *reader_plan(struct store_reader *reader, const struct store_query *query,
+                    bool needs_stacks);
+
+/* Failures stick to the reader's connection. */
+void selector_init(struct selector *selector, struct store_reader *reader,
+                   const struct store_query *query, bool needs_stacks);
+void selector_clear(struct selector *selector);
+typedef struct selector Selector;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selector, selector_clear)
+
+/* Returns whether the thread in a row's first cells is selected, and if so sets `thread`. */
+bool selector_takes(struct selector *selector, const uint64_t *cells, struct stored_thread *thread);
+
+/* Returns a scan, for scan_slice() and scan_waits(), that visits only what is selected. */
+struct scan selector_scan(struct selector *selector, enum series_id series, selected_visitor *visit,
+                          void *context);
+
+/* Runs such a scan over the whole range. */
+void selector_run(struct selector *selector, const struct scan *scan);
+
+/* Whether a wait has a state and a reason that are selected. */
+bool selection_takes_wait(const struct selection *selection, uint64_t state, uint64_t reason);
+
+/* Turns KIND_WALL, in a mask of kinds, into the two that make it up. */
+static inline unsigned stored_kinds(unsigned kinds)
+{
+    return kinds & (1U << KIND_WALL) ? kinds | 1U << KIND_CPU | 1U << KIND_OFFCPU : kinds;
+}
+
+/* A step that gives single samples for a range under an hour, and about 60 slices for more. */
+static inline int64_t detail_for(const struct selection *selection)
+{
+    return MAX(selection->to_ns / 60 - selection->from_ns / 60, 1);
+}

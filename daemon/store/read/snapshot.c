@@ -1,0 +1,247 @@
+/* Copies a selection into a store of its own. IDs stay as they are, so links to a process work in
+ * both, and only the dictionary entries that the copied rows use go along. */
+#include "store/file/file.h"
+#include "store/file/schema.h"
+#include "store/read/select.h"
+#include "store/series/gc_bitmap.h"
+#include "store/series/records.h"
+
+struct snapshot {
+    struct selector selector;
+    struct store_file file;
+    GHashTable *used[TABLE_COUNT]; /* sets of IDs */
+    GHashTable *pids;
+    const struct series *series; /* being copied, with its: */
+    GArray *rows;
+};
+
+static void use(struct snapshot *snapshot, enum dictionary_table table, uint64_t id)
+{
+    if (table != TABLE_STACKS) {
+        g_hash_table_add(snapshot->used[table], (void *)id);
+        return;
+    }
+    while (id && g_hash_table_add(snapshot->used[TABLE_STACKS], (void *)id)) {
+        struct stack_node node = reader_stack(snapshot->selector.reader, id);
+
+        g_hash_table_add(snapshot->used[TABLE_FRAMES], (void *)node.frame);
+        id = node.parent;
+    }
+}
+
+static void use_row(struct snapshot *snapshot, const struct series *series, const struct row *row)
+{
+    for (unsigned i = 0; i < series->keys; i++)
+        if (series->columns[i].role <= ROLE_STACK)
+            use(snapshot, (enum dictionary_table)series->columns[i].role, row->cells[i]);
+}
+
+static void keep_row(void *context, struct row *row)
+{
+    struct snapshot *snapshot = context;
+
+    use_row(snapshot, snapshot->series, row);
+    g_array_append_vals(snapshot->rows, row, 1);
+}
+
+static void keep_selected(void *context, const struct stored_thread *thread, const struct row *row)
+{
+    struct snapshot *snapshot = context;
+    struct row copy = *row;
+
+    g_hash_table_add(snapshot->pids, GUINT_TO_POINTER(thread->process->about.pid));
+    keep_row(snapshot, &copy);
+}
+
+static void copy_series(struct snapshot *snapshot, const struct slice *slice, enum series_id id)
+{
+    g_autoptr(GArray) rows = series_new_rows(&series_table[id]);
+    struct scan scan = selector_scan(&snapshot->selector, id, keep_selected, snapshot);
+
+    snapshot->series = &series_table[id];
+    snapshot->rows = rows;
+    scan.kinds = ~0U;
+    if (id == SERIES_LOSSES) { /* They are the host's. */
+        scan.wants_process = NULL;
+        scan.visit = keep_row;
+        scan.context = snapshot;
+    }
+    scan_slice(&scan, slice);
+    if (slice->tier != SLICE_BUCKET) {
+        slice_insert_rows(&snapshot->file.sql, slice->id, id, rows, 0, rows->len);
+        return;
+    }
+    g_autoptr(GPtrArray) packs = pack_encode(scan.packer, snapshot->series, rows);
+
+    slice_insert_packs(&snapshot->file.sql, slice->id, id, packs);
+}
+
+static void copy_slice(struct snapshot *snapshot, struct slice slice)
+{
+    const struct selection *selection = snapshot->selector.selection;
+
+    for (enum series_id id = 0; id < (slice.tier ? SERIES_COUNT : SERIES_TOTALS); id++)
+        copy_series(snapshot, &slice, id);
+    slice.parent = SLICE_ROOT;
+    slice.sealed = true;
+    slice.from_ns = MAX(slice.from_ns, selection->from_ns);
+    slice.detail_ns = slice.to_ns = MIN(slice.to_ns, selection->to_ns);
+    slice_save(&snapshot->file.sql, &slice);
+}
+
+static void copy_wait(void *context, const struct long_wait *wait)
+{
+    struct snapshot *snapshot = context;
+    struct row row = long_wait_row(wait, SERIES_OFFCPU, wait->from_ns, wait->from_ns);
+    struct stored_thread thread;
+    int64_t columns[LONG_WAIT_COLUMNS];
+
+    if (!selector_takes(&snapshot->selector, row.cells, &thread))
+        return;
+    use_row(snapshot, &series_table[SERIES_OFFCPU], &row);
+    memcpy(columns, wait, sizeof(columns));
+    sql_run(&snapshot->file.sql, LONG_WAIT_INSERT, columns, LONG_WAIT_COLUMNS);
+}
+
+static void copy_current_row(struct sql *target, const char *insert, sqlite3_stmt *source)
+{
+    sqlite3_stmt *statement = sql_query(target, insert, SQL_NO_VALUES);
+
+    for (int i = 0; statement && i < sqlite3_column_count(source); i++)
+        sqlite3_bind_value(statement, i + 1, sqlite3_column_value(source, i));
+    sql_finish(target, statement);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return (a > b) - (a < b);
+}
+
+static void copy_dictionaries(struct snapshot *snapshot)
+{
+    /* Processes come first, because they use names. */
+    static const char *const statements[TABLE_COUNT][2] = {
+        {"SELECT * FROM processes WHERE id = ?",
+         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+        {"SELECT * FROM names WHERE id = ?", "INSERT INTO names VALUES (?, ?)"},
+        {"SELECT * FROM stacks WHERE id = ?", "INSERT INTO stacks VALUES (?, ?, ?)"},
+        {"SELECT * FROM frames WHERE id = ?",
+         "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+    };
+    struct sql *source = &snapshot->selector.reader->sql;
+
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        g_autoptr(GList) ids =
+            g_list_sort(g_hash_table_get_keys(snapshot->used[table]), compare_ids);
+
+        for (GList *id = ids; id && !snapshot->file.sql.failure; id = id->next) {
+            sqlite3_stmt *row =
+                sql_query(source, statements[table][0], SQL_VALUES((intptr_t)id->data));
+
+            if (!sql_next(source, row))
+                continue;
+            copy_current_row(&snapshot->file.sql, statements[table][1], row);
+            for (int i = PROCESS_FIRST_NAME;
+                 table == TABLE_PROCESSES && i < sqlite3_column_count(row); i++)
+                use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, i));
+        }
+    }
+}
+
+static void copy_facts(struct snapshot *snapshot)
+{
+    const struct selection *selection = snapshot->selector.selection;
+    struct sql *source = &snapshot->selector.reader->sql;
+    struct sql *target = &snapshot->file.sql;
+    sqlite3_stmt *rows = sql_query(source, "SELECT * FROM cpus", SQL_NO_VALUES);
+
+    while (sql_next(source, rows))
+        copy_current_row(target, "INSERT INTO cpus VALUES (?, ?, ?, ?)", rows);
+    rows = sql_query(source, "SELECT host FROM store", SQL_NO_VALUES);
+    while (sql_next(source, rows))
+        copy_current_row(target,
+                         "UPDATE store SET host = ?, "
+                         "watermark_ns = (SELECT ifnull(max(to_ns), 0) FROM slices)",
+                         rows);
+    rows = sql_query(source, "SELECT * FROM events WHERE time_ns BETWEEN ? AND ?",
+                     SQL_VALUES(selection->from_ns, selection->to_ns));
+    while (sql_next(source, rows)) {
+        int kind = sqlite3_column_int(rows, 1);
+
+        if ((kind != STORE_EVENT_OOM_KILL && kind != STORE_EVENT_PROBE) ||
+            g_hash_table_contains(snapshot->pids, GUINT_TO_POINTER(sqlite3_column_int(rows, 2))))
+            copy_current_row(target, "INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows);
+    }
+}
+
+static void copy_all(struct snapshot *snapshot, uint64_t max_bytes)
+{
+    const GArray *plan = snapshot->selector.plan;
+    const struct selection *selection = snapshot->selector.selection;
+    struct sql *target = &snapshot->file.sql;
+
+    if (max_bytes)
+        store_file_limit_database(&snapshot->file, max_bytes);
+    sql_script(target, "BEGIN");
+    for (guint i = 0; i < plan->len && !target->failure; i++)
+        copy_slice(snapshot, g_array_index(plan, struct slice, i));
+    for (size_t first = 0, count; first < plan->len; first += count) {
+        const struct slice *slices = &g_array_index(plan, struct slice, first);
+
+        count = slices_alike(plan, first);
+        long_waits_visit(&snapshot->selector.reader->sql, slices->run, slices->tier,
+                         MAX(slices->from_ns, selection->from_ns),
+                         MIN(slices[count - 1].to_ns, selection->to_ns), copy_wait, snapshot);
+    }
+    copy_dictionaries(snapshot);
+    copy_facts(snapshot);
+    sql_script(target, "COMMIT");
+}
+
+/* In memory, so that the daemon writes no file that --max-size does not count. */
+static void open_in_memory(struct sql *sql)
+{
+    sql_open(sql, ":memory:", SQLITE_OPEN_READWRITE, NULL);
+    /* This keeps the pages in one block, which can be written out without a copy. */
+    sqlite3_deserialize(sql->db, "main", NULL, 0, 0,
+                        SQLITE_DESERIALIZE_RESIZEABLE | SQLITE_DESERIALIZE_FREEONCLOSE);
+    schema_migrate(&store_schema, sql);
+}
+
+static int write_pages(struct sql *sql, FILE *out, struct error *error)
+{
+    sqlite3_int64 size = 0;
+    const uint8_t *pages = sqlite3_serialize(sql->db, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+
+    if (!pages)
+        return error_set(error, -ENOMEM, "out of memory; select less");
+    fwrite(pages, 1, (size_t)size, out);
+    return 0;
+}
+
+int store_write_snapshot(struct store_reader *reader, const struct selection *selection, FILE *out,
+                         uint64_t max_bytes, struct error *error)
+{
+    struct snapshot snapshot = {.pids = g_hash_table_new(NULL, NULL)};
+
+    for (int table = 0; table < TABLE_COUNT; table++)
+        snapshot.used[table] = g_hash_table_new(NULL, NULL);
+    open_in_memory(&snapshot.file.sql);
+    selector_init(&snapshot.selector, reader,
+                  &(struct store_query){selection, detail_for(selection)}, true);
+    copy_all(&snapshot, max_bytes);
+
+    int result = sql_status(reader->sql.failure ? &reader->sql : &snapshot.file.sql, error)
+                     ?: write_pages(&snapshot.file.sql, out, error);
+
+    if (result == -ENOSPC)
+        result = error_set(error, -EFBIG,
+                           "the snapshot is too big for its limit: select a "
+                           "shorter range or fewer processes");
+    selector_clear(&snapshot.selector);
+    sql_close(&snapshot.file.sql);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        g_hash_table_unref(snapshot.used[table]);
+    g_hash_table_unref(snapshot.pids);
+    return result;
+}

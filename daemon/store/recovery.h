@@ -1,0 +1,16 @@
+/* What writer.c and recovery.c share: runs, and getting over failures. */
+#pragma once
+
+#include "store/write/writer_state.h"
+
+void writer_begin_run(struct store_writer *writer, int64_t now_ns);
+void writer_end_run(struct store_writer *writer, enum store_event_kind why, const char *text);
+
+/* Opens the store, or a new one in place of a corrupt one. */
+int writer_attach(struct store_writer *writer, struct error *error);
+
+/* Drops what is held if it does not fit although all history has gone. */
+void writer_give_up_held(struct store_writer *writer);
+
+/* Handles a failure that has stuck to the connection, if any, and returns it. */
+int writer_recover(struct store_writer *writer, struct error *error);

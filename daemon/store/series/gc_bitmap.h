@@ -1,0 +1,35 @@
+/* Which dictionary entries are in use, in bounded memory. IDs share a bit when there are more of
+ * them than bits, so a mark may be false but is never missed; each set shares them differently. */
+#pragma once
+
+#include "store/series/series.h"
+
+/* The first three are those of enum cell_role. */
+enum dictionary_table {
+    TABLE_PROCESSES,
+    TABLE_NAMES,
+    TABLE_STACKS,
+    TABLE_FRAMES,
+    TABLE_COUNT
+};
+
+/* The columns of `processes` from this one on are names. */
+enum {
+    PROCESS_FIRST_NAME = 7
+};
+
+struct gc_bitmap {
+    uint64_t sizes[TABLE_COUNT];
+    uint8_t *bits[TABLE_COUNT];
+};
+
+struct gc_bitmap *gc_bitmap_new(const uint64_t last_ids[TABLE_COUNT]);
+void gc_bitmap_free(struct gc_bitmap *bitmap);
+
+/* Does nothing if `marks` is NULL. */
+void gc_bitmap_set(struct gc_bitmap *bitmap, enum dictionary_table table, uint64_t id);
+bool gc_bitmap_has(const struct gc_bitmap *bitmap, enum dictionary_table table, uint64_t id);
+
+/* Marks all that a row refers to. */
+void gc_bitmap_set_row(struct gc_bitmap *bitmap, const struct series *series,
+                       const struct row *row);

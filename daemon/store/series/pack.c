@@ -1,0 +1,248 @@
+/* The encoder and decoder of pack.h. */
+#include "store/series/pack.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/cursor.h"
+
+enum {
+    ENCODING_CONSTANT,
+    ENCODING_VARINTS,
+    ENCODING_ZSTD
+};
+enum {
+    COLUMN_START,
+    COLUMN_LENGTH,
+    COLUMN_CELLS
+};
+enum {
+    VARINT_MAX_BYTES = 10,
+    WORTH_COMPRESSING_BYTES = 32,
+    COMPRESSION_LEVEL = 3
+};
+
+/* Keeps the sum of a start and a length, in nanoseconds, within an int64_t. */
+#define TIME_MAX_MS (INT64_MAX / NS_PER_MS / 4)
+
+void packer_clear(struct packer *packer)
+{
+    ZSTD_freeCCtx(packer->compressor);
+    ZSTD_freeDCtx(packer->decompressor);
+    g_clear_pointer(&packer->values, g_array_unref);
+    g_clear_pointer(&packer->varints, g_byte_array_unref);
+    *packer = (struct packer){0};
+}
+
+static uint64_t *make_room(struct packer *packer, size_t rows, size_t columns)
+{
+    if (!packer->values) {
+        packer->values = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        packer->varints = g_byte_array_new();
+    }
+    g_array_set_size(packer->values, rows * columns);
+    g_byte_array_set_size(packer->varints, rows * VARINT_MAX_BYTES);
+    return (uint64_t *)(void *)packer->values->data;
+}
+
+static bool is_differenced(unsigned column)
+{
+    return column == COLUMN_START || column == COLUMN_CELLS + CELL_PROCESS ||
+           column == COLUMN_CELLS + CELL_TID;
+}
+
+static uint64_t zigzag(uint64_t difference)
+{
+    return (difference << 1) ^ -(difference >> 63);
+}
+
+static size_t put_varint(uint8_t *bytes, uint64_t value)
+{
+    size_t size = 0;
+
+    for (; value >= 0x80; value >>= 7)
+        bytes[size++] = value | 0x80;
+    bytes[size] = value;
+    return size + 1;
+}
+
+static void append_varint(GByteArray *pack, uint64_t value)
+{
+    uint8_t bytes[VARINT_MAX_BYTES];
+
+    g_byte_array_append(pack, bytes, put_varint(bytes, value));
+}
+
+static void append_varints(struct packer *packer, GByteArray *pack, size_t size)
+{
+    g_autofree uint8_t *compressed = NULL;
+    size_t compressed_size = size;
+
+    if (size >= WORTH_COMPRESSING_BYTES) {
+        if (!packer->compressor)
+            packer->compressor = ZSTD_createCCtx();
+        compressed = g_malloc(size);
+        /* An error, which is a huge number, means that it did not get smaller. */
+        compressed_size = ZSTD_compressCCtx(packer->compressor, compressed, size,
+                                            packer->varints->data, size, COMPRESSION_LEVEL);
+    }
+    bool smaller = compressed_size < size;
+
+    append_varint(pack, smaller ? ENCODING_ZSTD : ENCODING_VARINTS);
+    append_varint(pack, MIN(compressed_size, size));
+    g_byte_array_append(pack, smaller ? compressed : packer->varints->data,
+                        MIN(compressed_size, size));
+}
+
+static void encode_column(struct packer *packer, GByteArray *pack, const uint64_t *values,
+                          size_t count, bool differenced)
+{
+    size_t size = 0;
+
+    if (memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0) {
+        append_varint(pack, ENCODING_CONSTANT);
+        append_varint(pack, values[0]);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t step = values[i] - (i ? values[i - 1] : 0);
+
+        size += put_varint(packer->varints->data + size, differenced ? zigzag(step) : values[i]);
+    }
+    append_varints(packer, pack, size);
+}
+
+/* An exact wait is as long as its amount, so its length is kept as the difference from that. */
+static uint64_t expected_length_ms(const struct series *series, const uint64_t *cells)
+{
+    return series == &series_table[SERIES_OFFCPU] ? cells[SAMPLE_AMOUNT] / NS_PER_MS : 0;
+}
+
+static uint64_t encode_length(const struct series *series, const struct row *row)
+{
+    if (row->to_ns - row->from_ns < NS_PER_MS)
+        return 0;
+    uint64_t length_ms = (row->to_ns + NS_PER_MS / 2) / NS_PER_MS - row->from_ns / NS_PER_MS;
+
+    return zigzag(length_ms - expected_length_ms(series, row->cells)) + 1;
+}
+
+static int64_t decode_length_ns(const struct series *series, const uint64_t *cells, uint64_t code)
+{
+    uint64_t difference = ((code - 1) >> 1) ^ -((code - 1) & 1);
+
+    return code ? MIN(expected_length_ms(series, cells) + difference, TIME_MAX_MS) * NS_PER_MS : 0;
+}
+
+static GByteArray *encode(struct packer *packer, const struct series *series,
+                          const struct row *const *rows, size_t count)
+{
+    GByteArray *pack = g_byte_array_new();
+    uint64_t *values = make_room(packer, count, COLUMN_CELLS + series->width);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = rows[i];
+
+        values[COLUMN_START * count + i] = row->from_ns / NS_PER_MS;
+        values[COLUMN_LENGTH * count + i] = encode_length(series, row);
+        for (unsigned cell = 0; cell < series->width; cell++)
+            values[(COLUMN_CELLS + cell) * count + i] = row->cells[cell];
+    }
+    append_varint(pack, count);
+    for (unsigned column = 0; column < COLUMN_CELLS + series->width; column++)
+        encode_column(packer, pack, values + column * count, count, is_differenced(column));
+    return pack;
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    const struct row *left = *(struct row *const *)a;
+    const struct row *right = *(struct row *const *)b;
+
+    for (unsigned i = CELL_PROCESS; i <= CELL_TID; i++)
+        if (left->cells[i] != right->cells[i])
+            return left->cells[i] < right->cells[i] ? -1 : 1;
+    return (left->from_ns > right->from_ns) - (left->from_ns < right->from_ns);
+}
+
+GPtrArray *pack_encode(struct packer *packer, const struct series *series, const GArray *rows)
+{
+    GPtrArray *packs = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    g_autoptr(GPtrArray) order = g_ptr_array_sized_new(rows->len);
+
+    for (guint i = 0; i < rows->len; i++)
+        g_ptr_array_add(order, series_row_at(series, rows, i));
+    g_ptr_array_sort(order, compare_rows);
+    for (guint first = 0; first < rows->len; first += PACK_MAX_ROWS)
+        g_ptr_array_add(packs, encode(packer, series, (const struct row **)order->pdata + first,
+                                      MIN(rows->len - first, PACK_MAX_ROWS)));
+    return packs;
+}
+
+static struct cursor open_varints(struct packer *packer, struct cursor *pack, uint64_t encoding)
+{
+    uint64_t size = cursor_varint(pack);
+    const uint8_t *bytes = cursor_bytes(pack, size);
+
+    if (bytes && encoding == ENCODING_VARINTS)
+        return cursor_over(bytes, size);
+    if (bytes && encoding == ENCODING_ZSTD) {
+        if (!packer->decompressor)
+            packer->decompressor = ZSTD_createDCtx();
+        size = ZSTD_decompressDCtx(packer->decompressor, packer->varints->data,
+                                   packer->varints->len, bytes, size);
+        if (!ZSTD_isError(size))
+            return cursor_over(packer->varints->data, size);
+    }
+    return (struct cursor){.failed = true};
+}
+
+static bool decode_column(struct packer *packer, struct cursor *pack, uint64_t *values,
+                          size_t count, bool differenced)
+{
+    uint64_t encoding = cursor_varint(pack);
+    uint64_t value = 0;
+
+    if (encoding == ENCODING_CONSTANT) {
+        value = cursor_varint(pack);
+        for (size_t i = 0; i < count; i++)
+            values[i] = value;
+        return !pack->failed;
+    }
+    struct cursor varints = open_varints(packer, pack, encoding);
+
+    for (size_t i = 0; i < count; i++) {
+        value = differenced ? value + cursor_zigzag(&varints) : cursor_varint(&varints);
+        values[i] = value;
+    }
+    return !varints.failed && !cursor_remaining(&varints);
+}
+
+int pack_decode(struct packer *packer, const struct series *series, const void *data, size_t size)
+{
+    struct cursor pack = cursor_over(data, size);
+    uint64_t count = cursor_varint(&pack);
+
+    if (count == 0 || count > PACK_MAX_ROWS)
+        return -EUCLEAN;
+    uint64_t *values = make_room(packer, count, COLUMN_CELLS + series->width);
+
+    for (unsigned column = 0; column < COLUMN_CELLS + series->width; column++)
+        if (!decode_column(packer, &pack, values + column * count, count, is_differenced(column)))
+            return -EUCLEAN;
+    for (size_t i = 0; i < count; i++)
+        if (values[COLUMN_START * count + i] > TIME_MAX_MS)
+            return -EUCLEAN;
+    return cursor_remaining(&pack) ? -EUCLEAN : (int)count;
+}
+
+void pack_row(const struct packer *packer, const struct series *series, size_t count, size_t index,
+              struct row *row)
+{
+    const uint64_t *values = &g_array_index(packer->values, uint64_t, index);
+
+    row->from_ns = values[COLUMN_START * count] * NS_PER_MS;
+    for (unsigned cell = 0; cell < series->width; cell++)
+        row->cells[cell] = values[(COLUMN_CELLS + cell) * count];
+    row->to_ns = row->from_ns + decode_length_ns(series, row->cells, values[COLUMN_LENGTH * count]);
+}

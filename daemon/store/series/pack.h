@@ -1,0 +1,38 @@
+/* The blobs of the fine tier: rows of one series, column by column, with times in milliseconds.
+ *
+ * A pack is its number of rows, then the columns: start, length, and each cell. A column is an
+ * encoding byte, then one varint if it is constant, else the size and bytes of its varints, with or
+ * without zstd. Times, processes and threads are differences from the row before, zigzagged. A
+ * length is 0 for an instant, else 1 plus its zigzagged difference from a wait's amount, or 0. */
+#pragma once
+
+#include <zstd.h>
+
+#include "store/series/series.h"
+
+enum {
+    PACK_MAX_ROWS = 32768
+};
+
+/* Buffers and zstd contexts, kept between packs. Start from zeroes. */
+struct packer {
+    ZSTD_CCtx *compressor;
+    ZSTD_DCtx *decompressor;
+    GArray *values; /* uint64_t, column after column */
+    GByteArray *varints;
+};
+
+void packer_clear(struct packer *packer);
+typedef struct packer Packer;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Packer, packer_clear)
+
+/* Returns the packs for all of `rows`, as GByteArrays. It puts rows in the order that packs best:
+ * by process, thread and time. */
+GPtrArray *pack_encode(struct packer *packer, const struct series *series, const GArray *rows);
+
+/* Decodes untrusted bytes. Returns the number of rows, or -EUCLEAN. */
+int pack_decode(struct packer *packer, const struct series *series, const void *data, size_t size);
+
+/* Gets a row of the pack that was last decoded, which had `count` of them. */
+void pack_row(const struct packer *packer, const struct series *series, size_t count, size_t index,
+              struct row *row);

@@ -1,0 +1,106 @@
+/* What the store keeps, in the shapes that both writing and reading use. Times are Unix
+ * nanoseconds. The store keeps the numbers of these enums: append, and never reorder. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Bin 0 counts run-queue delays under 1,024 ns, and bin i those in [512 << i, 1024 << i) ns.
+ * The last bin has no upper end. */
+#define STORE_LATENCY_BINS 26
+
+/* Strings may be NULL when written, and are never NULL when read. */
+struct store_process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    int64_t started_ns; /* of the fork, or of the exec that began this identity */
+    int64_t exited_ns;  /* of the exit or the next exec; 0 while it lives */
+    bool oom_killed;
+    const char *name;
+    const char *parent_name;
+    const char *exe;
+    const char *cgroup;
+    const char *unit;
+    const char *container;
+    const char *runtime; /* "jvm", "node", "python" or empty */
+    const char *note;    /* advice for whoever looks at it, such as a JVM flag that it lacks */
+};
+
+struct store_counters {
+    uint64_t on_cpu_ns;
+    uint64_t runnable_ns;
+    uint64_t sleeping_ns;
+    uint64_t uninterruptible_ns;
+    uint64_t quota_ns; /* the part of runnable_ns for which its cgroup was throttled */
+    uint64_t switches_preempted;
+    uint64_t switches_sleeping;
+    uint64_t switches_uninterruptible;
+    uint64_t switches_other;
+    uint64_t migrations;
+    uint64_t latency_max_ns;
+    uint64_t latency[STORE_LATENCY_BINS];
+};
+
+struct store_cpu_time {
+    uint32_t cpu;
+    uint64_t on_cpu_ns;
+};
+
+struct store_cpu {
+    uint32_t cpu;
+    uint32_t core; /* SMT siblings share `core` and `package` */
+    uint32_t package;
+    uint32_t node;
+};
+
+/* How far the total of an allocation profile can be trusted. */
+enum store_accuracy {
+    STORE_EXACT,
+    STORE_ESTIMATE,
+    STORE_LOWER_BOUND,
+};
+
+/* What an open wait stands for. A thread has at most one open wait in each role. */
+enum store_wait_role {
+    STORE_WAIT_STACK,    /* off-CPU time with a stack, in place of a sample */
+    STORE_WAIT_COUNTERS, /* time in `state` that the caller leaves out of the thread's counters */
+};
+
+enum store_waker_context {
+    STORE_WAKER_TASK,
+    STORE_WAKER_INTERRUPT, /* hard or soft: no task is to blame */
+    STORE_WAKER_UNKNOWN,
+};
+
+enum store_contention {
+    STORE_CONTENTION_TASK,    /* another task had the CPU */
+    STORE_CONTENTION_QUOTA,   /* the thread's own cgroup was throttled */
+    STORE_CONTENTION_UNKNOWN, /* such as an idle CPU that was slow to wake */
+};
+
+enum store_event_kind {
+    /* Why collection stopped: each of these begins a gap. */
+    STORE_EVENT_STOPPED,
+    STORE_EVENT_CRASHED,
+    STORE_EVENT_PAUSED,
+    STORE_EVENT_SUSPENDED,
+    STORE_EVENT_CLOCK_STEP,
+    STORE_EVENT_WRITE_FAILED,
+    /* Marks on the timeline. */
+    STORE_EVENT_RATE,        /* value: the new rate in Hz */
+    STORE_EVENT_CPU_OFFLINE, /* value: the CPU */
+    STORE_EVENT_CPU_ONLINE,  /* value: the CPU */
+    STORE_EVENT_OOM_KILL,    /* value: the PID; the store adds it from `oom_killed` */
+    STORE_EVENT_PROBE,       /* value: the PID on which allocation probes were armed */
+    STORE_EVENT_CORRUPTION,  /* the store before this one was set aside */
+    STORE_EVENT_KIND_COUNT,
+};
+
+extern const char *const store_event_names[STORE_EVENT_KIND_COUNT];
+
+struct store_event {
+    int64_t time_ns;
+    enum store_event_kind kind;
+    int64_t value;
+    const char *text; /* a sentence for the operator; may be NULL when written */
+};

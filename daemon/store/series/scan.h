@@ -1,0 +1,66 @@
+/* Reads a series, whichever tier holds it, as rows cut to a range. What a slice stands for is its
+ * rows together with the long waits that it leaves in `waits`. */
+#pragma once
+
+#include "store/series/pack.h"
+#include "store/series/slices.h"
+
+#define WAIT_OPEN_NS INT64_MAX
+
+struct scan {
+    struct sql *sql;
+    struct packer *packer;
+    enum series_id series;
+    unsigned kinds; /* SERIES_TOTALS only: 1 << enum sample_kind */
+    int64_t from_ns;
+    int64_t to_ns;
+    /* May be NULL. Rows of other processes are skipped, in minutes and hours without reading. */
+    bool (*wants_process)(void *context, uint64_t process);
+    void (*visit)(void *context, struct row *row);
+    void *context;
+};
+
+/* The rows of one slice, without long waits. */
+void scan_slice(const struct scan *scan, const struct slice *slice);
+
+/* The share of long waits in slices that are ordered by run and time. Unless `parent` is NULL, it
+ * skips those that `parent` leaves in `waits` too. */
+void scan_waits(const struct scan *scan, const GArray *slices, const struct slice *parent);
+
+/* A row of `waits`. */
+struct long_wait {
+    int64_t class;
+    int64_t run;
+    int64_t to_ns;
+    int64_t id;
+    int64_t from_ns;
+    int64_t role;
+    int64_t process;
+    int64_t tid;
+    int64_t name;
+    int64_t stack;
+    int64_t state;
+    int64_t reason;
+};
+
+enum {
+    LONG_WAIT_COLUMNS = sizeof(struct long_wait) / sizeof(int64_t)
+};
+
+#define LONG_WAIT_INSERT "REPLACE INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+
+/* The highest tier whose slices may leave a wait of this length in `waits`. */
+enum slice_tier long_wait_class(int64_t from_ns, int64_t to_ns);
+
+/* Reads the current row of a `SELECT * FROM waits`. */
+struct long_wait long_wait_read(sqlite3_stmt *statement);
+
+/* Visits a run's waits that overlap [from_ns, to_ns) and have `lowest_class` or more. */
+void long_waits_visit(struct sql *sql, int64_t run, int64_t lowest_class, int64_t from_ns,
+                      int64_t to_ns, void (*visit)(void *context, const struct long_wait *wait),
+                      void *context);
+
+/* Returns the part of a wait in [from_ns, to_ns) as a row of counters, off-CPU samples or totals.
+ */
+struct row long_wait_row(const struct long_wait *wait, enum series_id series, int64_t from_ns,
+                         int64_t to_ns);

@@ -1,0 +1,177 @@
+/* Removes old slices, children before their parents, so that detail goes before totals do.
+ *
+ * Age is measured in collected time, not by the wall clock: a clock that leaps ahead expires
+ * nothing. A slice is hidden in one small transaction, and its rows are then deleted in steps. */
+#include "store/upkeep/maintenance.h"
+
+enum {
+    DELETE_STEP_ROWS = 2048,
+};
+
+/* When space is short, the tiers reach back in these proportions: 12 hours, 15 hours, 30 days. */
+static const double tier_reach[SLICE_TIERS] = {1, 1.25, 60};
+
+static bool load_oldest(struct sql *sql, enum slice_tier tier, struct slice *slice)
+{
+    return slice_load(
+        sql, slice,
+        "SELECT * FROM slices WHERE tier = ? AND sealed AND +parent >= 0 ORDER BY id LIMIT 1",
+        SQL_VALUES(tier));
+}
+
+static int64_t clock_now(const struct store_writer *writer)
+{
+    const struct buckets *buckets = &writer->buckets;
+
+    return buckets->clock_ns + (buckets->run ? buckets->open_from_ns - buckets->run_from_ns : 0);
+}
+
+/* Hides the slice or, while it has descendants, the oldest of those. */
+static void hide(struct store_writer *writer, struct slice slice)
+{
+    struct sql *sql = &writer->file.sql;
+
+    while (slice_load(sql, &slice,
+                      "SELECT * FROM slices WHERE parent = ? AND tier < ? ORDER BY id LIMIT 1",
+                      SQL_VALUES(slice.id, slice.tier)))
+        continue;
+    store_file_begin(&writer->file);
+    sql_run(sql, "UPDATE slices SET parent = ? WHERE id = ?", SQL_VALUES(SLICE_HIDDEN, slice.id));
+    sql_run(sql, "UPDATE slices SET detail_ns = ? WHERE id = ?",
+            SQL_VALUES(slice.to_ns, slice.parent));
+    sql_run(sql, "UPDATE store SET garbage_ns = garbage_ns + ?",
+            SQL_VALUES((slice.to_ns - slice.from_ns) / tier_reach[slice.tier] + 1));
+    store_file_commit(&writer->file);
+}
+
+/* Deletes whole processes' rows, so a step can be longer than DELETE_STEP_ROWS by one process. */
+static int delete_rows(struct sql *sql, const struct series *series, int64_t slice)
+{
+    g_autofree char *statement = g_strdup_printf(
+        "DELETE FROM %s WHERE slice = ?1 AND process <= ifnull((SELECT process FROM %s "
+        "WHERE slice = ?1 ORDER BY process LIMIT 1 OFFSET ?2), ?3)",
+        series->table, series->table);
+
+    sql_run(sql, statement, SQL_VALUES(slice, DELETE_STEP_ROWS, INT64_MAX));
+    return sql->failure ? 0 : sqlite3_changes(sql->db);
+}
+
+bool expire_hidden(struct store_writer *writer)
+{
+    struct sql *sql = &writer->file.sql;
+    struct slice slice;
+    int deleted = 0;
+
+    if (!slice_load(
+            sql, &slice, "SELECT * FROM slices WHERE parent = ? AND id != ? LIMIT 1",
+            SQL_VALUES(SLICE_HIDDEN, writer->rollup ? rollup_slice(writer->rollup)->id : 0)))
+        return false;
+    store_file_begin(&writer->file);
+    sql_run(sql, "DELETE FROM packs WHERE slice = ?", SQL_VALUES(slice.id));
+    for (int id = 0; slice.tier && id < SERIES_COUNT && deleted <= DELETE_STEP_ROWS; id++)
+        deleted += delete_rows(sql, &series_table[id], slice.id);
+    if (deleted <= DELETE_STEP_ROWS)
+        sql_run(sql, "DELETE FROM slices WHERE id = ?", SQL_VALUES(slice.id));
+    store_file_commit(&writer->file);
+    writer->has_expired = true;
+    return true;
+}
+
+bool expire_by_age(struct store_writer *writer)
+{
+    struct slice slice;
+
+    for (int tier = SLICE_BUCKET; writer->options.retention_ns && tier < SLICE_TIERS; tier++) {
+        if (load_oldest(&writer->file.sql, tier, &slice) &&
+            clock_now(writer) - slice.clock_ns >= writer->options.retention_ns) {
+            hide(writer, slice);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Spares the slices below the tier `lowest_root` that are not rolled up yet. */
+static bool choose_victim(struct store_writer *writer, int lowest_root, struct slice *victim)
+{
+    int64_t highest = -1;
+    struct slice slice;
+
+    for (int tier = SLICE_BUCKET; tier < SLICE_TIERS; tier++) {
+        if (!load_oldest(&writer->file.sql, tier, &slice) ||
+            (slice.parent == SLICE_ROOT && tier < lowest_root))
+            continue;
+        int64_t score = (clock_now(writer) - slice.clock_ns) / tier_reach[tier];
+
+        if (score > highest) {
+            highest = score;
+            *victim = slice;
+        }
+    }
+    return highest >= 0;
+}
+
+bool expire_by_size(struct store_writer *writer)
+{
+    struct slice victim;
+
+    if (!store_file_is_crowded(&writer->file) || !choose_victim(writer, SLICE_BUCKET, &victim))
+        return false;
+    /* Its totals go to the next tier first, if there is room for that. */
+    if (victim.parent != SLICE_ROOT || victim.tier == SLICE_HOUR ||
+        store_file_is_full(&writer->file) || !rollup_begin(writer, victim.tier + 1, true))
+        hide(writer, victim);
+    return true;
+}
+
+/* A roll-up must not take the room that samples need. One that cannot fit costs its oldest child.
+ */
+bool expire_beside_rollup(struct store_writer *writer)
+{
+    struct slice victim;
+
+    if (!store_file_is_cramped(&writer->file))
+        return false;
+    if (expire_hidden(writer))
+        return true;
+    if (choose_victim(writer, rollup_slice(writer->rollup)->tier, &victim)) {
+        hide(writer, victim);
+        return true;
+    }
+    if (load_oldest(&writer->file.sql, rollup_slice(writer->rollup)->tier - 1, &victim))
+        hide(writer, victim);
+    g_clear_pointer(&writer->rollup, rollup_free);
+    return true;
+}
+
+/* Slices of a tier leave only waits of that class or a higher one in `waits`. */
+bool expire_waits_and_events(struct store_writer *writer)
+{
+    struct sql *sql = &writer->file.sql;
+    struct slice oldest = {.run = writer->buckets.run ? writer->buckets.run : INT64_MAX,
+                           .from_ns = writer->status.watermark_ns,
+                           .clock_ns = clock_now(writer)};
+    struct slice slice;
+    int64_t changes = sqlite3_total_changes64(sql->db);
+
+    if (!writer->has_expired)
+        return false;
+    store_file_begin(&writer->file);
+    for (int tier = SLICE_BUCKET; tier < SLICE_TIERS; tier++) {
+        if (load_oldest(sql, tier, &slice) &&
+            (slice.run < oldest.run || (slice.run == oldest.run && slice.from_ns < oldest.from_ns)))
+            oldest = slice;
+        sql_run(sql,
+                "DELETE FROM waits WHERE (class, run, to_ns, id) IN (SELECT class, run, to_ns, id "
+                "FROM waits WHERE class = ? AND (run, to_ns) <= (?, ?) LIMIT ?)",
+                SQL_VALUES(tier, oldest.run, oldest.from_ns, DELETE_STEP_ROWS));
+    }
+    sql_run(sql,
+            "DELETE FROM events WHERE rowid IN (SELECT rowid FROM events ORDER BY rowid LIMIT ?) "
+            "AND clock_ns < ?",
+            SQL_VALUES(DELETE_STEP_ROWS / 8,
+                       oldest.clock_ns - (oldest.id ? oldest.to_ns - oldest.from_ns : 0)));
+    store_file_commit(&writer->file);
+    writer->has_expired = sqlite3_total_changes64(sql->db) != changes;
+    return true;
+}

@@ -1,0 +1,32 @@
+/* Chooses the next step of maintenance. One job runs at a time, and making room comes first. */
+#include "store/upkeep/maintenance.h"
+
+void maintenance_cancel(struct store_writer *writer)
+{
+    g_clear_pointer(&writer->rollup, rollup_free);
+    gc_cancel(writer);
+}
+
+/* Spreads a burst of new stacks over time, in place of writing them all at the next seal. */
+static bool write_ahead(struct store_writer *writer)
+{
+    return !writer->problem.message[0] && writer->write_queue->len >= writer->file.batch_rows &&
+           write_queue_write_some(writer->write_queue, &writer->file);
+}
+
+bool maintenance_step(struct store_writer *writer)
+{
+    if (writer->rollup && expire_beside_rollup(writer))
+        return true;
+    if (writer->rollup)
+        rollup_step(writer);
+    else if (writer->gc)
+        gc_step(writer);
+    else
+        return expire_hidden(writer) || expire_waits_and_events(writer) ||
+               (!writer->problem.message[0] && gc_begin(writer)) || expire_by_size(writer) ||
+               expire_by_age(writer) || store_file_shrink(&writer->file) || write_ahead(writer) ||
+               (!writer->problem.message[0] && (rollup_begin(writer, SLICE_MINUTE, false) ||
+                                                rollup_begin(writer, SLICE_HOUR, false)));
+    return true;
+}

@@ -1,0 +1,252 @@
+/* Rolls buckets into a minute, or minutes into an hour, one series after another: gather the
+ * children's rows, fold them if they are too many, write them. The new slice is hidden until one
+ * last transaction gives it its children, so no reader and no crash sees half of it. */
+#include <malloc.h>
+
+#include "store/series/aggregate.h"
+#include "store/series/scan.h"
+#include "store/upkeep/downsample.h"
+#include "store/upkeep/maintenance.h"
+
+enum {
+    RETENTION_SLICES = 10, /* at least so many of the top tier fit in the retention */
+    MIN_ROW_UNIT = 50,
+    WRITE_STEP_ROWS = 2048,
+    /* An hour takes in one new process for so much of the size limit, and no more than this. */
+    BYTES_PER_NEW_PROCESS = 8 << 10,
+    MAX_NEW_PROCESSES = 20000,
+};
+
+/* For each unit of a series' `row_allowance`, a slice gets one row for so much of the size limit.
+ */
+static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 2 << 20, 1 << 20};
+#define DEFAULT_LIMIT_BYTES (UINT64_C(2) << 30)
+
+struct rollup {
+    struct slice slice;
+    GArray *children;
+    enum series_id series;
+    guint gathered;        /* children */
+    GHashTable *aggregate; /* while gathering and folding */
+    struct downsample *downsample;
+    GArray *rows; /* while writing */
+    guint written;
+};
+
+void rollup_free(struct rollup *rollup)
+{
+    g_array_unref(rollup->children);
+    g_clear_pointer(&rollup->downsample, downsample_free);
+    g_clear_pointer(&rollup->aggregate, g_hash_table_unref);
+    g_clear_pointer(&rollup->rows, g_array_unref);
+    g_free(rollup);
+}
+
+const struct slice *rollup_slice(const struct rollup *rollup)
+{
+    return &rollup->slice;
+}
+
+static uint64_t size_limit(const struct store_writer *writer)
+{
+    return writer->file.limit_bytes ? writer->file.limit_bytes : DEFAULT_LIMIT_BYTES;
+}
+
+/* The coarsest tier that is made. A slice expires as a whole, so it must be short beside the
+ * retention. */
+static enum slice_tier rollup_top_tier(const struct store_writer *writer)
+{
+    int64_t retention_ns = writer->options.retention_ns;
+    enum slice_tier tier = SLICE_HOUR;
+
+    while (retention_ns && slice_tier_ns[tier] * RETENTION_SLICES > retention_ns)
+        tier--;
+    return tier;
+}
+
+/* Whether more children of a run may yet come for the time before `end_ns`. */
+static bool may_grow(struct store_writer *writer, const struct slice *last, int64_t end_ns)
+{
+    const GList *held = writer->buckets.queue.head;
+
+    return last->to_ns < end_ns &&
+           (last->run == writer->buckets.run ||
+            (held && ((const struct bucket *)held->data)->slice.run == last->run));
+}
+
+static int64_t newest_process(struct sql *sql, const struct slice *minute)
+{
+    return sql_run(sql, "SELECT max(process) FROM counter_rows WHERE slice = ?",
+                   SQL_VALUES(minute->id));
+}
+
+/* Processes never fold, so an hour in which many start is cut into parts. That bounds the memory
+ * and the room that one roll-up takes. Returns how many of the minutes make the first part. */
+static guint cut_at_churn(struct store_writer *writer, const struct slice *minutes, guint count)
+{
+    struct sql *sql = &writer->file.sql;
+    int64_t most = newest_process(sql, &minutes[0]) +
+                   MIN(size_limit(writer) / BYTES_PER_NEW_PROCESS, MAX_NEW_PROCESSES);
+    guint taken = 1;
+
+    while (taken < count && newest_process(sql, &minutes[taken]) <= most)
+        taken++;
+    return taken;
+}
+
+static GArray *find_children(struct store_writer *writer, enum slice_tier tier, bool early)
+{
+    struct sql *sql = &writer->file.sql;
+    struct slice first;
+
+    if (!slice_load(sql, &first,
+                    "SELECT * FROM slices WHERE parent = 0 AND tier = ? AND sealed "
+                    "ORDER BY id LIMIT 1",
+                    SQL_VALUES(tier - 1)))
+        return NULL;
+    int64_t end_ns = first.from_ns - first.from_ns % slice_tier_ns[tier] + slice_tier_ns[tier];
+    g_autoptr(GArray) children =
+        slices_load(sql,
+                    "SELECT * FROM slices WHERE parent = 0 AND tier = ? AND sealed AND run = ? AND "
+                    "from_ns < ? ORDER BY id LIMIT 60",
+                    SQL_VALUES(tier - 1, first.run, end_ns));
+    const struct slice *slices = (const void *)children->data;
+    guint count = 1;
+
+    while (count < children->len && slices[count].from_ns == slices[count - 1].to_ns)
+        count++;
+    if (tier == SLICE_HOUR)
+        count = cut_at_churn(writer, slices, count);
+    if (sql->failure ||
+        (!early && count == children->len && may_grow(writer, &slices[count - 1], end_ns)))
+        return NULL;
+    return g_array_set_size(g_steal_pointer(&children), count);
+}
+
+bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
+{
+    GArray *children = tier <= rollup_top_tier(writer) ? find_children(writer, tier, early) : NULL;
+
+    if (!children)
+        return false;
+    struct slice slice = g_array_index(children, struct slice, children->len - 1);
+
+    slice.id = ++writer->buckets.last_slice;
+    slice.tier = tier;
+    slice.parent = SLICE_HIDDEN;
+    slice.from_ns = slice.detail_ns = g_array_index(children, struct slice, 0).from_ns;
+    /* So a wait that a slice leaves in `waits` is of its class, and left by its children too. */
+    slice.waits_from_ns = slice.from_ns - slice_tier_ns[tier];
+    slice.waits_to_ns = slice.to_ns;
+    for (guint i = 0; i < children->len; i++) {
+        const struct slice *child = &g_array_index(children, struct slice, i);
+
+        slice.period_ns = MIN(slice.period_ns, child->period_ns);
+        slice.folded |= child->folded;
+    }
+    writer->rollup = g_memdup2(&(struct rollup){slice, children, .aggregate = aggregate_new()},
+                               sizeof(struct rollup));
+    return true;
+}
+
+static void add_row(void *context, struct row *row)
+{
+    struct rollup *rollup = context;
+    const struct series *series = &series_table[rollup->series];
+
+    row_coarsen(series, row);
+    aggregate_add(rollup->aggregate, series, row);
+}
+
+static size_t max_rows(const struct store_writer *writer, const struct rollup *rollup)
+{
+    return series_table[rollup->series].row_allowance *
+           MAX(size_limit(writer) / bytes_per_row_unit[rollup->slice.tier], MIN_ROW_UNIT);
+}
+
+static void start_writing(struct rollup *rollup)
+{
+    rollup->rows = aggregate_rows(rollup->aggregate, &series_table[rollup->series]);
+    rollup->written = 0;
+    g_hash_table_remove_all(rollup->aggregate);
+}
+
+static void gather(struct store_writer *writer, struct rollup *rollup)
+{
+    struct scan scan = {&writer->file.sql, &writer->buckets.packer, rollup->series,   ~0U, 0,
+                        INT64_MAX,         .visit = add_row,        .context = rollup};
+
+    if (rollup->gathered < rollup->children->len) {
+        scan_slice(&scan, &g_array_index(rollup->children, struct slice, rollup->gathered++));
+        return;
+    }
+    scan_waits(&scan, rollup->children, &rollup->slice);
+    rollup->downsample =
+        downsample_new(rollup->aggregate, &series_table[rollup->series], max_rows(writer, rollup));
+    if (!rollup->downsample)
+        start_writing(rollup);
+}
+
+static void downsample(struct store_writer *writer, struct rollup *rollup)
+{
+    GHashTable *folded = downsample_step(rollup->downsample, &writer->dictionary);
+
+    if (!folded)
+        return;
+    g_clear_pointer(&rollup->downsample, downsample_free);
+    g_hash_table_unref(rollup->aggregate);
+    rollup->aggregate = folded;
+    rollup->slice.folded = true;
+    start_writing(rollup);
+}
+
+static void write_rows(struct store_writer *writer, struct rollup *rollup)
+{
+    size_t count = MIN(rollup->rows->len - rollup->written, WRITE_STEP_ROWS);
+
+    if (count) {
+        store_file_begin(&writer->file);
+        slice_save(&writer->file.sql, &rollup->slice);
+        slice_insert_rows(&writer->file.sql, rollup->slice.id, rollup->series, rollup->rows,
+                          rollup->written, count);
+        store_file_commit(&writer->file);
+    }
+    rollup->written += count;
+    if (rollup->written < rollup->rows->len)
+        return;
+    g_clear_pointer(&rollup->rows, g_array_unref);
+    rollup->gathered = 0;
+    rollup->series++;
+}
+
+static void finish(struct store_writer *writer, struct rollup *rollup)
+{
+    struct sql *sql = &writer->file.sql;
+
+    rollup->slice.parent = SLICE_ROOT;
+    store_file_begin(&writer->file);
+    slice_save(sql, &rollup->slice);
+    for (guint i = 0; i < rollup->children->len; i++)
+        sql_run(sql, "UPDATE slices SET parent = ? WHERE id = ?",
+                SQL_VALUES(rollup->slice.id, g_array_index(rollup->children, struct slice, i).id));
+    store_file_commit(&writer->file);
+    g_clear_pointer(&writer->rollup, rollup_free);
+    /* The tallies were many small blocks, which the allocator would keep. */
+    malloc_trim(0);
+}
+
+void rollup_step(struct store_writer *writer)
+{
+    struct rollup *rollup = writer->rollup;
+
+    if (rollup->series == SERIES_COUNT && writer->write_queue->len)
+        write_queue_write_some(writer->write_queue, &writer->file); /* It has the folded stacks. */
+    else if (rollup->series == SERIES_COUNT)
+        finish(writer, rollup);
+    else if (rollup->rows)
+        write_rows(writer, rollup);
+    else if (rollup->downsample)
+        downsample(writer, rollup);
+    else
+        gather(writer, rollup);
+}

@@ -1,0 +1,237 @@
+/* Collects rows by bucket, and writes them as packs. */
+#include "store/write/buckets.h"
+
+#include "store/series/aggregate.h"
+
+/* Past this many rows of counters in a bucket, those of a thread become one. Until then each keeps
+ * its own span, which makes ranges that cut the bucket more exact. */
+enum {
+    MERGE_ABOVE_ROWS = 512,
+    /* Pairs of threads in pools are many: past this, wake-ups merge by the threads' names. */
+    BY_NAME_ABOVE_ROWS = 2048,
+};
+
+static void bucket_free(void *data)
+{
+    struct bucket *bucket = data;
+
+    for (int id = 0; id < SERIES_COUNT; id++)
+        g_clear_pointer(&bucket->rows[id], g_array_unref);
+    g_free(bucket);
+}
+
+size_t buckets_clear(struct buckets *buckets)
+{
+    size_t rows = 0;
+
+    for (GList *link = buckets->queue.head; link; link = link->next) {
+        const struct bucket *bucket = link->data;
+
+        for (int id = 0; id < SERIES_COUNT; id++)
+            rows += bucket->rows[id] ? bucket->rows[id]->len : 0;
+    }
+    g_queue_clear_full(&buckets->queue, bucket_free);
+    packer_clear(&buckets->packer);
+    buckets->held_bytes = 0;
+    return rows;
+}
+
+void buckets_start(struct buckets *buckets, int64_t now_ns)
+{
+    buckets->run = ++buckets->last_slice;
+    buckets->run_from_ns = buckets->open_from_ns = buckets->made_to_ns = now_ns;
+}
+
+static void make_bucket(struct buckets *buckets)
+{
+    struct bucket *bucket = g_new0(struct bucket, 1);
+    int64_t from_ns = buckets->made_to_ns;
+
+    bucket->end_ns = from_ns - from_ns % buckets->length_ns + buckets->length_ns;
+    bucket->slice = (struct slice){
+        .id = ++buckets->last_slice,
+        .run = buckets->run,
+        .from_ns = from_ns,
+        .to_ns = from_ns,
+        .waits_from_ns = INT64_MAX,
+        .period_ns = buckets->period_ns,
+    };
+    buckets->made_to_ns = bucket->end_ns;
+    g_queue_push_tail(&buckets->queue, bucket);
+}
+
+struct bucket *buckets_at(struct buckets *buckets, int64_t time_ns)
+{
+    while (buckets->made_to_ns <= time_ns)
+        make_bucket(buckets);
+    GList *link = buckets->queue.tail;
+
+    while (((struct bucket *)link->data)->slice.from_ns > time_ns)
+        link = link->prev;
+    return link->data;
+}
+
+void buckets_append(struct buckets *buckets, struct bucket *bucket, enum series_id series,
+                    const struct row *row)
+{
+    if (!bucket->rows[series])
+        bucket->rows[series] = series_new_rows(&series_table[series]);
+    g_array_append_vals(bucket->rows[series], row, 1);
+    buckets->held_bytes += series_row_bytes(&series_table[series]);
+    bucket->changed = true;
+}
+
+void buckets_add(struct buckets *buckets, enum series_id series, const struct row *row)
+{
+    int64_t time_ns = row->from_ns;
+
+    do {
+        struct bucket *bucket = buckets_at(buckets, time_ns);
+        struct row part = *row;
+
+        row_cut(&series_table[series], &part, time_ns, bucket->end_ns);
+        buckets_append(buckets, bucket, series, &part);
+        if (series <= SERIES_FAULTS && time_ns == row->from_ns)
+            bucket->samples[series]++;
+        time_ns = bucket->end_ns;
+    } while (time_ns < row->to_ns);
+}
+
+void buckets_extend(struct buckets *buckets, int64_t now_ns)
+{
+    if (now_ns <= buckets->open_from_ns)
+        return;
+    buckets_at(buckets, now_ns - 1);
+    for (GList *link = buckets->queue.head; link; link = link->next) {
+        struct bucket *bucket = link->data;
+        int64_t to_ns = MIN(now_ns, bucket->end_ns);
+
+        if (bucket->slice.sealed || to_ns <= bucket->slice.to_ns)
+            continue;
+        bucket->slice.to_ns = to_ns;
+        bucket->slice.clock_ns = buckets->clock_ns + to_ns - buckets->run_from_ns;
+        bucket->changed = true;
+    }
+}
+
+void buckets_seal(struct buckets *buckets, int64_t complete_ns)
+{
+    int64_t edge_ns = complete_ns - complete_ns % buckets->length_ns;
+
+    if (edge_ns <= buckets->open_from_ns)
+        return;
+    buckets_extend(buckets, edge_ns);
+    for (GList *link = buckets->queue.head; link; link = link->next) {
+        struct bucket *bucket = link->data;
+
+        if (bucket->end_ns <= edge_ns)
+            bucket->slice.sealed = bucket->changed = true;
+    }
+    buckets->open_from_ns = edge_ns;
+}
+
+void buckets_stop(struct buckets *buckets, int64_t end_ns)
+{
+    buckets_extend(buckets, end_ns);
+    for (GList *link = buckets->queue.head; link; link = link->next) {
+        struct bucket *bucket = link->data;
+
+        bucket->slice.sealed = bucket->changed = true;
+    }
+    buckets->clock_ns += end_ns - buckets->run_from_ns;
+    buckets->open_from_ns = end_ns;
+    buckets->run = 0;
+}
+
+static void replace_rows(struct buckets *buckets, struct bucket *bucket, enum series_id id,
+                         GArray *rows)
+{
+    size_t row_bytes = series_row_bytes(&series_table[id]);
+
+    buckets->held_bytes += (rows ? rows->len : 0) * row_bytes;
+    buckets->held_bytes -= bucket->rows[id]->len * row_bytes;
+    g_array_unref(bucket->rows[id]);
+    bucket->rows[id] = rows;
+}
+
+static void merge_rows(struct buckets *buckets, struct bucket *bucket, enum series_id id)
+{
+    const struct series *series = &series_table[id];
+    g_autoptr(GHashTable) aggregate = aggregate_new();
+
+    for (guint i = 0; i < bucket->rows[id]->len; i++)
+        aggregate_add(aggregate, series, series_row_at(series, bucket->rows[id], i));
+    replace_rows(buckets, bucket, id, aggregate_rows(aggregate, series));
+}
+
+static void merge_by_name(struct buckets *buckets, struct bucket *bucket, enum series_id id)
+{
+    for (guint i = 0; i < bucket->rows[id]->len; i++)
+        row_coarsen(&series_table[id], series_row_at(&series_table[id], bucket->rows[id], i));
+    merge_rows(buckets, bucket, id);
+}
+
+static size_t write_series(struct buckets *buckets, struct bucket *bucket, enum series_id id,
+                           struct sql *sql, uint64_t *room_bytes)
+{
+    if (id == SERIES_WAKEUPS || id == SERIES_DELAYS ||
+        (id > SERIES_FAULTS && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
+        merge_rows(buckets, bucket, id);
+    if (id == SERIES_WAKEUPS && bucket->rows[id]->len > BY_NAME_ABOVE_ROWS)
+        merge_by_name(buckets, bucket, id);
+    g_autoptr(GPtrArray) packs = pack_encode(&buckets->packer, &series_table[id], bucket->rows[id]);
+    size_t rows = bucket->rows[id]->len;
+    uint64_t bytes = 0;
+
+    for (guint i = 0; i < packs->len; i++)
+        bytes += ((GByteArray *)g_ptr_array_index(packs, i))->len;
+    if (bytes > *room_bytes) {
+        replace_rows(buckets, bucket, id, NULL);
+        return rows;
+    }
+    *room_bytes -= bytes;
+    slice_insert_packs(sql, bucket->slice.id, id, packs);
+    return 0;
+}
+
+size_t buckets_write(struct buckets *buckets, struct bucket *bucket, struct store_file *file)
+{
+    const struct slice *slice = &bucket->slice;
+    uint64_t room_bytes = file->wal.limit_bytes * 2 / 5;
+    size_t left_out = 0;
+
+    if (bucket->changed && slice->to_ns > slice->from_ns) {
+        store_file_begin(file);
+        sql_run(&file->sql, "DELETE FROM packs WHERE slice = ?", SQL_VALUES(slice->id));
+        /* Backwards, so that the losses are the last to be left out. */
+        for (int id = SERIES_COUNT - 1; id >= 0 && !file->sql.failure; id--)
+            if (bucket->rows[id])
+                left_out += write_series(buckets, bucket, id, &file->sql, &room_bytes);
+        slice_save(&file->sql, slice);
+        sql_run(&file->sql, "UPDATE store SET watermark_ns = ?, wal_limit_bytes = ?",
+                SQL_VALUES(slice->sealed ? slice->to_ns : buckets->open_from_ns,
+                           file->wal.limit_bytes));
+        if (!store_file_commit(file))
+            return left_out;
+        bucket->changed = false;
+    }
+    if (slice->sealed) {
+        for (int id = 0; id < SERIES_COUNT; id++)
+            if (bucket->rows[id])
+                replace_rows(buckets, bucket, id, NULL);
+        bucket_free(g_queue_pop_head(&buckets->queue));
+    }
+    return left_out;
+}
+
+void buckets_mark(const struct buckets *buckets, struct gc_bitmap *bitmap)
+{
+    for (GList *link = buckets->queue.head; link; link = link->next) {
+        const struct bucket *bucket = link->data;
+
+        for (int id = 0; id < SERIES_COUNT; id++)
+            for (guint i = 0; bucket->rows[id] && i < bucket->rows[id]->len; i++)
+                gc_bitmap_set_row(bitmap, &series_table[id],
+                                  series_row_at(&series_table[id], bucket->rows[id], i));
+    }
+}

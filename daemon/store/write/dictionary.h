@@ -1,0 +1,30 @@
+/* Gives names, frames and stacks their IDs. A known stack costs one look-up in memory, however
+ * deep it is. New entries go to the journal, and stay cached at least until they are written. */
+#pragma once
+
+#include "store/series/gc_bitmap.h"
+#include "store/write/record.h"
+#include "store/write/write_queue.h"
+
+struct dictionary {
+    struct sql *sql;
+    GPtrArray *write_queue;
+    GHashTable *caches[TABLE_COUNT]; /* hash to ID; none for processes */
+    uint64_t last_ids[TABLE_COUNT];
+    GArray *prefixes;         /* scratch: the hash of each prefix of a stack */
+    struct gc_bitmap *bitmap; /* while they are swept: whatever is handed out gets marked */
+};
+
+void dictionary_init(struct dictionary *dictionary, struct sql *sql, GPtrArray *write_queue);
+void dictionary_clear(struct dictionary *dictionary);
+
+/* Empties the caches that are past their bound, or all. The journal must be empty. */
+void dictionary_trim(struct dictionary *dictionary, bool all);
+
+/* These return 0 for an empty name or stack. While the journal is full, a new name is 0 too, and a
+ * new stack is `[incomplete]`. */
+uint64_t dictionary_name(struct dictionary *dictionary, const char *text);
+uint64_t dictionary_stack(struct dictionary *dictionary, const struct store_stack *stack);
+
+/* The stack that is `parent` and a frame of FRAME_MARKER. */
+uint64_t dictionary_marker(struct dictionary *dictionary, uint64_t parent, const char *name);

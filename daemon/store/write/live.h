@@ -1,0 +1,42 @@
+/* The writer's memory of living processes and their open waits. It outlasts runs and even the
+ * store's file: after a gap, or a corrupt store, it describes everything again. */
+#pragma once
+
+#include "store/write/dictionary.h"
+
+struct live {
+    struct dictionary *dictionary;
+    GHashTable *processes; /* by identity */
+    int64_t run;           /* 0 while nothing is to be written */
+    int64_t last_wait;
+    bool has_exited;
+};
+
+void live_init(struct live *live, struct dictionary *dictionary);
+void live_clear(struct live *live);
+
+/* A process's ID. One that is not known gets an entry without a description. */
+uint64_t live_process_id(struct live *live, uint64_t identity);
+
+/* An exit ends the process's waits, at `earliest_ns` or later. Returns whether this is the news
+ * that it was killed for lack of memory. */
+bool live_describe(struct live *live, uint64_t identity, const struct store_process *about,
+                   int64_t earliest_ns);
+
+void live_wait_begin(struct live *live, const struct store_wait *wait, int64_t from_ns);
+bool live_wait_end(struct live *live, const struct store_thread *thread, enum store_wait_role role,
+                   int64_t end_ns);
+
+/* Begins a run: writes the processes that changed since the last, and opens the waits again. */
+void live_resume(struct live *live, int64_t run, int64_t now_ns);
+
+/* Ends the run's waits in the store, and with `forget` in memory too. */
+void live_suspend(struct live *live, int64_t now_ns, bool forget);
+
+/* The store is a new one, in which no ID is valid. */
+void live_reset(struct live *live);
+
+/* Forgets exited processes, and others if there are too many. The journal must be empty. */
+void live_trim(struct live *live);
+
+void live_mark(const struct live *live, struct gc_bitmap *bitmap);

@@ -1,0 +1,38 @@
+/* The inside of a writer, shared by the files that record, write and maintain. */
+#pragma once
+
+#include "store/write/buckets.h"
+#include "store/write/live.h"
+#include "store/write/options.h"
+#include "store/write/record.h"
+
+struct rollup;
+struct gc;
+
+struct store_writer {
+    struct store_options options; /* owns its strings */
+    struct store_file file;
+    GPtrArray *write_queue;
+    struct dictionary dictionary;
+    struct live live;
+    struct buckets buckets;
+    struct rollup *rollup; /* these two are NULL unless under way */
+    struct gc *gc;
+    struct gc_debt {
+        int64_t rows; /* that the last sweep read */
+        int64_t ended_ns;
+        uint64_t entries; /* that the dictionaries had been given by then */
+    } gc_debt;
+    char *set_aside;   /* where a corrupt store went, until there is a new one */
+    bool has_expired;  /* slices, since waits and events last were */
+    bool started;      /* by the caller; the buckets have no run while records are dropped */
+    int64_t latest_ns; /* of any record or flush since then */
+    int64_t retry_ns;  /* after a failure, when to write again */
+    uint64_t dropped_in_gap;
+    struct store_status status;
+    struct error problem;
+    struct error maintenance_problem;
+};
+
+/* Adds an event to the journal. */
+void writer_add_event(struct store_writer *writer, const struct store_event *event);

@@ -1,5 +1,0 @@
-/* The reader's loop. */
-#pragma once
-
-/* Answers the requests of symbols/protocol.h until the client closes the socket. */
-int reader_serve(int socket_fd);

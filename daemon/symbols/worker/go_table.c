@@ -1,0 +1,270 @@
+/* Reads Go's pclntab in place. */
+#include "symbols/worker/go_table.h"
+
+#define MAGIC_GO_1_18 0xfffffff0U
+#define MAGIC_GO_1_20 0xfffffff1U
+#define NO_OFFSET UINT32_MAX
+
+enum {
+    WORD_BYTES = 8,
+    INDEX_ENTRY_BYTES = 8,
+    FLAG_WRITES_SP = 2,
+    PCDATA_INLINE_INDEX = 2,
+    FUNCDATA_INLINE_TREE = 3,
+    MODULE_TEXT_WORD = 22,
+    MODULE_FUNCTION_DATA_WORD = 38, /* two more from Go 1.20 */
+};
+
+static struct cursor at(struct cursor bytes, uint64_t base, uint64_t offset)
+{
+    cursor_seek(&bytes, base);
+    cursor_bytes(&bytes, offset);
+    return bytes;
+}
+
+static uint32_t u32_at(struct cursor bytes, uint64_t base, uint64_t offset, uint32_t otherwise)
+{
+    struct cursor cursor = at(bytes, base, offset);
+    const uint32_t value = cursor_u32(&cursor);
+
+    return cursor.failed ? otherwise : value;
+}
+
+static const char *string_at(const struct go_table *table, uint64_t base, uint64_t offset)
+{
+    struct cursor cursor = at(table->bytes, base, offset);
+
+    return cursor_string(&cursor);
+}
+
+bool go_table_parse(const void *bytes, size_t size_bytes, struct go_table *out)
+{
+    struct cursor header = cursor_over(bytes, size_bytes);
+    const uint32_t magic = cursor_u32(&header);
+
+    if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || cursor_u16(&header) != 0)
+        return false;
+    *out = (struct go_table){.bytes = cursor_over(bytes, size_bytes),
+                             .has_start_lines = magic == MAGIC_GO_1_20};
+    out->instruction_bytes = cursor_u8(&header);
+    if (cursor_u8(&header) != WORD_BYTES)
+        return false;
+    out->function_count = cursor_u64(&header);
+    cursor_u64(&header); /* the number of files */
+    out->text = cursor_u64(&header);
+    out->names = cursor_u64(&header);
+    out->units = cursor_u64(&header);
+    out->files = cursor_u64(&header);
+    out->steps = cursor_u64(&header);
+    out->functions = cursor_u64(&header);
+    return !header.failed && out->instruction_bytes > 0 && out->functions < size_bytes &&
+           out->function_count < (size_bytes - out->functions) / INDEX_ENTRY_BYTES;
+}
+
+/* An external linker folds a position-independent program's table into .data.rel.ro. */
+static bool find_table(Elf *elf, struct go_table *out, uint64_t *address)
+{
+    static const char *const names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
+    struct section section;
+
+    if (!image_find_section(elf, ".go.buildinfo"))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (!image_section(elf, names[i], &section))
+            continue;
+        for (size_t offset = 0; offset < section.size_bytes; offset += WORD_BYTES) {
+            *address = section.address + offset;
+            if (go_table_parse(section.bytes + offset, section.size_bytes - offset, out))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The runtime's moduledata starts with the addresses of the table and of its names. */
+static void read_module(Elf *elf, uint64_t address, struct go_table *table)
+{
+    const uint64_t start[] = {address, address + table->names};
+    struct section data;
+
+    if (!image_section(elf, ".go.module", &data) && !image_section(elf, ".noptrdata", &data))
+        return;
+
+    const uint8_t *found = memmem(data.bytes, data.size_bytes, start, sizeof(start));
+
+    if (!found)
+        return;
+
+    const struct cursor module = cursor_over(found, data.size_bytes - (found - data.bytes));
+    const size_t word = MODULE_FUNCTION_DATA_WORD + (table->has_start_lines ? 2 : 0);
+    struct cursor text = at(module, 0, MODULE_TEXT_WORD * WORD_BYTES);
+    struct cursor function_data = at(module, 0, word * WORD_BYTES);
+
+    table->text = cursor_u64(&text);
+    if (image_bytes_at(elf, cursor_u64(&function_data), &data))
+        table->function_data = cursor_over(data.bytes, data.size_bytes);
+}
+
+bool go_table_open(Elf *elf, struct go_table *out)
+{
+    uint64_t address;
+
+    if (!find_table(elf, out, &address))
+        return false;
+    read_module(elf, address, out);
+    return out->text != 0;
+}
+
+static uint64_t function_start(const struct go_table *table, size_t index)
+{
+    return table->text + u32_at(table->bytes, table->functions, index * INDEX_ENTRY_BYTES, 0);
+}
+
+bool go_table_function(const struct go_table *table, size_t index, struct go_function *out)
+{
+    const uint32_t offset =
+        u32_at(table->bytes, table->functions, index * INDEX_ENTRY_BYTES + 4, NO_OFFSET);
+    struct cursor record = at(table->bytes, table->functions, offset);
+
+    out->start = function_start(table, index);
+    out->end = function_start(table, index + 1);
+    cursor_u32(&record); /* the start again */
+    out->name = string_at(table, table->names, cursor_u32(&record));
+    cursor_u64(&record); /* arguments, deferreturn */
+    out->frame_sizes = cursor_u32(&record);
+    out->files = cursor_u32(&record);
+    out->lines = cursor_u32(&record);
+
+    const uint64_t table_count = cursor_u32(&record);
+
+    out->unit = cursor_u32(&record);
+    out->first_line = table->has_start_lines ? cursor_u32(&record) : 0;
+    cursor_u8(&record); /* funcID */
+    out->switches_stack = cursor_u16(&record) & FLAG_WRITES_SP;
+
+    const uint8_t data_count = cursor_u8(&record);
+
+    out->inlinings = table_count > PCDATA_INLINE_INDEX
+                         ? u32_at(record, record.position, 4 * PCDATA_INLINE_INDEX, 0)
+                         : 0;
+    out->inline_tree =
+        data_count > FUNCDATA_INLINE_TREE
+            ? u32_at(record, record.position, 4 * (table_count + FUNCDATA_INLINE_TREE), NO_OFFSET)
+            : NO_OFFSET;
+    return !record.failed && out->start < out->end;
+}
+
+struct go_steps go_steps_begin(const struct go_table *table, const struct go_function *function,
+                               uint32_t which)
+{
+    struct go_steps steps = {.cursor = at(table->bytes, table->steps, which),
+                             .end = function->start,
+                             .limit = function->end,
+                             .value = -1,
+                             .instruction_bytes = table->instruction_bytes};
+
+    steps.cursor.failed |= which == 0;
+    return steps;
+}
+
+bool go_steps_next(struct go_steps *steps)
+{
+    const int64_t change = cursor_zigzag(&steps->cursor);
+
+    if (change == 0 && steps->begun)
+        return false;
+    steps->begun = true;
+    steps->value = (int32_t)((uint32_t)steps->value + (uint32_t)change);
+    steps->start = steps->end;
+    steps->end += cursor_varint(&steps->cursor) * steps->instruction_bytes;
+    return !steps->cursor.failed && steps->start < steps->end && steps->end <= steps->limit;
+}
+
+static int32_t value_at(const struct go_table *table, const struct go_function *function,
+                        uint32_t which, uint64_t address)
+{
+    struct go_steps steps = go_steps_begin(table, function, which);
+
+    while (go_steps_next(&steps))
+        if (address < steps.end)
+            return steps.value;
+    return -1;
+}
+
+static void set_source(const struct go_table *table, const struct go_function *function,
+                       uint64_t address, struct named_level *level)
+{
+    const int32_t file = value_at(table, function, function->files, address);
+    const int32_t line = value_at(table, function, function->lines, address);
+
+    if (file < 0 || line < 0)
+        return;
+
+    const uint64_t slot = (uint64_t)function->unit + (uint64_t)file;
+
+    level->place = g_strdup(
+        string_at(table, table->files, u32_at(table->bytes, table->units, 4 * slot, NO_OFFSET)));
+    level->line = line;
+}
+
+struct inlined_call {
+    const char *name;
+    uint64_t address;     /* one that stands for the line being executed in it */
+    uint32_t call_offset; /* from the function's start: likewise for its caller */
+    uint32_t first_line;
+};
+
+static bool read_call(const struct go_table *table, const struct go_function *function,
+                      uint64_t address, struct inlined_call *out)
+{
+    const int32_t index = value_at(table, function, function->inlinings, address);
+    const bool newer = table->has_start_lines;
+    struct cursor record =
+        at(table->function_data, function->inline_tree, (uint64_t)index * (newer ? 16 : 20));
+
+    cursor_bytes(&record, newer ? 4 : 12);
+    out->name = string_at(table, table->names, cursor_u32(&record));
+    out->address = address;
+    out->call_offset = cursor_u32(&record);
+    out->first_line = newer ? cursor_u32(&record) : 0;
+    return index >= 0 && !record.failed && out->name[0];
+}
+
+static bool find_function(const struct go_table *table, uint64_t address, struct go_function *out)
+{
+    size_t low = 0;
+    size_t high = table->function_count;
+
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (function_start(table, middle) <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && go_table_function(table, low - 1, out) && address < out->end && out->name[0];
+}
+
+bool go_table_name(const struct go_table *table, uint64_t address, struct naming *out)
+{
+    struct inlined_call calls[PROTOCOL_MAX_CHAIN];
+    struct go_function function;
+    size_t count = 0;
+
+    if (!find_function(table, address, &function))
+        return false;
+    while (count + 1 < PROTOCOL_MAX_CHAIN && read_call(table, &function, address, &calls[count]))
+        address = function.start + calls[count++].call_offset;
+    calls[count++] = (struct inlined_call){function.name, address, 0, function.first_line};
+    while (count > 0) {
+        const struct inlined_call *call = &calls[--count];
+        struct named_level *level = naming_push(out, g_strdup(call->name));
+
+        level->first_line = call->first_line;
+        set_source(table, &function, call->address, level);
+    }
+    out->function_start = function.start;
+    out->function_end = function.end;
+    return true;
+}

@@ -1,0 +1,5 @@
+/* The reader's loop. */
+#pragma once
+
+/* Answers the requests of symbols/protocol.h until the client closes the socket. */
+int worker_serve(int socket_fd);

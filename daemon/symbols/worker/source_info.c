@@ -1,0 +1,267 @@
+/* Units are indexed here, since clang writes no .debug_aranges; so are a unit's functions, when it
+ * is first asked about, since libdw would search them one by one for every address. */
+#include "symbols/worker/source_info.h"
+
+#include <dwarf.h>
+
+#include "symbols/worker/debug_sections.h"
+#include "symbols/worker/demangle.h"
+#include "symbols/worker/ranges.h"
+
+enum {
+    MAX_DIE_DEPTH = 64
+};
+
+/* Ranges whose values are places in `dies`. */
+struct die_index {
+    GArray *ranges;
+    GArray *dies;
+};
+
+struct source_info {
+    Elf *elves[2]; /* the file, and its supplement */
+    Dwarf *dwarves[2];
+    GPtrArray *buffers;
+    struct die_index *units;
+    GHashTable *functions; /* a unit's DIE in `units` → struct die_index */
+};
+
+static struct die_index *die_index_new(void)
+{
+    struct die_index *index = g_new(struct die_index, 1);
+
+    *index = (struct die_index){ranges_new(), g_array_new(FALSE, FALSE, sizeof(Dwarf_Die))};
+    return index;
+}
+
+static void die_index_free(void *pointer)
+{
+    struct die_index *index = pointer;
+
+    g_array_unref(index->ranges);
+    g_array_unref(index->dies);
+    g_free(index);
+}
+
+static void die_index_add(struct die_index *index, Dwarf_Die *die)
+{
+    const guint before = index->ranges->len;
+    Dwarf_Addr base, start, end;
+
+    /* Linkers move discarded code to address 0 or 1. */
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+        if (start > 1 && end > start)
+            ranges_add(index->ranges, start, end - start, index->dies->len);
+    if (index->ranges->len > before)
+        g_array_append_vals(index->dies, die, 1);
+}
+
+static Dwarf_Die *die_index_find(const struct die_index *index, uint64_t address)
+{
+    const struct range *range = ranges_find(index->ranges, address);
+
+    return range ? &g_array_index(index->dies, Dwarf_Die, range->value) : NULL;
+}
+
+/* A skeleton unit is left out: its lines may belong to inlined functions that it does not name. */
+static struct die_index *index_units(Dwarf *dwarf)
+{
+    struct die_index *index = die_index_new();
+    Dwarf_Die die;
+    uint8_t type;
+
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, NULL) == 0;)
+        if (type == DW_UT_compile)
+            die_index_add(index, &die);
+    ranges_sort(index->ranges);
+    return index;
+}
+
+static bool may_hold_functions(int tag)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+           tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
+           tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
+           tag == DW_TAG_enumeration_type;
+}
+
+static struct die_index *index_functions(Dwarf_Die *unit)
+{
+    struct die_index *index = die_index_new();
+    Dwarf_Die path[MAX_DIE_DEPTH];
+    size_t depth = dwarf_child(unit, &path[0]) == 0 ? 1 : 0;
+
+    while (depth > 0) {
+        Dwarf_Die *die = &path[depth - 1];
+        const int tag = dwarf_tag(die);
+
+        if (tag == DW_TAG_subprogram)
+            die_index_add(index, die);
+        if (depth < MAX_DIE_DEPTH && may_hold_functions(tag) && dwarf_child(die, &path[depth]) == 0)
+            depth++;
+        else
+            while (depth > 0 && dwarf_siblingof(&path[depth - 1], &path[depth - 1]) != 0)
+                depth--;
+    }
+    ranges_sort(index->ranges);
+    return index;
+}
+
+struct source_info *source_info_open(int fd, int supplement_fd)
+{
+    static const char *const wanted[] = {"abbrev", "addr",     "info", "line",        "line_str",
+                                         "ranges", "rnglists", "str",  "str_offsets", NULL};
+    struct source_info *info = g_new0(struct source_info, 1);
+    const int fds[] = {fd, supplement_fd};
+
+    info->buffers = g_ptr_array_new_with_free_func(g_free);
+    info->functions = g_hash_table_new_full(NULL, NULL, NULL, die_index_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+        info->elves[i] = fds[i] >= 0 ? image_open(fds[i]) : NULL;
+        if (info->elves[i])
+            info->dwarves[i] = debug_sections_open(info->elves[i], wanted, info->buffers);
+    }
+    if (!info->dwarves[0]) {
+        source_info_free(info);
+        return NULL;
+    }
+    if (info->dwarves[1])
+        dwarf_setalt(info->dwarves[0], info->dwarves[1]);
+    info->units = index_units(info->dwarves[0]);
+    return info;
+}
+
+void source_info_free(struct source_info *info)
+{
+    if (!info)
+        return;
+    g_clear_pointer(&info->units, die_index_free);
+    g_hash_table_unref(info->functions);
+    for (size_t i = 0; i < G_N_ELEMENTS(info->elves); i++) {
+        dwarf_end(info->dwarves[i]);
+        elf_end(info->elves[i]);
+    }
+    g_ptr_array_unref(info->buffers);
+    g_free(info);
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) == 0 ? value : 0;
+}
+
+static char *function_name(Dwarf_Die *die)
+{
+    const char *linkage = text_of(die, DW_AT_linkage_name);
+    const char *plain = text_of(die, DW_AT_name);
+
+    if (!linkage)
+        linkage = text_of(die, DW_AT_MIPS_linkage_name);
+    /* In C a linkage name is an assembler alias, such as glibc's __GI_read. */
+    if (linkage && (g_str_has_prefix(linkage, "_Z") || g_str_has_prefix(linkage, "_R")))
+        return demangle(linkage);
+    return g_strdup(plain);
+}
+
+static void set_source(struct named_level *level, Dwarf_Die *unit, const char *file, uint64_t line)
+{
+    const char *directory = text_of(unit, DW_AT_comp_dir);
+
+    if (!file)
+        return;
+    g_free(level->place);
+    level->place = directory && directory[0] == '/' ? g_canonicalize_filename(file, directory)
+                                                    : g_strdup(file);
+    level->line = (uint32_t)line;
+}
+
+static void set_call_site(struct named_level *caller, Dwarf_Die *unit, Dwarf_Die *call)
+{
+    Dwarf_Files *files;
+
+    if (dwarf_getsrcfiles(unit, &files, NULL) == 0)
+        set_source(caller, unit, dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL),
+                   number_of(call, DW_AT_call_line));
+}
+
+/* Moves `scope` to its block or inlined call that covers `address`. */
+static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+{
+    Dwarf_Die child;
+
+    for (int end = dwarf_child(scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+        const int tag = dwarf_tag(&child);
+
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
+             tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
+            dwarf_haspc(&child, address) == 1) {
+            *scope = child;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns false if an inlined function has no name, as when dwz's shared file is missing. */
+static bool add_inlined(Dwarf_Die *unit, Dwarf_Die scope, uint64_t address, struct naming *naming)
+{
+    naming->levels[0].first_line = number_of(&scope, DW_AT_decl_line);
+    while (enter_scope(&scope, address)) {
+        if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+            continue;
+
+        char *name = function_name(&scope);
+
+        set_call_site(&naming->levels[naming->count - 1], unit, &scope);
+        if (!name)
+            return false;
+        naming_push(naming, name)->first_line = number_of(&scope, DW_AT_decl_line);
+    }
+    return true;
+}
+
+static const struct range *find_function(struct source_info *info, Dwarf_Die *unit,
+                                         uint64_t address, Dwarf_Die **die)
+{
+    struct die_index *index = g_hash_table_lookup(info->functions, unit);
+
+    if (!index) {
+        index = index_functions(unit);
+        g_hash_table_insert(info->functions, unit, index);
+    }
+    *die = die_index_find(index, address);
+    return ranges_find(index->ranges, address);
+}
+
+void source_info_name(struct source_info *info, uint64_t address, struct naming *naming)
+{
+    Dwarf_Die *unit = die_index_find(info->units, address);
+    Dwarf_Die *function = NULL;
+    const struct range *range = unit ? find_function(info, unit, address, &function) : NULL;
+    char *name = function && naming->count == 0 ? function_name(function) : NULL;
+    int number = 0;
+
+    if (name) {
+        naming_push(naming, name);
+        naming->function_start = range->start;
+        naming->function_end = range_end(range);
+    }
+    if (!unit || naming->count == 0 || (function && !add_inlined(unit, *function, address, naming)))
+        return;
+
+    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+
+    if (dwarf_lineno(line, &number) == 0)
+        set_source(&naming->levels[naming->count - 1], unit, dwarf_linesrc(line, NULL, NULL),
+                   number);
+}

@@ -1,0 +1,42 @@
+"""Fails on an include that points up the table of layers in docs/architecture.md.
+
+A file may include from its own folder, and from the folders of any row below its own. Folders that
+share a row may not include each other, so there is no circle.
+"""
+
+import re
+import sys
+from pathlib import Path
+from typing import Iterator
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def read_layers(document: str) -> dict[str, int]:
+    """Maps each folder to its row, counted from the top."""
+    table = document.partition("| folder |")[2].partition("\n\n")[0]
+    rows = [line.split("|")[1] for line in table.splitlines()[2:]]
+    return {folder: row for row, cell in enumerate(rows) for folder in re.findall(r"`([\w/]+)/`", cell)}
+
+
+def find_violations(root: Path) -> Iterator[str]:
+    layers = read_layers((root / "docs/architecture.md").read_text())
+    for folder in layers:
+        if not (root / folder).is_dir():
+            yield f"docs/architecture.md: {folder}/ does not exist"
+    for path in sorted([*root.glob("daemon/**/*.[ch]"), *root.glob("bpf/**/*.[ch]")]):
+        source = path.relative_to(root)
+        folder = str(source.parent)
+        if folder not in layers:
+            yield f"{source}: {folder}/ is not in the table of docs/architecture.md"
+            continue
+        for name in re.findall(r'^\s*#\s*include\s*["<](.+)[">]', path.read_text(), re.MULTILINE):
+            # The compiler's order. What is in none of them is a system header, or generated.
+            found = [base / name for base in (path.parent, root / "daemon", root) if (base / name).is_file()]
+            target = str(found[0].resolve().parent.relative_to(root.resolve())) if found else folder
+            if target != folder and layers.get(target, -1) <= layers[folder]:
+                yield f"{source}: includes {name}, but {target}/ is not below {folder}/ in docs/architecture.md"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(find_violations(ROOT)) or None)
