@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The table of runtimes, as the walker sees it. BPF has no function pointers, hence the switches.
- * Each function is `WALK_FUNCTION int NAME(struct walk *walk)` and returns an enum walk_result. */
+/* Calls each runtime's JIT step or interpreter walk. These are switches because BPF has no function
+ * pointers. Each function is `WALK_FUNCTION int NAME(struct walk *walk)` and returns an enum
+ * walk_result. */
 #pragma once
 
 #include "bpf/runtime/cpython/walker.h"

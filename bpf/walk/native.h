@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* One step up a native stack, by an unwind rule. The same code runs in BPF and on the host. */
+/* The native step: moves up one frame by an unwind rule. It runs in BPF and on the host. */
 #pragma once
 
 #include "bpf/walk/walk.h"
@@ -18,7 +18,8 @@ enum {
 };
 #endif
 
-/* The code that starts a program often has no rows, but it stays this near to the first frame. */
+/* A program's entry code often has no rows. A frame this close to the initial stack pointer counts
+ * as the root. */
 enum {
     ENTRY_FRAME_BYTES = 96
 };
@@ -50,7 +51,8 @@ WALK_INLINE int walk_leave_signal(struct walk *walk)
     return WALK_CONTINUE;
 }
 
-/* Without a rule the frame pointer may hold anything, so it has to point a little up the stack. */
+/* Follows the frame pointer where there is no rule. The register may hold anything, so it is
+ * trusted only if it points a short way up the stack. */
 WALK_INLINE int walk_without_rule(struct walk *walk)
 {
     enum {

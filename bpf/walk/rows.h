@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Unwind rows: for each range of a file's code, how to find the caller. The file reader makes them
- * from .eh_frame and Go's tables, and native.h follows them.
+/* Unwind rows: for each range of a file's code, how to find the caller. The symbol worker makes
+ * them from .eh_frame and Go's tables, and native.h follows them.
  *
- * The CFA is the caller's stack pointer. Registers have their DWARF numbers. */
+ * The CFA (canonical frame address) is the caller's stack pointer. Registers have their DWARF
+ * numbers. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The tables that lead from an address to its rule: a process's ranges of code, a file's rows, and
- * the distinct rules. The host fills them on demand, after a sample has missed, so the kernel holds
- * rows only for code that runs. Values are small, and a longer list continues in further parts. */
+/* The BPF tables that lead from an address to its unwind rule: a process's code ranges, a file's
+ * rows, and the distinct rules. The host fills them on demand, after a sample has missed, so the
+ * kernel holds rows only for code that runs. Map values have a small fixed size, so a longer list
+ * is split into numbered parts. */
 #pragma once
 
 #include "bpf/walk/rows.h"
@@ -26,7 +27,7 @@ enum {
 /* What the walker needs to know about an address. */
 struct walk_code {
     struct unwind_rule rule;
-    __u16 runtime; /* enum walk_runtime, if a runtime's step is to be called */
+    __u16 runtime; /* enum walk_runtime, if a JIT step handles this address */
     __u16 in_file; /* not in anonymous memory */
 };
 

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The state of one walk up a user stack, and what a step may do with it. This compiles for BPF,
- * where memory is the current task's, and for the host, where the stack is a copy taken with the
- * sample and all other memory is the live process's. It defines no maps.
+/* The state of one walk up a user stack, and the calls with which a step reads memory and emits
+ * frames. This compiles for BPF, where memory is the current task's, and for the host, where the
+ * stack is a copy taken with the sample and all other memory is the live process's. It defines no
+ * maps.
  *
- * A runtime joins in one of two ways. Either is a WALK_FUNCTION in a header of its own, with a line
- * in runtimes.h, and is called again and again, so it needs no loop over frames.
+ * A runtime adds one of two functions. Either is a WALK_FUNCTION in a header of its own, listed in
+ * bpf/runtime/runtimes.h. It is called once for each frame, so it needs no loop.
  *
- * - A step, for a JIT: called while the PC is in a range that the runtime registered. It emits the
+ * - A JIT step is called while the PC is in a range that the runtime registered. It emits the
  *   frame, and moves to the caller with walk_return().
- * - A prelude, for an interpreter whose frames are not on the C stack: called before the native
+ * - An interpreter walk is for frames that are not on the C stack. It is called before the native
  *   walk, until it returns anything but WALK_CONTINUE. It emits frames, innermost first, in groups
  *   that end with WALK_FRAME_ENDS_GROUP. Each native frame in a registered range then gets the next
- *   group as its callees. Its frames are read at the time of the sample even when the host has to
- *   finish the native walk. */
+ *   group as its callees. These frames are read at the time of the sample, even when the host has
+ *   to finish the native walk. */
 #pragma once
 
 #include <linux/types.h>
@@ -70,7 +71,7 @@ enum walk_result {
     WALK_COMPLETE,   /* the root was reached */
     WALK_INCOMPLETE, /* the caller cannot be found */
     WALK_TRUNCATED,  /* there is no room for more frames */
-    WALK_NATIVE,     /* from a step: treat this PC as if no runtime had claimed it */
+    WALK_NATIVE,     /* from a JIT step: treat this PC as native code */
     WALK_MISS,       /* BPF lacks the mapping or its rows, so the host must finish */
 };
 
@@ -78,7 +79,7 @@ enum walk_frame_flags {
     WALK_FRAME_ENDS_GROUP = 1 << 0,
 };
 
-/* A runtime's frame. All but `runtime` and `flags` mean what that runtime likes. */
+/* A runtime's frame. Each runtime defines what `cookie`, `type`, `object` and `detail` mean. */
 struct walk_frame {
     __u32 cookie;
     __u16 type;
@@ -96,15 +97,18 @@ struct walk_registers {
     __u64 thread_pointer; /* fsbase or tpidr_el0 */
     __u64 stack_start;    /* the main thread's stack pointer when the program began */
     __u16 interrupted;    /* `pc` is no return address: the top frame, or one under a signal */
-    __u16 sp_is_low;      /* arm64: the last frame's record need not have been at its top */
+    /* On arm64, r[WALK_SP] is only a lower bound after a step by frame pointer, because the frame
+     * record may be anywhere in its frame. */
+    __u16 sp_is_low;
 };
 
 struct walk {
     struct walk_registers registers;
     __u32 frame_count;
     __u32 word_count;
-    __u64 state[8];   /* a runtime's own; zero when the prelude and the native walk begin */
-    __u64 buffer[32]; /* a runtime's own, since BPF has only 512 bytes of stack in all */
+    /* For a runtime's use. Zeroed before the interpreter walk and before the native walk. */
+    __u64 state[8];
+    __u64 buffer[32]; /* scratch space, since BPF has only 512 bytes of stack in all */
 #ifdef __bpf__
     struct walk_lookup lookup;
 #else
@@ -131,7 +135,7 @@ bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size);
  * the live process, whose stack has moved on. */
 bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out);
 
-/* The WALK_RUNTIME_DATA_BYTES that the runtime published for this process, or NULL. */
+/* The WALK_RUNTIME_DATA_BYTES that the runtime set for this process when it attached, or NULL. */
 const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime);
 #endif
 

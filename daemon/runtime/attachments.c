@@ -1,4 +1,4 @@
-/* A runtime that is still starting is tried again at later samples, ever less often. */
+/* A runtime that is still starting is tried again at later samples, at growing intervals. */
 #include "runtime/attachments.h"
 
 #include <string.h>
@@ -85,7 +85,8 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
     return true;
 }
 
-/* V8 maps a part of its file again elsewhere. Its data lies beside the loader's mapping only. */
+/* V8 maps part of its file a second time, at another address. Its data is only next to the loader's
+ * mapping, so the second one would give wrong symbol addresses. */
 static bool is_second_mapping(const struct image *image, const struct mapping *mapping)
 {
     for (guint i = 0; i < image->mappings->len; i++) {

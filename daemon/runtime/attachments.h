@@ -31,7 +31,7 @@ struct attachment {
 struct attachments {
     struct attachment *by_id[WALK_RUNTIME_COUNT];
     struct process_memory *memory;
-    uint32_t image_revision; /* that was searched last */
+    uint32_t image_revision; /* the image's revision at the last search */
     uint32_t revision;       /* rises with each runtime that becomes ready */
 };
 
@@ -53,7 +53,7 @@ const struct attachment *attachments_find(const struct attachments *set, uint64_
 const struct attachment *attachments_owner(const struct attachments *set,
                                            const struct mapped_file *file);
 
-/* The runtime whose prelude is to run, or WALK_RUNTIME_NONE. */
+/* The runtime whose interpreter walk is to run, or WALK_RUNTIME_NONE. */
 enum walk_runtime attachments_interpreter(const struct attachments *set);
 
 /* Appends an object for each runtime that was found. */

@@ -1,5 +1,5 @@
-/* Rows and symbols are asked of a reader when they are first wanted. Rows that lie idle are
- * dropped. */
+/* Caches unwind rows and symbols by file content. They are requested from the symbol worker on
+ * first use, and rows that go unused are dropped. */
 #include "unwind/contents.h"
 
 #include "base/clock.h"
@@ -36,7 +36,7 @@ struct contents {
     void *data;
     GHashTable *by_id;
     uint32_t last_table;
-    uint64_t now_ns; /* of the last sweep */
+    uint64_t now_ns; /* of the last contents_expire() */
     size_t row_bytes;
     size_t unmapped_count;
 };

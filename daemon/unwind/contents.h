@@ -17,11 +17,12 @@ struct contents *contents_new(struct symbolizer *symbolizer, struct walk_maps *m
                               void (*on_answer)(void *data), void *data);
 void contents_free(struct contents *contents);
 
-/* `id` is a file_layout's. A content outlives its last claim, since its program may run again. */
+/* `id` is a file_layout's. A content is kept for a while after its last release, since its program
+ * may run again. */
 struct content *contents_claim(struct contents *contents, uint64_t id);
 void content_release(struct content *content);
 
-/* The number of its rows in BPF. */
+/* The ID under which BPF's maps hold its rows. */
 uint32_t content_table(const struct content *content);
 
 /* Both return NULL for "not yet". `file` is any that has this content. */

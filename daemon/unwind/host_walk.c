@@ -1,4 +1,5 @@
-/* The host's side of bpf/walk/walk.h: its reads, and the loops that bpf_loop runs in the kernel. */
+/* Implements bpf/walk/walk.h for the host: its reads, and the loops that bpf_loop runs in the
+ * kernel. */
 #include "unwind/host_walk.h"
 
 #include <string.h>

@@ -28,7 +28,7 @@ struct walk_source {
     enum walk_result (*find_code)(void *data, uint64_t address, struct walk_code *out);
     void *data;
 
-    /* What this walk has read of `memory`: frames ask for the same few objects again and again. */
+    /* A cache of this walk's reads of `memory`, since many frames read the same few objects. */
     struct walk_line lines[WALK_LINES];
 };
 

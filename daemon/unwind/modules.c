@@ -1,4 +1,5 @@
-/* A module belongs to one call of mmap. */
+/* Opens the file behind each code mapping, and finds its load bias. There is one module for each
+ * call of mmap. */
 #include "unwind/modules.h"
 
 #include <string.h>
@@ -83,8 +84,9 @@ static uint64_t file_key(const struct mapped_file *file)
                                 XXH3_64bits(numbers, sizeof(numbers)));
 }
 
-/* A build maps the same few files again and again. While we hold one open, no other file can get
- * its inode's number, so a mapping made in that time needs no search through /proc. */
+/* Builds map the same few files again and again, and opening each through /proc is slow. While we
+ * hold a file open, no other can get its inode number, so a mapping made in that time reuses the
+ * open file. */
 static void open_local_file(struct modules *modules, struct module *module,
                             const struct image *image, const struct mapping *mapping)
 {

@@ -28,10 +28,11 @@ struct module {
     uint64_t end;
     int64_t asked_ns; /* when a remote file went to the opener */
     uint64_t file_key;
-    uint64_t held_since_ns; /* by this module, or by others before it without a break */
+    /* Since when this module, or others before it, have kept the file open without a break. */
+    uint64_t held_since_ns;
     /* Once it is ready: */
     uint64_t bias;
-    uint32_t table; /* the number of its rows in BPF */
+    uint32_t table; /* the ID under which BPF's maps hold its rows */
     struct content *content;
 };
 
@@ -45,7 +46,7 @@ struct module *modules_get(struct modules *modules, const struct image *image,
                            const struct mapping *mapping);
 
 /* These take a module that is ready, and return NULL for "not yet". Rows are valid until the next
- * sweep. Symbols are struct elf_symbol, and `patterns` is static. */
+ * modules_expire(). Symbols are struct elf_symbol, and `patterns` is static. */
 const struct row_table *module_rows(struct module *module);
 const GArray *module_symbols(struct module *module, const char *const *patterns);
 

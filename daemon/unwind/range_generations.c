@@ -1,4 +1,4 @@
-/* Nearly every sample has the newest generation, so a search from the front ends at once. */
+/* Keeps the generations in a list, newest first, because nearly every sample has the newest. */
 #include "unwind/range_generations.h"
 
 struct range_generation {

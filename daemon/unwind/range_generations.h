@@ -1,5 +1,6 @@
-/* How much of a process's image each generation of BPF's ranges was made from. A sample names its
- * generation, which is an old one when the daemon has fallen behind. */
+/* Records which revision of a process's mappings each generation of BPF's code ranges was built
+ * from. A sample carries the generation that it was walked with, which is an old one when the
+ * collector has fallen behind. */
 #pragma once
 
 #include <glib.h>

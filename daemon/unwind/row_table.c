@@ -1,4 +1,5 @@
-/* Rows keep the low 16 bits of their address; an index of 64 KiB blocks supplies the rest. */
+/* Packs unwind rows. Each keeps the low 16 bits of its address, and an index of 64 KiB blocks
+ * supplies the rest. */
 #include "unwind/row_table.h"
 
 #include <glib.h>

@@ -1,5 +1,6 @@
-/* Rows are loaded in groups of pages and evicted first in, first out: the host does not see BPF's
- * hits, and evicting a group that is in use costs only one more copy of a stack. */
+/* Loads code ranges, unwind rows and runtime data into BPF's maps. Rows are loaded in groups of
+ * pages and evicted first in, first out. The host cannot see which rows BPF uses, and evicting a
+ * group that is in use costs only one more copy of a stack. */
 #include "unwind/walk_maps.h"
 
 #include <bpf/bpf.h>
@@ -162,7 +163,7 @@ static bool load_page(struct walk_maps *maps, struct row_key key, const struct r
     return true;
 }
 
-/* No rule can be freed while rows may refer to it, so all go at once. */
+/* Empties the full table of rules. Any row may refer to any rule, so all rows are evicted too. */
 static void start_afresh(struct walk_maps *maps)
 {
     while (maps->groups.length)

@@ -18,7 +18,7 @@ int walk_maps_new(struct bpf_object *object, struct walk_maps **out, struct erro
 void walk_maps_free(struct walk_maps *maps);
 
 /* Loads the rows around an ELF address unless they are loaded, and evicts the oldest if need be.
- * `table` is not 0, and stands for these rows for good. */
+ * `table` is the rows' ID: not 0, and never reused for other rows. */
 void walk_maps_load_rows(struct walk_maps *maps, uint32_t table, const struct row_table *rows,
                          uint64_t address);
 void walk_maps_drop_rows(struct walk_maps *maps, uint32_t table);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* CPython's prelude: finds the thread's state, then emits its chain of frames. Each run of frames
- * that one call of the eval loop executes is a group. The state is found through the interpreter's
- * list of threads, which needs no knowledge of libc's thread-local storage. */
+/* CPython's interpreter walk: finds the thread's state, then emits its chain of frames. The frames
+ * that one call of the eval loop executes form a group. The state is found through the
+ * interpreter's list of threads, so the walk needs no knowledge of libc's thread-local storage. */
 #pragma once
 
 #include "bpf/walk/walk.h"
@@ -35,13 +35,16 @@ struct cpython_offsets {
     __u16 thread_id;
     __u16 thread_frame;
     __u16 cframe_frame; /* CPYTHON_NO_CFRAME if the thread points straight at its frame */
-    __u16 frame_bytes;  /* enough to hold the next five */
+    __u16 frame_bytes;  /* covers the next five fields */
     __u16 frame_previous;
     __u16 frame_code;
-    __u16 frame_position; /* an int to 3.10, later a pointer into the code object */
+    /* An int up to 3.10, and later a pointer into the code object. */
+    __u16 frame_position;
     __u16 frame_entry;
     __u16 frame_globals; /* to 3.10 */
-    __u16 code_names; /* four words that end with the name and the line table, and hold the file */
+    /* Where struct cpython_names starts: four words that include the file, and end with the name
+     * and the line table. */
+    __u16 code_names;
     __u16 string_hash;
     __u16 code_instructions;
     __u16 entry_rule; /* enum cpython_entry_rule */
@@ -60,8 +63,9 @@ struct cpython_names {
     __u64 lines;
 };
 
-/* Tells a code object from a later one at the same address. The name's address is not enough: all
- * modules share one `<module>`, and a freed name's place is soon taken by another. */
+/* A hash that distinguishes a code object from a later one at the same address. The name's address
+ * alone would not do: all modules share one `<module>` string, and a freed name's address is soon
+ * reused. */
 WALK_INLINE __u32 cpython_cookie(const struct cpython_names *names, __u64 name_hash)
 {
     const __u64 odd = 0x9e3779b97f4a7c15ULL;
@@ -79,7 +83,7 @@ WALK_INLINE __u64 cpython_pointer(struct walk *walk, __u64 address)
     return walk_read(walk, address, &value, sizeof(value)) ? value : 0;
 }
 
-/* The field's aligned word of the frame in the buffer, shifted so that the field comes first. */
+/* Reads a field of the frame in the walk's buffer. Cast the result to the field's width. */
 WALK_INLINE __u64 cpython_field(const struct walk *walk, __u64 offset)
 {
     return walk->buffer[offset / 8 % (sizeof(walk->buffer) / 8)] >> (offset % 8 * 8);
@@ -112,7 +116,8 @@ WALK_INLINE int cpython_find_thread(struct walk *walk, const struct cpython_offs
     return WALK_CONTINUE;
 }
 
-/* The frame's detail is its position in the bytecode and, to 3.10, its globals above that. */
+/* Builds the frame to emit. Its `detail` holds the position in the bytecode and, up to 3.10, the
+ * address of the globals in the higher bits. */
 WALK_INLINE struct walk_frame cpython_describe(struct walk *walk,
                                                const struct cpython_offsets *offsets)
 {

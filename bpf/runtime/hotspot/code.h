@@ -11,7 +11,7 @@ enum {
     HOTSPOT_HEADER_BYTES = 192, /* covers each field that is read with hotspot_header_*() */
 };
 
-/* How much of its frame an interrupted method has. */
+/* How much of an interrupted method's frame is on the stack. */
 enum hotspot_shape {
     HOTSPOT_SHAPE_BUILT,
     HOTSPOT_SHAPE_ABSENT,
@@ -31,7 +31,8 @@ WALK_INLINE bool hotspot_is_interpreter(const struct hotspot_layout *layout, __u
            layout->interpreter_end - layout->interpreter_start;
 }
 
-/* Returns 0 if the word cannot be read, which no caller takes for an address. */
+/* Returns 0 if the word cannot be read. 0 is never a valid address, so callers need no other
+ * check. */
 WALK_INLINE __u64 hotspot_stack_word(struct walk *walk, __u64 address)
 {
     __u64 word;

@@ -33,8 +33,8 @@ WALK_INLINE bool hotspot_is_nearby(const struct walk *walk, __u64 address)
     return address - walk->registers.r[WALK_SP] < HOTSPOT_NEARBY_BYTES;
 }
 
-/* Returns 0 if the class's name is on a page of the shared archive that the JVM has not touched.
- * Those classes are never unloaded, and so need no fingerprint. */
+/* Returns 0 if the class's name is on a page of the shared archive that the JVM has not touched,
+ * which BPF cannot read. Those classes are never unloaded, so they need no fingerprint. */
 WALK_INLINE __u32 hotspot_read_fingerprint(struct walk *walk, const struct hotspot_layout *layout)
 {
     __u64 pointer = hotspot_header_u64(walk, layout->const_method_pool);
@@ -83,8 +83,9 @@ WALK_FUNCTION int hotspot_emit_interpreted(struct walk *walk, const struct hotsp
     return walk_emit(walk, frame) ? WALK_CONTINUE : WALK_TRUNCATED;
 }
 
-/* Whether the frame pointer is that of an interpreted method, which has handed `sender_sp` to a
- * callee or has been handed it. From JDK 22 the slot counts words from the frame pointer. */
+/* Whether the frame at the frame pointer records `sender_sp`, either as the stack pointer that it
+ * passed to a callee or as its caller's. From JDK 22 the first of these slots counts words from the
+ * frame pointer. */
 WALK_INLINE bool hotspot_frame_knows(struct walk *walk, __u64 sender_sp)
 {
     __u64 fp = walk->registers.r[WALK_FP];
@@ -94,9 +95,10 @@ WALK_INLINE bool hotspot_frame_knows(struct walk *walk, __u64 sender_sp)
            hotspot_stack_word(walk, fp - HOTSPOT_SENDER_SP) == sender_sp;
 }
 
-/* While a frame is built or taken down, the frame pointer is the caller's. Compiled code leaves an
- * older frame's there, and following it would skip callers. So this moves to the caller, who gets
- * the sample, or returns false if the frame pointer can be trusted. */
+/* Handles a sample taken while an interpreted frame is being built or taken down. The frame pointer
+ * is then still the caller's, and a compiled caller leaves an older frame's in it, so following it
+ * would skip callers. This moves straight to the caller, which gets the sample. Returns false if
+ * the frame is whole and the frame pointer can be trusted. */
 WALK_FUNCTION int hotspot_leave_partial_frame(struct walk *walk,
                                               const struct hotspot_layout *layout)
 {
@@ -137,7 +139,8 @@ WALK_INLINE int hotspot_step_interpreted(struct walk *walk, const struct hotspot
     if (result != WALK_CONTINUE)
         return result;
 
-    /* A compiled caller's frame was stretched for the locals: this is where it really ends. */
+    /* The interpreter extends a compiled caller's frame to hold the locals, so that caller's real
+     * stack pointer is the saved sender SP. */
     __u64 fp = walk->registers.r[WALK_FP];
     __u64 sender_sp = hotspot_stack_word(walk, fp - HOTSPOT_SENDER_SP);
 

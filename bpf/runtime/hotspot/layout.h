@@ -8,7 +8,8 @@ enum {
     HOTSPOT_MAX_HEAPS = 4
 };
 
-/* One of the code cache's heaps. Its map has a byte a segment: how far back the block begins. */
+/* One of the code cache's heaps. Its map has one byte for each segment, which says how many
+ * segments to go back towards the start of the block. */
 struct hotspot_heap {
     __u64 start;
     __u64 end;
@@ -64,8 +65,9 @@ enum hotspot_frame_type {
     HOTSPOT_STUB,
 };
 
-/* Tells a Method from a later one at the same address. Addresses alone cannot: a class that is
- * loaded after another was unloaded often gets all of that one's. A Symbol's hash is random. */
+/* A hash that distinguishes a Method from a later one at the same address. Addresses alone would
+ * not do: a class that is loaded after another was unloaded often reuses all of its addresses. The
+ * hash of the class's name helps because HotSpot picks it at random. */
 static inline __u32 hotspot_fingerprint(__u16 class_name_hash, __u16 name_index, __u16 code_bytes)
 {
     return (__u32)class_name_hash << 16 | ((name_index * 31U + code_bytes) & 0x7fff) << 1 | 1;

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* One step up a stack whose PC is in HotSpot's code cache. Compiled code keeps no frame pointer,
- * but each blob's header gives its frame's size. Generated code is only ever called by generated
- * code, so a return address outside the cache is a wrong one, except at a gate. */
+/* HotSpot's JIT step: moves up one frame of a stack whose PC is in the code cache. Compiled code
+ * keeps no frame pointer, but each blob's header gives its frame's size.
+ *
+ * Native code enters generated code only through a few entry stubs. Anywhere else, a return address
+ * outside the code cache means that the walk has gone wrong. */
 #pragma once
 
 #include "bpf/runtime/hotspot/interpreter.h"
@@ -19,8 +21,9 @@ enum {
 #define HOTSPOT_NAME_UPCALL 0x735f6c6c61637075ULL   /* "upcall_stub" */
 #define HOTSPOT_NAME_HANDLES 0x6148646f6874654dULL  /* "MethodHandles adapters" */
 
-/* A stricter test than hotspot_is_code(), for a slot that was guessed: its address follows a call,
- * and that caller's frame ends in another. It overwrites the walk's buffer. */
+/* Checks a slot that was guessed to hold a return address, more strictly than hotspot_is_code():
+ * the address must follow a call, and that caller's frame must end in another return address.
+ * Overwrites the walk's buffer. */
 WALK_FUNCTION int hotspot_holds_return(struct walk *walk, const struct hotspot_layout *layout,
                                        __u64 slot)
 {
@@ -80,7 +83,7 @@ WALK_INLINE __u64 hotspot_original_pc(struct walk *walk, const struct hotspot_la
     return hotspot_return_address(walk, walk->registers.r[WALK_SP] + offset);
 }
 
-/* Both steps take the blob's header from the walk's buffer. */
+/* This and hotspot_step_stub() expect the blob's header in the walk's buffer. */
 WALK_INLINE int hotspot_step_compiled(struct walk *walk, const struct hotspot_layout *layout)
 {
     __u64 name = hotspot_header_u64(walk, layout->blob_name);
@@ -142,7 +145,7 @@ WALK_INLINE int hotspot_leave_adapter(struct walk *walk, const struct hotspot_la
 }
 
 /* Whether this stub is one through which native code calls Java. */
-WALK_INLINE bool hotspot_is_gate(struct walk *walk, const struct hotspot_layout *layout)
+WALK_INLINE bool hotspot_is_entry_stub(struct walk *walk, const struct hotspot_layout *layout)
 {
     return walk->registers.pc == layout->call_stub_return ||
            hotspot_name_prefix(walk, hotspot_header_u64(walk, layout->blob_name)) ==
@@ -150,7 +153,7 @@ WALK_INLINE bool hotspot_is_gate(struct walk *walk, const struct hotspot_layout 
 }
 
 WALK_INLINE int hotspot_step_stub(struct walk *walk, const struct hotspot_layout *layout,
-                                  bool is_gate)
+                                  bool is_entry_stub)
 {
     __u64 sp = walk->registers.r[WALK_SP];
     __u64 frame_bytes = hotspot_header_frame_bytes(walk, layout);
@@ -163,7 +166,7 @@ WALK_INLINE int hotspot_step_stub(struct walk *walk, const struct hotspot_layout
 
     if (!walk_emit(walk, frame))
         return WALK_TRUNCATED;
-    if (is_gate)
+    if (is_entry_stub)
         return walk_return_by_frame_pointer(walk);
     if (walk->registers.interrupted) {
         __u64 prefix = hotspot_name_prefix(walk, frame.object);
@@ -198,7 +201,7 @@ WALK_FUNCTION int hotspot_step(struct walk *walk)
     if (!layout)
         return WALK_INCOMPLETE;
 
-    bool is_gate = false;
+    bool is_entry_stub = false;
     int result;
 
     if (hotspot_is_interpreter(layout, walk->registers.pc)) {
@@ -208,10 +211,10 @@ WALK_FUNCTION int hotspot_step(struct walk *walk)
     } else if (hotspot_header_is_nmethod(walk, layout)) {
         result = hotspot_step_compiled(walk, layout);
     } else {
-        is_gate = hotspot_is_gate(walk, layout);
-        result = hotspot_step_stub(walk, layout, is_gate);
+        is_entry_stub = hotspot_is_entry_stub(walk, layout);
+        result = hotspot_step_stub(walk, layout, is_entry_stub);
     }
-    if (result == WALK_CONTINUE && !is_gate && !hotspot_is_code(layout, walk->registers.pc))
+    if (result == WALK_CONTINUE && !is_entry_stub && !hotspot_is_code(layout, walk->registers.pc))
         return WALK_INCOMPLETE;
     return result;
 }

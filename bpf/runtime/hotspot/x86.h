@@ -81,8 +81,9 @@ WALK_INLINE bool x86_has_allocated_frame(const struct walk *walk, __u64 code_off
     return false;
 }
 
-/* Instructions say more than `complete_offset`, which knows nothing of on-stack replacement's own
- * entry. Returns an enum hotspot_shape, and overwrites the walk's buffer. */
+/* Trusts the instructions before `complete_offset`, because that offset does not cover the separate
+ * entry used by on-stack replacement. Returns an enum hotspot_shape, and overwrites the walk's
+ * buffer. */
 WALK_FUNCTION int hotspot_frame_shape(struct walk *walk, __u64 code_offset, __u64 complete_offset)
 {
     if (!walk || !x86_load_code(walk))

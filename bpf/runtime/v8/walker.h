@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* V8's step, for generated code and for the builtins in its own file, which have no unwind rows.
- * Every V8 frame keeps a frame pointer. Below it lie a context and a function or, in a stub's
- * frame, a small integer. */
+/* V8's JIT step: moves up one frame of generated code, or of a builtin in V8's own file, which has
+ * no unwind rows. Every V8 frame keeps a frame pointer. Below it lie a context and a function or,
+ * in a stub's frame, a small integer. */
 #pragma once
 
 #include "bpf/walk/walk.h"
@@ -36,7 +36,7 @@ WALK_INLINE bool v8_is_object(__u64 value)
     return (value & 7) == 1;
 }
 
-/* Tells a function from a later one at the same address. */
+/* A hash that distinguishes a function from a later one at the same address. */
 WALK_INLINE __u32 v8_cookie(__u64 script_id, __u32 literal_id)
 {
     return (__u32)(script_id >> 32) * 2654435761U + literal_id;
@@ -61,7 +61,8 @@ WALK_INLINE __u64 v8_slot(struct walk *walk, __s64 offset)
                                                                                            : 0;
 }
 
-/* The SharedFunctionInfo stands for the function: a closure is young, and moves too often. */
+/* Identifies the function by its SharedFunctionInfo. The closure would not do: it is often in the
+ * young generation, and would move before the host could read it. */
 WALK_INLINE struct walk_frame v8_describe(struct walk *walk, const struct v8_offsets *offsets)
 {
     struct walk_frame frame = {.runtime = WALK_RUNTIME_V8, .detail = walk_lookup_pc(walk)};

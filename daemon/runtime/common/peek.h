@@ -1,5 +1,5 @@
-/* Single values from another process's heap. A failed read gives 0, which no valid pointer, tag or
- * length check accepts, so a chain of reads needs one test at its end. */
+/* Reads single values from another process's memory. A failed read gives 0, which is no valid
+ * pointer, tag or length, so a chain of reads needs only one check, at its end. */
 #pragma once
 
 #include "process/memory.h"

@@ -1,6 +1,6 @@
-/* What a language runtime provides so that its frames get names. A new one is a file here, a row in
- * runtimes.c, and a header in bpf/ (see bpf/walk/walk.h). Calls come from the collector's one
- * thread. */
+/* The interface that a language runtime implements so that its frames get names. A new runtime is a
+ * folder in daemon/runtime/, a row in runtimes.c, and a walker in bpf/runtime/ (see
+ * bpf/walk/walk.h). All calls come from the collector's main thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,22 +30,23 @@ struct runtime_target {
     const struct process_memory *memory;
     struct symbol_file *file;         /* the one that `matches` accepted */
     uint64_t bias;                    /* add it to an ELF address of that file */
-    const struct elf_symbol *symbols; /* those of the row's `symbols` that the file defines */
+    const struct elf_symbol *symbols; /* those of the runtime's `symbols` that the file defines */
     size_t symbol_count;
 };
 
 /* What the walker needs to know. It is zeroed before `attach`. */
 struct runtime_plan {
     uint64_t data[WALK_RUNTIME_DATA_BYTES / 8];      /* what walk_runtime_data() returns */
-    struct runtime_range ranges[RUNTIME_MAX_RANGES]; /* code that is this runtime's to handle */
+    struct runtime_range ranges[RUNTIME_MAX_RANGES]; /* code that this runtime handles */
     size_t range_count;
-    bool owns_anonymous_code; /* so is all executable memory without a file */
-    bool owns_own_file;       /* so is every mapping of the file that `matches` accepted */
+    bool owns_anonymous_code; /* it also handles all executable memory without a file */
+    bool owns_own_file;       /* and every mapping of the file that `matches` accepted */
     uint64_t awaited_address; /* with -EINPROGRESS: the ELF address whose name was asked for */
     char status[RUNTIME_STATUS_CHARS]; /* for `status`, such as "HotSpot 17.0.9" */
 };
 
-/* Takes sealed frames, outermost first. A frame need only be valid during the call. */
+/* Receives frames, outermost first, after frame_seal(). A frame need only be valid during the
+ * call. */
 struct frame_sink {
     void (*add)(struct frame_sink *sink, const struct frame *frame);
 };
@@ -53,7 +54,7 @@ struct frame_sink {
 struct runtime {
     const char *name; /* as in --disable */
     enum walk_runtime id;
-    bool is_interpreter;        /* in place of a step */
+    bool is_interpreter;        /* it has an interpreter walk, not a JIT step */
     const char *const *symbols; /* patterns for symbol_file_find() */
 
     /* Whether a file that is mapped as code, such as "libjvm.so", may hold this runtime. */
@@ -66,8 +67,8 @@ struct runtime {
     int (*attach)(const struct runtime_target *target, struct runtime_plan *plan, void **state,
                   struct error *error);
 
-    /* Names what the step or prelude emitted, as any number of frames. It is called as soon as the
-     * sample is drained. A frame that cannot be read is one with FRAME_UNNAMED. */
+    /* Turns one frame from the JIT step or interpreter walk into any number of named frames. It is
+     * called as soon as the sample is drained. A frame that cannot be read gets FRAME_UNNAMED. */
     void (*name_frame)(void *state, const struct walk_frame *raw, struct frame_sink *sink);
 
     /* Optional. The category of a native frame in the file that `matches` accepted. */
@@ -80,5 +81,5 @@ struct runtime {
     void (*detach)(void *state);
 };
 
-/* The address in the process of a symbol that the row asked for, or 0. */
+/* The address in the process of one of the runtime's `symbols`, or 0. */
 uint64_t runtime_symbol(const struct runtime_target *target, const char *name);

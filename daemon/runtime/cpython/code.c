@@ -1,4 +1,5 @@
-/* A code object is read once. Its cookie tells it from a later one at the same address. */
+/* Reads CPython's code objects and caches them by address. A cookie detects when a later object has
+ * reused the address. */
 #include "runtime/cpython/code.h"
 
 #include <string.h>
@@ -22,7 +23,7 @@ enum {
 
 struct code {
     uint32_t cookie;
-    uint32_t position; /* the one that `frame` has the line of */
+    uint32_t position; /* the bytecode position that `frame->line` belongs to */
     struct frame *frame;
     size_t lines_bytes;
     uint8_t lines[];
@@ -31,7 +32,7 @@ struct code {
 struct cpython_codes {
     const struct process_memory *memory;
     struct cpython_layout layout;
-    struct cpython_owners *owners; /* to 3.10 */
+    struct cpython_owners *owners; /* up to 3.10 */
     GHashTable *by_address;
     size_t kept_bytes;
 };
@@ -88,8 +89,9 @@ static char *read_string(const struct cpython_codes *codes, uint64_t string)
     return g_string_free(text, FALSE);
 }
 
-/* What the search found counts only if it ends in the code's own name: a decorator may have given a
- * wrapper the name of what it wraps. */
+/* Up to 3.10 the qualified name comes from a search (owners.h). A decorator may have given a
+ * wrapper the name of what it wraps, so the result is used only if it ends in the code's own
+ * name. */
 static char *read_qualified_name(struct cpython_codes *codes, const struct walk_frame *raw,
                                  uint64_t name_address)
 {
@@ -165,7 +167,8 @@ static struct code *find_code(struct cpython_codes *codes, const struct walk_fra
     return code;
 }
 
-/* Callers stay at one position for many samples, so the last one is kept. */
+/* Sets the frame's line. Callers stay at one position for many samples, so the last one is
+ * cached. */
 static void move_to(struct code *code, unsigned minor, uint32_t position)
 {
     struct frame *frame = code->frame;
@@ -198,7 +201,7 @@ void cpython_codes_name(struct cpython_codes *codes, const struct walk_frame *ra
         sink->add(sink, &unnamed);
         return;
     }
-    /* From 3.13, a constructor returns through a frame that stands for no source. */
+    /* From 3.13, a constructor returns through an internal frame that has no source. Hide it. */
     if (!strcmp(code->frame->file, "__init__"))
         return;
     move_to(code, codes->layout.minor, raw->detail & CPYTHON_POSITION_MASK);

@@ -1,4 +1,4 @@
-/* CPython's row in the table of runtimes. */
+/* Attaches to CPython: finds its version and the code ranges of its eval loop. */
 #include "runtime/cpython/cpython.h"
 
 #include <string.h>
@@ -34,9 +34,10 @@ static int compare_addresses(const void *left, const void *right)
            (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
-/* GCC moves the loop's rare paths into a function of their own, which has no name in a stripped
- * file. It is where x86's conditional jumps out of the loop lead. Bytes that only look like such a
- * jump are few, so the median is right. Returns 0 if there is no such part. */
+/* Finds the cold part of the eval loop. GCC moves rare paths into a separate function, which has no
+ * name in a stripped file. On x86 the conditional jumps out of the loop lead there. A few other
+ * bytes look like such jumps too, so this takes the median target. Returns 0 if there is no cold
+ * part. */
 static uint64_t find_cold_address(const struct runtime_target *target, struct runtime_range loop)
 {
     size_t size = MIN(loop.end - loop.start, EVAL_LOOP_MAX_BYTES);

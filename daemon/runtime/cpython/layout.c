@@ -1,5 +1,6 @@
-/* To 3.12 the offsets are those of a 64-bit release build, which are fixed for a minor version.
- * From 3.13 the process publishes them in _Py_DebugOffsets, whose own layout still varies. */
+/* Finds the offsets of the CPython fields that we read. Up to 3.12 they are those of a 64-bit
+ * release build, which are fixed for a minor version. From 3.13 the process publishes them in
+ * _Py_DebugOffsets, whose own layout varies by version. */
 #include "runtime/cpython/layout.h"
 
 #include <string.h>
@@ -78,7 +79,8 @@ static const struct {
      192},
 };
 
-/* The word at which each of its groups starts, with the group's size. */
+/* For each version from 3.13, the word of _Py_DebugOffsets at which each group of offsets starts. A
+ * group's first word is the size of its struct. */
 static const struct debug_groups {
     unsigned runtime, interpreter, thread, frame, code, instructions, bytes, string;
 } debug_groups[] = {
@@ -92,14 +94,14 @@ static unsigned find_minor(const struct runtime_target *target)
     static const struct {
         const char *symbol;
         unsigned minor;
-    } marks[] = {{"Py_NewRef", 10}, {"PyCMethod_New", 9}, {"PyCode_NewWithPosOnlyArgs", 8}};
+    } first_symbols[] = {{"Py_NewRef", 10}, {"PyCMethod_New", 9}, {"PyCode_NewWithPosOnlyArgs", 8}};
     uint64_t version = runtime_symbol(target, "Py_Version");
 
     if (version)
         return peek_bytes(target->memory, version + 2, 1);
-    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
-        if (runtime_symbol(target, marks[i].symbol))
-            return marks[i].minor;
+    for (size_t i = 0; i < G_N_ELEMENTS(first_symbols); i++) {
+        if (runtime_symbol(target, first_symbols[i].symbol))
+            return first_symbols[i].minor;
     }
     return 0;
 }

@@ -18,7 +18,7 @@ struct cpython_layout {
     uint16_t wide_data;
 };
 
-/* Tells the version, and fills in its layout. -ENOTSUP for a version or build that we cannot read.
- */
+/* Detects the version, and fills in its layout. -ENOTSUP for a version or build that we cannot
+ * read. */
 int cpython_layout_detect(const struct runtime_target *target, struct cpython_layout *layout,
                           struct error *error);

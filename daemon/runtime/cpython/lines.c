@@ -1,4 +1,4 @@
-/* The three formats of CPython's line tables, as Objects/lnotab_notes.txt and
+/* Decodes the three formats of CPython's line tables, as Objects/lnotab_notes.txt and
  * InternalDocs/code_objects.md describe them. */
 #include "runtime/cpython/lines.h"
 
@@ -9,7 +9,7 @@ enum location_kind {
     LOCATION_NONE = 15,
 };
 
-/* To 3.9: pairs of steps, which say where the next line starts. */
+/* Up to 3.9: pairs of deltas, in bytes and in lines, to where the next line starts. */
 static uint32_t from_starts(struct cursor table, uint32_t line, uint32_t offset_bytes)
 {
     for (uint64_t start = 0; cursor_remaining(&table) >= 2;) {
@@ -21,7 +21,7 @@ static uint32_t from_starts(struct cursor table, uint32_t line, uint32_t offset_
     return line;
 }
 
-/* 3.10: pairs of a length and a step. */
+/* 3.10: pairs of a length in bytes and a line delta. */
 static uint32_t from_ranges(struct cursor table, uint32_t line, uint32_t offset_bytes)
 {
     for (uint64_t end = 0; cursor_remaining(&table) >= 2;) {

@@ -1,6 +1,6 @@
-/* A bounded search, breadth first, through a module's functions and classes, their decorators, and
- * the constants of their code, where a nested function's code is followed by its name. One search
- * serves the whole module. */
+/* Searches a module for qualified names: breadth first and within bounds, through its functions and
+ * classes, their decorators, and the constants of their code, where a nested function's code is
+ * followed by its name. One search serves the whole module. */
 #include "runtime/cpython/owners.h"
 
 #include "base/clock.h"

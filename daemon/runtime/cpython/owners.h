@@ -1,5 +1,6 @@
-/* Qualified names before 3.11, when only a function knew its own and a frame did not know its
- * function. It is searched for from the module's globals. */
+/* Finds qualified names, such as `Class.method`, before CPython 3.11. There only the function
+ * object has that name, and a frame does not point to its function, so the function is searched for
+ * from the module's globals. */
 #pragma once
 
 #include "runtime/common/runtime.h"

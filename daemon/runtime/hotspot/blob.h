@@ -32,7 +32,7 @@ bool nmethod_read(const struct jvm *jvm, uint64_t address, uint32_t compile_id,
                   struct nmethod *out);
 void nmethod_clear(struct nmethod *nmethod);
 
-/* While this holds, its methods' classes cannot have been unloaded. */
+/* Whether the nmethod is still in the code cache. If so, its methods' classes are still loaded. */
 bool nmethod_is_alive(const struct jvm *jvm, const struct nmethod *nmethod);
 
 /* The Method of a scope's `method_index`, or the compiled one for 0. */

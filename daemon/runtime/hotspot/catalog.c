@@ -1,4 +1,4 @@
-/* Caches of methods, nmethods and stubs' names, under one bound. */
+/* Caches a JVM's methods, nmethods and stub names, with one limit on their total size. */
 #include "runtime/hotspot/catalog.h"
 
 #include "runtime/hotspot/slow_path.h"

@@ -1,5 +1,6 @@
-/* What has been read of a JVM's code, so that it is read once and still has its names after the JVM
- * has freed it. Entries are keyed by identity as well as address: none is mistaken for its heir. */
+/* A cache of what has been read of a JVM's code, so that it is read once and still has its names
+ * after the JVM has freed it. The JVM reuses addresses, so each key also holds a fingerprint or a
+ * compile ID. */
 #pragma once
 
 #include "runtime/hotspot/blob.h"
@@ -10,7 +11,8 @@ struct catalog;
 struct catalog *catalog_new(const struct jvm *jvm);
 void catalog_free(struct catalog *catalog);
 
-/* Empties a catalog that has outgrown its bound. What it returned is valid until this is called. */
+/* Empties the catalog if it is over its limit. Pointers that it returned are valid until this
+ * call. */
 void catalog_trim(struct catalog *catalog);
 
 /* A `fingerprint` of 0 accepts whichever method is there now. Returns NULL for one that has gone.

@@ -1,4 +1,4 @@
-/* The names that each JDK from 8 on has given to the parts that we read. */
+/* Finds each field that we read in VMStructs, under any name that a JDK from 8 on has given it. */
 #include "runtime/hotspot/fields.h"
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
 /* The parts of a JVM that we read, under our own names. Each is an offset, a static's address or a
- * size, or JVM_ABSENT. Readers choose a layout by which of them exist, and never by version. */
+ * size, or JVM_ABSENT. Code chooses a layout by which of them exist, never by version. */
 #pragma once
 
 #include "runtime/hotspot/structs.h"

@@ -1,4 +1,4 @@
-/* Names the frames that bpf/runtime/hotspot/walker.h emits. */
+/* Attaches to HotSpot, and names the frames that bpf/runtime/hotspot/walker.h emits. */
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/clock.h"
@@ -87,8 +87,9 @@ static void add_method(struct frame_sink *sink, const struct java_method *method
     add(sink, frame);
 }
 
-/* Where only safepoints are described, the test and jump that close a loop come just after its
- * poll, and would otherwise count for whichever method was inlined next. */
+/* Finds the inlined method at a PC. By default the JIT describes only safepoints. The test and jump
+ * that close a loop come just after its safepoint poll, so they would count for whichever method
+ * was inlined next. To avoid that, the search starts a few bytes before the PC. */
 static uint32_t find_scope(const struct jvm *jvm, const struct nmethod *nmethod,
                            const struct walk_frame *raw)
 {

@@ -5,5 +5,5 @@
 
 extern const struct runtime hotspot_runtime;
 
-/* The JVM in what the row's `attach` made, or NULL for NULL. */
+/* The JVM in the state that hotspot_runtime's `attach` made, or NULL if `state` is NULL. */
 const struct jvm *hotspot_jvm(const void *state);

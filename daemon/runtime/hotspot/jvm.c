@@ -75,7 +75,7 @@ static void read_flags(struct jvm *jvm)
     uint64_t flag = jvm_pointer(jvm, jvm->at.flags, 0);
     uint64_t count = jvm_pointer(jvm, jvm->at.flag_count, 0);
 
-    /* What a JDK does once it has dropped these flags. */
+    /* The values that apply in a JDK that no longer has these flags. */
     jvm->flags.compressed_classes = true;
     jvm->flags.z_generational = jvm->at.z_load_shift != JVM_ABSENT;
     for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++, flag += jvm->at.flag_bytes) {
@@ -124,9 +124,9 @@ static int find_code_heaps(struct jvm *jvm, struct error *error)
     return 0;
 }
 
-/* VMStructs says nothing of interpreted frames, so their changes are told by others' of the same
- * release: JDK 9 added slots for the class, and JDK 20 moved arm64's sender SP to another register.
- */
+/* VMStructs does not describe interpreted frames, so their layout is inferred from fields that
+ * changed in the same release. JDK 9 added slots for the class, and JDK 20 moved arm64's sender SP
+ * to another register. */
 static void describe_interpreter(struct jvm *jvm)
 {
     struct hotspot_layout *layout = &jvm->layout;
@@ -185,7 +185,8 @@ int jvm_open(const struct runtime_target *target, struct jvm *out, struct error 
     result = jvm_fields_find(structs, &out->at, error);
     if (result < 0)
         return result;
-    /* The interpreter gives back the end of its buffer, and has done so by the second thread. */
+    /* During start-up the interpreter's buffer shrinks to its final size. That is done by the time
+     * that a second thread exists. */
     if (jvm_read(out, out->at.thread_count, 0, 4) < 2)
         return error_set(error, -EAGAIN, "the JVM is still starting");
     result = find_code_heaps(out, error);

@@ -1,5 +1,5 @@
-/* One running HotSpot JVM, seen from outside: where its parts are, and how it was configured.
- * It runs on while we read, so any pointer may be stale by the time that it is followed. */
+/* One running HotSpot JVM, seen from outside: where its parts are, and how it was configured. It
+ * keeps running while we read, so any pointer may be stale when it is followed. */
 #pragma once
 
 #include "bpf/runtime/hotspot/layout.h"

@@ -1,4 +1,5 @@
-/* Finds libjvm.so among a process's mappings, and asks a symbolizer of its own for the rest. */
+/* Finds libjvm.so among a process's mappings, and starts a private symbolizer to read its
+ * symbols. */
 #include "runtime/hotspot/locate.h"
 
 #include "base/cleanup.h"

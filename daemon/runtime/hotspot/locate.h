@@ -3,6 +3,6 @@
 
 #include "runtime/hotspot/jvm.h"
 
-/* Blocks while a reader process looks up libjvm.so's symbols. `memory` is that of `pid`. */
+/* Blocks while a symbol worker looks up libjvm.so's symbols. `memory` is that of `pid`. */
 int jvm_locate(pid_t pid, const struct process_memory *memory, struct jvm *out,
                struct error *error);

@@ -1,4 +1,4 @@
-/* Follows Method to ConstMethod, ConstantPool and Klass. */
+/* Reads a method's names and lines, by following Method to ConstMethod, ConstantPool and Klass. */
 #include "runtime/hotspot/method.h"
 
 #include "runtime/hotspot/names.h"

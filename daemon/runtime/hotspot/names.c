@@ -1,4 +1,4 @@
-/* Java's names and text encodings. */
+/* Converts Java's text encodings to UTF-8, and its internal type names to those of source code. */
 #include "runtime/hotspot/names.h"
 
 #include <glib.h>

@@ -1,4 +1,5 @@
-/* Compressed and coloured pointers, object headers, field tables and strings. */
+/* Decodes the Java heap: compressed and coloured pointers, object headers, field tables and
+ * strings. */
 #include "runtime/hotspot/objects.h"
 
 #include "runtime/hotspot/names.h"

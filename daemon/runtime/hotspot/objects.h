@@ -1,4 +1,4 @@
-/* Reads objects on the Java heap, whose collector may move them at any moment. */
+/* Reads objects on the Java heap. The garbage collector may move them at any moment. */
 #pragma once
 
 #include "runtime/hotspot/jvm.h"

@@ -19,5 +19,6 @@ struct perf_map_style {
 GString *perf_map_build(const struct jvm *jvm, struct catalog *catalog,
                         const struct perf_map_style *style);
 
-/* Replaces /tmp/perf-PID.map as the process sees both, acting as its user, and through no link. */
+/* Replaces /tmp/perf-PID.map in the process's own namespaces. Acts as its user, and follows no
+ * link. */
 int perf_map_install(pid_t pid, const GString *map, struct error *error);

@@ -1,6 +1,6 @@
-/* Puts a map where `perf` looks for it. Whoever runs the JVM controls that directory, and may have
- * planted links or mounts there: so a new file is made with their rights, and renamed into place.
- */
+/* Writes a perf map where `perf` looks for it. The JVM's user controls that directory, and may have
+ * put links or mounts there. So a new file is made with that user's rights, and renamed into
+ * place. */
 #include <fcntl.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>

@@ -1,5 +1,5 @@
-/* C1 and C2 both allocate by `cmp REGISTER, [r15 + buffer_end]` and an unsigned branch, which may
- * lead to either path. */
+/* Finds the fast and slow path of each allocation in compiled code. C1 and C2 both allocate by `cmp
+ * REGISTER, [r15 + buffer_end]` and an unsigned branch, which may lead to either path. */
 #include "runtime/hotspot/slow_path.h"
 
 enum {
@@ -56,7 +56,8 @@ GArray *slow_paths_list(struct cursor code, uint32_t buffer_end)
 
         if (!read_comparison(&after, buffer_end))
             continue;
-        /* An opcode of one byte is believed only right after the comparison. */
+        /* A one-byte opcode matches by chance too often, so a short branch is accepted only right
+         * after the comparison. */
         for (int gap = 0; gap <= MAX_GAP_BYTES; gap++, cursor_u8(&after)) {
             if (read_branch(after, gap == 0, &paths)) {
                 g_array_append_val(list, paths);

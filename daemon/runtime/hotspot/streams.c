@@ -1,4 +1,5 @@
-/* The formats are those of unsigned5.hpp, CompressedLineNumberReadStream and ScopeDesc. */
+/* Decodes HotSpot's compressed streams. The formats are those of its unsigned5.hpp,
+ * CompressedLineNumberReadStream and ScopeDesc. */
 #include "runtime/hotspot/streams.h"
 
 enum {

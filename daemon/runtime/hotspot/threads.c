@@ -1,4 +1,5 @@
-/* Lists threads when an unknown one is sampled, and reads a name again once it is a second old. */
+/* Caches the names of Java threads. It lists the threads when an unknown one is sampled, and reads
+ * a name again once it is a second old. */
 #include "runtime/hotspot/threads.h"
 
 #include "base/clock.h"
@@ -115,7 +116,7 @@ static gboolean has_long_exited(void *tid, void *value, void *data)
     return names->listed_ns - MAX(known->listed_ns, known->expires_ns) > KEEP_EXITED_NS;
 }
 
-/* Returns false if the last listing is too recent to afford another. */
+/* Listing is rate-limited. Returns false, and does nothing, if the last listing is too recent. */
 static bool list_threads(struct thread_names *names, int64_t now_ns)
 {
     guint count = MAX(names->visit_count, g_hash_table_size(names->threads));
@@ -148,7 +149,7 @@ const char *thread_names_find(struct thread_names *names, pid_t tid, int64_t now
         return NULL;
     known->expires_ns = now_ns + NAME_LIFETIME_NS;
 
-    /* A thread that has exited, or whose name the collector is moving, keeps the name it had. */
+    /* If the thread has exited, or the garbage collector is moving its name, keep the old name. */
     char *name = is_current(names, known, tid)
                      ? java_thread_read_name(names->jvm, &names->offsets, known->address)
                      : NULL;

@@ -15,5 +15,5 @@ struct thread_names;
 struct thread_names *thread_names_new(const struct jvm *jvm);
 void thread_names_free(struct thread_names *names);
 
-/* Valid until the next call. NULL for a thread that runs no Java, such as a collector's. */
+/* Valid until the next call. NULL for a thread that runs no Java, such as a GC thread. */
 const char *thread_names_find(struct thread_names *names, pid_t tid, int64_t now_ns);

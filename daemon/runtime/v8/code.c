@@ -1,6 +1,7 @@
-/* Instructions follow a short header that points at their Code object, which points back. So code
- * is found by searching down from the PC, and not through the function, whose code may be another
- * by now and, from V8 13, is kept in a table that no symbol leads to. */
+/* Finds and caches the V8 Code object that holds a PC. Instructions follow a short header that
+ * points at their Code object, which points back, so this searches down from the PC for such a
+ * header. Going through the function would not work: it may have other code by now, and from V8 13
+ * its code is kept in a table that no symbol leads to. */
 #include "runtime/v8/code.h"
 
 #include "base/clock.h"
@@ -76,8 +77,8 @@ static struct v8_position decode_position(uint64_t bits)
                                 (int32_t)(bits >> 31 & 0xffff) - 1};
 }
 
-/* Pairs of steps, in the code and in the source. The first carries flags: as its sign or, from
- * V8 14, as its two low bits. */
+/* The table holds pairs of deltas, in the code and in the source. The first carries flags: as its
+ * sign or, from V8 14, as its two low bits. */
 static void read_positions(const struct v8_heap *heap, struct v8_code *code)
 {
     g_autoptr(GBytes) table = v8_heap_bytes(heap, code->positions_object, TABLE_MAX_BYTES);
@@ -220,7 +221,7 @@ const struct v8_code *v8_codes_known(struct v8_codes *codes, uint64_t pc)
 
     uint64_t object = code->object ? peek_word(heap->memory, code->header + sizeof(uint64_t)) : 1;
 
-    /* What cannot be read, because the process has gone, has not been replaced either. */
+    /* If the header cannot be read, the process has gone, and the cached code is still right. */
     if (!object ||
         (object == code->object &&
          v8_heap_field(heap, object, heap->layout.code_positions) == code->positions_object))
@@ -239,7 +240,8 @@ const struct v8_code *v8_codes_find(struct v8_codes *codes, uint64_t pc)
     if (search_down(codes->heap, pc, &found))
         return pc >= found.start && pc < found.end ? keep(codes, found) : NULL;
 
-    /* WebAssembly, which has no such objects. Remembered for a while, as the search is slow. */
+    /* No Code object was found, as for WebAssembly. The search is slow, so cache the miss for this
+     * page. */
     uint64_t page = pc - pc % SEARCH_STEP_BYTES;
 
     return keep(codes, (struct v8_code){.start = page, .end = page + SEARCH_STEP_BYTES});

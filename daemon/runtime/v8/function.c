@@ -1,5 +1,6 @@
-/* A function's name and start come from its ScopeInfo, and lines from one pass over its script's
- * source. The collector may move either; a moved one is simply read again. */
+/* Reads and caches JavaScript functions. A function's name and start come from its ScopeInfo, and
+ * lines from one pass over its script's source. If the garbage collector moves either, it is read
+ * again. */
 #include "runtime/v8/function.h"
 
 #include "profile/classify.h"
@@ -12,7 +13,7 @@ enum {
     LIVE_LINES_MAX = 4 * LINES_MAX,
 };
 
-/* What V8 exports no constant for. It is the same from V8 11 to 14. */
+/* Values for which V8 exports no constant. They are the same from V8 11 to 14. */
 enum {
     SCRIPT_LINE_OFFSET = 24,
     SCOPE_FIRST_SLOT = 8,

@@ -1,5 +1,5 @@
-/* The table of V8's constants. Names of fields end in a C++ type that changes from version to
- * version, so those are matched by prefix. */
+/* Reads V8's layout from its v8dbg_ symbols. Names of fields end in a C++ type that changes from
+ * version to version, so those are matched by prefix. */
 #include "runtime/v8/heap.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
-/* A string is a tree of pieces. It is walked with a list of what is left, within a bound, since it
- * may change under us. */
+/* Reads V8 strings. A string is a tree of pieces, which may change while we read it, so the number
+ * of pieces that one read visits is limited. */
 #include "runtime/v8/string.h"
 
 #include "base/cursor.h"

@@ -1,4 +1,4 @@
-/* V8's row in the table of runtimes: turns what the step saw into frames. */
+/* Attaches to V8, and names the frames that bpf/runtime/v8/walker.h emits. */
 #include "runtime/v8/v8.h"
 
 #include <string.h>
@@ -71,7 +71,8 @@ static void add_function(struct frame_sink *sink, const struct v8_function *func
     add_frame(sink, frame);
 }
 
-/* A position leads outwards from call to call, and the sink takes the outermost first. */
+/* Positions link from the innermost inlined call outwards, but the sink takes the outermost first,
+ * so they are collected and then reversed. */
 static void add_optimized(struct frame_sink *sink, const struct v8_code *code, uint64_t pc)
 {
     struct v8_position positions[INLINED_MAX + 1] = {v8_code_position(code, pc)};
@@ -93,8 +94,10 @@ static bool owns_frame(const struct v8_code *code, const struct walk_frame *raw)
     return code && code->function && raw->object && code->function->cookie == raw->cookie;
 }
 
-/* Another function's code either has no frame at that moment, which a caller always has, or took
- * the address before the sample, unknown to us, or after it. */
+/* Finds the code at the frame's PC. It may belong to another function than the frame does, for
+ * three reasons. The cache may be stale, so it is checked again. The code may not have built its
+ * frame yet, which is fine for a leaf. Or the code replaced the sampled one after the sample, which
+ * is the only explanation for a caller: then this returns NULL. */
 static const struct v8_code *find_code(struct v8 *v8, const struct walk_frame *raw)
 {
     const struct v8_code *code = v8_codes_find(v8->codes, raw->detail);
@@ -106,7 +109,8 @@ static const struct v8_code *find_code(struct v8 *v8, const struct walk_frame *r
                                                                                             : code;
 }
 
-/* Generated code that has not built its frame yet, or has left it, runs on its caller's. */
+/* Generated code that has not built its frame yet, or has left it, runs on its caller's frame. Then
+ * both functions are added. */
 static void name_generated(struct v8 *v8, const struct v8_function *owner,
                            const struct walk_frame *raw, struct frame_sink *sink)
 {
