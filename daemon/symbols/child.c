@@ -1,4 +1,4 @@
-/* Starts, confines and ends helper processes. */
+/* Starts and ends child processes, and drops their privileges. */
 #include "symbols/child.h"
 
 #include <grp.h>
@@ -95,7 +95,8 @@ void child_end(struct child *child)
 
 int child_drop_privileges(const char *name, uid_t uid, gid_t gid, struct error *error)
 {
-    /* Only with CAP_SETPCAP; no_new_privs keeps the bounding set out of reach regardless. */
+    /* This works only with CAP_SETPCAP. Without it, no_new_privs still keeps the bounding set out
+     * of reach. */
     for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
         cap_drop_bound(capability);
     if (geteuid() == 0 &&
@@ -114,7 +115,8 @@ int child_drop_privileges(const char *name, uid_t uid, gid_t gid, struct error *
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NAME, name);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* The collector still needs names for its last samples after either of these. */
+    /* These signals may go to the whole process group. The collector then still needs names for its
+     * last samples, so the child must outlive them. */
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
     return 0;

@@ -1,5 +1,6 @@
-/* The symbolizer's helper processes: this program again, under a hidden command, with a socket as
- * standard input and no other descriptor of ours but standard error. */
+/* The symbolizer's child processes: symbol workers and downloads. Each is this program again, under
+ * a hidden command, with a socket as standard input and no other descriptor of ours but standard
+ * error. */
 #pragma once
 
 #include <sys/types.h>
@@ -29,7 +30,8 @@ struct child_launch {
 int child_start(sd_event *event, const struct child_program *program,
                 const struct child_launch *launch, struct child *out);
 
-/* Kills it, if there is one. The event loop reaps it, since it may be stuck in a file system. */
+/* Kills the child, if there is one. It may be stuck in a file system, so the event loop reaps it
+ * and this does not wait. */
 void child_end(struct child *child);
 
 /* In the child: become that user if root, and give up every capability for good. */

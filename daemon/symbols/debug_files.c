@@ -1,5 +1,5 @@
-/* The places are gdb's: by build ID, then by debuglink beside the binary, in .debug, and under the
- * debug directory. */
+/* Finds candidate debug files in the places that gdb searches: by build ID, then by debuglink
+ * beside the binary, in .debug, and under the debug directory. */
 #include "symbols/debug_files.h"
 
 #include <fcntl.h>
@@ -35,7 +35,7 @@ static bool is_same_inode(int fd, const struct stat *status)
            other.st_ino == status->st_ino;
 }
 
-/* Takes `path`. */
+/* Frees `path`. */
 static void try_path(struct candidates *found, int except_fd, int root_fd, char *path)
 {
     struct stat status;

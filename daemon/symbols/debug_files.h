@@ -1,5 +1,5 @@
-/* Where debug files are kept. Paths come from files and processes that nobody has vouched for, so
- * they are resolved inside a root, and only regular files are opened. */
+/* Finds and opens debug files. Paths come from untrusted files and processes, so they are resolved
+ * inside a root, and only regular files are opened. */
 #pragma once
 
 #include <sys/stat.h>
@@ -21,7 +21,7 @@ struct candidates {
     size_t count;
 };
 
-/* Opens each file that may be the one, once, and never the inode of `except_fd`. */
+/* Opens each candidate once, and skips the inode of `except_fd`. */
 void debug_files_find(const struct debug_search *search, int except_fd, struct candidates *out);
 void candidates_close(struct candidates *candidates);
 

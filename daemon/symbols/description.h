@@ -1,4 +1,4 @@
-/* What a reader reports about a file and its debug file. */
+/* What a symbol worker reports about a file and its debug file. */
 #pragma once
 
 #include <limits.h>

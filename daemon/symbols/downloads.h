@@ -1,5 +1,5 @@
 /* Fetches debug files from debuginfod servers into a directory, one at a time. Each download is a
- * process without privileges, and neither the collector nor a reader touches the network. */
+ * process without privileges, so neither the collector nor a symbol worker uses the network. */
 #pragma once
 
 #include <stdbool.h>

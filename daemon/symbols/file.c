@@ -1,5 +1,6 @@
-/* A file's life: a reader describes it, we open what may be its debug file, and a reader chooses
- * among those. Without references it closes its descriptors and waits among the idle files. */
+/* Opens a symbol_file in three steps: a worker describes the file, we open its candidate debug
+ * files, and a worker picks the one that matches. When its last reference goes, the file closes its
+ * descriptors and is kept in a list of idle files, in case it is opened again. */
 #include "symbols/file.h"
 
 #include <fcntl.h>
@@ -256,7 +257,7 @@ void symbol_file_unref(struct symbol_file *file)
     for (size_t i = 0; i < PART_COUNT; i++)
         remote_close(&file->parts[i]);
     symbolizer->counters[COUNT_FILES_OPEN]--;
-    /* One that could not be read may have met a passing shortage, and is not remembered. */
+    /* Do not cache a file that could not be read: the cause may have been temporary. */
     if (file->description.layout.segment_count == 0) {
         g_hash_table_remove(symbolizer->files, &file->identity);
         return;

@@ -1,4 +1,5 @@
-/* The inside of a symbol_file: file.c opens it, file_names.c and file_queries.c ask about it. */
+/* The private fields of a symbol_file. file.c opens it, and file_names.c and file_queries.c query
+ * it. */
 #pragma once
 
 #include "symbols/debug_files.h"
@@ -8,7 +9,8 @@ struct file_identity {
     uint64_t device, inode, size_bytes, changed_ns, path_hash;
 };
 
-/* A file whose DWARF costs a reader is read without it, and after a second time not at all. */
+/* A file that kills or stalls a worker is next read without its DWARF. If it does so again, it is
+ * not read at all. */
 enum file_strikes {
     STRIKES_NONE,
     STRIKES_NO_DWARF,
@@ -22,17 +24,17 @@ struct symbol_file {
     size_t references;
     GList idle_link;
     char *path;
-    int root_fd;           /* only while its parts are being settled */
+    int root_fd;           /* only until the search for its debug files ends */
     int parts[PART_COUNT]; /* -1 for those it lacks, and for all while it is idle */
     uint64_t weight_bytes;
 
     struct file_description description;
     uint64_t debug_id;
-    uint64_t key; /* for the readers: it covers the content of all parts */
+    uint64_t key; /* the workers' cache key: a hash of the content of all parts */
     bool described;
     bool held_by_worker;
 
-    /* While its parts are being settled, other jobs wait in `deferred`. */
+    /* While its debug files are being searched for, other jobs wait in `deferred`. */
     struct worker_job opening;
     bool is_opening;
     struct candidates candidates;
@@ -48,10 +50,10 @@ GHashTable *file_table_new(void);
 /* Looks again for a debug file that it lacks, on the host. */
 void file_search_again(struct symbol_file *file);
 
-/* Runs `job` once the parts are settled. */
+/* Runs `job` once the search for debug files has ended. */
 void file_submit(struct symbol_file *file, struct worker_job *job);
 
-/* Fills in all but the body. Returns false for a file that is not worth asking about. */
+/* Fills in all of a request but its body. Returns false for an unreadable or abandoned file. */
 bool file_prepare(struct symbol_file *file, enum request_type type, struct request *request);
 
 /* Takes note of what a reply says about the file. Returns whether to ask again. */

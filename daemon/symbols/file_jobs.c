@@ -1,4 +1,5 @@
-/* What every job about a file shares: waiting for its parts, and its record of harming readers. */
+/* Code shared by all jobs about a file: deferring them until it is open, and counting how often it
+ * has killed or stalled a worker. */
 #include "base/log.h"
 #include "symbols/file.h"
 
@@ -15,7 +16,7 @@ void file_submit(struct symbol_file *file, struct worker_job *job)
         workers_submit(file->symbolizer->workers, job, file->weight_bytes);
 }
 
-/* By content, so that twenty copies of a file cost no more readers than one. */
+/* Counted by content, so that twenty copies of a bad file kill no more workers than one. */
 static enum file_strikes strikes_of(const struct symbol_file *file)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(file->symbolizer->strikes,

@@ -1,4 +1,4 @@
-/* Frames for addresses in a file. */
+/* Names addresses in an ELF file. An address without a symbol becomes FILE+0xOFFSET. */
 #include <inttypes.h>
 
 #include "base/clock.h"

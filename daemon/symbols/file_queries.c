@@ -1,4 +1,4 @@
-/* Questions about a file whose answers go to a callback, and are not cached. */
+/* Requests a file's unwind rows or symbols. The answers go to a callback, and are not cached. */
 #include "bpf/walk/rows.h"
 #include "symbols/file.h"
 

@@ -1,5 +1,5 @@
-/* Frames for JIT code, from the perf map or jitdump of one process. A perf map has no times, so it
- * is read just after the sample; a jitdump is read up to the sample's own time. */
+/* Names JIT code from the perf map or jitdump of one process. A perf map has no times, so it is
+ * read just after the sample. A jitdump is read up to the sample's own time. */
 #include <fcntl.h>
 
 #include "base/cleanup.h"
@@ -18,10 +18,10 @@ enum {
 
 struct jit_map {
     struct namer namer;
-    struct jit_source source; /* its root is ours */
-    int fd;                   /* the file as last seen: its mount goes when the process does */
+    struct jit_source source; /* we own its `root_fd` */
+    int fd;                   /* kept open, since its mount goes when the process does */
     struct stat status;
-    uint64_t key; /* for the readers */
+    uint64_t key; /* the workers' cache key */
     unsigned strikes;
     bool is_dump;
     bool ignored;
@@ -48,7 +48,8 @@ static void use_file(struct jit_map *map, int fd, const struct stat *status)
     map->key = symbolizer_next_serial(map->namer.symbolizer);
 }
 
-/* A second link could be someone else's file, put there to have it read with our privileges. */
+/* Rejects maps of other users and of earlier processes. It also rejects a file with a second hard
+ * link, which could be someone else's, linked here to have it read with our privileges. */
 static bool belongs_to_process(const struct jit_map *map, const struct stat *status)
 {
     const __int128 written_ns =

@@ -1,5 +1,6 @@
-/* The binary is used if it is still in its place, since it may link to its debug file by name.
- * Otherwise a debug file with its build ID stands in for it. */
+/* Opens the build that a stored frame came from, and names the frame. The binary is used if it is
+ * still at its path, since it may link to its debug file by name. Otherwise a debug file with its
+ * build ID is used. */
 #include "symbols/late_names.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* From a process's addresses to a file's. */
+/* Computes a mapping's load bias: the difference between a process's addresses and its file's. */
 #include <elf.h>
 
 #include "symbols/symbolizer.h"

@@ -1,4 +1,5 @@
-/* Entries in a table and a queue by use; chains in a second table, by a hash of what they say. */
+/* Caches the frames of each address, and evicts the least recently used. Equal chains of frames are
+ * stored once, in a second table keyed by their hash. */
 #include "symbols/name_cache.h"
 
 #include <malloc.h>
@@ -10,7 +11,8 @@ enum {
     RECENT_BITS = 13
 };
 
-/* The collector runs seldom, so its memory is cold: this is one miss where the table is six. */
+/* A direct-mapped cache in front of the hash table. The collector runs seldom, so the CPU's caches
+ * are cold: a lookup here is one cache miss, and one in the table is six. */
 struct recent {
     uint64_t owner;
     uint64_t address;
@@ -185,7 +187,8 @@ void name_cache_trim(struct name_cache *cache)
         struct name_entry *entry = g_queue_pop_tail_link(&cache->by_use)->data;
         const bool is_recent = !entry->key.time_ns && name_cache_get_recent(cache, &entry->key);
 
-        /* The shortcut does not move an entry in the queue, so one that it holds may be in use. */
+        /* Hits in `recents` do not move an entry up the queue, so such an entry may still be in
+         * use. Give it another turn. */
         if (is_recent) {
             set_recent(cache, &entry->key, NULL);
             g_queue_push_head_link(&cache->by_use, &entry->link);

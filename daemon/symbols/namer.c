@@ -1,4 +1,5 @@
-/* A namer has one job, which goes back in the queue for as long as questions are open. */
+/* Batches lookups of addresses. A namer has one job, which is submitted again for as long as any
+ * lookup is pending. */
 #include "symbols/namer.h"
 
 #include "base/clock.h"

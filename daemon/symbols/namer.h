@@ -1,5 +1,6 @@
-/* The part that files, the kernel and JIT maps share: it gathers the addresses that the cache
- * lacks, asks a reader in batches, and turns replies into frames. It is its owner's first field. */
+/* Turns addresses into frames, for files, the kernel and JIT maps alike. A namer gathers the
+ * addresses that the cache lacks, asks a symbol worker in batches, and caches the replies. It must
+ * be the first field of the struct that owns it. */
 #pragma once
 
 #include "symbols/state.h"
@@ -21,7 +22,7 @@ struct namer_type {
     void (*submit)(struct namer *namer);
     /* Sets the type, key and descriptors. False leaves the batch unnamed. */
     bool (*prepare)(struct namer *namer, struct request *request);
-    /* Sees the reply first. True asks the same again. */
+    /* Called with each reply, before it is parsed. Returning true repeats the request. */
     bool (*review)(struct namer *namer, const struct reply *reply);
     /* Completes the frames, and leaves at least one. */
     void (*finish)(struct namer *namer, struct name_answer *answer);

@@ -1,4 +1,5 @@
-/* Sealed memory: the receiver can map it without fear of changes or SIGBUS. */
+/* Makes sealed memfds. The receiver can map one safely: it cannot change, or shrink and raise
+ * SIGBUS. */
 #include "symbols/protocol.h"
 
 #include <errno.h>

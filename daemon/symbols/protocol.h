@@ -1,6 +1,7 @@
-/* What the symbolizer and a reader say to each other over a SOCK_SEQPACKET socket, one request at
- * a time. A request brings every descriptor it needs, so a reader holds only caches and can be
- * replaced at any moment. The reply's body is a sealed memfd, which the client does not trust. */
+/* The messages between the symbolizer and a symbol worker, over a SOCK_SEQPACKET socket, one
+ * request at a time. A request brings every descriptor it needs, so a worker holds only caches and
+ * can be replaced at any moment. The reply's body is a sealed memfd, which the client does not
+ * trust. */
 #pragma once
 
 #include <stddef.h>
@@ -49,11 +50,11 @@ struct request_header {
     uint16_t type;
     uint16_t fd_count;
     uint32_t flags;
-    uint64_t key; /* of the reader's cache: it changes whenever the content does */
+    uint64_t key; /* of the worker's cache: it changes whenever the content does */
 };
 
 enum reply_flags {
-    REPLY_HOLDS_FILE = 1 << 0, /* the reader keeps something until REQUEST_RELEASE */
+    REPLY_HOLDS_FILE = 1 << 0, /* the worker keeps something until REQUEST_RELEASE */
     REPLY_PARSED = 1 << 1,     /* its cache did not have the key */
     REPLY_HIDDEN = 1 << 2,     /* kallsyms shows no addresses */
 };

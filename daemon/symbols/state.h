@@ -17,7 +17,7 @@ struct symbolizer {
 
     GHashTable *files;   /* struct file_identity → struct symbol_file, idle ones included */
     GQueue idle_files;   /* without references, the most recent first */
-    GHashTable *strikes; /* content ID → how often it has cost a reader */
+    GHashTable *strikes; /* content ID → enum file_strikes */
     GQueue queries;      /* of rows and symbols, unanswered */
 
     bool gathers;

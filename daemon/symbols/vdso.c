@@ -1,4 +1,4 @@
-/* No file lies behind the vDSO, so our own copy of it stands in for one. */
+/* Opens the vDSO as a symbol_file. It has no file, so we copy our own process's into a memfd. */
 #include <elf.h>
 #include <sys/auxv.h>
 

@@ -1,5 +1,6 @@
-/* A lane is a queue and its reader. It has one request in flight, so a death or a stall is always
- * that request's. */
+/* Starts symbol workers, sends them jobs, and replaces those that die or stall. A lane is one queue
+ * and its worker. It has one request in flight, so a death or a stall can be blamed on that
+ * request. */
 #include "symbols/workers.h"
 
 #include <fcntl.h>
@@ -36,7 +37,7 @@ struct lane {
     int64_t sent_ns;
     int64_t paused_until_ns;
     unsigned failed_starts;
-    bool greeted; /* the reader has entered its sandbox */
+    bool greeted; /* the worker has entered its sandbox */
     bool used;    /* it has served an earlier request */
 };
 
@@ -96,8 +97,8 @@ static void note_failed_start(struct lane *lane, const char *cause)
         log_warning("cannot start the file reader (%s); frames stay unnamed until it can", cause);
 }
 
-/* A request is blamed for a death only in a new reader: an old one may have run out of memory
- * through what it had cached. */
+/* An old worker may have run out of memory through what it had cached, so its request is tried
+ * again in a new one. Only a death there, or a stall, is blamed on the request. */
 static void lose_worker(struct lane *lane, bool stalled)
 {
     lane->workers->options.counters[stalled ? COUNT_WORKER_STALLS : COUNT_WORKER_DEATHS]++;
@@ -140,7 +141,8 @@ static void take_reply(struct lane *lane, const struct reply_header *header, int
         munmap((void *)reply.body.data, reply.body.size);
 }
 
-/* Whoever waits for a batch of held jobs needs most of them, so only the last is reported. */
+/* A stack that waits for held jobs usually needs most of them, so progress is reported only after
+ * the last. */
 static bool is_amid_batch(const struct lane *lane)
 {
     const struct worker_job *next = lane->waiting.head ? lane->waiting.head->data : NULL;

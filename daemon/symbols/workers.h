@@ -1,6 +1,6 @@
-/* Runs jobs in reader processes. There are two, each started when first needed: one for large
- * files, so that the rest never queue behind them, and which helps out when the other is held up.
- */
+/* Runs jobs in symbol workers. There are two, each started when first needed. The second takes
+ * large files, so that small ones never queue behind them. It also takes small ones while the first
+ * is held up. */
 #pragma once
 
 #include <glib.h>
@@ -21,14 +21,14 @@ struct request {
 
 struct reply {
     int status;     /* zero or a negative errno */
-    bool was_fatal; /* the request killed or stalled a reader */
+    bool was_fatal; /* the request killed or stalled a worker */
     uint32_t flags;
     struct cursor body; /* untrusted, and valid only during the call */
 };
 
 struct job_type {
-    /* Called when a reader is free, and again if the job is retried. Returning false skips the
-     * reader, and completes the job with -ECANCELED. */
+    /* Called when a worker is free, and again if the job is retried. Returning false skips the
+     * worker, and completes the job with -ECANCELED. */
     bool (*prepare)(struct worker_job *job, struct request *request);
     /* Called once for each submission. The job may be freed or submitted again. */
     void (*complete)(struct worker_job *job, struct reply *reply);
@@ -58,7 +58,7 @@ void workers_submit(struct workers *workers, struct worker_job *job, uint64_t we
 
 void workers_hurry(struct workers *workers);
 
-/* Has every reader close what it keeps open under `key`. */
+/* Has every worker close what it keeps open under `key`. */
 void workers_release(struct workers *workers, uint64_t key);
 
 static inline void request_add_fd(struct request *request, int fd)

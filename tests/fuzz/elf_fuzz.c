@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
 
     AUTO_FD fd = sealed_memory_new(damaged, size_bytes);
-    g_autoptr(Elf) elf = image_open(fd);
+    g_autoptr(Elf) elf = elf_file_open(fd);
     g_autoptr(GArray) rows = rows_build(elf, NULL);
     struct file_description description = {0};
 
@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert(g_array_index(rows, struct unwind_row, i - 1).address <
                  g_array_index(rows, struct unwind_row, i).address);
     if (elf) {
-        image_describe(elf, &description);
+        elf_file_describe(elf, &description);
         read_names(fd);
     }
     return 0;

@@ -21,8 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     line_table_find(lines, size);
     g_array_unref(slow_paths_list(cursor_over(data, size), 0x70));
     for (guint i = 0; i < table.sites->len; i++) {
-        const struct scope *chain[SCOPE_MAX_DEPTH] = {0};
-        uint32_t offset = g_array_index(table.sites, struct site, i).end_offset;
+        const struct code_scope *chain[SCOPE_MAX_DEPTH] = {0};
+        uint32_t offset = g_array_index(table.sites, struct code_site, i).end_offset;
         size_t depth = scope_table_chain(&table, scope_table_find(&table, offset), chain);
 
         g_assert(depth > 0);

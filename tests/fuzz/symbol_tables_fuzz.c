@@ -6,7 +6,7 @@
 
 static void read_frames(const uint8_t *data, size_t size, bool eh_frame)
 {
-    g_autoptr(GArray) ranges = fde_parse(&(struct section){data, size, 0x1000}, eh_frame);
+    g_autoptr(GArray) ranges = fde_parse(&(struct section_data){data, size, 0x1000}, eh_frame);
 
     for (guint i = 0; i < ranges->len; i++)
         g_assert(ranges_find(ranges, g_array_index(ranges, struct range, i).start));

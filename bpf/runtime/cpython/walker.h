@@ -7,7 +7,7 @@
 #include "bpf/walk/walk.h"
 
 enum cpython_entry_rule {
-    CPYTHON_EVERY_FRAME_ENTERS, /* to 3.10 */
+    CPYTHON_EVERY_FRAME_ENTERS, /* up to 3.10 */
     CPYTHON_FLAG_MARKS_ENTRY,   /* 3.11 */
     CPYTHON_SHIM_MARKS_ENTRY,   /* from 3.12: a frame without code, owned by the C stack */
 };
@@ -41,7 +41,7 @@ struct cpython_offsets {
     /* An int up to 3.10, and later a pointer into the code object. */
     __u16 frame_position;
     __u16 frame_entry;
-    __u16 frame_globals; /* to 3.10 */
+    __u16 frame_globals; /* up to 3.10 */
     /* Where struct cpython_names starts: four words that include the file, and end with the name
      * and the line table. */
     __u16 code_names;

@@ -42,7 +42,7 @@ struct cpython_owners {
     GHashTable *searched; /* globals → when */
 };
 
-struct search {
+struct name_search {
     struct cpython_owners *owners;
     GArray *queue;
     GHashTable *seen;
@@ -76,14 +76,14 @@ void cpython_owners_free(struct cpython_owners *owners)
     g_free(owners);
 }
 
-static void enqueue(struct search *search, uint64_t object)
+static void enqueue(struct name_search *search, uint64_t object)
 {
     if (object && search->queue->len < VISITS_MAX && g_hash_table_add(search->seen, (void *)object))
         g_array_append_val(search->queue, object);
 }
 
 /* Returns up to `*count` words for g_free(), and none if they cannot be read. */
-static uint64_t *read_words(struct search *search, uint64_t address, uint64_t *count)
+static uint64_t *read_words(struct name_search *search, uint64_t address, uint64_t *count)
 {
     *count = MIN(*count, search->words_left);
     search->words_left -= *count;
@@ -95,7 +95,7 @@ static uint64_t *read_words(struct search *search, uint64_t address, uint64_t *c
     return words;
 }
 
-static void visit_dict(struct search *search, uint64_t dict)
+static void visit_dict(struct name_search *search, uint64_t dict)
 {
     const struct process_memory *memory = search->owners->memory;
     uint64_t keys = peek_word(memory, dict + DICT_KEYS);
@@ -111,7 +111,7 @@ static void visit_dict(struct search *search, uint64_t dict)
         enqueue(search, entries[i]);
 }
 
-static void visit_tuple(struct search *search, uint64_t tuple, bool of_constants)
+static void visit_tuple(struct name_search *search, uint64_t tuple, bool of_constants)
 {
     struct cpython_owners *owners = search->owners;
     uint64_t length = tuple ? peek_word(owners->memory, tuple + OBJECT_BODY) : 0;
@@ -127,7 +127,7 @@ static void visit_tuple(struct search *search, uint64_t tuple, bool of_constants
     }
 }
 
-static void visit(struct search *search, uint64_t object)
+static void visit(struct name_search *search, uint64_t object)
 {
     struct cpython_owners *owners = search->owners;
     const struct process_memory *memory = owners->memory;
@@ -158,7 +158,7 @@ static void search_module(struct cpython_owners *owners, uint64_t globals)
 {
     g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    struct search search = {owners, queue, seen, WORDS_MAX};
+    struct name_search search = {owners, queue, seen, WORDS_MAX};
 
     if (g_hash_table_size(owners->names) + g_hash_table_size(owners->searched) > KNOWN_MAX) {
         g_hash_table_remove_all(owners->names);

@@ -121,8 +121,8 @@ const struct nmethod *catalog_nmethod(struct catalog *catalog, uint64_t address,
         compiled = g_new(struct compiled, 1);
         *compiled = (struct compiled){nmethod, g_hash_table_new(NULL, NULL)};
         remember(catalog, catalog->nmethods, identity, compiled,
-                 ENTRY_BYTES + nmethod.table.sites->len * sizeof(struct site) +
-                     nmethod.table.scopes->len * sizeof(struct scope) +
+                 ENTRY_BYTES + nmethod.table.sites->len * sizeof(struct code_site) +
+                     nmethod.table.scopes->len * sizeof(struct code_scope) +
                      (nmethod.slow_paths ? nmethod.slow_paths->len : 0) *
                          sizeof(struct allocation_paths));
     }

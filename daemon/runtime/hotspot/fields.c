@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-struct field {
+struct field_names {
     size_t offset;
     bool is_required;
     const char *names[4];
@@ -24,7 +24,7 @@ struct field {
         }                                                                                          \
     }
 
-static const struct field table[] = {
+static const struct field_names table[] = {
     OPTIONAL(code_heaps, "CodeCache::_heaps"),
     OPTIONAL(code_heap, "CodeCache::_heap"),
     REQUIRED(list_length, "GrowableArrayBase::_len", "GenericGrowableArray::_len"),
@@ -135,7 +135,7 @@ G_STATIC_ASSERT(G_N_ELEMENTS(table) == sizeof(struct jvm_fields) / sizeof(uint64
 
 int jvm_fields_find(const struct vm_structs *structs, struct jvm_fields *out, struct error *error)
 {
-    for (const struct field *field = table; field < table + G_N_ELEMENTS(table); field++) {
+    for (const struct field_names *field = table; field < table + G_N_ELEMENTS(table); field++) {
         uint64_t value = JVM_ABSENT;
 
         for (size_t i = 0; i < G_N_ELEMENTS(field->names) && field->names[i]; i++) {

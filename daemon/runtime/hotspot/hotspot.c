@@ -120,7 +120,7 @@ static void add_compiled(const struct hotspot *hotspot, const struct walk_frame 
         return;
     }
 
-    const struct scope *chain[SCOPE_MAX_DEPTH];
+    const struct code_scope *chain[SCOPE_MAX_DEPTH];
     size_t depth =
         scope_table_chain(&nmethod->table, find_scope(&hotspot->jvm, nmethod, raw), chain);
     enum frame_tier tier = nmethod->level == LEVEL_C2 ? TIER_OPTIMIZED

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "process/files.h"
 
-struct search {
+struct jvm_search {
     struct procfs_mapping mapping;
     char *path; /* NULL until it is found */
     struct runtime_target target;
@@ -17,7 +17,7 @@ struct search {
 
 static void note_library(const struct procfs_mapping *mapping, void *data)
 {
-    struct search *search = data;
+    struct jvm_search *search = data;
     g_autofree char *path = g_strdup(mapping->path);
 
     if (g_str_has_suffix(path, " (deleted)"))
@@ -34,7 +34,7 @@ static void note_library(const struct procfs_mapping *mapping, void *data)
 static void on_symbols(struct symbol_file *file, const struct elf_symbol *symbols, size_t count,
                        void *data)
 {
-    struct search *search = data;
+    struct jvm_search *search = data;
 
     search->target.symbols = symbols;
     search->target.symbol_count = count;
@@ -42,7 +42,7 @@ static void on_symbols(struct symbol_file *file, const struct elf_symbol *symbol
     search->is_done = true;
 }
 
-static int search_file(sd_event *event, struct symbol_file *file, struct search *search)
+static int search_file(sd_event *event, struct symbol_file *file, struct jvm_search *search)
 {
     const struct procfs_mapping *mapping = &search->mapping;
     const struct file_layout *layout;
@@ -60,7 +60,7 @@ static int search_file(sd_event *event, struct symbol_file *file, struct search 
                            : error_set(search->error, result, "cannot read %s", search->path);
 }
 
-static int open_library(const struct search *search)
+static int open_library(const struct jvm_search *search)
 {
     size_t path_bytes = strlen(search->path) + 1;
     g_autofree struct mapped_file *file = g_malloc0(sizeof(*file) + path_bytes);
@@ -71,7 +71,7 @@ static int open_library(const struct search *search)
     return image_open_file(&(struct image){.pid = search->target.pid}, &mapping);
 }
 
-static int search_library(struct search *search)
+static int search_library(struct jvm_search *search)
 {
     AUTO_FD fd = open_library(search);
 
@@ -100,7 +100,8 @@ static int search_library(struct search *search)
 
 int jvm_locate(pid_t pid, const struct process_memory *memory, struct jvm *out, struct error *error)
 {
-    struct search search = {.target = {.pid = pid, .memory = memory}, .jvm = out, .error = error};
+    struct jvm_search search = {
+        .target = {.pid = pid, .memory = memory}, .jvm = out, .error = error};
     int result = procfs_code_mappings(pid, note_library, &search);
     g_autofree char *path = search.path;
 

@@ -64,7 +64,7 @@ static char *name_scope(const struct listing *listing, const struct nmethod *nme
                         uint32_t scope)
 {
     const struct perf_map_style *style = listing->style;
-    const struct scope *chain[SCOPE_MAX_DEPTH];
+    const struct code_scope *chain[SCOPE_MAX_DEPTH];
     size_t depth = scope_table_chain(&nmethod->table, scope, chain);
     const struct java_method *root = catalog_nmethod_method(listing->catalog, nmethod, 0);
     GString *text = g_string_new(NULL);
@@ -96,7 +96,7 @@ static void add_nmethod(struct listing *listing, const struct code_blob *blob)
     if (!nmethod)
         return;
     for (guint i = 0; unfolds && i < nmethod->table.sites->len; i++) {
-        struct site site = g_array_index(nmethod->table.sites, struct site, i);
+        struct code_site site = g_array_index(nmethod->table.sites, struct code_site, i);
         uint64_t end = MIN(blob->code_start + site.end_offset, blob->code_end);
         g_autofree char *name = name_scope(listing, nmethod, site.scope);
 

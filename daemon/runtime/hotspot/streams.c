@@ -74,7 +74,7 @@ uint32_t line_table_find(const GArray *lines, uint32_t bytecode_index)
 static uint32_t add_scope(const struct scope_source *source, uint32_t offset, GHashTable *seen,
                           GArray *scopes)
 {
-    struct scope fresh[SCOPE_MAX_DEPTH];
+    struct code_scope fresh[SCOPE_MAX_DEPTH];
     uint32_t offsets[SCOPE_MAX_DEPTH];
     size_t count = 0;
 
@@ -99,11 +99,11 @@ static uint32_t add_scope(const struct scope_source *source, uint32_t offset, GH
     uint32_t caller = GPOINTER_TO_UINT(g_hash_table_lookup(seen, GUINT_TO_POINTER(offset))) - 1;
 
     while (count--) {
-        struct scope *scope = &fresh[count];
+        struct code_scope *scope = &fresh[count];
 
         scope->caller = caller;
         scope->depth =
-            caller == SCOPE_NONE ? 0 : g_array_index(scopes, struct scope, caller).depth + 1;
+            caller == SCOPE_NONE ? 0 : g_array_index(scopes, struct code_scope, caller).depth + 1;
         if (scope->depth == SCOPE_MAX_DEPTH)
             return SCOPE_NONE;
         caller = scopes->len;
@@ -124,16 +124,17 @@ static uint32_t descriptor_field(const struct scope_source *source, size_t index
 struct scope_table scope_table_decode(const struct scope_source *source)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    size_t count = source->descriptors.size / MAX(source->descriptor_bytes, sizeof(struct site));
+    size_t count =
+        source->descriptors.size / MAX(source->descriptor_bytes, sizeof(struct code_site));
     uint32_t last_offset = 0;
     struct scope_table table = {
-        .sites = g_array_sized_new(false, false, sizeof(struct site), count),
-        .scopes = g_array_new(false, false, sizeof(struct scope)),
+        .sites = g_array_sized_new(false, false, sizeof(struct code_site), count),
+        .scopes = g_array_new(false, false, sizeof(struct code_scope)),
     };
 
     for (size_t i = 0; i < count; i++) {
         uint32_t scope_offset = descriptor_field(source, i, source->scope_field);
-        struct site site = {.end_offset = descriptor_field(source, i, source->pc_field)};
+        struct code_site site = {.end_offset = descriptor_field(source, i, source->pc_field)};
 
         /* The sentinels at both ends have no scope. */
         if (!scope_offset || site.end_offset < last_offset)
@@ -153,7 +154,7 @@ void scope_table_clear(struct scope_table *table)
     g_clear_pointer(&table->scopes, g_array_unref);
 }
 
-static const struct site *find_site(const struct scope_table *table, uint64_t offset)
+static const struct code_site *find_site(const struct scope_table *table, uint64_t offset)
 {
     guint low = 0;
     guint high = table->sites->len;
@@ -161,35 +162,35 @@ static const struct site *find_site(const struct scope_table *table, uint64_t of
     while (low < high) {
         guint middle = low + (high - low) / 2;
 
-        if (g_array_index(table->sites, struct site, middle).end_offset < offset)
+        if (g_array_index(table->sites, struct code_site, middle).end_offset < offset)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < table->sites->len ? &g_array_index(table->sites, struct site, low) : NULL;
+    return low < table->sites->len ? &g_array_index(table->sites, struct code_site, low) : NULL;
 }
 
 uint32_t scope_table_find(const struct scope_table *table, uint64_t offset)
 {
-    const struct site *site = find_site(table, offset);
+    const struct code_site *site = find_site(table, offset);
 
     return site ? site->scope : SCOPE_NONE;
 }
 
 bool scope_table_describes(const struct scope_table *table, uint64_t offset)
 {
-    const struct site *site = find_site(table, offset);
+    const struct code_site *site = find_site(table, offset);
 
     return site && site->end_offset == offset;
 }
 
 size_t scope_table_chain(const struct scope_table *table, uint32_t scope,
-                         const struct scope *chain[SCOPE_MAX_DEPTH])
+                         const struct code_scope *chain[SCOPE_MAX_DEPTH])
 {
     size_t count = 0;
 
     for (; scope != SCOPE_NONE; count++) {
-        const struct scope *found = &g_array_index(table->scopes, struct scope, scope);
+        const struct code_scope *found = &g_array_index(table->scopes, struct code_scope, scope);
 
         chain[found->depth] = found;
         scope = found->caller;

@@ -29,7 +29,7 @@ enum {
 };
 
 /* A place in a method. It comes after its caller in the table. */
-struct scope {
+struct code_scope {
     uint32_t caller;       /* a scope's index, or SCOPE_NONE in the method that was compiled */
     uint32_t method_index; /* in the nmethod's metadata, from 1 */
     uint16_t bytecode_index;
@@ -37,7 +37,7 @@ struct scope {
 };
 
 /* The code up to `end_offset`, from the site before, belongs to `scope`. */
-struct site {
+struct code_site {
     uint32_t end_offset;
     uint32_t scope;
 };
@@ -67,4 +67,4 @@ bool scope_table_describes(const struct scope_table *table, uint64_t offset);
 
 /* Fills `chain` with `scope` and its callers, outermost first, and returns how many they are. */
 size_t scope_table_chain(const struct scope_table *table, uint32_t scope,
-                         const struct scope *chain[SCOPE_MAX_DEPTH]);
+                         const struct code_scope *chain[SCOPE_MAX_DEPTH]);

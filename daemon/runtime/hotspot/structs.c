@@ -15,7 +15,7 @@ struct vm_structs {
 };
 
 /* A member that a table lacks is at JVM_ABSENT, which reads as 0. */
-struct table {
+struct vm_table {
     uint64_t address;
     uint64_t stride;
     uint64_t type_name;
@@ -34,7 +34,7 @@ static uint64_t read_exported(const struct runtime_target *target, const char *s
     return value;
 }
 
-static uint64_t member(const uint8_t *entry, const struct table *table, uint64_t offset)
+static uint64_t member(const uint8_t *entry, const struct vm_table *table, uint64_t offset)
 {
     struct cursor cursor = cursor_over(entry, table->stride);
 
@@ -43,7 +43,7 @@ static uint64_t member(const uint8_t *entry, const struct table *table, uint64_t
 }
 
 /* Returns how many entries were read. */
-static size_t read_table(const struct process_memory *memory, const struct table *table,
+static size_t read_table(const struct process_memory *memory, const struct vm_table *table,
                          GHashTable *values)
 {
     uint8_t entry[MAX_ENTRY_BYTES];
@@ -78,7 +78,7 @@ int vm_structs_read(const struct runtime_target *target, struct vm_structs **out
     if (!runtime_symbol(target, "gHotSpotVMStructs"))
         return error_set(error, -ENOENT, "its libjvm.so does not export HotSpot's VMStructs");
 
-    const struct table types = {
+    const struct vm_table types = {
         .address = read_exported(target, "Types"),
         .stride = read_exported(target, "TypeEntryArrayStride"),
         .type_name = read_exported(target, "TypeEntryTypeNameOffset"),
@@ -86,7 +86,7 @@ int vm_structs_read(const struct runtime_target *target, struct vm_structs **out
         .value = read_exported(target, "TypeEntrySizeOffset"),
         .static_address = JVM_ABSENT,
     };
-    const struct table fields = {
+    const struct vm_table fields = {
         .address = read_exported(target, "Structs"),
         .stride = read_exported(target, "StructEntryArrayStride"),
         .type_name = read_exported(target, "StructEntryTypeNameOffset"),

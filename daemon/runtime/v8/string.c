@@ -29,7 +29,7 @@ struct piece {
     uint32_t count;
 };
 
-struct scan {
+struct string_scan {
     const struct v8_heap *heap;
     GArray *pending; /* the last is next */
     v8_units_fn *take;
@@ -41,7 +41,7 @@ static uint32_t length_of(const struct v8_heap *heap, uint64_t string)
     return (uint32_t)v8_heap_field(heap, string, heap->layout.string_length);
 }
 
-static bool scan_flat(const struct scan *scan, uint64_t chars, size_t unit_bytes,
+static bool scan_flat(const struct string_scan *scan, uint64_t chars, size_t unit_bytes,
                       struct piece piece)
 {
     uint8_t bytes[CHUNK_UNITS * sizeof(gunichar2)];
@@ -61,14 +61,14 @@ static bool scan_flat(const struct scan *scan, uint64_t chars, size_t unit_bytes
     return true;
 }
 
-static bool push(const struct scan *scan, uint64_t string, uint32_t skip, uint32_t count)
+static bool push(const struct string_scan *scan, uint64_t string, uint32_t skip, uint32_t count)
 {
     if (count)
         g_array_append_val(scan->pending, ((struct piece){string, skip, count}));
     return true;
 }
 
-static bool scan_cons(const struct scan *scan, struct piece piece)
+static bool scan_cons(const struct string_scan *scan, struct piece piece)
 {
     const struct v8_heap *heap = scan->heap;
     uint64_t first = v8_heap_field(heap, piece.string, heap->layout.cons_first);
@@ -81,7 +81,7 @@ static bool scan_cons(const struct scan *scan, struct piece piece)
     return push(scan, first, skipped, taken);
 }
 
-static bool scan_piece(const struct scan *scan, struct piece piece)
+static bool scan_piece(const struct string_scan *scan, struct piece piece)
 {
     const struct v8_heap *heap = scan->heap;
     const struct v8_layout *layout = &heap->layout;
@@ -116,7 +116,7 @@ bool v8_string_scan(const struct v8_heap *heap, uint64_t string, uint32_t max_un
                     v8_units_fn *take, void *data)
 {
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(struct piece));
-    const struct scan scan = {heap, pending, take, data};
+    const struct string_scan scan = {heap, pending, take, data};
     uint32_t length = length_of(heap, string);
 
     push(&scan, string, 0, MIN(length, max_units));

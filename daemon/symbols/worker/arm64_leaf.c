@@ -1,5 +1,6 @@
-/* A function may only change x29 or x30 once it has saved them, for which it must first move SP.
- * So it is enough to look for calls and for the instructions that write SP. */
+/* Scans a function's instructions for signs of a frame. A function may change x29 or x30 only after
+ * it has saved them, for which it must first move SP. So it is enough to look for calls and for the
+ * instructions that write SP. */
 #include "symbols/worker/arm64_leaf.h"
 
 #include <glib.h>

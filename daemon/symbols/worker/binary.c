@@ -1,4 +1,5 @@
-/* Asks each source of names in turn. An index is built when an address first needs it. */
+/* Names an address from Go's table, or else from the symbol tables, the PLT and DWARF. Each index
+ * is built when an address first needs it. */
 #include "symbols/worker/binary.h"
 
 #include "symbols/worker/demangle.h"
@@ -9,7 +10,7 @@
 #include "symbols/worker/source_info.h"
 #include "symbols/worker/symtab.h"
 
-enum table {
+enum symbol_table {
     TABLE_DEBUG,
     TABLE_FULL,
     TABLE_DYNAMIC,
@@ -25,8 +26,8 @@ struct binary {
     bool lacks_dwarf;
 };
 
-/* The files, while one request is served. */
-struct view {
+/* A binary's files, mapped for the length of one request. */
+struct binary_files {
     struct binary *binary;
     Elf *main, *debug, *embedded;
     struct symtab tables[TABLE_COUNT]; /* `symbols` is NULL for one that is missing */
@@ -59,50 +60,50 @@ void binary_close_files(struct binary *binary)
     g_clear_pointer(&binary->source, source_info_free);
 }
 
-static struct view view_open(struct binary *binary, const int fds[PART_COUNT])
+static struct binary_files files_open(struct binary *binary, const int fds[PART_COUNT])
 {
-    struct view view = {binary, image_open(fds[PART_MAIN])};
+    struct binary_files files = {binary, elf_file_open(fds[PART_MAIN])};
 
     if (fds[PART_DEBUG] >= 0)
-        view.debug = image_open(fds[PART_DEBUG]);
+        files.debug = elf_file_open(fds[PART_DEBUG]);
     if (!binary->embedded)
-        binary->embedded = symtab_unpack_embedded(view.main);
+        binary->embedded = symtab_unpack_embedded(files.main);
     if (binary->embedded->len > 0)
-        view.embedded = elf_memory((char *)binary->embedded->data, binary->embedded->len);
-    symtab_open(view.debug, SHT_SYMTAB, &view.tables[TABLE_DEBUG]);
-    symtab_open(view.main, SHT_SYMTAB, &view.tables[TABLE_FULL]);
-    symtab_open(view.main, SHT_DYNSYM, &view.tables[TABLE_DYNAMIC]);
-    symtab_open(view.embedded, SHT_SYMTAB, &view.tables[TABLE_EMBEDDED]);
-    return view;
+        files.embedded = elf_memory((char *)binary->embedded->data, binary->embedded->len);
+    symtab_open(files.debug, SHT_SYMTAB, &files.tables[TABLE_DEBUG]);
+    symtab_open(files.main, SHT_SYMTAB, &files.tables[TABLE_FULL]);
+    symtab_open(files.main, SHT_DYNSYM, &files.tables[TABLE_DYNAMIC]);
+    symtab_open(files.embedded, SHT_SYMTAB, &files.tables[TABLE_EMBEDDED]);
+    return files;
 }
 
-static void view_close(struct view *view)
+static void files_close(struct binary_files *files)
 {
-    elf_end(view->main);
-    elf_end(view->debug);
-    elf_end(view->embedded);
+    elf_end(files->main);
+    elf_end(files->debug);
+    elf_end(files->embedded);
 }
 
-static const struct range *find_fde(struct view *view, uint64_t address)
+static const struct range *find_fde(struct binary_files *files, uint64_t address)
 {
-    if (!view->binary->fdes)
-        view->binary->fdes = fde_list(view->main);
-    return ranges_find(view->binary->fdes, address);
+    if (!files->binary->fdes)
+        files->binary->fdes = fde_list(files->main);
+    return ranges_find(files->binary->fdes, address);
 }
 
-static const GArray *index_of(struct view *view, enum table table)
+static const GArray *index_of(struct binary_files *files, enum symbol_table table)
 {
-    GArray **index = &view->binary->indexes[table];
+    GArray **index = &files->binary->indexes[table];
 
     if (!*index)
-        *index = symtab_index(&view->tables[table]);
+        *index = symtab_index(&files->tables[table]);
     return *index;
 }
 
-static bool use_symbol(struct view *view, enum table table, const struct range *symbol,
-                       uint64_t end, struct naming *out)
+static bool use_symbol(struct binary_files *files, enum symbol_table table,
+                       const struct range *symbol, uint64_t end, struct naming *out)
 {
-    const char *name = symtab_name(&view->tables[table], symbol->value);
+    const char *name = symtab_name(&files->tables[table], symbol->value);
 
     if (!name[0])
         return false;
@@ -112,12 +113,12 @@ static bool use_symbol(struct view *view, enum table table, const struct range *
     return true;
 }
 
-static bool name_by_size(struct view *view, uint64_t address, struct naming *out)
+static bool name_by_size(struct binary_files *files, uint64_t address, struct naming *out)
 {
-    for (enum table table = 0; table < TABLE_COUNT; table++) {
-        const struct range *symbol = ranges_find(index_of(view, table), address);
+    for (enum symbol_table table = 0; table < TABLE_COUNT; table++) {
+        const struct range *symbol = ranges_find(index_of(files, table), address);
 
-        if (symbol && use_symbol(view, table, symbol, range_end(symbol), out))
+        if (symbol && use_symbol(files, table, symbol, range_end(symbol), out))
             return true;
     }
     return false;
@@ -125,12 +126,12 @@ static bool name_by_size(struct view *view, uint64_t address, struct naming *out
 
 /* A symbol without a size, as assembly leaves them, is trusted as far as the FDE that it lies in.
  * Without an FDE it reaches the next symbol, but only in a table that lists static functions. */
-static bool name_unsized(struct view *view, uint64_t address, struct naming *out)
+static bool name_unsized(struct binary_files *files, uint64_t address, struct naming *out)
 {
-    const struct range *fde = find_fde(view, address);
+    const struct range *fde = find_fde(files, address);
 
-    for (enum table table = 0; table < TABLE_COUNT; table++) {
-        const GArray *index = index_of(view, table);
+    for (enum symbol_table table = 0; table < TABLE_COUNT; table++) {
+        const GArray *index = index_of(files, table);
         const struct range *symbol = ranges_before(index, address);
 
         if (!symbol || symbol->size_bytes > 0)
@@ -139,37 +140,37 @@ static bool name_unsized(struct view *view, uint64_t address, struct naming *out
         const struct range *last = &g_array_index(index, struct range, index->len - 1);
 
         if (fde && symbol->start >= fde->start)
-            return use_symbol(view, table, symbol, range_end(fde), out);
+            return use_symbol(files, table, symbol, range_end(fde), out);
         if (!fde && table <= TABLE_FULL && symbol != last)
-            return use_symbol(view, table, symbol, symbol[1].start, out);
+            return use_symbol(files, table, symbol, symbol[1].start, out);
     }
     return false;
 }
 
-static struct source_info *source_of(struct view *view, const int fds[PART_COUNT])
+static struct source_info *source_of(struct binary_files *files, const int fds[PART_COUNT])
 {
-    struct binary *binary = view->binary;
-    const enum file_part part = image_has_dwarf(view->debug) ? PART_DEBUG : PART_MAIN;
+    struct binary *binary = files->binary;
+    const enum file_part part = elf_file_has_dwarf(files->debug) ? PART_DEBUG : PART_MAIN;
 
     if (!binary->source && !binary->lacks_dwarf) {
-        if (part == PART_DEBUG || image_has_dwarf(view->main))
+        if (part == PART_DEBUG || elf_file_has_dwarf(files->main))
             binary->source = source_info_open(fds[part], fds[PART_SUPPLEMENT]);
         binary->lacks_dwarf = !binary->source;
     }
     return binary->source;
 }
 
-static void name_address(struct view *view, const int fds[PART_COUNT], bool with_dwarf,
+static void name_address(struct binary_files *files, const int fds[PART_COUNT], bool with_dwarf,
                          uint64_t address, struct naming *out)
 {
-    if (view->is_go && go_table_name(&view->go, address, out))
+    if (files->is_go && go_table_name(&files->go, address, out))
         return;
-    if (!name_by_size(view, address, out) && !plt_name(view->main, address, out))
-        name_unsized(view, address, out);
-    if (with_dwarf && (view->binary->source || source_of(view, fds)))
-        source_info_name(view->binary->source, address, out);
+    if (!name_by_size(files, address, out) && !plt_name(files->main, address, out))
+        name_unsized(files, address, out);
+    if (with_dwarf && (files->binary->source || source_of(files, fds)))
+        source_info_name(files->binary->source, address, out);
 
-    const struct range *fde = out->count == 0 ? find_fde(view, address) : NULL;
+    const struct range *fde = out->count == 0 ? find_fde(files, address) : NULL;
 
     if (fde) {
         out->function_start = fde->start;
@@ -180,26 +181,27 @@ static void name_address(struct view *view, const int fds[PART_COUNT], bool with
 void binary_name(struct binary *binary, const int fds[PART_COUNT], bool with_dwarf,
                  const struct question *questions, size_t count, GByteArray *reply)
 {
-    struct view view = view_open(binary, fds);
+    struct binary_files files = files_open(binary, fds);
     struct naming naming = {0};
 
-    view.is_go = go_table_open(view.main, &view.go);
+    files.is_go = go_table_open(files.main, &files.go);
     for (size_t i = 0; i < count; i++) {
-        name_address(&view, fds, with_dwarf && !binary->lacks_dwarf, questions[i].address, &naming);
+        name_address(&files, fds, with_dwarf && !binary->lacks_dwarf, questions[i].address,
+                     &naming);
         naming_write(&naming, reply);
         naming_clear(&naming);
     }
-    view_close(&view);
+    files_close(&files);
 }
 
 void binary_find(struct binary *binary, const int fds[PART_COUNT], const GPtrArray *patterns,
                  GByteArray *reply)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct view view = view_open(binary, fds);
+    struct binary_files files = files_open(binary, fds);
 
     for (size_t i = 0; i < TABLE_COUNT; i++)
-        symtab_find(&view.tables[i], patterns, seen, reply);
-    probes_find(view.main, patterns, reply);
-    view_close(&view);
+        symtab_find(&files.tables[i], patterns, seen, reply);
+    probes_find(files.main, patterns, reply);
+    files_close(&files);
 }

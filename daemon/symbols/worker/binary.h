@@ -1,5 +1,5 @@
-/* Everything that names the code of one file. A `struct binary` is what is worth keeping between
- * requests; the files themselves are mapped anew for each. */
+/* Names the code of one ELF file, and finds its symbols. A `struct binary` keeps the indexes
+ * between requests. The files themselves are mapped anew for each. */
 #pragma once
 
 #include <stdbool.h>

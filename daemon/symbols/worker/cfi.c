@@ -1,4 +1,5 @@
-/* DWARF expressions are matched against the few shapes that compilers and OpenSSL emit. */
+/* Converts one frame of call frame information into an unwind rule. DWARF expressions are not
+ * evaluated: they are matched against the few shapes that compilers and OpenSSL emit. */
 #include "symbols/worker/cfi.h"
 
 #include <dwarf.h>

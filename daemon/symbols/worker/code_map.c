@@ -1,17 +1,18 @@
-/* A tree of ranges that never overlap: a new one cuts its place out of the old. */
+/* Keeps a JIT's code ranges in a tree. They never overlap: a new range trims or replaces older
+ * ones. */
 #include "symbols/worker/code_map.h"
 
 #include <glib.h>
 
 struct code_map {
-    GTree *ranges; /* of struct code_range, by end */
+    GTree *ranges; /* of struct jit_range, by end */
     size_t max_ranges;
 };
 
 static int compare_ends(const void *left, const void *right, void *unused)
 {
-    const struct code_range *a = left;
-    const struct code_range *b = right;
+    const struct jit_range *a = left;
+    const struct jit_range *b = right;
 
     return (a->end > b->end) - (a->end < b->end);
 }
@@ -35,14 +36,14 @@ void code_map_clear(struct code_map *map)
     g_tree_remove_all(map->ranges);
 }
 
-static const struct code_range *first_ending_after(const struct code_map *map, uint64_t address)
+static const struct jit_range *first_ending_after(const struct code_map *map, uint64_t address)
 {
-    GTreeNode *node = g_tree_upper_bound(map->ranges, &(struct code_range){.end = address});
+    GTreeNode *node = g_tree_upper_bound(map->ranges, &(struct jit_range){.end = address});
 
     return node ? g_tree_node_key(node) : NULL;
 }
 
-static void insert(struct code_map *map, struct code_range range)
+static void insert(struct code_map *map, struct jit_range range)
 {
     if (range.start < range.end)
         g_tree_insert(map->ranges, g_memdup2(&range, sizeof(range)), NULL);
@@ -56,8 +57,8 @@ static gboolean collect(void *range, void *unused, void *all)
 
 static int compare_ages(const void *left, const void *right)
 {
-    const struct code_range *a = *(const struct code_range *const *)left;
-    const struct code_range *b = *(const struct code_range *const *)right;
+    const struct jit_range *a = *(const struct jit_range *const *)left;
+    const struct jit_range *b = *(const struct jit_range *const *)right;
 
     return (a->name_offset > b->name_offset) - (a->name_offset < b->name_offset);
 }
@@ -72,27 +73,27 @@ static void drop_oldest_quarter(struct code_map *map)
         g_tree_remove(map->ranges, all->pdata[i]);
 }
 
-void code_map_add(struct code_map *map, struct code_range range)
+void code_map_add(struct code_map *map, struct jit_range range)
 {
-    const struct code_range *found;
+    const struct jit_range *found;
 
     if (range.start >= range.end)
         return;
     while ((found = first_ending_after(map, range.start)) && found->start < range.end) {
-        const struct code_range old = *found;
+        const struct jit_range old = *found;
 
         g_tree_remove(map->ranges, found);
-        insert(map, (struct code_range){old.start, range.start, old.name_offset});
-        insert(map, (struct code_range){range.end, old.end, old.name_offset});
+        insert(map, (struct jit_range){old.start, range.start, old.name_offset});
+        insert(map, (struct jit_range){range.end, old.end, old.name_offset});
     }
     insert(map, range);
     if ((size_t)g_tree_nnodes(map->ranges) > map->max_ranges)
         drop_oldest_quarter(map);
 }
 
-const struct code_range *code_map_find(const struct code_map *map, uint64_t address)
+const struct jit_range *code_map_find(const struct code_map *map, uint64_t address)
 {
-    const struct code_range *range = first_ending_after(map, address);
+    const struct jit_range *range = first_ending_after(map, address);
 
     return range && range->start <= address ? range : NULL;
 }

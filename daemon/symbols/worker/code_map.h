@@ -1,4 +1,5 @@
-/* What a JIT has put where: ranges of which the latest wins. Names stay in the JIT's file. */
+/* A map from addresses to a JIT's code ranges, in which later entries win. It holds the offset of
+ * each name in the JIT's file, not the name. */
 #pragma once
 
 #include <stddef.h>
@@ -6,7 +7,7 @@
 
 struct code_map;
 
-struct code_range {
+struct jit_range {
     uint64_t start, end;
     uint64_t name_offset; /* in the file; the ranges with the lowest are the first to be dropped */
 };
@@ -14,7 +15,7 @@ struct code_range {
 struct code_map *code_map_new(size_t max_ranges);
 void code_map_free(struct code_map *map);
 void code_map_clear(struct code_map *map);
-void code_map_add(struct code_map *map, struct code_range range);
+void code_map_add(struct code_map *map, struct jit_range range);
 
 /* Valid until the next change. */
-const struct code_range *code_map_find(const struct code_map *map, uint64_t address);
+const struct jit_range *code_map_find(const struct code_map *map, uint64_t address);

@@ -1,4 +1,5 @@
-/* libdw unpacks every debug section at once, and before 0.189 it does not know zstd. */
+/* Prepares debug sections for libdw. It would unpack them all at once, so the unwanted ones are
+ * hidden. Before 0.189 it cannot unpack zstd, so that is done here. */
 #include "symbols/worker/debug_sections.h"
 
 #include <string.h>
@@ -40,8 +41,9 @@ Dwarf *debug_sections_open(Elf *elf, const char *const *wanted, GPtrArray *buffe
     GElf_Chdr packed;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *suffix =
-            gelf_getshdr(section, &header) ? debug_suffix(image_section_name(elf, &header)) : NULL;
+        const char *suffix = gelf_getshdr(section, &header)
+                                 ? debug_suffix(elf_file_section_name(elf, &header))
+                                 : NULL;
 
         if (!suffix)
             continue;

@@ -5,7 +5,8 @@
 #include <libiberty/demangle.h>
 #include <string.h>
 
-/* The demangler's stack use grows with the name. Its own limit is below real templates' names. */
+/* The demangler's stack use grows with the name. Its own limit rejects some real template names, so
+ * we turn that off and limit the length. */
 enum {
     MAX_MANGLED_BYTES = 16 * 1024
 };

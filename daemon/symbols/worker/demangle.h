@@ -1,4 +1,4 @@
-/* From a linker's name for a function to the programmer's. */
+/* Turns a mangled symbol into the name in the source. */
 #pragma once
 
 /* Demangles C++ (without parameters) and Rust (without the hash), and drops symbol versions and

@@ -39,10 +39,10 @@ static uint64_t read_value(struct cursor *cursor, uint8_t encoding)
     }
 }
 
-/* `origin` is the address of the cursor's first byte. */
-static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding, uint64_t origin)
+/* `base_address` is the address of the cursor's first byte. */
+static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding, uint64_t base_address)
 {
-    const uint64_t here = origin + cursor->position;
+    const uint64_t here = base_address + cursor->position;
     const uint64_t value = read_value(cursor, encoding);
 
     if ((encoding & BASE_MASK) == DW_EH_PE_pcrel)
@@ -66,7 +66,7 @@ static uint8_t pointer_encoding(const Dwarf_CIE *cie)
     return DW_EH_PE_absptr;
 }
 
-static void add_fde(GArray *ranges, const struct section *section, const Dwarf_FDE *fde,
+static void add_fde(GArray *ranges, const struct section_data *section, const Dwarf_FDE *fde,
                     uint8_t encoding)
 {
     struct cursor cursor = cursor_over(section->bytes, fde->end - section->bytes);
@@ -81,7 +81,7 @@ static void add_fde(GArray *ranges, const struct section *section, const Dwarf_F
         ranges_add(ranges, start, size_bytes, 0);
 }
 
-GArray *fde_parse(const struct section *section, bool eh_frame)
+GArray *fde_parse(const struct section_data *section, bool eh_frame)
 {
     GArray *ranges = ranges_new();
     g_autoptr(GHashTable) encodings = g_hash_table_new(NULL, NULL);
@@ -105,28 +105,28 @@ GArray *fde_parse(const struct section *section, bool eh_frame)
     return ranges;
 }
 
-static bool find_through_segment(Elf *elf, struct section *out)
+static bool find_through_segment(Elf *elf, struct section_data *out)
 {
     GElf_Phdr segment;
 
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type != PT_GNU_EH_FRAME || !image_bytes_at(elf, segment.p_vaddr, out))
+        if (segment.p_type != PT_GNU_EH_FRAME || !elf_file_bytes_at(elf, segment.p_vaddr, out))
             continue;
 
         struct cursor header = cursor_over(out->bytes, out->size_bytes);
         const uint8_t encoding = cursor_u32(&header) >> 8;
         const uint64_t address = read_pointer(&header, encoding, out->address);
 
-        return !header.failed && image_bytes_at(elf, address, out);
+        return !header.failed && elf_file_bytes_at(elf, address, out);
     }
     return false;
 }
 
 GArray *fde_list(Elf *elf)
 {
-    struct section section;
+    struct section_data section;
 
-    if (image_section(elf, ".eh_frame", &section) || find_through_segment(elf, &section))
+    if (elf_file_section(elf, ".eh_frame", &section) || find_through_segment(elf, &section))
         return fde_parse(&section, true);
     return ranges_new();
 }

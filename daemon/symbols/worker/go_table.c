@@ -61,16 +61,16 @@ bool go_table_parse(const void *bytes, size_t size_bytes, struct go_table *out)
            out->function_count < (size_bytes - out->functions) / INDEX_ENTRY_BYTES;
 }
 
-/* An external linker folds a position-independent program's table into .data.rel.ro. */
+/* An external linker merges a position-independent program's table into .data.rel.ro. */
 static bool find_table(Elf *elf, struct go_table *out, uint64_t *address)
 {
     static const char *const names[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
-    struct section section;
+    struct section_data section;
 
-    if (!image_find_section(elf, ".go.buildinfo"))
+    if (!elf_file_find_section(elf, ".go.buildinfo"))
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (!image_section(elf, names[i], &section))
+        if (!elf_file_section(elf, names[i], &section))
             continue;
         for (size_t offset = 0; offset < section.size_bytes; offset += WORD_BYTES) {
             *address = section.address + offset;
@@ -85,9 +85,9 @@ static bool find_table(Elf *elf, struct go_table *out, uint64_t *address)
 static void read_module(Elf *elf, uint64_t address, struct go_table *table)
 {
     const uint64_t start[] = {address, address + table->names};
-    struct section data;
+    struct section_data data;
 
-    if (!image_section(elf, ".go.module", &data) && !image_section(elf, ".noptrdata", &data))
+    if (!elf_file_section(elf, ".go.module", &data) && !elf_file_section(elf, ".noptrdata", &data))
         return;
 
     const uint8_t *found = memmem(data.bytes, data.size_bytes, start, sizeof(start));
@@ -101,7 +101,7 @@ static void read_module(Elf *elf, uint64_t address, struct go_table *table)
     struct cursor function_data = at(module, 0, word * WORD_BYTES);
 
     table->text = cursor_u64(&text);
-    if (image_bytes_at(elf, cursor_u64(&function_data), &data))
+    if (elf_file_bytes_at(elf, cursor_u64(&function_data), &data))
         table->function_data = cursor_over(data.bytes, data.size_bytes);
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 #include "symbols/worker/naming.h"
 
 struct go_table {

@@ -1,5 +1,5 @@
-/* The formats are those of Linux's tools/perf/Documentation/jit-interface.txt and
- * jitdump-specification.txt. */
+/* Parses perf maps and jitdumps. The formats are those of Linux's
+ * tools/perf/Documentation/jit-interface.txt and jitdump-specification.txt. */
 #include "symbols/worker/jit_log.h"
 
 #include <sys/stat.h>
@@ -14,7 +14,7 @@ enum {
     MAX_RANGES = 256 * 1024,
     MAX_BACKLOG_BYTES = 64 * 1024 * 1024,
     PIECE_BYTES = 64 * 1024,
-    WITNESS_BYTES = 256,
+    TAIL_BYTES = 256,
     DUMP_MAGIC = 0x4a695444,
     DUMP_HEADER_BYTES = 40,
     DUMP_CYCLE_COUNTER_FLAG = 1,
@@ -27,8 +27,8 @@ enum {
 
 struct jit_log {
     struct code_map *map;
-    uint64_t offset;  /* of the first byte not yet used */
-    uint64_t witness; /* a hash of the bytes just before it */
+    uint64_t offset;    /* of the first byte not yet used */
+    uint64_t tail_hash; /* of the bytes just before `offset`, to detect a rewritten file */
     bool is_dump;
     bool has_times;
     bool inside_line; /* skip to the next newline */
@@ -78,14 +78,15 @@ static void add_line(struct jit_log *log, const char *line)
         name += 3;
     if (read_field(&name, &start) && read_field(&name, &size_bytes))
         code_map_add(log->map,
-                     (struct code_range){start, start + size_bytes, log->offset + (name - line)});
+                     (struct jit_range){start, start + size_bytes, log->offset + (name - line)});
 }
 
 static void follow_text(struct jit_log *log, int fd, uint64_t size_bytes)
 {
     char piece[PIECE_BYTES];
 
-    /* What is skipped may override anything read so far. */
+    /* Too far behind: skip to the file's end. The skipped lines may override any that were read, so
+     * those are dropped. */
     if (size_bytes > log->offset + MAX_BACKLOG_BYTES) {
         code_map_clear(log->map);
         log->offset = size_bytes - MAX_BACKLOG_BYTES;
@@ -135,17 +136,17 @@ static void add_record(struct jit_log *log, uint32_t type, struct cursor *record
     const uint64_t from = type == RECORD_CODE_MOVE ? cursor_u64(record) : 0;
     const uint64_t start = cursor_u64(record);
     const uint64_t end = start + cursor_u64(record);
-    const struct code_range *moved = from ? code_map_find(log->map, from) : NULL;
+    const struct jit_range *moved = from ? code_map_find(log->map, from) : NULL;
 
     if (!record->failed && type == RECORD_CODE_LOAD)
-        code_map_add(log->map, (struct code_range){start, end, log->offset + RECORD_LOAD_BYTES});
+        code_map_add(log->map, (struct jit_range){start, end, log->offset + RECORD_LOAD_BYTES});
     else if (!record->failed && moved)
-        code_map_add(log->map, (struct code_range){start, end, moved->name_offset});
+        code_map_add(log->map, (struct jit_range){start, end, moved->name_offset});
 }
 
 static void follow_dump(struct jit_log *log, int fd, uint64_t size_bytes, uint64_t until_ns)
 {
-    /* A time beyond this one is by some other clock, and says nothing. */
+    /* A time beyond this one must come from another clock, and is ignored. */
     const uint64_t horizon_ns = clock_monotonic_ns() + NS_PER_MINUTE;
 
     if (log->offset == 0 && !read_dump_header(log, fd))
@@ -167,9 +168,9 @@ static void follow_dump(struct jit_log *log, int fd, uint64_t size_bytes, uint64
     }
 }
 
-static uint64_t witness_of(const struct jit_log *log, int fd)
+static uint64_t hash_tail(const struct jit_log *log, int fd)
 {
-    uint8_t bytes[WITNESS_BYTES];
+    uint8_t bytes[TAIL_BYTES];
     const size_t length = MIN(log->offset, sizeof(bytes));
 
     return XXH3_64bits(bytes, read_at(fd, bytes, length, log->offset - length).size);
@@ -181,7 +182,7 @@ void jit_log_follow(struct jit_log *log, int fd, uint64_t until_ns)
 
     if (fstat(fd, &status) < 0)
         return;
-    if (log->offset > 0 && witness_of(log, fd) != log->witness) {
+    if (log->offset > 0 && hash_tail(log, fd) != log->tail_hash) {
         code_map_clear(log->map);
         log->offset = 0;
         log->inside_line = false;
@@ -190,12 +191,12 @@ void jit_log_follow(struct jit_log *log, int fd, uint64_t until_ns)
         follow_dump(log, fd, status.st_size, until_ns);
     else
         follow_text(log, fd, status.st_size);
-    log->witness = witness_of(log, fd);
+    log->tail_hash = hash_tail(log, fd);
 }
 
 void jit_log_name(const struct jit_log *log, int fd, uint64_t address, struct naming *out)
 {
-    const struct code_range *range = code_map_find(log->map, address);
+    const struct jit_range *range = code_map_find(log->map, address);
     char name[PROTOCOL_MAX_NAME_BYTES + 1];
 
     if (!range)

@@ -1,6 +1,6 @@
-/* kallsyms gives no sizes: a function ends where the next begins, within limits that keep code
- * which is not listed from taking its neighbour's name. Few of its symbols are ever asked
- * for, so they are kept in compressed blocks, in a quarter of the memory. */
+/* Parses /proc/kallsyms. It gives no sizes, so a function ends where the next begins, up to a limit
+ * that keeps unlisted code from taking its neighbour's name. Few symbols are ever looked up, so
+ * they are kept in compressed blocks, in a quarter of the memory. */
 #include "symbols/worker/kallsyms.h"
 
 #include <stdlib.h>
@@ -23,7 +23,7 @@ struct kallsyms {
     GPtrArray *blocks;
 };
 
-struct listing {
+struct symbol_list {
     GArray *ranges;
     GByteArray *names; /* for each symbol its name, then its module */
 };
@@ -36,7 +36,7 @@ static bool is_boundary(const char *name)
 }
 
 /* "ffffffffc0a01000 t xfs_iget\t[xfs]" */
-static void add_line(struct listing *listing, char *line)
+static void add_line(struct symbol_list *list, char *line)
 {
     char *rest;
     const uint64_t address = strtoull(line, &rest, 16);
@@ -45,11 +45,11 @@ static void add_line(struct listing *listing, char *line)
 
     if (address == 0 || !name || !strchr("tTwW", type[0]) || name[0] == '$')
         return;
-    ranges_add(listing->ranges, address, 0, is_boundary(name) ? 0 : listing->names->len);
+    ranges_add(list->ranges, address, 0, is_boundary(name) ? 0 : list->names->len);
     if (is_boundary(name))
         return;
-    reply_add_text(listing->names, name);
-    reply_add_text(listing->names, strtok_r(NULL, "[]\n", &rest));
+    reply_add_text(list->names, name);
+    reply_add_text(list->names, strtok_r(NULL, "[]\n", &rest));
 }
 
 /* Of the symbols at one address the last is kept: labels such as _stext come first. */
@@ -95,7 +95,7 @@ struct kallsyms *kallsyms_read(FILE *text)
 
     reply_add_text(names, NULL); /* so that offset 0 can stand for a boundary */
     while (fgets(line, sizeof(line), text))
-        add_line(&(struct listing){ranges, names}, line);
+        add_line(&(struct symbol_list){ranges, names}, line);
     ranges_sort(ranges);
     set_sizes(ranges);
     table->starts = ranges_new();

@@ -1,4 +1,5 @@
-/* libdw does not say what it holds, so memory is measured on the heap as a whole. */
+/* Evicts parsed files by age and by memory. libdw does not report its memory use, so the whole heap
+ * is measured. */
 #include "symbols/worker/parsed_cache.h"
 
 #include <malloc.h>
@@ -14,7 +15,7 @@ enum {
 #define DWARF_IDLE_NS (20 * NS_PER_SECOND)
 #define ENTRY_IDLE_NS (10 * NS_PER_MINUTE)
 
-struct entry {
+struct parsed_entry {
     uint64_t key;
     int64_t used_ns;
     struct parsed parsed;
@@ -29,7 +30,7 @@ struct parsed_cache {
 
 static void entry_free(void *pointer)
 {
-    struct entry *entry = pointer;
+    struct parsed_entry *entry = pointer;
 
     g_clear_pointer(&entry->parsed.binary, binary_free);
     g_clear_pointer(&entry->parsed.kernel, kallsyms_free);
@@ -51,7 +52,7 @@ void parsed_cache_free(struct parsed_cache *cache)
     g_free(cache);
 }
 
-static void drop(struct parsed_cache *cache, struct entry *entry)
+static void drop(struct parsed_cache *cache, struct parsed_entry *entry)
 {
     g_queue_unlink(&cache->by_use, &entry->link);
     g_hash_table_remove(cache->entries, &entry->key);
@@ -59,15 +60,15 @@ static void drop(struct parsed_cache *cache, struct entry *entry)
 
 struct parsed *parsed_cache_get(struct parsed_cache *cache, uint64_t key, int64_t now_ns)
 {
-    struct entry *entry = g_hash_table_lookup(cache->entries, &key);
+    struct parsed_entry *entry = g_hash_table_lookup(cache->entries, &key);
 
     if (entry) {
         g_queue_unlink(&cache->by_use, &entry->link);
     } else {
         if (cache->by_use.length == MAX_ENTRIES)
             drop(cache, cache->by_use.tail->data);
-        entry = g_new(struct entry, 1);
-        *entry = (struct entry){.key = key, .link.data = entry};
+        entry = g_new(struct parsed_entry, 1);
+        *entry = (struct parsed_entry){.key = key, .link.data = entry};
         g_hash_table_insert(cache->entries, &entry->key, entry);
     }
     entry->used_ns = now_ns;
@@ -77,7 +78,7 @@ struct parsed *parsed_cache_get(struct parsed_cache *cache, uint64_t key, int64_
 
 void parsed_cache_release(struct parsed_cache *cache, uint64_t key)
 {
-    struct entry *entry = g_hash_table_lookup(cache->entries, &key);
+    struct parsed_entry *entry = g_hash_table_lookup(cache->entries, &key);
 
     if (entry && entry->parsed.binary)
         binary_close_files(entry->parsed.binary);
@@ -97,7 +98,7 @@ static size_t heap_bytes(void)
 static void enforce_budget(struct parsed_cache *cache)
 {
     for (GList *link = cache->by_use.tail; link != cache->by_use.head; link = link->prev) {
-        struct binary *binary = ((struct entry *)link->data)->parsed.binary;
+        struct binary *binary = ((struct parsed_entry *)link->data)->parsed.binary;
 
         if (!binary || !binary_holds_files(binary))
             continue;
@@ -112,7 +113,7 @@ static void enforce_budget(struct parsed_cache *cache)
 static void drop_idle(struct parsed_cache *cache, int64_t now_ns)
 {
     for (GList *link = cache->by_use.tail, *newer; link; link = newer) {
-        struct entry *entry = link->data;
+        struct parsed_entry *entry = link->data;
 
         newer = link->prev;
         if (now_ns - entry->used_ns < DWARF_IDLE_NS)

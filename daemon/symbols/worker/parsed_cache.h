@@ -1,11 +1,12 @@
-/* What a reader has parsed, under the client's keys, bounded by number, memory and idle time. */
+/* A cache of what a symbol worker has parsed, under the client's keys. It is limited by count,
+ * memory and idle time. */
 #pragma once
 
 #include "symbols/worker/binary.h"
 #include "symbols/worker/jit_log.h"
 #include "symbols/worker/kallsyms.h"
 
-/* One of the three is set, by whoever finds it empty. */
+/* At most one is set. A caller that finds all three NULL parses the file and sets one. */
 struct parsed {
     struct binary *binary;
     struct kallsyms *kernel;

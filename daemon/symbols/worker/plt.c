@@ -1,4 +1,5 @@
-/* A stub jumps through a slot, and the relocation of that slot names the function. */
+/* Names PLT stubs. A stub jumps through a slot, and the relocation of that slot names the
+ * function. */
 #include "symbols/worker/plt.h"
 
 #include "base/cursor.h"
@@ -44,7 +45,7 @@ static const char *slot_target(Elf *elf, uint64_t slot)
     GElf_Rela relocation;
 
     for (size_t t = 0; t < G_N_ELEMENTS(tables) && symtab_open(elf, SHT_DYNSYM, &symbols); t++) {
-        Elf_Data *data = elf_getdata(image_find_section(elf, tables[t]), NULL);
+        Elf_Data *data = elf_getdata(elf_file_find_section(elf, tables[t]), NULL);
 
         for (int i = 0; gelf_getrela(data, i, &relocation); i++)
             if (relocation.r_offset == slot)
@@ -53,7 +54,7 @@ static const char *slot_target(Elf *elf, uint64_t slot)
     return "";
 }
 
-static void name_stub(Elf *elf, const struct section *plt, size_t stub_bytes, uint64_t address,
+static void name_stub(Elf *elf, const struct section_data *plt, size_t stub_bytes, uint64_t address,
                       struct naming *out)
 {
     const uint64_t offset = (address - plt->address) / stub_bytes * stub_bytes;
@@ -73,12 +74,12 @@ static void name_stub(Elf *elf, const struct section *plt, size_t stub_bytes, ui
 bool plt_name(Elf *elf, uint64_t address, struct naming *out)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    struct section plt;
+    struct section_data plt;
     GElf_Shdr header;
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (!image_section(elf, names[i], &plt) || address - plt.address >= plt.size_bytes ||
-            !gelf_getshdr(image_find_section(elf, names[i]), &header))
+        if (!elf_file_section(elf, names[i], &plt) || address - plt.address >= plt.size_bytes ||
+            !gelf_getshdr(elf_file_find_section(elf, names[i]), &header))
             continue;
         name_stub(elf, &plt, header.sh_entsize == SHORT_STUB_BYTES ? SHORT_STUB_BYTES : STUB_BYTES,
                   address, out);

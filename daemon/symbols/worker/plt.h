@@ -1,7 +1,7 @@
 /* Names the stubs through which a file calls other files' functions. */
 #pragma once
 
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 #include "symbols/worker/naming.h"
 
 /* Gives "memcpy@plt", or "[plt]" where the target has no name. Returns false outside a PLT. */

@@ -1,10 +1,11 @@
-/* A note holds three addresses, then the provider, the name and the arguments as strings. */
+/* Parses .note.stapsdt. A note holds three addresses, then the provider, the name and the arguments
+ * as strings. */
 #include "symbols/worker/probes.h"
 
 #include "base/cursor.h"
 #include "symbols/protocol.h"
 #include "symbols/symbolizer.h"
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 #include "symbols/worker/naming.h"
 
 enum {
@@ -23,7 +24,7 @@ static size_t count_arguments(const char *text)
 
 void probes_find(Elf *elf, const GPtrArray *patterns, GByteArray *reply)
 {
-    Elf_Scn *section = elf ? image_find_section(elf, ".note.stapsdt") : NULL;
+    Elf_Scn *section = elf ? elf_file_find_section(elf, ".note.stapsdt") : NULL;
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
     size_t name_offset;
     size_t offset;

@@ -1,4 +1,5 @@
-/* Each source adds spans of code in any order, and sorting then makes one table of them. */
+/* Builds a file's unwind rows. Each source adds spans of code in any order, and they are then
+ * sorted into one table. */
 #include "symbols/worker/rows.h"
 
 #include <stdlib.h>
@@ -17,14 +18,15 @@ enum {
     PLT_PUSHED_AT = 11,
 };
 
-struct builder {
+struct rows_builder {
     Elf *elf;
     const struct machine *machine;
     GArray *rows;
     GArray *covered; /* the ranges that have call frame information */
 };
 
-static void add_span(struct builder *builder, uint64_t start, uint64_t end, struct unwind_rule rule)
+static void add_span(struct rows_builder *builder, uint64_t start, uint64_t end,
+                     struct unwind_rule rule)
 {
     const struct unwind_row pair[] = {{start, rule}, {end}};
     GArray *rows = builder->rows;
@@ -37,13 +39,13 @@ static void add_span(struct builder *builder, uint64_t start, uint64_t end, stru
 }
 
 /* The walker looks a return address up at one byte less, so the span starts a byte early. */
-static void add_trampoline(struct builder *builder, uint64_t start, uint64_t end)
+static void add_trampoline(struct rows_builder *builder, uint64_t start, uint64_t end)
 {
     add_span(builder, start - 1, start, (struct unwind_rule){.kind = UNWIND_SIGNAL});
     add_span(builder, start, end, (struct unwind_rule){.kind = UNWIND_SIGNAL});
 }
 
-static void add_function(struct builder *builder, Dwarf_CFI *cfi, const struct range *function)
+static void add_function(struct rows_builder *builder, Dwarf_CFI *cfi, const struct range *function)
 {
     Dwarf_Addr end;
 
@@ -58,7 +60,7 @@ static void add_function(struct builder *builder, Dwarf_CFI *cfi, const struct r
     }
 }
 
-static void add_eh_frame(struct builder *builder)
+static void add_eh_frame(struct rows_builder *builder)
 {
     Dwarf_CFI *cfi = dwarf_getcfi_elf(builder->elf);
 
@@ -67,11 +69,11 @@ static void add_eh_frame(struct builder *builder)
     dwarf_cfi_end(cfi);
 }
 
-static void add_debug_frame(struct builder *builder, Elf *elf)
+static void add_debug_frame(struct rows_builder *builder, Elf *elf)
 {
     static const char *const wanted[] = {"frame", NULL};
     g_autoptr(GPtrArray) buffers = g_ptr_array_new_with_free_func(g_free);
-    Elf_Scn *section = image_find_section(elf, ".debug_frame");
+    Elf_Scn *section = elf_file_find_section(elf, ".debug_frame");
     g_autoptr(Dwarf) dwarf = section ? debug_sections_open(elf, wanted, buffers) : NULL;
     Dwarf_CFI *cfi = dwarf_getcfi(dwarf);
     const Elf_Data *data = cfi ? elf_getdata(section, NULL) : NULL;
@@ -79,7 +81,8 @@ static void add_debug_frame(struct builder *builder, Elf *elf)
     if (!data)
         return;
 
-    g_autoptr(GArray) functions = fde_parse(&(struct section){data->d_buf, data->d_size}, false);
+    g_autoptr(GArray) functions =
+        fde_parse(&(struct section_data){data->d_buf, data->d_size}, false);
 
     for (guint i = 0; i < functions->len; i++) {
         const struct range *function = &g_array_index(functions, struct range, i);
@@ -113,7 +116,7 @@ static struct unwind_rule go_rule(const struct machine *machine, int32_t frame_b
     return rule;
 }
 
-static void add_go_function(struct builder *builder, const struct go_table *table,
+static void add_go_function(struct rows_builder *builder, const struct go_table *table,
                             const struct go_function *function)
 {
     static const char *const roots[] = {"runtime.goexit",
@@ -138,7 +141,7 @@ static void add_go_function(struct builder *builder, const struct go_table *tabl
     }
 }
 
-static bool add_go(struct builder *builder)
+static bool add_go(struct rows_builder *builder)
 {
     struct go_table table;
     struct go_function function;
@@ -152,21 +155,21 @@ static bool add_go(struct builder *builder)
     return true;
 }
 
-/* lld, and every linker on arm64, describes no PLT. */
-static void add_plt(struct builder *builder)
+/* lld, and every linker on arm64, writes no call frame information for the PLT. */
+static void add_plt(struct rows_builder *builder)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    struct section plt;
+    struct section_data plt;
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         struct unwind_rule rule = builder->machine->at_entry;
 
-        if (!image_section(builder->elf, names[i], &plt) ||
+        if (!elf_file_section(builder->elf, names[i], &plt) ||
             ranges_find(builder->covered, plt.address))
             continue;
 
         const bool lazy = i == 0 && plt.size_bytes > PLT_ENTRY_BYTES;
-        const bool has_second = image_find_section(builder->elf, ".plt.sec");
+        const bool has_second = elf_file_find_section(builder->elf, ".plt.sec");
 
         if (lazy && builder->machine->id == EM_X86_64) {
             if (has_second)
@@ -180,7 +183,7 @@ static void add_plt(struct builder *builder)
 }
 
 /* Where the first range that starts after `address` does, or UINT64_MAX. */
-static uint64_t next_covered(const struct builder *builder, uint64_t address)
+static uint64_t next_covered(const struct rows_builder *builder, uint64_t address)
 {
     const struct range *first = (const struct range *)(void *)builder->covered->data;
     const struct range *before = ranges_before(builder->covered, address);
@@ -189,7 +192,7 @@ static uint64_t next_covered(const struct builder *builder, uint64_t address)
     return index < builder->covered->len ? first[index].start : UINT64_MAX;
 }
 
-static void add_entry(struct builder *builder, uint64_t entry)
+static void add_entry(struct rows_builder *builder, uint64_t entry)
 {
     if (entry != 0 && !ranges_find(builder->covered, entry))
         add_span(builder, entry, MIN(entry + ENTRY_CODE_BYTES, next_covered(builder, entry)),
@@ -197,12 +200,12 @@ static void add_entry(struct builder *builder, uint64_t entry)
 }
 
 /* musl and arm64's vDSO leave their signal trampolines undescribed, so look in the gaps. */
-static void add_trampolines(struct builder *builder, const GElf_Phdr *segment)
+static void add_trampolines(struct rows_builder *builder, const GElf_Phdr *segment)
 {
     const struct machine *machine = builder->machine;
-    struct section code;
+    struct section_data code;
 
-    if (!image_bytes_at(builder->elf, segment->p_vaddr, &code))
+    if (!elf_file_bytes_at(builder->elf, segment->p_vaddr, &code))
         return;
     for (uint64_t offset = 0; offset < code.size_bytes;) {
         const struct range *function = ranges_find(builder->covered, code.address + offset);
@@ -224,10 +227,10 @@ static void add_trampolines(struct builder *builder, const GElf_Phdr *segment)
 
 /* The vDSO's functions have neither rows nor frame records, and a walk by the frame pointer would
  * skip their callers. */
-static void add_arm64_leaves(struct builder *builder)
+static void add_arm64_leaves(struct rows_builder *builder)
 {
     struct symtab symtab;
-    struct section code;
+    struct section_data code;
 
     if (!symtab_open(builder->elf, SHT_DYNSYM, &symtab))
         return;
@@ -238,7 +241,8 @@ static void add_arm64_leaves(struct builder *builder)
     for (guint i = 0; i < functions->len; i++) {
         const struct range *function = &g_array_index(functions, struct range, i);
 
-        if (function->start < read_up_to || !image_bytes_at(builder->elf, function->start, &code) ||
+        if (function->start < read_up_to ||
+            !elf_file_bytes_at(builder->elf, function->start, &code) ||
             function->size_bytes > code.size_bytes)
             continue;
         read_up_to = range_end(function);
@@ -287,7 +291,7 @@ GArray *rows_build(Elf *elf, Elf *debug)
         return rows;
 
     g_autoptr(GArray) covered = fde_list(elf);
-    struct builder builder = {elf, machine_find(header.e_machine), rows, covered};
+    struct rows_builder builder = {elf, machine_find(header.e_machine), rows, covered};
 
     add_eh_frame(&builder);
     add_plt(&builder);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/worker/cfi.h"
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 
 /* Returns a GArray of `struct unwind_row`. `debug` may be NULL. */
 GArray *rows_build(Elf *elf, Elf *debug);

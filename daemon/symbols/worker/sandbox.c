@@ -1,5 +1,6 @@
-/* Other system calls fail with EPERM instead of killing: libdw tries to open the files that DWARF
- * names, and copes when it cannot. */
+/* Limits a symbol worker's resources and system calls. A call that is not allowed fails with EPERM
+ * and does not kill, because libdw tries to open the files that DWARF names, and copes when it
+ * cannot. */
 #include "symbols/worker/sandbox.h"
 
 #include <fcntl.h>

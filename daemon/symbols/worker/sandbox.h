@@ -1,4 +1,5 @@
-/* Confines a reader to computing on the descriptors that it is handed. */
+/* Confines a symbol worker, so that it can only read the descriptors that it is handed, and
+ * reply. */
 #pragma once
 
 #include "base/error.h"

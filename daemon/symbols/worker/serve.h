@@ -1,4 +1,4 @@
-/* The reader's loop. */
+/* The symbol worker's main loop. */
 #pragma once
 
 /* Answers the requests of symbols/protocol.h until the client closes the socket. */

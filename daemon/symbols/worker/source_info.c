@@ -1,5 +1,6 @@
-/* Units are indexed here, since clang writes no .debug_aranges; so are a unit's functions, when it
- * is first asked about, since libdw would search them one by one for every address. */
+/* Finds an address's file, line and inlined calls in DWARF. clang writes no .debug_aranges, so
+ * units are indexed here. A unit's functions are indexed on first use, since libdw would search
+ * them one by one for every address. */
 #include "symbols/worker/source_info.h"
 
 #include <dwarf.h>
@@ -117,7 +118,7 @@ struct source_info *source_info_open(int fd, int supplement_fd)
     info->buffers = g_ptr_array_new_with_free_func(g_free);
     info->functions = g_hash_table_new_full(NULL, NULL, NULL, die_index_free);
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
-        info->elves[i] = fds[i] >= 0 ? image_open(fds[i]) : NULL;
+        info->elves[i] = fds[i] >= 0 ? elf_file_open(fds[i]) : NULL;
         if (info->elves[i])
             info->dwarves[i] = debug_sections_open(info->elves[i], wanted, info->buffers);
     }

@@ -1,7 +1,7 @@
 /* Files, lines and inlined functions from DWARF. It keeps its files mapped until it is freed. */
 #pragma once
 
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 #include "symbols/worker/naming.h"
 
 struct source_info;

@@ -1,4 +1,4 @@
-/* .symtab, .dynsym and MiniDebugInfo. */
+/* Reads and indexes .symtab, .dynsym and MiniDebugInfo. */
 #include "symbols/worker/symtab.h"
 
 #include <inttypes.h>
@@ -134,9 +134,9 @@ GByteArray *symtab_unpack_embedded(Elf *elf)
 {
     GByteArray *image = g_byte_array_new();
     lzma_stream stream = LZMA_STREAM_INIT;
-    struct section packed;
+    struct section_data packed;
 
-    if (!image_section(elf, ".gnu_debugdata", &packed))
+    if (!elf_file_section(elf, ".gnu_debugdata", &packed))
         return image;
 
     lzma_ret result = lzma_stream_decoder(&stream, UNPACK_MEMORY_BYTES, 0);

@@ -2,7 +2,7 @@
  * the open file. */
 #pragma once
 
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 #include "symbols/worker/ranges.h"
 
 struct symtab {

@@ -1,4 +1,4 @@
-/* Zydis decodes, and this sorts its answers into the few effects that matter to a walk. */
+/* Decodes x86-64 code with Zydis, and classifies each instruction by its effect on the stack. */
 #include "symbols/worker/x86_decode.h"
 
 #include <Zydis/Zydis.h>

@@ -16,7 +16,7 @@ enum x86_effect {
     X86_SET_FP,   /* mov %rsp, %rbp */
     X86_CLEAR_FP, /* xor %ebp, %ebp */
     X86_LEAVE,
-    X86_LOSE_SP, /* sets the stack pointer to what only a run can tell */
+    X86_LOSE_SP, /* sets the stack pointer to a value known only at run time */
     X86_CALL,
     X86_BRANCH,
     /* Control does not pass from these to the next instruction. */

@@ -1,9 +1,10 @@
-/* Decoding is slow beside reading CFI, so padding is skipped unread and the total is bounded. */
+/* Runs x86_infer_rules() on each gap in a file's rows. Decoding is much slower than reading call
+ * frame information, so padding is skipped and the total is limited. */
 #include "symbols/worker/x86_gaps.h"
 
 #include <string.h>
 
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 #include "symbols/worker/x86_rules.h"
 
 enum {
@@ -28,7 +29,8 @@ static bool is_padding(const uint8_t *code, size_t size_bytes)
             memchr(first_bytes, code[0], sizeof(first_bytes)));
 }
 
-static void fill(struct filler *filler, const struct section *code, uint64_t start, uint64_t end)
+static void fill(struct filler *filler, const struct section_data *code, uint64_t start,
+                 uint64_t end)
 {
     start = MAX(start, code->address);
     end = MIN(end, code->address + code->size_bytes);
@@ -48,13 +50,13 @@ bool x86_fill_gaps(Elf *elf, GArray *rows)
 {
     static const char *const names[] = {".init", ".text", ".fini"};
     struct filler filler = {rows, rows->len};
-    struct section code;
+    struct section_data code;
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         uint64_t gap_start = 0;
         bool in_gap = true;
 
-        if (!image_section(elf, names[i], &code))
+        if (!elf_file_section(elf, names[i], &code))
             continue;
         for (guint index = 0; index < filler.known_count; index++) {
             struct unwind_row row = g_array_index(rows, struct unwind_row, index);

@@ -1,7 +1,8 @@
-/* The depth at an instruction is how far the stack pointer lies under the return address. It is
- * worked out twice: backwards from each return, which needs no knowledge of where functions begin,
- * and forwards from each likely beginning, which also finds the saved registers. A beginning whose
- * flow contradicts the first pass, or itself, gets no rules. */
+/* Infers unwind rules by following the stack's depth through the code. The depth at an instruction
+ * is how far the stack pointer lies under the return address. It is worked out twice: backwards
+ * from each return, which needs no knowledge of where functions begin, and forwards from each
+ * likely function start, which also finds the saved registers. A start whose flow contradicts the
+ * first pass, or itself, gets no rules. */
 #include "symbols/worker/x86_rules.h"
 
 #include <string.h>
@@ -178,7 +179,8 @@ static bool follow_one(struct analysis *analysis, size_t index, bool is_guess)
     return !falls_through(instruction) || reach(analysis, index + 1, state);
 }
 
-/* Gives states to all that `start` leads to, or to nothing. */
+/* Gives a state to every instruction that `start` leads to. On a contradiction, it undoes them
+ * all. */
 static bool follow(struct analysis *analysis, size_t start, struct frame_state state)
 {
     bool is_guess = !analysis->code[start].is_entry && analysis->return_depths[start] == UNKNOWN;

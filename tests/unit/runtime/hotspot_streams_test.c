@@ -70,7 +70,7 @@ static void code_belongs_to_the_next_site_and_its_callers(void **state)
     const uint8_t scopes[] = {0xff, /* 1: */ 0, 1, 8, /* 4: */ 1, 2, 0, /* 7: */ 4, 3, 21};
     const int32_t descriptors[][2] = {{-1, 0}, {16, 1}, {40, 7}, {64, 4}, {999, 0}};
     struct scope_table table = decode(descriptors, 5, scopes, sizeof(scopes));
-    const struct scope *chain[SCOPE_MAX_DEPTH];
+    const struct code_scope *chain[SCOPE_MAX_DEPTH];
 
     assert_int_equal(table.scopes->len, 3);
     assert_int_equal(scope_table_chain(&table, scope_table_find(&table, 16), chain), 1);

@@ -178,9 +178,9 @@ static void ranges_agree_with_painting_them_byte_by_byte(void **state)
         const int start = g_rand_int_range(random, 0, SPACE - 64);
         const int end = start + g_rand_int_range(random, 0, 64);
 
-        code_map_add(map, (struct code_range){start, end, round});
+        code_map_add(map, (struct jit_range){start, end, round});
         for (int i = 0; i < SPACE; i++) {
-            const struct code_range *found = code_map_find(map, i);
+            const struct jit_range *found = code_map_find(map, i);
 
             painted[i] = i >= start && i < end ? round : painted[i];
             assert_int_equal(found ? found->name_offset : 0, painted[i]);
@@ -194,7 +194,7 @@ static void past_the_bound_the_oldest_ranges_go(void **state)
     struct code_map *map = code_map_new(100);
 
     for (uint64_t i = 1; i <= 1000; i++)
-        code_map_add(map, (struct code_range){5000 - i, 5001 - i, i});
+        code_map_add(map, (struct jit_range){5000 - i, 5001 - i, i});
     for (uint64_t i = 1; i <= 900; i++)
         assert_null(code_map_find(map, 5000 - i));
     for (uint64_t i = 930; i <= 1000; i++)

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
-#include "symbols/worker/image.h"
+#include "symbols/worker/elf_file.h"
 #include "symbols/worker/rows.h"
 #include "symbols/worker/x86_decode.h"
 #include "symbols/worker/x86_rules.h"
@@ -47,7 +47,7 @@ static bool contradicts(struct unwind_rule inferred, struct unwind_rule written)
 static void compare_with_compiler(const char *path)
 {
     AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct section text;
+    struct section_data text;
     size_t described = 0;
     size_t inferred = 0;
     size_t wrong = 0;
@@ -55,9 +55,9 @@ static void compare_with_compiler(const char *path)
     if (fd < 0)
         skip();
 
-    Elf *elf = image_open(fd);
+    Elf *elf = elf_file_open(fd);
 
-    assert_true(image_section(elf, ".text", &text));
+    assert_true(elf_file_section(elf, ".text", &text));
 
     struct row_table *truth = table_of(rows_build(elf, NULL));
     struct row_table *guess = infer(text.bytes, text.size_bytes, (uint32_t)text.address);

@@ -1,5 +1,5 @@
-/* ELF headers, sections and identity, through libelf. */
-#include "symbols/worker/image.h"
+/* Reads ELF headers, sections and build IDs, through libelf. */
+#include "symbols/worker/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@ enum {
     EDGE_BYTES = 4096
 };
 
-Elf *image_open(int fd)
+Elf *elf_file_open(int fd)
 {
     elf_version(EV_CURRENT);
 
@@ -25,7 +25,7 @@ Elf *image_open(int fd)
     return g_steal_pointer(&elf);
 }
 
-const char *image_section_name(Elf *elf, const GElf_Shdr *header)
+const char *elf_file_section_name(Elf *elf, const GElf_Shdr *header)
 {
     size_t names;
     const char *name =
@@ -34,30 +34,30 @@ const char *image_section_name(Elf *elf, const GElf_Shdr *header)
     return name ? name : "";
 }
 
-Elf_Scn *image_find_section(Elf *elf, const char *name)
+Elf_Scn *elf_file_find_section(Elf *elf, const char *name)
 {
     GElf_Shdr header;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
-            strcmp(image_section_name(elf, &header), name) == 0)
+            strcmp(elf_file_section_name(elf, &header), name) == 0)
             return section;
     return NULL;
 }
 
-bool image_section(Elf *elf, const char *name, struct section *out)
+bool elf_file_section(Elf *elf, const char *name, struct section_data *out)
 {
-    Elf_Scn *section = image_find_section(elf, name);
+    Elf_Scn *section = elf_file_find_section(elf, name);
     const Elf_Data *data = elf_rawdata(section, NULL);
     GElf_Shdr header;
 
     if (!data || !data->d_buf || !gelf_getshdr(section, &header))
         return false;
-    *out = (struct section){data->d_buf, data->d_size, header.sh_addr};
+    *out = (struct section_data){data->d_buf, data->d_size, header.sh_addr};
     return true;
 }
 
-bool image_bytes_at(Elf *elf, uint64_t address, struct section *out)
+bool elf_file_bytes_at(Elf *elf, uint64_t address, struct section_data *out)
 {
     size_t file_bytes = 0;
     const uint8_t *file = (const uint8_t *)elf_rawfile(elf, &file_bytes);
@@ -69,8 +69,8 @@ bool image_bytes_at(Elf *elf, uint64_t address, struct section *out)
         if (segment.p_type != PT_LOAD || skipped >= segment.p_filesz ||
             segment.p_offset > file_bytes || segment.p_filesz > file_bytes - segment.p_offset)
             continue;
-        *out = (struct section){file + segment.p_offset + skipped, segment.p_filesz - skipped,
-                                address};
+        *out = (struct section_data){file + segment.p_offset + skipped, segment.p_filesz - skipped,
+                                     address};
         return true;
     }
     return false;
@@ -83,7 +83,7 @@ static void format_build_id(const uint8_t *bytes, ssize_t length, char *out)
         g_snprintf(out + 2 * i, 3, "%02x", bytes[i]);
 }
 
-void image_build_id(Elf *elf, char out[FILE_BUILD_ID_CHARS + 1])
+void elf_file_build_id(Elf *elf, char out[FILE_BUILD_ID_CHARS + 1])
 {
     const void *bytes = NULL;
     const ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
@@ -91,16 +91,17 @@ void image_build_id(Elf *elf, char out[FILE_BUILD_ID_CHARS + 1])
     format_build_id(bytes, length, out);
 }
 
-/* A build ID vouches for the code, and the edges tell a stripped copy from the original. Without
- * one, two builds may differ in a single byte anywhere. */
-uint64_t image_content_id(Elf *elf)
+/* With a build ID, only the file's size and its first and last pages are hashed too, to tell a
+ * stripped copy from the original. Without one, two builds may differ in a single byte anywhere, so
+ * the whole file is hashed. */
+uint64_t elf_file_content_id(Elf *elf)
 {
     char build_id[FILE_BUILD_ID_CHARS + 1];
     size_t size_bytes = 0;
     const char *file = elf_rawfile(elf, &size_bytes);
     const size_t edge_bytes = MIN(size_bytes, EDGE_BYTES);
 
-    image_build_id(elf, build_id);
+    elf_file_build_id(elf, build_id);
     if (!build_id[0])
         return XXH3_64bits(file, size_bytes) | 1;
 
@@ -110,12 +111,12 @@ uint64_t image_content_id(Elf *elf)
     return XXH3_64bits_withSeed(file + size_bytes - edge_bytes, edge_bytes, id) | 1;
 }
 
-bool image_has_dwarf(Elf *elf)
+bool elf_file_has_dwarf(Elf *elf)
 {
-    return image_find_section(elf, ".debug_info") || image_find_section(elf, ".zdebug_info");
+    return elf_file_find_section(elf, ".debug_info") || elf_file_find_section(elf, ".zdebug_info");
 }
 
-void image_describe(Elf *elf, struct file_description *out)
+void elf_file_describe(Elf *elf, struct file_description *out)
 {
     struct file_layout *layout = &out->layout;
     GElf_Word crc;
@@ -124,23 +125,23 @@ void image_describe(Elf *elf, struct file_description *out)
     GElf_Phdr segment;
 
     gelf_getehdr(elf, &header);
-    layout->id = image_content_id(elf);
+    layout->id = elf_file_content_id(elf);
     layout->machine = header.e_machine;
-    image_build_id(elf, layout->build_id);
+    elf_file_build_id(elf, layout->build_id);
     for (int i = 0; layout->segment_count < FILE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment);
          i++)
         if (segment.p_type == PT_LOAD)
             layout->segments[layout->segment_count++] = (struct file_segment){
                 segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_flags};
     g_strlcpy(out->debuglink, debuglink ? debuglink : "", sizeof(out->debuglink));
-    out->has_dwarf = image_has_dwarf(elf);
+    out->has_dwarf = elf_file_has_dwarf(elf);
 }
 
-void image_supplement_link(Elf *elf, struct supplement_link *out)
+void elf_file_supplement_link(Elf *elf, struct supplement_link *out)
 {
-    struct section link;
+    struct section_data link;
 
-    if (!image_section(elf, ".gnu_debugaltlink", &link))
+    if (!elf_file_section(elf, ".gnu_debugaltlink", &link))
         return;
 
     const size_t path_bytes = strnlen((const char *)link.bytes, link.size_bytes) + 1;
@@ -152,15 +153,15 @@ void image_supplement_link(Elf *elf, struct supplement_link *out)
                     out->build_id);
 }
 
-bool image_matches_debug(Elf *elf, Elf *debug)
+bool elf_file_matches_debug(Elf *elf, Elf *debug)
 {
     char wanted[FILE_BUILD_ID_CHARS + 1];
     char found[FILE_BUILD_ID_CHARS + 1];
     GElf_Word crc;
     size_t size_bytes = 0;
 
-    image_build_id(elf, wanted);
-    image_build_id(debug, found);
+    elf_file_build_id(elf, wanted);
+    elf_file_build_id(debug, found);
     if (wanted[0] && found[0])
         return strcmp(wanted, found) == 0;
 
