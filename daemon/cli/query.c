@@ -8,7 +8,7 @@
 #include "cli/query_backend.h"
 #include "config/selection_flags.h"
 #include "format/output_file.h"
-#include "view/answer.h"
+#include "view/common/json.h"
 #include "view/view.h"
 
 #define NOTABLE_SHARE 0.01

@@ -5,7 +5,7 @@
 #include "format/drawing.h"
 #include "format/escape.h"
 #include "format/figures.h"
-#include "view/answer.h"
+#include "view/common/json.h"
 
 enum {
     FIXED_ROWS = 5,

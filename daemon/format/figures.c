@@ -1,6 +1,8 @@
 /* Weights as text: see figures.h. */
 #include "format/figures.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -59,10 +61,21 @@ char *figure_nanoseconds(double ns)
     return scaled(ns, 1000, (const char *const[]){"ns", "µs", "ms", "s", NULL});
 }
 
+char *figure_time(int64_t time_ns, const char *format)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(time_ns / NS_PER_SECOND);
+    return time ? g_date_time_format(time, format) : g_strdup("?");
+}
+
+char *figure_bytes(double bytes)
+{
+    return scaled(bytes, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+}
+
 char *figure_weight(const struct profile_info *info, double weight)
 {
     if (strcmp(info->unit, UNIT_BYTES) == 0)
-        return scaled(weight, 1024, (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+        return figure_bytes(weight);
     if (info->ns_per_weight > 0 && strcmp(info->unit, UNIT_SAMPLES) != 0)
         return figure_nanoseconds(weight * info->ns_per_weight);
     GString *text = g_string_new(NULL);

@@ -10,7 +10,11 @@ void figure_write(FILE *out, double value);
 
 /* Each of these returns a string for g_free(). */
 char *figure_nanoseconds(double ns);                                 /* 12.3 ms */
+char *figure_bytes(double bytes);                                    /* 4.5 MiB */
 char *figure_weight(const struct profile_info *info, double weight); /* 87 samples, 4.5 MiB */
+
+/* Local time, in a format of g_date_time_format(). */
+char *figure_time(int64_t time_ns, const char *format);
 
 /* `2.1% lost, 0.4% unnamed`; empty if there is nothing to distrust. */
 char *figure_quality(const struct profile *profile);

@@ -2,7 +2,7 @@
 #include "http/exchange.h"
 
 #include "base/log.h"
-#include "view/answer.h"
+#include "view/common/json.h"
 
 const char *exchange_header(const struct exchange *exchange, const char *name)
 {

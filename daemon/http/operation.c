@@ -5,7 +5,7 @@
 #include "http/metrics.h"
 #include "http/routes.h"
 #include "store/read/reader.h"
-#include "view/answer.h"
+#include "view/common/json.h"
 
 #define DEFAULT_ARMED_NS (30 * NS_PER_SECOND)
 #define MAX_ARMED_NS NS_PER_HOUR

@@ -1,6 +1,6 @@
 /* Who had the CPU while the selected threads queued for it, and how much was their own quota. */
 #include "view/answer.h"
-#include "view/ranking.h"
+#include "view/common/ranking.h"
 
 struct contender_row {
     struct ranked ranked; /* weighs the delay */

@@ -260,13 +260,16 @@ static int examine_cpu(struct inquiry *inquiry, struct error *error)
         result = answer_read_profile(&answer, profile, error);
     if (result < 0)
         return result;
-    json_object_update(inquiry->answer->quality, answer.quality);
+    quality_clear(&inquiry->answer->quality);
+    quality_init(&inquiry->answer->quality);
+    quality_merge(&inquiry->answer->quality, &answer.quality);
+    json_auto_t *quality = quality_to_json(&answer.quality);
     if (profile_total(profile).count < MIN_SAMPLES)
         return 0;
 
     double kernel = 0;
     double collecting = 0;
-    double lost = json_number_at(answer.quality, "lost");
+    double lost = json_number_at(quality, "lost");
     weigh_overheads(profile, &kernel, &collecting);
     if (collecting >= NOTABLE_SHARE)
         report(inquiry, (struct finding){"gc", "cpu", collecting, "group", "pool"},
@@ -274,7 +277,7 @@ static int examine_cpu(struct inquiry *inquiry, struct error *error)
     if (kernel >= NOTABLE_KERNEL_SHARE)
         report(inquiry, (struct finding){"kernel", "cpu", kernel, "match", "_\\[k\\]$"},
                "%.0f%% of its CPU time is spent in the kernel.", 100 * kernel);
-    report_unnamed(inquiry, answer.quality);
+    report_unnamed(inquiry, quality);
     if (lost >= NOTABLE_LOSS)
         report(inquiry, (struct finding){"lost", "cpu", lost},
                "%.0f%% of the host's samples in this range were lost, so totals are too low.",

@@ -1,8 +1,8 @@
 /* The processes that lived in a range, with their exact CPU time. */
 #include "base/clock.h"
 #include "view/answer.h"
-#include "view/ranking.h"
-#include "view/steps.h"
+#include "view/common/ranking.h"
+#include "view/common/steps.h"
 
 #define SHORT_LIFE_NS (10 * NS_PER_SECOND)
 

@@ -157,13 +157,12 @@ void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight)
     cache->flawed.unnamed += match_bits & UNNAMED ? weight : 0;
 }
 
-void stack_cache_report_quality(const struct stack_cache *cache)
+void stack_cache_report_quality(const struct stack_cache *cache, struct stack_quality *quality)
 {
-    json_object_update_new(
-        cache->answer->quality,
-        json_pack("{so so so}", "incomplete", json_ratio(cache->flawed.incomplete, cache->weight),
-                  "truncated", json_ratio(cache->flawed.truncated, cache->weight), "unnamed",
-                  json_ratio(cache->flawed.unnamed, cache->weight)));
+    double whole = cache->weight > 0 ? cache->weight : 1;
+    *quality =
+        (struct stack_quality){true, cache->weight, cache->flawed.incomplete / whole,
+                               cache->flawed.truncated / whole, cache->flawed.unnamed / whole};
 }
 
 json_t *stack_cache_labels(struct stack_cache *cache, uint64_t stack)

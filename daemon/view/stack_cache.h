@@ -21,7 +21,7 @@ bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack);
 void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight);
 
 /* Sets the incomplete, truncated and unnamed shares of the answer's quality. */
-void stack_cache_report_quality(const struct stack_cache *cache);
+void stack_cache_report_quality(const struct stack_cache *cache, struct stack_quality *quality);
 
 /* The labels of the frames that are not hidden, outermost first. Stacks that read the same give
  * the same array, so its address can be a key. The array is the cache's. */

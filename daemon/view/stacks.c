@@ -20,17 +20,17 @@ static int add_baseline(struct answer *answer, struct profile *profile, struct e
         result = answer_read_profile(&base, baseline, error);
     if (result < 0)
         return result;
-    if (base.coverage.covered_ns == 0)
-        answer_note(answer, "Nothing was collected in the baseline's range.");
-    answer_set(&base, "covered_ns", json_integer(base.coverage.covered_ns));
-    json_object_set(answer->json, "base", base.json);
+    if (base.quality.covered_ns == 0)
+        quality_note(&answer->quality, "Nothing was collected in the baseline's range.");
+    answer_set(&base, "covered_ns", json_integer(base.quality.covered_ns));
+    json_object_set(answer->json, "base", answer_to_json(&base));
     result = profile_merge(profile, baseline, MERGE_BASELINE, error);
 
     /* The two sides compare by the time that was collected, so that a gap is not idleness. */
     double range_ns = (double)(profile->info.to_ns - profile->info.from_ns);
-    if (base.coverage.covered_ns > 0 && answer->coverage.covered_ns > 0)
-        profile->info.base_duration_ns = (int64_t)MIN(range_ns * (double)base.coverage.covered_ns /
-                                                          (double)answer->coverage.covered_ns,
+    if (base.quality.covered_ns > 0 && answer->quality.covered_ns > 0)
+        profile->info.base_duration_ns = (int64_t)MIN(range_ns * (double)base.quality.covered_ns /
+                                                          (double)answer->quality.covered_ns,
                                                       0x1p62);
     return result;
 }
@@ -55,9 +55,9 @@ static int write_flat(struct answer *answer, const struct format *format,
     if (!end)
         return error_set(error, -EINVAL, "the %s format has no `quality` member", format->name);
 
-    answer_set(answer, "covered_ns", json_integer(answer->coverage.covered_ns));
+    answer_set(answer, "covered_ns", json_integer(answer->quality.covered_ns));
     fwrite(text, 1, (size_t)(quality + 1 - text), out);
-    json_dumpf(answer->json, out, ANSWER_JSON_FLAGS | JSON_EMBED);
+    json_dumpf(answer_to_json(answer), out, ANSWER_JSON_FLAGS | JSON_EMBED);
     fputs(end + 1, out);
     return 0;
 }
@@ -84,7 +84,7 @@ static int begin_table(struct answer *answer, struct profile **filtered, struct 
     if (result == 0 && !*filtered)
         result = -E2BIG;
     answer_set_kind(answer);
-    answer_set(answer, "covered_ns", json_integer(answer->coverage.covered_ns));
+    answer_set(answer, "covered_ns", json_integer(answer->quality.covered_ns));
     return result;
 }
 

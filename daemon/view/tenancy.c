@@ -1,5 +1,5 @@
 /* Which CPUs each thread ran on and, the other way round, who ran on each CPU and when. */
-#include "view/steps.h"
+#include "view/common/steps.h"
 #include "view/threads.h"
 
 enum {

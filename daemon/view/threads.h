@@ -2,7 +2,7 @@
 #pragma once
 
 #include "view/answer.h"
-#include "view/ranking.h"
+#include "view/common/ranking.h"
 
 /* The most that Linux supports. A higher number in a store is damage, and is left out. */
 enum {

@@ -2,9 +2,9 @@
 #include <stddef.h>
 
 #include "base/clock.h"
-#include "view/ranking.h"
+#include "view/common/ranking.h"
+#include "view/common/steps.h"
 #include "view/stack_cache.h"
-#include "view/steps.h"
 
 #define CELL_NS (20 * NS_PER_MS)
 
@@ -160,7 +160,7 @@ static int place_samples(struct timeline *timeline, struct error *error)
 {
     struct answer *answer = timeline->answer;
     int result = visit_samples(timeline, timeline->steps.step_ns, place_sample, error);
-    json_object_set_new(answer->quality, "samples", json_rounded(timeline->samples));
+    answer->quality.samples = timeline->samples;
     answer_set_kind(answer);
     answer_set(answer, "start", json_time(timeline->steps.start_ns));
     return result;
@@ -192,9 +192,9 @@ static json_t *describe_series(const void *data, const void *context)
 static json_t *describe_coverage(const struct answer *answer, const struct steps *steps)
 {
     g_autofree struct curve *covered = curve_new(steps);
-    const GArray *spans = answer->coverage.covered;
+    const GArray *spans = answer->quality.covered;
     for (guint i = 0; i < spans->len; i++) {
-        const struct store_span *span = &g_array_index(spans, struct store_span, i);
+        const struct quality_span *span = &g_array_index(spans, struct quality_span, i);
         curve_add(covered, span->from_ns, span->to_ns, (double)(span->to_ns - span->from_ns));
     }
     return curve_to_json(covered);
@@ -325,9 +325,10 @@ int heatmap_answer(struct answer *answer, struct error *error)
     if (result < 0)
         return result;
 
-    json_object_set_new(answer->quality, "resolution_ns", json_integer(coverage.resolution_ns));
+    answer->quality.resolution_ns = coverage.resolution_ns;
     if (coverage.resolution_ns > CELL_NS)
-        answer_note(answer, "Part of the range has lost its detail, and shows as an even average.");
+        quality_note(&answer->quality,
+                     "Part of the range has lost its detail, and shows as an even average.");
     json_auto_t *cells = curve_to_json(total);
     add_columns(answer, cells, rows);
     return 0;

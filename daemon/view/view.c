@@ -156,11 +156,11 @@ static int follow_plan(const struct plan *plan, struct answer *answer, FILE *out
         return status;
     if (plan->is_picture) {
         *result = (struct view_result){"image/svg+xml", ".svg"};
-        plan->view->draw(answer->json, selection, out);
+        plan->view->draw(answer_to_json(answer), selection, out);
         return 0;
     }
     *result = (struct view_result){"application/json", ".json"};
-    json_dumpf(answer->json, out,
+    json_dumpf(answer_to_json(answer), out,
                selection->pretty ? (ANSWER_JSON_FLAGS & ~JSON_COMPACT) | JSON_INDENT(2)
                                  : ANSWER_JSON_FLAGS);
     fputc('\n', out);
@@ -169,16 +169,7 @@ static int follow_plan(const struct plan *plan, struct answer *answer, FILE *out
 
 static void summarize_quality(const struct answer *answer, char text[VIEW_QUALITY_SIZE])
 {
-    int64_t gaps_ns = 0;
-    for (guint i = 0; !answer->remote && i < answer->coverage.gaps->len; i++) {
-        const struct store_gap *gap = &g_array_index(answer->coverage.gaps, struct store_gap, i);
-        gaps_ns += gap->to_ns - gap->from_ns;
-    }
-    static const char *const figures[] = {"samples", "lost", "incomplete", "truncated", "unnamed"};
-    json_auto_t *summary = json_object();
-    for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
-        json_object_set(summary, figures[i], json_object_get(answer->quality, figures[i]));
-    json_object_set_new(summary, "gaps_ns", json_integer(gaps_ns));
+    json_auto_t *summary = quality_summary_to_json(&answer->quality);
     g_autofree char *line = json_dumps(summary, ANSWER_JSON_FLAGS);
     g_strlcpy(text, line, VIEW_QUALITY_SIZE);
 }

@@ -1,5 +1,5 @@
 /* Which threads are blocked now, and who woke those that were. */
-#include "view/ranking.h"
+#include "view/common/ranking.h"
 #include "view/stack_cache.h"
 
 struct wait_table {
@@ -104,8 +104,8 @@ int wakers_answer(struct answer *answer, struct error *error)
     if (result < 0)
         return result;
 
-    stack_cache_report_quality(stacks);
-    json_object_set_new(answer->quality, "samples", json_rounded(table.count));
+    stack_cache_report_quality(stacks, &answer->quality.stacks);
+    answer->quality.samples = table.count;
     answer_set(answer, "total_ns", json_rounded(table.total_ns));
     answer_set(answer, "wakers",
                ranking_to_json(rows, answer->limit, describe_wakeup, answer->selection));
@@ -152,7 +152,7 @@ int blocked_answer(struct answer *answer, struct error *error)
     if (result < 0)
         return result;
 
-    stack_cache_report_quality(stacks);
+    stack_cache_report_quality(stacks, &answer->quality.stacks);
     answer_set(answer, "threads", ranking_to_json(rows, answer->limit, describe_blocked, NULL));
     answer_set(answer, "omitted", ranking_omitted(rows, answer->limit));
     return stack_cache_status(stacks, error);

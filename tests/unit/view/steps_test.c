@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "view/steps.h"
+#include "view/common/steps.h"
 
 enum {
     SEED = 7420,

@@ -1,5 +1,5 @@
 /* An array of rows with a hash table over their keys. */
-#include "view/ranking.h"
+#include "view/common/ranking.h"
 
 #include <string.h>
 #include <xxhash.h>

@@ -1,10 +1,10 @@
 /* A curve keeps whole steps of a span as a rise and a fall, and sums those up when it is read. */
-#include "view/steps.h"
+#include "view/common/steps.h"
 
 #include <glib.h>
 
 #include "base/clock.h"
-#include "view/answer.h"
+#include "view/common/json.h"
 
 struct curve {
     struct steps steps;

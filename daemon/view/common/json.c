@@ -1,0 +1,46 @@
+/* Times, shares and threads as JSON: see json.h. */
+#include "view/common/json.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+json_t *json_time(int64_t time_ns)
+{
+    int64_t time_ms = time_ns / NS_PER_MS;
+    return json_real((double)time_ms / 1e3);
+}
+
+json_t *json_rounded(double amount)
+{
+    return json_integer(llround(amount));
+}
+
+double rounded_ratio(double part, double whole)
+{
+    return whole > 0 && part > 0 ? round(part / whole * 1e4) / 1e4 : 0;
+}
+
+json_t *json_ratio(double part, double whole)
+{
+    return json_real(rounded_ratio(part, whole));
+}
+
+json_t *json_thread(const struct stored_thread *thread)
+{
+    const struct stored_process *process = thread->process;
+    return json_pack("{sI sI sI ss}", "process", (json_int_t)(process ? process->id : 0), "pid",
+                     (json_int_t)(process ? process->about.pid : 0), "tid", (json_int_t)thread->tid,
+                     "name", thread->name ? thread->name : "");
+}
+
+double json_number_at(const json_t *object, const char *name)
+{
+    return json_number_value(json_object_get(object, name));
+}
+
+const char *json_text_at(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}

@@ -1,0 +1,68 @@
+/* How far an answer can be trusted: what was not collected, and what was lost, cut or unnamed.
+ *
+ * A new field is filled in quality_read.c, merged in quality.c, and written in quality_write.c. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "profile/profile.h"
+#include "store/read/reader.h"
+#include "view/common/ranking.h"
+
+/* A time in which one host's collection ran, or did not. */
+struct quality_span {
+    const void *source; /* the reader that it came from; only compared */
+    int64_t from_ns;
+    int64_t to_ns;
+    const char *reason; /* of a gap; else NULL */
+};
+
+/* Shares of the weight of the stacks that were read. */
+struct stack_quality {
+    bool is_known; /* false in a view that reads no stacks */
+    double amount; /* that weight, in nanoseconds, bytes or counts */
+    double incomplete;
+    double truncated;
+    double unnamed;
+};
+
+struct quality {
+    double samples;
+    int64_t covered_ns; /* for how long collection ran, summed over hosts */
+    struct stack_quality stacks;
+    struct ranking *unnamed_modules; /* of struct ranked: a module's share of `stacks.amount` */
+    GPtrArray *notes;                /* sentences */
+
+    bool is_remote;    /* from pushed stacks, which do not tell any of what follows */
+    double lost_share; /* of the host's samples, whichever processes are selected */
+    int64_t resolution_ns;
+    GArray *covered; /* struct quality_span, in order of time */
+    GArray *gaps;    /* the same */
+};
+
+void quality_init(struct quality *quality);
+void quality_clear(struct quality *quality);
+
+/* Adds a sentence to the notes, once. */
+void quality_note(struct quality *quality, const char *note);
+
+/* Time that both cover on the same source counts once. */
+void quality_merge(struct quality *sum, const struct quality *term);
+
+int64_t quality_gaps_ns(const struct quality *quality);
+
+/* Fills in what the store knows of the selection's range. */
+int quality_read(struct quality *quality, struct store_reader *reader,
+                 const struct selection *selection, struct error *error);
+
+/* Fills in `samples`, `stacks` and `unnamed_modules`. */
+void quality_read_profile(struct quality *quality, const struct profile *profile);
+
+json_t *quality_to_json(const struct quality *quality);
+
+/* The figures alone, for an HTTP header. */
+json_t *quality_summary_to_json(const struct quality *quality);
+
+/* A line for each reason to distrust the answer; nothing if there is none. */
+void quality_write_text(const struct quality *quality, FILE *out);

@@ -1,0 +1,88 @@
+/* Fills the quality of an answer from the store's coverage and from the stacks that were read. */
+#include "view/common/quality.h"
+
+static void note_accuracy(void *context, const struct stored_sample *sample)
+{
+    static const char *const notes[] = {
+        [STORE_EXACT] = "",
+        [STORE_ESTIMATE] = "Totals are estimates: the probes were attached for part of the time.",
+        [STORE_LOWER_BOUND] = "Totals are lower bounds: the probes slowed the program down.",
+    };
+    quality_note(context, notes[sample->accuracy]);
+}
+
+static void note_process(void *context, const struct stored_activity *activity)
+{
+    quality_note(context, activity->thread.process->about.note);
+}
+
+/* An allocation profile that is empty or scaled must say why. */
+static int note_allocation(struct quality *quality, struct store_reader *reader,
+                           const struct store_query *query, struct error *error)
+{
+    return store_read_totals(reader, query, 1U << KIND_ALLOC, note_accuracy, quality, error)
+               ?: store_read_activity(reader, query, STORE_COUNTERS, note_process, quality, error);
+}
+
+static void copy_spans(struct quality *quality, const struct store_reader *reader,
+                       const struct store_coverage *coverage)
+{
+    for (guint i = 0; i < coverage->covered->len; i++) {
+        const struct store_span *span = &g_array_index(coverage->covered, struct store_span, i);
+        struct quality_span copy = {reader, span->from_ns, span->to_ns};
+        g_array_append_val(quality->covered, copy);
+    }
+    for (guint i = 0; i < coverage->gaps->len; i++) {
+        const struct store_gap *gap = &g_array_index(coverage->gaps, struct store_gap, i);
+        struct quality_span copy = {reader, gap->from_ns, gap->to_ns, gap->reason};
+        g_array_append_val(quality->gaps, copy);
+    }
+}
+
+int quality_read(struct quality *quality, struct store_reader *reader,
+                 const struct selection *selection, struct error *error)
+{
+    const struct store_query query = {.selection = selection};
+    struct store_coverage coverage;
+    int result = store_read_coverage(reader, &query, &coverage, error);
+    if (result < 0)
+        return result;
+
+    quality->covered_ns = coverage.covered_ns;
+    quality->lost_share = coverage.lost_share;
+    quality->resolution_ns = coverage.resolution_ns;
+    copy_spans(quality, reader, &coverage);
+    if (coverage.folded)
+        quality_note(quality, "In the oldest data, rare stacks are folded into their callers.");
+    if (coverage.prorated)
+        quality_note(quality, "The range cuts a minute or an hour whose detail has expired; "
+                              "its share is an average.");
+    return selection->kind == KIND_ALLOC ? note_allocation(quality, reader, &query, error) : 0;
+}
+
+static void weigh_unnamed_modules(struct ranking *modules, const struct profile *profile,
+                                  double total)
+{
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
+        const struct frame *leaf = profile_leaf(profile, id);
+        double weight = profile_stack(profile, id)->self.weight;
+        if (weight > 0 && (leaf->flags & FRAME_UNNAMED)) {
+            struct ranked *module = ranking_row(modules, (struct row_key){.text = leaf->module});
+            module->weight += weight;
+        }
+    }
+    const GPtrArray *rows = ranking_sorted(modules);
+    for (guint i = 0; i < rows->len; i++)
+        ((struct ranked *)rows->pdata[i])->weight /= total;
+}
+
+void quality_read_profile(struct quality *quality, const struct profile *profile)
+{
+    struct measure total = profile_total(profile);
+    struct profile_quality shares = profile_quality(profile);
+    double scale = profile->info.amount_per_weight > 0 ? profile->info.amount_per_weight : 1;
+    quality->samples = total.count;
+    quality->stacks = (struct stack_quality){true, total.weight * scale, shares.incomplete,
+                                             shares.truncated, shares.unnamed};
+    weigh_unnamed_modules(quality->unnamed_modules, profile, total.weight);
+}

@@ -1,0 +1,121 @@
+/* Writes the quality of an answer as JSON, and in words. */
+#include "view/common/quality.h"
+
+#include "format/escape.h"
+#include "format/figures.h"
+#include "view/common/json.h"
+
+/* In words, a share that would read as 0.0% is left out. */
+#define LEAST_SHARE 0.0005
+
+enum {
+    MAX_UNNAMED_MODULES = 5,
+    MAX_GAP_LINES = 5
+};
+
+static json_t *describe_gaps(const GArray *gaps)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < gaps->len; i++) {
+        const struct quality_span *gap = &g_array_index(gaps, struct quality_span, i);
+        json_array_append_new(list, json_pack("{so so ss}", "from", json_time(gap->from_ns), "to",
+                                              json_time(gap->to_ns), "reason", gap->reason));
+    }
+    return list;
+}
+
+static json_t *describe_module(const void *row, const void *context)
+{
+    const struct ranked *module = row;
+    return json_pack("{ss so}", "module", module->key.text, "share", json_ratio(module->weight, 1));
+}
+
+static json_t *describe_notes(const GPtrArray *notes)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < notes->len; i++)
+        json_array_append_new(list, json_string(notes->pdata[i]));
+    return list;
+}
+
+static json_t *share_or_null(bool is_known, double share)
+{
+    return is_known ? json_ratio(share, 1) : json_null();
+}
+
+static json_t *describe_samples(const struct quality *quality)
+{
+    return json_pack("{so so}", "samples", json_rounded(quality->samples), "lost",
+                     share_or_null(!quality->is_remote, quality->lost_share));
+}
+
+static void add_stack_shares(json_t *json, const struct stack_quality *stacks)
+{
+    json_object_set_new(json, "incomplete", share_or_null(stacks->is_known, stacks->incomplete));
+    json_object_set_new(json, "truncated", share_or_null(stacks->is_known, stacks->truncated));
+    json_object_set_new(json, "unnamed", share_or_null(stacks->is_known, stacks->unnamed));
+}
+
+json_t *quality_to_json(const struct quality *quality)
+{
+    json_t *json = describe_samples(quality);
+    json_t *modules =
+        ranking_to_json(quality->unnamed_modules, MAX_UNNAMED_MODULES, describe_module, NULL);
+    if (quality->is_remote) {
+        json_object_set_new(json, "notes", describe_notes(quality->notes));
+        add_stack_shares(json, &quality->stacks);
+        json_object_set_new(json, "unnamed_modules", modules);
+        return json;
+    }
+    add_stack_shares(json, &quality->stacks);
+    json_object_set_new(json, "resolution_ns", json_integer(quality->resolution_ns));
+    json_object_set_new(json, "unnamed_modules", modules);
+    json_object_set_new(json, "gaps", describe_gaps(quality->gaps));
+    json_object_set_new(json, "notes", describe_notes(quality->notes));
+    return json;
+}
+
+json_t *quality_summary_to_json(const struct quality *quality)
+{
+    json_t *json = describe_samples(quality);
+    add_stack_shares(json, &quality->stacks);
+    json_object_set_new(json, "gaps_ns", json_integer(quality_gaps_ns(quality)));
+    return json;
+}
+
+static void write_gaps(const struct quality *quality, FILE *out)
+{
+    const GArray *gaps = quality->gaps;
+    for (guint i = 0; i < MIN(gaps->len, MAX_GAP_LINES); i++) {
+        const struct quality_span *gap = &g_array_index(gaps, struct quality_span, i);
+        g_autofree char *length = figure_nanoseconds((double)(gap->to_ns - gap->from_ns));
+        g_autofree char *start = figure_time(gap->from_ns, "%F %T");
+        fprintf(out, "Nothing was collected for %s from %s (%s).\n", length, start, gap->reason);
+    }
+    g_autofree char *total = figure_nanoseconds((double)quality_gaps_ns(quality));
+    if (gaps->len > MAX_GAP_LINES)
+        fprintf(out, "In all, %u gaps take %s of the range.\n", gaps->len, total);
+}
+
+void quality_write_text(const struct quality *quality, FILE *out)
+{
+    const struct {
+        double share;
+        const char *meaning;
+    } shares[] = {
+        {quality->lost_share, "of the host's samples were lost, so sampled totals are too low"},
+        {quality->stacks.incomplete, "is in stacks that could not be walked to their root"},
+        {quality->stacks.truncated, "is in stacks that were cut at the depth limit"},
+        {quality->stacks.unnamed, "is in code without names"},
+    };
+    write_gaps(quality, out);
+    if (quality->is_remote)
+        fputs("Gaps and losses are not shown: only each host knows its own.\n", out);
+    for (size_t i = 0; i < G_N_ELEMENTS(shares); i++)
+        if (shares[i].share >= LEAST_SHARE)
+            fprintf(out, "%.1f%% %s.\n", 100 * shares[i].share, shares[i].meaning);
+    for (guint i = 0; i < quality->notes->len; i++) {
+        g_autofree char *note = escape_terminal(quality->notes->pdata[i]);
+        fprintf(out, "%s\n", note);
+    }
+}
