@@ -6,7 +6,7 @@
 #include "format/figures.h"
 #include "otlp.pb-c.h"
 #include "profile/filter.h"
-#include "profile/label.h"
+#include "profile/frame_text.h"
 
 /* Pyroscope knows the first two by exactly these types. It names any other profile after its
  * period's type, and refuses one that has none. */

@@ -5,7 +5,7 @@
 #include "format/figures.h"
 #include "format/writers.h"
 #include "profile/classify.h"
-#include "profile/label.h"
+#include "profile/frame_text.h"
 
 #include <math.h>
 #include <string.h>

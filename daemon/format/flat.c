@@ -4,7 +4,7 @@
 #include "format/figures.h"
 #include "format/prune.h"
 #include "format/writers.h"
-#include "profile/label.h"
+#include "profile/frame_text.h"
 
 #include <inttypes.h>
 
@@ -87,7 +87,7 @@ static void write_summary(const struct flat *flat, const struct selection *selec
 
 static void write_frame(FILE *out, const struct frame *frame)
 {
-    g_autofree char *name = frame_label(frame, LABEL_LINE);
+    g_autofree char *name = frame_text(frame, FRAME_TEXT_LINE);
 
     fputs("{\"name\":", out);
     escape_json(out, name);
@@ -149,7 +149,7 @@ static void write_column(const struct flat *flat, const char *name, enum column 
 int write_flat(const struct profile *profile, const struct selection *selection, FILE *out,
                struct error *error)
 {
-    g_autoptr(Tree) tree = tree_new(profile, LABEL_ALL);
+    g_autoptr(Tree) tree = tree_new(profile, FRAME_TEXT_ALL);
     g_autofree uint32_t *node_ids = prune_node_ids(profile, tree);
     g_autofree uint32_t *node_positions = g_new0(uint32_t, profile->stacks->len);
     g_autofree uint32_t *frame_positions = g_new0(uint32_t, profile->frames->len + 1);

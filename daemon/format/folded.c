@@ -3,16 +3,16 @@
 #include "format/escape.h"
 #include "format/figures.h"
 #include "format/writers.h"
-#include "profile/label.h"
+#include "profile/frame_text.h"
 #include "profile/tree.h"
 
 #include <string.h>
 
-static void make_foldable(char **label)
+static void make_foldable(char **text)
 {
-    g_autofree char *original = *label;
+    g_autofree char *original = *text;
 
-    *label = g_strdelimit(escape_terminal(original), ";", ':');
+    *text = g_strdelimit(escape_terminal(original), ";", ':');
 }
 
 /* Readers skip a line that starts with `#`, trim spaces, and take `name 12 5` for a diff. */
@@ -34,18 +34,18 @@ static void write_stack(FILE *out, const GString *path)
 int write_folded(const struct profile *profile, const struct selection *selection, FILE *out,
                  struct error *error)
 {
-    g_autoptr(Tree) tree = tree_new(profile, LABEL_ALL);
+    g_autoptr(Tree) tree = tree_new(profile, FRAME_TEXT_ALL);
     g_autofree size_t *path_ends = g_new0(size_t, profile->stacks->len);
     g_autoptr(GString) path = g_string_new(NULL);
 
-    for (char **label = tree->labels; *label; label++)
-        make_foldable(label);
+    for (char **text = tree->texts; *text; text++)
+        make_foldable(text);
     for (uint32_t i = 1; i < tree->length; i++) {
         const struct stack *stack = profile_stack(profile, tree->order[i]);
         g_string_truncate(path, path_ends[stack->parent]);
         if (stack->parent != STACK_ROOT)
             g_string_append_c(path, ';');
-        g_string_append(path, tree->labels[stack->frame]);
+        g_string_append(path, tree->texts[stack->frame]);
         path_ends[tree->order[i]] = path->len;
         if (stack->self.weight == 0 && stack->self.base == 0)
             continue;

@@ -4,8 +4,8 @@
 #include "format/escape.h"
 #include "format/figures.h"
 #include "format/writers.h"
+#include "profile/frame_text.h"
 #include "profile/functions.h"
-#include "profile/label.h"
 #include "profile/tree.h"
 
 /* Indentation stops growing here, or the output would grow with the square of the depth. */
@@ -54,7 +54,7 @@ int write_json(const struct profile *profile, const struct selection *selection,
                struct error *error)
 {
     const struct json_writer writer = {.out = out, .pretty = selection->pretty};
-    g_autoptr(Tree) tree = tree_new(profile, LABEL_ALL);
+    g_autoptr(Tree) tree = tree_new(profile, FRAME_TEXT_ALL);
     double base_scale = profile_base_scale(profile);
     uint32_t depth = 0;
 
@@ -70,7 +70,7 @@ int write_json(const struct profile *profile, const struct selection *selection,
             break_line(&writer, 2 * depth);
         putc('{', out);
         begin_member(&writer, depth, "name");
-        escape_json(out, i == 0 ? "root" : tree->labels[stack->frame]);
+        escape_json(out, i == 0 ? "root" : tree->texts[stack->frame]);
         putc(',', out);
         write_number(&writer, depth, "value", total.weight);
         write_number(&writer, depth, "top", stack->self.weight);

@@ -2,8 +2,8 @@
 #include "format/layout.h"
 
 #include "format/drawing.h"
+#include "profile/frame_text.h"
 #include "profile/functions.h"
-#include "profile/label.h"
 
 #include <math.h>
 #include <string.h>
@@ -107,7 +107,7 @@ struct layout *layout_new(const struct profile *profile, enum colouring colours,
     g_autofree double *weights = g_new(double, profile->stacks->len);
     g_autofree double *starts = g_new(double, profile->stacks->len);
 
-    layout->tree = tree_new(profile, LABEL_ALL);
+    layout->tree = tree_new(profile, FRAME_TEXT_ALL);
     layout->boxes = g_array_new(false, false, sizeof(struct box));
     for (uint32_t id = 0; id < profile->stacks->len; id++)
         weights[id] = layout->tree->totals[id].weight;
@@ -120,7 +120,7 @@ struct layout *layout_new(const struct profile *profile, enum colouring colours,
             continue;
         if (id != STACK_ROOT) {
             box.colour = colour_of(profile, &palette, id);
-            box.label = layout->tree->labels[stack->frame];
+            box.text = layout->tree->texts[stack->frame];
         }
         layout->depth = MAX(layout->depth, box.depth);
         g_array_append_val(layout->boxes, box);

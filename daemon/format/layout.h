@@ -8,7 +8,7 @@ struct box {
     uint32_t stack;
     uint32_t depth;  /* 0 for the root */
     uint32_t colour; /* 0xRRGGBB, light enough for dark text */
-    const char *label;
+    const char *text;
     double start; /* the weight to its left */
     double weight;
 };

@@ -99,8 +99,7 @@ static void draw_boxes(struct canvas *canvas, const struct layout *layout, doubl
         if (box->depth >= MAX_ROWS)
             continue;
         fill(canvas, MARGIN + x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, box->colour);
-        draw_text(canvas, MARGIN + x + 3, y + SVG_FONT_SIZE, width - 4, box->label,
-                  BOX_TEXT_COLOUR);
+        draw_text(canvas, MARGIN + x + 3, y + SVG_FONT_SIZE, width - 4, box->text, BOX_TEXT_COLOUR);
     }
 }
 

@@ -16,8 +16,8 @@ uint32_t *prune_node_ids(const struct profile *profile, const struct tree *tree)
 
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         const struct stack *stack = profile_stack(profile, id);
-        const char *label = tree->labels[stack->frame];
-        ids[id] = XXH32(label, strlen(label), ids[stack->parent]);
+        const char *text = tree->texts[stack->frame];
+        ids[id] = XXH32(text, strlen(text), ids[stack->parent]);
     }
     return ids;
 }

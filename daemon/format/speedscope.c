@@ -2,7 +2,7 @@
 #include "format/escape.h"
 #include "format/figures.h"
 #include "format/writers.h"
-#include "profile/label.h"
+#include "profile/frame_text.h"
 
 static const char *unit_of(const struct profile *profile)
 {
@@ -16,9 +16,9 @@ static void write_frames(const struct profile *profile, FILE *out)
 {
     for (uint32_t id = 0; id < profile->frames->len; id++) {
         const struct frame *frame = profile_frame(profile, id);
-        g_autofree char *label = frame_label(frame, LABEL_ALL);
+        g_autofree char *text = frame_text(frame, FRAME_TEXT_ALL);
         fputs(id ? ",\n{\"name\":" : "\n{\"name\":", out);
-        escape_json(out, label);
+        escape_json(out, text);
         if (*frame->file) {
             fputs(",\"file\":", out);
             escape_json(out, frame->file);

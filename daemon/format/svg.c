@@ -104,7 +104,7 @@ static void write_tooltip(const struct picture *picture, const struct box *box, 
     g_autofree char *weight = figure_weight(info, box->weight);
     double whole = totals[STACK_ROOT].weight ?: 1;
 
-    escape_xml(picture->out, box->label);
+    escape_xml(picture->out, box->text);
     fputs(" (", picture->out);
     escape_xml(picture->out, weight);
     fprintf(picture->out, ", %.2f%%", 100 * box->weight / whole);
@@ -140,7 +140,7 @@ static void write_boxes(const struct picture *picture)
             "<text class=\"on-box\" x=\"%ld\" y=\"%d\">",
             left / 10, left % 10, y, span / 10, span % 10, ROW_HEIGHT - 1, box->colour,
             left / 10 + 3, y + SVG_FONT_SIZE);
-        svg_fitted_text(out, box->label, width - 4);
+        svg_fitted_text(out, box->text, width - 4);
         fputs("</text></g>\n", out);
     }
 }

@@ -2,8 +2,8 @@
 #include "format/escape.h"
 #include "format/figures.h"
 #include "format/writers.h"
+#include "profile/frame_text.h"
 #include "profile/functions.h"
-#include "profile/label.h"
 
 enum {
     DEFAULT_ROWS = 30,
@@ -21,8 +21,8 @@ static void write_weight(FILE *out, const struct profile *profile, double weight
 
 static void write_name(FILE *out, const struct profile *profile, uint32_t frame)
 {
-    g_autofree char *label = frame_label(profile_frame(profile, frame), LABEL_ALL);
-    g_autofree char *safe = escape_terminal(label);
+    g_autofree char *text = frame_text(profile_frame(profile, frame), FRAME_TEXT_ALL);
+    g_autofree char *safe = escape_terminal(text);
 
     fprintf(out, " %s\n", safe);
 }

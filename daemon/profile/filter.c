@@ -2,7 +2,7 @@
  * one step a node. The second, which only some selections need, reorders each stack. */
 #include "profile/filter.h"
 
-#include "profile/label.h"
+#include "profile/frame_text.h"
 
 #include <string.h>
 
@@ -17,7 +17,7 @@ enum {
 struct filter {
     const struct selection *selection;
     struct profile *result;
-    GHashTable *ids_by_label;
+    GHashTable *ids_by_text;
     unsigned keep;
     unsigned hidden;
 };
@@ -53,32 +53,32 @@ static uint32_t map_frame(struct filter *filter, const struct frame *original)
         return profile_intern(filter->result, &frame);
 
     g_autoptr(GString) key = g_string_new(frame_is_group(&frame) ? "group " : "code ");
-    frame_append_label(key, &frame, LABEL_ALL);
-    if (g_hash_table_lookup_extended(filter->ids_by_label, key->str, NULL, &known))
+    frame_append_text(key, &frame, FRAME_TEXT_ALL);
+    if (g_hash_table_lookup_extended(filter->ids_by_text, key->str, NULL, &known))
         return GPOINTER_TO_UINT(known);
     uint32_t id = profile_intern(filter->result, &frame);
-    g_hash_table_insert(filter->ids_by_label, g_strdup(key->str), GUINT_TO_POINTER(id));
+    g_hash_table_insert(filter->ids_by_text, g_strdup(key->str), GUINT_TO_POINTER(id));
     return id;
 }
 
 /* Tries the bare name too, so that `^schedule$` finds `schedule_[k]`. Yields as pattern_match(). */
-static int match_any(GPtrArray *patterns, const struct frame *frame, unsigned label_parts,
+static int match_any(GPtrArray *patterns, const struct frame *frame, unsigned text_parts,
                      struct error *error)
 {
-    g_autofree char *label = patterns->len ? frame_label(frame, label_parts) : NULL;
+    g_autofree char *text = patterns->len ? frame_text(frame, text_parts) : NULL;
     int result = 0;
 
     for (guint i = 0; i < patterns->len && result == 0; i++)
         result = pattern_match(patterns->pdata[i], frame->name, error)
-                     ?: pattern_match(patterns->pdata[i], label, error);
+                     ?: pattern_match(patterns->pdata[i], text, error);
     return result;
 }
 
 int filter_match_frame(const struct selection *selection, const struct frame *original,
                        struct error *error)
 {
-    unsigned parts = LABEL_SUFFIX | (selection->lines ? LABEL_LINE : 0) |
-                     (selection->split_tiers ? LABEL_TIER : 0);
+    unsigned parts = FRAME_TEXT_SUFFIX | (selection->lines ? FRAME_TEXT_LINE : 0) |
+                     (selection->split_tiers ? FRAME_TEXT_TIER : 0);
     struct frame frame = *original;
 
     if (!selection->signatures)
@@ -220,12 +220,12 @@ static void cut_at_function(GArray *path, const bool *is_function, bool keep_cal
 /* By its name in any view. Without a line, that names all of the function's lines. */
 static bool is_named(const struct frame *frame, const char *function)
 {
-    static const unsigned spellings[] = {0, LABEL_LINE, LABEL_TIER, LABEL_TIER | LABEL_LINE,
-                                         LABEL_ALL};
+    static const unsigned spellings[] = {0, FRAME_TEXT_LINE, FRAME_TEXT_TIER,
+                                         FRAME_TEXT_TIER | FRAME_TEXT_LINE, FRAME_TEXT_ALL};
 
     for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
-        g_autofree char *label = frame_label(frame, spellings[i]);
-        if (strcmp(function, label) == 0)
+        g_autofree char *text = frame_text(frame, spellings[i]);
+        if (strcmp(function, text) == 0)
             return true;
     }
     return false;
@@ -279,11 +279,11 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
     if (match_frames(profile, selection, frame_match_bits, error))
         return NULL;
 
-    g_autoptr(GHashTable) labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct filter filter = {
         .selection = selection,
         .result = profile_new_like(profile),
-        .ids_by_label = labels,
+        .ids_by_text = texts,
         .keep = keep,
         .hidden = keep & KEEP_HIDDEN ? 0 : selection_hidden(selection),
     };

@@ -15,7 +15,7 @@ enum filter_keep {
 
 #define FRAME_NAME_NO_FRAMES "[no frames]"
 
-/* Returns a new profile. Unless `keep` says otherwise, no two of its frames have one label. The
+/* Returns a new profile. Unless `keep` says otherwise, no two of its frames have the same text. The
  * weight of empty stacks moves to a FRAME_NAME_NO_FRAMES marker, and samples are in time order.
  * Returns NULL if a regular expression needs too much work. */
 struct profile *profile_filter(const struct profile *profile, const struct selection *selection,

@@ -1,7 +1,7 @@
 /* Self and total weight by function, and the changes of a diff that are more than noise. */
 #include "profile/functions.h"
 
-#include "profile/label.h"
+#include "profile/frame_text.h"
 #include "profile/tree.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "profile/runtime_name.h"
 
 #include "profile/classify.h"
-#include "profile/label.h"
+#include "profile/frame_text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,21 +1,21 @@
 /* Orders a profile's stacks: see tree.h. */
 #include "profile/tree.h"
 
-#include "profile/label.h"
+#include "profile/frame_text.h"
 
 #include <string.h>
 
 #define END STACK_ROOT /* of a list of stacks, in which the root never is */
 
-static int compare_labels(gconstpointer left, gconstpointer right, gpointer context)
+static int compare_texts(gconstpointer left, gconstpointer right, gpointer context)
 {
-    char **labels = context;
+    char **texts = context;
 
-    return strcmp(labels[*(const uint32_t *)left], labels[*(const uint32_t *)right]);
+    return strcmp(texts[*(const uint32_t *)left], texts[*(const uint32_t *)right]);
 }
 
-/* Links the children of every stack in the order of their labels. Sorting the frames alone is
- * enough: stacks are then visited frame by frame, last label first, and put at the front. */
+/* Links the children of every stack in the order of their texts. Sorting the frames alone is
+ * enough: stacks are then visited frame by frame, last text first, and put at the front. */
 static void link_children(const struct profile *profile, const struct tree *tree,
                           uint32_t *first_child, uint32_t *next)
 {
@@ -25,7 +25,7 @@ static void link_children(const struct profile *profile, const struct tree *tree
 
     for (uint32_t id = 0; id < frame_count; id++)
         frames[id] = id;
-    g_qsort_with_data(frames, (int)frame_count, sizeof(*frames), compare_labels, tree->labels);
+    g_qsort_with_data(frames, (int)frame_count, sizeof(*frames), compare_texts, tree->texts);
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         if (tree->totals[id].weight == 0 && tree->totals[id].base == 0)
             continue;
@@ -42,7 +42,7 @@ static void link_children(const struct profile *profile, const struct tree *tree
     }
 }
 
-struct tree *tree_new(const struct profile *profile, unsigned label_parts)
+struct tree *tree_new(const struct profile *profile, unsigned text_parts)
 {
     struct tree *tree = g_new0(struct tree, 1);
     g_autofree uint32_t *first_child = g_new0(uint32_t, profile->stacks->len);
@@ -51,9 +51,9 @@ struct tree *tree_new(const struct profile *profile, unsigned label_parts)
 
     tree->order = g_new(uint32_t, profile->stacks->len);
     tree->totals = profile_totals(profile);
-    tree->labels = g_new0(char *, profile->frames->len + 1);
+    tree->texts = g_new0(char *, profile->frames->len + 1);
     for (uint32_t frame = 0; frame < profile->frames->len; frame++)
-        tree->labels[frame] = frame_label(profile_frame(profile, frame), label_parts);
+        tree->texts[frame] = frame_text(profile_frame(profile, frame), text_parts);
     link_children(profile, tree, first_child, next);
     do {
         tree->order[tree->length++] = id;
@@ -74,6 +74,6 @@ void tree_free(struct tree *tree)
         return;
     g_free(tree->order);
     g_free(tree->totals);
-    g_strfreev(tree->labels);
+    g_strfreev(tree->texts);
     g_free(tree);
 }

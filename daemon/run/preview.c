@@ -74,7 +74,7 @@ static void append_box(GString *row, long *used, const struct box *box, double c
 {
     long start = lround(box->start * columns_per_weight);
     long width = lround((box->start + box->weight) * columns_per_weight) - MAX(start, *used);
-    g_autofree char *fitted = text_fitted(box->label, width - 1);
+    g_autofree char *fitted = text_fitted(box->text, width - 1);
     /* In ASCII, a character is sure to take one column. */
     g_autofree char *ascii = g_str_to_ascii(fitted, "C");
     g_autofree char *label = escape_terminal(ascii);

@@ -13,7 +13,7 @@ struct known_prefix {
 
 struct folded {
     struct import *import;
-    GHashTable *frame_ids; /* by label */
+    GHashTable *frame_ids; /* by text */
     GString *previous;
     GArray *prefixes; /* struct known_prefix */
 };
@@ -52,14 +52,14 @@ static int vote_diff(const char *line)
     return count_weights(line) == 2;
 }
 
-static uint32_t frame_for(struct folded *folded, const char *label)
+static uint32_t frame_for(struct folded *folded, const char *text)
 {
     gpointer known = NULL;
 
-    if (g_hash_table_lookup_extended(folded->frame_ids, label, NULL, &known))
+    if (g_hash_table_lookup_extended(folded->frame_ids, text, NULL, &known))
         return GPOINTER_TO_UINT(known);
-    uint32_t id = names_intern_label(folded->import->profile, label);
-    g_hash_table_insert(folded->frame_ids, g_strdup(label), GUINT_TO_POINTER(id));
+    uint32_t id = names_intern_text(folded->import->profile, text);
+    g_hash_table_insert(folded->frame_ids, g_strdup(text), GUINT_TO_POINTER(id));
     return id;
 }
 
@@ -81,13 +81,13 @@ static int find_stack(struct folded *folded, char *line, size_t length, uint32_t
     g_string_append_len(g_string_truncate(folded->previous, prefix.end), line + prefix.end,
                         (gssize)(length - prefix.end));
     while (prefix.end < length && result == 0) {
-        char *label = line + prefix.end;
-        char *end = strchr(label, ';');
+        char *text = line + prefix.end;
+        char *end = strchr(text, ';');
         *end = '\0';
         prefix.end = end + 1 - line;
-        if (*label)
-            result = import_push(folded->import, &prefix.stack, frame_for(folded, label));
-        if (*label)
+        if (*text)
+            result = import_push(folded->import, &prefix.stack, frame_for(folded, text));
+        if (*text)
             g_array_append_val(folded->prefixes, prefix);
     }
     *stack = prefix.stack;

@@ -1,4 +1,4 @@
-/* Makes frames of the names that other tools print, and of pilotlight's own labels. */
+/* Makes frames of the names that other tools print, and of pilotlight's own frame text. */
 #pragma once
 
 #include "profile/profile.h"
@@ -7,8 +7,8 @@
  * name sets its kind. */
 uint32_t names_intern_function(struct profile *profile, struct frame frame);
 
-/* Interns a frame of folded text. Its label is the same text again. */
-uint32_t names_intern_label(struct profile *profile, const char *label);
+/* Interns a frame of folded text. frame_text() gives the same text back. */
+uint32_t names_intern_text(struct profile *profile, const char *text);
 
 /* The name of a frame without a symbol, such as `libfoo.so+0x1a20`, for g_free(). */
 char *names_unnamed(const char *module, uint64_t offset);

@@ -28,9 +28,9 @@ static uint32_t intern_frame(struct profile *profile, const struct json_value *v
         .first_line = (uint32_t)CLAMP(line, 0, INT32_MAX),
     };
 
-    /* Our own names are whole labels. */
+    /* A name that pilotlight wrote already holds the file and the suffix. */
     if (!*frame.file || g_str_has_suffix(frame.name, "]"))
-        return names_intern_label(profile, frame.name);
+        return names_intern_text(profile, frame.name);
     frame.kind = classify_file(frame.file, false);
     /* Python's profilers give the line being executed. */
     if (frame.kind == FRAME_PYTHON) {

@@ -62,7 +62,7 @@ static int read_tree(struct import *import)
             const char *name = value_text(value_member(value, "name"));
             result =
                 result
-                    ?: import_push(import, &child.stack, names_intern_label(import->profile, name));
+                    ?: import_push(import, &child.stack, names_intern_text(import->profile, name));
             g_array_append_val(pending, child);
         }
     }

@@ -1,8 +1,8 @@
-/* The way back from a label to a frame: see names.h. */
+/* Turns the names that a file holds into frames: see names.h. */
 #include "format/import/names.h"
 #include "profile/classify.h"
 #include "profile/filter.h"
-#include "profile/label.h"
+#include "profile/frame_text.h"
 #include "profile/runtime_name.h"
 
 #include <string.h>
@@ -73,8 +73,8 @@ uint32_t names_intern_function(struct profile *profile, struct frame frame)
     return intern(profile, frame);
 }
 
-/* Splits a runtime frame's label, in place, by the shapes that the interface gives. */
-static void split_runtime_label(char *text, struct frame *frame)
+/* Splits a runtime frame's text, in place, by the shapes that the interface gives. */
+static void split_runtime_text(char *text, struct frame *frame)
 {
     char *opening = g_strrstr(text, " (");
     char *last = text + strlen(text) - 1;
@@ -95,9 +95,9 @@ static void split_runtime_label(char *text, struct frame *frame)
     }
 }
 
-uint32_t names_intern_label(struct profile *profile, const char *label)
+uint32_t names_intern_text(struct profile *profile, const char *whole)
 {
-    g_autofree char *name = g_strdup(label);
+    g_autofree char *name = g_strdup(whole);
     struct frame plain = {.name = name};
 
     take_suffix(name, &plain);
@@ -106,11 +106,11 @@ uint32_t names_intern_label(struct profile *profile, const char *label)
 
     g_autofree char *pieces = g_strdup(name);
     struct frame split = plain;
-    split_runtime_label(pieces, &split);
+    split_runtime_text(pieces, &split);
     frame_seal(&split);
-    g_autofree char *rebuilt = frame_label(&split, LABEL_ALL);
+    g_autofree char *rebuilt = frame_text(&split, FRAME_TEXT_ALL);
     /* A line would merge away unless asked for, and the input's own text should stay. */
-    return intern(profile, strcmp(rebuilt, label) == 0 && !split.line ? split : plain);
+    return intern(profile, strcmp(rebuilt, whole) == 0 && !split.line ? split : plain);
 }
 
 char *names_unnamed(const char *module, uint64_t offset)

@@ -1,5 +1,5 @@
-/* Frames as text: see label.h. */
-#include "profile/label.h"
+/* Frames as text: see frame_text.h. */
+#include "profile/frame_text.h"
 
 static const struct {
     const char *suffix;
@@ -83,25 +83,25 @@ static void append_source(GString *text, const struct frame *frame, uint32_t lin
     }
 }
 
-void frame_append_label(GString *text, const struct frame *frame, unsigned parts)
+void frame_append_text(GString *text, const struct frame *frame, unsigned parts)
 {
-    if (parts & LABEL_TIER && frame->kind != FRAME_NATIVE)
+    if (parts & FRAME_TEXT_TIER && frame->kind != FRAME_NATIVE)
         g_string_append(text, tiers[frame->tier].mark);
     if (*frame->name)
         g_string_append(text, frame->name);
     else
         g_string_append(text, frame->kind == FRAME_JAVASCRIPT ? "(anonymous)" : "[no name]");
     g_string_append(text, frame->signature);
-    append_source(text, frame, parts & LABEL_LINE ? frame->line : 0);
-    if (parts & LABEL_SUFFIX)
+    append_source(text, frame, parts & FRAME_TEXT_LINE ? frame->line : 0);
+    if (parts & FRAME_TEXT_SUFFIX)
         g_string_append(text, frame_suffix(frame));
 }
 
-char *frame_label(const struct frame *frame, unsigned parts)
+char *frame_text(const struct frame *frame, unsigned parts)
 {
     GString *text = g_string_new(NULL);
 
-    frame_append_label(text, frame, parts);
+    frame_append_text(text, frame, parts);
     return g_string_free(text, false);
 }
 
@@ -110,5 +110,5 @@ char *frame_function_name(const struct frame *frame)
     struct frame function = *frame;
 
     function.file = "";
-    return frame_label(&function, LABEL_TIER);
+    return frame_text(&function, FRAME_TEXT_TIER);
 }
