@@ -142,7 +142,8 @@ static struct profile *profile_new_like(const struct profile *profile)
 }
 
 /* Gives each stack's measure and samples to the stack that `targets` names for it. */
-static void carry_weights(struct profile *result, const struct profile *profile, uint32_t *targets)
+static void carry_weights(struct profile *result, const struct profile *profile, uint32_t *targets,
+                          bool keeps_labels)
 {
     for (uint32_t id = 0; id < profile->stacks->len; id++) {
         struct measure self = profile_stack(profile, id)->self;
@@ -152,8 +153,15 @@ static void carry_weights(struct profile *result, const struct profile *profile,
             targets[id] =
                 profile_push(result, STACK_ROOT,
                              profile_intern_name(result, FRAME_MARKER, FRAME_NAME_NO_FRAMES));
-        if (targets[id] != NOWHERE)
+        if (targets[id] != NOWHERE && !keeps_labels)
             profile_add(result, targets[id], self);
+    }
+    for (uint32_t i = 0; keeps_labels && i < profile_part_count(profile); i++) {
+        struct labelled_measure part = profile_part(profile, i);
+        if (targets[part.stack] != NOWHERE)
+            profile_add_labelled(
+                result, targets[part.stack],
+                profile_intern_labels(result, profile_labels(profile, part.labels)), part.self);
     }
     for (guint i = 0; i < profile->samples->len; i++) {
         struct timed_sample sample = g_array_index(profile->samples, struct timed_sample, i);
@@ -188,7 +196,7 @@ static void map_stacks(struct filter *filter, const struct profile *profile,
     for (uint32_t id = 0; id < profile->stacks->len; id++)
         if (!filter_selects(filter->selection, match_bits[id]))
             targets[id] = NOWHERE;
-    carry_weights(filter->result, profile, targets);
+    carry_weights(filter->result, profile, targets, filter->keep & KEEP_LABELS);
 }
 
 static void move_type_to_root(const struct profile *profile, GArray *path)
@@ -256,7 +264,7 @@ static struct profile *reorder(const struct profile *profile, const struct selec
                                        profile_intern(result, profile_frame(profile, frame)));
         }
     }
-    carry_weights(result, profile, targets);
+    carry_weights(result, profile, targets, true);
     return result;
 }
 
@@ -293,7 +301,7 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
         g_autoptr(Profile) unordered = filter.result;
         filter.result = reorder(unordered, selection);
     }
-    if (profile->info.kind != KIND_COUNT && !(keep & KEEP_FRACTIONS))
+    if (profile->info.kind != KIND_COUNT && !(keep & (KEEP_FRACTIONS | KEEP_LABELS)))
         round_weights(filter.result);
     profile_sort_samples(filter.result);
     return filter.result;

@@ -11,6 +11,7 @@ enum filter_keep {
     KEEP_TIERS = 1 << 1,
     KEEP_HIDDEN = 1 << 2,    /* the viewer hides categories by itself */
     KEEP_FRACTIONS = 1 << 3, /* else a store's weights become whole numbers with the same total */
+    KEEP_LABELS = 1 << 4,    /* implies KEEP_FRACTIONS */
 };
 
 #define FRAME_NAME_NO_FRAMES "[no frames]"

@@ -111,16 +111,21 @@ int profile_merge(struct profile *target, const struct profile *source, enum mer
 
     g_autofree uint32_t *stacks = copy_stacks(target, source);
     join_info(target, source, mode);
-    for (uint32_t id = 0; id < source->stacks->len; id++) {
-        struct measure self = profile_stack(source, id)->self;
+    for (uint32_t i = 0; i < profile_part_count(source); i++) {
+        struct labelled_measure part = profile_part(source, i);
+        uint32_t stack = stacks[part.stack];
+        uint32_t labels = profile_intern_labels(target, profile_labels(source, part.labels));
+        struct measure self = part.self;
+        if (self.weight == 0 && self.count == 0 && self.base == 0)
+            continue;
         self.weight *= factor;
         self.base *= factor;
         if (mode == MERGE_BASELINE)
-            profile_add(target, stacks[id], (struct measure){.base = self.weight});
+            profile_add_labelled(target, stack, labels, (struct measure){.base = self.weight});
         else if (mode == MERGE_NEXT_PART && self.weight > 0)
-            profile_add_at(target, stacks[id], self, target->info.parts - 1);
+            profile_add_labelled_at(target, stack, labels, self, target->info.parts - 1);
         else
-            profile_add(target, stacks[id], self);
+            profile_add_labelled(target, stack, labels, self);
     }
     if (mode == MERGE_SUM)
         join_samples(target, source, stacks, factor);

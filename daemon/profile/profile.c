@@ -14,7 +14,7 @@ static const struct {
     {"seconds", 1e9},
 };
 
-/* Both tables hold a 64-bit key in the pointer itself, which saves an allocation for each entry.
+/* The tables hold a 64-bit key in the pointer itself, which saves an allocation for each entry.
  * g_direct_hash() would use only its low half. */
 static guint hash_packed_key(gconstpointer key)
 {
@@ -30,6 +30,11 @@ struct profile *profile_new(void)
     profile->samples = g_array_new(false, false, sizeof(struct timed_sample));
     profile->frame_ids = g_hash_table_new(hash_packed_key, NULL);
     profile->stack_ids = g_hash_table_new(hash_packed_key, NULL);
+    profile->label_sets = g_ptr_array_new_with_free_func(g_free);
+    profile->labelled = g_array_new(false, false, sizeof(struct labelled_measure));
+    profile->label_set_ids = g_hash_table_new(hash_packed_key, NULL);
+    profile->labelled_ids = g_hash_table_new(hash_packed_key, NULL);
+    g_ptr_array_set_size(profile->label_sets, NO_LABELS + 1);
     profile->info.kind = KIND_COUNT;
     profile_set_unit(profile, UNIT_COUNT);
     g_array_set_size(profile->stacks, STACK_ROOT + 1);
@@ -45,6 +50,10 @@ void profile_free(struct profile *profile)
     g_array_unref(profile->samples);
     g_hash_table_unref(profile->frame_ids);
     g_hash_table_unref(profile->stack_ids);
+    g_ptr_array_unref(profile->label_sets);
+    g_array_unref(profile->labelled);
+    g_hash_table_unref(profile->label_set_ids);
+    g_hash_table_unref(profile->labelled_ids);
     g_free(profile);
 }
 
@@ -136,19 +145,86 @@ uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t frame)
     return id;
 }
 
+uint32_t profile_intern_labels(struct profile *profile, const struct label_set *set)
+{
+    if (!set)
+        return NO_LABELS;
+
+    gpointer key = GSIZE_TO_POINTER(set->identity);
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(profile->label_set_ids, key));
+    if (id != NO_LABELS)
+        return id;
+    id = profile->label_sets->len;
+    g_ptr_array_add(profile->label_sets, label_set_new(set->labels, set->count));
+    g_hash_table_insert(profile->label_set_ids, key, GUINT_TO_POINTER(id));
+    return id;
+}
+
+static void add_part(struct profile *profile, struct labelled_measure part)
+{
+    gpointer key = GSIZE_TO_POINTER((uint64_t)part.labels << 32 | part.stack);
+    uint32_t position = GPOINTER_TO_UINT(g_hash_table_lookup(profile->labelled_ids, key));
+
+    if (position > 0) {
+        measure_add(&g_array_index(profile->labelled, struct labelled_measure, position - 1).self,
+                    part.self);
+        return;
+    }
+    g_array_append_val(profile->labelled, part);
+    g_hash_table_insert(profile->labelled_ids, key, GUINT_TO_POINTER(profile->labelled->len));
+}
+
+/* Most profiles have no labels, so `labelled` is filled only when the first one comes. */
+static void start_labelling(struct profile *profile)
+{
+    for (uint32_t id = 0; id < profile->stacks->len; id++) {
+        struct measure self = profile_stack(profile, id)->self;
+        if (self.weight != 0 || self.count != 0 || self.base != 0)
+            add_part(profile, (struct labelled_measure){id, NO_LABELS, self});
+    }
+}
+
+void profile_add_labelled(struct profile *profile, uint32_t stack, uint32_t labels,
+                          struct measure measure)
+{
+    if (labels != NO_LABELS && profile->labelled->len == 0)
+        start_labelling(profile);
+    if (labels != NO_LABELS || profile->labelled->len > 0)
+        add_part(profile, (struct labelled_measure){stack, labels, measure});
+    measure_add(&g_array_index(profile->stacks, struct stack, stack).self, measure);
+}
+
+void profile_add_labelled_at(struct profile *profile, uint32_t stack, uint32_t labels,
+                             struct measure measure, int64_t time_ns)
+{
+    struct timed_sample sample = {.time_ns = time_ns, .weight = measure.weight, .stack = stack};
+
+    profile_add_labelled(profile, stack, labels, measure);
+    if (profile->info.keeps_times)
+        g_array_append_val(profile->samples, sample);
+}
+
 void profile_add(struct profile *profile, uint32_t stack, struct measure measure)
 {
-    measure_add(&g_array_index(profile->stacks, struct stack, stack).self, measure);
+    profile_add_labelled(profile, stack, NO_LABELS, measure);
 }
 
 void profile_add_at(struct profile *profile, uint32_t stack, struct measure measure,
                     int64_t time_ns)
 {
-    struct timed_sample sample = {.time_ns = time_ns, .weight = measure.weight, .stack = stack};
+    profile_add_labelled_at(profile, stack, NO_LABELS, measure, time_ns);
+}
 
-    profile_add(profile, stack, measure);
-    if (profile->info.keeps_times)
-        g_array_append_val(profile->samples, sample);
+uint32_t profile_part_count(const struct profile *profile)
+{
+    return profile->labelled->len ?: profile->stacks->len;
+}
+
+struct labelled_measure profile_part(const struct profile *profile, uint32_t index)
+{
+    if (profile->labelled->len > 0)
+        return g_array_index(profile->labelled, struct labelled_measure, index);
+    return (struct labelled_measure){index, NO_LABELS, profile_stack(profile, index)->self};
 }
 
 static int compare_times(gconstpointer left, gconstpointer right)

@@ -1,5 +1,5 @@
 /* The one model of everything that is shown or exported: interned frames, a tree of stacks with
- * weights and, where they are known, the times of samples.
+ * weights and, where they are known, the times and labels of samples.
  *
  * Build one by interning frames, pushing them from STACK_ROOT inwards, and adding weight to the
  * innermost stack. A stack's id is greater than its parent's, so one pass over the ids, forwards
@@ -9,6 +9,7 @@
 
 #include "profile/frame.h"
 #include "profile/kind.h"
+#include "profile/label_set.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -16,6 +17,9 @@
 
 /* The empty stack. It has no frame, and its weight is that of samples without any. */
 #define STACK_ROOT 0U
+
+/* The id of the empty label set. */
+#define NO_LABELS 0U
 
 #define UNIT_SAMPLES "samples"
 #define UNIT_COUNT "count"
@@ -34,6 +38,13 @@ struct stack {
     uint32_t parent;
     uint32_t frame;
     uint32_t depth; /* frames from the root, this one included */
+    struct measure self;
+};
+
+/* The part of a stack's own measure whose samples had one set of labels. */
+struct labelled_measure {
+    uint32_t stack;
+    uint32_t labels;
     struct measure self;
 };
 
@@ -63,11 +74,17 @@ struct profile_info {
 /* Read the fields freely; change `info` directly and the rest through the functions below. */
 struct profile {
     struct profile_info info;
-    GPtrArray *frames; /* struct frame *, by id */
-    GArray *stacks;    /* struct stack, by id */
-    GArray *samples;   /* struct timed_sample, in the order added; empty unless keeps_times */
+    GPtrArray *frames;     /* struct frame *, by id */
+    GArray *stacks;        /* struct stack, by id */
+    GArray *samples;       /* struct timed_sample, in the order added; empty unless keeps_times */
+    GPtrArray *label_sets; /* struct label_set *, by id */
+    /* struct labelled_measure. Empty until a sample has labels; from then on a stack's entries,
+     * one of which may be for NO_LABELS, add up to its `self`. */
+    GArray *labelled;
     GHashTable *frame_ids;
     GHashTable *stack_ids;
+    GHashTable *label_set_ids;
+    GHashTable *labelled_ids;
 };
 
 /* Shares of the total weight, from 0 to 1, that a reader should distrust. */
@@ -111,6 +128,20 @@ void profile_add(struct profile *profile, uint32_t stack, struct measure measure
 void profile_add_at(struct profile *profile, uint32_t stack, struct measure measure,
                     int64_t time_ns);
 
+/* Returns the id of a label set, copying it if it is new. */
+uint32_t profile_intern_labels(struct profile *profile, const struct label_set *set);
+
+/* As profile_add() and profile_add_at(), for samples that have the label set `labels`. */
+void profile_add_labelled(struct profile *profile, uint32_t stack, uint32_t labels,
+                          struct measure measure);
+void profile_add_labelled_at(struct profile *profile, uint32_t stack, uint32_t labels,
+                             struct measure measure, int64_t time_ns);
+
+/* The measures of a profile, split by stack and label set, whether or not it has labels. `index`
+ * is below profile_part_count(). A part may weigh nothing. */
+uint32_t profile_part_count(const struct profile *profile);
+struct labelled_measure profile_part(const struct profile *profile, uint32_t index);
+
 /* Orders the timed samples by time, keeping the order of equals. */
 void profile_sort_samples(struct profile *profile);
 
@@ -122,6 +153,11 @@ static inline const struct stack *profile_stack(const struct profile *profile, u
 static inline const struct frame *profile_frame(const struct profile *profile, uint32_t id)
 {
     return g_ptr_array_index(profile->frames, id);
+}
+
+static inline const struct label_set *profile_labels(const struct profile *profile, uint32_t id)
+{
+    return g_ptr_array_index(profile->label_sets, id);
 }
 
 /* The innermost frame of any stack but STACK_ROOT. */
