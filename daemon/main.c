@@ -1,4 +1,4 @@
-/* Picks the command. */
+/* Finds the command that the first argument names, and runs it. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

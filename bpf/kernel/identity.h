@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Names tasks as the collector sees them. Every read is a probe, so a task pointer of any origin
- * will do, and a stale one gives nonsense rather than a fault. */
+/* Reads a task's IDs, as seen from the collector's PID namespace. Every read goes through
+ * bpf_probe_read_kernel(), so the verifier accepts any task pointer, and a stale one gives wrong
+ * values and no fault. */
 #pragma once
 
 #include "bpf/kernel/types.h"

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The ways out of the kernel: rings, and a count of everything that did not fit.
+/* The rings that carry records to the collector, and counters of the records that did not fit.
  *
- * Each ring has a lock, so samples use one ring per group of CPUs. The sweep has one to itself: it
- * can sleep in the middle of a record, which holds up all behind it. Thread reports are rare and
- * must stay in order, so they share one. The collector drains on a timer: waking it for a record
- * would cause the very switches that are being measured. */
+ * Each ring has a lock, so samples use one ring per group of CPUs. Blocked stacks have a ring to
+ * themselves, because their program can sleep in the middle of a record, which holds up all records
+ * behind it. Thread reports are rare and must stay in order, so they share one. The collector
+ * drains on a timer: waking it for each record would cause the very switches that are being
+ * measured. */
 #pragma once
 
 #include "bpf/kernel/types.h"

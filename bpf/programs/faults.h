@@ -43,7 +43,7 @@ struct task_struct___faults {
 #pragma clang attribute pop
 
 struct resident {
-    __u64 owner_pid; /* the kernel reuses an address space's address */
+    __u64 owner_pid; /* the kernel reuses mm_struct addresses, so check the owner */
     __s64 pages[MM_COUNTERS];
 };
 
@@ -97,7 +97,8 @@ static __always_inline void faults_adopt(struct faults_cpu *cpu, const struct th
     bpf_map_update_elem(&residents, &mm, &cpu->fresh, BPF_ANY);
 }
 
-/* Every change is followed, whoever makes it, so that reclaim and munmap hide no later growth. */
+/* Every change is tracked, whichever task makes it. Otherwise a drop by reclaim or munmap would
+ * hide the growth that follows it. */
 SEC("tp_btf/rss_stat")
 int BPF_PROG(on_resident_change, void *space, int member)
 {

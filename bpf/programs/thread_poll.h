@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Two passes over all threads, for those that no hook will hear from. The census copies out the
- * counters that changed. The sweep takes the stacks of long waits, once each; it reads user memory,
- * which can sleep, so the collector runs it on a thread of its own and only when stacks are due. */
+/* Two iterators over all threads, for threads that have no scheduler event to report on them.
+ * thread_poll() copies out the counters that changed. take_blocked_stacks() takes the stack of each
+ * long wait, once. It reads user memory, which can sleep, so the collector runs it on a separate
+ * thread, and only when stacks are due. */
 #pragma once
 
 #include "bpf/stack/stack.h"
@@ -46,7 +47,7 @@ static __always_inline bool counters_are_whole(const struct thread_counters *cou
     return end_ns == counters->since_ns;
 }
 
-/* Fails when the reader's buffer is full, and the kernel then offers the same task again. */
+/* Fails when the iterator's buffer is full. The kernel then offers the same task again. */
 static __always_inline bool thread_poll_send(struct bpf_iter__task *context, struct thread *thread,
                                              struct task_struct *task, enum report_cause cause)
 {
@@ -112,8 +113,8 @@ static __always_inline void blocked_stack_describe(struct thread *thread, struct
     detail->throttled_ns = quota_is_spent(task);
 }
 
-/* Writes one byte for each stack, which says whether the reader should wait for the ring to drain.
- */
+/* Writes one byte for each stack, which tells the collector's thread whether to wait for the ring
+ * to drain. */
 SEC("iter.s/task")
 int take_blocked_stacks(struct bpf_iter__task *context)
 {
@@ -132,13 +133,15 @@ int take_blocked_stacks(struct bpf_iter__task *context)
     since_ns = thread->counters.since_ns;
     blocked_stack_describe(thread, task, since_ns);
     thread->wait.stack_taken_at_ns = blocked_stack_record.header.time_ns;
-    /* From here on the thread's own hooks keep this wait, unless it has already ended. */
+    /* From here on, the scheduler hooks always sample the end of this wait. It may have ended
+     * already, so check again. */
     __sync_lock_test_and_set(&thread->wait.stack_taken_ns, since_ns);
     if (*(volatile __u64 *)&thread->counters.since_ns != since_ns ||
         blocked_stack_record.wait.state == THREAD_RUNNING)
         return 0;
     count(COUNTER_BLOCKED_STACKS);
-    /* The reader must pause only after a record that wakes the collector. */
+    /* Checked before the write, so that the collector's thread pauses only after a record that
+     * wakes the collector. */
     filling = ring_is_filling(ring);
     if (stack_output_task(task, ring, &blocked_stack_record, sizeof(blocked_stack_record),
                           ring_flags(ring))) {

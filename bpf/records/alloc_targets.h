@@ -9,7 +9,7 @@
 #define ALLOC_NO_ARGUMENT 0xff
 #define ALLOC_TYPE_BYTES 192
 
-/* Travels with each attachment. Arguments count from 0. */
+/* The BPF cookie of each attached probe. Arguments count from 0. */
 union alloc_cookie {
     __u64 whole;
     struct {

@@ -11,7 +11,8 @@ enum {
 
 enum raw_stack_flags {
     RAW_STACK_NO_USER = 1 << 0, /* a kernel thread, or a process between two programs or exiting */
-    RAW_STACK_BLOCKED = 1 << 1, /* read from another task, so the prelude has yet to run */
+    /* Read from another task, so the host must run the interpreter walk. */
+    RAW_STACK_BLOCKED = 1 << 1,
     RAW_STACK_KERNEL_LOST = 1 << 2,
 };
 
@@ -23,7 +24,7 @@ struct raw_stack {
     __u32 generation; /* of the mappings that BPF walked with */
     __u16 kernel_count;
     __u16 word_count;
-    __u16 interpreter_frame_count; /* how many of the words are the prelude's */
+    __u16 interpreter_frame_count; /* how many of the words came from the interpreter walk */
     __u8 result;                   /* enum walk_result */
     __u8 flags;                    /* enum raw_stack_flags */
 };

@@ -40,8 +40,9 @@ WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime r
     return bpf_map_lookup_elem(&walk_runtimes, &key);
 }
 
-/* The window starts a little under `address`, where a frame's saved registers lie, and stays within
- * the page, since the next may not be mapped. */
+/* Reads a window of the stack in one call, for walk_read_stack(). The window starts a little under
+ * `address`, where a frame's saved registers lie, and stays within the page, since the next may not
+ * be mapped. */
 WALK_FUNCTION int walk_move_window(struct walk *walk, __u64 address)
 {
     enum {

@@ -77,8 +77,9 @@ enum stack_user_state {
     STACK_USER_64_BIT
 };
 
-/* An exiting task has dropped its memory. One inside exec has the new memory and the old registers
- * until the program is mapped. The kernel's own workers have no PC. */
+/* Resets the walk and loads the task's user registers, if it has a user stack. An exiting task has
+ * dropped its memory. One inside exec has the new memory but the old registers, until the program
+ * is mapped. Kernel workers have no user PC. */
 WALK_INLINE enum stack_user_state stack_begin_walk(struct walk *walk,
                                                    struct task_struct___stack *task)
 {

@@ -28,8 +28,8 @@ struct stack_slot {
     struct walk walk;
 };
 
-/* Slot 0 is the sweep's, and each CPU has STACK_SLOTS_PER_CPU. They are too big for a per-CPU map.
- */
+/* Scratch space for taking a stack. Slot 0 is for blocked stacks, and each CPU has
+ * STACK_SLOTS_PER_CPU. They are too big for a per-CPU map. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
@@ -94,8 +94,8 @@ WALK_FUNCTION int stack_walk(struct stack_slot *slot)
     return walk->lookup.result == WALK_CONTINUE ? WALK_TRUNCATED : walk->lookup.result;
 }
 
-/* The main thread's stack ends where the program began, and glibc and musl put another thread's
- * control block at the top of its stack. */
+/* Decides how much stack to copy. The main thread's stack ends where the program began. Another
+ * thread's ends at its thread pointer, since glibc and musl put the control block at the top. */
 WALK_FUNCTION int stack_plan_copy(struct stack_slot *slot)
 {
     if (!slot)
@@ -114,8 +114,9 @@ WALK_FUNCTION int stack_plan_copy(struct stack_slot *slot)
     return 0;
 }
 
-/* Copies page by page, through the words that have been sent already. A page that is absent, as in
- * a large buffer that was never touched, reads as zeros. `task` is NULL for the current one. */
+/* Copies the stack into the record page by page, reusing `walk.words` as a buffer now that it has
+ * been sent. A page that is absent, as in a large buffer that was never touched, reads as zeros.
+ * `task` is NULL for the current one. */
 WALK_INLINE void stack_write_copy(struct stack_slot *slot, struct bpf_dynptr *record, void *task)
 {
     void *page = slot->walk.words;
@@ -141,7 +142,8 @@ WALK_INLINE void stack_write_copy(struct stack_slot *slot, struct bpf_dynptr *re
     }
 }
 
-/* A sample with a short copy may be incomplete, which is better than one that is lost. */
+/* Shortens the copy when the ring is nearly full. The stack may then be incomplete, but the sample
+ * is not lost. */
 WALK_INLINE void stack_fit_copy(struct stack_slot *slot, void *ring)
 {
     __u64 capacity = bpf_ringbuf_query(ring, BPF_RB_RING_SIZE);
@@ -215,7 +217,8 @@ WALK_INLINE bool stack_begin(struct stack_slot *slot, void *task, long kernel_by
     return true;
 }
 
-/* A clock tick can land inside another program, and a uprobe's program can be preempted. */
+/* Each CPU has several slots, because a clock tick can interrupt another program, and a uprobe's
+ * program can be preempted. */
 WALK_INLINE struct stack_slot *stack_claim_slot(void)
 {
     __u32 index = 1 + bpf_get_smp_processor_id() * STACK_SLOTS_PER_CPU;

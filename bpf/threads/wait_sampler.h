@@ -2,11 +2,13 @@
 /* Chooses the waits whose stacks are taken, without bias and at a bounded cost.
  *
  * A wait of length d is kept with probability min(1, d/T), and weighs max(d, T). A thread's short
- * waits are laid end to end in units of T, and one random point is picked in each unit: so the
- * weights stay within one T of the true total, and no rhythm of the program can hide from them.
+ * waits are laid end to end in units of T, and one random point is picked in each unit. So the
+ * weights stay within one T of the true total, and a periodic program cannot fall between the
+ * points.
  *
- * T doubles whenever a CPU has used up its allowance of stacks. Each class of wait has a T of its
- * own, so that thousands of pollers hide neither a busy thread's short waits nor its one stall. */
+ * T doubles whenever a CPU has used up its allowance of stacks. Each class of wait has its own T,
+ * so that thousands of polling threads crowd out neither a busy thread's short waits nor its one
+ * long stall. */
 #pragma once
 
 #include "bpf/kernel/rings.h"
@@ -101,7 +103,8 @@ static __always_inline enum wait_class sampler_classify(struct sampler_state *st
     state->waits++;
     if (length_ns < BRIEF_WAIT_NS)
         return WAITS_BRIEF;
-    /* Else the first waits of a crowd of pollers would use up the allowance for stalls. */
+    /* A new thread has no average yet, so its waits would all look unusual. Many new polling
+     * threads would then use up the allowance for real stalls. */
     if (state->waits <= LEARNING_WAITS)
         return WAITS_ROUTINE;
     return length_ns / UNUSUAL_WAIT_FACTOR < usual_ns ? WAITS_ROUTINE : WAITS_UNUSUAL;

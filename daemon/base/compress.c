@@ -1,4 +1,4 @@
-/* One zstd frame, whose header holds the original size. */
+/* Compresses into one zstd frame, whose header holds the original size. */
 #include "base/compress.h"
 
 #include <zstd.h>

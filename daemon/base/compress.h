@@ -5,5 +5,5 @@
 
 GBytes *compress_bytes(const void *bytes, size_t size_bytes);
 
-/* Only for what squeeze() gave. Empty if zstd failed in either direction. */
+/* Only for the output of compress_bytes(). Empty if zstd failed in either direction. */
 GBytes *decompress_bytes(GBytes *compressed);

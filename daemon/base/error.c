@@ -1,4 +1,4 @@
-/* Error messages. */
+/* Formats error messages. */
 #include "base/error.h"
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* The words that go with a negative errno, carried up to where the error is handled. */
+/* The message that goes with a negative errno, carried up to where the error is handled. */
 #pragma once
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* SCM_RIGHTS. */
+/* Sends and receives descriptors with SCM_RIGHTS. */
 #include "base/fd_passing.h"
 
 #include <string.h>

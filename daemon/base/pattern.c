@@ -1,4 +1,4 @@
-/* PCRE2 behind limits. */
+/* Compiles and matches regular expressions with PCRE2, under limits on steps and memory. */
 #include "base/pattern.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8

@@ -1,4 +1,4 @@
-/* Asks nothing of the file system itself, as statfs() would. */
+/* Detects NFS and FUSE through sysfs. statfs() would ask the file system itself, and could hang. */
 #include "base/remote.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-/* Files on NFS or FUSE. While their server is away, opening or even closing one does not return. */
+/* Detects and closes files on NFS or FUSE. While their server is down, opening or even closing one
+ * blocks. */
 #pragma once
 
 #include <stdbool.h>

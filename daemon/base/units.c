@@ -143,7 +143,8 @@ int units_parse_boolean(const char *text, struct error *error)
     return error_set(error, -EINVAL, "\"%.64s\" is neither yes nor no", text);
 }
 
-/* Whole seconds and the fraction go apart, since a double cannot hold both to the nanosecond. */
+/* The seconds and the fraction are parsed separately, since a double cannot hold both to the
+ * nanosecond. */
 static bool parse_unix_seconds(const char *text, int64_t *unix_ns)
 {
     char *fraction = NULL;
@@ -195,7 +196,7 @@ static bool parse_time_of_day(const char *text, int64_t now_ns, int64_t *unix_ns
 {
     g_autoptr(GDateTime) now = g_date_time_new_from_unix_local(now_ns / NS_PER_SECOND);
 
-    /* From tomorrow, which it may already be in the zone that the text names. */
+    /* Start from tomorrow, which it may already be in the zone that the text names. */
     for (int days = 1; days >= -2; days--) {
         g_autoptr(GDateTime) day = g_date_time_add_days(now, days);
         g_autofree char *date = g_date_time_format(day, "%F");

@@ -1,4 +1,5 @@
-/* Reads config files. GKeyFile would not do: it gives no line numbers, and repeats no key. */
+/* Parses config files. GKeyFile would not do: it gives no line numbers, and allows no repeated
+ * key. */
 #include "config/config.h"
 
 #include <stdint.h>
@@ -14,7 +15,7 @@ struct config {
     const struct option_group *groups;
     void *settings;
     struct arguments *arguments;
-    GHashTable *values; /* of the keys that may stand once */
+    GHashTable *values; /* of the keys that may appear only once */
 };
 
 static size_t edit_distance(const char *typed, const char *known)

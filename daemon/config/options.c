@@ -17,7 +17,7 @@ struct binding {
     int key;
 };
 
-struct parser {
+struct option_parser {
     const struct option_syntax *syntax;
     GArray *bindings;
     GArray *argp_options;
@@ -74,7 +74,8 @@ int options_apply(struct arguments *arguments, const struct option_spec *option,
     g_assert_not_reached();
 }
 
-static const struct binding *find_binding(const struct parser *parser, int key, const char *name)
+static const struct binding *find_binding(const struct option_parser *parser, int key,
+                                          const char *name)
 {
     for (guint i = 0; i < parser->bindings->len; i++) {
         const struct binding *binding = &g_array_index(parser->bindings, struct binding, i);
@@ -97,7 +98,7 @@ static void set_default(struct arguments *arguments, const struct option_spec *o
         g_assert_not_reached();
 }
 
-static void bind_option(struct parser *parser, const struct option_spec *option, void *base)
+static void bind_option(struct option_parser *parser, const struct option_spec *option, void *base)
 {
     if (find_binding(parser, 0, option->name))
         return;
@@ -122,7 +123,7 @@ static void bind_option(struct parser *parser, const struct option_spec *option,
 
     g_array_append_val(parser->bindings, binding);
     g_array_append_val(parser->argp_options, entry);
-    /* A flag that is also a URL's parameter has its underscores, but people type dashes too. */
+    /* A flag that is also a URL parameter is spelled with underscores. Accept dashes too. */
     if (strchr(option->name, '_')) {
         char *dashed = g_strdelimit(g_string_chunk_insert(strings, option->name), "_", '-');
         struct argp_option alias = {dashed, .flags = OPTION_ALIAS | OPTION_HIDDEN};
@@ -133,7 +134,7 @@ static void bind_option(struct parser *parser, const struct option_spec *option,
 
 static error_t on_argument(int key, char *value, struct argp_state *state)
 {
-    struct parser *parser = state->input;
+    struct option_parser *parser = state->input;
     const struct binding *binding = find_binding(parser, key, NULL);
     struct error error;
 
@@ -158,7 +159,7 @@ struct arguments options_parse(const struct option_syntax *syntax, const char *s
 {
     g_autoptr(GArray) bindings = g_array_new(FALSE, FALSE, sizeof(struct binding));
     g_autoptr(GArray) argp_options = g_array_new(TRUE, TRUE, sizeof(struct argp_option));
-    struct parser parser = {syntax, bindings, argp_options};
+    struct option_parser parser = {syntax, bindings, argp_options};
 
     parser.arguments = (struct arguments){
         .argv = argv,

@@ -37,6 +37,6 @@ int selection_flag_parse(void *field, const char *name, const char *value, struc
 
     *selection = selection_from_flags(selection);
     int result = selection_set(*selection, name, value, &cause);
-    /* The message starts with the name, which the parser of flags puts first as well. */
+    /* The message starts with the flag's name, which options_parse() adds again. Drop it here. */
     return result ? error_set(error, result, "%s", cause.message + strlen(name) + strlen(": ")) : 0;
 }

@@ -1,4 +1,4 @@
-/* Forks, execs, exits and new code mappings, from perf's side band on every online CPU. */
+/* Forks, execs, exits and new code mappings, from perf's side-band records on every online CPU. */
 #pragma once
 
 #include <stdbool.h>

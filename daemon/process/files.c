@@ -1,4 +1,5 @@
-/* Every route ends in a check of the inode, so that a wrong guess costs nothing but the attempt. */
+/* Tries each way to reach a mapped file: through /proc, then by its path under several roots. Every
+ * attempt ends in a check of the inode, so it cannot open the wrong file. */
 #include "process/files.h"
 
 #include <fcntl.h>
@@ -28,7 +29,8 @@ static int64_t unix_ns_of(struct timespec time)
     return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
-/* File systems hand a freed inode's number to the next new file. */
+/* File systems reuse a freed inode's number, so a file that is newer than the mapping is another
+ * file. */
 static bool was_written_since(const struct stat *about, uint64_t mapped_ns)
 {
     int64_t mapped_unix_ns = (int64_t)mapped_ns + clock_unix_ns() - clock_monotonic_ns();
@@ -53,7 +55,7 @@ static int reopen_if_same(int result, const struct mapped_file *file, bool by_pa
         return -ESTALE;
     g_snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 
-    /* O_NONBLOCK: another's lease on the file must not hold us up. */
+    /* O_NONBLOCK, or another process's lease on the file would block us. */
     int readable = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
     return readable < 0 ? error_from_errno() : readable;

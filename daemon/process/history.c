@@ -1,4 +1,4 @@
-/* A table from each PID to its images, newest first. */
+/* Applies process events to a table from each PID to its images, newest first. */
 #include "process/history.h"
 
 #include <string.h>
@@ -180,7 +180,8 @@ void history_forget(struct history *history, uint64_t before_ns)
         for (struct image **link = &newest; *link;) {
             struct image *image = *link;
 
-            /* The newest stays while it has a predecessor, or that would seem to run again. */
+            /* Keep the newest image while it has a predecessor, which would otherwise seem to be
+             * running. */
             if (image->references > 1 || image->last_event_ns >= before_ns ||
                 (image == newest && image->previous)) {
                 link = &image->previous;

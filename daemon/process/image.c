@@ -1,4 +1,4 @@
-/* A sorted array of live mappings, and a short list of retired ones. */
+/* Keeps an image's mappings: a sorted array of live ones, and a short list of replaced ones. */
 #include "process/image.h"
 
 #include <string.h>

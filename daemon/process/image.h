@@ -1,6 +1,6 @@
-/* The code that one program in one process has mapped, now and in the recent past, so that a sample
- * is read against the mappings of its own time. Perf reports no unmapping: a mapping lasts until
- * another takes its place. */
+/* An image is one program in one process, from its fork or exec to its exit or next exec. It holds
+ * the code mappings, current and recent, so that a sample is read against the mappings of its own
+ * time. Perf reports no unmapping, so a mapping lasts until another takes its place. */
 #pragma once
 
 #include <glib.h>
@@ -27,7 +27,7 @@ struct mapped_file {
     uint64_t inode;
     uint64_t mapped_ns;    /* CLOCK_MONOTONIC; 0 if that was before we looked */
     uint64_t base;         /* where the file's first byte would lie */
-    struct module *module; /* the resolver's own */
+    struct module *module; /* set by unwind/modules.c */
     char path[];           /* without " (deleted)" */
 };
 
@@ -37,7 +37,7 @@ struct mapping {
     uint64_t since_ns;
     uint64_t until_ns;
     struct mapped_file *file; /* NULL for anonymous memory */
-    uint32_t revision;        /* the image's, from when it has had this */
+    uint32_t revision;        /* the image's revision when this was added */
     bool replaces;            /* other code lay here before */
 };
 
@@ -54,7 +54,7 @@ struct image {
     char *parent_name;                /* at the fork; NULL if that was not seen */
     char *exe;
 
-    /* The process table's own. */
+    /* The rest is private to the process table. */
     bool complete; /* no mapping was missed */
     bool doubted;  /* an exec or a new name may have been missed too */
     bool leader_exited;

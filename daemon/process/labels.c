@@ -1,4 +1,5 @@
-/* A cgroup's ID is also its file handle, so its path is found without a search. */
+/* Finds a cgroup's path from its ID, and parses the unit and container out of it. The ID is also
+ * the cgroup's file handle, so no search is needed. */
 #include "process/labels.h"
 
 #include <fcntl.h>
@@ -22,8 +23,8 @@ struct label_cache {
 };
 
 /* Runtimes name a container's cgroup by its ID alone, or as docker-ID.scope,
- * cri-containerd-ID.scope, crio-ID.scope, libpod-ID.scope or SLICE:cri-containerd:ID. Conmon only
- * watches over one. */
+ * cri-containerd-ID.scope, crio-ID.scope, libpod-ID.scope or SLICE:cri-containerd:ID. Conmon's
+ * cgroup has an ID too, but it is the container's monitor and not the container. */
 static char *container_of(const char *component)
 {
     size_t end = strlen(component) - (g_str_has_suffix(component, ".scope") ? strlen(".scope") : 0);

@@ -1,4 +1,5 @@
-/* An opening has copies of all that its thread reads, and goes when both sides have let it go. */
+/* A thread pool that opens files. Each opening has copies of all that its thread reads, and is
+ * freed when both the thread and the caller have released it. */
 #include "process/opener.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@ enum {
 };
 
 struct opener {
-    GThreadPool *pool; /* NULL until a file needs it, as on most hosts none does */
+    GThreadPool *pool; /* NULL until a file needs it; on most hosts none does */
 };
 
 struct opening {

@@ -19,5 +19,5 @@ struct opening *opener_start(struct opener *opener, const struct image *image,
  */
 bool opening_result(const struct opening *opening, int *fd, int *root_fd);
 
-/* At any time. */
+/* May be called before the opening is over. */
 void opening_release(struct opening *opening);

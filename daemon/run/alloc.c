@@ -31,7 +31,7 @@ const struct option_spec alloc_options[] = {
     {0},
 };
 
-/* Counted, since the collector answers even after the wait has been given up. */
+/* Reference-counted, since the collector calls back even after the wait has been given up. */
 struct outcome {
     bool is_known;
     int result;

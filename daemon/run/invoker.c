@@ -1,4 +1,4 @@
-/* Acts as the user behind sudo: see invoker.h. */
+/* Finds the user who ran sudo, and acts with their rights. */
 #include "run/invoker.h"
 
 #include "base/units.h"
@@ -75,7 +75,7 @@ int invoker_give_directory(const struct invoker *invoker, const char *path, stru
     g_autoptr(GDir) directory = invoker->is_other ? g_dir_open(path, 0, NULL) : NULL;
     int failed = 0;
 
-    /* The directory goes last: once it is the user's, they choose what is in it. */
+    /* The directory goes last: once the user owns it, they could swap its files for others. */
     for (const char *name; directory && (name = g_dir_read_name(directory));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
         failed |= lchown(file, invoker->uid, invoker->gid);

@@ -1,4 +1,4 @@
-/* Forks, holds and releases the profiled command: see launch.h. */
+/* Forks the profiled command, holds it before its exec, and releases it. */
 #include "run/launch.h"
 
 #include "base/cleanup.h"

@@ -1,4 +1,4 @@
-/* Writes what `run` and `record` leave behind: see results.h. */
+/* Writes the files that `run` and `record` produce. */
 #include "run/results.h"
 
 #include "base/cleanup.h"

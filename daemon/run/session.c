@@ -1,4 +1,4 @@
-/* Builds a collector as the daemon does, less the server: see session.h. */
+/* Builds a collector as the daemon does, without the server, and runs its event loop. */
 #include "run/session.h"
 
 #include "base/cleanup.h"
@@ -137,7 +137,8 @@ static void note_flushed(void *is_flushed, int result)
     *(bool *)is_flushed = true;
 }
 
-/* A daemon's flush waits only so long for names. Here nobody can ask again later. */
+/* A flush gives up on slow names after a while, since a daemon's user can ask again. A session's
+ * cannot, so this waits for all of them. */
 void session_await_names(struct session *session)
 {
     uint64_t now_ns = clock_monotonic_ns();
@@ -178,7 +179,7 @@ void session_free(struct session *session)
     }
     if (session->directory)
         g_rmdir(session->directory);
-    /* A Ctrl-C that came while the results were written asked for nothing more than that. */
+    /* Discard a Ctrl-C that came while the results were being written: we are stopping anyway. */
     while (sigtimedwait(&session->blocked, NULL, &(struct timespec){0}) > 0)
         continue;
     sigprocmask(SIG_SETMASK, &session->old_mask, NULL);

@@ -1,4 +1,4 @@
-/* Completes the profiled command's words and environment: see words.h. */
+/* Adds to a command the flags and environment variables that its runtime needs to be profiled. */
 #include "run/words.h"
 
 #include "base/cleanup.h"
@@ -10,7 +10,7 @@
 #include <string.h>
 
 #define NODE_MAP_FLAGS "--perf-basic-prof", "--interpreted-frames-native-stack"
-/* Or V8 leaves an isolate-*.log in the working directory. NODE_OPTIONS refuses these. */
+/* Without these, V8 leaves an isolate-*.log in the working directory. NODE_OPTIONS refuses them. */
 #define NODE_NO_LOG_FLAGS "--no-logfile-per-isolate", "--logfile=/dev/null"
 
 static bool is_called(const char *program, const char *name)
@@ -37,8 +37,9 @@ static void become_invoker(gpointer invoker)
         _exit(EXIT_FAILURE);
 }
 
-/* Whether the collector can read this build's frames from memory, so that it needs no perf map.
- * The build is asked, since that must be known before it starts, and only as its user. */
+/* Whether the collector can read this Node.js build's frames from memory, so that it needs no perf
+ * map. That must be known before the command starts, so this runs the binary once, as the invoking
+ * user. */
 static bool can_read_node(const char *node, const struct invoker *invoker)
 {
     static const char probe[] =

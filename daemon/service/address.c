@@ -1,4 +1,4 @@
-/* The files that say where a daemon listens. */
+/* Writes and reads the files that say where a daemon listens. */
 #include "service/address.h"
 
 #include <string.h>

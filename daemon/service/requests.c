@@ -9,7 +9,8 @@
 typedef void handler_fn(struct service *service, const struct control_request *request,
                         int answer_fd);
 
-/* A store that cannot be written can still be read, and `status` tells of it. */
+/* A failed write is not an error here: the store can still be read, and `status` reports the
+ * failure. */
 static void on_flushed(void *context, int result)
 {
     control_answer(GPOINTER_TO_INT(context), NULL);

@@ -1,5 +1,6 @@
-/* SQLite resolves a path's links and derives the -wal and -shm names from it. Both would lead back
- * to directories that the server may not enter, so its few path calls are replaced. */
+/* Lets SQLite open the store through the server's descriptors. SQLite resolves a path's links, and
+ * derives the -wal and -shm names from the result. Both would lead to directories that the server
+ * may not enter, so its few path calls are replaced. */
 #include "service/server_fds.h"
 
 #include <fcntl.h>

@@ -9,7 +9,7 @@ enum server_fd {
     SERVER_FD_WAL,
     SERVER_FD_SHM,
     SERVER_FD_STATE,  /* a directory that the server may write */
-    SERVER_FD_CONFIG, /* the config file as the collector read it, whatever it holds by now */
+    SERVER_FD_CONFIG, /* a copy of the config file, as the collector read it */
     SERVER_FD_END,
 };
 
@@ -20,5 +20,5 @@ enum server_fd {
 #define SERVER_STATE_PATH "/proc/self/fd/8"
 #define SERVER_CONFIG_PATH "/proc/self/fd/9"
 
-/* Teaches SQLite, in this process, to find the store and its two side files at SERVER_DB_PATH. */
+/* Makes SQLite, in this process, find the store and its two side files at SERVER_DB_PATH. */
 void server_fds_teach_sqlite(void);

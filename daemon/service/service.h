@@ -22,8 +22,8 @@ struct service {
 struct service_configuration {
     struct daemon_settings settings;
     struct arguments arguments;
-    /* The service has run with it. So if the server fails now, as on a certificate that was
-     * replaced by a bad one, collection goes on while the server is tried again. */
+    /* The service has already run with these settings. If the server now fails to start, as when
+     * its certificate was replaced by a bad one, collection goes on and the server is retried. */
     bool has_worked;
 };
 

@@ -1,4 +1,4 @@
-/* The life of the server's process, seen from the collector. */
+/* Starts the server's process with its descriptors, restarts it, and stops it. */
 #include "service/supervisor.h"
 
 #include <fcntl.h>

@@ -16,7 +16,7 @@ struct supervisor_options {
     struct account account;
     int listen_fd;
     int control_fd; /* the server's end */
-    bool persists;  /* if the first server does not start, that is no failure: another follows */
+    bool persists;  /* if the first server fails to start, retry it and do not fail */
 };
 
 /* Returns once the server answers requests. */
