@@ -1,4 +1,5 @@
-/* Time in nanoseconds. Code that tests must drive takes the time as an argument instead. */
+/* Time in nanoseconds. Code that tests must drive takes the time, or a struct clock, as an
+ * argument. */
 #pragma once
 
 #include <stdint.h>
@@ -28,4 +29,15 @@ static inline int64_t clock_monotonic_ns(void)
 static inline int64_t clock_unix_ns(void)
 {
     return clock_read_ns(CLOCK_REALTIME);
+}
+
+/* Takes the place of the system's clocks in a test. */
+struct clock {
+    int64_t (*read_ns)(const struct clock *clock, clockid_t id);
+};
+
+/* A NULL `clock` is the system's. */
+static inline int64_t clock_get_ns(const struct clock *clock, clockid_t id)
+{
+    return clock ? clock->read_ns(clock, id) : clock_read_ns(id);
 }

@@ -10,8 +10,10 @@
 #include "collect/flush.h"
 #include "collect/kernel/clocks.h"
 #include "collect/kernel/features.h"
+#include "collect/kernel/live_records.h"
 #include "collect/kernel/scope.h"
 #include "collect/status.h"
+#include "process/live_processes.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 /* A quiet host is drained less often. A ring that starts to fill wakes the collector itself. */
@@ -31,14 +33,18 @@
 struct collector {
     sd_event *event;
     sd_event_source *timer;
+    struct store_writer *writer;
     struct timebase timebase;
     struct programs programs;
+    struct record_source *records;
+    struct process_source *processes;
     struct ingest ingest;
     struct clocks *clocks;
     struct scope *scope;
     struct flusher *flusher;
     struct budget budget;
     bool eager;
+    bool is_connected; /* the programs are loaded, and can be read */
     bool running;
     bool store_has_work;
     int64_t asleep_ns; /* how long the host had been suspended when the run began */
@@ -91,7 +97,7 @@ static void stop_run(struct collector *collector, enum store_event_kind why)
     ingest_finish(&collector->ingest, clock_monotonic_ns());
     flusher_abandon(
         collector->flusher,
-        store_writer_stop(timebase->writer, timebase_time(timebase, clock_monotonic_ns()), why));
+        store_writer_stop(collector->writer, timebase_time(timebase, clock_monotonic_ns()), why));
     process_table_set_following(collector->ingest.processes, false, NULL);
 }
 
@@ -108,7 +114,7 @@ static int start_run(struct collector *collector, struct error *error)
     collector->programs.bpf->bss->settings.bucket_phase_ns =
         (timebase->offset_ns % bucket_ns + bucket_ns) % bucket_ns;
     scope_refresh(collector->scope);
-    store_writer_start(timebase->writer, timebase_time(timebase, clock_monotonic_ns()),
+    store_writer_start(collector->writer, timebase_time(timebase, clock_monotonic_ns()),
                        collector->budget.hz);
     result = programs_attach(&collector->programs, error) ?: start_clocks(collector, error);
     if (result < 0) {
@@ -149,7 +155,7 @@ static void change_rate(struct collector *collector, uint64_t now_ns)
     struct error error;
 
     log_info("%s", text);
-    store_writer_event(collector->timebase.writer,
+    store_writer_event(collector->writer,
                        &(struct store_event){timebase_time(&collector->timebase, now_ns),
                                              STORE_EVENT_RATE, budget->hz, text});
     clocks_stop(collector->clocks);
@@ -196,14 +202,13 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
 /* Returns when to go on. */
 static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chores_are_due)
 {
-    int64_t slice_ns =
-        rings_drain_is_paused(collector->ingest.rings) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
+    int64_t slice_ns = ingest_drain_is_paused(&collector->ingest) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
     size_t records = ingest_drain(&collector->ingest, (int64_t)now_ns + slice_ns);
     uint64_t tick_ns = records < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
 
     if (chores_are_due)
         do_chores(collector, clock_monotonic_ns());
-    if (rings_drain_is_paused(collector->ingest.rings))
+    if (ingest_drain_is_paused(&collector->ingest))
         return 0;
 
     uint64_t round_ns = flusher_advance(collector->flusher, clock_monotonic_ns());
@@ -225,33 +230,56 @@ static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
     if (collector->running)
         next_ns = collect(collector, now_ns, chores_are_due);
     if (chores_are_due || collector->store_has_work)
-        collector->store_has_work = store_writer_maintain(collector->timebase.writer);
+        collector->store_has_work = store_writer_maintain(collector->writer);
     if (collector->store_has_work)
         next_ns = MIN(next_ns, (uint64_t)clock_monotonic_ns() + NS_PER_MS);
     wake_at(collector, next_ns);
     return 0;
 }
 
+static int connect_to_kernel(struct collector *collector, const struct collector_options *options,
+                             struct symbolizer *symbolizer, struct error *error)
+{
+    int result = programs_open(&collector->programs, options, error);
+
+    if (result < 0)
+        return result;
+    collector->records = live_records_new(&collector->programs, options->hz, on_wake, collector);
+    collector->processes = live_processes_new(collector->event);
+    result = ingest_open(&collector->ingest,
+                         &(struct ingest_options){
+                             .collector = options,
+                             .event = collector->event,
+                             .symbolizer = symbolizer,
+                             .writer = collector->writer,
+                             .timebase = &collector->timebase,
+                             .records = collector->records,
+                             .processes = collector->processes,
+                             .bpf = collector->programs.bpf,
+                         },
+                         error);
+    result = result ?: programs_load(&collector->programs, error);
+    result = result ?: live_records_connect(collector->records, collector->event, error);
+    collector->is_connected = result == 0;
+    return result;
+}
+
 static int build(struct collector *collector, const struct collector_options *options,
                  struct symbolizer *symbolizer, struct error *error)
 {
-    struct ingest_options ingest = {
-        options, collector->event, symbolizer, &collector->timebase, &collector->programs,
-        on_wake, collector};
     int result = sd_event_add_time(collector->event, &collector->timer, CLOCK_MONOTONIC, UINT64_MAX,
                                    1000, on_tick, collector);
 
     if (result < 0)
         return error_set(error, result, "cannot make a timer: %s", g_strerror(-result));
-    result = programs_open(&collector->programs, options, error);
-    result = result ?: ingest_open(&collector->ingest, &ingest, error);
+    result = connect_to_kernel(collector, options, symbolizer, error);
     result = result
                  ?: scope_new(collector->programs.bpf, options, collector->event, on_scope_change,
                               collector, &collector->scope, error);
     if (result < 0)
         return result;
-    collector->clocks =
-        clocks_new(&collector->timebase, collector->programs.bpf->progs.on_cpu_clock);
+    collector->clocks = clocks_new(collector->writer, &collector->timebase,
+                                   collector->programs.bpf->progs.on_cpu_clock);
     collector->flusher = flusher_new(&collector->ingest, &collector->timebase);
     return start_run(collector, error);
 }
@@ -265,6 +293,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
 
     *collector = (struct collector){
         .event = event,
+        .writer = writer,
         .timebase = {.writer = writer, .bucket_ns = options->bucket_ns},
         .budget = {options->cpu_budget_percent, options->hz, options->hz},
         .eager = options->eager,
@@ -274,7 +303,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
         struct error cause;
 
         /* A missing feature says more than the call that failed for the lack of it. */
-        if (!collector->ingest.thread_poll && features_check(&cause) < 0)
+        if (!collector->is_connected && features_check(&cause) < 0)
             error_format(error, "%s", cause.message);
         collector_close(collector);
         return result;
@@ -311,6 +340,8 @@ void collector_close(struct collector *collector)
     g_clear_pointer(&collector->clocks, clocks_free);
     g_clear_pointer(&collector->scope, scope_free);
     ingest_close(&collector->ingest);
+    g_clear_pointer(&collector->records, live_records_free);
+    g_clear_pointer(&collector->processes, live_processes_free);
     programs_close(&collector->programs);
     g_free(collector);
 }
@@ -370,6 +401,6 @@ int collector_resume(struct collector *collector, struct error *error)
 
 json_t *collector_status(const struct collector *collector)
 {
-    return status_describe(&collector->ingest, &collector->budget, collector->clocks,
-                           !collector->running);
+    return status_describe(&collector->ingest, &collector->programs, &collector->budget,
+                           collector->clocks, !collector->running);
 }

@@ -58,14 +58,15 @@ void flusher_free(struct flusher *flusher)
 
 static void poll_threads(struct flusher *flusher, struct thread_poll_orders orders)
 {
-    int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t cpu_before_ns = clock_get_ns(flusher->timebase->clock, CLOCK_THREAD_CPUTIME_ID);
 
     flusher->poll_ns = orders.time_ns;
     /* Stacks that an earlier census asked for are no longer due, but may still be on their way. */
     flusher->last_ticket = ingest_poll_threads(flusher->ingest, orders) ?: flusher->last_ticket;
     flusher->rested_ns =
         orders.time_ns +
-        THREAD_POLL_REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
+        THREAD_POLL_REST_FACTOR *
+            (clock_get_ns(flusher->timebase->clock, CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
     flusher->rested_ns = MIN(flusher->rested_ns, orders.time_ns + FLUSH_PATIENCE_NS / 4);
 }
 
@@ -118,8 +119,8 @@ static void begin_flush(struct flusher *flusher, uint64_t now_ns)
 static bool is_whole(struct flusher *flusher, struct flush *flush)
 {
     if (!flush->stack_taken_ns && ingest_has_blocked_stacks(flusher->ingest, flush->ticket)) {
-        flush->stack_taken_ns = clock_monotonic_ns();
-        ingest_drain(flusher->ingest, RINGS_NO_PAUSE);
+        flush->stack_taken_ns = timebase_now(flusher->timebase);
+        ingest_drain(flusher->ingest, DRAIN_NO_PAUSE);
     }
     resolver_ask_now(flusher->ingest->samples.resolver);
     return flush->stack_taken_ns &&
@@ -168,12 +169,12 @@ static bool advance_flush(struct flusher *flusher, struct flush *flush, uint64_t
     if (whole || seals)
         ingest_settle(flusher->ingest, whole ? flush->began_ns : flush->seal_ns);
     if (seals) {
-        store_writer_seal(timebase->writer, timebase_time(timebase, flush->seal_ns));
+        store_writer_seal(flusher->ingest->options.writer, timebase_time(timebase, flush->seal_ns));
         flush->seal_ns = 0;
     }
     if (flush->waiters->len && (whole || now_ns >= flush->began_ns + FLUSH_PATIENCE_NS))
-        answer(&flush->waiters,
-               store_writer_flush(timebase->writer, timebase_time(timebase, flush->began_ns)));
+        answer(&flush->waiters, store_writer_flush(flusher->ingest->options.writer,
+                                                   timebase_time(timebase, flush->began_ns)));
     return !flush->seal_ns && !flush->waiters->len;
 }
 
@@ -185,7 +186,7 @@ uint64_t flusher_advance(struct flusher *flusher, uint64_t now_ns)
         flusher_rescope(flusher, now_ns);
     if (now_ns >= MIN(seal_due_ns(flusher), flusher->poll_ns + THREAD_POLL_INTERVAL_NS) ||
         (flusher->waiters->len && now_ns >= flusher->rested_ns))
-        begin_flush(flusher, clock_monotonic_ns());
+        begin_flush(flusher, timebase_now(flusher->timebase));
     for (GList *link = flusher->under_way.head, *next; link; link = next) {
         struct flush *flush = link->data;
 

@@ -1,13 +1,8 @@
-/* Builds the road, and sends each record down it. */
+/* Dispatches each record by its type, and runs the thread poll. */
 #include "collect/ingest.h"
 
-#include <bpf/bpf.h>
+#include "collect/kernel/blocked_stacks.h"
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/log.h"
-
-#define THREAD_POLL_BATCH 64
 #define WAKER_PATIENCE_NS (10 * NS_PER_SECOND)
 
 const char *const ingest_counter_names[COUNTERS] = {
@@ -68,19 +63,13 @@ static void on_record(const struct record_header *header, size_t size_bytes, voi
         ingest->malformed_records++;
 }
 
-static void on_wake(void *data)
-{
-    struct ingest *ingest = data;
-
-    ingest->options.on_wake(ingest->options.data);
-}
-
 static void on_stack(const struct resolved_stack *stack, void *data)
 {
     struct ingest *ingest = data;
     const struct record_header *header = stack->header;
 
-    /* A deadlock would keep this stack for ever, so it deserves another try. */
+    /* A blocked thread's stack is stored once for the whole wait. If its names were not ready, read
+     * it again. */
     if (header->type == RECORD_WAITING && stack->was_hurried)
         blocked_stacks_widen_span(&ingest->retake,
                                   (struct time_span){header->time_ns, header->time_ns});
@@ -97,7 +86,8 @@ static int open_resolver(struct ingest *ingest, struct error *error)
             ingest->disabled[count++] = collector_part_names[part];
     return resolver_new(
         &(struct resolver_options){
-            .object = ingest->options.programs->bpf->obj,
+            .object = ingest->options.bpf ? ingest->options.bpf->obj : NULL,
+            .clock = ingest->options.timebase->clock,
             .event = ingest->options.event,
             .processes = ingest->processes,
             .symbolizer = ingest->options.symbolizer,
@@ -111,41 +101,33 @@ static int open_resolver(struct ingest *ingest, struct error *error)
 
 int ingest_open(struct ingest *ingest, const struct ingest_options *options, struct error *error)
 {
-    struct collector_bpf *bpf = options->programs->bpf;
     struct samples *samples = &ingest->samples;
     int result;
 
     ingest->options = *options;
-    ingest->rings = rings_new(bpf, options->collector->hz,
-                              &(struct rings_handlers){on_record, on_wake, ingest});
-    result = process_table_new(options->event, &ingest->processes, error);
+    options->records->on_record = on_record;
+    options->records->data = ingest;
+    result = process_table_new(options->processes, &ingest->processes, error);
     result = result ?: open_resolver(ingest, error);
-    result = result ?: programs_load(options->programs, error);
-    result = result ?: rings_connect(ingest->rings, options->event, error);
-    if (!result && bpf->rodata->sample_waits)
-        result = blocked_stacks_new(bpf, &ingest->blocked_stacks, error);
     if (result < 0)
         return result;
-    ingest->thread_poll = bpf_program__attach_iter(bpf->progs.thread_poll, NULL);
-    if (!ingest->thread_poll)
-        return error_set(error, error_from_errno(), "cannot attach the iterator over threads (%m)");
+    samples->writer = options->writer;
     samples->timebase = options->timebase;
-    samples->registry = process_registry_new(options->timebase, ingest->processes);
-    samples->threads = thread_table_new(options->timebase, samples->registry, samples->resolver);
-    if (bpf->rodata->sample_wakers)
-        samples->wakeups = wakeups_new(options->timebase->writer);
-    return allocs_new(&(struct allocs_options){options->collector, bpf, options->timebase,
-                                               ingest->processes, samples->resolver,
-                                               samples->registry, options->symbolizer},
+    samples->registry = process_registry_new(options->writer, options->timebase, ingest->processes);
+    samples->threads =
+        thread_table_new(options->writer, options->timebase, samples->registry, samples->resolver);
+    if (options->records->has_wakers)
+        samples->wakeups = wakeups_new(options->writer);
+    return allocs_new(&(struct allocs_options){options->collector, options->bpf, options->writer,
+                                               options->timebase, ingest->processes,
+                                               samples->resolver, samples->registry,
+                                               options->symbolizer},
                       &samples->allocs, error);
 }
 
 void ingest_close(struct ingest *ingest)
 {
     g_clear_pointer(&ingest->samples.allocs, allocs_free);
-    g_clear_pointer(&ingest->blocked_stacks, blocked_stacks_free);
-    g_clear_pointer(&ingest->thread_poll, bpf_link__destroy);
-    g_clear_pointer(&ingest->rings, rings_free);
     g_clear_pointer(&ingest->samples.resolver, resolver_free);
     g_clear_pointer(&ingest->samples.wakeups, wakeups_free);
     g_clear_pointer(&ingest->samples.threads, thread_table_free);
@@ -153,46 +135,29 @@ void ingest_close(struct ingest *ingest)
     g_clear_pointer(&ingest->processes, process_table_free);
 }
 
+bool ingest_drain_is_paused(const struct ingest *ingest)
+{
+    return ingest->options.records->drain_is_paused(ingest->options.records);
+}
+
 size_t ingest_drain(struct ingest *ingest, int64_t pause_ns)
 {
+    struct record_source *source = ingest->options.records;
     size_t records;
 
     /* An update may forget processes whose samples a paused drain has yet to reach. */
-    if (!rings_drain_is_paused(ingest->rings))
+    if (!ingest_drain_is_paused(ingest))
         process_table_update(ingest->processes);
-    records = rings_drain(ingest->rings, pause_ns);
+    records = source->drain(source, pause_ns);
     resolver_tick(ingest->samples.resolver);
-    if (rings_drain_is_paused(ingest->rings))
-        return records;
-    if (ingest->blocked_stacks)
-        blocked_stacks_note_drain(ingest->blocked_stacks);
-    allocs_advance(ingest->samples.allocs, clock_monotonic_ns());
+    if (!ingest_drain_is_paused(ingest))
+        allocs_advance(ingest->samples.allocs, timebase_now(ingest->options.timebase));
     return records;
-}
-
-/* Returns the whole reports of one pass. A read can end in the middle of one. */
-static GByteArray *read_thread_poll(const struct ingest *ingest)
-{
-    AUTO_FD fd = bpf_iter_create(bpf_link__fd(ingest->thread_poll));
-    GByteArray *reports = g_byte_array_new();
-    uint8_t batch[THREAD_POLL_BATCH * sizeof(struct thread_report)];
-    ssize_t length = fd;
-
-    while (fd >= 0 && (length = read(fd, batch, sizeof(batch))) != 0) {
-        if (length > 0)
-            g_byte_array_append(reports, batch, length);
-        else if (errno != EAGAIN && errno != EINTR)
-            break;
-    }
-    if (length < 0)
-        log_warning("cannot count the threads' time (%m); it will be booked late");
-    return reports;
 }
 
 uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders orders)
 {
-    struct thread_poll_orders *kernel_orders =
-        &ingest->options.programs->bpf->bss->thread_poll_orders;
+    struct record_source *source = ingest->options.records;
     struct thread_table *threads = ingest->samples.threads;
     g_autoptr(GByteArray) reports = NULL;
 
@@ -205,22 +170,19 @@ uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders or
         ingest->wants_rescope = false;
     orders.retake = ingest->retake;
     ingest->retake = (struct time_span){0};
-    *kernel_orders = orders;
-    reports = read_thread_poll(ingest);
+    reports = source->poll_threads(source, &orders);
     /* The rings hold the reports that belong before these. */
-    ingest_drain(ingest, RINGS_NO_PAUSE);
+    ingest_drain(ingest, DRAIN_NO_PAUSE);
     for (size_t i = 0; i < reports->len / sizeof(struct thread_report); i++)
         take_report(ingest, (const struct thread_report *)reports->data + i);
     thread_table_end_poll(threads, orders.time_ns);
     process_registry_prune(ingest->samples.registry, orders.time_ns);
-    if (!ingest->blocked_stacks || !kernel_orders->stacks_due)
-        return 0;
-    return blocked_stacks_request(ingest->blocked_stacks, &orders);
+    return orders.stacks_due ? source->request_blocked_stacks(source, &orders) : 0;
 }
 
 bool ingest_has_blocked_stacks(const struct ingest *ingest, uint64_t ticket)
 {
-    return !ticket || blocked_stacks_is_done(ingest->blocked_stacks, ticket);
+    return !ticket || ingest->options.records->has_blocked_stacks(ingest->options.records, ticket);
 }
 
 void ingest_store_losses(struct ingest *ingest, uint64_t now_ns)
@@ -228,10 +190,10 @@ void ingest_store_losses(struct ingest *ingest, uint64_t now_ns)
     const struct timebase *timebase = ingest->options.timebase;
     uint64_t counters[COUNTERS];
 
-    programs_read_counters(ingest->options.programs, counters);
+    ingest->options.records->read_counters(ingest->options.records, counters);
     for (size_t i = FIRST_LOSS; i < COUNTERS; i++)
         if (counters[i] > ingest->counters[i])
-            store_writer_loss(timebase->writer, timebase_time(timebase, now_ns),
+            store_writer_loss(ingest->options.writer, timebase_time(timebase, now_ns),
                               ingest_counter_names[i], counters[i] - ingest->counters[i]);
     ingest->reports_were_lost |=
         counters[LOST_THREAD_REPORTS] > ingest->counters[LOST_THREAD_REPORTS] ||

@@ -1,20 +1,23 @@
-/* The road from the kernel's records to the store: rings and censuses in, through the process table
- * and the resolver, to samples and ledgers. It keeps no time; the collector says when to do what.
- */
+/* Reads records from the BPF rings and the thread poll, and passes stacks to the resolver and
+ * counters to thread accounting. It has no timer: the collector says when to drain and to poll.
+ * It reaches the kernel through its two sources, so a recording can take the kernel's place. */
 #pragma once
 
-#include "collect/kernel/blocked_stacks.h"
-#include "collect/kernel/rings.h"
+#include "collect/common/record_source.h"
 #include "collect/samples.h"
 
+/* All are borrowed, and must outlive the ingest. */
 struct ingest_options {
-    const struct collector_options *collector;
+    const struct collector_options *collector; /* needed only while opening */
     sd_event *event;
     struct symbolizer *symbolizer;
+    struct store_writer *writer;
     const struct timebase *timebase;
-    struct programs *programs;   /* opened; ingest_open() loads them */
-    void (*on_wake)(void *data); /* the rings want draining before their time */
-    void *data;
+    struct record_source *records;
+    struct process_source *processes;
+    /* Gets unwind rows and allocation probes. Load it after ingest_open(), which sizes its maps.
+     * NULL in a replay. */
+    struct collector_bpf *bpf;
 };
 
 /* Read-only outside ingest.c. */
@@ -22,23 +25,21 @@ struct ingest {
     struct ingest_options options;
     const char *disabled[PART_COUNT + 1];
     struct process_table *processes;
-    struct rings *rings;
-    struct blocked_stacks *blocked_stacks; /* NULL without off-CPU stacks */
-    struct bpf_link *thread_poll;
     struct samples samples;
     uint64_t counters[COUNTERS]; /* as last read */
     uint64_t malformed_records;
-    struct time_span retake; /* for the next census */
+    struct time_span retake; /* blocked stacks that the next thread poll asks for again */
     bool reports_were_lost;
-    bool wants_rescope; /* the kernel has asked for a census with THREAD_POLL_RESCOPE */
+    bool wants_rescope; /* the kernel has asked for a poll with THREAD_POLL_RESCOPE */
 };
 
-/* `intake` is all zero, and must not move. Close it even if this fails. */
+/* `ingest` is all zero, and must not move. Close it even if this fails. */
 int ingest_open(struct ingest *ingest, const struct ingest_options *options, struct error *error);
 void ingest_close(struct ingest *ingest);
 
-/* As rings_drain(). */
+/* As the record source's `drain` and `drain_is_paused`. */
 size_t ingest_drain(struct ingest *ingest, int64_t pause_ns);
+bool ingest_drain_is_paused(const struct ingest *ingest);
 
 /* Brings every thread's counters up to `orders.time_ns`, and asks for the stacks that are due.
  * Returns the ticket for ingest_has_blocked_stacks(). */
@@ -48,7 +49,7 @@ bool ingest_has_blocked_stacks(const struct ingest *ingest, uint64_t ticket);
 /* Stores what the kernel has counted as lost since the last call. */
 void ingest_store_losses(struct ingest *ingest, uint64_t now_ns);
 
-/* Gives up on the records from before `before_ns` that never came. */
+/* Stops waiting for records from before `before_ns`, which must have been lost. */
 void ingest_settle(struct ingest *ingest, uint64_t before_ns);
 
 /* Takes all threads out of the scope, and stores all that is left, named or not. */

@@ -24,16 +24,15 @@ struct part {
 
 static void store_cpu(const struct samples *samples, const struct sample *sample)
 {
-    store_writer_sample(
-        samples->timebase->writer,
-        &(struct store_sample){
-            .thread = sample->label,
-            .stack = sample->stack,
-            .kind = KIND_CPU,
-            .time_ns = timebase_time(samples->timebase, sample->record->header.time_ns),
-            .count = 1,
-            .amount = sample->record->period_ns,
-        });
+    store_writer_sample(samples->writer, &(struct store_sample){
+                                             .thread = sample->label,
+                                             .stack = sample->stack,
+                                             .kind = KIND_CPU,
+                                             .time_ns = timebase_time(
+                                                 samples->timebase, sample->record->header.time_ns),
+                                             .count = 1,
+                                             .amount = sample->record->period_ns,
+                                         });
 }
 
 static struct store_sample describe_memory(const struct samples *samples,
@@ -53,7 +52,7 @@ static void store_fault(const struct samples *samples, const struct sample *samp
 {
     struct store_sample fault = describe_memory(samples, sample);
 
-    store_writer_sample(samples->timebase->writer, &fault);
+    store_writer_sample(samples->writer, &fault);
 }
 
 static void store_alloc(const struct samples *samples, const struct sample *sample)
@@ -91,7 +90,7 @@ static void store_part(const struct samples *samples, const struct sample *sampl
 
     if (!amount_ns)
         return;
-    store_writer_sample(samples->timebase->writer,
+    store_writer_sample(samples->writer,
                         &(struct store_sample){
                             .thread = sample->label,
                             .stack = sample->stack,
@@ -125,9 +124,9 @@ static void store_blocked(const struct samples *samples, const struct sample *sa
     if (!settle_blocked_stack(samples, sample->thread, &part))
         store_part(samples, sample, &part, wakeup.reason, part.weight_ns);
     if (samples->wakeups && wait->has_waker)
-        wakeups_add_wakee(samples->wakeups, &key, &wakeup, clock_monotonic_ns());
+        wakeups_add_wakee(samples->wakeups, &key, &wakeup, timebase_now(samples->timebase));
     else if (samples->wakeups)
-        store_writer_wakeup(samples->timebase->writer, &wakeup);
+        store_writer_wakeup(samples->writer, &wakeup);
 }
 
 static void store_delay(const struct samples *samples, const struct sample *sample,
@@ -147,7 +146,7 @@ static void store_delay(const struct samples *samples, const struct sample *samp
     if (cause == STORE_CONTENTION_TASK)
         delay.contender = process_registry_add_neighbour(
             samples->registry, &sample->record->wait.contender, part->end_ns);
-    store_writer_delay(samples->timebase->writer, &delay);
+    store_writer_delay(samples->writer, &delay);
 }
 
 static void store_runnable(const struct samples *samples, const struct sample *sample)
@@ -209,7 +208,7 @@ static void store_waiting(const struct samples *samples, const struct sample *sa
         thread_table_close_wait(samples->threads, thread, known->end_ns ?: wait->start_ns);
     if (open.state != STATE_RUNNABLE)
         open.reason = reasons_of_wait(sample->stack, open.state, wait->in_iowait);
-    store_writer_wait_begin(samples->timebase->writer, &open);
+    store_writer_wait_begin(samples->writer, &open);
     /* The thread may have left the scope while its stack was being named. */
     thread->open_wait = (struct open_wait){wait->start_ns, thread->ended_ns, sample->was_hurried};
 }
@@ -237,7 +236,7 @@ static void store_waker(const struct samples *samples, const struct resolved_sta
                                  : process_registry_add_neighbour(samples->registry, &detail->waker,
                                                                   record->header.time_ns);
     }
-    wakeups_add_waker(samples->wakeups, &key, &half, clock_monotonic_ns());
+    wakeups_add_waker(samples->wakeups, &key, &half, timebase_now(samples->timebase));
 }
 
 void samples_store(const struct samples *samples, const struct resolved_stack *stack)

@@ -6,6 +6,7 @@
 #include "collect/threads/wakeups.h"
 
 struct samples {
+    struct store_writer *writer;
     const struct timebase *timebase;
     struct resolver *resolver;
     struct process_registry *registry;

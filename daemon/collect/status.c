@@ -2,6 +2,7 @@
 #include "collect/status.h"
 
 #include "base/clock.h"
+#include "collect/kernel/live_records.h"
 
 static json_t *name_counters(const uint64_t *counters, size_t first, size_t end)
 {
@@ -37,10 +38,10 @@ static uint64_t read_figure(const char *path, const char *label)
 
 static uint64_t bpf_memory_bytes(const struct ingest *ingest)
 {
-    uint64_t bytes = rings_size_bytes(ingest->rings);
+    uint64_t bytes = live_records_ring_bytes(ingest->options.records);
     struct bpf_map *map;
 
-    bpf_object__for_each_map(map, ingest->options.programs->bpf->obj)
+    bpf_object__for_each_map(map, ingest->options.bpf->obj)
     {
         g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", bpf_map__fd(map));
 
@@ -78,23 +79,23 @@ static json_t *describe_store(struct store_writer *writer)
                      (json_int_t)store.corrupt_stores, "problem", problem);
 }
 
-json_t *status_describe(const struct ingest *ingest, const struct budget *budget,
-                        const struct clocks *clocks, bool paused)
+json_t *status_describe(const struct ingest *ingest, const struct programs *programs,
+                        const struct budget *budget, const struct clocks *clocks, bool paused)
 {
     uint64_t counters[COUNTERS];
     json_t *losses;
 
-    programs_read_counters(ingest->options.programs, counters);
+    programs_read_counters(programs, counters);
     losses = name_counters(counters, FIRST_LOSS, COUNTERS);
     json_object_set_new(losses, "malformed_records",
                         json_integer((json_int_t)ingest->malformed_records));
     return json_pack("{sb si si si sI so so so so so so so}", "paused", paused, "hz", budget->hz,
                      "configured_hz", budget->full_hz, "sampled_cpus", clocks_count(clocks),
                      "threads", (json_int_t)thread_table_count(ingest->samples.threads), "features",
-                     describe_features(ingest->options.programs), "cost",
+                     describe_features(programs), "cost",
                      describe_cost(ingest, budget, counters[COUNTER_STACK_NS]), "counters",
                      name_counters(counters, 0, FIRST_LOSS), "losses", losses, "stacks",
                      resolver_status(ingest->samples.resolver), "alloc",
                      allocs_describe(ingest->samples.allocs), "store",
-                     describe_store(ingest->options.timebase->writer));
+                     describe_store(ingest->options.writer));
 }

@@ -2,9 +2,7 @@
  * first event. Whatever /proc says counts only if no exec or exit came while it was being read. */
 #include "process/table.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
@@ -17,9 +15,8 @@
 #define CLOCK_TICK_NS (10 * NS_PER_MS)
 
 struct process_table {
-    struct process_events *events;
+    struct process_source *source;
     struct history *history;
-    struct label_cache *labels;
     GHashTable *processes; /* by key */
     GHashTable *dying;     /* processes whose main thread has exited */
     uint64_t read_ns;      /* events are known up to here */
@@ -103,31 +100,32 @@ static void on_event(const struct process_event *event, void *data)
 
 static void read_events(struct process_table *table)
 {
-    table->read_ns = process_events_read(table->events);
+    table->read_ns = table->source->read_events(table->source);
 }
 
 /* Fails if the PID now belongs to another process. */
-static bool stat_process(const struct process_key *key, struct procfs_stat *out)
+static bool stat_process(const struct process_table *table, const struct process_key *key,
+                         struct procfs_stat *out)
 {
-    return procfs_stat((pid_t)key->pid, out) && key->start_ns - out->start_ns <= CLOCK_TICK_NS;
+    return table->source->stat((pid_t)key->pid, out) &&
+           key->start_ns - out->start_ns <= CLOCK_TICK_NS;
 }
 
-static bool is_running(const struct process *process)
+static bool is_running(const struct process_table *table, const struct process *process)
 {
     struct procfs_stat stat;
 
-    /* Most have been reaped by now, which getpgid() tells at a tenth of /proc's cost. */
-    if (process->image->ended_ns || (getpgid((pid_t)process->key.pid) < 0 && errno == ESRCH))
+    /* Most have been reaped by now, which is cheaper to ask than their state. */
+    if (process->image->ended_ns || !table->source->exists((pid_t)process->key.pid))
         return false;
-    return stat_process(&process->key, &stat) &&
+    return stat_process(table, &process->key, &stat) &&
            (stat.thread_count > 1 || !strchr("ZX", stat.state));
 }
 
 static void describe_from_proc(struct process_table *table, struct image *image,
                                const struct procfs_stat *stat)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", procfs_live_thread(image->pid));
-    g_autofree char *exe = g_file_read_link(link, NULL);
+    g_autofree char *exe = table->source->read_exe(image->pid);
 
     read_events(table);
     if (image->ended_ns)
@@ -150,20 +148,20 @@ static void describe(struct process_table *table, struct process *process)
     /* Exec's events tell everything. */
     if (image->complete && image->name && image->ancestors[0])
         return;
-    if (!image->ended_ns && stat_process(&process->key, &stat))
+    if (!image->ended_ns && stat_process(table, &process->key, &stat))
         describe_from_proc(table, image, &stat);
     else
         image->leader_exited = true;
     if (donor && !(image->name && image->exe)) {
-        if (!donor->exe && !donor->ended_ns && procfs_stat(donor->pid, &stat))
+        if (!donor->exe && !donor->ended_ns && table->source->stat(donor->pid, &stat))
             describe_from_proc(table, donor, &stat);
         image_inherit(image, donor);
     }
 }
 
-static void label_from_proc(struct process *process)
+static void label_from_proc(struct process_table *table, struct process *process)
 {
-    g_autofree char *text = procfs_read(procfs_live_thread((pid_t)process->key.pid), "cgroup");
+    g_autofree char *text = table->source->read_cgroups((pid_t)process->key.pid);
     g_autofree char *lines = g_strconcat("\n", text, NULL);
     char *line = strstr(lines, "\n0::");
     struct labels labels;
@@ -177,13 +175,14 @@ static void label_from_proc(struct process *process)
 
 static void label(struct process_table *table, struct process *process, uint64_t cgroup_id)
 {
-    const struct labels *labels = cgroup_id ? label_cache_get(table->labels, cgroup_id) : NULL;
+    const struct labels *labels =
+        cgroup_id ? table->source->labels(table->source, cgroup_id) : NULL;
 
     process->cgroup_id = cgroup_id;
     if (labels)
         set_cgroup(process, labels);
     else
-        label_from_proc(process);
+        label_from_proc(table, process);
 }
 
 /* For a key whose image has been succeeded by `later`. */
@@ -200,8 +199,9 @@ static struct image *image_before(const struct image *later, uint64_t time_ns)
 
 static void bind_image(struct process_table *table, struct process *process, struct image *image)
 {
-    int64_t forked_ns =
-        (int64_t)process->key.start_ns + clock_monotonic_ns() - clock_read_ns(CLOCK_BOOTTIME);
+    const struct clock *clock = table->source->clock;
+    int64_t forked_ns = (int64_t)process->key.start_ns + clock_get_ns(clock, CLOCK_MONOTONIC) -
+                        clock_get_ns(clock, CLOCK_BOOTTIME);
 
     image_unref(process->image);
     image->process = process;
@@ -281,7 +281,7 @@ static void read_image(struct process_table *table, struct image *image)
 
     g_autoptr(GArray) mappings = g_array_new(FALSE, FALSE, sizeof(struct procfs_mapping));
 
-    procfs_code_mappings(image->pid, collect_mapping, mappings);
+    table->source->code_mappings(image->pid, collect_mapping, mappings);
     read_events(table);
     for (guint i = 0; i < mappings->len; i++) {
         struct procfs_mapping *mapping = &g_array_index(mappings, struct procfs_mapping, i);
@@ -299,7 +299,7 @@ static void describe_again(struct process_table *table, struct process *process)
     struct procfs_stat stat;
 
     image->doubted = false;
-    if (image->ended_ns || !stat_process(&process->key, &stat))
+    if (image->ended_ns || !stat_process(table, &process->key, &stat))
         return;
     g_clear_pointer(&image->name, g_free);
     g_clear_pointer(&image->exe, g_free);
@@ -333,7 +333,7 @@ static gboolean bury_if_gone(void *key, void *value, void *data)
 
     if (process->exited_ns)
         return TRUE;
-    if (is_running(process))
+    if (is_running(table, process))
         return FALSE;
     if (!image->ended_ns)
         image->ended_ns = image->last_exit_ns ? image->last_exit_ns : process->seen_ns;
@@ -376,7 +376,7 @@ void process_table_update(struct process_table *table)
 
 int process_table_set_following(struct process_table *table, bool following, struct error *error)
 {
-    int result = process_events_follow(table->events, following, error);
+    int result = table->source->follow(table->source, following, error);
 
     table->missed_events = true;
     history_apply(table->history, &(struct process_event){.type = PROCESS_EVENTS_LOST});
@@ -387,6 +387,11 @@ void process_table_on_exit(struct process_table *table, process_exit_fn *on_exit
 {
     table->on_exit = on_exit;
     table->data = data;
+}
+
+struct process_source *process_table_source(const struct process_table *table)
+{
+    return table->source;
 }
 
 struct process_table_counts process_table_count(const struct process_table *table)
@@ -405,17 +410,19 @@ static gboolean equal_keys(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct process_key)) == 0;
 }
 
-int process_table_new(sd_event *event, struct process_table **out, struct error *error)
+int process_table_new(struct process_source *source, struct process_table **out,
+                      struct error *error)
 {
     struct process_table *table = g_new0(struct process_table, 1);
 
-    table->events = process_events_new(event, on_event, table);
+    table->source = source;
+    source->on_event = on_event;
+    source->data = table;
     table->history = history_new(on_change, table);
-    table->labels = label_cache_new();
     table->processes = g_hash_table_new_full(hash_key, equal_keys, NULL, forget_process);
     table->dying = g_hash_table_new(NULL, NULL);
 
-    int result = process_events_follow(table->events, true, error);
+    int result = table->source->follow(table->source, true, error);
 
     if (result < 0) {
         process_table_free(table);
@@ -429,10 +436,8 @@ void process_table_free(struct process_table *table)
 {
     if (!table)
         return;
-    process_events_free(table->events);
     g_hash_table_unref(table->dying);
     g_hash_table_unref(table->processes);
     history_free(table->history);
-    label_cache_free(table->labels);
     g_free(table);
 }

@@ -4,15 +4,18 @@
 #pragma once
 
 #include <stdint.h>
-#include <systemd/sd-event.h>
 
 #include "base/error.h"
 #include "process/process.h"
+#include "process/source.h"
 
 struct process_table;
 
-int process_table_new(sd_event *event, struct process_table **out, struct error *error);
+/* Starts following. Free `source` just after the table. */
+int process_table_new(struct process_source *source, struct process_table **out,
+                      struct error *error);
 void process_table_free(struct process_table *table);
+struct process_source *process_table_source(const struct process_table *table);
 
 /* Reads the pending events, and forgets processes that ended a while ago. Call it before each drain
  * of the rings. */

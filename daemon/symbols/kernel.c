@@ -40,7 +40,7 @@ static bool prepare(struct namer *namer, struct request *request)
     struct kernel_names *kernel = kernel_of(namer);
 
     fd_close(&kernel->kallsyms_fd);
-    kernel->kallsyms_fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+    kernel->kallsyms_fd = open(namer->symbolizer->kallsyms_path, O_RDONLY | O_CLOEXEC);
     request->header = (struct request_header){.type = REQUEST_NAME_KERNEL, .key = namer->serial};
     request_add_fd(request, kernel->kallsyms_fd);
     return kernel->kallsyms_fd >= 0;

@@ -12,6 +12,7 @@ struct symbolizer {
     struct name_cache *names;
     struct downloads *downloads; /* NULL without debuginfod */
     struct kernel_names *kernel;
+    const char *kallsyms_path;
     char *debug_directory;
     char *download_directory; /* NULL without debuginfod */
 

@@ -84,6 +84,7 @@ int symbolizer_new(sd_event *event, const struct symbolizer_options *options,
                                                  options->uid ?: NOBODY, options->gid ?: NOBODY};
     symbolizer->debug_directory =
         g_canonicalize_filename(options->debug_directory ?: "/usr/lib/debug", NULL);
+    symbolizer->kallsyms_path = options->kallsyms_path ?: "/proc/kallsyms";
     symbolizer->names =
         name_cache_new(NAME_CACHE_BYTES, &symbolizer->counters[COUNT_NAME_CACHE_BYTES]);
     symbolizer->files = file_table_new();

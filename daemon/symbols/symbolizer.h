@@ -31,6 +31,7 @@ struct symbolizer_options {
     const char *debuginfod_cache;  /* a directory for downloads; needed with `debuginfod_urls` */
     uint64_t debuginfod_max_bytes; /* of that directory; 0 for 1 GiB */
     uint64_t stall_ns;             /* a reader's time for one request; 0 for 30 s */
+    const char *kallsyms_path;     /* borrowed; NULL for the running kernel's */
 };
 
 int symbolizer_new(sd_event *event, const struct symbolizer_options *options,

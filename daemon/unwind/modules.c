@@ -9,12 +9,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/remote.h"
-#include "process/files.h"
 #include "process/opener.h"
 
 #define REMOTE_PATIENCE_NS (30 * NS_PER_SECOND)
 
 struct modules {
+    struct process_source *source;
     struct symbolizer *symbolizer;
     void (*on_answer)(void *data);
     void *data;
@@ -39,12 +39,13 @@ static void free_module(void *data)
     g_free(module);
 }
 
-struct modules *modules_new(struct symbolizer *symbolizer, struct walk_maps *maps,
-                            void (*on_answer)(void *data), void *data)
+struct modules *modules_new(struct process_source *source, struct symbolizer *symbolizer,
+                            struct walk_maps *maps, void (*on_answer)(void *data), void *data)
 {
     struct modules *modules = g_new(struct modules, 1);
 
     *modules = (struct modules){
+        .source = source,
         .symbolizer = symbolizer,
         .on_answer = on_answer,
         .data = data,
@@ -99,13 +100,14 @@ static void open_local_file(struct modules *modules, struct module *module,
         module->file = symbol_file_ref(holder->file);
         module->held_since_ns = holder->held_since_ns;
     } else {
-        AUTO_FD fd = image_open_file(image, mapping);
-        AUTO_FD root_fd = image_open_root(image);
+        AUTO_FD fd = modules->source->open_file(modules->source, image, mapping);
+        AUTO_FD root_fd = modules->source->open_root(image);
 
         take_file(modules, module, fd, root_fd);
-        module->held_since_ns = holder && holder->file == module->file
-                                    ? holder->held_since_ns
-                                    : (uint64_t)clock_monotonic_ns();
+        module->held_since_ns =
+            holder && holder->file == module->file
+                ? holder->held_since_ns
+                : (uint64_t)clock_get_ns(modules->source->clock, CLOCK_MONOTONIC);
     }
     if (module->file)
         g_hash_table_replace(modules->holders, &module->file_key, module);
@@ -119,7 +121,7 @@ static void open_file(struct modules *modules, struct module *module, const stru
     } else if (remote_holds(mapping->file->device)) {
         struct opening *opening = opener_start(modules->opener, image, mapping);
 
-        module->asked_ns = clock_monotonic_ns();
+        module->asked_ns = clock_get_ns(modules->source->clock, CLOCK_MONOTONIC);
         if (opening)
             g_hash_table_insert(modules->remote, module, opening);
         else
@@ -137,7 +139,8 @@ static gboolean take_remote_file(void *key, void *opening, void *data)
     int root_fd = -ETIMEDOUT;
 
     if (!opening_result(opening, &fd, &root_fd)) {
-        if (clock_monotonic_ns() < module->asked_ns + REMOTE_PATIENCE_NS)
+        if (clock_get_ns(modules->source->clock, CLOCK_MONOTONIC) <
+            module->asked_ns + REMOTE_PATIENCE_NS)
             return FALSE;
         log_warning("the server of %s does not answer; its frames will have no names",
                     module->mapped->path);

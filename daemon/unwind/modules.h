@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "process/image.h"
+#include "process/source.h"
 #include "symbols/symbolizer.h"
 #include "unwind/contents.h"
 
@@ -37,8 +37,8 @@ struct module {
 };
 
 /* `on_answer` is called when rows or symbols have come. */
-struct modules *modules_new(struct symbolizer *symbolizer, struct walk_maps *maps,
-                            void (*on_answer)(void *data), void *data);
+struct modules *modules_new(struct process_source *source, struct symbolizer *symbolizer,
+                            struct walk_maps *maps, void (*on_answer)(void *data), void *data);
 void modules_free(struct modules *modules);
 
 /* `mapping` has a file. The module lasts as long as any image refers to that. */

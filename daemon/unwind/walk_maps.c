@@ -47,9 +47,8 @@ struct walk_maps {
     uint64_t failures;
 };
 
-int walk_maps_new(struct bpf_object *object, struct walk_maps **out, struct error *error)
+static int size_maps(struct walk_maps *maps, struct bpf_object *object, struct error *error)
 {
-    g_autofree struct walk_maps *maps = g_new0(struct walk_maps, 1);
     struct bpf_map *slots = bpf_object__find_map_by_name(object, "stack_slots");
     int cpus = libbpf_num_possible_cpus();
 
@@ -62,6 +61,16 @@ int walk_maps_new(struct bpf_object *object, struct walk_maps **out, struct erro
             return error_set(error, -EINVAL, "cannot size the BPF map %s", map_table[i].name);
         maps->maps[i] = map;
     }
+    return 0;
+}
+
+int walk_maps_new(struct bpf_object *object, struct walk_maps **out, struct error *error)
+{
+    g_autofree struct walk_maps *maps = g_new0(struct walk_maps, 1);
+    int result = object ? size_maps(maps, object, error) : 0;
+
+    if (result < 0)
+        return result;
     maps->rules = rule_set_new(WALK_MAX_RULES);
     maps->loaded = g_hash_table_new(NULL, NULL);
     *out = g_steal_pointer(&maps);
@@ -78,6 +87,9 @@ void walk_maps_free(struct walk_maps *maps)
 
 static bool put(struct walk_maps *maps, enum map_id id, const void *key, const void *value)
 {
+    if (!maps->maps[id])
+        return true;
+
     int fd = bpf_map__fd(maps->maps[id]);
 
     if (bpf_map_update_elem(fd, key, value, id == MAP_RULES ? BPF_ANY : BPF_NOEXIST) == 0) {
@@ -92,7 +104,7 @@ static bool put(struct walk_maps *maps, enum map_id id, const void *key, const v
 
 static bool drop(struct walk_maps *maps, enum map_id id, const void *key)
 {
-    bool found = bpf_map_delete_elem(bpf_map__fd(maps->maps[id]), key) == 0;
+    bool found = maps->maps[id] && bpf_map_delete_elem(bpf_map__fd(maps->maps[id]), key) == 0;
 
     maps->used[id] -= found;
     return found;

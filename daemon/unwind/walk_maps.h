@@ -13,7 +13,8 @@
 struct bpf_object;
 struct walk_maps;
 
-/* Call it before the object is loaded, and the rest after. */
+/* Call it before the object is loaded, and the rest after. With a NULL `object`, as in a replay,
+ * every update is discarded. */
 int walk_maps_new(struct bpf_object *object, struct walk_maps **out, struct error *error);
 void walk_maps_free(struct walk_maps *maps);
 

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "collect/stacks/resolver.h"
+#include "process/live_processes.h"
 #include "tests/bench/bpf/stack_cost.h"
 
 enum {
@@ -84,7 +85,8 @@ int main(int argc, char **argv)
     bench.pid = (uint32_t)strtoul(argv[3], NULL, 10);
     options->event = loop;
     options->object = bpf_object__open(argv[2]);
-    if (!options->object || process_table_new(loop, &options->processes, &error) < 0 ||
+    if (!options->object ||
+        process_table_new(live_processes_new(loop), &options->processes, &error) < 0 ||
         symbolizer_new(loop, &(struct symbolizer_options){.program = argv[1]}, &options->symbolizer,
                        &error) < 0 ||
         resolver_new(options, &bench.resolver, &error) < 0 || !attach(options->object, bench.pid)) {

@@ -45,7 +45,8 @@ int allocs_new(const struct allocs_options *options, struct allocs **out, struct
     }
     *out = g_new(struct allocs, 1);
     **out = (struct allocs){
-        .context = {options->timebase,
+        .context = {options->writer,
+                    options->timebase,
                     options->resolver,
                     options->registry,
                     {options->bpf, collector->alloc_budget_percent},
@@ -140,7 +141,7 @@ static gboolean consider(void *key, void *value, void *data)
     struct process *process = key;
     struct candidate *candidate = value;
     struct allocs *allocs = data;
-    uint64_t now_ns = clock_monotonic_ns();
+    uint64_t now_ns = timebase_now(allocs->context.timebase);
 
     if (process->exited_ns)
         return true;
@@ -234,7 +235,7 @@ void allocs_store(struct allocs *allocs, const struct resolved_stack *resolved,
     sample.kind = KIND_ALLOC;
     sample.amount = detail->weight_bytes;
     sample.count = reservoir_round((double)detail->weight_bytes / detail->size_bytes);
-    store_writer_sample(allocs->context.timebase->writer, &sample);
+    store_writer_sample(allocs->context.writer, &sample);
     if (session)
         probe_session_note_sample(session, &sample, detail->window);
 }

@@ -14,6 +14,7 @@ struct collector_bpf;
 struct allocs_options {
     const struct collector_options *collector; /* needed only during the call */
     struct collector_bpf *bpf;
+    struct store_writer *writer;
     const struct timebase *timebase;
     struct process_table *processes;
     struct resolver *resolver;

@@ -83,7 +83,8 @@ int probe_session_extend(struct probe_session *session, const struct alloc_sourc
 {
     g_autofree char *wanted = alloc_source_format(source);
     g_autofree char *present = session->plan ? alloc_source_format(&session->plan->source) : NULL;
-    uint64_t passed_ns = session->armed_ns ? clock_monotonic_ns() - session->armed_ns : 0;
+    uint64_t passed_ns =
+        session->armed_ns ? timebase_now(session->context->timebase) - session->armed_ns : 0;
 
     if (session->is_stopping)
         return error_set(error, -EBUSY,
@@ -106,13 +107,13 @@ static void fill_thread(pid_t tid, uint64_t bytes, void *data)
 
     sample.thread.tid = tid;
     sample.amount = bytes;
-    if (reservoir_share_out(session->reservoir, &sample, session->context->timebase->writer))
+    if (reservoir_share_out(session->reservoir, &sample, session->context->writer))
         return;
     frame_seal(&marker);
     sample.stack = (struct store_stack){(const struct frame *[]){&marker}, 1};
     sample.thread.name = resolver_thread_name(session->context->resolver, session->process, tid)
                              ?: session->process->name;
-    store_writer_sample(session->context->timebase->writer, &sample);
+    store_writer_sample(session->context->writer, &sample);
 }
 
 /* Stores what was allocated outside windows since the last call. */
@@ -133,7 +134,7 @@ static void fill(struct probe_session *session, uint64_t now_ns)
     };
     /* The window's samples may still be waiting for their names. */
     if (!session->totals && session->pattern.amount &&
-        !reservoir_share_out(session->reservoir, &session->pattern, timebase->writer))
+        !reservoir_share_out(session->reservoir, &session->pattern, session->context->writer))
         return;
     if (session->totals && (has_missed || session->report.windows > 1))
         threads = jvm_totals_settle(session->totals, fill_thread, session);
@@ -149,7 +150,7 @@ void probe_session_stop(struct probe_session *session)
     if (session->prober)
         prober_stop(session->prober);
     if (session->armed_ns && !session->is_stopping)
-        fill(session, clock_monotonic_ns());
+        fill(session, timebase_now(session->context->timebase));
     session->is_stopping = true;
 }
 
@@ -193,7 +194,7 @@ static void mark_armed(struct probe_session *session, uint64_t now_ns)
     session->armed_ns = now_ns;
     session->filled_ns = now_ns;
     session->next_fill_ns = now_ns + FILL_PAUSE_NS;
-    store_writer_event(timebase->writer,
+    store_writer_event(session->context->writer,
                        &(struct store_event){timebase_time(timebase, now_ns), STORE_EVENT_PROBE,
                                              session->process->key.pid, text});
 }
@@ -237,7 +238,8 @@ json_t *probe_session_describe(const struct probe_session *session)
 {
     const struct prober_report *report = &session->report;
     g_autofree char *source = session->plan ? alloc_source_format(&session->plan->source) : NULL;
-    uint64_t passed_ns = session->armed_ns ? clock_monotonic_ns() - session->armed_ns : 0;
+    uint64_t passed_ns =
+        session->armed_ns ? timebase_now(session->context->timebase) - session->armed_ns : 0;
     double left_ns = session->duration_ns > passed_ns ? session->duration_ns - passed_ns : 0;
 
     return json_pack(

@@ -10,6 +10,7 @@
 
 /* What all watches have in common. */
 struct probe_session_context {
+    struct store_writer *writer;
     const struct timebase *timebase;
     struct resolver *resolver;
     struct process_registry *registry;

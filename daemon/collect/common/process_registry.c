@@ -24,9 +24,10 @@ struct entry {
 };
 
 struct process_registry {
+    struct store_writer *writer;
     const struct timebase *timebase;
     struct process_table *processes;
-    struct label_cache *labels;
+    struct process_source *source;
     GHashTable *entries;
     uint64_t boot_hash;
 };
@@ -73,7 +74,7 @@ static void describe(struct process_registry *registry, struct entry *entry)
 
     entry->revision = process->revision;
     store_writer_process(
-        timebase->writer, entry->identity,
+        registry->writer, entry->identity,
         &(struct store_process){
             .pid = process->key.pid,
             .parent_pid = process->parent_pid,
@@ -91,11 +92,11 @@ static void describe(struct process_registry *registry, struct entry *entry)
         });
 }
 
-static char *read_name(uint32_t pid)
+static char *read_name(const struct process_registry *registry, uint32_t pid)
 {
     struct procfs_stat stat;
 
-    return g_strdup(pid && procfs_stat((pid_t)pid, &stat) ? stat.name : "");
+    return g_strdup(pid && registry->source->stat((pid_t)pid, &stat) ? stat.name : "");
 }
 
 static void on_process_exit(struct process *process, void *data)
@@ -103,7 +104,8 @@ static void on_process_exit(struct process *process, void *data)
     process_registry_add(data, process);
 }
 
-struct process_registry *process_registry_new(const struct timebase *timebase,
+struct process_registry *process_registry_new(struct store_writer *writer,
+                                              const struct timebase *timebase,
                                               struct process_table *processes)
 {
     struct process_registry *registry = g_new0(struct process_registry, 1);
@@ -113,9 +115,10 @@ struct process_registry *process_registry_new(const struct timebase *timebase,
     if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, NULL, NULL))
         boot_id = g_uuid_string_random();
     registry->boot_hash = XXH3_64bits(boot_id, strlen(boot_id));
+    registry->writer = writer;
     registry->timebase = timebase;
     registry->processes = processes;
-    registry->labels = label_cache_new();
+    registry->source = process_table_source(processes);
     registry->entries = g_hash_table_new_full(key_hash, key_equal, NULL, entry_free);
     process_table_on_exit(processes, on_process_exit, registry);
     return registry;
@@ -125,7 +128,6 @@ void process_registry_free(struct process_registry *registry)
 {
     process_table_on_exit(registry->processes, NULL, NULL);
     g_hash_table_unref(registry->entries);
-    label_cache_free(registry->labels);
     g_free(registry);
 }
 
@@ -140,8 +142,8 @@ uint64_t process_registry_add(struct process_registry *registry, struct process 
         process_unref(entry->process);
     entry->process = process;
     if (!entry->parent_name)
-        entry->parent_name =
-            *process->parent_name ? g_strdup(process->parent_name) : read_name(process->parent_pid);
+        entry->parent_name = *process->parent_name ? g_strdup(process->parent_name)
+                                                   : read_name(registry, process->parent_pid);
     describe(registry, entry);
     return entry->identity;
 }
@@ -156,11 +158,12 @@ uint64_t process_registry_add_neighbour(struct process_registry *registry,
     if (known)
         return entry->identity;
 
-    const struct labels *labels = label_cache_get(registry->labels, neighbour->cgroup_id);
-    int64_t booted_ns = clock_unix_ns() - clock_read_ns(CLOCK_BOOTTIME);
+    const struct labels *labels = registry->source->labels(registry->source, neighbour->cgroup_id);
+    const struct clock *clock = registry->timebase->clock;
+    int64_t booted_ns = clock_get_ns(clock, CLOCK_REALTIME) - clock_get_ns(clock, CLOCK_BOOTTIME);
     g_autofree char *name = g_strndup(neighbour->comm, COMM_BYTES);
 
-    store_writer_process(registry->timebase->writer, entry->identity,
+    store_writer_process(registry->writer, entry->identity,
                          &(struct store_process){
                              .pid = neighbour->process.pid,
                              .started_ns = booted_ns + (int64_t)neighbour->process.start_ns,

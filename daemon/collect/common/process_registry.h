@@ -5,11 +5,13 @@
 #include "bpf/records/records.h"
 #include "collect/common/timebase.h"
 #include "process/table.h"
+#include "store/writer.h"
 
 struct process_registry;
 
-/* Takes the table's exit callback. Both arguments must outlive the roster. */
-struct process_registry *process_registry_new(const struct timebase *timebase,
+/* Takes the table's exit callback. The arguments must outlive the registry. */
+struct process_registry *process_registry_new(struct store_writer *writer,
+                                              const struct timebase *timebase,
                                               struct process_table *processes);
 void process_registry_free(struct process_registry *registry);
 

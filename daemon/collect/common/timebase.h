@@ -1,17 +1,25 @@
-/* Where the parts of the collector write, and how kernel time becomes the store's. */
+/* The collector's time: which clock it reads, how the kernel's monotonic time becomes the store's
+ * Unix time, and where buckets begin. */
 #pragma once
 
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "store/writer.h"
 
 struct timebase {
     struct store_writer *writer;
     uint64_t bucket_ns;
-    /* Unix time less CLOCK_MONOTONIC. It holds for a whole run: a step of the clock ends the run.
-     */
+    /* Unix time less CLOCK_MONOTONIC. It holds for a whole run, since a clock step ends the run. */
     int64_t offset_ns;
+    const struct clock *clock;
 };
+
+/* On CLOCK_MONOTONIC, as the times in records are. */
+static inline int64_t timebase_now(const struct timebase *timebase)
+{
+    return clock_get_ns(timebase->clock, CLOCK_MONOTONIC);
+}
 
 static inline int64_t timebase_time(const struct timebase *timebase, uint64_t monotonic_ns)
 {

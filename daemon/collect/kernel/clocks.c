@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "collect/kernel/topology.h"
 
-struct clock {
+struct cpu_clock {
     struct bpf_link *link; /* owns `fd`; NULL while the CPU has no clock */
     int fd;
     uint64_t count_ns; /* at the last look, which was at `alive_ns` */
@@ -15,18 +15,21 @@ struct clock {
 };
 
 struct clocks {
+    struct store_writer *writer;
     const struct timebase *timebase;
     struct bpf_program *program;
     uint64_t period_ns;
     size_t possible;
-    struct clock cpus[];
+    struct cpu_clock cpus[];
 };
 
-struct clocks *clocks_new(const struct timebase *timebase, struct bpf_program *program)
+struct clocks *clocks_new(struct store_writer *writer, const struct timebase *timebase,
+                          struct bpf_program *program)
 {
     size_t possible = (size_t)libbpf_num_possible_cpus();
-    struct clocks *clocks = g_malloc0(sizeof(*clocks) + possible * sizeof(struct clock));
+    struct clocks *clocks = g_malloc0(sizeof(*clocks) + possible * sizeof(struct cpu_clock));
 
+    clocks->writer = writer;
     clocks->timebase = timebase;
     clocks->program = program;
     clocks->possible = possible;
@@ -64,11 +67,11 @@ static int start_clock(struct clocks *clocks, uint32_t cpu)
     link = bpf_program__attach_perf_event(clocks->program, fd);
     if (!link)
         return error_from_errno();
-    clocks->cpus[cpu] = (struct clock){.link = link, .fd = g_steal_fd(&fd)};
+    clocks->cpus[cpu] = (struct cpu_clock){.link = link, .fd = g_steal_fd(&fd)};
     return 0;
 }
 
-static void stop_clock(struct clock *clock)
+static void stop_clock(struct cpu_clock *clock)
 {
     bpf_link__destroy(clock->link);
     clock->link = NULL;
@@ -80,7 +83,7 @@ static void store_topology(const struct clocks *clocks, const GArray *online)
 
     for (guint i = 0; i < online->len; i++)
         cpus[i] = topology_locate(TOPOLOGY_ROOT, g_array_index(online, uint32_t, i));
-    store_writer_topology(clocks->timebase->writer, cpus, online->len);
+    store_writer_topology(clocks->writer, cpus, online->len);
 }
 
 int clocks_start(struct clocks *clocks, uint64_t period_ns, struct error *error)
@@ -118,14 +121,14 @@ static void mark(const struct clocks *clocks, enum store_event_kind kind, uint32
         kind == STORE_EVENT_CPU_ONLINE ? "CPU %u is sampled again" : "CPU %u went offline", cpu);
 
     store_writer_event(
-        clocks->timebase->writer,
+        clocks->writer,
         &(struct store_event){timebase_time(clocks->timebase, time_ns), kind, cpu, text});
 }
 
 /* A live event counts all the time, busy or idle. */
 static void stop_if_dead(struct clocks *clocks, uint32_t cpu, uint64_t now_ns)
 {
-    struct clock *clock = &clocks->cpus[cpu];
+    struct cpu_clock *clock = &clocks->cpus[cpu];
     uint64_t count_ns = 0;
 
     if (read(clock->fd, &count_ns, sizeof(count_ns)) == sizeof(count_ns) &&

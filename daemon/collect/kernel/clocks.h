@@ -6,10 +6,12 @@
 
 #include "base/error.h"
 #include "collect/common/timebase.h"
+#include "store/writer.h"
 
 struct clocks;
 
-struct clocks *clocks_new(const struct timebase *timebase, struct bpf_program *program);
+struct clocks *clocks_new(struct store_writer *writer, const struct timebase *timebase,
+                          struct bpf_program *program);
 void clocks_free(struct clocks *clocks);
 
 /* Also stores the CPUs' topology. */

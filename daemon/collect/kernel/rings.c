@@ -135,7 +135,7 @@ void rings_free(struct rings *rings)
 
 size_t rings_drain(struct rings *rings, int64_t pause_ns)
 {
-    if (!rings->is_paused || pause_ns == RINGS_NO_PAUSE) {
+    if (!rings->is_paused || pause_ns == DRAIN_NO_PAUSE) {
         rings->drained = 0;
         rings->drain_until_ns = clock_monotonic_ns();
     }

@@ -57,6 +57,11 @@ struct resolver {
     struct walk scratch;
 };
 
+static int64_t read_clock_ns(const struct resolver *resolver)
+{
+    return clock_get_ns(resolver->options.clock, CLOCK_MONOTONIC);
+}
+
 void resolver_ask_now(struct resolver *resolver)
 {
     symbolizer_hurry(resolver->options.symbolizer);
@@ -136,7 +141,7 @@ static void add_waiting(struct resolver *resolver, const struct resolver_job *bo
 
 static int schedule_retries(struct resolver *resolver)
 {
-    bool is_due = resolver->answered && clock_monotonic_ns() >= resolver->rested_ns;
+    bool is_due = resolver->answered && read_clock_ns(resolver) >= resolver->rested_ns;
 
     return sd_event_source_set_enabled(resolver->retrying,
                                        resolver->next_retry || is_due ? SD_EVENT_ON : SD_EVENT_OFF);
@@ -147,7 +152,7 @@ static int schedule_retries(struct resolver *resolver)
 static int retry_some(sd_event_source *source, void *data)
 {
     struct resolver *resolver = data;
-    int64_t now_ns = clock_monotonic_ns();
+    int64_t now_ns = read_clock_ns(resolver);
 
     if (!resolver->next_retry) {
         resolver->next_retry = resolver->waiting.head;
@@ -162,7 +167,7 @@ static int retry_some(sd_event_source *source, void *data)
 
         bool is_done = retry(resolver, link, false);
 
-        now_ns = clock_monotonic_ns();
+        now_ns = read_clock_ns(resolver);
         resolver->wasted_ns += is_done ? 0 : now_ns - began_ns;
     }
     if (resolver->wasted_ns > RETRY_FREE_WASTE_NS)
@@ -231,7 +236,7 @@ void resolver_tick(struct resolver *resolver)
 {
     const struct resolver_job *oldest;
 
-    resolver->now_ns = clock_monotonic_ns();
+    resolver->now_ns = read_clock_ns(resolver);
     modules_take_remote_files(resolver->context.modules);
     schedule_retries(resolver);
     while ((oldest = g_queue_peek_head(&resolver->waiting)) &&
@@ -353,7 +358,8 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
     resolver->options = *options;
     resolver->context = (struct address_space_context){
         .symbolizer = options->symbolizer,
-        .modules = modules_new(options->symbolizer, maps, on_answer, resolver),
+        .modules = modules_new(process_table_source(options->processes), options->symbolizer, maps,
+                               on_answer, resolver),
         .maps = maps,
         .disabled_runtimes = disabled_runtimes(options->disabled),
         .copy_only = options->copy_only,
@@ -362,7 +368,7 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
     resolver->spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)address_space_free);
     resolver->missed = g_hash_table_new(NULL, NULL);
     resolver->frames = g_ptr_array_new();
-    resolver->now_ns = clock_monotonic_ns();
+    resolver->now_ns = read_clock_ns(resolver);
     symbolizer_on_progress(options->symbolizer, on_answer, resolver);
     symbolizer_gather(options->symbolizer);
     symbolizer_own_programs(options->symbolizer, options->object);

@@ -38,7 +38,9 @@ struct resolved_stack {
 };
 
 struct resolver_options {
-    struct bpf_object *object; /* includes bpf/stack/stack.h; opened, and not loaded yet */
+    /* Includes bpf/stack/stack.h, and is opened but not loaded yet. NULL in a replay. */
+    struct bpf_object *object;
+    const struct clock *clock;
     sd_event *event;
     struct process_table *processes;
     struct symbolizer *symbolizer; /* the resolver takes its progress callback */

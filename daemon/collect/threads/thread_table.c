@@ -9,6 +9,7 @@
 #define LINGER_NS (2 * NS_PER_SECOND)
 
 struct thread_table {
+    struct store_writer *writer;
     const struct timebase *timebase;
     struct process_registry *registry;
     struct resolver *resolver;
@@ -35,11 +36,12 @@ static void thread_free(gpointer data)
     g_free(thread);
 }
 
-struct thread_table *thread_table_new(const struct timebase *timebase,
+struct thread_table *thread_table_new(struct store_writer *writer, const struct timebase *timebase,
                                       struct process_registry *registry, struct resolver *resolver)
 {
     struct thread_table *threads = g_new0(struct thread_table, 1);
 
+    threads->writer = writer;
     threads->timebase = timebase;
     threads->registry = registry;
     threads->resolver = resolver;
@@ -160,7 +162,7 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
 
 void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
 {
-    store_writer_wait_end(threads->timebase->writer, &thread->label, STORE_WAIT_STACK,
+    store_writer_wait_end(threads->writer, &thread->label, STORE_WAIT_STACK,
                           timebase_time(threads->timebase, end_ns));
     thread->waits_done_ns = MAX(thread->waits_done_ns, end_ns);
     thread->closed_wait_ns = thread->open_wait.start_ns;

@@ -32,7 +32,7 @@ struct thread_name {
 };
 
 /* The arguments must outlive the table. */
-struct thread_table *thread_table_new(const struct timebase *timebase,
+struct thread_table *thread_table_new(struct store_writer *writer, const struct timebase *timebase,
                                       struct process_registry *registry, struct resolver *resolver);
 void thread_table_free(struct thread_table *threads);
 

@@ -1,0 +1,36 @@
+/* What the process table and the unwinder learn from the kernel about processes: perf's events,
+ * /proc, cgroups and mapped files. live_processes.c asks the running kernel. A test can answer from
+ * a recording instead. */
+#pragma once
+
+#include "base/clock.h"
+#include "process/events.h"
+#include "process/image.h"
+#include "process/labels.h"
+
+struct process_source {
+    const struct clock *clock; /* of the events' times */
+    /* Set by the process table. */
+    process_event_fn *on_event;
+    void *data;
+
+    /* As process_events_follow() and process_events_read(). */
+    int (*follow)(struct process_source *source, bool following, struct error *error);
+    uint64_t (*read_events)(struct process_source *source);
+
+    /* As label_cache_get(). */
+    const struct labels *(*labels)(struct process_source *source, uint64_t cgroup_id);
+
+    /* As image_open_file() and image_open_root(). */
+    int (*open_file)(struct process_source *source, const struct image *image,
+                     const struct mapping *mapping);
+    int (*open_root)(const struct image *image);
+
+    /* From /proc. Each fails, or returns NULL, once the process has gone. Texts are for g_free().
+     */
+    bool (*exists)(pid_t pid);
+    bool (*stat)(pid_t pid, struct procfs_stat *out);
+    char *(*read_exe)(pid_t pid);
+    char *(*read_cgroups)(pid_t pid);
+    int (*code_mappings)(pid_t pid, procfs_mapping_fn *visit, void *data);
+};
