@@ -7,8 +7,9 @@
 #include "base/embed.h"
 
 EMBED_FILE(store_format_1, "schema/001-initial.sql");
+EMBED_FILE(store_format_2, "schema/002-unbiased-history.sql");
 
-static const char *const migrations[] = {store_format_1};
+static const char *const migrations[] = {store_format_1, store_format_2};
 
 const struct schema store_schema = {migrations, G_N_ELEMENTS(migrations)};
 

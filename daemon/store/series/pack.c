@@ -17,6 +17,7 @@ enum {
     COLUMN_CELLS
 };
 enum {
+    PACK_VERSION = 2,
     VARINT_MAX_BYTES = 10,
     WORTH_COMPRESSING_BYTES = 32,
     COMPRESSION_LEVEL = 3
@@ -49,6 +50,22 @@ static bool is_differenced(unsigned column)
 {
     return column == COLUMN_START || column == COLUMN_CELLS + CELL_PROCESS ||
            column == COLUMN_CELLS + CELL_TID;
+}
+
+static uint64_t tag_of(const struct series *series, unsigned column)
+{
+    return column < COLUMN_CELLS ? column
+                                 : COLUMN_CELLS + series->columns[column - COLUMN_CELLS].id;
+}
+
+static bool is_constant(const uint64_t *values, size_t count)
+{
+    return memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0;
+}
+
+static bool is_all_zeros(const uint64_t *values, size_t count)
+{
+    return values[0] == 0 && is_constant(values, count);
 }
 
 static uint64_t zigzag(uint64_t difference)
@@ -99,7 +116,7 @@ static void encode_column(struct packer *packer, GByteArray *pack, const uint64_
 {
     size_t size = 0;
 
-    if (memcmp(values, values + 1, (count - 1) * sizeof(*values)) == 0) {
+    if (is_constant(values, count)) {
         append_varint(pack, ENCODING_CONSTANT);
         append_varint(pack, values[0]);
         return;
@@ -138,7 +155,9 @@ static GByteArray *encode(struct packer *packer, const struct series *series,
                           const struct row *const *rows, size_t count)
 {
     GByteArray *pack = g_byte_array_new();
-    uint64_t *values = make_room(packer, count, COLUMN_CELLS + series->width);
+    unsigned columns = COLUMN_CELLS + series->width;
+    uint64_t *values = make_room(packer, count, columns);
+    unsigned present = 0;
 
     for (size_t i = 0; i < count; i++) {
         const struct row *row = rows[i];
@@ -148,9 +167,18 @@ static GByteArray *encode(struct packer *packer, const struct series *series,
         for (unsigned cell = 0; cell < series->width; cell++)
             values[(COLUMN_CELLS + cell) * count + i] = row->cells[cell];
     }
+    for (unsigned column = 0; column < columns; column++)
+        present += !is_all_zeros(values + column * count, count);
+    append_varint(pack, 0);
+    append_varint(pack, PACK_VERSION);
     append_varint(pack, count);
-    for (unsigned column = 0; column < COLUMN_CELLS + series->width; column++)
+    append_varint(pack, present);
+    for (unsigned column = 0; column < columns; column++) {
+        if (is_all_zeros(values + column * count, count))
+            continue;
+        append_varint(pack, tag_of(series, column));
         encode_column(packer, pack, values + column * count, count, is_differenced(column));
+    }
     return pack;
 }
 
@@ -218,17 +246,53 @@ static bool decode_column(struct packer *packer, struct cursor *pack, uint64_t *
     return !varints.failed && !cursor_remaining(&varints);
 }
 
+static bool skip_column(struct cursor *pack)
+{
+    uint64_t encoding = cursor_varint(pack);
+    uint64_t value_or_size = cursor_varint(pack);
+
+    if (encoding != ENCODING_CONSTANT)
+        cursor_bytes(pack, value_or_size);
+    return !pack->failed;
+}
+
+static bool decode_tagged(struct packer *packer, const struct series *series, struct cursor *pack,
+                          uint64_t tag, size_t count)
+{
+    for (unsigned column = 0; column < COLUMN_CELLS + series->width; column++)
+        if (tag_of(series, column) == tag)
+            return decode_column(packer, pack,
+                                 &g_array_index(packer->values, uint64_t, column * count), count,
+                                 is_differenced(column));
+    return skip_column(pack);
+}
+
+static uint64_t columns_in_format_1(const struct series *series)
+{
+    uint64_t columns = COLUMN_CELLS;
+
+    for (unsigned cell = 0; cell < series->width; cell++)
+        columns += series->columns[cell].id < FIRST_ADDED_COLUMN;
+    return columns;
+}
+
 int pack_decode(struct packer *packer, const struct series *series, const void *data, size_t size)
 {
     struct cursor pack = cursor_over(data, size);
     uint64_t count = cursor_varint(&pack);
+    bool has_tags = count == 0;
 
-    if (count == 0 || count > PACK_MAX_ROWS)
+    if (has_tags && cursor_varint(&pack) == PACK_VERSION)
+        count = cursor_varint(&pack);
+    uint64_t columns = has_tags ? cursor_varint(&pack) : columns_in_format_1(series);
+
+    if (pack.failed || count == 0 || count > PACK_MAX_ROWS)
         return -EUCLEAN;
     uint64_t *values = make_room(packer, count, COLUMN_CELLS + series->width);
 
-    for (unsigned column = 0; column < COLUMN_CELLS + series->width; column++)
-        if (!decode_column(packer, &pack, values + column * count, count, is_differenced(column)))
+    memset(values, 0, packer->values->len * sizeof(*values));
+    for (uint64_t i = 0; i < columns; i++)
+        if (!decode_tagged(packer, series, &pack, has_tags ? cursor_varint(&pack) : i, count))
             return -EUCLEAN;
     for (size_t i = 0; i < count; i++)
         if (values[COLUMN_START * count + i] > TIME_MAX_MS)

@@ -1,9 +1,16 @@
-/* The blobs of the fine tier: rows of one series, column by column, with times in milliseconds.
+/* Packs: the blobs that hold a bucket's rows of one series, column by column, with times in
+ * milliseconds. All numbers are varints.
  *
- * A pack is its number of rows, then the columns: start, length, and each cell. A column is an
- * encoding byte, then one varint if it is constant, else the size and bytes of its varints, with or
- * without zstd. Times, processes and threads are differences from the row before, zigzagged. A
- * length is 0 for an instant, else 1 plus its zigzagged difference from a wait's amount, or 0. */
+ *   pack:   0, version, rows, columns, then for each column its tag and the column
+ *   tag:    0 for the rows' starts, 1 for their lengths, else 2 plus the ID in `struct column`
+ *   column: an encoding, then one value if it is constant, else the size and bytes of its values,
+ *           with or without zstd
+ *
+ * A column that is absent is all zeros, and one with an unknown tag is skipped. A pack of format 1
+ * is its number of rows, which is never 0, then that format's columns in order, without tags.
+ *
+ * Times, processes and threads are differences from the row before, zigzagged. A length is 0 for
+ * an instant, else 1 plus its zigzagged difference from a wait's amount, or from 0. */
 #pragma once
 
 #include <zstd.h>

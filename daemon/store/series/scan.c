@@ -49,10 +49,10 @@ static bool is_wanted_kind(const struct scan *scan, uint64_t kind)
     return kind <= SERIES_FAULTS && (scan->kinds & (1U << kind));
 }
 
-static void scan_rows(const struct scan *scan, const struct slice *slice)
+static void scan_rows(const struct scan *scan, const struct slice *slice, bool format_1)
 {
     const struct series *series = &series_table[scan->series];
-    g_autofree char *select = series_select_sql(series);
+    g_autofree char *select = series_select_sql(series, format_1);
     sqlite3_stmt *rows = sql_query(scan->sql, select, SQL_VALUES(slice->id, 0));
 
     while (sql_next(scan->sql, rows)) {
@@ -78,7 +78,9 @@ void scan_slice(const struct scan *scan, const struct slice *slice)
     if (!sql_alive(scan->sql))
         return;
     if (slice->tier != SLICE_BUCKET) {
-        scan_rows(scan, slice);
+        scan_rows(scan, slice, false);
+        if (series_table[scan->series].format_1_table)
+            scan_rows(scan, slice, true);
     } else if (scan->series != SERIES_TOTALS) {
         scan_packs(scan, slice, scan->series);
     } else {

@@ -4,41 +4,43 @@
 #include <xxhash.h>
 
 /* clang-format off */
-#define BY_NAME {"process", ROLE_PROCESS}, {NULL, ROLE_KEY}, {"name", ROLE_NAME}
-#define BY_TID {"process", ROLE_PROCESS}, {"tid", ROLE_KEY}, {"name", ROLE_NAME}
+#define BY_NAME {0, "process", ROLE_PROCESS}, {1, NULL, ROLE_KEY}, {2, "name", ROLE_NAME}
+#define BY_TID {0, "process", ROLE_PROCESS}, {1, "tid", ROLE_KEY}, {2, "name", ROLE_NAME}
+#define STACK {3, "stack", ROLE_STACK}
 #define SAMPLES(state, reason) \
-    {state, ROLE_KEY}, {reason, ROLE_KEY}, {"count", ROLE_SUM}, {"amount", ROLE_SUM}
+    {4, state, ROLE_KEY}, {5, reason, ROLE_KEY}, {6, "count", ROLE_SUM}, {7, "amount", ROLE_SUM}
 
 const struct series series_table[SERIES_COUNT] = {
     [SERIES_CPU] = {"cpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 12,
-        {BY_NAME, {"stack", ROLE_STACK}, SAMPLES(NULL, NULL)}},
+        {BY_NAME, STACK, SAMPLES(NULL, NULL)}, "cpu_rows_1"},
     [SERIES_OFFCPU] = {"offcpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 4,
-        {BY_NAME, {"stack", ROLE_STACK}, SAMPLES("state", "reason")}},
+        {BY_NAME, STACK, SAMPLES("state", "reason")}, "offcpu_rows_1"},
     [SERIES_ALLOC] = {"alloc_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 1,
-        {BY_NAME, {"stack", ROLE_STACK}, SAMPLES("accuracy", NULL)}},
+        {BY_NAME, STACK, SAMPLES("accuracy", NULL)}, "alloc_rows_1"},
     [SERIES_FAULTS] = {"fault_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 1,
-        {BY_NAME, {"stack", ROLE_STACK}, SAMPLES(NULL, NULL)}},
+        {BY_NAME, STACK, SAMPLES(NULL, NULL)}, "fault_rows_1"},
     [SERIES_TOTALS] = {"total_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 0,
-        {BY_NAME, {"kind", ROLE_KEY}, SAMPLES("state", "reason")}},
+        {BY_NAME, {3, "kind", ROLE_KEY}, SAMPLES("state", "reason")}, "total_rows_1"},
     [SERIES_WAKEUPS] = {"wakeup_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 2,
-        {BY_NAME, {"stack", ROLE_STACK}, {"context", ROLE_KEY}, {"reason", ROLE_KEY},
-         {"waker_process", ROLE_PROCESS}, {NULL, ROLE_KEY}, {"waker_name", ROLE_NAME},
-         {"waker_stack", ROLE_STACK}, {"count", ROLE_SUM}, {"waited_ns", ROLE_SUM}}},
+        {BY_NAME, STACK, {4, "context", ROLE_KEY}, {5, "reason", ROLE_KEY},
+         {6, "waker_process", ROLE_PROCESS}, {7, NULL, ROLE_KEY}, {8, "waker_name", ROLE_NAME},
+         {9, "waker_stack", ROLE_STACK}, {10, "count", ROLE_SUM}, {11, "waited_ns", ROLE_SUM}}},
     [SERIES_DELAYS] = {"delay_rows", DELAY_COUNT, DELAY_NS + 1, 0,
-        {BY_NAME, {"cause", ROLE_KEY}, {"contender", ROLE_PROCESS},
-         {"count", ROLE_SUM}, {"delay_ns", ROLE_SUM}}},
+        {BY_NAME, {3, "cause", ROLE_KEY}, {4, "contender", ROLE_PROCESS},
+         {5, "count", ROLE_SUM}, {6, "delay_ns", ROLE_SUM}}},
     [SERIES_COUNTERS] = {"counter_rows", CELL_OWN, ROW_CELLS, 0,
-        {BY_TID, {"on_cpu_ns", ROLE_SUM}, {"runnable_ns", ROLE_SUM}, {"sleeping_ns", ROLE_SUM},
-         {"uninterruptible_ns", ROLE_SUM}, {"quota_ns", ROLE_SUM},
-         {"switches_preempted", ROLE_SUM}, {"switches_sleeping", ROLE_SUM},
-         {"switches_uninterruptible", ROLE_SUM}, {"switches_other", ROLE_SUM},
-         {"migrations", ROLE_SUM}, {"latency_max_ns", ROLE_MAXIMUM}, {"named_ms", ROLE_MAXIMUM}}},
+        {BY_TID, {3, "on_cpu_ns", ROLE_SUM}, {4, "runnable_ns", ROLE_SUM},
+         {5, "sleeping_ns", ROLE_SUM}, {6, "uninterruptible_ns", ROLE_SUM},
+         {7, "quota_ns", ROLE_SUM}, {8, "switches_preempted", ROLE_SUM},
+         {9, "switches_sleeping", ROLE_SUM}, {10, "switches_uninterruptible", ROLE_SUM},
+         {11, "switches_other", ROLE_SUM}, {12, "migrations", ROLE_SUM},
+         {13, "latency_max_ns", ROLE_MAXIMUM}, {14, "named_ms", ROLE_MAXIMUM}}},
     [SERIES_LATENCY] = {"latency_rows", SPLIT_VALUE, SPLIT_VALUE + 1, 0,
-        {BY_TID, {"bin", ROLE_KEY}, {"count", ROLE_SUM}}},
+        {BY_TID, {3, "bin", ROLE_KEY}, {4, "count", ROLE_SUM}}},
     [SERIES_TENANCY] = {"tenancy_rows", SPLIT_VALUE, SPLIT_VALUE + 1, 0,
-        {BY_TID, {"cpu", ROLE_KEY}, {"on_cpu_ns", ROLE_SUM}}},
+        {BY_TID, {3, "cpu", ROLE_KEY}, {4, "on_cpu_ns", ROLE_SUM}}},
     [SERIES_LOSSES] = {"loss_rows", CELL_OWN, LOSS_KEPT + 1, 0,
-        {BY_NAME, {"lost", ROLE_SUM}, {"kept", ROLE_SUM}}},
+        {BY_NAME, {3, "lost", ROLE_SUM}, {4, "kept", ROLE_SUM}}},
 };
 /* clang-format on */
 
@@ -47,28 +49,35 @@ GArray *series_new_rows(const struct series *series)
     return g_array_new(FALSE, FALSE, series_row_bytes(series));
 }
 
-char *series_select_sql(const struct series *series)
+char *series_select_sql(const struct series *series, bool format_1)
 {
     GString *text = g_string_new("SELECT process");
 
-    for (unsigned i = CELL_PROCESS + 1; i < series->width; i++)
-        if (series->columns[i].name)
-            g_string_append_printf(text, ", %s", series->columns[i].name);
+    for (unsigned i = CELL_PROCESS + 1; i < series->width; i++) {
+        const struct column *column = &series->columns[i];
+
+        if (column->name)
+            g_string_append_printf(
+                text, ", %s", format_1 && column->id >= FIRST_ADDED_COLUMN ? "0" : column->name);
+    }
     g_string_append_printf(text, " FROM %s WHERE slice = ? AND process >= ? ORDER BY process",
-                           series->table);
+                           format_1 ? series->format_1_table : series->table);
     return g_string_free(text, FALSE);
 }
 
 char *series_insert_sql(const struct series *series)
 {
-    GString *text = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new("slice");
+    g_autoptr(GString) values = g_string_new("?");
 
-    g_string_printf(text, "INSERT INTO %s VALUES (?", series->table);
-    for (unsigned i = 0; i < series->width; i++)
-        if (series->columns[i].name)
-            g_string_append(text, ", ?");
-    g_string_append_c(text, ')');
-    return g_string_free(text, FALSE);
+    for (unsigned i = 0; i < series->width; i++) {
+        if (series->columns[i].name) {
+            g_string_append_printf(names, ", %s", series->columns[i].name);
+            g_string_append(values, ", ?");
+        }
+    }
+    return g_strdup_printf("INSERT INTO %s (%s) VALUES (%s)", series->table, names->str,
+                           values->str);
 }
 
 static uint64_t share_until(uint64_t value, uint64_t part, uint64_t whole, uint64_t rounding)

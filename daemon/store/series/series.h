@@ -1,5 +1,9 @@
-/* Everything measured is a row in one of a few series: key cells that say who and what, then value
- * cells. One table describes them, so packing, roll-up, scanning and clean-up are written once. */
+/* Describes what the store holds. Everything measured is a row in one of a few series: key cells
+ * that say who and what, then value cells. One table describes all series, so packing, roll-up,
+ * scanning and garbage collection are each written once.
+ *
+ * To add a column, give it a cell here, an entry with a new ID in series.c, and an SQL column in
+ * the newest file of schema/. Data that was written before reads as 0. */
 #pragma once
 
 #include <glib.h>
@@ -103,8 +107,14 @@ enum cell_role {
     ROLE_MAXIMUM,
 };
 
+/* The columns of format 1 have their positions in its packs as IDs. Later ones start here. */
+enum {
+    FIRST_ADDED_COLUMN = 32
+};
+
 struct column {
-    const char *name; /* NULL if minutes and hours do without it */
+    unsigned id;      /* names it in packs: unique in its series, and never changed or reused */
+    const char *name; /* in SQL; NULL if minutes and hours do without it */
     enum cell_role role;
 };
 
@@ -114,6 +124,9 @@ struct series {
     unsigned width;
     unsigned row_allowance; /* of a slice, relative to other series; 0 if it is never folded */
     struct column columns[ROW_CELLS];
+    /* SQLite cannot change a primary key without copying the table. So a series whose keys have
+     * changed keeps its rows of format 1 in this table, until they expire. May be NULL. */
+    const char *format_1_table;
 };
 
 extern const struct series series_table[SERIES_COUNT];
@@ -134,7 +147,7 @@ static inline struct row *series_row_at(const struct series *series, const GArra
 
 /* Statements on a series' table, for g_free(). Both have the slice as their first parameter. The
  * SELECT starts at the process that is its second. */
-char *series_select_sql(const struct series *series);
+char *series_select_sql(const struct series *series, bool format_1);
 char *series_insert_sql(const struct series *series);
 
 /* Cuts a row down to what lies in [from_ns, to_ns). Returns false if nothing does. The parts of a

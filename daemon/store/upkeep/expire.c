@@ -45,12 +45,12 @@ static void hide(struct store_writer *writer, struct slice slice)
 }
 
 /* Deletes whole processes' rows, so a step can be longer than DELETE_STEP_ROWS by one process. */
-static int delete_rows(struct sql *sql, const struct series *series, int64_t slice)
+static int delete_rows(struct sql *sql, const char *table, int64_t slice)
 {
     g_autofree char *statement = g_strdup_printf(
         "DELETE FROM %s WHERE slice = ?1 AND process <= ifnull((SELECT process FROM %s "
         "WHERE slice = ?1 ORDER BY process LIMIT 1 OFFSET ?2), ?3)",
-        series->table, series->table);
+        table, table);
 
     sql_run(sql, statement, SQL_VALUES(slice, DELETE_STEP_ROWS, INT64_MAX));
     return sql->failure ? 0 : sqlite3_changes(sql->db);
@@ -68,8 +68,11 @@ bool expire_hidden(struct store_writer *writer)
         return false;
     store_file_begin(&writer->file);
     sql_run(sql, "DELETE FROM packs WHERE slice = ?", SQL_VALUES(slice.id));
-    for (int id = 0; slice.tier && id < SERIES_COUNT && deleted <= DELETE_STEP_ROWS; id++)
-        deleted += delete_rows(sql, &series_table[id], slice.id);
+    for (int id = 0; slice.tier && id < SERIES_COUNT && deleted <= DELETE_STEP_ROWS; id++) {
+        deleted += delete_rows(sql, series_table[id].table, slice.id);
+        if (series_table[id].format_1_table)
+            deleted += delete_rows(sql, series_table[id].format_1_table, slice.id);
+    }
     if (deleted <= DELETE_STEP_ROWS)
         sql_run(sql, "DELETE FROM slices WHERE id = ?", SQL_VALUES(slice.id));
     store_file_commit(&writer->file);
@@ -117,10 +120,14 @@ bool expire_by_size(struct store_writer *writer)
 
     if (!store_file_is_crowded(&writer->file) || !choose_victim(writer, SLICE_BUCKET, &victim))
         return false;
-    /* Its totals go to the next tier first, if there is room for that. */
-    if (victim.parent != SLICE_ROOT || victim.tier == SLICE_HOUR ||
-        store_file_is_full(&writer->file) || !rollup_begin(writer, victim.tier + 1, true))
-        hide(writer, victim);
+    /* Its totals go to the next tier first. If there is no room for that, older history goes in
+     * its place, so that no hole opens in the middle. */
+    if (victim.parent == SLICE_ROOT && victim.tier != SLICE_HOUR) {
+        if (!store_file_is_full(&writer->file) && rollup_begin(writer, victim.tier + 1, true))
+            return true;
+        choose_victim(writer, victim.tier + 1, &victim);
+    }
+    hide(writer, victim);
     return true;
 }
 

@@ -161,28 +161,29 @@ static void a_killed_migration_happens_wholly_or_not_at_all(void **state)
 {
     struct rig *rig = *state;
     const char *path = rig->options.path;
-    const char *const migrations[] = {"", "CREATE TABLE later AS SELECT * FROM stacks; "
-                                          "UPDATE frames SET line = line + 1"};
+    const char *const migrations[] = {"", "",
+                                      "CREATE TABLE later AS SELECT * FROM stacks; "
+                                      "UPDATE frames SET line = line + 1"};
     struct host host = {3, 10, 0};
-    int64_t format = 1;
+    int64_t format = 2;
 
     rig_open(rig, T0);
     host_run(&host, rig, 0, 20);
     rig_close(rig);
-    for (long operations = 0; format == 1; operations++) {
+    for (long operations = 0; format == 2; operations++) {
         pid_t child = fork();
         struct sql sql;
 
         if (child == 0) {
             faulty_vfs_install()->countdown = operations;
             sql_open(&sql, path, SQLITE_OPEN_READWRITE, FAULTY_VFS);
-            schema_migrate(&(struct schema){migrations, 2}, &sql);
+            schema_migrate(&(struct schema){migrations, 3}, &sql);
             raise(SIGKILL);
         }
         wait_for_kill(child);
         format = shell_number(path, "PRAGMA user_version");
         assert_int_equal(shell_number(path, "SELECT min(line) + max(line) FROM frames"),
-                         2 * (format - 1));
+                         2 * (format - 2));
         assert_in_range(operations, 0, 1000);
     }
     assert_sound(path);

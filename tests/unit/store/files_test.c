@@ -174,7 +174,7 @@ static void frames_are_named_beside_a_running_writer(void **state)
 static void an_old_format_is_migrated_in_a_copy(void **state)
 {
     struct rig *rig = *state;
-    const char *const migrations[] = {"", "CREATE TABLE later AS SELECT * FROM processes"};
+    const char *const migrations[] = {"", "", "CREATE TABLE later AS SELECT * FROM processes"};
     g_autofree char *copy = NULL;
     g_auto(Sql) source = {0};
 
@@ -183,10 +183,10 @@ static void an_old_format_is_migrated_in_a_copy(void **state)
     rig_close(rig);
     g_autofree char *before = directory_digest(rig->directory);
 
-    assert_int_equal(reader_connect(&source, rig->options.path, NULL), 1);
-    assert_int_equal(schema_migrate_copy(&(struct schema){migrations, 2}, &source, &copy, NULL), 0);
+    assert_int_equal(reader_connect(&source, rig->options.path, NULL), 2);
+    assert_int_equal(schema_migrate_copy(&(struct schema){migrations, 3}, &source, &copy, NULL), 0);
     assert_int_equal(shell_number(copy, "SELECT count(*) FROM later"), 2);
-    assert_int_equal(shell_number(copy, "PRAGMA user_version"), 2);
+    assert_int_equal(shell_number(copy, "PRAGMA user_version"), 3);
     unlink(copy);
     g_autofree char *after = directory_digest(rig->directory);
 
@@ -223,7 +223,12 @@ static void the_fixture_of_every_format_can_be_read_and_continued(void **state)
         g_autofree char *copy = NULL;
         size_t size;
 
-        if (format == store_schema.format && getenv("STORE_WRITE_FIXTURE"))
+        if (format == store_schema.format && !getenv("STORE_WRITE_FIXTURE")) {
+            /* Until it is released, the newest format's fixture is made afresh. */
+            g_free(fixture);
+            fixture = rig_path(rig, "fixture");
+        }
+        if (format == store_schema.format)
             write_fixture(rig, &host, fixture);
         assert_true(g_file_get_contents(fixture, &packed, &size, NULL));
         assert_true(

@@ -56,6 +56,36 @@ static void a_pack_that_is_cut_short_is_refused(void **state)
         assert_int_equal(pack_decode(&packer, series, pack->data, size), -EUCLEAN);
 }
 
+static void no_two_columns_of_a_series_share_an_id(void **state)
+{
+    for (const struct series *series = series_table; series < series_table + SERIES_COUNT; series++)
+        for (unsigned i = 0; i < series->width; i++)
+            for (unsigned j = 0; j < i; j++)
+                assert_int_not_equal(series->columns[i].id, series->columns[j].id);
+}
+
+static void a_missing_column_reads_as_zero_and_an_unknown_one_is_skipped(void **state)
+{
+    const struct series *written = &series_table[SERIES_TENANCY];
+    struct series read = *written;
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    g_autoptr(GArray) rows = random_rows(random, written, 200);
+    g_auto(Packer) packer = {0};
+    g_autoptr(GPtrArray) packs = pack_encode(&packer, written, rows);
+    const GByteArray *pack = packs->pdata[0];
+
+    read.columns[SPLIT_KEY].id = 999;
+    assert_int_equal(pack_decode(&packer, &read, pack->data, pack->len), rows->len);
+    for (guint i = 0; i < rows->len; i++) {
+        struct row *expected = series_row_at(written, rows, i);
+        struct row row;
+
+        expected->cells[SPLIT_KEY] = 0;
+        pack_row(&packer, &read, rows->len, i, &row);
+        assert_memory_equal(&row, expected, series_row_bytes(written));
+    }
+}
+
 static void rows_that_count_one_split_in_proportion(void **state)
 {
     const struct series *series = &series_table[SERIES_CPU];
@@ -78,6 +108,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_come_back_as_they_were),
         cmocka_unit_test(a_pack_that_is_cut_short_is_refused),
+        cmocka_unit_test(no_two_columns_of_a_series_share_an_id),
+        cmocka_unit_test(a_missing_column_reads_as_zero_and_an_unknown_one_is_skipped),
         cmocka_unit_test(rows_that_count_one_split_in_proportion),
     };
 

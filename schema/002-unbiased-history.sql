@@ -1,0 +1,68 @@
+-- Format 2 of the store, as changes to format 1. No statement here reads or copies rows, so a
+-- full store migrates as quickly as an empty one, and needs no more room.
+
+DROP VIEW samples;
+
+-- Samples in minutes and hours. A primary key cannot change in place, so the rows of format 1
+-- stay in their tables, under new names, until they expire.
+
+ALTER TABLE cpu_rows RENAME TO cpu_rows_1;
+ALTER TABLE offcpu_rows RENAME TO offcpu_rows_1;
+ALTER TABLE alloc_rows RENAME TO alloc_rows_1;
+ALTER TABLE fault_rows RENAME TO fault_rows_1;
+ALTER TABLE total_rows RENAME TO total_rows_1;
+
+CREATE TABLE cpu_rows (
+    slice INT, process INT, name INT, stack INT, count INT, amount INT,
+    PRIMARY KEY (slice, process, name, stack)
+) WITHOUT ROWID;
+
+CREATE TABLE offcpu_rows (
+    slice INT, process INT, name INT, stack INT, state INT, reason INT, count INT, amount INT,
+    PRIMARY KEY (slice, process, name, stack, state, reason)
+) WITHOUT ROWID;
+
+CREATE TABLE alloc_rows (
+    slice INT, process INT, name INT, stack INT, accuracy INT, count INT, amount INT,
+    PRIMARY KEY (slice, process, name, stack, accuracy)
+) WITHOUT ROWID;
+
+CREATE TABLE fault_rows (
+    slice INT, process INT, name INT, stack INT, count INT, amount INT,
+    PRIMARY KEY (slice, process, name, stack)
+) WITHOUT ROWID;
+
+-- The four above without their stacks. For allocations, `state` is the accuracy.
+CREATE TABLE total_rows (
+    slice INT, process INT, name INT, kind INT, state INT, reason INT, count INT, amount INT,
+    PRIMARY KEY (slice, process, name, kind, state, reason)
+) WITHOUT ROWID;
+
+-- Views.
+
+CREATE VIEW samples AS
+SELECT t.tier, t.time, t.from_ns, t.to_ns, r.kind, r.process, p.pid, p.name AS process_name,
+       (SELECT text FROM names WHERE id = r.name) AS thread, r.stack,
+       (SELECT f.name FROM stacks s JOIN frames f ON f.id = s.frame WHERE s.id = r.stack)
+           AS function,
+       CASE r.state WHEN 1 THEN 'sleeping' WHEN 2 THEN 'uninterruptible' WHEN 3 THEN 'runnable' END
+           AS state,
+       CASE r.reason WHEN 1 THEN 'lock' WHEN 2 THEN 'disk' WHEN 3 THEN 'network' WHEN 4 THEN 'pipe'
+           WHEN 5 THEN 'poll' WHEN 6 THEN 'sleep' WHEN 7 THEN 'page_fault' WHEN 8 THEN 'child'
+           WHEN 9 THEN 'preempted' WHEN 10 THEN 'quota' WHEN 11 THEN 'other' END AS reason,
+       r.count, r.amount
+FROM periods t JOIN (
+    SELECT slice, 'cpu' AS kind, process, name, stack, 0 AS state, 0 AS reason, count, amount
+        FROM cpu_rows
+    UNION ALL SELECT slice, 'offcpu', process, name, stack, state, reason, count, amount
+        FROM offcpu_rows
+    UNION ALL SELECT slice, 'offcpu', process, name, stack, state, reason, 0, amount
+        FROM period_waits WHERE role = 0
+    UNION ALL SELECT slice, 'alloc', process, name, stack, 0, 0, count, amount FROM alloc_rows
+    UNION ALL SELECT slice, 'faults', process, name, stack, 0, 0, count, amount FROM fault_rows
+    UNION ALL SELECT slice, 'cpu', process, name, stack, 0, 0, count, amount FROM cpu_rows_1
+    UNION ALL SELECT slice, 'offcpu', process, name, stack, state, reason, count, amount
+        FROM offcpu_rows_1
+    UNION ALL SELECT slice, 'alloc', process, name, stack, 0, 0, count, amount FROM alloc_rows_1
+    UNION ALL SELECT slice, 'faults', process, name, stack, 0, 0, count, amount FROM fault_rows_1
+) r USING (slice) LEFT JOIN process_list p USING (process);
