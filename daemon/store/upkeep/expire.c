@@ -141,7 +141,9 @@ bool expire_beside_rollup(struct store_writer *writer)
         return false;
     if (expire_hidden(writer))
         return true;
-    if (choose_victim(writer, rollup_slice(writer->rollup)->tier, &victim)) {
+    /* A minute that is in no hour yet goes last, since it would leave a hole. */
+    if (choose_victim(writer, SLICE_HOUR, &victim) ||
+        choose_victim(writer, rollup_slice(writer->rollup)->tier, &victim)) {
         hide(writer, victim);
         return true;
     }
