@@ -1,4 +1,5 @@
-/* `pilotlight daemon`: configure, start, announce, loop. SIGHUP reads the config file again. */
+/* `pilotlight daemon`: reads the settings, starts the service and runs its event loop. SIGHUP reads
+ * the config file again. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +24,7 @@ static void configuration_free(Configuration *configuration)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Configuration, configuration_free)
 
-/* Returns NULL once it has said what is wrong. */
+/* Logs the error and returns NULL if the settings are bad. */
 static Configuration *configure(char **argv)
 {
     g_autoptr(Configuration) configuration = g_new0(Configuration, 1);
@@ -82,7 +83,8 @@ static void announce(const struct service *service)
     sd_notifyf(false, "READY=1\nSTATUS=Listening on %s", service->address.url);
 }
 
-/* The old settings would fail on a spoilt token too, so it is found before anything stops. */
+/* With a damaged token file, neither the new settings nor the old would start. So check it before
+ * stopping anything. */
 static bool has_tokens(const struct daemon_settings *settings)
 {
     struct tokens tokens;
@@ -94,7 +96,7 @@ static bool has_tokens(const struct daemon_settings *settings)
     return false;
 }
 
-/* Runs until it is told to stop, and returns NULL, or to take up a new configuration. */
+/* Runs the event loop. Returns the new configuration after a reload, or NULL when told to stop. */
 static Configuration *loop(sd_event *event, int *received, const Configuration *current)
 {
     while (sd_event_run(event, UINT64_MAX) >= 0 && (!*received || *received == SIGHUP)) {
@@ -110,7 +112,8 @@ static Configuration *loop(sd_event *event, int *received, const Configuration *
     return NULL;
 }
 
-/* Some settings, such as a port, show only in use that they are bad. The last good ones return. */
+/* Some settings, such as a port in use, fail only when the service starts. After a reload, it then
+ * goes back to the last good ones. */
 static int run_configurations(Configuration *next, sd_event *event, int *received)
 {
     g_autoptr(Configuration) last_good = NULL;

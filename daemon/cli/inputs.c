@@ -1,4 +1,4 @@
-/* Imports and joins a command's input files: see inputs.h. */
+/* Imports a command's input files, and merges them into one profile. */
 #include "cli/inputs.h"
 
 #include "base/cleanup.h"

@@ -1,4 +1,4 @@
-/* The man page, the bash completions and the sample config file. */
+/* Prints the man page, the bash completions and the sample config file. */
 #include "cli/manuals.h"
 
 #include <stdio.h>

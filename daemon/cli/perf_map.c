@@ -7,7 +7,7 @@
 #include "runtime/hotspot/locate.h"
 #include "runtime/hotspot/perf_map.h"
 
-struct settings {
+struct perf_map_settings {
     struct perf_map_style style;
     bool live;
     int64_t interval_ns;
@@ -33,14 +33,15 @@ static const struct option_spec style_options[] = {
 
 static const struct option_spec options[] = {
     {"live", NULL, "Keep the file current until the JVM exits", OPTION_SWITCH,
-     offsetof(struct settings, live)},
+     offsetof(struct perf_map_settings, live)},
     {"interval", "DURATION", "With --live, the pause between refreshes", OPTION_DURATION,
-     offsetof(struct settings, interval_ns), "1s", .min = 10 * NS_PER_MS},
+     offsetof(struct perf_map_settings, interval_ns), "1s", .min = 10 * NS_PER_MS},
     {0},
 };
 
 /* `words` is a list as perf-map-agent takes it: "unfold,sourcepos". */
-static bool apply_words(const char *words, struct settings *settings, struct arguments *arguments)
+static bool apply_words(const char *words, struct perf_map_settings *settings,
+                        struct arguments *arguments)
 {
     g_auto(GStrv) names = g_strsplit_set(words, ", ", -1);
 
@@ -60,7 +61,7 @@ static bool apply_words(const char *words, struct settings *settings, struct arg
 }
 
 static int write_maps(pid_t pid, const struct process_memory *memory,
-                      const struct settings *settings, struct error *error)
+                      const struct perf_map_settings *settings, struct error *error)
 {
     struct jvm jvm;
     int result = jvm_locate(pid, memory, &jvm, error);
@@ -73,7 +74,8 @@ static int write_maps(pid_t pid, const struct process_memory *memory,
     for (bool is_first = true;; is_first = false) {
         g_autoptr(GString) map = perf_map_build(&jvm, catalog, &settings->style);
 
-        /* A map that its JVM's exit cut short must not replace the last whole one. */
+        /* If the JVM exited during the read, the map may be partial, and must not replace the last
+         * whole one. */
         result = jvm_pointer(&jvm, jvm.at.call_stub_return, 0)
                      ? perf_map_install(pid, map, error)
                      : error_set(error, -ESRCH, "it has exited");
@@ -85,7 +87,7 @@ static int write_maps(pid_t pid, const struct process_memory *memory,
 
 static int run_perf_map(void *data, struct arguments *arguments)
 {
-    struct settings *settings = data;
+    struct perf_map_settings *settings = data;
     struct process_memory *memory;
     struct error error;
     gint64 pid;
@@ -123,9 +125,9 @@ const struct command perf_map_command = {
                    (const struct option_group[]){
                        {"Refreshing:", options},
                        {"Naming, also taken as words after the PID:", style_options,
-                        offsetof(struct settings, style)},
+                        offsetof(struct perf_map_settings, style)},
                        {0},
                    }},
-    .settings_size = sizeof(struct settings),
+    .settings_size = sizeof(struct perf_map_settings),
     .run = run_perf_map,
 };

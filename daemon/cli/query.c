@@ -28,7 +28,7 @@ static bool is_same_file(const char *left_path, const char *right_path)
            left.st_ino == right.st_ino;
 }
 
-/* Folded stacks and pictures have no room for it, so the user hears it here. */
+/* Folded stacks and pictures have no place for the lost and unnamed shares, so they are logged. */
 static void warn_of_quality(const char *text)
 {
     static const char *const shares[] = {"lost", "incomplete", "truncated", "unnamed"};

@@ -32,7 +32,7 @@ struct query_backend {
     char *migrated_copy;
 };
 
-/* Reading needs only the lesser token, which the daemon's group may read too. */
+/* Prefers the read-only token, which members of the daemon's group can read too. */
 static int read_local_token(const char *path, char token[TOKEN_SIZE], struct error *error)
 {
     g_autofree char *read_path = g_strconcat(path, ".read", NULL);

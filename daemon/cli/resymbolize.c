@@ -60,7 +60,7 @@ static int name_frames(const struct resymbolize_settings *settings, const GPtrAr
 
     if (result < 0)
         return error_set(error, result, "cannot make an event loop: %s", strerror(-result));
-    /* The daemon's cache stays the daemon's. */
+    /* Download as the cache's owner, so that the daemon can still write to it afterwards. */
     stat(cache, &owner);
     result = symbolizer_new(event,
                             &(struct symbolizer_options){NULL, owner.st_uid, owner.st_gid,

@@ -25,8 +25,9 @@ static const struct option_spec serve_options[] = {
     {0},
 };
 
-/* Scripts need the token too, and a log must not hold it, so it goes to a private file. */
-static int make_passing_token(struct tokens *tokens, char **path, struct error *error)
+/* Makes a token for this run only. Scripts need it too, and a log must not hold it, so it goes to a
+ * private file. */
+static int make_temporary_token(struct tokens *tokens, char **path, struct error *error)
 {
     g_autoptr(GError) failure = NULL;
     AUTO_FD fd = g_file_open_tmp("pilotlight-token-XXXXXX", path, &failure);
@@ -44,7 +45,7 @@ static int load_tokens(const struct serve_settings *settings, struct tokens *tok
                        char **temporary, struct error *error)
 {
     int result = settings->token_file ? tokens_load_or_create(settings->token_file, tokens, error)
-                                      : make_passing_token(tokens, temporary, error);
+                                      : make_temporary_token(tokens, temporary, error);
     if (result == 0)
         log_info("the token is in %s", settings->token_file ?: *temporary);
     return result;

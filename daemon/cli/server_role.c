@@ -1,5 +1,6 @@
-/* The server's process. It gets the daemon's flags, reads the secrets that they name while it still
- * may, and gives up every privilege before it takes a byte from the network. */
+/* The hidden command that runs the HTTP server's process. It gets the daemon's flags, reads the
+ * secrets that they name while it is still root, and gives up every privilege before it reads from
+ * the network. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

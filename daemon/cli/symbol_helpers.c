@@ -1,4 +1,4 @@
-/* The hidden commands under which the symbolizer runs its file readers and downloads. */
+/* The hidden commands under which the symbolizer runs its symbol workers and downloads. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

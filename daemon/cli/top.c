@@ -123,7 +123,8 @@ static int refresh_until_quit(struct top *top, int signal_fd, struct error *erro
         int result = top->is_held ? 0
                                   : print_screen(top, CLEAR_SCREEN, size.ws_col ? size.ws_col : 80,
                                                  rows - 1, error);
-        /* A daemon that restarts is worth waiting for; one that never answered is not. */
+        /* After the first answer, keep trying through errors, since the daemon may be
+         * restarting. */
         if (result < 0 && !has_shown)
             return result;
         has_shown = true;
@@ -148,7 +149,7 @@ static int run_on_terminal(struct top *top, struct error *error)
     bool has_keys = tcgetattr(STDIN_FILENO, &saved) == 0;
     struct termios raw = saved;
     raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
-    raw.c_cc[VSUSP] = _POSIX_VDISABLE; /* a stop would leave the shell on our screen */
+    raw.c_cc[VSUSP] = _POSIX_VDISABLE; /* Ctrl-Z would leave the shell on our screen */
     if (has_keys)
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     fputs(ENTER_SCREEN, stdout);

@@ -1,4 +1,5 @@
-/* A heading, a table of processes, and a table of functions with whatever room is left. */
+/* Lays out `top`: a heading, a table of processes, and a table of functions in the room that is
+ * left. */
 #include "cli/top_screen.h"
 
 #include "base/clock.h"

@@ -41,7 +41,8 @@ static const GArray *list_at(const GPtrArray *lists, uint32_t index)
     return index < lists->len ? lists->pdata[index] : NULL;
 }
 
-/* Keeps what a callFrame shows. The name has a suffix only where the file does not tell it. */
+/* Keeps only the fields that a callFrame has. The name gets a suffix only where the file name does
+ * not imply it. */
 static uint32_t intern_function(struct profile *calls, const struct frame *frame)
 {
     struct frame inferred = {.kind = classify_file(frame->file, frame->kind == FRAME_JAVASCRIPT)};

@@ -1,4 +1,4 @@
-/* The parts of standalone SVGs: see drawing.h. */
+/* Writes the shared parts of standalone SVGs: the document, text and boxes. */
 #include "format/drawing.h"
 
 #include "format/escape.h"

@@ -1,4 +1,4 @@
-/* Keeps users' text as text: see escape.h. */
+/* Escapes users' text for XML, JSON and terminals. */
 #include "format/escape.h"
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* Weights as text: see figures.h. */
+/* Formats weights, times and sizes as text. */
 #include "format/figures.h"
 
 #include "base/clock.h"

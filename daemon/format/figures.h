@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-/* Writes a plain decimal, never an exponent, without the noise that sums of doubles gather. */
+/* Writes a plain decimal, never an exponent. It rounds away the error that sums of doubles
+ * gather. */
 void figure_write(FILE *out, double value);
 
 /* Each of these returns a string for g_free(). */
@@ -16,7 +17,7 @@ char *figure_weight(const struct profile_info *info, double weight); /* 87 sampl
 /* Local time, in a format of g_date_time_format(). */
 char *figure_time(int64_t time_ns, const char *format);
 
-/* `2.1% lost, 0.4% unnamed`; empty if there is nothing to distrust. */
+/* `2.1% lost, 0.4% unnamed`; empty if all the shares are zero. */
 char *figure_quality(const struct profile *profile);
 
 /* The total, the time that it covers and its quality, on one line. */

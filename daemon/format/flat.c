@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-enum column {
+enum flat_column {
     FRAME,
     PARENT,
     TOTAL,
@@ -124,7 +124,7 @@ static void write_frames(const struct flat *flat)
     putc(']', flat->out);
 }
 
-static void write_column(const struct flat *flat, const char *name, enum column column)
+static void write_column(const struct flat *flat, const char *name, enum flat_column column)
 {
     fprintf(flat->out, "%s\"%s\":[", column == FRAME ? "" : ",", name);
     for (uint32_t i = 1; i < flat->tree->length; i++) {

@@ -15,7 +15,8 @@ static void make_foldable(char **text)
     *text = g_strdelimit(escape_terminal(original), ";", ':');
 }
 
-/* Readers skip a line that starts with `#`, trim spaces, and take `name 12 5` for a diff. */
+/* Other tools skip a line that starts with `#`, trim spaces, and take `name 12 5` for a diff. A `_`
+ * guards against each. */
 static void write_stack(FILE *out, const GString *path)
 {
     size_t end = path->len;

@@ -1,4 +1,4 @@
-/* The table of formats in which a profile leaves. A new format is one file and one row.
+/* The output formats. A new format is one file, and one row in format.c.
  *
  * To answer a request: find the format, fill a profile (with `keeps_times` set to the format's
  * `uses_times`), merge a baseline into it if there is one, and call format_write(). */

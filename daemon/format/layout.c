@@ -1,4 +1,4 @@
-/* Lays a flame graph out: see layout.h. */
+/* Computes the position and colour of each box of a flame graph. */
 #include "format/layout.h"
 
 #include "format/drawing.h"

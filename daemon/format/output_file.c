@@ -1,4 +1,4 @@
-/* Results reach their files through a temporary one beside them: see output_file.h. */
+/* Writes a result to a temporary file beside its target, and renames it into place. */
 #include "format/output_file.h"
 
 #include "base/cleanup.h"

@@ -1,4 +1,4 @@
-/* What pilotlight's pprof writer and reader agree on, where the format has no field of its own. */
+/* Conventions that our pprof writer and parser share, for what the format has no field for. */
 #pragma once
 
 #include "profile/frame.h"

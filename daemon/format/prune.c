@@ -1,4 +1,4 @@
-/* Prunes a tree by width: see prune.h. */
+/* Prunes a tree to its widest nodes. */
 #include "format/prune.h"
 
 #include "profile/functions.h"

@@ -27,7 +27,8 @@ static bool is_listed(const struct access_policy *policy, const char *name)
     return false;
 }
 
-/* Another site can point its own DNS name at our address, but cannot own one of these. */
+/* Guards against DNS rebinding: another site can point its own name at our address, but cannot own
+ * one of these names. */
 static bool is_own_host(const struct access_policy *policy, const char *authority)
 {
     g_autofree char *name = host_name(authority);

@@ -1,4 +1,5 @@
-/* A table from socket to deadline, and a thread that sleeps until the earliest of them. */
+/* Keeps a deadline for each socket. One thread sleeps until the earliest, and shuts that socket
+ * down. */
 #include "http/deadlines.h"
 
 #include <glib.h>
@@ -9,7 +10,7 @@ struct deadlines {
     GMutex lock;
     GCond changed;
     GHashTable *by_socket; /* to GLib's monotonic time, in microseconds */
-    GThread *watcher;
+    GThread *thread;
     int64_t wake_us;
     bool stopping;
 };
@@ -35,7 +36,7 @@ static int64_t hang_up_on_late_clients(GHashTable *by_socket)
     return earliest_us;
 }
 
-static void *watch(void *data)
+static void *enforce_deadlines(void *data)
 {
     struct deadlines *deadlines = data;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&deadlines->lock);
@@ -52,7 +53,7 @@ struct deadlines *deadlines_new(void)
     g_mutex_init(&deadlines->lock);
     g_cond_init(&deadlines->changed);
     deadlines->by_socket = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    deadlines->watcher = g_thread_new("deadlines", watch, deadlines);
+    deadlines->thread = g_thread_new("deadlines", enforce_deadlines, deadlines);
     return deadlines;
 }
 
@@ -62,7 +63,7 @@ void deadlines_free(struct deadlines *deadlines)
     deadlines->stopping = true;
     g_cond_signal(&deadlines->changed);
     g_mutex_unlock(&deadlines->lock);
-    g_thread_join(deadlines->watcher);
+    g_thread_join(deadlines->thread);
 
     g_hash_table_unref(deadlines->by_socket);
     g_cond_clear(&deadlines->changed);

@@ -6,7 +6,7 @@
 
 struct deadlines;
 
-/* Starts the thread that keeps watch; deadlines_free() ends it. */
+/* Starts the thread that enforces the deadlines; deadlines_free() ends it. */
 struct deadlines *deadlines_new(void);
 void deadlines_free(struct deadlines *deadlines);
 

@@ -14,22 +14,22 @@
 typedef struct addrinfo Addresses;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Addresses, freeaddrinfo)
 
-union address {
+union socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
 
-static bool is_loopback(const union address *address)
+static bool is_loopback(const union socket_address *address)
 {
     if (address->any.sa_family == AF_INET6)
         return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
     return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
-static union address bound_address(int fd)
+static union socket_address bound_address(int fd)
 {
-    union address address = {0};
+    union socket_address address = {0};
     socklen_t size = sizeof address;
     (void)getsockname(fd, &address.any, &size);
     return address;
@@ -37,7 +37,7 @@ static union address bound_address(int fd)
 
 bool http_is_loopback(int listen_fd)
 {
-    union address address = bound_address(listen_fd);
+    union socket_address address = bound_address(listen_fd);
     return is_loopback(&address);
 }
 
@@ -64,7 +64,7 @@ static int resolve_allowed(const char *address, bool no_auth, Addresses **found,
     if (result < 0)
         return result;
 
-    union address wanted = {0};
+    union socket_address wanted = {0};
     memcpy(&wanted, (*found)->ai_addr, MIN((*found)->ai_addrlen, sizeof wanted));
     if (no_auth && !is_loopback(&wanted))
         return error_set(error, -EINVAL,
@@ -105,7 +105,7 @@ char *http_clean_prefix(const char *path_prefix)
 
 char *http_base_url(int listen_fd, bool tls, const char *path_prefix)
 {
-    union address address = bound_address(listen_fd);
+    union socket_address address = bound_address(listen_fd);
     char host[NI_MAXHOST] = "";
     char port[NI_MAXSERV] = "";
     (void)getnameinfo(&address.any, sizeof address, host, sizeof host, port, sizeof port,

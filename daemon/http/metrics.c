@@ -1,5 +1,6 @@
-/* Every figure in the status becomes a metric, so a new counter needs no code here. A time in `_ns`
- * counts seconds used so far, a name that fits LEVELS is a gauge, and the rest go by section. */
+/* Turns /api/v1/status into Prometheus metrics. Every figure becomes a metric, so a new counter
+ * needs no code here. A name that ends in `_ns` becomes a counter of seconds, one that matches
+ * LEVELS is a gauge, and the rest take their section's type. */
 #include "http/metrics.h"
 
 #include <glib.h>
@@ -11,7 +12,7 @@
 #define GAUGE "gauge"
 #define UNTYPED "untyped"
 
-struct section {
+struct status_section {
     const char *path; /* in the status */
     const char *prefix;
     const char *type;
@@ -53,7 +54,7 @@ struct family {
     double scale;
 };
 
-static struct family begin_member(GString *text, struct section section, const char *key)
+static struct family begin_member(GString *text, struct status_section section, const char *key)
 {
     bool is_time = g_str_has_suffix(key, "_ns");
     const char *type = g_regex_match_simple(LEVELS, key, 0, 0) ? GAUGE : section.type;
@@ -68,7 +69,7 @@ static struct family begin_member(GString *text, struct section section, const c
     return family;
 }
 
-static void add_members(GString *text, struct section section, json_t *object)
+static void add_members(GString *text, struct status_section section, json_t *object)
 {
     const char *key = NULL;
     json_t *value = NULL;
@@ -102,7 +103,7 @@ static void add_push(GString *text, json_t *targets)
         if (!is_figure(example))
             continue;
         struct family family =
-            begin_member(text, (struct section){"push.TARGET", "push_", COUNTER}, key);
+            begin_member(text, (struct status_section){"push.TARGET", "push_", COUNTER}, key);
         const char *name = NULL;
         json_t *target = NULL;
         json_object_foreach(targets, name, target)
@@ -120,12 +121,12 @@ static void add_store(GString *text, json_t *store)
         json_object_set(figures, name, json_object_get(store, times[i]));
         json_object_del(figures, times[i]);
     }
-    add_members(text, (struct section){"store", "store_", COUNTER}, figures);
+    add_members(text, (struct status_section){"store", "store_", COUNTER}, figures);
 }
 
 static void add_collector(GString *text, json_t *collector)
 {
-    add_members(text, (struct section){"collector", "", GAUGE}, collector);
+    add_members(text, (struct status_section){"collector", "", GAUGE}, collector);
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(collector, key, value)
@@ -136,9 +137,9 @@ static void add_collector(GString *text, json_t *collector)
             begin_family(text, "losses_total", COUNTER, "Samples and events that were lost.");
             add_labelled(text, "losses_total", "reason", value);
         } else if (g_str_equal(key, "counters")) {
-            add_members(text, (struct section){path, "", COUNTER}, value);
+            add_members(text, (struct status_section){path, "", COUNTER}, value);
         } else {
-            add_members(text, (struct section){path, prefix, UNTYPED}, value);
+            add_members(text, (struct status_section){path, prefix, UNTYPED}, value);
         }
     }
 }

@@ -10,8 +10,8 @@
 #define DEFAULT_ARMED_NS (30 * NS_PER_SECOND)
 #define MAX_ARMED_NS NS_PER_HOUR
 
-/* The daemon starts the server only once it samples, and a pause is no reason to restart it. Since
- * anyone may ask, this costs the collector nothing. */
+/* Always "ok": the server starts only once the daemon samples, and a pause is no reason for a
+ * restart. It needs no token, so it must not make work for the collector. */
 void route_health(struct exchange *exchange)
 {
     reply_text(exchange, MHD_HTTP_OK, "text/plain", "ok\n");
@@ -102,7 +102,8 @@ static void ask_collector(struct exchange *exchange, const struct control_reques
         reply_json(exchange, MHD_HTTP_OK, answer);
 }
 
-/* Whoever sends `pid` expects one process to pause, not the host. */
+/* A caller who sends `pid` expects one process to pause. Refuse, and do not pause the whole
+ * host. */
 static int refuse_parameter(void *target, const char *name, const char *value, struct error *error)
 {
     return error_set(error, -EINVAL,

@@ -17,8 +17,8 @@ enum {
     COOKIE_SECONDS = 30 * 24 * 60 * 60
 };
 
-/* A browser withholds a strict cookie from a link on another site, such as a chat; the page's own
- * link brings it. */
+/* A browser does not send a SameSite=Strict cookie with a link from another site, such as a chat.
+ * The page's "Continue" link is same-site, so it does. */
 static const char login_page[] =
     "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\"><title>pilotlight</title>"
     "<meta name=\"color-scheme\" content=\"light dark\"><h1>Log in to pilotlight</h1>"

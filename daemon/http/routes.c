@@ -1,4 +1,4 @@
-/* The table of routes, and the checks that stand before every one of them. */
+/* The table of routes, and the access checks that run before each. */
 #include "http/routes.h"
 
 #include <string.h>

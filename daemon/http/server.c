@@ -1,5 +1,5 @@
-/* Joins libmicrohttpd to the routes. Each connection has a thread, so a slow query or a wait for
- * `seconds` stalls nobody else; the gate and the deadlines bound what those threads cost. */
+/* Connects libmicrohttpd to the routes. Each connection has a thread, so a slow query or a wait for
+ * `seconds` stalls nobody else. gate.h and deadlines.h limit what those threads can cost. */
 #include "http/server.h"
 
 #include <unistd.h>
@@ -17,7 +17,7 @@
 
 enum {
     MAX_CONNECTIONS = 512,
-    REFUSED_CONNECTIONS = 64, /* so many more are accepted, to be told why they are not served */
+    REFUSED_CONNECTIONS = 64, /* accepted past the limit, only to be sent a refusal */
     REQUEST_BYTES = 64 << 10, /* for the request line, headers and parsed parameters together */
     THREAD_STACK_BYTES = 1 << 20,
 };
@@ -89,7 +89,8 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     g_autoptr(GPtrArray) headers = g_ptr_array_new_with_free_func(g_free);
     struct exchange exchange = {&server->site, connection, socket_of(connection),
                                 method,        path,       .headers = headers};
-    /* A reply at the first call closes the connection, which suits only these two refusals. */
+    /* libmicrohttpd closes the connection if we reply at its first call, so only these two refusals
+     * do that. */
     bool refuses_body = has_body(&exchange);
     bool is_crowded = g_atomic_int_get(&server->connections) > MAX_CONNECTIONS;
     if (!*seen && !refuses_body && !is_crowded) {

@@ -1,4 +1,4 @@
-/* Kinds and categories by name: see classify.h. */
+/* Works out a frame's kind and category from tables of name patterns. */
 #include "profile/classify.h"
 
 #include <glib.h>
@@ -15,7 +15,7 @@ static const struct {
     {".groovy", FRAME_JAVA},    {".clj", FRAME_JAVA},
 };
 
-enum place {
+enum match_position {
     AT_START,
     ANYWHERE
 };
@@ -23,7 +23,7 @@ enum place {
 /* The first rule that matches decides. */
 struct rule {
     const char *text;
-    enum place place;
+    enum match_position position;
     enum frame_category category;
 };
 
@@ -72,8 +72,8 @@ static const struct rule java_rules[] = {
 
 static enum frame_category apply(const struct rule *rule, const char *text)
 {
-    while (rule->text && !(rule->place == AT_START ? g_str_has_prefix(text, rule->text)
-                                                   : !!strstr(text, rule->text)))
+    while (rule->text && !(rule->position == AT_START ? g_str_has_prefix(text, rule->text)
+                                                      : !!strstr(text, rule->text)))
         rule++;
     return rule->category;
 }

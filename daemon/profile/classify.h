@@ -1,4 +1,5 @@
-/* Tells a frame's kind and category from its names, by 0x's rules with their faults mended. */
+/* Finds a frame's kind and category from its names. The rules are 0x's, corrected where those
+ * misclassify. */
 #pragma once
 
 #include "profile/frame.h"

@@ -1,5 +1,5 @@
 /* Reshapes a profile in two passes. The first maps frames and keeps the tree's shape, so it costs
- * one step a node. The second, which only some selections need, reorders each stack. */
+ * one step per node. The second, which only some selections need, reorders each stack. */
 #include "profile/filter.h"
 
 #include "profile/frame_text.h"

@@ -29,5 +29,5 @@ unsigned frame_hiding_bits(const struct frame *frame);
 int filter_match_frame(const struct selection *selection, const struct frame *original,
                        struct error *error);
 
-/* Whether a stack is kept, given the union of its frames' marks. */
+/* Whether a stack is kept, given the union of its frames' match bits. */
 bool filter_selects(const struct selection *selection, unsigned match_bits);

@@ -1,4 +1,4 @@
-/* A frame's identity, and copies that own their strings. */
+/* Hashes and copies frames. */
 #include "profile/frame.h"
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* A hash table by the frames' identities. */
+/* Keeps copies of frames in a hash table, keyed by their identity. */
 #include "profile/frame_pool.h"
 
 #include <glib.h>
@@ -11,7 +11,7 @@ enum {
 
 struct frame_pool {
     GHashTable *by_identity;
-    struct kept_frame *recents[RECENT_COUNT]; /* spares most lookups the table's three arrays */
+    struct kept_frame *recents[RECENT_COUNT]; /* a direct-mapped cache in front of the table */
 };
 
 struct kept_frame {

@@ -1,4 +1,4 @@
-/* Keeps copies of frames whose makers promise nothing about their lifetime. */
+/* Keeps long-lived copies of frames that are otherwise valid only during a call. */
 #pragma once
 
 #include <stdint.h>
@@ -10,7 +10,8 @@ struct frame_pool;
 struct frame_pool *frame_pool_new(void);
 void frame_pool_free(struct frame_pool *pool);
 
-/* Returns the pool's copy of a sealed frame, and notes its use. Any rising number is a stamp. */
+/* Returns the pool's copy of a sealed frame, and notes its use. `stamp` is any number that never
+ * decreases. */
 const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
                                     uint64_t stamp);
 

@@ -1,4 +1,4 @@
-/* Builds and searches sets of labels: see label_set.h. */
+/* Builds and searches sets of labels. */
 #include "profile/label_set.h"
 
 #include <stdlib.h>

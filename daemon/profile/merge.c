@@ -1,4 +1,4 @@
-/* Joins profiles: see merge.h. */
+/* Merges one profile into another, converting its unit. */
 #include "profile/merge.h"
 
 #include <errno.h>
@@ -68,7 +68,7 @@ static uint32_t *copy_stacks(struct profile *target, const struct profile *sourc
     return stacks;
 }
 
-/* Times are of use only while every sample has one. */
+/* The target keeps times only if every sample of both profiles has one. */
 static void join_samples(struct profile *target, const struct profile *source,
                          const uint32_t *stacks, double factor)
 {
@@ -86,7 +86,7 @@ static void join_samples(struct profile *target, const struct profile *source,
     }
 }
 
-/* An empty profile has no say in the unit. */
+/* An empty target takes the source's unit. */
 static void adopt_unit(struct profile *target, const struct profile *source)
 {
     struct profile_info info = source->info;

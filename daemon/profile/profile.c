@@ -1,4 +1,4 @@
-/* The profile model: see profile.h. */
+/* Builds profiles, and computes their totals and quality. */
 #include "profile/profile.h"
 
 #include <math.h>

@@ -87,7 +87,7 @@ struct profile {
     GHashTable *labelled_ids;
 };
 
-/* Shares of the total weight, from 0 to 1, that a reader should distrust. */
+/* Shares of the total weight, from 0 to 1, whose stacks are missing or not fully known. */
 struct profile_quality {
     double lost;
     double incomplete;
@@ -183,5 +183,6 @@ static inline void measure_add(struct measure *sum, struct measure term)
     sum->base += term.base;
 }
 
-/* Rounds one of a series of weights. What it takes goes to the next, so that their total stays. */
+/* Rounds one of a series of weights. The remainder is carried to the next, so that their total is
+ * kept. */
 double round_with_carry(double value, double *carry);

@@ -1,4 +1,4 @@
-/* Runtimes' names for perf: see runtime_name.h. */
+/* Parses the names that V8 and CPython write in perf maps. */
 #include "profile/runtime_name.h"
 
 #include "profile/classify.h"

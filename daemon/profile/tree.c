@@ -1,4 +1,4 @@
-/* Orders a profile's stacks: see tree.h. */
+/* Sorts a profile's stacks into depth-first order. */
 #include "profile/tree.h"
 
 #include "profile/frame_text.h"

@@ -1,4 +1,4 @@
-/* A flame graph in the terminal: see preview.h. */
+/* Draws a flame graph in the terminal, as an image or as text. */
 #include "run/preview.h"
 
 #include "format/drawing.h"

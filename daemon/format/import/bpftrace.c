@@ -37,7 +37,8 @@ static int vote(const char *line)
 {
     double count = 0;
 
-    /* An entry outweighs its frames, which may look like perf's. */
+    /* The frames under an entry may look like perf's, so the entry's vote must outweigh all of
+     * them. */
     if (opens_entry(line))
         return 1000;
     return (*line == ']' || *line == ',') && find_closing(line, &count) ? 2 : 0;

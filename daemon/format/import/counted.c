@@ -108,7 +108,7 @@ static int end_record(struct counted *counted, double weight)
     return result;
 }
 
-/* Frames that no count closed are lines to skip. */
+/* Frames that are not followed by a count are reported as skipped lines. */
 static int close_record(struct counted *counted)
 {
     if (counted->is_one_sample)
@@ -120,7 +120,7 @@ static int close_record(struct counted *counted)
     return 0;
 }
 
-/* The script chooses the unit of the time, so it is of no use here. */
+/* The header's time is ignored, because each script chooses its own unit for it. */
 static int begin_sample(struct counted *counted, const char *line, const char *comm_end)
 {
     int result = close_record(counted);

@@ -138,7 +138,7 @@ static int add_sample(struct cpuprofile *parser, const struct json_value *id, do
                ?: import_add(parser->import, node_at(parser, index)->stack, record);
 }
 
-/* A negative delta takes its time from the samples after it, so that the total stays. */
+/* A negative delta is subtracted from the samples after it, so that the total stays right. */
 static int add_timed_samples(struct cpuprofile *parser, const struct json_value *samples,
                              const struct json_value *deltas)
 {
@@ -156,7 +156,8 @@ static int add_timed_samples(struct cpuprofile *parser, const struct json_value 
             return error_set(parser->import->error, -EINVAL,
                              "a sample has no number in `timeDeltas`");
         delta = value_next(deltas, delta);
-        /* What is left after the last delta is rounded, or it would be the error of the sum. */
+        /* The last sample gets the time that is left. That is rounded, since it holds the
+         * floating-point error of the sum. */
         double step = value_next(samples, sample) ? value_number(delta, 0)
                                                   : round((length - elapsed) * 100) / 100;
         result = add_sample(parser, sample, fmax(step - owed, 0), start + elapsed + owed);

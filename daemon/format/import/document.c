@@ -1,4 +1,4 @@
-/* Builds a flat JSON document from yajl's events: see document.h. */
+/* Builds a flat JSON document from yajl's events. */
 #include "format/import/document.h"
 
 #include <math.h>
@@ -147,7 +147,7 @@ int document_parse(struct source *source, size_t max_bytes, struct document **do
     parsed->values = g_array_new(false, false, sizeof(struct json_value));
     parsed->open = g_array_new(false, false, sizeof(guint));
     parsed->strings = g_string_chunk_new(1 << 16);
-    /* Frames mend their own names. */
+    /* Invalid UTF-8 is accepted here, and repaired by frame_copy(). */
     yajl_config(parser, yajl_dont_validate_strings, 1);
     int result = feed(parser, source, max_bytes, error);
     yajl_free(parser);

@@ -1,5 +1,5 @@
-/* A JSON document as one flat array of values, each before those inside it. The trees of JSON
- * libraries recurse on depth, and a profile may nest as deeply as its stacks.
+/* A JSON document as one flat array of values, each before those inside it. JSON libraries build
+ * their trees by recursion, which would overflow on a profile that nests as deeply as its stacks.
  *
  * Every accessor takes NULL and values of the wrong type, and then yields NULL or the default. */
 #pragma once

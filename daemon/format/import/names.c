@@ -1,4 +1,4 @@
-/* Turns the names that a file holds into frames: see names.h. */
+/* Turns the names in an imported file into frames. */
 #include "format/import/names.h"
 #include "profile/classify.h"
 #include "profile/filter.h"
@@ -73,7 +73,7 @@ uint32_t names_intern_function(struct profile *profile, struct frame frame)
     return intern(profile, frame);
 }
 
-/* Splits a runtime frame's text, in place, by the shapes that the interface gives. */
+/* Splits a runtime frame's text, in place, into the fields that frame_text() joined. */
 static void split_runtime_text(char *text, struct frame *frame)
 {
     char *opening = g_strrstr(text, " (");
@@ -109,7 +109,8 @@ uint32_t names_intern_text(struct profile *profile, const char *whole)
     split_runtime_text(pieces, &split);
     frame_seal(&split);
     g_autofree char *rebuilt = frame_text(&split, FRAME_TEXT_ALL);
-    /* A line would merge away unless asked for, and the input's own text should stay. */
+    /* Use the split frame only if it prints as the input did. One with a line would not, since
+     * lines are hidden by default. */
     return intern(profile, strcmp(rebuilt, whole) == 0 && !split.line ? split : plain);
 }
 

@@ -1,4 +1,4 @@
-/* Parses the lines of `perf script`: see perf_line.h. */
+/* Parses the header lines and frame lines of `perf script`. */
 #include "format/import/perf_line.h"
 
 #include "format/import/parser.h"

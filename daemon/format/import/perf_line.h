@@ -1,5 +1,5 @@
-/* The two kinds of line that `perf script` prints. Any of their fields may be missing, so they are
- * told by their shapes, and by the widths to which perf pads them. */
+/* The two kinds of line that `perf script` prints. Any field may be missing, so fields are
+ * recognised by their syntax, and by the widths to which perf pads them. */
 #pragma once
 
 #include <stdbool.h>

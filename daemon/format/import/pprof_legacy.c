@@ -12,7 +12,7 @@ struct words {
     bool is_big_endian;
 };
 
-struct mapping {
+struct legacy_mapping {
     uint64_t start, end, offset;
     const char *path;
 };
@@ -57,15 +57,15 @@ static bool skip_records(struct words *words)
 
 static int compare_starts(const void *left, const void *right)
 {
-    const struct mapping *a = left;
-    const struct mapping *b = right;
+    const struct legacy_mapping *a = left;
+    const struct legacy_mapping *b = right;
 
     return (a->start > b->start) - (a->start < b->start);
 }
 
 static int compare_address(const void *key, const void *element)
 {
-    const struct mapping *mapping = element;
+    const struct legacy_mapping *mapping = element;
     uint64_t address = *(const uint64_t *)key;
 
     return address < mapping->start ? -1 : address >= mapping->end;
@@ -74,7 +74,7 @@ static int compare_address(const void *key, const void *element)
 /* Parses `start-end permissions offset device inode path` lines, in place. */
 static GArray *parse_mappings(char *text)
 {
-    GArray *mappings = g_array_sized_new(false, false, sizeof(struct mapping), 1);
+    GArray *mappings = g_array_sized_new(false, false, sizeof(struct legacy_mapping), 1);
 
     for (char *line = strsep(&text, "\n"); line; line = strsep(&text, "\n")) {
         char *fields[5] = {0};
@@ -82,7 +82,7 @@ static GArray *parse_mappings(char *text)
             fields[i] = strsep(&line, " ");
         if (!line || !strchr(fields[0], '-'))
             continue;
-        struct mapping mapping = {
+        struct legacy_mapping mapping = {
             .start = g_ascii_strtoull(fields[0], NULL, 16),
             .end = g_ascii_strtoull(strchr(fields[0], '-') + 1, NULL, 16),
             .offset = g_ascii_strtoull(fields[2], NULL, 16),
@@ -97,7 +97,7 @@ static GArray *parse_mappings(char *text)
 
 static uint32_t intern_address(struct profile *profile, const GArray *mappings, uint64_t address)
 {
-    const struct mapping *mapping =
+    const struct legacy_mapping *mapping =
         bsearch(&address, mappings->data, mappings->len, sizeof(*mapping), compare_address);
     g_autofree char *name =
         mapping ? names_unnamed(mapping->path, address - mapping->start + mapping->offset)

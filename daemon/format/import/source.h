@@ -1,4 +1,5 @@
-/* The bytes of an input as they stream by, after gzip, UTF-16 and a byte order mark are undone. */
+/* Streams the bytes of an input, after decompressing gzip, converting UTF-16 and dropping a byte
+ * order mark. */
 #pragma once
 
 #include "base/error.h"

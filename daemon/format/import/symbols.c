@@ -1,4 +1,4 @@
-/* Tidies the symbols that perf and tracers print into frames as pilotlight names them. */
+/* Cleans up the symbols that perf and tracers print, so that they match pilotlight's own names. */
 #include "format/import/names.h"
 #include "profile/runtime_name.h"
 #include "symbols/worker/demangle.h"

@@ -22,7 +22,8 @@ static bool owns_document(const struct json_value *document)
     return value_member(root, "name") && value_member(root, "children");
 }
 
-/* A node's own share of a member that includes its children. What rounding left is nothing. */
+/* A node's value less those of its children. A remainder that is only rounding error counts as
+ * 0. */
 static double own_part(const struct json_value *node, const char *member)
 {
     double whole = value_number(value_member(node, member), 0);
@@ -51,7 +52,8 @@ static int read_tree(struct import *import)
                              value_text(value_member(node.value, "name")));
         double own = own_part(node.value, "value");
         double top = value_number(value_member(node.value, "top"), own);
-        /* `top` is exact where a difference is not, but 0x's may leave out hidden frames. */
+        /* Prefer `top`, which has no rounding error. 0x's may leave out hidden frames, so it is
+         * used only if it agrees. */
         double weight = fabs(top - own) < 0.01 && top >= 0 ? top : own;
         double base = import->profile->info.is_diff ? own_part(node.value, "base") : 0;
         if (weight > 0 || base > 0)
