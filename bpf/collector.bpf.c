@@ -28,6 +28,8 @@ int on_cpu_clock(void *context)
     record = &cpu->atomic_record;
     thread_describe(thread, task, bpf_ktime_get_ns(), RECORD_CPU, &record->header);
     record->period_ns = settings.period_ns;
+    /* A thread that never leaves its CPU has no other event. */
+    stolen_count(thread, task, record->header.time_ns);
     sample_send(context, &thread->key.process, record, COUNTER_CPU_SAMPLES, LOST_CPU_SAMPLES);
     return 0;
 }

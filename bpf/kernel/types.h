@@ -45,24 +45,38 @@ struct kernfs_node {
     __u64 id;
 };
 
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
 struct cgroup {
+    struct cgroup_subsys_state self;
     int level;
     struct kernfs_node *kn;
-    struct cgroup *ancestors[0];
 };
 
 struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
-/* The throttling fields need CONFIG_CFS_BANDWIDTH, and the last of them Linux 6.6. */
+struct rq {
+    __u64 clock;
+    __u64 clock_task;
+};
+
+/* The throttling fields need CONFIG_CFS_BANDWIDTH. Linux 5.19 renamed the first time to the second,
+ * and 6.6 added the third. */
 struct cfs_rq {
+    struct rq *rq;
     int throttle_count;
+    __u64 throttled_clock_task_time;
     __u64 throttled_clock_pelt_time;
     __u64 throttled_clock_self_time;
 };
 
 struct sched_entity {
+    __u64 sum_exec_runtime;
     struct cfs_rq *cfs_rq;
 };
 
@@ -87,6 +101,10 @@ struct task_struct {
     __u64 self_exec_id;
     int wake_cpu;
     char comm[16];
+};
+
+struct bpf_prog_aux {
+    void *priv_stack_ptr;
 };
 
 struct bpf_iter_meta {

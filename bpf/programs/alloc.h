@@ -3,6 +3,7 @@
  * bytes. Nothing probes a return, which would rewrite the stack under a runtime such as Go's. */
 #pragma once
 
+#include "bpf/kernel/preemption.h"
 #include "bpf/records/alloc_targets.h"
 #include "bpf/stack/sample.h"
 #include "bpf/threads/thread.h"
@@ -160,6 +161,7 @@ int on_alloc_usdt(struct pt_regs *context)
     union alloc_cookie cookie = {bpf_usdt_cookie(context)};
     struct alloc_hit hit;
 
+    preemption_use_task_stack(context);
     if (!alloc_begin(cookie, &hit))
         return 0;
 
@@ -239,6 +241,7 @@ int on_alloc_call(struct pt_regs *context)
                        alloc_call_argument(context, cookie.count_argument);
     struct alloc_hit hit;
 
+    preemption_use_task_stack(context);
     if (alloc_begin(cookie, &hit) && !alloc_is_nested(context, cookie, hit.own) &&
         alloc_choose(cookie, &hit, size_bytes))
         alloc_send(context, &hit);

@@ -9,6 +9,7 @@
 
 #include "bpf/stack/sample.h"
 #include "bpf/threads/contention.h"
+#include "bpf/threads/stolen.h"
 
 /* A wake-up this close before the switch that it races with may belong to the wait after it. */
 #define EARLY_WAKE_NS 200000
@@ -54,6 +55,7 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
     /* A pending signal can undo the state that the tracepoint was given. */
     bool runnable = preempt || task->__state == TASK_RUNNING;
 
+    stolen_count(thread, task, now);
     thread_enter(thread, task, now, runnable ? THREAD_RUNNABLE : thread_state_off_cpu(task_state));
     thread->counters.switches[way_of_leaving(preempt, task_state)]++;
     if (!preempt && task_state & TASK_DEAD) {
@@ -103,6 +105,7 @@ static __always_inline void switch_in(struct cpu_state *cpu, struct thread *thre
         settle_unseen_wake(cpu, thread, task, now);
     woken_ns = thread->counters.since_ns;
     runnable_ns = thread_enter(thread, task, now, THREAD_RUNNING);
+    stolen_begin_stay(thread, task, now);
     if (last_cpu != this_cpu)
         thread_migrate(thread, task, this_cpu);
     thread_count_latency(thread, runnable_ns);

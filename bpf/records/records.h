@@ -71,6 +71,7 @@ struct thread_counters {
     __u64 state_ns[THREAD_STATES];
     __u32 switches[LEFT_WAYS];
     __u64 throttled_ns;
+    __u64 stolen_ns; /* of its running time up to now, by the hypervisor or by interrupts */
     __u64 latency_max_ns;
     /* Times on the run queue: bin N has those under 1024 << N ns, and the last has all the rest. */
     __u32 latencies[LATENCY_BINS];

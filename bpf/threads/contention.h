@@ -84,7 +84,9 @@ static __always_inline bool quota_exists(void)
 #define QUOTA_TOTAL_NS(read, queue)                                                                \
     (bpf_core_field_exists(struct cfs_rq, throttled_clock_self_time)                               \
          ? read(queue, throttled_clock_self_time)                                                  \
-         : read(queue, throttled_clock_pelt_time))
+     : bpf_core_field_exists(struct cfs_rq, throttled_clock_pelt_time)                             \
+         ? read(queue, throttled_clock_pelt_time)                                                  \
+         : read(queue, throttled_clock_task_time))
 #define READ_DIRECTLY(pointer, field) ((pointer)->field)
 
 static __always_inline bool quota_is_spent(struct task_struct *task)

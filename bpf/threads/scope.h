@@ -58,19 +58,21 @@ static __always_inline bool scope_has_ancestor(struct task_struct *task)
     return search.found;
 }
 
-static long scope_check_cgroup(__u32 level, __u64 *search)
-{
-    const char *ancestors =
-        (const char *)search[0] + bpf_core_field_offset(struct cgroup, ancestors);
-    struct cgroup *ancestor = NULL;
-    __u32 *rule;
-    __u64 id;
+struct cgroup_search {
+    struct cgroup *cgroup;
+    __u64 rules;
+};
 
-    bpf_probe_read_kernel(&ancestor, sizeof(void *), ancestors + level * sizeof(void *));
-    id = BPF_CORE_READ(ancestor, kn, id);
-    rule = bpf_map_lookup_elem(&scope_cgroups, &id);
+/* Follows parents, since the kernel's array of ancestors changed its name and type in Linux 6.1. */
+static long scope_check_cgroup(__u32 step __attribute__((unused)), struct cgroup_search *search)
+{
+    struct cgroup *cgroup = search->cgroup;
+    __u64 id = BPF_CORE_READ(cgroup, kn, id);
+    __u32 *rule = bpf_map_lookup_elem(&scope_cgroups, &id);
+
     if (rule)
-        search[1] |= *rule;
+        search->rules |= *rule;
+    search->cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
     return 0;
 }
 
@@ -78,10 +80,10 @@ static long scope_check_cgroup(__u32 level, __u64 *search)
 static __always_inline __u32 scope_cgroup_rules(struct task_struct *task)
 {
     struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-    __u64 search[2] = {(__u64)cgroup, 0};
+    struct cgroup_search search = {cgroup};
 
-    bpf_loop(BPF_CORE_READ(cgroup, level) + 1, scope_check_cgroup, search, 0);
-    return search[1];
+    bpf_loop(BPF_CORE_READ(cgroup, level) + 1, scope_check_cgroup, &search, 0);
+    return search.rules;
 }
 
 static __always_inline bool scope_includes(struct task_struct *task, bool followed)
@@ -111,6 +113,7 @@ static __noinline void scope_watch(struct thread *thread, struct task_struct *ta
     sampler_start(&thread->runnable);
     sampler_start(&thread->growth);
     thread->wait.queue = NULL;
+    thread->stay.time_ns = 0;
     scope_guess_state(thread, task);
     barrier();
     thread->watched = true;

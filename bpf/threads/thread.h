@@ -24,6 +24,14 @@ struct wait {
     bool found; /* it began before the thread was watched, so it may be of any age */
 };
 
+/* The clocks at the start of the thread's present stay on a CPU: see stolen.h. */
+struct stay_start {
+    __u64 time_ns;
+    __u64 clock_lag_ns;
+    __u64 runtime_ns;
+    __s64 counted_ns; /* what has been counted as stolen since */
+};
+
 struct thread {
     bool watched;
     bool followed; /* descends from a process of the scope, even while it is not watched */
@@ -34,6 +42,7 @@ struct thread {
     struct sampler_state growth;
     __u64 faults_seen;
     struct wait wait;
+    struct stay_start stay;
     struct thread_counters counters;
     __u64 tenancy_total_ns;
     __u64 thread_poll_mark;

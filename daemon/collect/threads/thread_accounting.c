@@ -95,6 +95,27 @@ static struct store_counters counters_rise(const struct thread_counters *from,
     return risen;
 }
 
+/* While the hypervisor or an interrupt has its CPU, a thread is runnable and does not run. */
+static void move_stolen_time(struct thread_accounting *accounting, struct store_counters *counters,
+                             struct tenancy *tenancy)
+{
+    uint64_t stolen_ns = MIN(accounting->stolen_ns, counters->on_cpu_ns);
+    uint64_t rest_ns = counters->on_cpu_ns;
+
+    accounting->stolen_ns -= stolen_ns;
+    counters->on_cpu_ns -= stolen_ns;
+    counters->runnable_ns += stolen_ns;
+    /* The kernel side does not say on which CPU, so each gives up its share. */
+    for (size_t i = 0; i < tenancy->count && stolen_ns; i++) {
+        uint64_t here_ns = MIN(tenancy->cpus[i].on_cpu_ns, rest_ns);
+        uint64_t share_ns = (unsigned __int128)stolen_ns * here_ns / rest_ns;
+
+        tenancy->cpus[i].on_cpu_ns -= share_ns;
+        stolen_ns -= share_ns;
+        rest_ns -= here_ns;
+    }
+}
+
 /* Books what `counters` has beyond the ledger, over the span that it adds. */
 static void book_rise(struct thread_accounting *accounting, const struct timebase *timebase,
                       const struct store_thread *thread, const struct thread_counters *counters)
@@ -109,6 +130,7 @@ static void book_rise(struct thread_accounting *accounting, const struct timebas
         .cpu_count = tenancy.count,
     };
 
+    move_stolen_time(accounting, &activity.counters, &tenancy);
     accounting->accounted = *counters;
     activity.to_ns = MAX(timebase_time(timebase, booked_until(accounting)), activity.from_ns + 1);
     if (memcmp(&activity.counters, &nothing, sizeof(nothing)) != 0)
@@ -184,6 +206,8 @@ enum thread_accounting_result thread_accounting_add(struct thread_accounting *ac
         end_idle(accounting, timebase, thread, counters->begin_ns);
         begin_counting(accounting, counters->begin_ns);
     }
+    accounting->stolen_ns += rise(accounting->accounted.stolen_ns, counters->stolen_ns);
+    accounting->accounted.stolen_ns = counters->stolen_ns;
     if (has_events(accounting, counters))
         book_events(accounting, timebase, thread, counters);
     if (report->cause == REPORT_POLL) {

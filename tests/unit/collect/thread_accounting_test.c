@@ -212,12 +212,50 @@ static void reports_that_overtake_each_other_are_booked_once(void **state)
     assert_memory_equal(&model->store.totals, &model->truth, sizeof(model->truth));
 }
 
+static void stolen_time_is_runnable_on_whichever_cpu_it_was_lost(void **state)
+{
+    g_autofree struct model *model = model_new();
+    const struct totals *totals = &model->store.totals;
+
+    pass(model, 100);
+    enter(model, THREAD_RUNNING);
+    move(model, 1);
+    pass(model, 300);
+    enter(model, THREAD_SLEEPING);
+    model->counters.stolen_ns = 40;
+    thread_poll(model);
+    book(model, report_of(model, REPORT_LAST));
+    assert_int_equal(totals->state_ns[0][THREAD_RUNNING], 360);
+    assert_int_equal(totals->state_ns[0][THREAD_RUNNABLE], 40);
+    assert_int_equal(totals->cpu_ns[0][0], 90);
+    assert_int_equal(totals->cpu_ns[0][1], 270);
+}
+
+/* A poll can book time as running before the kernel side has seen that it was stolen. */
+static void stolen_time_that_is_reported_late_is_taken_from_what_follows(void **state)
+{
+    g_autofree struct model *model = model_new();
+    const struct totals *totals = &model->store.totals;
+
+    pass(model, 300);
+    thread_poll(model);
+    model->counters.stolen_ns = 200;
+    for (int i = 0; i < 6; i++) {
+        pass(model, 50);
+        thread_poll(model);
+    }
+    assert_int_equal(totals->state_ns[0][THREAD_RUNNING], 400);
+    assert_int_equal(totals->state_ns[0][THREAD_RUNNABLE], 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_bucket_gets_exactly_its_time),
         cmocka_unit_test(a_thread_that_stays_blocked_costs_no_more_calls),
         cmocka_unit_test(reports_that_overtake_each_other_are_booked_once),
+        cmocka_unit_test(stolen_time_is_runnable_on_whichever_cpu_it_was_lost),
+        cmocka_unit_test(stolen_time_that_is_reported_late_is_taken_from_what_follows),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
