@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "collect/kernel/deadlock.h"
 #include "collect/kernel/features.h"
 #include "http/listen.h"
 #include "service/address.h"
@@ -76,17 +77,27 @@ static bool report_features(void)
 {
     for (size_t i = 0; i < feature_count; i++) {
         const struct feature *feature = &features[i];
-        g_autofree char *advice = g_strdup_printf("%s; %s", feature->problem, feature->remedy);
+        struct error error;
 
-        if (feature->present()) {
+        if (feature_check(feature, &error) == 0) {
             report("ok", feature->name, "");
             continue;
         }
-        report(feature->required ? "MISSING" : "limited", feature->name, advice);
+        report(feature->required ? "MISSING" : "limited", feature->name, error.message);
         if (feature->required)
             return false;
     }
     return true;
+}
+
+static bool report_deadlock(const struct daemon_settings *settings)
+{
+    struct error verdict;
+    bool is_safe = deadlock_judge_host(&verdict) == 0;
+    const char *if_unsafe = settings->allow_unsafe_kernel ? "risky" : "MISSING";
+
+    report(is_safe ? "ok" : if_unsafe, "deadlock fix", verdict.message);
+    return is_safe || settings->allow_unsafe_kernel;
 }
 
 static int run_doctor(void *settings, struct arguments *arguments)
@@ -99,7 +110,7 @@ static int run_doctor(void *settings, struct arguments *arguments)
     }
     report("ok", "settings", "");
 
-    bool healthy = report_features();
+    bool healthy = report_features() && report_deadlock(settings);
     for (size_t i = 0; i < G_N_ELEMENTS(setting_checks); i++) {
         bool failed = setting_checks[i].check(settings, &error);
 

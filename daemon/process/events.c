@@ -11,14 +11,16 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/log.h"
 
 enum {
-    RING_BYTES = 256 * 1024
+    WANTED_RING_BYTES = 256 * 1024
 };
 
 struct ring {
     int fd;
     struct perf_event_mmap_page *page;
+    size_t mapped_bytes;
     sd_event_source *source;
 };
 
@@ -27,7 +29,8 @@ struct process_events {
     process_event_fn *handle;
     void *data;
     GArray *rings;
-    GPtrArray *queue; /* read, and not handled yet */
+    size_t ring_bytes; /* when they were last opened */
+    GPtrArray *queue;  /* read, and not handled yet */
     GByteArray *record;
 };
 
@@ -58,11 +61,6 @@ struct mmap2_record {
     uint32_t flags;
     char path[];
 };
-
-static size_t mapped_bytes(void)
-{
-    return (size_t)getpagesize() + RING_BYTES;
-}
 
 static struct process_event *event_new(enum process_event_type type, uint32_t pid, uint32_t tid,
                                        const char *text)
@@ -132,14 +130,14 @@ static void read_ring(struct process_events *events, struct perf_event_mmap_page
     uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
 
     for (uint64_t tail = page->data_tail; tail < head;) {
-        size_t at = tail % RING_BYTES;
+        size_t at = tail % page->data_size;
         const struct perf_event_header *header = (const void *)(data + at);
         size_t size_bytes = header->size;
 
-        if (at + size_bytes > RING_BYTES) {
+        if (at + size_bytes > page->data_size) {
             g_byte_array_set_size(events->record, 0);
-            g_byte_array_append(events->record, data + at, RING_BYTES - at);
-            g_byte_array_append(events->record, data, at + size_bytes - RING_BYTES);
+            g_byte_array_append(events->record, data + at, page->data_size - at);
+            g_byte_array_append(events->record, data, at + size_bytes - page->data_size);
             header = (const void *)events->record->data;
         }
 
@@ -196,11 +194,12 @@ static void close_ring(void *data)
     struct ring *ring = data;
 
     sd_event_source_disable_unref(ring->source);
-    munmap(ring->page, mapped_bytes());
+    munmap(ring->page, ring->mapped_bytes);
     close(ring->fd);
 }
 
-static int open_ring(struct process_events *events, int cpu)
+/* Returns -EDQUOT if the ring does not fit in the locked memory that is allowed. */
+static int open_ring(struct process_events *events, int cpu, size_t size_bytes)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -216,18 +215,18 @@ static int open_ring(struct process_events *events, int cpu)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
-        .wakeup_watermark = RING_BYTES / 2,
+        .wakeup_watermark = size_bytes / 2,
     };
     AUTO_FD fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
     if (fd < 0)
         return error_from_errno();
 
-    struct ring ring = {0};
+    struct ring ring = {.mapped_bytes = (size_t)getpagesize() + size_bytes};
 
-    ring.page = mmap(NULL, mapped_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    ring.page = mmap(NULL, ring.mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring.page == MAP_FAILED)
-        return error_from_errno();
+        return errno == EPERM ? -EDQUOT : error_from_errno();
     ring.fd = g_steal_fd(&fd);
 
     int result = sd_event_add_io(events->loop, &ring.source, ring.fd, EPOLLIN, on_readable, events);
@@ -236,13 +235,16 @@ static int open_ring(struct process_events *events, int cpu)
     return MIN(result, 0);
 }
 
-int process_events_follow(struct process_events *events, bool following, struct error *error)
+static int open_rings(struct process_events *events, size_t size_bytes, struct error *error)
 {
-    process_events_read(events);
     g_array_set_size(events->rings, 0);
-    for (int cpu = 0; following && cpu < libbpf_num_possible_cpus(); cpu++) {
-        int result = open_ring(events, cpu);
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+        int result = open_ring(events, cpu, size_bytes);
 
+        if (result == -EDQUOT)
+            return error_set(error, result,
+                             "too little locked memory is allowed to follow processes; grant "
+                             "CAP_IPC_LOCK, or raise `ulimit -l`");
         if (result < 0 && result != -ENODEV)
             return error_set(error, result,
                              "cannot follow processes through perf events on CPU %d: %s; "
@@ -250,6 +252,28 @@ int process_events_follow(struct process_events *events, bool following, struct 
                              cpu, g_strerror(-result));
     }
     return 0;
+}
+
+/* All of a user's perf rings share one allowance, which others may have used up. Past it they count
+ * against RLIMIT_MEMLOCK, unless we have CAP_IPC_LOCK, so they are halved until they fit. */
+int process_events_follow(struct process_events *events, bool following, struct error *error)
+{
+    size_t size_bytes = WANTED_RING_BYTES;
+    int result;
+
+    process_events_read(events);
+    g_array_set_size(events->rings, 0);
+    if (!following)
+        return 0;
+    while ((result = open_rings(events, size_bytes, error)) == -EDQUOT &&
+           size_bytes > (size_t)getpagesize())
+        size_bytes /= 2;
+    if (result == 0 && size_bytes < events->ring_bytes)
+        log_warning("locked memory is short, so each CPU has %zu KiB for process events, and a "
+                    "burst may lose some; grant CAP_IPC_LOCK, or raise `ulimit -l`",
+                    size_bytes >> 10);
+    events->ring_bytes = size_bytes;
+    return result;
 }
 
 struct process_events *process_events_new(sd_event *loop, process_event_fn *handle, void *data)
@@ -261,6 +285,7 @@ struct process_events *process_events_new(sd_event *loop, process_event_fn *hand
         .handle = handle,
         .data = data,
         .rings = g_array_new(FALSE, FALSE, sizeof(struct ring)),
+        .ring_bytes = WANTED_RING_BYTES,
         .queue = g_ptr_array_new_with_free_func(g_free),
         .record = g_byte_array_new(),
     };

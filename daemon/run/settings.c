@@ -54,6 +54,8 @@ const struct option_spec session_options[] = {
      .max = 10000},
     {"disable", "LIST", "Switch off any of offcpu, wakers, alloc, faults, jvm, node and python",
      OPTION_CUSTOM, FIELD(disabled), .parse = parse_disabled},
+    {"allow-unsafe-kernel", NULL, "Start even on a kernel that profiling can freeze", OPTION_SWITCH,
+     FIELD(allow_unsafe_kernel)},
     {"trace-info", NULL, "Print what the collector does, and its counters at the end",
      OPTION_SWITCH, FIELD(trace_info)},
     {0},
@@ -81,6 +83,7 @@ struct collector_options settings_for_collector(const struct session_settings *s
         .hz = settings->hz,
         /* Probes that nobody asked for would show in the profile of a JVM that has the flag. */
         .disabled = settings->disabled | (selection->kind == KIND_ALLOC ? 0 : PART_ALLOC),
+        .allow_unsafe_kernel = settings->allow_unsafe_kernel,
         .alloc_budget_percent = settings->alloc.budget_percent,
         .alloc_every = settings->alloc.every,
     };

@@ -20,6 +20,7 @@ struct session_settings {
     int64_t delay_ns;
     int64_t hz;
     unsigned disabled; /* enum collector_part */
+    bool allow_unsafe_kernel;
     struct alloc_settings alloc;
     bool preview;
     bool langs;

@@ -89,6 +89,7 @@ static int open_collector(struct service *service, const struct daemon_settings 
         .alloc_sources = (char **)settings->alloc_sources->pdata,
         .disabled = settings->disabled,
         .unwind_copy = settings->unwind_copy,
+        .allow_unsafe_kernel = settings->allow_unsafe_kernel,
         .pids = pids,
         .pid_count = settings->pids->len,
         .cgroups = (char **)settings->cgroups->pdata,

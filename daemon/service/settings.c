@@ -48,6 +48,8 @@ static const struct option_spec collection_options[] = {
      .max = 10000},
     {"unwind", "kernel|copy", "Unwind stacks in the kernel, or from a copy of each", OPTION_CUSTOM,
      FIELD(unwind_copy), "kernel", .parse = parse_unwind},
+    {"allow-unsafe-kernel", NULL, "Start even on a kernel that profiling can freeze", OPTION_SWITCH,
+     FIELD(allow_unsafe_kernel)},
     {"cpu-budget", "PERCENT", "Lower the rate past this share of the host's CPU time",
      OPTION_PERCENT, FIELD(cpu_budget_percent), "1"},
     {"alloc-budget", "PERCENT", "Share of a process's time that allocation probes may cost",

@@ -20,6 +20,7 @@ struct daemon_settings {
     unsigned disabled; /* enum collector_part */
     int64_t hz;
     bool unwind_copy;
+    bool allow_unsafe_kernel;
     double cpu_budget_percent;
     double alloc_budget_percent;
     GPtrArray *alloc_sources;

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from harness.java import classes
-from harness.paths import ROOT
+from harness.paths import PILOTLIGHT, ROOT
 from vm.guest import run_in_guest
 from vm.kernels import KERNELS
 
@@ -24,6 +24,17 @@ def pytest_in_guest(version: str, *selection: str, init: str = "shell") -> None:
 @pytest.mark.parametrize("version", KERNELS)
 def test_the_spine_works_on(version: str) -> None:
     pytest_in_guest(version, "-m", "not full", *SPINE)
+
+
+def test_debian_11_is_refused_for_what_its_kernel_lacks(capsys: pytest.CaptureFixture[str]) -> None:
+    commands = ["daemon --config /dev/null", "run touch /run/ran", "record --pid 1", "doctor --config /dev/null"]
+    script = "".join(f'{PILOTLIGHT} {command}; echo "exited $?"; ' for command in commands)
+    assert run_in_guest("5.10", ["sh", "-c", script + "uname -r; test ! -e /run/ran"]) == 0
+    *answers, last = capsys.readouterr().out.split("exited 1\n")
+    assert len(answers) == len(commands) and last.startswith("5.10."), (answers, last)
+    for answer in answers:
+        assert "lacks bpf_loop, dynptrs" in answer and "boot Linux 6.1.36 or later" in answer, answer
+    assert all(len(answer.splitlines()) == 1 for answer in answers[1:3]), "no verifier's log"
 
 
 @pytest.mark.full

@@ -11,6 +11,8 @@ from pathlib import Path
 from harness.paths import CACHE
 
 KERNELS = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+# Too old to profile, and from another release of Debian.
+OLD_KERNELS = {"5.10": "bullseye"}
 # In loading order. A kernel may have some built in.
 MODULES = """virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache
 9pnet 9pnet_virtio 9p overlay""".split()
@@ -26,13 +28,33 @@ def collect_kernel(tree: Path, target: Path) -> None:
     shutil.copy(next(tree.glob("boot/vmlinuz-*")), target / "vmlinuz")
 
 
-def unpack_kernel(metapackage: str, target: Path) -> None:
-    depends = subprocess.check_output(["apt-cache", "depends", metapackage], text=True)
+def use_suite(suite: str, scratch: Path) -> list[str]:
+    """Returns apt's options for another suite of the host's own mirror, with its lists in `scratch`."""
+    listing = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
+    mirror = subprocess.check_output(listing, text=True).split()[0]
+    keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+    (scratch / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror} {suite} main\n")
+    (scratch / "lists/partial").mkdir(parents=True)
+    options = [
+        f"-oDir::Etc::SourceList={scratch}/sources.list",
+        "-oDir::Etc::SourceParts=-",
+        f"-oDir::State::Lists={scratch}/lists",
+        f"-oDir::Cache={scratch}",
+        "-oDir::State::Status=/dev/null",
+    ]
+    subprocess.run(["apt-get", "-q", *options, "update"], check=True)
+    return options
+
+
+def unpack_kernel(version: str, target: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         scratch.chmod(0o777)  # apt downloads as a user of its own
+        options = use_suite(OLD_KERNELS[version], scratch) if version in OLD_KERNELS else []
+        metapackage = KERNELS.get(version, "linux-image-amd64")
+        depends = subprocess.check_output(["apt-cache", *options, "depends", metapackage], text=True)
         package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
-        subprocess.run(["apt-get", "-q", "download", package], cwd=scratch, check=True)
+        subprocess.run(["apt-get", "-q", *options, "download", package], cwd=scratch, check=True)
         subprocess.run(["dpkg", "-x", next(scratch.glob("*.deb")), scratch], check=True)
         collect_kernel(scratch, target)
 
@@ -43,7 +65,7 @@ def kernel_directory(version: str) -> Path:
     with (CACHE / "kernel.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (directory / "vmlinuz").exists():
-            unpack_kernel(KERNELS[version], directory)
+            unpack_kernel(version, directory)
     return directory
 
 

@@ -38,30 +38,51 @@ static bool has_btf(void)
     return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
 }
 
-/* Linux 6.1 brought the last thing that the programs read: each cgroup's array of ancestors. */
-static bool has_cgroup_ancestors(void)
+/* A tracepoint's type is a pointer to a function, whose first parameter is not the program's. */
+static bool switch_gives_state(const struct btf *btf)
 {
-    struct btf *btf = btf__load_vmlinux_btf();
-    bool found = btf && btf__find_str(btf, "ancestors") > 0;
+    int id = btf__find_by_name_kind(btf, "btf_trace_sched_switch", BTF_KIND_TYPEDEF);
+    const struct btf_type *pointer =
+        id > 0 ? btf__type_by_id(btf, btf__resolve_type(btf, id)) : NULL;
 
+    return pointer && btf_vlen(btf__type_by_id(btf, pointer->type)) > 4;
+}
+
+/* The newest things that the programs use, each with the Linux that brought it. All else that they
+ * use is older, or has a CO-RE fallback. */
+static char *list_missing_helpers(void)
+{
+    static const struct {
+        const char *name;
+        enum bpf_func_id helper;
+    } helpers[] = {
+        {"bpf_loop", BPF_FUNC_loop},                                     /* 5.17 */
+        {"dynptrs", BPF_FUNC_ringbuf_reserve_dynptr},                    /* 5.19 */
+        {"bpf_map_lookup_percpu_elem", BPF_FUNC_map_lookup_percpu_elem}, /* 5.19 */
+        {"bpf_task_pt_regs", BPF_FUNC_task_pt_regs},                     /* 5.15 */
+        {"bpf_get_attach_cookie", BPF_FUNC_get_attach_cookie},           /* 5.15 */
+        {"task storage", BPF_FUNC_task_storage_get},                     /* 5.13 */
+    };
+    g_autoptr(GPtrArray) missing = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    struct btf *btf = btf__load_vmlinux_btf();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(helpers); i++)
+        if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helpers[i].helper, NULL) <= 0)
+            g_ptr_array_add(missing, (char *)helpers[i].name);
+    /* Both came with 5.18. libbpf cannot probe the helpers of iterators. */
+    if (btf && btf__find_by_name_kind(btf, "bpf_copy_from_user_task", BTF_KIND_FUNC) < 0)
+        g_ptr_array_add(missing, "bpf_copy_from_user_task");
+    if (btf && !switch_gives_state(btf))
+        g_ptr_array_add(missing, "sched_switch's prev_state");
     btf__free(btf);
-    return found;
+    return g_strjoinv(", ", (char **)missing->pdata);
 }
 
 static bool has_helpers(void)
 {
-    static const enum bpf_func_id helpers[] = {
-        BPF_FUNC_loop,
-        BPF_FUNC_task_storage_get,
-        BPF_FUNC_task_pt_regs,
-        BPF_FUNC_ringbuf_reserve_dynptr,
-        BPF_FUNC_map_lookup_percpu_elem,
-    };
+    g_autofree char *missing = list_missing_helpers();
 
-    for (size_t i = 0; i < G_N_ELEMENTS(helpers); i++)
-        if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helpers[i], NULL) <= 0)
-            return false;
-    return has_cgroup_ancestors();
+    return !*missing;
 }
 
 /* Lockdown hides the helper, rather than failing it. */
@@ -114,8 +135,9 @@ const struct feature features[] = {
      "and CONFIG_BPF_EVENTS"},
     {"btf", true, has_btf, "/sys/kernel/btf/vmlinux is missing, so there is no BTF",
      "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF"},
-    {"bpf helpers", true, has_helpers, "this kernel's BPF lacks features that came with Linux 6.1",
-     "boot Linux 6.1 or later"},
+    {"bpf helpers", true, has_helpers, "this kernel's BPF lacks ",
+     "boot Linux 6.1.36 or later, or a vendor's kernel that has these backported",
+     list_missing_helpers},
     {"kernel memory", true, can_read_kernel, "lockdown forbids BPF programs to read the kernel",
      "boot with lockdown=integrity in place of lockdown=confidentiality"},
     {"cpu clock", true, has_cpu_clock, "the kernel refuses to open a cpu-clock perf event",
@@ -134,10 +156,20 @@ const struct feature features[] = {
 
 const size_t feature_count = G_N_ELEMENTS(features);
 
+int feature_check(const struct feature *feature, struct error *error)
+{
+    if (feature->present())
+        return 0;
+
+    g_autofree char *detail = feature->detail ? feature->detail() : NULL;
+
+    return error_set(error, -ENOTSUP, "%s%s; %s", feature->problem, detail ?: "", feature->remedy);
+}
+
 int features_check(struct error *error)
 {
     for (size_t i = 0; i < feature_count; i++)
-        if (features[i].required && !features[i].present())
-            return error_set(error, -ENOTSUP, "%s; %s", features[i].problem, features[i].remedy);
+        if (features[i].required && feature_check(&features[i], error) < 0)
+            return -ENOTSUP;
     return 0;
 }

@@ -16,11 +16,16 @@ struct feature {
     /* What is wrong when it is absent, and what mends it. */
     const char *problem;
     const char *remedy;
+    /* NULL, or returns the rest of `problem`, for g_free(). */
+    char *(*detail)(void);
 };
 
 /* In the order to check them: a later row may fail only because an earlier one does. */
 extern const struct feature features[];
 extern const size_t feature_count;
+
+/* Fails with the problem and remedy if the feature is absent. */
+int feature_check(const struct feature *feature, struct error *error);
 
 /* Fails with the problem and remedy of the first required feature that is absent. */
 int features_check(struct error *error);
