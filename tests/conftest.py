@@ -1,7 +1,11 @@
 """Fixtures, and which tests run where."""
 
+import ctypes
+import fcntl
 import os
 import signal
+import socket
+import struct
 from typing import Iterator
 
 import pytest
@@ -23,6 +27,19 @@ def sandbox() -> Iterator[Sandbox]:
 def daemon(sandbox: Sandbox) -> Daemon:
     """Profiles the sandbox, fast enough to give thousands of samples in seconds."""
     return Daemon(sandbox, "--hz", 199 if GUEST else 997)
+
+
+@pytest.fixture
+def only_loopback(sandbox: Sandbox) -> Iterator[None]:
+    """A network namespace for the test and all that it starts: debuginfod listens on every address."""
+    new_net, set_flags, up = 0x40000000, 0x8914, 1
+    libc = ctypes.CDLL(None)
+    with open("/proc/thread-self/ns/net") as original:
+        assert libc.unshare(new_net) == 0
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
+        yield
+        assert libc.setns(original.fileno(), new_net) == 0
 
 
 def pytest_configure() -> None:

@@ -1,23 +1,18 @@
 """Native names through the whole daemon: debug files, debuginfod, late names, and the reader."""
 
-import ctypes
-import fcntl
 import os
 import re
 import shutil
 import signal
-import socket
-import struct
 import subprocess
-import urllib.request
-from contextlib import suppress
 from pathlib import Path
-from typing import Iterator, Optional
+from typing import Optional
 
 import pytest
 
 from harness.crew import symbol_counters
 from harness.daemon import Daemon, pilotlight
+from harness.debuginfod import FileServer, start_debuginfod
 from harness.family import is_running, peak_megabytes, proc_status
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
@@ -106,36 +101,6 @@ def test_resymbolize_says_what_is_wrong_with_its_arguments(sandbox: Sandbox) -> 
     assert not missing.exists()
 
 
-@pytest.fixture
-def only_loopback(sandbox: Sandbox) -> Iterator[None]:
-    """A network namespace for the test and all that it starts: debuginfod listens on every address."""
-    new_net, set_flags, up = 0x40000000, 0x8914, 1
-    libc = ctypes.CDLL(None)
-    with open("/proc/thread-self/ns/net") as original:
-        assert libc.unshare(new_net) == 0
-        with socket.socket() as handle:
-            fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
-        yield
-        assert libc.setns(original.fileno(), new_net) == 0
-
-
-def start_debuginfod(sandbox: Sandbox, files: int) -> str:
-    if not shutil.which("debuginfod"):
-        pytest.skip("needs debuginfod")
-    url = "http://127.0.0.1:8002"
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    # Without our environment, which may name other servers for it to ask.
-    sandbox.spawn_outside("debuginfod", "-F", "-d", ":memory:", "-c", 1, "kept", env={"PATH": os.environ["PATH"]})
-
-    def scanned() -> bool:
-        with suppress(OSError), opener.open(f"{url}/metrics") as answer:
-            return f'found_debuginfo_total{{source="files"}} {files}' in answer.read().decode()
-        return False
-
-    wait_for(scanned, "debuginfod to scan its files")
-    return url
-
-
 def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopback: None) -> None:
     earlier, running = build(sandbox, "earlier"), build(sandbox, "running")
     daemon = Daemon(sandbox, "--hz", 997)
@@ -143,7 +108,7 @@ def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopbac
     daemon.wait_for_weight(150, OFFSET)
     daemon.stop()
 
-    url = start_debuginfod(sandbox, files=2)
+    url = start_debuginfod(sandbox, sandbox.directory / "kept", files=2)
     oversized = Path(f"{daemon.db}.debuginfod/00/debuginfo")  # past its quarter of --max-size
     oversized.parent.mkdir(parents=True)
     oversized.parent.chmod(0o777)
@@ -157,6 +122,25 @@ def test_debuginfod_names_new_samples_and_history(sandbox: Sandbox, only_loopbac
     result = pilotlight("resymbolize", "--db", daemon.db, "--debuginfod", url)
     assert result.returncode == 0, result.stderr
     assert daemon.folded(from_="-5m").share("hot_static", of="^earlier;") > 0.85
+
+
+def test_a_download_passes_over_servers_that_fail_and_keeps_no_part_of_a_file(sandbox: Sandbox) -> None:
+    program = build(sandbox, "program")
+    server = sandbox.enter_context(FileServer((sandbox.directory / "kept/program.debug").read_bytes()))
+    problems = {"broken": "status 500", "cut": "partial file", "endless": "over the limit of 4194304 bytes"}
+    for way, words in problems.items():
+        daemon = Daemon(sandbox, "--max-size", "16MiB", "--debuginfod", f"{server.url}/{way} {server.url}/empty")
+        running = sandbox.spawn(program, 60)
+        wait_for(lambda: words in daemon.log(), f"a warning of the {way} server")
+        running.kill()
+        assert symbol_counters(daemon)["downloads"] == 0
+        daemon.stop()
+        assert not list(daemon.db.parent.glob("*.debuginfod/*/debuginfo"))
+
+    urls = " ".join(f"{server.url}/{way}" for way in ("empty", *problems, "moved/"))
+    daemon = Daemon(sandbox, "--hz", 997, "--max-size", "16MiB", "--debuginfod", urls)
+    sandbox.spawn(program, 60)
+    daemon.wait_for_weight(100, NAMED)
 
 
 @pytest.mark.guest
