@@ -7,6 +7,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+enum {
+    NOBODY_ID = 65534 /* the kernel's own default for a user that it cannot name */
+};
+
 int account_find(const char *name, struct account *account, struct error *error)
 {
     if (geteuid() != 0) {
@@ -18,6 +22,10 @@ int account_find(const char *name, struct account *account, struct error *error)
 
     if (!entry && !name)
         entry = getpwnam("nobody");
+    if (!entry && !name) {
+        *account = (struct account){NOBODY_ID, NOBODY_ID};
+        return 0;
+    }
     if (!entry || entry->pw_uid == 0)
         return error_set(error, -ENOENT,
                          "there is no unprivileged user \"%s\"; make it with `useradd --system`",

@@ -10,8 +10,8 @@ struct account {
     gid_t gid;
 };
 
-/* Looks `name` up or, if that is NULL, takes "pilotlight" or else "nobody". A process that is not
- * root cannot change its user, and gets its own. */
+/* Looks `name` up or, if that is NULL, takes "pilotlight" or else "nobody", who needs no entry
+ * in /etc/passwd. A process that is not root cannot change its user, and gets its own. */
 int account_find(const char *name, struct account *account, struct error *error);
 
 /* Becomes that user for good, with no capability and no way to gain one. Call it before starting

@@ -136,3 +136,12 @@ def test_input_past_a_limit_is_refused(limit: str) -> None:
     }
     done = try_convert(data=inputs[limit]())
     assert done.returncode == 1 and limit in done.stderr.decode()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_decoded_across_chunks_and_refused_when_broken(encoding: str) -> None:
+    text = "".join(f"main;\u00e9\u4e2d\U0001f525\U0010fffd{number} 1\n" for number in range(20_000))
+    assert folded(data=f"\ufeff{text}".encode(encoding)) == folded(data=text.encode())
+    for broken in ("\ud83d", "\ud83dx 1\n", "\udd25x 1\n"):
+        done = try_convert(data=f"\ufeffmain 1\n{broken}".encode(encoding, "surrogatepass"))
+        assert done.returncode == 1 and b"UTF-16" in done.stderr

@@ -8,7 +8,11 @@
 
 enum {
     CHUNK_BYTES = 1 << 16,
-    MAX_GZIP_LAYERS = 2
+    MAX_GZIP_LAYERS = 2,
+    MAX_CHARACTER_BYTES = 4,
+    HIGH_SURROGATES = 0xd800,
+    LOW_SURROGATES = 0xdc00,
+    SURROGATES_END = 0xe000
 };
 
 struct source {
@@ -25,7 +29,7 @@ struct source {
     bool is_between_members;
     uint64_t packed_bytes;
     uint64_t inflated_bytes;
-    GIConv utf16;
+    bool is_big_endian;
 };
 
 static struct source *layer_new(int (*produce)(struct source *, char *, struct error *),
@@ -46,8 +50,6 @@ void source_free(struct source *source)
         struct source *inner = source->inner;
         if (source->gzip)
             inflateEnd(source->gzip);
-        if (source->utf16)
-            g_iconv_close(source->utf16);
         g_free(source->gzip);
         g_string_free(source->buffer, true);
         g_free(source);
@@ -130,21 +132,54 @@ static int produce_from_gzip(struct source *source, char *chunk, struct error *e
     return (int)(CHUNK_BYTES - stream->avail_out);
 }
 
+static gunichar utf16_unit(const struct source *source, const char *bytes)
+{
+    const uint8_t first = bytes[0];
+    const uint8_t second = bytes[1];
+
+    return source->is_big_endian ? first << 8 | second : second << 8 | first;
+}
+
+/* Returns how many bytes the first character takes, or 0 if it is cut short or invalid. iconv would
+ * load a module from the host, which a static binary cannot do. */
+static size_t decode_utf16(const struct source *source, const char *bytes, size_t size,
+                           gunichar *character)
+{
+    if (size < 2)
+        return 0;
+    *character = utf16_unit(source, bytes);
+    if (*character < HIGH_SURROGATES || *character >= SURROGATES_END)
+        return 2;
+    if (*character >= LOW_SURROGATES || size < 4)
+        return 0;
+
+    const gunichar low = utf16_unit(source, bytes + 2);
+
+    *character = 0x10000 + ((*character - HIGH_SURROGATES) << 10) + (low - LOW_SURROGATES);
+    return low >= LOW_SURROGATES && low < SURROGATES_END ? 4 : 0;
+}
+
 static int produce_from_utf16(struct source *source, char *chunk, struct error *error)
 {
     const char *bytes = NULL;
     size_t size = 0;
-    size_t room = CHUNK_BYTES;
+    size_t used = 0;
+    int produced = 0;
     int result = source_peek(source->inner, 4, &bytes, &size, error);
-    size_t left = size;
 
     if (result || size == 0)
         return result;
-    g_iconv(source->utf16, (char **)&bytes, &left, &chunk, &room);
-    source_skip(source->inner, size - left);
-    if (room == CHUNK_BYTES)
-        return error_set(error, -EINVAL, "it starts as UTF-16, but does not go on as such");
-    return (int)(CHUNK_BYTES - room);
+    while (produced <= CHUNK_BYTES - MAX_CHARACTER_BYTES) {
+        gunichar character = 0;
+        const size_t taken = decode_utf16(source, bytes + used, size - used, &character);
+
+        if (taken == 0)
+            break;
+        used += taken;
+        produced += g_unichar_to_utf8(character, chunk + produced);
+    }
+    source_skip(source->inner, used);
+    return produced ?: error_set(error, -EINVAL, "it starts as UTF-16, but does not go on as such");
 }
 
 static struct source *add_gzip(struct source *inner)
@@ -167,7 +202,7 @@ static struct source *undo_byte_order_mark(struct source *source, const char *by
         return source;
     source_skip(source, 2);
     source = layer_new(produce_from_utf16, source);
-    source->utf16 = g_iconv_open("UTF-8", is_big_endian ? "UTF-16BE" : "UTF-16LE");
+    source->is_big_endian = is_big_endian;
     return source;
 }
 
