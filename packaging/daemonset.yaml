@@ -19,7 +19,7 @@ spec:
         - operator: Exists
       containers:
         - name: pilotlight
-          image: pilotlight:0.1.0 # build it from packaging/Containerfile, and name your registry
+          image: localhost/pilotlight:0.1.0 # from `make dist`; push it, and name your registry here
           args: [daemon]
           securityContext:
             privileged: true

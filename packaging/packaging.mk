@@ -1,4 +1,4 @@
-# Installation, and the Debian package.
+# Installation, and the package that uses Debian's libraries.
 PREFIX ?= /usr/local
 UNIT_DIRECTORY ?= $(PREFIX)/lib/systemd/system
 CONFIG_FILE := $(DESTDIR)/etc/pilotlight/pilotlight.conf
@@ -26,3 +26,5 @@ deb: $(BUILD)/pilotlight ## build build/pilotlight_VERSION_ARCH.deb
 	cd $(BUILD)/deb && DEB_RULES_REQUIRES_ROOT=no sh -ec 'for step in installdocs installchangelogs \
 		lintian installsysusers installsystemd compress fixperms "strip --no-automatic-dbgsym" \
 		shlibdeps installdeb gencontrol md5sums builddeb; do dh_$$step; done'
+
+include packaging/portable/portable.mk

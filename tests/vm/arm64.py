@@ -78,9 +78,13 @@ def cross_build() -> None:
         subprocess.run(command, cwd=ROOT, env=environment, check=True)
 
 
-if __name__ == "__main__":
+def machine() -> Machine:
     if not SYSROOT.exists():
         unpack_root()
+    return Machine("qemu-system-aarch64 -M virt -cpu cortex-a72", "ttyAMA0", SYSROOT / "kernel", SYSROOT)
+
+
+if __name__ == "__main__":
+    guest = machine()
     cross_build()
-    machine = Machine("qemu-system-aarch64 -M virt -cpu cortex-a72", "ttyAMA0", SYSROOT / "kernel", SYSROOT)
-    sys.exit(run_in_guest("arm64", ["env", f"BUILD={BUILD}", *sys.argv[1:]], machine=machine))
+    sys.exit(run_in_guest("arm64", ["env", f"BUILD={BUILD}", *sys.argv[1:]], machine=guest))
