@@ -48,6 +48,7 @@ struct collector {
     bool running;
     bool store_has_work;
     int64_t asleep_ns; /* how long the host had been suspended when the run began */
+    uint64_t drain_began_ns;
     uint64_t chores_ns;
     uint64_t reviewed_ns;
     uint64_t reviewed_cost_ns;
@@ -202,6 +203,9 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
 /* Returns when to go on. */
 static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chores_are_due)
 {
+    if (!ingest_drain_is_paused(&collector->ingest))
+        collector->drain_began_ns = now_ns;
+
     int64_t slice_ns = ingest_drain_is_paused(&collector->ingest) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
     size_t records = ingest_drain(&collector->ingest, (int64_t)now_ns + slice_ns);
     uint64_t tick_ns = records < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
@@ -210,6 +214,9 @@ static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chore
         do_chores(collector, clock_monotonic_ns());
     if (ingest_drain_is_paused(&collector->ingest))
         return 0;
+
+    if (resolver_release_volumes(collector->ingest.samples.resolver, collector->drain_began_ns))
+        tick_ns = TICK_NS;
 
     uint64_t round_ns = flusher_advance(collector->flusher, clock_monotonic_ns());
 

@@ -213,6 +213,7 @@ void ingest_finish(struct ingest *ingest, uint64_t now_ns)
     ingest_poll_threads(
         ingest, (struct thread_poll_orders){.time_ns = now_ns, .flags = THREAD_POLL_DISMISS});
     resolver_give_up(ingest->samples.resolver, UINT64_MAX);
+    resolver_release_all_volumes(ingest->samples.resolver);
     allocs_stop(ingest->samples.allocs);
     ingest_settle(ingest, UINT64_MAX);
     thread_table_clear(ingest->samples.threads);

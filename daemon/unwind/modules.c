@@ -2,7 +2,9 @@
  * call of mmap. */
 #include "unwind/modules.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/cleanup.h"
@@ -24,7 +26,17 @@ struct modules {
     struct opener *opener;
     GHashTable *remote; /* modules that wait for the opener, to their struct opening */
     uint64_t unopened_count;
+    uint64_t root_mounts[2]; /* ours and the host's, which differ in a service or a container */
+    bool may_hold_volumes;
 };
+
+static uint64_t mount_id(int fd, const char *path)
+{
+    struct statx about = {0};
+
+    statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &about);
+    return about.stx_mnt_id;
+}
 
 static void free_module(void *data)
 {
@@ -53,6 +65,7 @@ struct modules *modules_new(struct process_source *source, struct symbolizer *sy
         .contents = contents_new(symbolizer, maps, on_answer, data),
         .holders = g_hash_table_new(g_int64_hash, g_int64_equal),
         .opener = opener_new(),
+        .root_mounts = {mount_id(AT_FDCWD, "/"), mount_id(AT_FDCWD, "/proc/1/root/.")},
         .remote = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)opening_release),
     };
     return modules;
@@ -70,11 +83,17 @@ void modules_free(struct modules *modules)
 
 static void take_file(struct modules *modules, struct module *module, int fd, int root_fd)
 {
-    if (fd < 0)
+    if (fd < 0) {
         modules->unopened_count++;
-    else
-        module->file = symbol_file_open(
-            modules->symbolizer, &(struct file_source){fd, MAX(root_fd, -1), module->mapped->path});
+        return;
+    }
+
+    uint64_t mount = mount_id(fd, "");
+
+    module->is_on_volume = mount != modules->root_mounts[0] && mount != modules->root_mounts[1];
+    modules->may_hold_volumes |= module->is_on_volume;
+    module->file = symbol_file_open(
+        modules->symbolizer, &(struct file_source){fd, MAX(root_fd, -1), module->mapped->path});
 }
 
 static uint64_t file_key(const struct mapped_file *file)
@@ -99,6 +118,7 @@ static void open_local_file(struct modules *modules, struct module *module,
         symbol_file_is_still(holder->file, mapping->file->device, mapping->file->inode)) {
         module->file = symbol_file_ref(holder->file);
         module->held_since_ns = holder->held_since_ns;
+        module->is_on_volume = holder->is_on_volume;
     } else {
         AUTO_FD fd = modules->source->open_file(modules->source, image, mapping);
         AUTO_FD root_fd = modules->source->open_root(image);
@@ -227,6 +247,51 @@ void modules_expire(struct modules *modules, uint64_t now_ns)
     g_hash_table_foreach_remove(modules->holders, is_unmapped, modules);
     g_hash_table_foreach_remove(modules->modules, is_unmapped, modules);
     contents_expire(modules->contents, now_ns);
+}
+
+bool modules_hold_volumes(const struct modules *modules)
+{
+    return modules->may_hold_volumes;
+}
+
+static void mark_in_use(const GArray *mappings)
+{
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapped_file *file = g_array_index(mappings, struct mapping, i).file;
+
+        if (file && file->module)
+            file->module->is_in_use = true;
+    }
+}
+
+void modules_mark_in_use(const struct image *image)
+{
+    mark_in_use(image->mappings);
+    mark_in_use(image->retired);
+}
+
+static gboolean is_unused_on_volume(void *key, void *value, void *data)
+{
+    const struct module *module = value;
+
+    return module->is_on_volume && !module->is_in_use;
+}
+
+static void unmark(void *key, void *value, void *data)
+{
+    struct modules *modules = data;
+    struct module *module = value;
+
+    module->is_in_use = false;
+    modules->may_hold_volumes |= module->is_on_volume;
+}
+
+void modules_close_unused_on_volumes(struct modules *modules)
+{
+    g_hash_table_foreach_remove(modules->holders, is_unused_on_volume, NULL);
+    g_hash_table_foreach_remove(modules->modules, is_unused_on_volume, NULL);
+    modules->may_hold_volumes = false;
+    g_hash_table_foreach(modules->modules, unmark, modules);
 }
 
 void modules_report(const struct modules *modules, json_t *status)

@@ -30,6 +30,8 @@ struct module {
     uint64_t file_key;
     /* Since when this module, or others before it, have kept the file open without a break. */
     uint64_t held_since_ns;
+    bool is_on_volume; /* its file is open, on another mount than the root */
+    bool is_in_use;    /* marked since modules_close_unused_on_volumes() */
     /* Once it is ready: */
     uint64_t bias;
     uint32_t table; /* the ID under which BPF's maps hold its rows */
@@ -41,7 +43,7 @@ struct modules *modules_new(struct process_source *source, struct symbolizer *sy
                             struct walk_maps *maps, void (*on_answer)(void *data), void *data);
 void modules_free(struct modules *modules);
 
-/* `mapping` has a file. The module lasts as long as any image refers to that. */
+/* `mapping` has a file. The module lasts until the next call that closes files. */
 struct module *modules_get(struct modules *modules, const struct image *image,
                            const struct mapping *mapping);
 
@@ -55,5 +57,11 @@ void modules_take_remote_files(struct modules *modules);
 
 /* Closes the files that no image maps any more, and drops rows that have not been needed lately. */
 void modules_expire(struct modules *modules, uint64_t now_ns);
+
+/* To let volumes be unmounted: mark each image whose stacks may still come, then close the rest.
+ * modules_get() opens a closed file again. */
+bool modules_hold_volumes(const struct modules *modules);
+void modules_mark_in_use(const struct image *image);
+void modules_close_unused_on_volumes(struct modules *modules);
 
 void modules_report(const struct modules *modules, json_t *status);

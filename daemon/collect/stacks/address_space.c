@@ -251,6 +251,13 @@ struct jit_map *address_space_jit_map(struct address_space *space)
     return space->jit_map;
 }
 
+void address_space_close_jit_map(struct address_space *space)
+{
+    g_clear_pointer(&space->jit_map, jit_map_free);
+    space->has_jitdump = false;
+    space->jit_revision = 0;
+}
+
 /* Returns 0 for a thread that had gone when it was first asked for. */
 static pid_t namespace_tid_of(struct address_space *space, pid_t tid)
 {

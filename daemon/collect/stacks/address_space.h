@@ -27,6 +27,7 @@ struct address_space {
     struct image *image;
     struct attachments attachments;
     size_t waiting_count; /* of its stacks */
+    bool is_released;     /* it has ended, and keeps no file on a volume open */
 
     GHashTable *namespace_tids; /* by our IDs; made when a runtime first names a thread */
     struct jit_map *jit_map;
@@ -64,6 +65,9 @@ bool address_space_was_stale(const struct address_space *space, uint32_t generat
 
 /* Returns NULL once the process has gone, unless the map was opened before. */
 struct jit_map *address_space_jit_map(struct address_space *space);
+
+/* Closes the map, and the process's root with it. */
+void address_space_close_jit_map(struct address_space *space);
 
 /* The name that a runtime has for a thread, valid until the next call; or NULL. */
 const char *address_space_thread_name(struct address_space *space, pid_t tid);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "collect/stacks/resolver_job.h"
+#include "collect/stacks/volumes.h"
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
 #define RETRY_SLICE_NS (5 * NS_PER_MS)
@@ -192,6 +193,7 @@ static struct address_space *address_space_of(struct resolver *resolver, struct 
         space = address_space_new(&resolver->context, process);
         g_hash_table_insert(resolver->spaces, process, space);
     }
+    space->is_released = false;
     return space;
 }
 
@@ -252,6 +254,22 @@ void resolver_tick(struct resolver *resolver)
     g_hash_table_foreach_remove(resolver->spaces, is_forgotten, NULL);
     modules_expire(resolver->context.modules, resolver->now_ns);
     frame_pool_trim(resolver->pool, oldest ? oldest->sequence : UINT64_MAX);
+}
+
+bool resolver_release_volumes(struct resolver *resolver, uint64_t drained_ns)
+{
+    bool is_held = volumes_release_ended(resolver->spaces, resolver->context.modules, drained_ns) &&
+                   modules_hold_volumes(resolver->context.modules);
+
+    /* The ended processes' last stacks keep their files open until they have their names. */
+    if (is_held && resolver->waiting.length)
+        resolver_ask_now(resolver);
+    return is_held;
+}
+
+void resolver_release_all_volumes(struct resolver *resolver)
+{
+    volumes_release_all(resolver->spaces, resolver->context.modules);
 }
 
 uint64_t resolver_oldest_pending_ns(const struct resolver *resolver)

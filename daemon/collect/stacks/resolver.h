@@ -66,6 +66,14 @@ int resolver_submit(struct resolver *resolver, struct process *process, uint64_t
  * belonged to processes that have ended. */
 void resolver_tick(struct resolver *resolver);
 
+/* Call it after each drain that has taken every record from before `drained_ns`. It closes the
+ * files on volumes that only ended processes had, and returns whether it should be called again
+ * soon. */
+bool resolver_release_volumes(struct resolver *resolver, uint64_t drained_ns);
+
+/* Closes every file on a volume. Call it when collection stops, after resolver_give_up(). */
+void resolver_release_all_volumes(struct resolver *resolver);
+
 /* New names are asked for once a second, unless this is called. */
 void resolver_ask_now(struct resolver *resolver);
 
