@@ -116,7 +116,10 @@ static const struct option_spec record_options[] = {
     {"pid", "PID", "Keep this process", PARAMETER},
     {"comm", "NAME", "Keep stacks that have this name at their root", PARAMETER},
     {"thread", "REGEX", "Keep threads whose name matches", PARAMETER},
-    {"group", "pool", "Merge threads that differ only by a trailing number", PARAMETER},
+    {"label", "KEY=VALUE", "Keep samples that have this pprof label", PARAMETER},
+    {"group", "BY",
+     "pool merges threads that differ only by a trailing number; label:KEY splits by a label",
+     PARAMETER},
     {"weight", "count", "Count samples, in place of their periods or time", PARAMETER},
     {0},
 };

@@ -99,8 +99,10 @@ static int read_bucket(struct batch *batch, uint64_t bucket, GHashTable *sums, s
     int result = store_read_coverage(batch->reader, &query, &coverage, error);
 
     batch->period_ns = MIN(batch->period_ns, coverage.period_ns);
-    for (selection->kind = KIND_CPU; selection->kind < KIND_WALL && !result; selection->kind++)
-        result = store_read_samples(batch->reader, &query, add_sample, sums, error);
+    /* Levels stay out: a batch adds its buckets up, and so do the servers. */
+    for (selection->kind = 0; selection->kind < KIND_COUNT && !result; selection->kind++)
+        if (kind_is_stored(selection->kind) && !kind_is_level(selection->kind))
+            result = store_read_samples(batch->reader, &query, add_sample, sums, error);
     return result;
 }
 

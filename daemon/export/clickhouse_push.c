@@ -123,7 +123,7 @@ static int encode(const struct batch *batch, GHashTable *known, GArray *posts, s
         }
         g_string_append_len(sample_rows, origin->str, origin->len);
         put_texts(sample_rows,
-                  (const char *[]){sample->thread.name, sample_kind_names[sample->kind],
+                  (const char *[]){sample->thread.name, sample_kinds[sample->kind].name,
                                    name_of(wait_state_names, sample->state),
                                    name_of(wait_reason_names, sample->reason), NULL});
         put_integer(sample_rows, put_stack(stack_rows, frame_rows, frames, known),

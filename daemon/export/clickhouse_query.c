@@ -84,12 +84,13 @@ static void append_range_and_hosts(GString *sql, const struct selection *selecti
 static void append_conditions(GString *sql, const struct selection *selection)
 {
     g_autoptr(GPtrArray) cgroups = g_ptr_array_new_with_free_func(g_free);
-    bool is_wall = selection->kind == KIND_WALL;
+    g_autoptr(GPtrArray) kinds = g_ptr_array_new();
 
+    for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+        if (stored_kinds(1U << selection->kind) & 1U << kind)
+            g_ptr_array_add(kinds, (char *)sample_kinds[kind].name);
     append_range_and_hosts(sql, selection);
-    g_string_append_printf(sql, " AND kind IN ('%s', '%s')",
-                           sample_kind_names[is_wall ? KIND_CPU : selection->kind],
-                           sample_kind_names[is_wall ? KIND_OFFCPU : selection->kind]);
+    append_any(sql, "kind = ?", kinds);
     for (guint i = 0; i < selection->pids->len; i++)
         g_string_append_printf(sql, "%s%u%s", i ? ", " : " AND pid IN (",
                                g_array_index(selection->pids, uint32_t, i),
@@ -292,6 +293,10 @@ int clickhouse_read_profile(void *endpoint, const struct selection *selection,
 
     if (selection->hide_idle)
         return error_set(error, -EINVAL, "--hide-idle needs a daemon, not --clickhouse");
+    if (selection_uses_labels(selection))
+        return error_set(
+            error, -EINVAL,
+            "--label and --group label:KEY need a daemon: ClickHouse is not sent labels");
     write_sums_query(sql, selection, slices);
     int result = ask(&reading, sql, take_sum, sums, error);
 

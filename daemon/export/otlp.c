@@ -8,20 +8,6 @@
 #include "profile/filter.h"
 #include "profile/frame_text.h"
 
-/* Pyroscope knows the first two by exactly these types. It names any other profile after its
- * period's type, and refuses one that has none. */
-static const struct {
-    const char *type;
-    const char *unit;
-    const char *period_type;
-    const char *period_unit;
-} value_types[KIND_COUNT] = {
-    [KIND_CPU] = {"samples", "count", "cpu", "nanoseconds"},
-    [KIND_OFFCPU] = {"off_cpu", "nanoseconds"},
-    [KIND_ALLOC] = {"alloc_space", "bytes", "memory", "bytes"},
-    [KIND_FAULTS] = {"fault_space", "bytes", "page_faults", "bytes"},
-};
-
 static const struct label_names label_names = {"host.name", "service.name", "systemd.unit",
                                                "container.id"};
 
@@ -119,13 +105,33 @@ static Otlp__ValueType *value_type(struct encoder *encoder, const char *type, co
     return KEEP_COPY(encoder, value);
 }
 
+/* Pyroscope recognises CPU and off-CPU profiles by exactly these types. It names any other profile
+ * after its period's type, and refuses one that has none. */
+static void set_types(struct encoder *encoder, Otlp__Profile *message,
+                      const struct profile_info *info)
+{
+    const struct kind_info *kind = &sample_kinds[info->kind];
+
+    if (kind->is_periodic) {
+        message->sample_type = value_type(encoder, kind->count_type, UNIT_COUNT);
+        message->period_type = value_type(encoder, kind->amount_type, kind->unit);
+        message->period = info->amount_per_weight;
+        return;
+    }
+    message->sample_type = value_type(encoder, kind->amount_type, kind->unit);
+    if (info->kind != KIND_OFFCPU) {
+        message->period_type = value_type(encoder, kind->push_name, kind->unit);
+        message->period = 1;
+    }
+}
+
 static Otlp__Profile *make_profile(struct encoder *encoder, const struct profile *profile,
                                    const struct labelled_profile *item)
 {
     const struct profile_info *info = &profile->info;
     g_autofree uint32_t *known = g_new0(uint32_t, profile->stacks->len);
     Otlp__Profile message = OTLP__PROFILE__INIT;
-    double factor = info->kind == KIND_CPU ? 1 : info->amount_per_weight;
+    double factor = sample_kinds[info->kind].is_periodic ? 1 : info->amount_per_weight;
     double carry = 0;
 
     message.samples = keep(encoder, g_new(Otlp__Sample *, profile->stacks->len));
@@ -143,13 +149,7 @@ static Otlp__Profile *make_profile(struct encoder *encoder, const struct profile
         sample.values = KEEP_COPY(encoder, value);
         message.samples[message.n_samples++] = KEEP_COPY(encoder, sample);
     }
-    message.sample_type =
-        value_type(encoder, value_types[info->kind].type, value_types[info->kind].unit);
-    if (value_types[info->kind].period_type) {
-        message.period_type = value_type(encoder, value_types[info->kind].period_type,
-                                         value_types[info->kind].period_unit);
-        message.period = info->kind == KIND_CPU ? info->amount_per_weight : 1;
-    }
+    set_types(encoder, &message, info);
     message.time_unix_nano = info->from_ns;
     message.duration_nano = info->to_ns - info->from_ns;
     message.profile_id = (ProtobufCBinaryData){sizeof(item->id), (uint8_t *)item->id};

@@ -6,13 +6,6 @@
 #include "export/target.h"
 #include "format/format.h"
 
-static const char *const profile_names[KIND_COUNT] = {
-    [KIND_CPU] = "process_cpu",
-    [KIND_OFFCPU] = "off_cpu",
-    [KIND_ALLOC] = "memory",
-    [KIND_FAULTS] = "page_faults",
-};
-
 static const struct label_names label_names = {"host", "service_name", "unit", "container"};
 
 struct dialect {
@@ -75,7 +68,7 @@ static int add_post(const struct batch *batch, const GArray *profiles, void *con
         if (result < 0)
             return result;
         json_t *labels =
-            json_pack("[o]", label("__name__", profile_names[item->profile->info.kind]));
+            json_pack("[o]", label("__name__", sample_kinds[item->profile->info.kind].push_name));
 
         for (guint word = 0; word < words->len; word += 2)
             json_array_append_new(labels, label(words->pdata[word], words->pdata[word + 1]));

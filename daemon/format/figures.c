@@ -117,7 +117,7 @@ char *figure_summary(const struct profile *profile)
     g_string_append_printf(text, "Total %s", total);
     if (*info->event)
         g_string_append_printf(text, " (%s)", info->event);
-    if (info->to_ns > info->from_ns && info->parts == 0) {
+    if (info->to_ns > info->from_ns && info->parts == 0 && !kind_is_level(info->kind)) {
         g_autofree char *duration = figure_nanoseconds((double)(info->to_ns - info->from_ns));
         g_string_append_printf(text, " in %s", duration);
     }

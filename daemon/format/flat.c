@@ -65,7 +65,7 @@ static void write_summary(const struct flat *flat, const struct selection *selec
 
     fputs("\"title\":", out);
     escape_json(out, format_title(flat->profile, selection));
-    write_string(out, "kind", info->kind == KIND_COUNT ? "other" : sample_kind_names[info->kind]);
+    write_string(out, "kind", info->kind == KIND_COUNT ? "other" : sample_kinds[info->kind].name);
     write_string(out, "unit", info->unit);
     write_number(out, "total", total.weight);
     write_number(out, "samples", total.count);

@@ -21,7 +21,7 @@ const struct format formats[] = {
      .keep = KEEP_TIERS | KEEP_HIDDEN, .write = write_html},
     {"png", "image/png", ".png", .is_binary = true, .shows_diffs = true, .write = write_png},
     {"pprof", "application/octet-stream", ".pb.gz", .is_binary = true,
-     .keep = KEEP_SOURCE | KEEP_FRACTIONS, .write = write_pprof},
+     .keep = KEEP_SOURCE | KEEP_LABELS, .write = write_pprof},
     {"cpuprofile", JSON, ".cpuprofile", .uses_times = true, .keep = KEEP_SOURCE | KEEP_FRACTIONS,
      .write = write_cpuprofile},
     {"speedscope", JSON, ".speedscope.json", .uses_times = true, .keep = KEEP_FRACTIONS,
@@ -105,15 +105,12 @@ int format_write(const struct format *format, const struct profile *profile,
 
 const char *format_title(const struct profile *profile, const struct selection *selection)
 {
-    static const char *const titles[KIND_COUNT + 1] = {
-        [KIND_CPU] = "CPU flame graph",          [KIND_OFFCPU] = "Off-CPU flame graph",
-        [KIND_ALLOC] = "Allocation flame graph", [KIND_FAULTS] = "Page fault flame graph",
-        [KIND_WALL] = "Wall-clock flame graph",  [KIND_COUNT] = "Flame graph",
-    };
-
     if (selection->title)
         return selection->title;
-    return profile->info.is_diff ? "Differential flame graph" : titles[profile->info.kind];
+    if (profile->info.is_diff)
+        return "Differential flame graph";
+    return profile->info.kind == KIND_COUNT ? "Flame graph"
+                                            : sample_kinds[profile->info.kind].title;
 }
 
 GArray *format_samples(const struct profile *profile)

@@ -23,15 +23,6 @@ const char *const pprof_mapping_names[FRAME_KIND_COUNT] = {
     [FRAME_THREAD] = "[thread]",
 };
 
-static const struct {
-    const char *count;
-    const char *amount;
-} kind_types[KIND_COUNT] = {
-    [KIND_CPU] = {"samples", "cpu"},           [KIND_OFFCPU] = {"waits", "off_cpu"},
-    [KIND_WALL] = {"samples", "wall"},         [KIND_ALLOC] = {"alloc_objects", "alloc_space"},
-    [KIND_FAULTS] = {"faults", "fault_space"},
-};
-
 enum {
     MAX_COLUMNS = 3
 };
@@ -147,7 +138,26 @@ static uint64_t location_id(struct encoder *encoder, const uint32_t *frames, siz
     return location->id;
 }
 
-static void add_sample(struct encoder *encoder, const GArray *path, struct measure measure)
+static void add_labels(struct encoder *encoder, Pprof__Sample *sample, const struct label_set *set)
+{
+    sample->n_label = set->count;
+    sample->label = allocate(encoder, set->count * sizeof(*sample->label));
+    for (uint32_t i = 0; i < set->count; i++) {
+        const struct label *label = &set->labels[i];
+        Pprof__Label *message = sample->label[i] = allocate(encoder, sizeof(*message));
+
+        pprof__label__init(message);
+        message->key = string_id(encoder, label->key);
+        if (label->unit) {
+            message->num = g_ascii_strtoll(label->value, NULL, 10);
+            message->num_unit = string_id(encoder, label->unit);
+        } else {
+            message->str = string_id(encoder, label->value);
+        }
+    }
+}
+
+static void add_sample(struct encoder *encoder, const GArray *path, struct labelled_measure part)
 {
     const uint32_t *frames = (const uint32_t *)path->data;
     Pprof__Sample *sample = allocate(encoder, sizeof(*sample));
@@ -166,18 +176,21 @@ static void add_sample(struct encoder *encoder, const GArray *path, struct measu
     sample->value = allocate(encoder, sample->n_value * sizeof(*sample->value));
     for (size_t i = 0; i < sample->n_value; i++) {
         struct column *column = &encoder->columns[i];
-        double value = column->factor > 0 ? measure.weight * column->factor : measure.count;
+        double value = column->factor > 0 ? part.self.weight * column->factor : part.self.count;
         sample->value[i] = (int64_t)fmin(round_with_carry(value, &column->carry), 0x1p62);
     }
+    if (part.labels != NO_LABELS)
+        add_labels(encoder, sample, profile_labels(encoder->profile, part.labels));
     g_ptr_array_add(encoder->samples, sample);
 }
 
 static bool has_fractions(const struct profile *profile)
 {
-    for (uint32_t id = 0; id < profile->stacks->len; id++)
-        if (profile_stack(profile, id)->self.weight !=
-            floor(profile_stack(profile, id)->self.weight))
+    for (uint32_t i = 0; i < profile_part_count(profile); i++) {
+        double weight = profile_part(profile, i).self.weight;
+        if (weight != floor(weight))
             return true;
+    }
     return false;
 }
 
@@ -189,16 +202,16 @@ static size_t choose_columns(const struct profile *profile, struct column *colum
     size_t count = 0;
 
     if (info->kind != KIND_COUNT) {
-        columns[count++] = (struct column){kind_types[info->kind].count, UNIT_COUNT};
+        columns[count++] = (struct column){sample_kinds[info->kind].count_type, UNIT_COUNT};
         if (info->amount_per_weight > 0)
             columns[count++] =
-                (struct column){kind_types[info->kind].amount,
-                                is_time ? UNIT_NANOSECONDS : UNIT_BYTES, info->amount_per_weight};
+                (struct column){sample_kinds[info->kind].amount_type, sample_kinds[info->kind].unit,
+                                info->amount_per_weight};
         return count;
     }
     const char *type = *info->event ? info->event : is_time ? "time" : "samples";
     if (strstr(type, "-clock") && is_time)
-        type = kind_types[KIND_CPU].amount;
+        type = sample_kinds[KIND_CPU].amount_type;
     if (is_time && strcmp(type, "samples") != 0)
         columns[count++] = (struct column){"samples", UNIT_COUNT};
     if (has_fractions(profile) && is_time) {
@@ -215,6 +228,7 @@ static size_t choose_columns(const struct profile *profile, struct column *colum
 static void describe(struct encoder *encoder, Pprof__Profile *message)
 {
     const struct profile_info *info = &encoder->profile->info;
+    const struct kind_info *kind = info->kind == KIND_COUNT ? NULL : &sample_kinds[info->kind];
     g_autofree char *quality = figure_quality(encoder->profile);
 
     message->n_sample_type = encoder->column_count;
@@ -226,14 +240,13 @@ static void describe(struct encoder *encoder, Pprof__Profile *message)
         type->unit = string_id(encoder, encoder->columns[i].unit);
         message->period_type = type;
     }
-    /* As Go has it, or Pyroscope and Parca would list allocations as a type of their own. */
-    if (info->kind == KIND_ALLOC) {
+    if (kind && kind->period_type) {
         message->period_type = allocate(encoder, sizeof(*message->period_type));
         pprof__value_type__init(message->period_type);
-        message->period_type->type = string_id(encoder, "space");
-        message->period_type->unit = string_id(encoder, UNIT_BYTES);
+        message->period_type->type = string_id(encoder, kind->period_type);
+        message->period_type->unit = string_id(encoder, kind->unit);
     }
-    message->period = info->kind == KIND_CPU ? (int64_t)fmax(info->amount_per_weight, 1) : 1;
+    message->period = kind && kind->is_periodic ? (int64_t)fmax(info->amount_per_weight, 1) : 1;
     message->time_nanos = info->from_ns;
     message->duration_nanos = info->to_ns - info->from_ns;
     message->n_comment = *quality ? 1 : 0;
@@ -286,11 +299,12 @@ int write_pprof(const struct profile *profile, const struct selection *selection
     string_id(&encoder, "");
     encoder.column_count = choose_columns(profile, encoder.columns);
     describe(&encoder, &message);
-    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
-        if (profile_stack(profile, id)->self.weight == 0)
+    for (uint32_t i = 0; i < profile_part_count(profile); i++) {
+        struct labelled_measure part = profile_part(profile, i);
+        if (part.self.weight == 0)
             continue;
-        profile_path(profile, id, path);
-        add_sample(&encoder, path, profile_stack(profile, id)->self);
+        profile_path(profile, part.stack, path);
+        add_sample(&encoder, path, part);
     }
     message.n_sample = samples->len;
     message.sample = (Pprof__Sample **)samples->pdata;

@@ -55,6 +55,8 @@ double profile_base_scale(const struct profile *profile)
     const struct profile_info *info = &profile->info;
     struct measure total = profile_total(profile);
 
+    if (kind_is_level(info->kind))
+        return 1;
     if (info->base_duration_ns > 0 && info->to_ns > info->from_ns)
         return (double)(info->to_ns - info->from_ns) / (double)info->base_duration_ns;
     return total.base > 0 && total.weight > 0 ? total.weight / total.base : 1;

@@ -73,14 +73,14 @@ struct label_set *label_set_new(const struct label *labels, size_t count)
     return set;
 }
 
-static bool meets(const struct label_set *set, const char *condition)
+static bool meets(const struct label *labels, size_t count, const char *condition)
 {
     size_t key_length = strcspn(condition, "=");
     const char *value = condition + key_length + 1;
     bool has_key = false;
 
-    for (uint32_t i = 0; set && i < set->count; i++) {
-        const struct label *label = &set->labels[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct label *label = &labels[i];
         if (strncmp(label->key, condition, key_length) != 0 || label->key[key_length] != '\0')
             continue;
         if (strcmp(label->value, value) == 0)
@@ -90,20 +90,25 @@ static bool meets(const struct label_set *set, const char *condition)
     return !has_key && !*value;
 }
 
-bool label_set_matches(const struct label_set *set, const GPtrArray *conditions)
+bool labels_match(const struct label *labels, size_t count, const GPtrArray *conditions)
 {
     for (guint i = 0; i < conditions->len; i++) {
         const char *condition = conditions->pdata[i];
         size_t prefix_length = strcspn(condition, "=") + 1;
-        bool is_met = meets(set, condition);
+        bool is_met = meets(labels, count, condition);
 
         for (guint j = 0; j < conditions->len && !is_met; j++)
             is_met = strncmp(condition, conditions->pdata[j], prefix_length) == 0 &&
-                     meets(set, conditions->pdata[j]);
+                     meets(labels, count, conditions->pdata[j]);
         if (!is_met)
             return false;
     }
     return true;
+}
+
+bool label_set_matches(const struct label_set *set, const GPtrArray *conditions)
+{
+    return labels_match(set ? set->labels : NULL, set ? set->count : 0, conditions);
 }
 
 char *label_set_group_name(const struct label_set *set, const char *key)

@@ -28,6 +28,9 @@ struct label_set *label_set_new(const struct label *labels, size_t count);
  * alternatives, and different keys must all hold. An empty VALUE asks for a set without the key. */
 bool label_set_matches(const struct label_set *set, const GPtrArray *conditions);
 
+/* The same for labels that are not in a set yet. */
+bool labels_match(const struct label *labels, size_t count, const GPtrArray *conditions);
+
 /* The name of the set's group under `group=label:KEY`: its values for the key, joined by commas,
  * or `[no KEY]`. For g_free(). */
 char *label_set_group_name(const struct label_set *set, const char *key);

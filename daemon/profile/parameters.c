@@ -3,11 +3,6 @@
 
 #include "profile/selection.h"
 
-static const struct parameter_choice kind_choices[] = {
-    {"cpu", KIND_CPU},     {"offcpu", KIND_OFFCPU}, {"wall", KIND_WALL},
-    {"alloc", KIND_ALLOC}, {"faults", KIND_FAULTS}, {NULL},
-};
-
 static const struct parameter_choice weight_choices[] = {
     {"count", WEIGHT_COUNT}, {"time", WEIGHT_AMOUNT}, {"bytes", WEIGHT_AMOUNT}, {NULL}};
 

@@ -11,8 +11,7 @@
       "start of the range: RFC 3339, Unix seconds or -15m; five minutes before its end by default") \
     X(to, 0, "TIME", TIME, to_ns, "end of the range; now by default") \
     X(seconds, 0, "N", SECONDS, seconds_ns, "wait that long, then answer for that span") \
-    X(kind, 0, "KIND", CHOICE, kind, "cpu (default), offcpu, wall, alloc or faults", \
-      .choices = kind_choices) \
+    X(kind, 0, "KIND", KIND, kind, "cpu (default), offcpu, wall, alloc or faults") \
     X(weight, 0, "count", CHOICE, weight, "events or objects, in place of time or bytes", \
       .choices = weight_choices) \
     X(pid, 0, "PID", NUMBERS, pids, "every process that had this PID in the range", \
@@ -25,8 +24,9 @@
     X(host, 0, "NAME", TEXTS, hosts, "processes on this host, for --clickhouse") \
     X(process, 0, "ID", TEXT, process, "exactly one process, by the id that `processes` gives") \
     X(thread, 0, "REGEX", PATTERN, thread, "threads whose name matches") \
-    X(group, 0, "BY", CHOICE, group, "the roots of stacks: process (default), thread or pool", \
-      .choices = group_choices) \
+    X(label, 0, "KEY=VALUE", LABELS, labels, "samples with this label; KEY= for those without it") \
+    X(group, 0, "BY", GROUP, group, \
+      "the roots of stacks: process (default), thread, pool or label:KEY", .choices = group_choices) \
     X(state, 0, "STATE", CHOICES, states, "waits that are sleeping, uninterruptible or runnable", \
       .choices = state_choices) \
     X(reason, 0, "REASON", CHOICES, reasons, "waits with this reason, such as lock, disk or quota", \

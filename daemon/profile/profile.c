@@ -88,12 +88,12 @@ void profile_set_kind(struct profile *profile, enum sample_kind kind, bool by_co
 
     info->kind = kind;
     if (by_count) {
-        profile_set_unit(profile, kind == KIND_CPU ? UNIT_SAMPLES : UNIT_COUNT);
+        profile_set_unit(profile, sample_kinds[kind].is_periodic ? UNIT_SAMPLES : UNIT_COUNT);
         info->amount_per_weight = 0;
-    } else if (kind == KIND_CPU) {
+    } else if (sample_kinds[kind].is_periodic) {
         profile_set_unit(profile, UNIT_SAMPLES);
         info->ns_per_weight = info->amount_per_weight = (double)period_ns;
-    } else if (kind == KIND_ALLOC || kind == KIND_FAULTS) {
+    } else if (strcmp(sample_kinds[kind].unit, UNIT_BYTES) == 0) {
         profile_set_unit(profile, UNIT_BYTES);
         info->amount_per_weight = 1;
     } else {

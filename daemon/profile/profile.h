@@ -21,12 +21,6 @@
 /* The id of the empty label set. */
 #define NO_LABELS 0U
 
-#define UNIT_SAMPLES "samples"
-#define UNIT_COUNT "count"
-#define UNIT_BYTES "bytes"
-#define UNIT_MICROSECONDS "microseconds"
-#define UNIT_NANOSECONDS "nanoseconds"
-
 /* What was seen with exactly this stack; callees have their own. */
 struct measure {
     double weight; /* in the profile's unit */
@@ -102,7 +96,7 @@ typedef struct profile Profile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
 /* Sets kind and unit as the interface defines them. `period_ns` is the shortest sampling period
- * in the range, and matters for KIND_CPU only. */
+ * in the range, and matters for a periodic kind only. */
 void profile_set_kind(struct profile *profile, enum sample_kind kind, bool by_count,
                       uint64_t period_ns);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define BASE_PREFIX "base_"
+#define GROUP_LABEL_PREFIX "label:"
 #define DEFAULT_RANGE_NS (5 * NS_PER_MINUTE)
 #define MAX_WAIT_NS NS_PER_HOUR
 
@@ -30,7 +31,7 @@ struct selection *selection_new(int64_t now_ns)
         void **field = field_of(selection, parameter);
         if (parameter->type == PARAMETER_NUMBERS)
             *field = g_array_new(false, false, sizeof(uint32_t));
-        if (parameter->type == PARAMETER_TEXTS)
+        if (parameter->type == PARAMETER_TEXTS || parameter->type == PARAMETER_LABELS)
             *field = g_ptr_array_new_with_free_func(g_free);
         if (parameter->type == PARAMETER_PATTERNS)
             *field = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free);
@@ -48,6 +49,7 @@ static void free_without_base(struct selection *selection)
         [PARAMETER_NUMBERS] = (GDestroyNotify)g_array_unref,
         [PARAMETER_TEXT] = g_free,
         [PARAMETER_TEXTS] = (GDestroyNotify)g_ptr_array_unref,
+        [PARAMETER_LABELS] = (GDestroyNotify)g_ptr_array_unref,
         [PARAMETER_PATTERN] = (GDestroyNotify)pattern_free,
         [PARAMETER_PATTERNS] = (GDestroyNotify)g_ptr_array_unref,
     };
@@ -57,6 +59,7 @@ static void free_without_base(struct selection *selection)
         if (destructors[parameter->type])
             destructors[parameter->type](*(void **)field_of(selection, parameter));
     }
+    g_free(selection->group_label);
     g_ptr_array_unref(selection->given);
     g_free(selection);
 }
@@ -82,6 +85,40 @@ static int parse_choice(const struct parameter *parameter, const char *word, uns
         g_string_append_printf(names, "%s%s", names->len ? ", " : "", choice->name);
     }
     return error_set(error, -EINVAL, "\"%.64s\" is not one of %s", word, names->str);
+}
+
+static int parse_kind(const char *word, unsigned *kind, struct error *error)
+{
+    struct parameter_choice choices[KIND_COUNT + 1] = {0};
+    size_t count = 0;
+
+    for (unsigned i = 0; i < KIND_COUNT; i++)
+        if (sample_kinds[i].is_offered)
+            choices[count++] = (struct parameter_choice){sample_kinds[i].name, i};
+    return parse_choice(&(struct parameter){.choices = choices}, word, kind, error);
+}
+
+static int parse_group(struct selection *selection, const struct parameter *parameter,
+                       const char *word, struct error *error)
+{
+    g_clear_pointer(&selection->group_label, g_free);
+    if (g_str_has_prefix(word, GROUP_LABEL_PREFIX) && word[strlen(GROUP_LABEL_PREFIX)]) {
+        selection->group = GROUP_PROCESS;
+        selection->group_label = g_strdup(word + strlen(GROUP_LABEL_PREFIX));
+        return 0;
+    }
+    struct error cause;
+    if (parse_choice(parameter, word, &selection->group, &cause))
+        return error_set(error, -EINVAL, "%s, " GROUP_LABEL_PREFIX "KEY", cause.message);
+    return 0;
+}
+
+static int parse_label(const char *text, GPtrArray *conditions, struct error *error)
+{
+    if (*text == '=' || !strchr(text, '='))
+        return error_set(error, -EINVAL, "\"%.64s\" is not KEY=VALUE, such as route=/cart", text);
+    g_ptr_array_add(conditions, g_strdup(text));
+    return 0;
 }
 
 static int parse_number(const struct parameter *parameter, const char *word, uint32_t *value,
@@ -140,6 +177,12 @@ static int parse_value(struct selection *selection, const struct parameter *para
         return MIN(result, 0);
     case PARAMETER_NUMBER:
         return parse_number(parameter, text, field, error);
+    case PARAMETER_KIND:
+        return parse_kind(text, field, error);
+    case PARAMETER_GROUP:
+        return parse_group(selection, parameter, text, error);
+    case PARAMETER_LABELS:
+        return parse_label(text, *(GPtrArray **)field, error);
     case PARAMETER_CHOICE:
         return parse_choice(parameter, text, field, error);
     case PARAMETER_NUMBERS:
@@ -257,7 +300,7 @@ static int finish_base(struct selection *selection, struct error *error)
 
 int selection_finish(struct selection *selection, struct error *error)
 {
-    bool has_waits = selection->kind == KIND_OFFCPU || selection->kind == KIND_WALL;
+    bool has_waits = sample_kinds[selection->kind].has_waits;
 
     if (selection->seconds_ns &&
         (selection_has(selection, "from") || selection_has(selection, "to")))

@@ -64,6 +64,8 @@ struct selection {
     const char *skip_comm;  /* or NULL; no parameter, but `run`'s way to leave itself out */
     struct pattern *thread; /* or NULL */
     unsigned group;         /* enum grouping */
+    char *group_label;      /* the KEY of `group=label:KEY`, with GROUP_PROCESS; or NULL */
+    GPtrArray *labels;      /* char *: KEY=VALUE, for label_set_matches() */
     unsigned states;        /* 1 << enum wait_state */
     unsigned reasons;       /* 1 << enum wait_reason */
     bool hide_idle;         /* leave out threads that only waited */
@@ -120,6 +122,9 @@ enum parameter_type {
     PARAMETER_TEXTS, /* repeatable */
     PARAMETER_PATTERN,
     PARAMETER_PATTERNS, /* repeatable */
+    PARAMETER_KIND,
+    PARAMETER_GROUP,  /* a choice, or label:KEY */
+    PARAMETER_LABELS, /* KEY=VALUE; repeatable */
     PARAMETER_CHOICE,
     PARAMETER_CHOICES, /* repeatable, or with commas */
 };
@@ -160,6 +165,11 @@ int selection_set(struct selection *selection, const char *name, const char *val
 int selection_finish(struct selection *selection, struct error *error);
 
 bool selection_has(const struct selection *selection, const char *name);
+
+static inline bool selection_uses_labels(const struct selection *selection)
+{
+    return selection->labels->len > 0 || selection->group_label;
+}
 
 /* Returns what was set as a URL's query string, without the `?`, for g_free(). */
 char *selection_to_query(const struct selection *selection);

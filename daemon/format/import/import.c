@@ -200,6 +200,11 @@ static int finish(struct import *import, const struct parser *parser)
                          parser->name);
     if (import->skipped_count > 0)
         note_skipped_lines(import);
+    if (import->capped_labels > 0)
+        g_ptr_array_add(import->notes,
+                        g_strdup_printf("%zu of its samples have too many or too long labels, "
+                                        "which are cut or read as " LABEL_OTHER,
+                                        import->capped_labels));
     if (import->records == 0)
         g_ptr_array_add(import->notes, g_strdup("it has no samples"));
     else if (import->unselected == import->records)
@@ -244,6 +249,10 @@ int import_file(FILE *file, const struct import_options *options, struct importe
     };
     profile->info.keeps_times = options->keep_times;
     result = result ?: recognise(&import, &parser, &document);
+    if (result == 0 && selection && selection_uses_labels(selection) && !parser->has_labels)
+        result = error_set(error, -EINVAL,
+                           "the %s format has no labels for --label and --group label:KEY",
+                           parser->name);
     result = result ?: parser->read(&import);
     result = result ?: finish(&import, parser);
     g_free(import.event);

@@ -14,12 +14,17 @@ enum {
     IMPORT_MAX_STACKS = 20000000, /* nodes of the tree */
     IMPORT_MAX_TIMED_SAMPLES = 50000000,
     IMPORT_MAX_WHOLE_BYTES = 512 << 20, /* of pprof and JSON, whose parts refer to each other */
+    /* Past these, labels become `[other]`, and a note says so. */
+    IMPORT_MAX_LABEL_KEYS = 256,
+    IMPORT_MAX_LABEL_VALUES = 100000, /* for each key */
+    IMPORT_MAX_LABEL_SETS = 250000,
+    IMPORT_MAX_LABEL_BYTES = 1024,
 };
 
 struct import_options {
     const char *type;  /* a format's name, or NULL to tell it */
     const char *event; /* which of several event types, or NULL for the usual one */
-    /* Or NULL. Its `from`, `to`, `pid`, `comm` and `weight` apply, if they were given. */
+    /* Or NULL. Its `from`, `to`, `pid`, `comm`, `label` and `weight` apply, if they were given. */
     const struct selection *selection;
     bool keep_times;
 };

@@ -119,7 +119,8 @@ int import_add(struct import *import, uint32_t stack, struct import_record recor
                          "times, or narrow it with --from and --to",
                          IMPORT_MAX_TIMED_SAMPLES);
     if (measure.weight > 0 || measure.base > 0)
-        profile_add_at(profile, stack, measure, record.time_ns);
+        profile_add_labelled_at(profile, stack, profile_intern_labels(profile, record.labels),
+                                measure, record.time_ns);
     return 0;
 }
 

@@ -24,6 +24,7 @@ struct import {
     size_t skipped_lines[SKIPPED_LINES_NAMED];
     char *event;             /* the chosen one */
     GPtrArray *other_events; /* char * */
+    size_t capped_labels;    /* records whose labels were past a limit */
     int64_t first_ns;        /* of the samples that were kept */
     int64_t last_ns;
     int64_t from_ns; /* the samples to keep */
@@ -38,6 +39,7 @@ struct parser {
     /* How strongly one line speaks for this format. The most votes win. */
     int (*vote)(const char *line);
     int (*read)(struct import *import);
+    bool has_labels;
 };
 
 extern const struct parser perf_parser, dtrace_parser, bcc_parser, bpftrace_parser, folded_parser,
@@ -49,6 +51,7 @@ struct import_record {
     int64_t time_ns;  /* or TIME_UNKNOWN */
     int64_t pid;      /* or 0 if unknown; the idle task's is -1 */
     const char *task; /* the thread's name, or NULL or empty if unknown */
+    const struct label_set *labels;
 };
 
 /* Each of these fails past a limit. */

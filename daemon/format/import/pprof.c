@@ -7,6 +7,8 @@
 #include "format/import/parser.h"
 #include "pprof.pb-c.h"
 #include "profile/classify.h"
+#include "profile/frame_text.h"
+#include "profile/label_limiter.h"
 
 enum field {
     FIELD_SAMPLE_TYPE = 1,
@@ -46,6 +48,7 @@ struct pprof {
     GPtrArray *types;                       /* Pprof__ValueType * */
     GHashTable *tables[FIELD_FUNCTION + 1]; /* mappings, locations and functions, by id */
     GHashTable *chains;                     /* GArray of frames, innermost first, by location id */
+    struct label_limiter *limiter;
     uint64_t integers[FIELD_LAST_KNOWN + 1];
     size_t weight_column;
     size_t count_column;
@@ -237,7 +240,18 @@ static GArray *intern_location(const struct pprof *pprof, const Pprof__Location 
     return chain;
 }
 
-static int push_location(struct pprof *pprof, uint32_t *stack, uint64_t id)
+/* Pushes the frame of `group=label:KEY`, unless `*name` is NULL, and clears `*name`. */
+static int push_group(struct pprof *pprof, uint32_t *stack, char **name)
+{
+    g_autofree char *taken = g_steal_pointer(name);
+
+    return taken ? import_push(pprof->import, stack,
+                               profile_intern_name(pprof->import->profile, FRAME_THREAD, taken))
+                 : 0;
+}
+
+/* A label's group goes before the first frame of code, and so after a process's frame. */
+static int push_location(struct pprof *pprof, uint32_t *stack, uint64_t id, char **group)
 {
     GArray *chain = g_hash_table_lookup(pprof->chains, GSIZE_TO_POINTER(id));
 
@@ -248,20 +262,66 @@ static int push_location(struct pprof *pprof, uint32_t *stack, uint64_t id)
         chain = intern_location(pprof, location);
         g_hash_table_insert(pprof->chains, GSIZE_TO_POINTER(id), chain);
     }
-    return import_push_reversed(pprof->import, stack, chain);
+    uint32_t outermost = g_array_index(chain, uint32_t, chain->len - 1);
+    int result = *group && !frame_is_group(profile_frame(pprof->import->profile, outermost))
+                     ? push_group(pprof, stack, group)
+                     : 0;
+    return result ?: import_push_reversed(pprof->import, stack, chain);
+}
+
+/* As in pprof itself, a label with no text, number or unit is no label. `label=` is applied before
+ * the limits, so that it finds any value in a file of any size. */
+static struct label_set *read_labels(const struct pprof *pprof, const Pprof__Sample *sample,
+                                     bool *is_selected)
+{
+    g_autofree struct label *labels = g_new(struct label, sample->n_label);
+    g_autoptr(GPtrArray) numbers = g_ptr_array_new_with_free_func(g_free);
+    const struct selection *selection = pprof->import->options->selection;
+    size_t count = 0;
+
+    for (size_t i = 0; i < sample->n_label; i++) {
+        const Pprof__Label *label = sample->label[i];
+        const char *key = string_at(pprof, label->key);
+        if (label->str) {
+            labels[count++] = (struct label){key, string_at(pprof, label->str)};
+        } else if (label->num || label->num_unit) {
+            g_ptr_array_add(numbers, g_strdup_printf("%" G_GINT64_FORMAT, label->num));
+            labels[count++] = (struct label){key, numbers->pdata[numbers->len - 1],
+                                             string_at(pprof, label->num_unit)};
+        }
+    }
+    *is_selected = !selection || labels_match(labels, count, selection->labels);
+    bool capped = false;
+    struct label_set *set =
+        *is_selected ? label_limiter_apply(pprof->limiter, labels, count, &capped) : NULL;
+    pprof->import->capped_labels += capped;
+    return set;
 }
 
 /* `pprof -diff_base` and delta profiles give the baseline negative weights. */
 static int add_sample(struct pprof *pprof, const Pprof__Sample *sample)
 {
+    const struct selection *selection = pprof->import->options->selection;
     struct import_record record = {.time_ns = TIME_UNKNOWN};
+    bool is_selected = true;
     uint32_t stack = STACK_ROOT;
     int result = 0;
 
     if (!sample || sample->n_value != pprof->types->len)
         return broken(pprof, "a sample lacks one value for each sample type");
+    g_autofree struct label_set *labels = read_labels(pprof, sample, &is_selected);
+    if (!is_selected) {
+        pprof->import->records++;
+        pprof->import->unselected++;
+        return 0;
+    }
+    g_autofree char *group = selection && selection->group_label
+                                 ? label_set_group_name(labels, selection->group_label)
+                                 : NULL;
     for (size_t i = sample->n_location_id; i-- > 0 && result == 0;)
-        result = push_location(pprof, &stack, sample->location_id[i]);
+        result = push_location(pprof, &stack, sample->location_id[i], &group);
+    result = result ?: push_group(pprof, &stack, &group);
+    record.labels = labels;
     double weight = (double)sample->value[pprof->weight_column] / pprof->scale;
     record.measure = (struct measure){
         .weight = MAX(weight, 0),
@@ -300,12 +360,16 @@ static int read_pprof(struct import *import)
         locations = g_hash_table_new_full(NULL, NULL, NULL, free_message),
         functions = g_hash_table_new_full(NULL, NULL, NULL, free_message),
         chains = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(LabelLimiter) limiter =
+        label_limiter_new((struct label_limits){IMPORT_MAX_LABEL_KEYS, IMPORT_MAX_LABEL_VALUES,
+                                                IMPORT_MAX_LABEL_SETS, IMPORT_MAX_LABEL_BYTES});
     struct pprof pprof = {
         import,
         strings,
         types,
         {[FIELD_MAPPING] = mappings, [FIELD_LOCATION] = locations, [FIELD_FUNCTION] = functions},
-        chains};
+        chains,
+        limiter};
     const char *bytes = NULL;
     size_t size = 0;
     int result = import_whole(import, &bytes, &size);
@@ -314,4 +378,5 @@ static int read_pprof(struct import *import)
     return result ?: read_samples(&pprof, cursor_over(bytes, size));
 }
 
-const struct parser pprof_parser = {"pprof", .has_magic = has_magic, .read = read_pprof};
+const struct parser pprof_parser = {"pprof", .has_magic = has_magic, .read = read_pprof,
+                                    .has_labels = true};

@@ -44,12 +44,6 @@ void selector_run(struct selector *selector, const struct scan *scan);
 /* Whether a wait has a state and a reason that are selected. */
 bool selection_takes_wait(const struct selection *selection, uint64_t state, uint64_t reason);
 
-/* Turns KIND_WALL, in a mask of kinds, into the two that make it up. */
-static inline unsigned stored_kinds(unsigned kinds)
-{
-    return kinds & (1U << KIND_WALL) ? kinds | 1U << KIND_CPU | 1U << KIND_OFFCPU : kinds;
-}
-
 /* A step that gives single samples for a range under an hour, and about 60 slices for more. */
 static inline int64_t detail_for(const struct selection *selection)
 {
