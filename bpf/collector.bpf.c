@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The one BPF object, so that all programs share their maps. Here are the CPU clock and the hooks
- * that follow a thread's life; the headers bring the rest. */
+/* The one BPF object, so that all programs share their maps. This file has the CPU sampler and the
+ * hooks for a thread's creation, exec and move between cgroups. The other programs are in
+ * bpf/programs/. */
 #include "bpf/programs/alloc.h"
 #include "bpf/programs/faults.h"
 #include "bpf/programs/switches.h"
@@ -51,14 +52,16 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
     if (!thread)
         return 0;
-    /* Where this program can be preempted, a wait between these is booked as running. */
+    /* On kernels where this program can be preempted, a wait between these two calls counts as
+     * running time. */
     thread_report(thread, task, now, REPORT_EXEC);
     thread_restart(thread, now);
     identity_thread(task, &thread->key);
     return 0;
 }
 
-/* Only one thread is named even when all have moved, so a census sees to the others. */
+/* The tracepoint names one thread even when its whole process has moved. RECORD_RESCOPE then asks
+ * the collector for a thread poll, which checks the others. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {

@@ -17,10 +17,11 @@
 #define ALLOC_MAX_BYTES (1ULL << 40)
 
 struct alloc_target alloc_targets[ALLOC_MAX_TARGETS];
-/* Threads share a target's without a lock: a lost update only delays a change of rate. */
+/* One for each target. Its threads share it without a lock: a lost update only delays a change of
+ * rate. */
 static struct sampler alloc_samplers[ALLOC_MAX_TARGETS];
 
-/* These programs can be preempted, so what they build lies with the thread and not with the CPU. */
+/* These programs can be preempted, so their scratch space is per thread and not per CPU. */
 struct alloc_thread {
     struct sampler_state state;
     __u64 count;
@@ -117,7 +118,8 @@ static __always_inline __u64 alloc_read_word(__u64 address)
     return word;
 }
 
-/* Generated code keeps its JavaThread in a register, and the way to the probe leaves that alone. */
+/* Generated code keeps its JavaThread in a register, which still holds it at the probe. Returns 0
+ * if the register holds something else. */
 static __always_inline __u64 alloc_find_java_thread(struct pt_regs *context,
                                                     const struct alloc_jvm *jvm)
 {
@@ -131,8 +133,9 @@ static __always_inline __u64 alloc_find_java_thread(struct pt_regs *context,
     return tid == identity_innermost_tid(bpf_get_current_task_btf()) ? thread : 0;
 }
 
-/* The growth of the thread's own count since its last hit. A thread that has not come from
- * generated code yet has come through the JVM's C++, which does pass a size. */
+/* Returns the size of a Java allocation, as the growth of the thread's own byte count since its
+ * last hit. If the JavaThread is not known yet, the call came from the JVM's C++ code, whose size
+ * argument is right. */
 static __always_inline __u64 alloc_java_size(struct pt_regs *context, const struct alloc_hit *hit,
                                              __u64 passed_bytes)
 {

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The scheduler hooks. A switch that is not sampled touches the two threads' storage and this CPU's
- * state, takes no lock, and writes nothing that another CPU reads.
+/* The scheduler hooks: they update each thread's counters, and sample waits and wakers. A switch
+ * that is not sampled touches the two threads' storage and this CPU's state, takes no lock, and
+ * writes nothing that another CPU reads.
  *
  * A thread's stack is taken when it runs again: by then the length of its wait is known, and its
- * user stack is as it left it. The blocked part of a wait is sampled earlier, at the wake-up, which
- * is the only moment at which the waker's stack can be had. */
+ * user stack has not changed. Whether to keep the blocked part of a wait is decided earlier, at the
+ * wake-up, because only then can the waker's stack be taken. */
 #pragma once
 
 #include "bpf/stack/sample.h"
@@ -21,7 +22,7 @@ struct cpu_state {
     struct task_struct *resuming; /* the task that `wait_record` is for, until it is sent */
     __u32 resuming_from_cpu;
     struct sampler samplers[WAIT_CLASSES];
-    struct contention contention;
+    struct cpu_history contention;
     struct sample_record wait_record;
     struct sample_record atomic_record; /* for programs that run with interrupts off */
 };
@@ -67,7 +68,8 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
     quota_begin_wait(&thread->wait, task);
 }
 
-/* Ends the blocked part of a wait. A part whose stack was swept must be kept, to close it. */
+/* Ends the blocked part of a wait. If take_blocked_stacks() has already sent its stack, the part is
+ * always kept, so that the collector learns when it ended. */
 static __always_inline void end_blocking(struct cpu_state *cpu, struct thread *thread,
                                          struct task_struct *task, __u64 now)
 {

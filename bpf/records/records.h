@@ -62,7 +62,7 @@ enum thread_exit {
 };
 
 /* What a thread did from `begin_ns` to `since_ns`, which lie in one bucket. The four times add up
- * to that span, which is how a reader on another CPU knows that its copy is whole. */
+ * to that span, so code on another CPU can check that it did not copy them in mid-update. */
 struct thread_counters {
     __u64 begin_ns;
     __u64 since_ns;
@@ -83,7 +83,7 @@ struct thread_counters {
 };
 
 enum report_cause {
-    REPORT_POLL, /* a copy: the counters go on */
+    REPORT_POLL, /* a copy: the counters keep running */
     REPORT_TURN, /* the counters start again from zero */
     REPORT_LAST, /* the thread exited or left the scope */
     REPORT_EXEC, /* the last under this key, though the name is already the new program's */
@@ -105,8 +105,8 @@ struct neighbour {
 };
 
 /* A wait is blocked from `start_ns` to `woken_ns`, then runnable until the header's time. Each part
- * is sampled on its own: a weight of zero means not chosen, and one equal to the part's length
- * means that it stands for itself alone. */
+ * is sampled separately. A weight of zero means that the part was not chosen, and a weight equal to
+ * its length means that it represents no other wait. */
 struct wait_detail {
     __u64 start_ns;
     __u64 woken_ns;
@@ -192,11 +192,11 @@ struct time_span {
     __u64 last_ns;
 };
 
-/* The orders for one pass over all threads, and its result. */
+/* The parameters of one pass over all threads, and its result. */
 struct thread_poll_orders {
     __u64 time_ns;
     __u64 stack_before_ns;   /* waits that began before this are due a stack */
-    struct time_span retake; /* stacks that were swept within this are due again */
+    struct time_span retake; /* blocked stacks taken within this span are due again */
     __u32 flags;
     __u32 stacks_due;
 };

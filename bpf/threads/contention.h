@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Why a runnable thread did not run: its cgroup's quota, or whoever had the CPU.
+/* Finds out why a runnable thread did not run: its cgroup's quota, or another task on its CPU.
  *
- * Blaming the task that preempted it, or the one that it follows, would always name the same one of
- * several that take turns. So each CPU remembers its last switches, and the blame for a sampled
- * wait goes to the task that ran at a random instant of it. */
+ * When several tasks take turns, blaming the one that preempted the thread, or the one just before
+ * it, would always name the same task. So each CPU remembers its last switches, and a sampled wait
+ * is blamed on the task that ran at a random instant of it. */
 #pragma once
 
 #include "bpf/threads/thread.h"
@@ -25,13 +25,13 @@ struct throttling {
     __u64 end_ns;
 };
 
-struct contention {
+struct cpu_history {
     __u64 switches;
     struct stay stays[HISTORY_SWITCHES];
     struct throttling throttlings[THROTTLED_QUEUES];
 };
 
-static __always_inline void contention_note_switch(struct contention *contention,
+static __always_inline void contention_note_switch(struct cpu_history *contention,
                                                    struct task_struct *next, __u64 now)
 {
     struct stay *stay = &contention->stays[++contention->switches % HISTORY_SWITCHES];
@@ -42,21 +42,21 @@ static __always_inline void contention_note_switch(struct contention *contention
 }
 
 struct stay_search {
-    const struct contention *contention;
+    const struct cpu_history *contention;
     __u64 instant_ns;
     struct stay found;
 };
 
 static long contention_check_stay(__u32 age, struct stay_search *search)
 {
-    const struct contention *contention = search->contention;
+    const struct cpu_history *contention = search->contention;
 
     search->found = contention->stays[(contention->switches - age) % HISTORY_SWITCHES];
     return search->found.since_ns <= search->instant_ns;
 }
 
 /* Returns false if the CPU was idle at the chosen instant, or the task that ran is gone. */
-static __noinline bool contention_blame(const struct contention *contention,
+static __noinline bool contention_blame(const struct cpu_history *contention,
                                         struct task_struct *victim, struct sample_record *record)
 {
     __u64 oldest_ns = contention->stays[(contention->switches + 1) % HISTORY_SWITCHES].since_ns;
@@ -111,7 +111,7 @@ static __always_inline void quota_wake(struct wait *wait, struct task_struct *ta
         quota_begin_wait(wait, task);
 }
 
-static __noinline __u64 quota_measure(struct contention *contention, struct wait *wait,
+static __noinline __u64 quota_measure(struct cpu_history *contention, struct wait *wait,
                                       struct task_struct *task, __u64 now, __u64 runnable_ns)
 {
     struct cfs_rq *queue = BPF_CORE_READ(task, se.cfs_rq);
@@ -136,7 +136,7 @@ static __noinline __u64 quota_measure(struct contention *contention, struct wait
 }
 
 /* How much of the runnable wait that has just ended was throttling. */
-static __always_inline __u64 quota_end_wait(struct contention *contention, struct wait *wait,
+static __always_inline __u64 quota_end_wait(struct cpu_history *contention, struct wait *wait,
                                             struct task_struct *task, __u64 now, __u64 runnable_ns)
 {
     if (!quota_exists() ||

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Decides which threads are watched. That happens at fork, at a move between cgroups and in a
- * census, and never at a switch: there, a thread is in scope if it has storage that says so. */
+/* Decides which threads are in scope. That happens at fork, at a move between cgroups and in a
+ * thread poll. A switch must be cheap, so it only reads the `watched` flag in the thread's
+ * storage. */
 #pragma once
 
 #include "bpf/threads/thread.h"
@@ -117,15 +118,15 @@ static __noinline void scope_watch(struct thread *thread, struct task_struct *ta
     scope_guess_state(thread, task);
     barrier();
     thread->watched = true;
-    /* A switch on another CPU may have come between the guess and the line above. The addition is
-     * for its barrier. */
+    /* A switch on another CPU may have come between the guess and setting `watched`, so guess
+     * again. The atomic addition is only a memory barrier. */
     __sync_fetch_and_add(&thread->thread_poll_mark, 1);
     if (*(volatile __u64 *)&thread->counters.since_ns == now)
         scope_guess_state(thread, task);
 }
 
-/* Allocates, so it must not be called under a run queue's lock. Returns the task's storage, which
- * one outside the scope may lack, after starting to watch it if that is due. */
+/* Starts to watch the task if it is `included`. Returns its storage, which a task outside the scope
+ * may lack. This allocates, so it must not be called under a run queue's lock. */
 static __always_inline struct thread *scope_admit(struct task_struct *task, bool followed,
                                                   bool included, __u64 now)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Exact counters for each thread in scope, in storage that the kernel keeps with the task.
  *
- * The scheduler's own locks order a thread's events, so these need none. A thread's first event in
- * a new bucket reports the counters and starts them again, which is what splits time exactly at the
- * edge. Threads without an event are seen by the census, which only reads. */
+ * The scheduler's own locks order a thread's events, so the counters need no lock. A thread's first
+ * event in a new bucket reports the counters and resets them, so that time is split exactly at the
+ * bucket's edge. Threads without an event are reported by the thread poll, which resets nothing. */
 #pragma once
 
 #include "bpf/kernel/identity.h"
@@ -118,7 +118,8 @@ static __noinline void thread_restart(struct thread *thread, __u64 now)
     thread->turn_ns = bucket_end(now);
 }
 
-/* If the report does not fit, the counters go on: their time is then booked late, but not lost. */
+/* Reports and resets the counters. If the ring is full they keep running, so their time is counted
+ * late but not lost. */
 static __noinline void thread_turn(struct thread *thread, struct task_struct *task, __u64 now)
 {
     if (thread_report(thread, task, now, REPORT_TURN))
@@ -146,7 +147,7 @@ static __always_inline __u64 thread_enter(struct thread *thread, struct task_str
     return length;
 }
 
-/* Adds the stay on the CPU that the thread has left to that CPU's slot, if there is room. */
+/* Adds the time on the CPU that the thread has just left to that CPU's slot, if there is room. */
 static __always_inline bool thread_book_stay(struct thread *thread)
 {
     struct thread_counters *counters = &thread->counters;

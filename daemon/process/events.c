@@ -1,4 +1,5 @@
-/* libbpf's perf_buffer needs a BPF map to put its events in, so these rings are read directly. */
+/* Reads process events from a perf ring on each CPU, and sorts them by time. libbpf's perf_buffer
+ * needs a BPF map, so the rings are read directly. */
 #include "process/events.h"
 
 #include <bpf/libbpf.h>
@@ -17,7 +18,7 @@ enum {
     WANTED_RING_BYTES = 256 * 1024
 };
 
-struct ring {
+struct perf_ring {
     int fd;
     struct perf_event_mmap_page *page;
     size_t mapped_bytes;
@@ -163,12 +164,13 @@ static int compare_times(const void *left, const void *right)
 
 uint64_t process_events_read(struct process_events *events)
 {
-    /* A later event may follow from one on a CPU that has been read already, so it must wait. */
+    /* Events after this time stay queued: their cause may be on a CPU whose ring has already been
+     * read. */
     uint64_t now_ns = clock_monotonic_ns();
     guint count = 0;
 
     for (guint i = 0; i < events->rings->len; i++)
-        read_ring(events, g_array_index(events->rings, struct ring, i).page);
+        read_ring(events, g_array_index(events->rings, struct perf_ring, i).page);
     g_ptr_array_sort(events->queue, compare_times);
     for (; count < events->queue->len; count++) {
         const struct process_event *event = events->queue->pdata[count];
@@ -191,7 +193,7 @@ static int on_readable(sd_event_source *source, int fd, uint32_t ready, void *da
 
 static void close_ring(void *data)
 {
-    struct ring *ring = data;
+    struct perf_ring *ring = data;
 
     sd_event_source_disable_unref(ring->source);
     munmap(ring->page, ring->mapped_bytes);
@@ -222,7 +224,7 @@ static int open_ring(struct process_events *events, int cpu, size_t size_bytes)
     if (fd < 0)
         return error_from_errno();
 
-    struct ring ring = {.mapped_bytes = (size_t)getpagesize() + size_bytes};
+    struct perf_ring ring = {.mapped_bytes = (size_t)getpagesize() + size_bytes};
 
     ring.page = mmap(NULL, ring.mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring.page == MAP_FAILED)
@@ -284,7 +286,7 @@ struct process_events *process_events_new(sd_event *loop, process_event_fn *hand
         .loop = loop,
         .handle = handle,
         .data = data,
-        .rings = g_array_new(FALSE, FALSE, sizeof(struct ring)),
+        .rings = g_array_new(FALSE, FALSE, sizeof(struct perf_ring)),
         .ring_bytes = WANTED_RING_BYTES,
         .queue = g_ptr_array_new_with_free_func(g_free),
         .record = g_byte_array_new(),

@@ -131,12 +131,12 @@ static void apply_mapping(struct image *image, const struct process_event *event
     image_map(image, &event->mapping, event->time_ns);
 }
 
-static void doubt(void *pid, void *newest, void *data)
+static void mark_stale(void *pid, void *newest, void *data)
 {
     struct image *image = newest;
 
     image->complete = false;
-    image->doubted = true;
+    image->may_be_stale = true;
 }
 
 static void apply_to_image(struct history *history, const struct process_event *event)
@@ -163,7 +163,7 @@ void history_apply(struct history *history, const struct process_event *event)
     else if (event->type == PROCESS_EXECED)
         apply_exec(history, event);
     else if (event->type == PROCESS_EVENTS_LOST)
-        g_hash_table_foreach(history->newest, doubt, NULL);
+        g_hash_table_foreach(history->newest, mark_stale, NULL);
     else
         apply_to_image(history, event);
 }

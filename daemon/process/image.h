@@ -55,8 +55,8 @@ struct image {
     char *exe;
 
     /* The rest is private to the process table. */
-    bool complete; /* no mapping was missed */
-    bool doubted;  /* an exec or a new name may have been missed too */
+    bool complete;     /* no mapping was missed */
+    bool may_be_stale; /* an exec or a new name may have been missed too */
     bool leader_exited;
     uint64_t last_exit_ns;
     uint64_t last_event_ns;

@@ -1,5 +1,6 @@
-/* Ties BPF's keys to the images that events describe, and fills in from /proc what came before the
- * first event. Whatever /proc says counts only if no exec or exit came while it was being read. */
+/* Matches BPF's process keys to the images that process events describe. For a process that began
+ * before the first event, it fills in the rest from /proc, and discards that if an exec or exit
+ * came during the read. */
 #include "process/table.h"
 
 #include <string.h>
@@ -22,7 +23,7 @@ struct process_table {
     uint64_t read_ns;      /* events are known up to here */
     uint64_t expired_ns;
     uint64_t event_overflows;
-    bool missed_events; /* since the last sweep */
+    bool missed_events; /* since the last expiry pass */
     process_exit_fn *on_exit;
     void *data;
 };
@@ -145,7 +146,7 @@ static void describe(struct process_table *table, struct process *process)
     struct image *donor = image->donor;
     struct procfs_stat stat;
 
-    /* Exec's events tell everything. */
+    /* If its exec was seen, the events have told us everything. */
     if (image->complete && image->name && image->ancestors[0])
         return;
     if (!image->ended_ns && stat_process(table, &process->key, &stat))
@@ -215,8 +216,8 @@ static void bind_image(struct process_table *table, struct process *process, str
     on_change(image, table);
 }
 
-/* Finds the image for a key that is new. It has a process already if an event was lost, or for an
- * instant in exec, whose event comes just before the key changes. */
+/* Finds the image for a new key. That image may already belong to another key: when an event was
+ * lost, or for an instant during exec, whose event comes just before the key changes. */
 static struct image *claim_image(struct process_table *table, const struct process_key *key,
                                  uint64_t time_ns)
 {
@@ -298,7 +299,7 @@ static void describe_again(struct process_table *table, struct process *process)
     struct image *image = process->image;
     struct procfs_stat stat;
 
-    image->doubted = false;
+    image->may_be_stale = false;
     if (image->ended_ns || !stat_process(table, &process->key, &stat))
         return;
     g_clear_pointer(&image->name, g_free);
@@ -313,7 +314,7 @@ void process_table_read_mappings(struct process_table *table, struct process *pr
 
     if (!image || image->complete)
         return;
-    if (image->doubted)
+    if (image->may_be_stale)
         describe_again(table, process);
     read_image(table, image);
     if (!image->complete && image->donor) {
@@ -325,7 +326,7 @@ void process_table_read_mappings(struct process_table *table, struct process *pr
     g_clear_pointer(&image->donor, image_unref);
 }
 
-static gboolean bury_if_gone(void *key, void *value, void *data)
+static gboolean note_exit_if_gone(void *key, void *value, void *data)
 {
     struct process_table *table = data;
     struct process *process = key;
@@ -350,7 +351,7 @@ static gboolean expire_process(void *key, void *value, void *data)
     struct process *process = value;
 
     if (table->missed_events)
-        bury_if_gone(process, NULL, table);
+        note_exit_if_gone(process, NULL, table);
     if (table->read_ns > RETIRED_LINGER_NS)
         image_forget_retired(process->image, table->read_ns - RETIRED_LINGER_NS);
     if (!process->exited_ns ||
@@ -363,11 +364,11 @@ static gboolean expire_process(void *key, void *value, void *data)
 void process_table_update(struct process_table *table)
 {
     read_events(table);
-    g_hash_table_foreach_remove(table->dying, bury_if_gone, table);
+    g_hash_table_foreach_remove(table->dying, note_exit_if_gone, table);
     if (table->read_ns < table->expired_ns + EXPIRE_INTERVAL_NS)
         return;
-    /* Ages count up to the previous sweep, so a stall of ours cannot expire what is still queued.
-     */
+    /* Ages are measured at the previous expiry pass. Otherwise, after the collector had stalled,
+     * processes would expire while their samples were still in the rings. */
     g_hash_table_foreach_remove(table->processes, expire_process, table);
     history_forget(table->history, table->expired_ns - MIN(table->expired_ns, LINGER_NS));
     table->expired_ns = table->read_ns;

@@ -1,4 +1,4 @@
-/* The flags of `run` and `record`: see settings.h. */
+/* Parses and checks the flags of `run` and `record`. */
 #include "run/settings.h"
 
 #include "base/clock.h"

@@ -88,7 +88,7 @@ static void settle(struct symbol_file *file)
         file_submit(file, g_queue_pop_head_link(&file->deferred)->data);
 }
 
-static bool prepare_choice(struct worker_job *job, struct request *request)
+static bool prepare_choice(struct worker_job *job, struct worker_request *request)
 {
     const struct symbol_file *file = file_of(job);
 
@@ -105,7 +105,7 @@ static void clean_build_id(char build_id[FILE_BUILD_ID_CHARS + 1])
     build_id[strspn(build_id, "0123456789abcdef")] = '\0';
 }
 
-static void complete_choice(struct worker_job *job, struct reply *reply)
+static void complete_choice(struct worker_job *job, struct worker_reply *reply)
 {
     struct symbol_file *file = file_of(job);
     struct debug_choice choice = {0};
@@ -155,14 +155,14 @@ void file_search_again(struct symbol_file *file)
         search_debug_file(file);
 }
 
-static bool prepare_description(struct worker_job *job, struct request *request)
+static bool prepare_description(struct worker_job *job, struct worker_request *request)
 {
     request->header.type = REQUEST_DESCRIBE;
     request_add_fd(request, file_of(job)->parts[PART_MAIN]);
     return file_of(job)->parts[PART_MAIN] >= 0;
 }
 
-static void complete_description(struct worker_job *job, struct reply *reply)
+static void complete_description(struct worker_job *job, struct worker_reply *reply)
 {
     struct symbol_file *file = file_of(job);
     struct file_description *description = &file->description;

@@ -54,7 +54,7 @@ void file_search_again(struct symbol_file *file);
 void file_submit(struct symbol_file *file, struct worker_job *job);
 
 /* Fills in all of a request but its body. Returns false for an unreadable or abandoned file. */
-bool file_prepare(struct symbol_file *file, enum request_type type, struct request *request);
+bool file_prepare(struct symbol_file *file, enum request_type type, struct worker_request *request);
 
 /* Takes note of what a reply says about the file. Returns whether to ask again. */
-bool file_review(struct symbol_file *file, const struct reply *reply);
+bool file_review(struct symbol_file *file, const struct worker_reply *reply);

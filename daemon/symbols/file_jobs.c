@@ -44,7 +44,7 @@ static void add_strike(struct symbol_file *file)
     }
 }
 
-bool file_prepare(struct symbol_file *file, enum request_type type, struct request *request)
+bool file_prepare(struct symbol_file *file, enum request_type type, struct worker_request *request)
 {
     const enum file_strikes strikes = strikes_of(file);
 
@@ -57,7 +57,7 @@ bool file_prepare(struct symbol_file *file, enum request_type type, struct reque
            request->header.fd_count > 0;
 }
 
-bool file_review(struct symbol_file *file, const struct reply *reply)
+bool file_review(struct symbol_file *file, const struct worker_reply *reply)
 {
     file->held_by_worker |= (reply->flags & REPLY_HOLDS_FILE) != 0;
     file->symbolizer->counters[COUNT_FILES_PARSED] += (reply->flags & REPLY_PARSED) != 0;

@@ -31,13 +31,13 @@ static void want_debug_files(const struct symbol_file *file)
         downloads_want(downloads, file->supplement.build_id);
 }
 
-static bool prepare(struct namer *namer, struct request *request)
+static bool prepare(struct namer *namer, struct worker_request *request)
 {
     want_debug_files(file_of(namer));
     return file_prepare(file_of(namer), REQUEST_NAME, request);
 }
 
-static bool review(struct namer *namer, const struct reply *reply)
+static bool review(struct namer *namer, const struct worker_reply *reply)
 {
     return file_review(file_of(namer), reply);
 }

@@ -17,7 +17,7 @@ struct query {
     bool cancelled;
 };
 
-static bool prepare(struct worker_job *job, struct request *request)
+static bool prepare(struct worker_job *job, struct worker_request *request)
 {
     const struct query *query = (struct query *)job;
 
@@ -64,7 +64,7 @@ static void deliver_symbols(const struct query *query, struct cursor *body)
                       query->data);
 }
 
-static void complete(struct worker_job *job, struct reply *reply)
+static void complete(struct worker_job *job, struct worker_reply *reply)
 {
     struct query *query = (struct query *)job;
     const bool wanted = !query->cancelled && reply->status != -ESHUTDOWN;

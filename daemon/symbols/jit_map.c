@@ -85,7 +85,7 @@ static void submit(struct namer *namer)
     workers_submit(namer->symbolizer->workers, &namer->job, status.st_size);
 }
 
-static bool prepare(struct namer *namer, struct request *request)
+static bool prepare(struct namer *namer, struct worker_request *request)
 {
     struct jit_map *map = map_of(namer);
 
@@ -97,7 +97,7 @@ static bool prepare(struct namer *namer, struct request *request)
     return map->fd >= 0 && map->strikes < MAX_STRIKES;
 }
 
-static bool review(struct namer *namer, const struct reply *reply)
+static bool review(struct namer *namer, const struct worker_reply *reply)
 {
     map_of(namer)->strikes += reply->was_fatal;
     return reply->was_fatal;

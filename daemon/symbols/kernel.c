@@ -1,6 +1,6 @@
-/* We open kallsyms, since the opener's privileges decide what it shows, and a reader reads it.
- * That takes tens of milliseconds, so it is read again only when a sample lies outside the kernel's
- * own code and the modules or BPF programs have changed. */
+/* Names kernel addresses. The collector opens kallsyms, since the opener's privileges decide what
+ * it shows, and a symbol worker parses it. That takes tens of milliseconds, so it is read again
+ * only when a sample lies outside the core kernel and the modules or BPF programs have changed. */
 #include "symbols/kernel.h"
 
 #include <bpf/bpf.h>
@@ -35,7 +35,7 @@ static void submit(struct namer *namer)
     workers_submit(namer->symbolizer->workers, &namer->job, 0);
 }
 
-static bool prepare(struct namer *namer, struct request *request)
+static bool prepare(struct namer *namer, struct worker_request *request)
 {
     struct kernel_names *kernel = kernel_of(namer);
 
@@ -46,7 +46,7 @@ static bool prepare(struct namer *namer, struct request *request)
     return kernel->kallsyms_fd >= 0;
 }
 
-static bool review(struct namer *namer, const struct reply *reply)
+static bool review(struct namer *namer, const struct worker_reply *reply)
 {
     uint64_t *was_hidden = &namer->symbolizer->counters[COUNT_KERNEL_HIDDEN];
     const bool hidden = (reply->flags & REPLY_HIDDEN) || reply->status == -ECANCELED;
@@ -59,7 +59,8 @@ static bool review(struct namer *namer, const struct reply *reply)
     return false;
 }
 
-/* An address would tell every user of the store where the kernel lies in memory. */
+/* An unnamed frame gets no address, which would tell every user of the store where the kernel lies
+ * in memory. */
 static void finish(struct namer *namer, struct name_answer *answer)
 {
     struct frame *frame = &answer->frames[0];
@@ -93,7 +94,9 @@ void kernel_names_free(struct kernel_names *kernel)
     g_free(kernel);
 }
 
-/* Of a module's line, "xfs 2011136 1 - Live 0xffffffffc0a00000", only the ends stay the same. */
+/* Hashes the loaded modules and BPF programs. In a module's line, "xfs 2011136 1 - Live
+ * 0xffffffffc0a00000", the middle fields change with use, so only the name and the address
+ * count. */
 static uint64_t fingerprint_loaded_code(void)
 {
     g_autoptr(FILE) modules = fopen("/proc/modules", "re");

@@ -12,7 +12,7 @@ static int compare_times(const void *left, const void *right, void *unused)
     return (a->key.time_ns > b->key.time_ns) - (a->key.time_ns < b->key.time_ns);
 }
 
-static bool prepare(struct worker_job *job, struct request *request)
+static bool prepare(struct worker_job *job, struct worker_request *request)
 {
     struct namer *namer = (struct namer *)job;
     const struct name_entry *first = namer->open.head->data;
@@ -73,7 +73,7 @@ static void close_question(struct namer *namer, struct cursor *body)
     g_free(answer.scratch);
 }
 
-static void complete(struct worker_job *job, struct reply *reply)
+static void complete(struct worker_job *job, struct worker_reply *reply)
 {
     struct namer *namer = (struct namer *)job;
     size_t count = reply->status == -ESHUTDOWN ? namer->open.length : namer->in_flight;

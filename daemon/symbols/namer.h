@@ -21,9 +21,9 @@ struct namer_type {
     /* Submits `namer->job`, and keeps the owner alive until `idle`. */
     void (*submit)(struct namer *namer);
     /* Sets the type, key and descriptors. False leaves the batch unnamed. */
-    bool (*prepare)(struct namer *namer, struct request *request);
+    bool (*prepare)(struct namer *namer, struct worker_request *request);
     /* Called with each reply, before it is parsed. Returning true repeats the request. */
-    bool (*review)(struct namer *namer, const struct reply *reply);
+    bool (*review)(struct namer *namer, const struct worker_reply *reply);
     /* Completes the frames, and leaves at least one. */
     void (*finish)(struct namer *namer, struct name_answer *answer);
     void (*idle)(struct namer *namer);

@@ -1,4 +1,4 @@
-/* Puts the symbolizer together. */
+/* Creates and frees the symbolizer, and reports its counters. */
 #include "symbols/symbolizer.h"
 
 #include "base/clock.h"
@@ -109,7 +109,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    /* The jobs that this ends still use the pointer. */
+    /* Not g_clear_pointer(): the jobs that workers_free() completes still use this pointer. */
     if (symbolizer->workers)
         workers_free(symbolizer->workers);
     g_clear_pointer(&symbolizer->downloads, downloads_free);

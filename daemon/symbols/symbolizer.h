@@ -1,10 +1,10 @@
 /* Names and unwind rows for native code, the kernel and JIT maps. Files are parsed in sandboxed
- * reader processes; no call here waits for one.
+ * symbol workers, and no call here waits for one.
  *
- * Most calls answer from a cache. On a miss they queue the question and return NULL: ask again
- * after `on_progress`. Questions are batched, so ask for every frame of a stack in one pass. Every
- * question is answered in the end: a corrupt file, or a reader that dies or stalls, gives unnamed
- * frames. Callbacks run from the event loop, never inside the call that asked. One thread only. */
+ * Most calls answer from a cache. On a miss they queue the lookup and return NULL: ask again after
+ * `on_progress`. Lookups are batched, so ask for every frame of a stack in one pass. Every lookup
+ * is answered in the end: a corrupt file, or a worker that dies or stalls, gives unnamed frames.
+ * Callbacks run from the event loop, never inside the call that asked. One thread only. */
 #pragma once
 
 #include <glib.h>
@@ -23,14 +23,14 @@ struct jit_map;
 struct unwind_row;
 
 struct symbolizer_options {
-    const char *program;           /* run as the reader; NULL for this executable */
-    uid_t uid;                     /* whom readers run as when we are root; 0 for nobody */
+    const char *program;           /* run as the worker; NULL for this executable */
+    uid_t uid;                     /* whom workers run as when we are root; 0 for nobody */
     gid_t gid;                     /* likewise */
     const char *debug_directory;   /* NULL for /usr/lib/debug */
     const char *debuginfod_urls;   /* separated by spaces; NULL or empty for no downloads */
     const char *debuginfod_cache;  /* a directory for downloads; needed with `debuginfod_urls` */
     uint64_t debuginfod_max_bytes; /* of that directory; 0 for 1 GiB */
-    uint64_t stall_ns;             /* a reader's time for one request; 0 for 30 s */
+    uint64_t stall_ns;             /* a worker's time limit for one request; 0 for 30 s */
     const char *kallsyms_path;     /* borrowed; NULL for the running kernel's */
 };
 
@@ -44,8 +44,8 @@ void symbolizer_free(struct symbolizer *symbolizer);
 void symbolizer_on_progress(struct symbolizer *symbolizer, void (*on_progress)(void *data),
                             void *data);
 
-/* A request costs far more than the names in it. From this call on, questions about a file or the
- * kernel, other than the first, are gathered until symbolizer_hurry(). */
+/* A request to a worker costs far more than one more name in it. After this call, lookups in a file
+ * or the kernel, other than the first, are held back until symbolizer_hurry(). */
 void symbolizer_gather(struct symbolizer *symbolizer);
 void symbolizer_hurry(struct symbolizer *symbolizer);
 
@@ -96,7 +96,7 @@ struct symbol_file *symbol_file_open_vdso(struct symbolizer *symbolizer);
 
 struct symbol_file *symbol_file_ref(struct symbol_file *file);
 
-/* The last reference closes every descriptor of the file, in the readers too. */
+/* The last reference closes every descriptor of the file, in the workers too. */
 void symbol_file_unref(struct symbol_file *file);
 
 /* Whether it is the file of a mapping's device and inode, unchanged since it was opened. On btrfs,
@@ -152,7 +152,8 @@ const struct frame_chain *symbol_file_name(struct symbol_file *file, uint64_t ad
 
 const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, uint64_t address);
 
-/* These are in the stack of every wait, and no reason to read kallsyms again. NULL for none. */
+/* Says which BPF programs are ours, or NULL for none. They are in the stack of every wait and stay
+ * loaded, so their frames need not trigger a check for a changed kallsyms. */
 struct bpf_object;
 void symbolizer_own_programs(struct symbolizer *symbolizer, const struct bpf_object *object);
 

@@ -72,7 +72,7 @@ static void set_timer(struct lane *lane, uint64_t delay_ns)
     sd_event_source_set_enabled(lane->timer, SD_EVENT_ONESHOT);
 }
 
-static void finish(struct lane *lane, struct reply reply)
+static void finish(struct lane *lane, struct worker_reply reply)
 {
     struct worker_job *job = g_steal_pointer(&lane->current);
 
@@ -106,7 +106,7 @@ static void lose_worker(struct lane *lane, bool stalled)
     if (!lane->greeted)
         note_failed_start(lane, "it stopped before it was ready");
     if (lane->current && lane->greeted && (stalled || !lane->used))
-        finish(lane, (struct reply){.status = -EPIPE, .was_fatal = true});
+        finish(lane, (struct worker_reply){.status = -EPIPE, .was_fatal = true});
     else if (lane->current)
         retry(lane);
 }
@@ -131,7 +131,7 @@ static int map_body(int fd, struct cursor *out)
 
 static void take_reply(struct lane *lane, const struct reply_header *header, int body_fd)
 {
-    struct reply reply = {.status = header->status == 0 ? 0 : -EIO, .flags = header->flags};
+    struct worker_reply reply = {.status = header->status == 0 ? 0 : -EIO, .flags = header->flags};
 
     if (reply.status == 0 && body_fd >= 0)
         reply.status = map_body(body_fd, &reply.body);
@@ -213,7 +213,7 @@ static int start_worker(struct lane *lane)
     return result;
 }
 
-static int send_request(struct lane *lane, struct request *request)
+static int send_request(struct lane *lane, struct worker_request *request)
 {
     const int socket_fd = sd_event_source_get_io_fd(lane->child.socket);
 
@@ -231,14 +231,14 @@ static int send_request(struct lane *lane, struct request *request)
 static bool begin(struct lane *lane, struct worker_job *job)
 {
     g_autoptr(GByteArray) body = g_byte_array_new();
-    struct request request = {.body = body};
+    struct worker_request request = {.body = body};
     int result = job->type->prepare(job, &request) ? 0 : -ECANCELED;
 
     lane->current = job;
     if (result == 0 && !lane->child.socket)
         result = start_worker(lane);
     if (result < 0) {
-        finish(lane, (struct reply){.status = result});
+        finish(lane, (struct worker_reply){.status = result});
         return true;
     }
     lane->sent_ns = clock_monotonic_ns();
@@ -248,7 +248,7 @@ static bool begin(struct lane *lane, struct worker_job *job)
     return !lane->current;
 }
 
-static bool prepare_release(struct worker_job *job, struct request *request)
+static bool prepare_release(struct worker_job *job, struct worker_request *request)
 {
     const struct release_job *release = (struct release_job *)job;
 
@@ -256,7 +256,7 @@ static bool prepare_release(struct worker_job *job, struct request *request)
     return release->lane->child.socket != NULL;
 }
 
-static void complete_release(struct worker_job *job, struct reply *reply)
+static void complete_release(struct worker_job *job, struct worker_reply *reply)
 {
     g_free(job);
 }
@@ -328,7 +328,7 @@ void workers_free(struct workers *workers)
         struct worker_job *job = link ? link->data : NULL;
 
         if (job)
-            job->type->complete(job, &(struct reply){.status = -ESHUTDOWN});
+            job->type->complete(job, &(struct worker_reply){.status = -ESHUTDOWN});
         i = job ? 0 : i + 1;
     }
     for (size_t i = 0; i < LANE_COUNT; i++)

@@ -13,13 +13,13 @@
 struct workers;
 struct worker_job;
 
-struct request {
+struct worker_request {
     struct request_header header;
     int fds[PROTOCOL_MAX_FDS]; /* borrowed */
     GByteArray *body;
 };
 
-struct reply {
+struct worker_reply {
     int status;     /* zero or a negative errno */
     bool was_fatal; /* the request killed or stalled a worker */
     uint32_t flags;
@@ -29,9 +29,9 @@ struct reply {
 struct job_type {
     /* Called when a worker is free, and again if the job is retried. Returning false skips the
      * worker, and completes the job with -ECANCELED. */
-    bool (*prepare)(struct worker_job *job, struct request *request);
+    bool (*prepare)(struct worker_job *job, struct worker_request *request);
     /* Called once for each submission. The job may be freed or submitted again. */
-    void (*complete)(struct worker_job *job, struct reply *reply);
+    void (*complete)(struct worker_job *job, struct worker_reply *reply);
 };
 
 struct worker_job {
@@ -61,7 +61,7 @@ void workers_hurry(struct workers *workers);
 /* Has every worker close what it keeps open under `key`. */
 void workers_release(struct workers *workers, uint64_t key);
 
-static inline void request_add_fd(struct request *request, int fd)
+static inline void request_add_fd(struct worker_request *request, int fd)
 {
     request->fds[request->header.fd_count++] = fd;
 }

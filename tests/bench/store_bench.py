@@ -109,7 +109,7 @@ def measure_size(captured: Path, store: Path, novelty: Novelty) -> dict[str, str
     sizes = tier_bytes(store)
     sizes["dictionaries"] -= tier_bytes(captured)["dictionaries"]
     hourly = {tier: size if tier == "hour" else size * 3600 / SECONDS for tier, size in sizes.items()}
-    # Unused stacks are swept each time that a quarter of the detail has expired. The replay is the second of those 15 hours.
+    # Unused stacks are deleted each time that a quarter of the detail has expired. The replay is the second of those 15 hours.
     dictionaries = hourly["dictionaries"] * 15**novelty.exponent / (2**novelty.exponent - 1)
     needed = 12 * hourly["fine"] + dictionaries + 15 * hourly["minute"] + 720 * hourly["hour"]
     per_sample = (sizes["fine"] + sizes["dictionaries"]) / int(samples)

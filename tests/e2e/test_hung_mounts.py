@@ -47,7 +47,7 @@ def test_a_program_on_a_hung_mount_holds_up_no_other(sandbox: Sandbox) -> None:
     # The daemon meets the program only now.
     watched = sandbox.child_cgroup("later")
     (watched / "cgroup.procs").write_text(str(process.pid))
-    wait_for(lambda: collector_status(daemon)["counters"]["blocked_stacks"] >= 3, "the sweep")
+    wait_for(lambda: collector_status(daemon)["counters"]["blocked_stacks"] >= 3, "the blocked stacks")
     spinner = sandbox.spawn(workload("spinner_b"), cgroup=watched)
     daemon.wait_for_weight(50, ";_start;.*;main;spin_in_b")
     assert daemon.folded(kind="offcpu").weight("take_a_then_b") == 0
@@ -69,7 +69,7 @@ def test_a_stack_that_cannot_be_read_holds_up_no_sample(sandbox: Sandbox) -> Non
     mount.hang()
     daemon = Daemon(sandbox)
     sandbox.callback(mount.recover)
-    wait_for(lambda: collector_status(daemon)["counters"]["blocked_stacks"] == 2, "the sweep")
+    wait_for(lambda: collector_status(daemon)["counters"]["blocked_stacks"] == 2, "the blocked stacks")
     sandbox.spawn(workload("spinner_b"))
     daemon.wait_for_weight(50, ";_start;.*;main;spin_in_b")
     assert daemon.folded(kind="offcpu").weight("over_untouched_pages") == 0

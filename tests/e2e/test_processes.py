@@ -184,7 +184,7 @@ def test_tables_empty_again_after_many_processes(sandbox: Sandbox, daemon: Daemo
 
 
 def test_a_process_that_has_just_been_forgotten_is_not_found(sandbox: Sandbox, daemon: Daemon) -> None:
-    """The store's roster remembers a process for longer than the table of processes does."""
+    """The process registry remembers a process for longer than the table of processes does."""
     process = sandbox.spawn(workload("spinner_a"), 100)
     process.wait()
     daemon.wait_for_weight(1, "spin_in_a")

@@ -1,4 +1,4 @@
-/* The config file reader, and through it the parsers of quantities. */
+/* The config file parser, and through it the parsers of quantities. */
 #include "base/units.h"
 #include "config/config.h"
 #include "service/settings.h"

@@ -1,4 +1,4 @@
-/* Damages a small real library, and reads it as a reader does. An input is a list of changes. */
+/* Damages a small real library, and parses it as a worker does. An input is a list of changes. */
 #include <stdlib.h>
 
 #include "base/cleanup.h"

@@ -1,4 +1,4 @@
-/* Fuzzes the reader of the bcc format. */
+/* Fuzzes the parser of the bcc format. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-/* Fuzzes the reader of the cpuprofile format. */
+/* Fuzzes the parser of the cpuprofile format. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-/* Fuzzes the reader of the folded format. */
+/* Fuzzes the parser of the folded format. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-/* The body of each reader's fuzz target: whatever imports must also be written in every format,
+/* The body of each parser's fuzz target: whatever imports must also be written in every format,
  * and keep its total as folded text. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Fuzzes the reader of the json format. */
+/* Fuzzes the parser of the json format. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-/* Fuzzes the reader of the perf format. */
+/* Fuzzes the parser of the perf format. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

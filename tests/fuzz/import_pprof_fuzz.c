@@ -1,4 +1,4 @@
-/* Fuzzes the reader of the pprof format. */
+/* Fuzzes the parser of the pprof format. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-/* Fuzzes the reader of gperftools' CPU profiles. */
+/* Fuzzes the parser of gperftools' CPU profiles. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

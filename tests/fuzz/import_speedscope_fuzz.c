@@ -1,4 +1,4 @@
-/* Fuzzes the reader of the speedscope format. */
+/* Fuzzes the parser of the speedscope format. */
 #include "import_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-/* The same bytes as .eh_frame, as .debug_frame, as kallsyms, and as a reader's reply. */
+/* The same bytes as .eh_frame, as .debug_frame, as kallsyms, and as a worker's reply. */
 #include "base/cleanup.h"
 #include "symbols/namer.h"
 #include "symbols/worker/fde.h"

@@ -19,7 +19,7 @@ def do_rounds(process: "subprocess.Popen[str]", rounds: int) -> list[int]:
 
 def watch_of(daemon: Daemon, pid: int) -> Any:
     """What the status says of the probes on a process, or None."""
-    return next((watch for watch in daemon.json("status")["collector"]["alloc"] if watch["pid"] == pid), None)
+    return next((session for session in daemon.json("status")["collector"]["alloc"] if session["pid"] == pid), None)
 
 
 def wait_until_armed(daemon: Daemon, pid: int) -> None:

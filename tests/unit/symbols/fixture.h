@@ -22,7 +22,7 @@ struct fixture {
 
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_set_up, fixture_tear_down)
 
-/* Call it first in main(). It does not return in a reader. */
+/* Call it first in main(). It does not return in a symbol worker. */
 void fixture_serve_if_worker(int argc, char **argv);
 
 int fixture_set_up(void **state);

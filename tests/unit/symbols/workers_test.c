@@ -1,4 +1,4 @@
-/* What a bad file or a bad reader costs. Here a reader acts on the size of the file it is asked
+/* What a bad file or a bad worker costs. Here a worker acts on the size of the file it is asked
  * about, which stands in for the files that exhaust or hang a real one. */
 #include <poll.h>
 #include <signal.h>

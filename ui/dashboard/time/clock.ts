@@ -1,4 +1,4 @@
-// Times as the reader's clock shows them, in the browser's zone or in UTC.
+// Times as the user's clock shows them, in the browser's zone or in UTC.
 
 import type { Range } from '../api/answers';
 

@@ -53,7 +53,7 @@ const KERNEL_SUFFIX = '_[k]';
 
 /**
  * Innermost first. Kernel frames above the program's are much the same in every wait, so they fold
- * into their entry point until the reader opens the stack.
+ * into their entry point until the user opens the stack.
  */
 export function Stack({ frames }: { frames: readonly string[] }) {
   const inward = [...frames].reverse();
