@@ -2,6 +2,12 @@
 -- full store migrates as quickly as an empty one, and needs no more room.
 
 DROP VIEW samples;
+DROP VIEW threads;
+
+ALTER TABLE counter_rows ADD COLUMN stolen_ns INT DEFAULT 0;
+
+ALTER TABLE slices ADD COLUMN resampled INT DEFAULT 0;   -- it or a child dropped light samples
+ALTER TABLE slices ADD COLUMN stack_rows INT DEFAULT -1; -- a minute's rows with stacks; -1 if unknown
 
 -- Samples in minutes and hours. A primary key cannot change in place, so the rows of format 1
 -- stay in their tables, under new names, until they expire.
@@ -12,23 +18,30 @@ ALTER TABLE alloc_rows RENAME TO alloc_rows_1;
 ALTER TABLE fault_rows RENAME TO fault_rows_1;
 ALTER TABLE total_rows RENAME TO total_rows_1;
 
+-- The steps are 0 in an exact row. In a resampled one they are the count and the amount that one
+-- draw stood for, so that amount * amount_step bounds the row's variance.
+
 CREATE TABLE cpu_rows (
     slice INT, process INT, name INT, stack INT, count INT, amount INT,
+    count_step INT, amount_step INT,
     PRIMARY KEY (slice, process, name, stack)
 ) WITHOUT ROWID;
 
 CREATE TABLE offcpu_rows (
     slice INT, process INT, name INT, stack INT, state INT, reason INT, count INT, amount INT,
+    count_step INT, amount_step INT,
     PRIMARY KEY (slice, process, name, stack, state, reason)
 ) WITHOUT ROWID;
 
 CREATE TABLE alloc_rows (
     slice INT, process INT, name INT, stack INT, accuracy INT, count INT, amount INT,
+    count_step INT, amount_step INT,
     PRIMARY KEY (slice, process, name, stack, accuracy)
 ) WITHOUT ROWID;
 
 CREATE TABLE fault_rows (
     slice INT, process INT, name INT, stack INT, count INT, amount INT,
+    count_step INT, amount_step INT,
     PRIMARY KEY (slice, process, name, stack)
 ) WITHOUT ROWID;
 
@@ -66,3 +79,27 @@ FROM periods t JOIN (
     UNION ALL SELECT slice, 'alloc', process, name, stack, 0, 0, count, amount FROM alloc_rows_1
     UNION ALL SELECT slice, 'faults', process, name, stack, 0, 0, count, amount FROM fault_rows_1
 ) r USING (slice) LEFT JOIN process_list p USING (process);
+
+CREATE VIEW threads AS
+SELECT t.tier, t.time, t.from_ns, t.to_ns, r.process, p.pid, p.name AS process_name, r.tid,
+       (SELECT text FROM names WHERE id = r.name) AS thread,
+       on_cpu_ns, runnable_ns, sleeping_ns, uninterruptible_ns, quota_ns, switches_preempted,
+       switches_sleeping, switches_uninterruptible, switches_other, migrations, latency_max_ns,
+       stolen_ns
+FROM periods t JOIN (
+    SELECT * FROM counter_rows
+    UNION ALL SELECT slice, process, tid, name, 0, (state = 3) * amount, (state < 2) * amount,
+                     (state = 2) * amount, (reason = 10) * amount, 0, 0, 0, 0, 0, 0, 0, 0
+        FROM period_waits WHERE role = 1
+) r USING (slice) LEFT JOIN process_list p USING (process);
+
+-- The part of `samples` that was resampled, and a bound on the variance of its amounts.
+CREATE VIEW resampling AS
+SELECT t.tier, t.time, t.from_ns, t.to_ns, r.kind, r.process, sum(r.amount) AS amount,
+       total(1.0 * r.amount * r.amount_step) AS variance
+FROM periods t JOIN (
+    SELECT slice, 'cpu' AS kind, process, amount, amount_step FROM cpu_rows
+    UNION ALL SELECT slice, 'offcpu', process, amount, amount_step FROM offcpu_rows
+    UNION ALL SELECT slice, 'alloc', process, amount, amount_step FROM alloc_rows
+    UNION ALL SELECT slice, 'faults', process, amount, amount_step FROM fault_rows
+) r USING (slice) WHERE r.amount_step > 0 GROUP BY t.slice, r.kind, r.process;

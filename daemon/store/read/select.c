@@ -195,7 +195,7 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
                            SQL_VALUES(query->bucket));
     return slices_plan(&reader->sql,
                        &(struct plan_request){query->selection->from_ns, query->selection->to_ns,
-                                              query->step_ns, needs_stacks});
+                                              query->step_ns, needs_stacks ? PLAN_USUAL_ROWS : 0});
 }
 
 void selector_init(struct selector *selector, struct store_reader *reader,

@@ -9,16 +9,18 @@
 #define STACK {3, "stack", ROLE_STACK}
 #define SAMPLES(state, reason) \
     {4, state, ROLE_KEY}, {5, reason, ROLE_KEY}, {6, "count", ROLE_SUM}, {7, "amount", ROLE_SUM}
+#define STEPS {32, "count_step", ROLE_MAXIMUM}, {33, "amount_step", ROLE_MAXIMUM}, \
+    {34, NULL, ROLE_MAXIMUM}
 
 const struct series series_table[SERIES_COUNT] = {
-    [SERIES_CPU] = {"cpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 12,
-        {BY_NAME, STACK, SAMPLES(NULL, NULL)}, "cpu_rows_1"},
-    [SERIES_OFFCPU] = {"offcpu_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 4,
-        {BY_NAME, STACK, SAMPLES("state", "reason")}, "offcpu_rows_1"},
-    [SERIES_ALLOC] = {"alloc_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 1,
-        {BY_NAME, STACK, SAMPLES("accuracy", NULL)}, "alloc_rows_1"},
-    [SERIES_FAULTS] = {"fault_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 1,
-        {BY_NAME, STACK, SAMPLES(NULL, NULL)}, "fault_rows_1"},
+    [SERIES_CPU] = {"cpu_rows", SAMPLE_COUNT, SAMPLE_CELLS, 12,
+        {BY_NAME, STACK, SAMPLES(NULL, NULL), STEPS}, "cpu_rows_1"},
+    [SERIES_OFFCPU] = {"offcpu_rows", SAMPLE_COUNT, SAMPLE_CELLS, 4,
+        {BY_NAME, STACK, SAMPLES("state", "reason"), STEPS}, "offcpu_rows_1"},
+    [SERIES_ALLOC] = {"alloc_rows", SAMPLE_COUNT, SAMPLE_CELLS, 1,
+        {BY_NAME, STACK, SAMPLES("accuracy", NULL), STEPS}, "alloc_rows_1"},
+    [SERIES_FAULTS] = {"fault_rows", SAMPLE_COUNT, SAMPLE_CELLS, 1,
+        {BY_NAME, STACK, SAMPLES(NULL, NULL), STEPS}, "fault_rows_1"},
     [SERIES_TOTALS] = {"total_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 0,
         {BY_NAME, {3, "kind", ROLE_KEY}, SAMPLES("state", "reason")}, "total_rows_1"},
     [SERIES_WAKEUPS] = {"wakeup_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 2,
@@ -34,7 +36,8 @@ const struct series series_table[SERIES_COUNT] = {
          {7, "quota_ns", ROLE_SUM}, {8, "switches_preempted", ROLE_SUM},
          {9, "switches_sleeping", ROLE_SUM}, {10, "switches_uninterruptible", ROLE_SUM},
          {11, "switches_other", ROLE_SUM}, {12, "migrations", ROLE_SUM},
-         {13, "latency_max_ns", ROLE_MAXIMUM}, {14, "named_ms", ROLE_MAXIMUM}}},
+         {13, "latency_max_ns", ROLE_MAXIMUM}, {14, "named_ms", ROLE_MAXIMUM},
+         {32, "stolen_ns", ROLE_SUM}}},
     [SERIES_LATENCY] = {"latency_rows", SPLIT_VALUE, SPLIT_VALUE + 1, 0,
         {BY_TID, {3, "bin", ROLE_KEY}, {4, "count", ROLE_SUM}}},
     [SERIES_TENANCY] = {"tenancy_rows", SPLIT_VALUE, SPLIT_VALUE + 1, 0,

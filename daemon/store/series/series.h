@@ -41,7 +41,12 @@ enum {
     SAMPLE_STATE,
     SAMPLE_REASON,
     SAMPLE_COUNT,
-    SAMPLE_AMOUNT
+    SAMPLE_AMOUNT,
+    /* 0 in an exact row. Else the count and the amount that one draw stood for: see downsample.h */
+    SAMPLE_COUNT_STEP,
+    SAMPLE_AMOUNT_STEP,
+    SAMPLE_WAIT_US, /* buckets only: the true length of a wait that stands for several */
+    SAMPLE_CELLS
 };
 enum {
     TOTAL_KIND = SAMPLE_STACK
@@ -77,6 +82,7 @@ enum {
     COUNTER_MIGRATIONS,
     COUNTER_LATENCY_MAX,
     COUNTER_NAMED_MS,
+    COUNTER_STOLEN,
     ROW_CELLS,
 };
 
@@ -122,7 +128,7 @@ struct series {
     const char *table;
     unsigned keys;
     unsigned width;
-    unsigned row_allowance; /* of a slice, relative to other series; 0 if it is never folded */
+    unsigned row_allowance; /* of a slice, relative to other series; 0 if it keeps all its rows */
     struct column columns[ROW_CELLS];
     /* SQLite cannot change a primary key without copying the table. So a series whose keys have
      * changed keeps its rows of format 1 in this table, until they expire. May be NULL. */
@@ -134,6 +140,11 @@ extern const struct series series_table[SERIES_COUNT];
 static inline size_t series_row_bytes(const struct series *series)
 {
     return offsetof(struct row, cells) + series->width * sizeof(uint64_t);
+}
+
+static inline bool series_has_steps(const struct series *series)
+{
+    return series->width == SAMPLE_CELLS && series->keys == SAMPLE_COUNT;
 }
 
 /* Returns an empty array for rows of the series. */

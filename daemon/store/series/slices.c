@@ -6,13 +6,12 @@
 #include "base/clock.h"
 
 enum {
-    SLICE_COLUMNS = sizeof(struct slice) / sizeof(int64_t)
+    SLICE_COLUMNS = sizeof(struct slice) / sizeof(int64_t),
+    PACKED_ROW_BYTES = 4,
+    FORMAT_1_MINUTE_ROWS = 15000,
 };
 
 const int64_t slice_tier_ns[SLICE_TIERS] = {0, NS_PER_MINUTE, NS_PER_HOUR};
-
-/* Up to these ranges it is quick enough to read the children of a folded slice. */
-static const int64_t unfolded_range_ns[SLICE_TIERS] = {0, 30 * NS_PER_MINUTE, 3 * NS_PER_HOUR};
 
 static bool is_sound(const struct slice *slice)
 {
@@ -66,8 +65,8 @@ void slice_save(struct sql *sql, const struct slice *slice)
     int64_t columns[SLICE_COLUMNS];
 
     memcpy(columns, slice, sizeof(columns));
-    sql_run(sql, "REPLACE INTO slices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns,
-            SLICE_COLUMNS);
+    sql_run(sql, "REPLACE INTO slices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            columns, SLICE_COLUMNS);
     sql_run(sql, "UPDATE store SET last_slice = max(last_slice, ?)", SQL_VALUES(slice->id));
 }
 
@@ -101,14 +100,20 @@ void slice_insert_packs(struct sql *sql, int64_t slice, enum series_id id, const
     }
 }
 
-static bool prefers_children(const struct slice *slice, const struct plan_request *request)
+static bool has_children(const struct slice *slice, const struct plan_request *request)
 {
-    if (slice->tier == SLICE_BUCKET || MAX(request->from_ns, slice->from_ns) < slice->detail_ns)
-        return false;
+    return MAX(request->from_ns, slice->from_ns) >= slice->detail_ns;
+}
+
+static bool is_too_long(const struct slice *slice, const struct plan_request *request)
+{
     return slice->from_ns < request->from_ns || slice->to_ns > request->to_ns ||
-           (request->step_ns && slice->to_ns - slice->from_ns > request->step_ns) ||
-           (request->needs_stacks && slice->folded &&
-            request->from_ns >= request->to_ns - unfolded_range_ns[slice->tier]);
+           (request->step_ns && slice->to_ns - slice->from_ns > request->step_ns);
+}
+
+static bool is_inexact(const struct slice *slice)
+{
+    return slice->folded || slice->resampled;
 }
 
 static void add_children(struct sql *sql, GArray *slices, int64_t parent, int64_t below_tier,
@@ -131,21 +136,66 @@ static int compare_slices(const void *a, const void *b)
     return (left->from_ns > right->from_ns) - (left->from_ns < right->from_ns);
 }
 
+/* A pack's size is known without reading it, and its number of rows is not. */
+static int64_t rows_of_children(struct sql *sql, const struct slice *slice)
+{
+    if (slice->tier == SLICE_HOUR)
+        return sql_run(
+            sql, "SELECT sum(iif(stack_rows < 0, ?, stack_rows)) FROM slices WHERE parent = ?",
+            SQL_VALUES(FORMAT_1_MINUTE_ROWS, slice->id));
+    return sql_run(sql,
+                   "SELECT sum(length(data)) FROM slices JOIN packs ON slice = id "
+                   "WHERE parent = ? AND series <= ?",
+                   SQL_VALUES(slice->id, SERIES_WAKEUPS)) /
+           PACKED_ROW_BYTES;
+}
+
+/* Whether the children of all the inexact slices of a tier can be read. Reading only some would
+ * cost as much time and leave most of the error. */
+static bool can_afford_children(struct sql *sql, const GArray *plan, enum slice_tier tier,
+                                const struct plan_request *request)
+{
+    int64_t rows = 0;
+
+    for (guint i = 0; i < plan->len && rows < request->max_stack_rows; i++) {
+        const struct slice *slice = &g_array_index(plan, struct slice, i);
+
+        if (slice->tier == tier && is_inexact(slice) && has_children(slice, request))
+            rows += rows_of_children(sql, slice);
+        else if (slice->tier != SLICE_BUCKET)
+            rows += MAX(slice->stack_rows, 0);
+    }
+    return rows < request->max_stack_rows;
+}
+
+/* Returns the plan with slices of `tier` replaced by their children, where that is called for. */
+static GArray *refine(struct sql *sql, const GArray *plan, enum slice_tier tier,
+                      const struct plan_request *request)
+{
+    GArray *finer = g_array_new(FALSE, FALSE, sizeof(struct slice));
+    bool wants_exact = can_afford_children(sql, plan, tier, request);
+
+    for (guint i = 0; i < plan->len; i++) {
+        const struct slice *slice = &g_array_index(plan, struct slice, i);
+
+        if (slice->tier == tier && has_children(slice, request) &&
+            (is_too_long(slice, request) || (wants_exact && is_inexact(slice))))
+            add_children(sql, finer, slice->id, slice->tier, request);
+        else
+            g_array_append_vals(finer, slice, 1);
+    }
+    return finer;
+}
+
 GArray *slices_plan(struct sql *sql, const struct plan_request *request)
 {
-    GArray *plan = g_array_new(FALSE, FALSE, sizeof(struct slice));
-    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(struct slice));
+    g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(struct slice));
 
     if (request->from_ns < request->to_ns)
-        add_children(sql, queue, SLICE_ROOT, SLICE_TIERS, request);
-    for (guint i = 0; i < queue->len; i++) {
-        struct slice slice = g_array_index(queue, struct slice, i);
+        add_children(sql, roots, SLICE_ROOT, SLICE_TIERS, request);
+    g_autoptr(GArray) down_to_minutes = refine(sql, roots, SLICE_HOUR, request);
+    GArray *plan = refine(sql, down_to_minutes, SLICE_MINUTE, request);
 
-        if (prefers_children(&slice, request))
-            add_children(sql, queue, slice.id, slice.tier, request);
-        else
-            g_array_append_val(plan, slice);
-    }
     g_array_sort(plan, compare_slices);
     return plan;
 }

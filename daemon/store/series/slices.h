@@ -34,7 +34,9 @@ struct slice {
     int64_t clock_ns;
     int64_t period_ns;
     int64_t sealed;
-    int64_t folded;
+    int64_t folded; /* format 1 merged its rare stacks, or a child's, into their callers */
+    int64_t resampled;
+    int64_t stack_rows; /* of a minute or an hour; -1 in format 1 */
 };
 
 /* The usual length of a slice; 0 for buckets, whose length is the user's choice. */
@@ -59,11 +61,16 @@ void slice_insert_rows(struct sql *sql, int64_t slice, enum series_id id, const 
 /* Adds packs to a bucket. */
 void slice_insert_packs(struct sql *sql, int64_t slice, enum series_id id, const GPtrArray *packs);
 
+/* About a second of reading. */
+#define PLAN_USUAL_ROWS 3000000
+
 struct plan_request {
     int64_t from_ns;
     int64_t to_ns;
-    int64_t step_ns;   /* prefer slices no longer than this; 0 for any */
-    bool needs_stacks; /* prefer slices that are not folded, if the range is short enough */
+    int64_t step_ns; /* prefer slices no longer than this; 0 for any */
+    /* Prefer the children of slices that have dropped stacks, if those have no more than this many
+     * rows in all. It is 0 for a caller that reads no stacks. */
+    int64_t max_stack_rows;
 };
 
 /* Returns the fewest slices that cover the range in the detail asked for, by run and time. */

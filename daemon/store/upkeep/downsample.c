@@ -1,196 +1,315 @@
-/* The folding of downsample.h. A stack's ID is above its parent's, so taking the highest ID first
- * meets every stack after all of its callees. */
+/* The resampling of downsample.h, as several passes over the rows. */
 #include "store/upkeep/downsample.h"
 
-#include "store/read/reader.h"
+#include <math.h>
+#include <xxhash.h>
+
 #include "store/series/aggregate.h"
 
 enum {
-    STEP_ROWS = 1000,
-    MIN_ROWS_EACH = 4,
+    STEP_ROWS = 8192,
+    BISECTIONS = 40,
 };
 
-struct process_total {
+enum measure_id {
+    COUNT,
+    AMOUNT,
+    MEASURES
+};
+
+/* Each heavy row that is found leaves fewer draws for less weight, which moves the threshold. Any
+ * threshold is unbiased, so a few passes are enough. */
+enum pass {
+    PASS_GROUP,
+    PASS_FIRST_WEIGHING,
+    PASS_LAST_WEIGHING = PASS_FIRST_WEIGHING + 3,
+    PASS_DRAW,
+    PASS_DONE
+};
+
+struct process_share {
     size_t rows;
-    uint64_t count;
-    uint64_t amount;
+    uint64_t totals[MEASURES];
+    double allowed_rows;
+    double threshold; /* the size from which a row is heavy; 0 if all are kept */
+    size_t heavy_rows;
+    double light_size;
+};
+
+/* The progress of drawing one measure in one stratum. */
+struct draw {
+    uint64_t total; /* of the light rows */
+    uint64_t passed;
+    uint64_t next_step;
+};
+
+struct stratum {
+    struct process_share *process;
+    uint64_t seed;
+    size_t light_rows;
+    double light_size;
+    struct draw draws[MEASURES];
+};
+
+struct member {
+    const struct row *row;
+    struct stratum *stratum;
 };
 
 struct downsample {
     const struct series *series;
+    size_t max_rows;
+    uint64_t seed;
     GHashTableIter input;
-    bool has_input;
-    GHashTable *totals; /* struct process_total, by process */
-    size_t rows_each;
-    GTree *rare; /* struct aggregate_entry, by stack and then by all keys */
+    GHashTable *processes; /* struct process_share, by ID */
+    GHashTable *strata;    /* struct stratum, by the hash of its keys */
+    struct member *members;
+    size_t member_count;
+    enum pass pass;
+    size_t next_member;
+    uint64_t totals[MEASURES];
     GHashTable *output;
 };
 
-/* A series that is folded has two values: a count, then an amount. */
-static uint64_t count_of(const struct downsample *downsample, const struct row *row)
-{
-    return row->cells[downsample->series->keys];
-}
-
-static uint64_t amount_of(const struct downsample *downsample, const struct row *row)
-{
-    return row->cells[downsample->series->keys + 1];
-}
-
-static int compare_by_stack(const void *a, const void *b, void *unused)
-{
-    const struct aggregate_entry *left = a;
-    const struct aggregate_entry *right = b;
-
-    if (left->row.cells[SAMPLE_STACK] != right->row.cells[SAMPLE_STACK])
-        return left->row.cells[SAMPLE_STACK] < right->row.cells[SAMPLE_STACK] ? -1 : 1;
-    return aggregate_compare(left, right);
-}
-
-static void add_to_total(void *key, void *value, void *context)
-{
-    struct downsample *downsample = context;
-    const struct row *row = &((struct aggregate_entry *)key)->row;
-    void *process = (void *)row->cells[CELL_PROCESS];
-    struct process_total *total = g_hash_table_lookup(downsample->totals, process);
-
-    if (!total) {
-        total = g_new0(struct process_total, 1);
-        g_hash_table_insert(downsample->totals, process, total);
-    }
-    total->rows++;
-    total->count += count_of(downsample, row);
-    total->amount += amount_of(downsample, row);
-}
-
-static int compare_sizes(const void *a, const void *b)
-{
-    const struct process_total *left = a;
-    const struct process_total *right = b;
-
-    return (left->rows > right->rows) - (left->rows < right->rows);
-}
-
-/* The most rows that each process may keep: what small ones leave goes to the others. */
-static size_t share_out(GHashTable *totals, size_t rows)
-{
-    g_autoptr(GList) sorted = g_list_sort(g_hash_table_get_values(totals), compare_sizes);
-    size_t processes = g_hash_table_size(totals);
-
-    for (GList *link = sorted; link->next; link = link->next) {
-        const struct process_total *total = link->data;
-
-        if (total->rows * processes > rows)
-            break;
-        rows -= total->rows;
-        processes--;
-    }
-    return MAX(rows / processes, MIN_ROWS_EACH);
-}
-
 struct downsample *downsample_new(GHashTable *aggregate, const struct series *series,
-                                  size_t max_rows)
+                                  size_t max_rows, uint64_t seed)
 {
-    if (!max_rows || g_hash_table_size(aggregate) <= max_rows)
+    size_t rows = g_hash_table_size(aggregate);
+
+    if (!max_rows || rows <= max_rows)
         return NULL;
     struct downsample *downsample = g_new(struct downsample, 1);
 
     *downsample = (struct downsample){
         .series = series,
-        .has_input = true,
-        .totals = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .rare = g_tree_new_full(compare_by_stack, NULL, g_free, NULL),
+        .max_rows = max_rows,
+        .seed = seed,
+        .processes = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .strata = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .members = g_new(struct member, rows),
+        .member_count = rows,
         .output = aggregate_new(),
     };
-    g_hash_table_foreach(aggregate, add_to_total, downsample);
-    downsample->rows_each = share_out(downsample->totals, max_rows);
     g_hash_table_iter_init(&downsample->input, aggregate);
     return downsample;
 }
 
 void downsample_free(struct downsample *downsample)
 {
-    g_hash_table_unref(downsample->totals);
-    g_tree_unref(downsample->rare);
+    g_hash_table_unref(downsample->processes);
+    g_hash_table_unref(downsample->strata);
+    g_free(downsample->members);
     g_clear_pointer(&downsample->output, g_hash_table_unref);
     g_free(downsample);
 }
 
-static bool is_rare(const struct downsample *downsample, const struct row *row)
+static void *find_or_add(GHashTable *table, uint64_t key, size_t bytes)
 {
-    const struct process_total *total =
-        g_hash_table_lookup(downsample->totals, (void *)row->cells[CELL_PROCESS]);
+    void *value = g_hash_table_lookup(table, (void *)key);
 
-    return total->rows > downsample->rows_each &&
-           count_of(downsample, row) <= total->count / downsample->rows_each &&
-           amount_of(downsample, row) <= total->amount / downsample->rows_each;
+    if (!value) {
+        value = g_malloc0(bytes);
+        g_hash_table_insert(table, (void *)key, value);
+    }
+    return value;
 }
 
-static void enqueue(struct downsample *downsample, struct aggregate_entry *entry)
+static void group(struct downsample *downsample, struct member *member)
 {
-    struct aggregate_entry *twin = g_tree_lookup(downsample->rare, entry);
+    const struct series *series = downsample->series;
+    uint64_t keys[ROW_CELLS];
+    void *entry;
 
-    if (twin) {
-        row_merge(downsample->series, &twin->row, &entry->row);
-        g_free(entry);
-    } else {
-        g_tree_insert(downsample->rare, entry, entry);
+    g_hash_table_iter_next(&downsample->input, &entry, NULL);
+    const struct row *row = &((struct aggregate_entry *)entry)->row;
+
+    for (unsigned i = 0; i < series->keys; i++)
+        keys[i] = series->columns[i].role == ROLE_STACK ? 0 : row->cells[i];
+    uint64_t hash = XXH3_64bits_withSeed(keys, series->keys * sizeof(*keys), downsample->seed);
+    struct stratum *stratum = find_or_add(downsample->strata, hash, sizeof(*stratum));
+
+    if (!stratum->process)
+        stratum->process = find_or_add(downsample->processes, row->cells[CELL_PROCESS],
+                                       sizeof(struct process_share));
+    stratum->seed = hash;
+    stratum->process->rows++;
+    for (int measure = 0; measure < MEASURES; measure++) {
+        stratum->process->totals[measure] += row->cells[series->keys + measure];
+        downsample->totals[measure] += row->cells[series->keys + measure];
+    }
+    *member = (struct member){row, stratum};
+}
+
+/* The larger of a part's shares in the count and in the amount. */
+static double size_of(const uint64_t part[MEASURES], const uint64_t whole[MEASURES])
+{
+    return fmax((double)part[COUNT] / (double)MAX(whole[COUNT], 1),
+                (double)part[AMOUNT] / (double)MAX(whole[AMOUNT], 1));
+}
+
+/* Allows each process `equal` rows, or `by_weight` times its size if that is more. Returns the rows
+ * that all would then have. */
+static double allow_rows(struct downsample *downsample, GList *processes, double equal,
+                         double by_weight)
+{
+    double rows = 0;
+
+    for (GList *link = processes; link; link = link->next) {
+        struct process_share *process = link->data;
+
+        process->allowed_rows =
+            fmax(equal, by_weight * size_of(process->totals, downsample->totals));
+        rows += fmin(process->allowed_rows, (double)process->rows);
+    }
+    return rows;
+}
+
+static void share_rows(struct downsample *downsample)
+{
+    g_autoptr(GList) processes = g_hash_table_get_values(downsample->processes);
+    double max_rows = (double)downsample->max_rows;
+    double equal = 1;
+    double by_weight = 0;
+
+    for (size_t add = downsample->max_rows / 2; add; add /= 2)
+        if (allow_rows(downsample, processes, equal + (double)add, 0) <= max_rows / 2)
+            equal += (double)add;
+    for (int bit = BISECTIONS; bit-- > 0;)
+        if (allow_rows(downsample, processes, equal, by_weight + ldexp(1, bit)) <= max_rows)
+            by_weight += ldexp(1, bit);
+    /* Where processes outnumber the rows, the busy ones must still get their half. */
+    allow_rows(downsample, processes, equal, fmax(by_weight, max_rows / 2));
+    for (GList *link = processes; link; link = link->next) {
+        struct process_share *process = link->data;
+
+        if ((double)process->rows > process->allowed_rows)
+            process->threshold = 1 / process->allowed_rows;
     }
 }
 
-static void sort_input(struct downsample *downsample, struct dictionary *dictionary)
+static double row_size(const struct downsample *downsample, const struct member *member)
 {
-    void *key;
+    return size_of(member->row->cells + downsample->series->keys, member->stratum->process->totals);
+}
 
-    downsample->has_input = g_hash_table_iter_next(&downsample->input, &key, NULL);
-    if (!downsample->has_input)
+static void weigh(struct downsample *downsample, const struct member *member)
+{
+    struct stratum *stratum = member->stratum;
+    double size = row_size(downsample, member);
+
+    if (size >= stratum->process->threshold) {
+        stratum->process->heavy_rows++;
         return;
-    struct aggregate_entry *entry = key;
-
-    g_hash_table_iter_steal(&downsample->input);
-    if (!is_rare(downsample, &entry->row)) {
-        g_hash_table_add(downsample->output, entry);
-        return;
     }
-    if (downsample->series == &series_table[SERIES_WAKEUPS])
-        entry->row.cells[WAKEUP_WAKER_STACK] = dictionary_marker(dictionary, 0, STORE_RARE_NAME);
-    enqueue(downsample, entry);
+    stratum->process->light_size += size;
+    if (downsample->pass != PASS_LAST_WEIGHING)
+        return;
+    stratum->light_rows++;
+    stratum->light_size += size;
+    for (int measure = 0; measure < MEASURES; measure++)
+        stratum->draws[measure].total += member->row->cells[downsample->series->keys + measure];
 }
 
-static void move_deepest(struct downsample *downsample, struct dictionary *dictionary)
+static void move_threshold(void *key, void *value, void *unused)
 {
-    struct aggregate_entry *entry = g_tree_node_key(g_tree_node_last(downsample->rare));
-    uint64_t *stack = &entry->row.cells[SAMPLE_STACK];
-    uint64_t parent = 0;
+    struct process_share *process = value;
 
-    g_tree_steal(downsample->rare, entry);
-    if (is_rare(downsample, &entry->row))
-        parent =
-            sql_run(dictionary->sql, "SELECT parent FROM stacks WHERE id = ?", SQL_VALUES(*stack));
-    /* The outermost frame stays: it says whether the stack is complete. */
-    if (parent && parent < *stack) {
-        *stack = parent;
-        enqueue(downsample, entry);
-        return;
-    }
-    if (*stack && *stack != dictionary_marker(dictionary, 0, STORE_RARE_NAME))
-        *stack = dictionary_marker(dictionary, *stack, STORE_RARE_NAME);
-    aggregate_add(downsample->output, downsample->series, &entry->row);
-    g_free(entry);
+    if (process->threshold > 0)
+        process->threshold =
+            process->light_size / fmax(process->allowed_rows - (double)process->heavy_rows, 1);
+    process->heavy_rows = 0;
+    process->light_size = 0;
 }
 
-GHashTable *downsample_step(struct downsample *downsample, struct dictionary *dictionary)
+static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
 {
-    /* One lock for all the look-ups. */
-    sql_run(dictionary->sql, "BEGIN", SQL_NO_VALUES);
-    for (int i = 0; i < STEP_ROWS; i++) {
-        if (downsample->has_input)
-            sort_input(downsample, dictionary);
-        else if (g_tree_nnodes(downsample->rare))
-            move_deepest(downsample, dictionary);
+    return (unsigned __int128)value * numerator / denominator;
+}
+
+/* Where a step starts in a measure. Steps hold whole counts, so that a CPU sample's amount stays
+ * its count times the period. */
+static uint64_t step_start(const struct stratum *stratum, enum measure_id measure, uint64_t step,
+                           uint64_t steps)
+{
+    uint64_t units = MAX(stratum->draws[COUNT].total, steps);
+
+    return scale(stratum->draws[measure].total, scale(units, step, steps), units);
+}
+
+/* Moves past a row's `value`. Returns the weight of the steps whose points lie in it, and sets
+ * `*widest` to the widest of them. */
+static uint64_t draw_points(struct stratum *stratum, enum measure_id measure, uint64_t steps,
+                            uint64_t value, uint64_t *widest)
+{
+    struct draw *draw = &stratum->draws[measure];
+    uint64_t drawn = 0;
+
+    draw->passed += value;
+    for (; value && draw->next_step < steps; draw->next_step++) {
+        uint64_t start = step_start(stratum, measure, draw->next_step, steps);
+        uint64_t width = step_start(stratum, measure, draw->next_step + 1, steps) - start;
+        uint64_t random = XXH3_64bits_withSeed(&draw->next_step, sizeof(uint64_t), stratum->seed);
+
+        if (width && start + scale(width, random >> 1, UINT64_C(1) << 63) >= draw->passed)
+            break;
+        drawn += width;
+        *widest = MAX(*widest, width);
     }
-    sql_run(dictionary->sql, "COMMIT", SQL_NO_VALUES);
-    return downsample->has_input || g_tree_nnodes(downsample->rare)
-               ? NULL
-               : g_steal_pointer(&downsample->output);
+    return drawn;
+}
+
+static void draw_row(struct downsample *downsample, const struct member *member)
+{
+    const struct series *series = downsample->series;
+    struct stratum *stratum = member->stratum;
+    double threshold = stratum->process->threshold;
+    uint64_t steps = threshold > 0 ? (uint64_t)fmax(round(stratum->light_size / threshold), 1) : 0;
+    struct row row;
+
+    if (row_size(downsample, member) >= threshold || stratum->light_rows <= steps) {
+        aggregate_add(downsample->output, series, member->row);
+        return;
+    }
+    memcpy(&row, member->row, series_row_bytes(series));
+    uint64_t *values = row.cells + series->keys;
+
+    for (int measure = 0; measure < MEASURES; measure++) {
+        uint64_t widest = 0;
+
+        values[measure] = draw_points(stratum, measure, steps, values[measure], &widest);
+        /* An hour draws from minutes that were drawn themselves, and the variances add up. */
+        if (series_has_steps(series))
+            row.cells[SAMPLE_COUNT_STEP + measure] += widest;
+    }
+    if (values[COUNT] || values[AMOUNT])
+        aggregate_add(downsample->output, series, &row);
+}
+
+static void end_pass(struct downsample *downsample)
+{
+    if (downsample->pass == PASS_GROUP)
+        share_rows(downsample);
+    else if (downsample->pass < PASS_LAST_WEIGHING)
+        g_hash_table_foreach(downsample->processes, move_threshold, NULL);
+    downsample->pass++;
+    downsample->next_member = 0;
+}
+
+GHashTable *downsample_step(struct downsample *downsample)
+{
+    size_t end = MIN(downsample->next_member + STEP_ROWS, downsample->member_count);
+
+    for (; downsample->next_member < end; downsample->next_member++) {
+        struct member *member = &downsample->members[downsample->next_member];
+
+        if (downsample->pass == PASS_GROUP)
+            group(downsample, member);
+        else if (downsample->pass == PASS_DRAW)
+            draw_row(downsample, member);
+        else
+            weigh(downsample, member);
+    }
+    if (end == downsample->member_count)
+        end_pass(downsample);
+    return downsample->pass == PASS_DONE ? g_steal_pointer(&downsample->output) : NULL;
 }

@@ -1,6 +1,6 @@
 /* Rolls buckets into a minute, or minutes into an hour, one series after another: gather the
- * children's rows, fold them if they are too many, write them. The new slice is hidden until one
- * last transaction gives it its children, so no reader and no crash sees half of it. */
+ * children's rows, downsample them if they are too many, write them. The new slice is hidden until
+ * one last transaction gives it its children, so no reader and no crash sees half of it. */
 #include <malloc.h>
 
 #include "store/series/aggregate.h"
@@ -27,7 +27,7 @@ struct rollup {
     GArray *children;
     enum series_id series;
     guint gathered;        /* children */
-    GHashTable *aggregate; /* while gathering and folding */
+    GHashTable *aggregate; /* while gathering and downsampling */
     struct downsample *downsample;
     GArray *rows; /* while writing */
     guint written;
@@ -80,8 +80,9 @@ static int64_t newest_process(struct sql *sql, const struct slice *minute)
                    SQL_VALUES(minute->id));
 }
 
-/* Processes never fold, so an hour in which many start is cut into parts. That bounds the memory
- * and the room that one roll-up takes. Returns how many of the minutes make the first part. */
+/* Downsampling keeps every process, so an hour in which many start is cut into parts. That bounds
+ * the memory and the room that one roll-up takes. Returns how many of the minutes make the first
+ * part. */
 static guint cut_at_churn(struct store_writer *writer, const struct slice *minutes, guint count)
 {
     struct sql *sql = &writer->file.sql;
@@ -133,6 +134,7 @@ bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
 
     slice.id = ++writer->buckets.last_slice;
     slice.tier = tier;
+    slice.stack_rows = 0;
     slice.parent = SLICE_HIDDEN;
     slice.from_ns = slice.detail_ns = g_array_index(children, struct slice, 0).from_ns;
     /* So a wait that a slice leaves in `waits` is of its class, and left by its children too. */
@@ -143,6 +145,7 @@ bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
 
         slice.period_ns = MIN(slice.period_ns, child->period_ns);
         slice.folded |= child->folded;
+        slice.resampled |= child->resampled;
     }
     writer->rollup = g_memdup2(&(struct rollup){slice, children, .aggregate = aggregate_new()},
                                sizeof(struct rollup));
@@ -168,6 +171,8 @@ static void start_writing(struct rollup *rollup)
 {
     rollup->rows = aggregate_rows(rollup->aggregate, &series_table[rollup->series]);
     rollup->written = 0;
+    if (series_table[rollup->series].row_allowance)
+        rollup->slice.stack_rows += rollup->rows->len;
     g_hash_table_remove_all(rollup->aggregate);
 }
 
@@ -181,22 +186,22 @@ static void gather(struct store_writer *writer, struct rollup *rollup)
         return;
     }
     scan_waits(&scan, rollup->children, &rollup->slice);
-    rollup->downsample =
-        downsample_new(rollup->aggregate, &series_table[rollup->series], max_rows(writer, rollup));
+    rollup->downsample = downsample_new(rollup->aggregate, &series_table[rollup->series],
+                                        max_rows(writer, rollup), rollup->slice.id);
     if (!rollup->downsample)
         start_writing(rollup);
 }
 
-static void downsample(struct store_writer *writer, struct rollup *rollup)
+static void downsample(struct rollup *rollup)
 {
-    GHashTable *folded = downsample_step(rollup->downsample, &writer->dictionary);
+    GHashTable *fewer = downsample_step(rollup->downsample);
 
-    if (!folded)
+    if (!fewer)
         return;
     g_clear_pointer(&rollup->downsample, downsample_free);
     g_hash_table_unref(rollup->aggregate);
-    rollup->aggregate = folded;
-    rollup->slice.folded = true;
+    rollup->aggregate = fewer;
+    rollup->slice.resampled = true;
     start_writing(rollup);
 }
 
@@ -231,7 +236,7 @@ static void finish(struct store_writer *writer, struct rollup *rollup)
                 SQL_VALUES(rollup->slice.id, g_array_index(rollup->children, struct slice, i).id));
     store_file_commit(&writer->file);
     g_clear_pointer(&writer->rollup, rollup_free);
-    /* The tallies were many small blocks, which the allocator would keep. */
+    /* The aggregates were many small blocks, which the allocator would keep. */
     malloc_trim(0);
 }
 
@@ -239,14 +244,12 @@ void rollup_step(struct store_writer *writer)
 {
     struct rollup *rollup = writer->rollup;
 
-    if (rollup->series == SERIES_COUNT && writer->write_queue->len)
-        write_queue_write_some(writer->write_queue, &writer->file); /* It has the folded stacks. */
-    else if (rollup->series == SERIES_COUNT)
+    if (rollup->series == SERIES_COUNT)
         finish(writer, rollup);
     else if (rollup->rows)
         write_rows(writer, rollup);
     else if (rollup->downsample)
-        downsample(writer, rollup);
+        downsample(rollup);
     else
         gather(writer, rollup);
 }

@@ -1,4 +1,4 @@
-/* Totals survive roll-ups, folding, expiry and steps of the clock. */
+/* Totals survive roll-ups, resampling, expiry and steps of the clock. */
 #include "host.h"
 
 static void assert_parts_add_up(const char *path, int64_t from_ns, int64_t cut_ns, int64_t to_ns)
@@ -80,7 +80,7 @@ static void the_views_agree_with_the_host(void **state)
     assert_string_equal(row, "2027-01-15 08:00:00|101|web|sleeper|main;wait|sleeping|lock");
 }
 
-static void rare_stacks_downsample_into_their_callers(void **state)
+static void light_stacks_are_resampled_whole(void **state)
 {
     struct rig *rig = *state;
     const char *path = rig->options.path;
@@ -88,21 +88,20 @@ static void rare_stacks_downsample_into_their_callers(void **state)
     rig->options.max_bytes = STORE_MIN_BYTES;
     rig_open(rig, T0);
     for (int i = 0; i < 2000; i++) {
-        g_autofree char *rare =
-            g_strdup_printf("%s;f%d;g", i % 4 ? "main;serve" : "[incomplete]", i);
+        g_autofree char *light = g_strdup_printf("main;serve;f%d;g", i);
 
-        rig_tick(rig, 1, AT(i / 50), rare);
+        rig_tick(rig, 1, AT(i / 50), light);
         rig_tick(rig, 1, AT(i / 50), "main;serve;hot");
     }
     rig_tick(rig, 2, AT(1), "main;once");
     rig_advance(rig, AT(60));
-    assert_folded(path, T0, FOREVER, "",
-                  "db;main;once 1\nweb;[incomplete];[rare] 500\nweb;main;serve;[rare] 1500\n"
-                  "web;main;serve;hot 2000");
-    g_autofree char *recent = read_folded(path, T0, AT(300), "");
+    g_autofree char *leaves = shell_text(
+        path, "SELECT function, sum(count), count(*) < 1000 FROM samples GROUP BY 1 ORDER BY 1");
+    g_autofree char *answer = read_folded(path, T0, FOREVER, "");
 
-    assert_null(strstr(recent, STORE_RARE_NAME));
-    assert_non_null(strstr(recent, "web;main;serve;f1999;g 1\n"));
+    assert_string_equal(leaves, "g|2000|1\nhot|2000|1\nonce|1|1");
+    /* However long the range, so few rows are read from the buckets. */
+    assert_non_null(strstr(answer, "web;main;serve;f1998;g 1\nweb;main;serve;f1999;g 1\n"));
 }
 
 static void old_history_and_its_names_expire(void **state)
@@ -169,7 +168,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(totals_are_exact_in_any_range),
         RIG_TEST(the_views_agree_with_the_host),
-        RIG_TEST(rare_stacks_downsample_into_their_callers),
+        RIG_TEST(light_stacks_are_resampled_whole),
         RIG_TEST(old_history_and_its_names_expire),
         RIG_TEST(steps_of_the_clock_overwrite_and_expire_nothing),
         RIG_TEST(a_leap_that_nobody_reports_is_a_gap),
