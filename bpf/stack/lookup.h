@@ -19,7 +19,7 @@ struct runtime_data {
 };
 
 WALK_TABLE(walk_ranges, struct range_key, struct range_part);
-WALK_TABLE(walk_rows, struct row_key, struct row_part);
+WALK_TABLE(walk_rows, struct row_part_key, struct row_part);
 WALK_TABLE(walk_runtimes, struct runtime_key, struct runtime_data);
 
 struct {
@@ -124,7 +124,7 @@ WALK_INLINE __u32 walk_search_rows(const struct row_part *part, __u32 offset)
 /* Returns whether the page's rows are loaded. */
 WALK_FUNCTION int walk_find_rule(__u32 table, __u32 address, struct unwind_rule *out)
 {
-    struct row_key key = {table, address >> ROW_PAGE_SHIFT, 0};
+    struct row_part_key key = {table, address >> ROW_PAGE_SHIFT, 0};
     __u32 offset = address & ((1 << ROW_PAGE_SHIFT) - 1);
     const struct row_part *part = NULL;
 

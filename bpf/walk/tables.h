@@ -51,7 +51,7 @@ struct range_part {
     struct code_range ranges[RANGES_PER_PART];
 };
 
-struct row_key {
+struct row_part_key {
     __u32 table;
     __u32 page : 24;
     __u32 part : 8;

@@ -1,4 +1,4 @@
-/* The unprivileged user that the server and the file reader become. */
+/* The unprivileged user that the server and the symbol workers become. */
 #pragma once
 
 #include <sys/types.h>

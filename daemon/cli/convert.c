@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* As burn writes. */
+/* The same default as burn's. */
 #define DEFAULT_FORMAT "json"
 
 struct convert_settings {
@@ -49,7 +49,8 @@ static int check_usage(const struct convert_settings *settings, const struct arg
     return 0;
 }
 
-/* A profiler that failed leaves empty input, which must not cost the user the last good result. */
+/* A profiler that failed leaves empty input. Do not overwrite the user's last good result with
+ * it. */
 static int check_overwrite(const char *path, const struct profile *profile, struct error *error)
 {
     struct measure total = profile_total(profile);
@@ -108,7 +109,7 @@ static const struct option_spec convert_options[] = {
     {0},
 };
 
-/* Those of the store's parameters that a file can answer. */
+/* The selection parameters that apply to a file too. */
 static const struct option_spec record_options[] = {
     {"from", "TIME", "Drop samples before this time, in seconds on the file's own clock",
      PARAMETER},

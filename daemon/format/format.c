@@ -1,4 +1,4 @@
-/* The table of output formats, and the little that all their writers share. */
+/* The table of output formats, and the helpers that their writers share. */
 #include "format/format.h"
 
 #include "format/writers.h"

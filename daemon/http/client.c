@@ -21,7 +21,7 @@ struct http_client {
     char *base_url;
 };
 
-struct transfer {
+struct view_transfer {
     CURL *curl;
     FILE *out;
     GString *refusal;
@@ -64,7 +64,7 @@ static long status_of(CURL *curl)
 
 static size_t receive(const char *bytes, size_t size, size_t count, void *data)
 {
-    struct transfer *transfer = data;
+    struct view_transfer *transfer = data;
     if (status_of(transfer->curl) == HTTP_OK)
         return fwrite(bytes, size, count, transfer->out);
     if (transfer->refusal->len < REFUSAL_LIMIT_BYTES)
@@ -93,7 +93,7 @@ int http_client_get(struct http_client *client, const char *view, const char *qu
 {
     g_autofree char *url = g_strdup_printf("%s/api/v1/%s?%s", client->base_url, view, query);
     g_autoptr(GString) refusal = g_string_new("");
-    struct transfer transfer = {.curl = client->curl, .out = out, .refusal = refusal};
+    struct view_transfer transfer = {.curl = client->curl, .out = out, .refusal = refusal};
     curl_easy_setopt(client->curl, CURLOPT_URL, url);
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, &transfer);

@@ -1,4 +1,4 @@
-/* Counts distinct keys, values and sets by their hashes: see label_limiter.h. */
+/* Counts distinct keys, values and sets by their hashes. */
 #include "profile/label_limiter.h"
 
 #include <string.h>

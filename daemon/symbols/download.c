@@ -152,7 +152,7 @@ int download_debug_file(const char *build_id, struct error *error)
     g_autofree char *partial = g_strdup_printf("%s.%d", path, getpid());
     struct stat status;
 
-    /* What is kept may be as large as the one file to come: half of the cache each. */
+    /* Make room first. The cached files and the new one may each take half of the limit. */
     prune_cache(max_bytes);
     if (stat(path, &status) == 0 && status.st_size > 0)
         return 0;

@@ -1,4 +1,5 @@
-/* The queue of downloads. A child says that it succeeded with one byte, and exits. */
+/* Queues downloads, and runs one child at a time. A child reports success with one byte, and
+ * exits. */
 #include "symbols/downloads.h"
 
 #include <fcntl.h>
@@ -68,7 +69,7 @@ static int make_directory(const struct downloads_options *options)
     return geteuid() == 0 ? fchown(fd, options->program->uid, options->program->gid) : 0;
 }
 
-/* Our own environment may hold secrets; the child gets only what finds it the network. */
+/* Our own environment may hold secrets, so the child gets only the proxy and TLS settings. */
 static char **make_environment(const struct downloads_options *options)
 {
     static const char *const passed[] = {"http_proxy", "https_proxy",   "HTTPS_PROXY", "no_proxy",

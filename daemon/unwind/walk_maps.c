@@ -115,7 +115,7 @@ static void drop_group(struct walk_maps *maps, void *group)
     uint64_t bits = GPOINTER_TO_SIZE(group);
 
     for (uint32_t page = 0; page < GROUP_PAGES; page++) {
-        struct row_key key = {bits >> 32, (uint32_t)bits * GROUP_PAGES + page, 0};
+        struct row_part_key key = {bits >> 32, (uint32_t)bits * GROUP_PAGES + page, 0};
 
         while (drop(maps, MAP_ROWS, &key))
             key.part++;
@@ -151,7 +151,7 @@ static int load_rule(struct walk_maps *maps, const struct unwind_rule *rule)
     return index;
 }
 
-static bool load_page(struct walk_maps *maps, struct row_key key, const struct row_table *rows)
+static bool load_page(struct walk_maps *maps, struct row_part_key key, const struct row_table *rows)
 {
     uint64_t start = (uint64_t)key.page << ROW_PAGE_SHIFT;
 
@@ -200,7 +200,7 @@ void walk_maps_load_rows(struct walk_maps *maps, uint32_t table, const struct ro
                                       map_table[MAP_ROWS].capacity)
         evict_group(maps);
     for (uint32_t page = 0; whole && page < GROUP_PAGES; page++)
-        whole = load_page(maps, (struct row_key){table, first_page + page, 0}, rows);
+        whole = load_page(maps, (struct row_part_key){table, first_page + page, 0}, rows);
     if (!whole) {
         drop_group(maps, group);
         return;

@@ -1,5 +1,5 @@
-/* The table of input formats: tells which one an input has, runs its reader, and gathers what the
- * user should know about the result. */
+/* The table of input formats. It detects an input's format, runs its parser, and gathers the
+ * warnings for the user. */
 #include "format/import/parser.h"
 
 #include <string.h>
@@ -51,8 +51,9 @@ static int refuse(const char *subject, struct error *error)
                      subject, names);
 }
 
-/* Folded text has no marks of its own, so it is what remains. */
-static const struct parser *elect(const char *head, size_t size)
+/* Picks the text format that most lines vote for. Folded stacks have no distinctive syntax, so they
+ * are the default. */
+static const struct parser *detect_by_votes(const char *head, size_t size)
 {
     const struct parser *winner = &folded_parser;
     int votes[G_N_ELEMENTS(parsers)] = {0};
@@ -146,7 +147,7 @@ static int recognise(struct import *import, const struct parser **parser,
         return 0;
     if (import->document)
         return refuse("its JSON", import->error);
-    *parser = elect(head, size);
+    *parser = detect_by_votes(head, size);
     return check_text(head, size, import->error);
 }
 
@@ -191,7 +192,8 @@ static int finish(struct import *import, const struct parser *parser)
 
     if (result)
         return result;
-    /* Any text has some lines that end in a number. */
+    /* Any text has some lines that end in a number, and so look like folded stacks. Refuse it if
+     * most lines were skipped. */
     if (!import->options->type && import->skipped_count > 2 * import->records &&
         (import->records == 0 || parser == &folded_parser || parser == &folded_diff_parser))
         return refuse("it", import->error);

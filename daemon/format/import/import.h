@@ -1,5 +1,5 @@
-/* Reads a profile in any known format, which it tells by the content. A new format is one file and
- * one row in import.c. */
+/* Reads a profile in any known format, which it detects from the content. A new format is one file
+ * and one row in import.c. */
 #pragma once
 
 #include "base/error.h"
@@ -22,7 +22,7 @@ enum {
 };
 
 struct import_options {
-    const char *type;  /* a format's name, or NULL to tell it */
+    const char *type;  /* a format's name, or NULL to detect it */
     const char *event; /* which of several event types, or NULL for the usual one */
     /* Or NULL. Its `from`, `to`, `pid`, `comm`, `label` and `weight` apply, if they were given. */
     const struct selection *selection;

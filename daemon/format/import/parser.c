@@ -1,4 +1,4 @@
-/* The limits, filters and bookkeeping that all readers share. */
+/* The limits, filters and counters that all parsers share. */
 #include "format/import/parser.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* What the reader of one format is, and what it is given to work with. */
+/* The interface of one input format's parser, and the helpers that it can call. */
 #pragma once
 
 #include "format/import/document.h"
@@ -31,12 +31,12 @@ struct import {
     int64_t to_ns;
 };
 
-/* A reader has one of the three ways to recognise its input. */
+/* A parser sets one of the three ways to recognise its input. */
 struct parser {
     const char *name;
     bool (*has_magic)(const char *bytes, size_t size);
     bool (*owns_document)(const struct json_value *document);
-    /* How strongly one line speaks for this format. The most votes win. */
+    /* How strongly one line suggests this format. The most votes win. */
     int (*vote)(const char *line);
     int (*read)(struct import *import);
     bool has_labels;
@@ -62,7 +62,7 @@ int import_push_task(struct import *import, uint32_t *stack, const char *name);
 int import_add(struct import *import, uint32_t stack, struct import_record record);
 int import_check_depth(struct import *import, size_t depth);
 
-/* Shows the whole input at once. */
+/* Returns the whole input in one buffer. */
 int import_whole(struct import *import, const char **bytes, size_t *size);
 
 /* Calls `on_line` for each line until one fails. */

@@ -1,5 +1,5 @@
-/* An input is a chain of buffers: the file, then perhaps gzip, then perhaps UTF-16. Each fills
- * itself from the one before. */
+/* Reads an input through a chain of buffers: the file, then perhaps gzip, then perhaps UTF-16. Each
+ * fills itself from the one before. */
 #include "format/import/source.h"
 
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* A symbolizer with a scratch directory, in which tests build real binaries. The test program is
- * its own reader, so that the reader's code runs under the sanitizers too. */
+ * its own worker, so that the worker's code runs under the sanitizers too. */
 #pragma once
 
 #include <setjmp.h>

@@ -40,7 +40,7 @@ static bool act_out(const struct request_header *header, int fd)
     return status.st_size == BABBLES;
 }
 
-/* Relays between the client and a real reader, in a thread. */
+/* Relays between the client and a real worker, in a thread. */
 static void serve_with_faults(void)
 {
     uint8_t noise[200];
