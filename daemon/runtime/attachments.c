@@ -1,4 +1,5 @@
-/* A runtime that is still starting is tried again at later samples, at growing intervals. */
+/* Attaches to the runtimes that a process has mapped. One that is still starting is tried again at
+ * later samples, at growing intervals. */
 #include "runtime/attachments.h"
 
 #include <string.h>
