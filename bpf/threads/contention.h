@@ -11,7 +11,7 @@
 #define HISTORY_SWITCHES 64
 #define THROTTLED_QUEUES 8
 
-struct stay {
+struct timeslice {
     __u64 since_ns;
     struct task_struct *task;
     __u32 pid; /* tells whether `task` has been freed and used again */
@@ -27,31 +27,32 @@ struct throttling {
 
 struct cpu_history {
     __u64 switches;
-    struct stay stays[HISTORY_SWITCHES];
+    struct timeslice timeslices[HISTORY_SWITCHES];
     struct throttling throttlings[THROTTLED_QUEUES];
 };
 
 static __always_inline void contention_note_switch(struct cpu_history *contention,
                                                    struct task_struct *next, __u64 now)
 {
-    struct stay *stay = &contention->stays[++contention->switches % HISTORY_SWITCHES];
+    struct timeslice *timeslice =
+        &contention->timeslices[++contention->switches % HISTORY_SWITCHES];
 
-    stay->since_ns = now;
-    stay->task = next;
-    stay->pid = next->pid;
+    timeslice->since_ns = now;
+    timeslice->task = next;
+    timeslice->pid = next->pid;
 }
 
-struct stay_search {
+struct timeslice_search {
     const struct cpu_history *contention;
     __u64 instant_ns;
-    struct stay found;
+    struct timeslice found;
 };
 
-static long contention_check_stay(__u32 age, struct stay_search *search)
+static long contention_check_timeslice(__u32 age, struct timeslice_search *search)
 {
     const struct cpu_history *contention = search->contention;
 
-    search->found = contention->stays[(contention->switches - age) % HISTORY_SWITCHES];
+    search->found = contention->timeslices[(contention->switches - age) % HISTORY_SWITCHES];
     return search->found.since_ns <= search->instant_ns;
 }
 
@@ -59,14 +60,15 @@ static long contention_check_stay(__u32 age, struct stay_search *search)
 static __noinline bool contention_blame(const struct cpu_history *contention,
                                         struct task_struct *victim, struct sample_record *record)
 {
-    __u64 oldest_ns = contention->stays[(contention->switches + 1) % HISTORY_SWITCHES].since_ns;
+    __u64 oldest_ns =
+        contention->timeslices[(contention->switches + 1) % HISTORY_SWITCHES].since_ns;
     __u64 from_ns = record->wait.woken_ns > oldest_ns ? record->wait.woken_ns : oldest_ns;
     __u64 span_ns = record->header.time_ns - from_ns;
-    struct stay_search search = {.contention = contention, .instant_ns = from_ns};
+    struct timeslice_search search = {.contention = contention, .instant_ns = from_ns};
     struct task_struct *task;
 
     search.instant_ns += (span_ns * (bpf_get_prandom_u32() >> 16)) >> 16;
-    bpf_loop(HISTORY_SWITCHES, contention_check_stay, &search, 0);
+    bpf_loop(HISTORY_SWITCHES, contention_check_timeslice, &search, 0);
     task = search.found.task;
     if (!search.found.pid || task == victim || BPF_CORE_READ(task, pid) != (int)search.found.pid)
         return false;

@@ -11,10 +11,10 @@ struct file_identity {
 
 /* A file that kills or stalls a worker is next read without its DWARF. If it does so again, it is
  * not read at all. */
-enum file_strikes {
-    STRIKES_NONE,
-    STRIKES_NO_DWARF,
-    STRIKES_ABANDONED
+enum file_distrust {
+    DISTRUST_NONE,
+    DISTRUST_DWARF,
+    DISTRUST_ALL
 };
 
 struct symbol_file {

@@ -4,7 +4,7 @@
 #include "symbols/file.h"
 
 enum {
-    MAX_STRUCK_FILES = 4096
+    MAX_DISTRUSTED_FILES = 4096
 };
 
 void file_submit(struct symbol_file *file, struct worker_job *job)
@@ -17,24 +17,24 @@ void file_submit(struct symbol_file *file, struct worker_job *job)
 }
 
 /* Counted by content, so that twenty copies of a bad file kill no more workers than one. */
-static enum file_strikes strikes_of(const struct symbol_file *file)
+static enum file_distrust distrust_of(const struct symbol_file *file)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(file->symbolizer->strikes,
+    return GPOINTER_TO_UINT(g_hash_table_lookup(file->symbolizer->distrusted,
                                                 GSIZE_TO_POINTER(file->description.layout.id)));
 }
 
-static void add_strike(struct symbol_file *file)
+static void raise_distrust(struct symbol_file *file)
 {
     struct symbolizer *symbolizer = file->symbolizer;
     const bool has_dwarf = file->description.has_dwarf || file->parts[PART_DEBUG] >= 0;
-    const enum file_strikes strikes =
-        has_dwarf && strikes_of(file) == STRIKES_NONE ? STRIKES_NO_DWARF : STRIKES_ABANDONED;
+    const enum file_distrust distrust =
+        has_dwarf && distrust_of(file) == DISTRUST_NONE ? DISTRUST_DWARF : DISTRUST_ALL;
 
-    if (g_hash_table_size(symbolizer->strikes) == MAX_STRUCK_FILES)
-        g_hash_table_remove_all(symbolizer->strikes);
-    g_hash_table_insert(symbolizer->strikes, GSIZE_TO_POINTER(file->description.layout.id),
-                        GUINT_TO_POINTER(strikes));
-    if (strikes == STRIKES_NO_DWARF) {
+    if (g_hash_table_size(symbolizer->distrusted) == MAX_DISTRUSTED_FILES)
+        g_hash_table_remove_all(symbolizer->distrusted);
+    g_hash_table_insert(symbolizer->distrusted, GSIZE_TO_POINTER(file->description.layout.id),
+                        GUINT_TO_POINTER(distrust));
+    if (distrust == DISTRUST_DWARF) {
         symbolizer->counters[COUNT_FILES_WITHOUT_DWARF]++;
         log_warning("the DWARF of %s is damaged or too large; its frames will have no lines",
                     file->path);
@@ -46,14 +46,14 @@ static void add_strike(struct symbol_file *file)
 
 bool file_prepare(struct symbol_file *file, enum request_type type, struct worker_request *request)
 {
-    const enum file_strikes strikes = strikes_of(file);
+    const enum file_distrust distrust = distrust_of(file);
 
     request->header.type = type;
     request->header.key = file->key;
-    request->header.flags = strikes == STRIKES_NO_DWARF ? REQUEST_WITHOUT_DWARF : 0;
+    request->header.flags = distrust == DISTRUST_DWARF ? REQUEST_WITHOUT_DWARF : 0;
     for (size_t i = 0; i < PART_COUNT && file->parts[i] >= 0; i++)
         request_add_fd(request, file->parts[i]);
-    return strikes != STRIKES_ABANDONED && file->description.layout.segment_count > 0 &&
+    return distrust != DISTRUST_ALL && file->description.layout.segment_count > 0 &&
            request->header.fd_count > 0;
 }
 
@@ -62,6 +62,6 @@ bool file_review(struct symbol_file *file, const struct worker_reply *reply)
     file->held_by_worker |= (reply->flags & REPLY_HOLDS_FILE) != 0;
     file->symbolizer->counters[COUNT_FILES_PARSED] += (reply->flags & REPLY_PARSED) != 0;
     if (reply->was_fatal)
-        add_strike(file);
+        raise_distrust(file);
     return reply->was_fatal;
 }

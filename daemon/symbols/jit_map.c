@@ -10,7 +10,7 @@
 #include "symbols/namer.h"
 
 enum {
-    MAX_STRIKES = 2
+    MAX_FATAL_REQUESTS = 2
 };
 
 /* File times and a process's start are both rounded down to a clock tick. */
@@ -22,7 +22,7 @@ struct jit_map {
     int fd;                   /* kept open, since its mount goes when the process does */
     struct stat status;
     uint64_t key; /* the workers' cache key */
-    unsigned strikes;
+    unsigned fatal_requests;
     bool is_dump;
     bool ignored;
     bool freed;
@@ -94,12 +94,12 @@ static bool prepare(struct namer *namer, struct worker_request *request)
     request->header = (struct request_header){
         .type = REQUEST_NAME_JIT, .flags = map->is_dump ? REQUEST_JITDUMP : 0, .key = map->key};
     request_add_fd(request, map->fd);
-    return map->fd >= 0 && map->strikes < MAX_STRIKES;
+    return map->fd >= 0 && map->fatal_requests < MAX_FATAL_REQUESTS;
 }
 
 static bool review(struct namer *namer, const struct worker_reply *reply)
 {
-    map_of(namer)->strikes += reply->was_fatal;
+    map_of(namer)->fatal_requests += reply->was_fatal;
     return reply->was_fatal;
 }
 

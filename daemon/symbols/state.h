@@ -16,10 +16,10 @@ struct symbolizer {
     char *debug_directory;
     char *download_directory; /* NULL without debuginfod */
 
-    GHashTable *files;   /* struct file_identity → struct symbol_file, idle ones included */
-    GQueue idle_files;   /* without references, the most recent first */
-    GHashTable *strikes; /* content ID → enum file_strikes */
-    GQueue queries;      /* of rows and symbols, unanswered */
+    GHashTable *files;      /* struct file_identity → struct symbol_file, idle ones included */
+    GQueue idle_files;      /* without references, the most recent first */
+    GHashTable *distrusted; /* content ID → enum file_distrust */
+    GQueue queries;         /* of rows and symbols, unanswered */
 
     bool gathers;
     uint64_t last_serial;

@@ -88,7 +88,7 @@ int symbolizer_new(sd_event *event, const struct symbolizer_options *options,
     symbolizer->names =
         name_cache_new(NAME_CACHE_BYTES, &symbolizer->counters[COUNT_NAME_CACHE_BYTES]);
     symbolizer->files = file_table_new();
-    symbolizer->strikes = g_hash_table_new(NULL, NULL);
+    symbolizer->distrusted = g_hash_table_new(NULL, NULL);
     symbolizer->kernel = kernel_names_new(symbolizer);
 
     int result = workers_new(event, &workers, &symbolizer->workers);
@@ -115,7 +115,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_clear_pointer(&symbolizer->downloads, downloads_free);
     kernel_names_free(symbolizer->kernel);
     g_hash_table_unref(symbolizer->files);
-    g_hash_table_unref(symbolizer->strikes);
+    g_hash_table_unref(symbolizer->distrusted);
     name_cache_free(symbolizer->names);
     g_free(symbolizer->download_directory);
     g_free(symbolizer->debug_directory);

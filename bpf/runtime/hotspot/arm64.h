@@ -89,8 +89,8 @@ WALK_INLINE int hotspot_leave_unsaved(struct walk *walk, __u64 frame_bytes)
 }
 
 /* The return address while arguments are moved about between a caller and the interpreter. */
-WALK_INLINE __u64 hotspot_loose_return_address(struct walk *walk,
-                                               const struct hotspot_layout *layout)
+WALK_INLINE __u64 hotspot_transit_return_address(struct walk *walk,
+                                                 const struct hotspot_layout *layout)
 {
     (void)layout;
     return walk->registers.r[WALK_LR] & ((1ULL << 48) - 1);
@@ -107,5 +107,5 @@ WALK_INLINE __u64 hotspot_interpreter_exit(struct walk *walk, const struct hotsp
         (code[0] != ARM64_POP_RECORD && code[1] != ARM64_RET))
         return 0;
     *sender_sp = code[1] == ARM64_RET ? walk->registers.r[WALK_SP] : walk->registers.r[9] & ~15ULL;
-    return hotspot_loose_return_address(walk, layout);
+    return hotspot_transit_return_address(walk, layout);
 }

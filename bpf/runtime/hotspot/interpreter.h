@@ -86,7 +86,7 @@ WALK_FUNCTION int hotspot_emit_interpreted(struct walk *walk, const struct hotsp
 /* Whether the frame at the frame pointer records `sender_sp`, either as the stack pointer that it
  * passed to a callee or as its caller's. From JDK 22 the first of these slots counts words from the
  * frame pointer. */
-WALK_INLINE bool hotspot_frame_knows(struct walk *walk, __u64 sender_sp)
+WALK_INLINE bool hotspot_frame_records_sp(struct walk *walk, __u64 sender_sp)
 {
     __u64 fp = walk->registers.r[WALK_FP];
     __u64 last_sp = hotspot_stack_word(walk, fp - HOTSPOT_LAST_SP);
@@ -119,9 +119,9 @@ WALK_FUNCTION int hotspot_leave_partial_frame(struct walk *walk,
             walk_return(walk, pc, sender_sp, hotspot_stack_word(walk, fp));
             return true;
         }
-        if (!hotspot_is_nearby(walk, sender_sp) || hotspot_frame_knows(walk, sender_sp))
+        if (!hotspot_is_nearby(walk, sender_sp) || hotspot_frame_records_sp(walk, sender_sp))
             return false;
-        pc = hotspot_loose_return_address(walk, layout);
+        pc = hotspot_transit_return_address(walk, layout);
     }
     if (!hotspot_is_code(layout, pc) || hotspot_is_interpreter(layout, pc))
         return false;

@@ -140,7 +140,7 @@ WALK_INLINE int hotspot_leave_adapter(struct walk *walk, const struct hotspot_la
     if (!hotspot_is_nearby(walk, sender_sp) ||
         hotspot_holds_return(walk, layout, walk->registers.r[WALK_SP]))
         return hotspot_leave_unsaved(walk, 0);
-    return walk_return(walk, hotspot_loose_return_address(walk, layout), sender_sp,
+    return walk_return(walk, hotspot_transit_return_address(walk, layout), sender_sp,
                        walk->registers.r[WALK_FP]);
 }
 

@@ -128,8 +128,8 @@ WALK_INLINE int hotspot_leave_unsaved(struct walk *walk, __u64 frame_bytes)
 }
 
 /* The return address while arguments are moved about between a caller and the interpreter. */
-WALK_INLINE __u64 hotspot_loose_return_address(struct walk *walk,
-                                               const struct hotspot_layout *layout)
+WALK_INLINE __u64 hotspot_transit_return_address(struct walk *walk,
+                                                 const struct hotspot_layout *layout)
 {
     __u64 on_stack = hotspot_stack_word(walk, walk->registers.r[WALK_SP]);
 

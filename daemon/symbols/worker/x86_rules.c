@@ -198,7 +198,7 @@ static bool follow(struct analysis *analysis, size_t start, struct frame_state s
 }
 
 /* Whether nothing is known to lead to the instruction. */
-static bool is_loose(const struct analysis *analysis, size_t index)
+static bool is_unreached(const struct analysis *analysis, size_t index)
 {
     const struct x86_instruction *code = analysis->code;
     size_t before = index;
@@ -228,14 +228,14 @@ static void follow_all(struct analysis *analysis)
 
     for (size_t i = 0; i < analysis->count; i++) {
         if (analysis->code[i].is_entry ||
-            (is_loose(analysis, i) && analysis->return_depths[i] == 0))
+            (is_unreached(analysis, i) && analysis->return_depths[i] == 0))
             follow(analysis, i, at_entry);
     }
     /* What is left are the cases of a switch, and functions that never return. */
     for (size_t i = 0; i < analysis->count; i++) {
         const struct frame_state *state = &analysis->states[i];
 
-        if (is_loose(analysis, i)) {
+        if (is_unreached(analysis, i)) {
             bool began = has_prologue(analysis, i) && follow(analysis, i, at_entry);
 
             if (!began && !(dispatch.mode && follow(analysis, i, dispatch)))
