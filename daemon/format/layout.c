@@ -86,36 +86,21 @@ static uint32_t colour_of(const struct profile *profile, const struct palette *p
     return colour_from_hsl(34 + 14 * jitter - 28 * heat, 0.7 + 0.3 * heat, 0.76 - 0.16 * heat);
 }
 
-void layout_starts(const struct profile *profile, const struct tree *tree, const double *weights,
-                   double *starts)
-{
-    g_autofree double *used = g_new0(double, profile->stacks->len);
-
-    starts[STACK_ROOT] = 0;
-    for (uint32_t i = 1; i < tree->length; i++) {
-        uint32_t id = tree->order[i];
-        uint32_t parent = profile_stack(profile, id)->parent;
-        starts[id] = starts[parent] + used[parent];
-        used[parent] += weights[id];
-    }
-}
-
 struct layout *layout_new(const struct profile *profile, enum colouring colours, double min_weight)
 {
     struct layout *layout = g_new0(struct layout, 1);
     struct palette palette = measure_palette(profile, colours);
-    g_autofree double *weights = g_new(double, profile->stacks->len);
-    g_autofree double *starts = g_new(double, profile->stacks->len);
+    /* By stack id: where its next callee starts. */
+    g_autofree double *next_starts = g_new0(double, profile->stacks->len);
 
     layout->tree = tree_new(profile, FRAME_TEXT_ALL);
     layout->boxes = g_array_new(false, false, sizeof(struct box));
-    for (uint32_t id = 0; id < profile->stacks->len; id++)
-        weights[id] = layout->tree->totals[id].weight;
-    layout_starts(profile, layout->tree, weights, starts);
     for (uint32_t i = 0; i < layout->tree->length; i++) {
         uint32_t id = layout->tree->order[i];
         const struct stack *stack = profile_stack(profile, id);
-        struct box box = {id, stack->depth, NEUTRAL, "all", starts[id], weights[id]};
+        struct box box = {id, stack->depth, NEUTRAL, "all", next_starts[stack->parent], layout->tree->totals[id].weight};
+        next_starts[stack->parent] += box.weight;
+        next_starts[id] = box.start;
         if (id != STACK_ROOT && (box.weight < min_weight || box.weight == 0))
             continue;
         if (id != STACK_ROOT) {

@@ -24,7 +24,3 @@ struct layout *layout_new(const struct profile *profile, enum colouring colours,
 void layout_free(struct layout *layout);
 typedef struct layout Layout;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layout, layout_free)
-
-/* Fills `starts` from `weights`, callees included. Both are by stack id. */
-void layout_starts(const struct profile *profile, const struct tree *tree, const double *weights,
-                   double *starts);

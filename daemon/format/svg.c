@@ -1,6 +1,7 @@
 /* Writes a flame graph as an SVG that zooms and searches by itself. An animation is the same
  * picture with a start and a weight for each slice of time; svg.js moves between them. */
 #include "base/embed.h"
+#include "format/animation.h"
 #include "format/drawing.h"
 #include "format/escape.h"
 #include "format/figures.h"
@@ -16,7 +17,8 @@ enum {
     MARGIN = 10,
     HEADER = 68,
     FOOTER = 30,
-    ROW_HEIGHT = 17
+    ROW_HEIGHT = 17,
+    SHORTEST_RUN = 16 /* of equal values that is written as VALUE*COUNT */
 };
 #define MIN_BOX_PIXELS 0.1
 
@@ -24,7 +26,8 @@ struct picture {
     const struct profile *profile;
     struct layout *layout;
     uint32_t slices;
-    double *starts; /* by box, then slice */
+    struct animation *animation; /* NULL with one slice */
+    double *starts; /* of the box that is being written, by slice */
     double *weights;
     double scale; /* the weight that fills the width: that of the heaviest slice */
     int width;
@@ -32,67 +35,38 @@ struct picture {
     FILE *out;
 };
 
-static uint32_t slice_of(const struct profile *profile, uint32_t slices, int64_t time_ns)
+static void place_box(const struct picture *picture, const struct box *box)
 {
-    const GArray *samples = profile->samples;
-    double from = (double)profile->info.from_ns;
-    double to = (double)profile->info.to_ns;
+    uint32_t slices = picture->slices;
+    double *weights = picture->weights;
 
-    if (to <= from) {
-        from = (double)g_array_index(samples, struct timed_sample, 0).time_ns;
-        to = (double)g_array_index(samples, struct timed_sample, samples->len - 1).time_ns;
-    }
-    double position = to > from ? ((double)time_ns - from) * slices / (to - from) : 0;
-    return (uint32_t)CLAMP(position, 0, slices - 1);
-}
-
-/* Returns the weight of each stack in one slice, callees included. */
-static double *weigh_slice(const struct picture *picture, uint32_t slice, guint *next_sample)
-{
-    const struct profile *profile = picture->profile;
-    double *weights = g_new0(double, profile->stacks->len);
-
-    for (; *next_sample < profile->samples->len; ++*next_sample) {
-        struct timed_sample sample =
-            g_array_index(profile->samples, struct timed_sample, *next_sample);
-        if (slice_of(profile, picture->slices, sample.time_ns) != slice)
-            break;
-        weights[sample.stack] += sample.weight;
-    }
-    for (uint32_t id = 0; id < profile->stacks->len && picture->slices == 1; id++)
-        weights[id] = profile_stack(profile, id)->self.weight;
-    for (uint32_t id = profile->stacks->len - 1; id > STACK_ROOT; id--)
-        weights[profile_stack(profile, id)->parent] += weights[id];
-    return weights;
-}
-
-static void place_boxes(struct picture *picture)
-{
-    const GArray *boxes = picture->layout->boxes;
-    g_autofree double *starts = g_new(double, picture->profile->stacks->len);
-    guint next_sample = 0;
-
-    picture->starts = g_new(double, (size_t)boxes->len * picture->slices);
-    picture->weights = g_new(double, (size_t)boxes->len * picture->slices);
-    for (uint32_t slice = 0; slice < picture->slices; slice++) {
-        g_autofree double *weights = weigh_slice(picture, slice, &next_sample);
-        layout_starts(picture->profile, picture->layout->tree, weights, starts);
-        picture->scale = fmax(picture->scale, weights[STACK_ROOT]);
-        for (size_t i = 0; i < boxes->len; i++) {
-            uint32_t stack = g_array_index(boxes, struct box, i).stack;
-            picture->starts[i * picture->slices + slice] = starts[stack];
-            picture->weights[i * picture->slices + slice] = weights[stack];
-        }
-    }
+    picture->starts[0] = box->start;
+    weights[0] = box->weight;
+    if (!picture->animation)
+        return;
+    animation_place(picture->animation, box->stack, picture->starts, weights);
+    /* Most boxes are absent from most slices. Their place matters only next to a slice in which
+     * they appear, so elsewhere it repeats, which keeps the file small. */
+    for (uint32_t slice = 1; slice < slices; slice++)
+        if (weights[slice - 1] == 0 && weights[slice] == 0 && weights[(slice + 1) % slices] == 0)
+            picture->starts[slice] = picture->starts[slice - 1];
 }
 
 static void write_series(const struct picture *picture, const char *name, const double *values)
 {
     fprintf(picture->out, " data-%s=\"", name);
     for (uint32_t slice = 0; slice < picture->slices; slice++) {
+        uint32_t run = 1;
+
+        while (slice + run < picture->slices && values[slice + run] == values[slice])
+            run++;
         if (slice > 0)
             putc(' ', picture->out);
         figure_write(picture->out, values[slice]);
+        if (run >= SHORTEST_RUN) {
+            fprintf(picture->out, "*%u", run);
+            slice += run - 1;
+        }
     }
     putc('"', picture->out);
 }
@@ -123,12 +97,13 @@ static void write_boxes(const struct picture *picture)
 
     for (size_t i = 0; i < boxes->len; i++) {
         const struct box *box = &g_array_index(boxes, struct box, i);
-        double x = MARGIN + picture->starts[i * picture->slices] * pixels;
-        double width = picture->weights[i * picture->slices] * pixels;
+        place_box(picture, box);
+        double x = MARGIN + picture->starts[0] * pixels;
+        double width = picture->weights[0] * pixels;
         int y = picture->height - FOOTER - (int)(box->depth + 1) * ROW_HEIGHT;
         fprintf(out, "<g data-depth=\"%u\"", box->depth);
-        write_series(picture, "start", &picture->starts[i * picture->slices]);
-        write_series(picture, "weight", &picture->weights[i * picture->slices]);
+        write_series(picture, "start", picture->starts);
+        write_series(picture, "weight", picture->weights);
         fputs("><title>", out);
         write_tooltip(picture, box, base_scale);
         /* In tenths of a pixel, since printing doubles would take much of the time. */
@@ -179,16 +154,22 @@ static void write_picture(const struct profile *profile, const struct selection 
 {
     double min_weight = profile_total(profile).weight / slices * MIN_BOX_PIXELS / selection->width;
     g_autoptr(Layout) layout = layout_new(profile, selection->colors, min_weight);
+    g_autoptr(Animation) animation = slices > 1 ? animation_new(profile, layout->tree, slices) : NULL;
+    g_autofree double *starts = g_new(double, slices);
+    g_autofree double *weights = g_new(double, slices);
     struct picture picture = {
         .profile = profile,
         .layout = layout,
         .slices = slices,
+        .animation = animation,
+        .starts = starts,
+        .weights = weights,
+        .scale = animation ? animation_peak(animation) : layout->tree->totals[STACK_ROOT].weight,
         .width = (int)selection->width,
         .height = HEADER + (int)(layout->depth + 1) * ROW_HEIGHT + FOOTER,
         .out = out,
     };
 
-    place_boxes(&picture);
     svg_begin(out, picture.width, picture.height, format_title(profile, selection),
               selection->theme);
     write_controls(&picture);
@@ -200,8 +181,6 @@ static void write_picture(const struct profile *profile, const struct selection 
     write_boxes(&picture);
     fprintf(out, "</g>\n<script><![CDATA[%s]]></script>\n", svg_script);
     svg_end(out);
-    g_free(picture.starts);
-    g_free(picture.weights);
 }
 
 int write_svg(const struct profile *profile, const struct selection *selection, FILE *out,

@@ -116,6 +116,16 @@ void gate_hold(struct gate *gate, int64_t bytes)
         g_cond_broadcast(&gate->changed);
 }
 
+bool gate_try_hold(struct gate *gate, size_t bytes)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&gate->lock);
+    bool has_room = (size_t)gate->held_bytes + bytes <= GATE_ALL_ANSWERS_BYTES;
+
+    if (has_room)
+        gate->held_bytes += (int64_t)bytes;
+    return has_room;
+}
+
 int gate_flush(struct gate *gate, int control_fd, struct error *error)
 {
     int64_t asked_ns = clock_monotonic_ns();

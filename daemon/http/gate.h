@@ -2,6 +2,7 @@
  * and flushes asked of the collector. Any thread may call. Refusals are -EBUSY. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,8 @@ enum {
     GATE_WAITS = 128
 };
 #define GATE_ANSWER_BYTES ((size_t)128 << 20)
+/* Of all answers that are being written or sent. It leaves small ones room beside the largest. */
+#define GATE_ALL_ANSWERS_BYTES ((size_t)160 << 20)
 
 struct gate;
 
@@ -31,6 +34,10 @@ void gate_leave(struct gate *gate);
 
 /* Counts the bytes of answers from when they are made until they are sent; negative frees. */
 void gate_hold(struct gate *gate, int64_t bytes);
+
+/* As gate_hold(), for an answer that is being written. Returns false, and holds nothing more, if
+ * that would pass GATE_ALL_ANSWERS_BYTES. */
+bool gate_try_hold(struct gate *gate, size_t bytes);
 
 /* Has the collector make its samples readable, unless a flush began after this call did. */
 int gate_flush(struct gate *gate, int control_fd, struct error *error);

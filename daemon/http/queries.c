@@ -58,24 +58,48 @@ static int await_samples(struct exchange *exchange, const struct selection *sele
     return result;
 }
 
-static ssize_t append_to_body(void *body, const char *bytes, size_t size)
+/* An answer that is being written. The gate holds all its bytes. */
+struct body {
+    GString *text;
+    struct gate *gate;
+    int failure; /* -EFBIG if it is too large alone, -EBUSY if beside other answers */
+};
+
+static ssize_t append_to_body(void *context, const char *bytes, size_t size)
 {
-    if (((GString *)body)->len + size >= GATE_ANSWER_BYTES)
-        return 0;
-    g_string_append_len(body, bytes, (gssize)size);
-    return (ssize_t)size;
+    struct body *body = context;
+
+    if (!body->failure && body->text->len + size >= GATE_ANSWER_BYTES)
+        body->failure = -EFBIG;
+    if (!body->failure && !gate_try_hold(body->gate, size))
+        body->failure = -EBUSY;
+    if (!body->failure) {
+        g_string_append_len(body->text, bytes, (gssize)size);
+        return (ssize_t)size;
+    }
+    /* Giving the room back at once lets the other answers finish. */
+    gate_hold(body->gate, -(int64_t)body->text->len);
+    g_string_free(body->text, true);
+    body->text = g_string_new(NULL);
+    return 0;
 }
 
 static int write_body(struct exchange *exchange, const char *view,
                       const struct selection *selection, struct view_result *written,
                       struct error *error)
 {
-    g_autoptr(FILE) out =
-        fopencookie(exchange->body, "w", (cookie_io_functions_t){.write = append_to_body});
+    struct body body = {exchange->body, exchange->site->gate};
+    FILE *out = fopencookie(&body, "w", (cookie_io_functions_t){.write = append_to_body});
     if (!out)
         return error_set(error, -ENOMEM, "out of memory");
     int result = view_write(view, &exchange->site->source, selection, out, written, error);
-    if (fflush(out) != 0 || ferror(out))
+    fclose(out);
+    exchange->body = body.text;
+    gate_hold(body.gate, -(int64_t)body.text->len);
+    if (body.failure == -EBUSY)
+        return error_set(error, -EBUSY,
+                         "other large answers are being sent; try again shortly, or select less");
+    if (body.failure)
         return error_set(error, -EFBIG,
                          "the answer is over %zu MiB; select less, or use `pilotlight query --db`",
                          GATE_ANSWER_BYTES >> 20);

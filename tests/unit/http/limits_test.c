@@ -28,6 +28,18 @@ static void queries_are_refused_past_the_limit_and_while_answers_pile_up(void **
     gate_free(gate);
 }
 
+static void answers_that_are_being_written_share_one_limit(void **state)
+{
+    struct gate *gate = gate_new();
+    assert_true(gate_try_hold(gate, GATE_ANSWER_BYTES));
+    assert_false(gate_try_hold(gate, GATE_ANSWER_BYTES));
+    assert_true(gate_try_hold(gate, GATE_ALL_ANSWERS_BYTES - GATE_ANSWER_BYTES));
+    assert_false(gate_try_hold(gate, 1));
+    gate_hold(gate, -(int64_t)GATE_ANSWER_BYTES);
+    assert_true(gate_try_hold(gate, GATE_ANSWER_BYTES));
+    gate_free(gate);
+}
+
 static void a_wait_ends_when_the_client_leaves_or_the_server_stops(void **state)
 {
     struct gate *gate = gate_new();
@@ -72,6 +84,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(queries_are_refused_past_the_limit_and_while_answers_pile_up),
+        cmocka_unit_test(answers_that_are_being_written_share_one_limit),
         cmocka_unit_test(a_wait_ends_when_the_client_leaves_or_the_server_stops),
         cmocka_unit_test(only_the_socket_whose_deadline_passed_is_shut),
     };
