@@ -98,7 +98,12 @@ struct layout *layout_new(const struct profile *profile, enum colouring colours,
     for (uint32_t i = 0; i < layout->tree->length; i++) {
         uint32_t id = layout->tree->order[i];
         const struct stack *stack = profile_stack(profile, id);
-        struct box box = {id, stack->depth, NEUTRAL, "all", next_starts[stack->parent], layout->tree->totals[id].weight};
+        struct box box = {id,
+                          stack->depth,
+                          NEUTRAL,
+                          "all",
+                          next_starts[stack->parent],
+                          layout->tree->totals[id].weight};
         next_starts[stack->parent] += box.weight;
         next_starts[id] = box.start;
         if (id != STACK_ROOT && (box.weight < min_weight || box.weight == 0))

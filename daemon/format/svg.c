@@ -27,7 +27,7 @@ struct picture {
     struct layout *layout;
     uint32_t slices;
     struct animation *animation; /* NULL with one slice */
-    double *starts; /* of the box that is being written, by slice */
+    double *starts;              /* of the box that is being written, by slice */
     double *weights;
     double scale; /* the weight that fills the width: that of the heaviest slice */
     int width;
@@ -154,9 +154,10 @@ static void write_picture(const struct profile *profile, const struct selection 
 {
     double min_weight = profile_total(profile).weight / slices * MIN_BOX_PIXELS / selection->width;
     g_autoptr(Layout) layout = layout_new(profile, selection->colors, min_weight);
-    g_autoptr(Animation) animation = slices > 1 ? animation_new(profile, layout->tree, slices) : NULL;
-    g_autofree double *starts = g_new(double, slices);
-    g_autofree double *weights = g_new(double, slices);
+    g_autoptr(Animation) animation =
+        slices > 1 ? animation_new(profile, layout->tree, slices) : NULL;
+    g_autofree double *starts = g_new0(double, slices);
+    g_autofree double *weights = g_new0(double, slices);
     struct picture picture = {
         .profile = profile,
         .layout = layout,

@@ -6,12 +6,18 @@ const byId = (id) => document.getElementById(id);
 const graph = byId('boxes');
 const left = Number(graph.dataset.left);
 const fullWidth = Number(graph.dataset.width);
+// One number for each slice. `0*40` stands for forty zeros.
+const readSeries = (text) =>
+  text.split(' ').flatMap((word) => {
+    const [value, count = 1] = word.split('*').map(Number);
+    return Array(count).fill(value);
+  });
 const boxes = Array.from(graph.children, (node) => ({
   node,
   name: node.firstChild.textContent.replace(/ \([^(]*\)$/, ''),
   depth: Number(node.dataset.depth),
-  starts: node.dataset.start.split(' ').map(Number),
-  weights: node.dataset.weight.split(' ').map(Number),
+  starts: readSeries(node.dataset.start),
+  weights: readSeries(node.dataset.weight),
 }));
 const boxOf = new Map(boxes.map((box) => [box.node, box]));
 const root = boxes[0];

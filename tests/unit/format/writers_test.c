@@ -158,6 +158,19 @@ static void an_animation_has_a_weight_for_each_slice_or_file(void **state)
     assert_contains(stepped->str, "data-start=\"3 1\" data-weight=\"0 7\"><title>b (");
 }
 
+static void an_animation_writes_the_slices_that_a_box_misses_as_one_run(void **state)
+{
+    g_autoptr(Profile) usual = profile_of("a;b 2\na 1\n"), odd = profile_of("a;b 4\na;c 5\nd 1\n");
+    g_autoptr(Profile) files = profile_new();
+
+    for (int part = 0; part < 60; part++)
+        profile_merge(files, part == 20 ? odd : usual, MERGE_NEXT_PART, NULL);
+    g_autoptr(GString) svg = written(files, "format=animated");
+    assert_contains(svg->str, "data-start=\"0*60\" data-weight=\"3*20 9 3*39\"><title>a (");
+    assert_contains(svg->str, "data-start=\"2*20 4 2*39\" data-weight=\"0*20 5 0*39\"><title>c (");
+    assert_contains(svg->str, "data-start=\"3*20 9 3*39\" data-weight=\"0*20 1 0*39\"><title>d (");
+}
+
 static void markup_and_control_characters_in_names_stay_text(void **state)
 {
     g_autoptr(Profile) profile = profile_of("</script><img src=x>\033[2J]]> 1\n");
@@ -179,6 +192,7 @@ int main(void)
         cmocka_unit_test(pprof_meets_parcas_rules_and_names_its_cpu_types),
         cmocka_unit_test(pruning_keeps_totals_and_zooming_brings_detail_back),
         cmocka_unit_test(an_animation_has_a_weight_for_each_slice_or_file),
+        cmocka_unit_test(an_animation_writes_the_slices_that_a_box_misses_as_one_run),
         cmocka_unit_test(markup_and_control_characters_in_names_stay_text),
     };
 
