@@ -1,5 +1,6 @@
 // A profile's weights as a share, an amount (time, bytes, a count) or a rate (cores, bytes a second).
 
+import { traitsOf } from './kinds';
 import {
   formatBytes,
   formatCount,
@@ -39,10 +40,12 @@ export function amountUnits({ unit, ns_per_unit }: Measure): Units {
   return { name: 'amount', label: unit === 'samples' ? 'Samples' : 'Count', format: formatCount };
 }
 
+/** For a level, which has no rate, this is the amount. */
 export function rateUnits({ kind, unit, ns_per_unit }: Measure, durationNs: number): Units {
+  if (traitsOf(kind).isLevel) return amountUnits({ kind, unit, ns_per_unit });
   const ns = NS_PER_UNIT[unit] ?? ns_per_unit;
   if (ns) {
-    const label = kind === 'cpu' ? 'Cores' : 'Threads';
+    const label = traitsOf(kind).load ?? 'Threads';
     return { name: 'rate', label, format: (w) => formatLoad((w * ns) / durationNs) };
   }
   const amount = unit === 'bytes' ? formatBytes : formatCount;
@@ -53,7 +56,8 @@ export function rateUnits({ kind, unit, ns_per_unit }: Measure, durationNs: numb
 export function availableUnits(measure: Measure, whole: number): Units[] {
   const format = (weight: number) => formatPercent(ratio(weight, whole));
   const units: Units[] = [{ name: 'percent', label: '%', format }, amountUnits(measure)];
-  return measure.duration_ns ? [...units, rateUnits(measure, measure.duration_ns)] : units;
+  if (!measure.duration_ns || traitsOf(measure.kind).isLevel) return units;
+  return [...units, rateUnits(measure, measure.duration_ns)];
 }
 
 /** The weight with its unit named, for running text. */

@@ -1,6 +1,7 @@
 // The page, for the host or for one process: one range and one set of filters over every tab.
 
 import { useShortcuts } from '../base/keys';
+import { KINDS } from '../base/kinds';
 import { choose, usePlace, withChanges } from '../base/place';
 import { NO_ZOOM } from '../flame/options';
 import { SearchField, Select, ThemeButton, useTitle } from '../widgets/controls';
@@ -9,12 +10,12 @@ import { Findings, ProcessHeading } from './heading';
 import { Help } from './help';
 import { hostLink, useScope, viewLink } from './scope';
 import { useService, type Service } from './service';
-import { KIND_TITLES, splitsFor, TABS, type Tab } from './tabs';
+import { splitsFor, TABS, type Tab } from './tabs';
 import { RangePicker } from './time/picker';
 import { TimelineCard } from './time/timeline';
 
 /** Filters that have no control of their own, and would otherwise narrow a view unseen. */
-const CHIPS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'match', 'drop'];
+const CHIPS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'label', 'match', 'drop'];
 
 function TopBar({ service }: { service: Service }) {
   const place = usePlace();
@@ -71,7 +72,7 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
         <Select
           label="Weigh"
           value={kind}
-          options={tab.kinds.map((each) => [each, KIND_TITLES[each]])}
+          options={tab.kinds.map((each) => [each, KINDS[each].title])}
           onChange={(kind) => place.update({ ...NO_ZOOM, kind, reason: null, state: null })}
         />
       )}

@@ -24,7 +24,7 @@ export interface Scope {
 }
 
 export const PROCESS_FILTERS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'process'];
-export const SAMPLE_FILTERS = ['weight', 'state', 'reason', 'hide_idle', 'match', 'drop'];
+export const SAMPLE_FILTERS = ['weight', 'state', 'reason', 'hide_idle', 'label', 'match', 'drop'];
 
 /** What stays on the way to another process. */
 const LASTING = ['from', 'to', 'theme', 'tz', 'layout', 'colors', 'order', 'table'];

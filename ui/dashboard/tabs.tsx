@@ -1,6 +1,7 @@
 // The views of a page. Each names the kind of sample that it weighs and how its timeline splits.
 
 import type { ComponentChildren } from 'preact';
+import { KINDS } from '../base/kinds';
 import type { Service } from './service';
 import type { Split } from './time/timeline';
 import { AllocationView } from './views/allocation';
@@ -21,7 +22,7 @@ export interface Tab {
   body: (props: { kind: string; service: Service }) => ComponentChildren;
 }
 
-const ALL_KINDS = ['cpu', 'offcpu', 'wall', 'alloc', 'faults'];
+const ALL_KINDS = Object.keys(KINDS);
 
 export const TABS: readonly Tab[] = [
   { view: 'processes', title: 'Processes', kinds: ['cpu'], hostOnly: true, body: ProcessesView },
@@ -63,17 +64,9 @@ export const TABS: readonly Tab[] = [
   { view: 'diff', title: 'Diff', kinds: ALL_KINDS, body: DiffView },
 ];
 
-export const KIND_TITLES: Record<string, string> = {
-  cpu: 'CPU',
-  offcpu: 'Off-CPU',
-  wall: 'Wall',
-  alloc: 'Allocation',
-  faults: 'Page faults',
-};
-
 export function splitsFor(tab: Tab, kind: string, oneProcess: boolean): Split[] {
   const who: Split[] = oneProcess ? ['thread'] : ['process', 'exe', 'unit', 'container'];
-  if (kind === 'cpu') return [...who, 'mode'];
+  if (KINDS[kind].hasModes) return [...who, 'mode'];
   if (tab.view === 'wakers') return ['reason', ...who];
-  return kind === 'offcpu' || kind === 'wall' ? ['reason', 'state', ...who] : who;
+  return KINDS[kind].hasWaits ? ['reason', 'state', ...who] : who;
 }

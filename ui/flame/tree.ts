@@ -1,6 +1,7 @@
 // A call tree as columns. Parents come before their children, so every pass over it is a loop,
 // however deep it is. Node 0 is the root.
 
+import { traitsOf } from '../base/kinds';
 import type { Measure } from '../base/weights';
 
 export interface Frame {
@@ -62,7 +63,7 @@ export function hashText(text: string): number {
 
 /** Whether the frame is code, and not a row that names a process or a thread. */
 export function isCode(frame: Frame): boolean {
-  return !['root', 'process', 'thread'].includes(frame.category);
+  return !['root', 'process', 'thread', 'label'].includes(frame.category);
 }
 
 /** What `exclude` could hide among these frames. */
@@ -90,7 +91,7 @@ function column(root: number, values: number[], scale = 1): Float64Array {
 
 function baseline({ nodes, base_total = 0, ...flat }: FlatProfile): Weights | undefined {
   if (!nodes.base_total || !nodes.base_self) return undefined;
-  const timed = flat.duration_ns && flat.base_duration_ns;
+  const timed = !traitsOf(flat.kind).isLevel && flat.duration_ns && flat.base_duration_ns;
   const scale = timed ? (flat.duration_ns ?? 0) / timed : 1;
   return {
     total: column(base_total, nodes.base_total, scale),

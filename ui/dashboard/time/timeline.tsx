@@ -3,6 +3,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type uPlot from 'uplot';
 import { useWidth } from '../../base/canvas';
+import { KINDS } from '../../base/kinds';
 import { ratio, sum } from '../../base/numbers';
 import { choose, usePlace, type Place } from '../../base/place';
 import { useTheme, type Theme } from '../../base/theme';
@@ -38,14 +39,6 @@ const SPLITS = {
 };
 
 export type Split = keyof typeof SPLITS;
-
-const TITLES: Record<string, string> = {
-  cpu: 'Cores in use',
-  offcpu: 'Threads waiting',
-  wall: 'Threads running or waiting',
-  alloc: 'Allocation rate',
-  faults: 'Memory touched for the first time',
-};
 
 const KERNEL_FRAME = '_\\[k\\]$';
 const MAX_SERIES = 8;
@@ -238,7 +231,7 @@ export function TimelineCard({ kind, splits }: { kind: string; splits: readonly 
   return (
     <Card
       bare
-      title={TITLES[kind]}
+      title={KINDS[kind].timelineTitle}
       controls={controls}
       source={{ route: 'timeline', query }}
       fetched={useApi('timeline', query)}

@@ -1,6 +1,7 @@
 // Who allocates: from probes, or from page faults, which need none.
 
 import { useState } from 'preact/hooks';
+import { KINDS } from '../../base/kinds';
 import { formatPercent, ratio } from '../../base/numbers';
 import { usePlace } from '../../base/place';
 import { amountUnits, rateUnits } from '../../base/weights';
@@ -118,7 +119,7 @@ export function AllocationView({ kind, running }: { kind: string; running: boole
         value={place.get('weight') === 'count' ? 'count' : ''}
         options={[
           ['', 'Bytes'],
-          ['count', kind === 'alloc' ? 'Objects' : 'Faults'],
+          ['count', KINDS[kind].counted],
         ]}
         onChange={(weight) => place.update({ weight })}
       />

@@ -3,6 +3,7 @@
 
 import type { ComponentChildren } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
+import { KINDS } from '../../base/kinds';
 import { usePlace, withChanges, type Changes } from '../../base/place';
 import { Explorer, type Profile } from '../../flame/explorer';
 import type { FunctionRow } from '../../flame/functions';
@@ -127,8 +128,7 @@ export function StacksCard({ kind, comparison, controls, replay, advice, ...head
   const route = comparison ? 'diff' : 'profile';
   const during = scope.moment && rangeParameters(scope.moment);
   const query = scope.query({ kind, ...during, ...comparison }, [...SAMPLE_FILTERS, ...SHAPES]);
-  // Every fault ends in the same kernel frames, which would take all the self weight.
-  const alsoHidden = kind === 'faults' ? ['kernel'] : [];
+  const alsoHidden = KINDS[kind].hidden ?? [];
   for (const category of alsoHidden) query.append('exclude', category);
   const fetched = useStacks(route, query);
   const defaults: Defaults = {

@@ -1,0 +1,46 @@
+// The kinds of sample that the dashboard offers. It matches daemon/profile/kind.c.
+
+export interface Kind {
+  title: string;
+  timelineTitle: string;
+  /** What `weight=count` counts. */
+  counted: string;
+  /** What time per time is called; threads by default. */
+  load?: string;
+  /** Its samples have a state and a reason. */
+  hasWaits?: boolean;
+  /** Its timeline can split into user and kernel. */
+  hasModes?: boolean;
+  /** It does not add up over time, so it has no rate, and a baseline is not scaled. */
+  isLevel?: boolean;
+  /** Frame categories that its flame graph leaves out. */
+  hidden?: readonly string[];
+}
+
+export const KINDS: Record<string, Kind> = {
+  cpu: {
+    title: 'CPU',
+    timelineTitle: 'Cores in use',
+    counted: 'Samples',
+    load: 'Cores',
+    hasModes: true,
+  },
+  offcpu: { title: 'Off-CPU', timelineTitle: 'Threads waiting', counted: 'Waits', hasWaits: true },
+  wall: {
+    title: 'Wall',
+    timelineTitle: 'Threads running or waiting',
+    counted: 'Samples',
+    hasWaits: true,
+  },
+  alloc: { title: 'Allocation', timelineTitle: 'Allocation rate', counted: 'Objects' },
+  faults: {
+    title: 'Page faults',
+    timelineTitle: 'Memory touched for the first time',
+    counted: 'Faults',
+    // Every fault ends in the same kernel frames, which would take all the self weight.
+    hidden: ['kernel'],
+  },
+};
+
+/** An imported profile has the kind `other`, which is not in the table. */
+export const traitsOf = (kind: string): Partial<Kind> => KINDS[kind] ?? {};
