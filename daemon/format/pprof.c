@@ -21,6 +21,7 @@ const char *const pprof_mapping_names[FRAME_KIND_COUNT] = {
     [FRAME_MARKER] = "[marker]",
     [FRAME_PROCESS] = "[process]",
     [FRAME_THREAD] = "[thread]",
+    [FRAME_LABEL] = "[label]",
 };
 
 enum {

@@ -16,6 +16,7 @@ enum frame_kind {
     FRAME_MARKER,  /* [incomplete], [truncated] and the like */
     FRAME_PROCESS, /* the root that a query puts under a stack */
     FRAME_THREAD,
+    FRAME_LABEL, /* a label's value, under `group=label:KEY` */
     FRAME_KIND_COUNT,
 };
 

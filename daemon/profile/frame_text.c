@@ -11,6 +11,7 @@ static const struct {
     [FRAME_PYTHON] = {"_[j]", "python", NULL}, [FRAME_JIT] = {"_[j]", "jit", NULL},
     [FRAME_TYPE] = {"", "none", "type"},       [FRAME_MARKER] = {"", "none", "marker"},
     [FRAME_PROCESS] = {"", "none", "process"}, [FRAME_THREAD] = {"", "none", "thread"},
+    [FRAME_LABEL] = {"", "none", "label"},
 };
 
 static const struct {

@@ -41,5 +41,6 @@ enum frame_tier tier_from_mark(char mark);
 /* Whether the frame is a root that a query adds, rather than code. */
 static inline bool frame_is_group(const struct frame *frame)
 {
-    return frame->kind == FRAME_PROCESS || frame->kind == FRAME_THREAD;
+    return frame->kind == FRAME_PROCESS || frame->kind == FRAME_THREAD ||
+           frame->kind == FRAME_LABEL;
 }

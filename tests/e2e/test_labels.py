@@ -54,7 +54,8 @@ def test_numeric_labels_stay_numbers(profiles: Path, tmp_path: Path) -> None:
     expected = tags(in_range, profiles / "heap.pb.gz", unit="B")
     assert len(expected) >= 3
     assert tags(in_range, tmp_path / "out.pb.gz", unit="B") == expected
-    assert tags(tmp_path / "out.pb.gz", unit="B") == tags(profiles / "heap.pb.gz", unit="B")
+    # pprof drops a sample that has no stack, which `convert` keeps under a marker.
+    assert tags("-ignore=no frames", tmp_path / "out.pb.gz", unit="B") == tags(profiles / "heap.pb.gz", unit="B")
 
 
 def test_labels_survive_a_merge_and_a_filter(profiles: Path, tmp_path: Path) -> None:

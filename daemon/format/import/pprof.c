@@ -246,7 +246,7 @@ static int push_group(struct pprof *pprof, uint32_t *stack, char **name)
     g_autofree char *taken = g_steal_pointer(name);
 
     return taken ? import_push(pprof->import, stack,
-                               profile_intern_name(pprof->import->profile, FRAME_THREAD, taken))
+                               profile_intern_name(pprof->import->profile, FRAME_LABEL, taken))
                  : 0;
 }
 
