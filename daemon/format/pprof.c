@@ -28,24 +28,24 @@ enum {
     MAX_COLUMNS = 3
 };
 
-struct column {
+struct value_column {
     const char *type;
     const char *unit;
     double factor; /* on the weight; 0 for the count */
     double carry;  /* of rounding, so that the total stays */
 };
 
-struct encoder {
+struct pprof_encoder {
     const struct profile *profile;
     GPtrArray *memory; /* owns every message */
     GPtrArray *samples, *mappings, *locations, *functions;
     GArray *strings; /* ProtobufCBinaryData */
     GHashTable *string_ids, *mapping_ids, *location_ids, *function_ids;
-    struct column columns[MAX_COLUMNS];
+    struct value_column columns[MAX_COLUMNS];
     size_t column_count;
 };
 
-static void *allocate(struct encoder *encoder, size_t size)
+static void *allocate(struct pprof_encoder *encoder, size_t size)
 {
     void *block = g_malloc0(size);
 
@@ -53,7 +53,7 @@ static void *allocate(struct encoder *encoder, size_t size)
     return block;
 }
 
-static int64_t string_id(struct encoder *encoder, const char *text)
+static int64_t string_id(struct pprof_encoder *encoder, const char *text)
 {
     gpointer known = NULL;
 
@@ -67,7 +67,7 @@ static int64_t string_id(struct encoder *encoder, const char *text)
 }
 
 /* Returns the message that `key`, which it takes, stands for. A new one is zeroed. */
-static void *intern(struct encoder *encoder, GHashTable *table, char *key, GPtrArray *list,
+static void *intern(struct pprof_encoder *encoder, GHashTable *table, char *key, GPtrArray *list,
                     size_t size)
 {
     void *message = g_hash_table_lookup(table, key);
@@ -80,7 +80,7 @@ static void *intern(struct encoder *encoder, GHashTable *table, char *key, GPtrA
     return message;
 }
 
-static uint64_t mapping_id(struct encoder *encoder, const struct frame *frame)
+static uint64_t mapping_id(struct pprof_encoder *encoder, const struct frame *frame)
 {
     const char *name = pprof_mapping_names[frame->kind] ?: frame->module;
     Pprof__Mapping *mapping =
@@ -96,7 +96,7 @@ static uint64_t mapping_id(struct encoder *encoder, const struct frame *frame)
     return mapping->id;
 }
 
-static Pprof__Line *make_line(struct encoder *encoder, const struct frame *frame)
+static Pprof__Line *make_line(struct pprof_encoder *encoder, const struct frame *frame)
 {
     g_autofree char *text = frame_function_name(frame);
     int64_t name = string_id(encoder, text);
@@ -120,7 +120,7 @@ static Pprof__Line *make_line(struct encoder *encoder, const struct frame *frame
 }
 
 /* One location holds a frame and those inlined into it: `count` frames, outermost first. */
-static uint64_t location_id(struct encoder *encoder, const uint32_t *frames, size_t count)
+static uint64_t location_id(struct pprof_encoder *encoder, const uint32_t *frames, size_t count)
 {
     char *key = g_base64_encode((const guchar *)frames, count * sizeof(*frames));
     Pprof__Location *location =
@@ -139,7 +139,8 @@ static uint64_t location_id(struct encoder *encoder, const uint32_t *frames, siz
     return location->id;
 }
 
-static void add_labels(struct encoder *encoder, Pprof__Sample *sample, const struct label_set *set)
+static void add_labels(struct pprof_encoder *encoder, Pprof__Sample *sample,
+                       const struct label_set *set)
 {
     sample->n_label = set->count;
     sample->label = allocate(encoder, set->count * sizeof(*sample->label));
@@ -158,7 +159,8 @@ static void add_labels(struct encoder *encoder, Pprof__Sample *sample, const str
     }
 }
 
-static void add_sample(struct encoder *encoder, const GArray *path, struct labelled_measure part)
+static void add_sample(struct pprof_encoder *encoder, const GArray *path,
+                       struct labelled_measure part)
 {
     const uint32_t *frames = (const uint32_t *)path->data;
     Pprof__Sample *sample = allocate(encoder, sizeof(*sample));
@@ -176,7 +178,7 @@ static void add_sample(struct encoder *encoder, const GArray *path, struct label
     sample->n_value = encoder->column_count;
     sample->value = allocate(encoder, sample->n_value * sizeof(*sample->value));
     for (size_t i = 0; i < sample->n_value; i++) {
-        struct column *column = &encoder->columns[i];
+        struct value_column *column = &encoder->columns[i];
         double value = column->factor > 0 ? part.self.weight * column->factor : part.self.count;
         sample->value[i] = (int64_t)fmin(round_with_carry(value, &column->carry), 0x1p62);
     }
@@ -196,37 +198,37 @@ static bool has_fractions(const struct profile *profile)
 }
 
 /* The last column is the one that consumers show. */
-static size_t choose_columns(const struct profile *profile, struct column *columns)
+static size_t choose_columns(const struct profile *profile, struct value_column *columns)
 {
     const struct profile_info *info = &profile->info;
     bool is_time = info->ns_per_weight > 0;
     size_t count = 0;
 
     if (info->kind != KIND_COUNT) {
-        columns[count++] = (struct column){sample_kinds[info->kind].count_type, UNIT_COUNT};
+        columns[count++] = (struct value_column){sample_kinds[info->kind].count_type, UNIT_COUNT};
         if (info->amount_per_weight > 0)
             columns[count++] =
-                (struct column){sample_kinds[info->kind].amount_type, sample_kinds[info->kind].unit,
-                                info->amount_per_weight};
+                (struct value_column){sample_kinds[info->kind].amount_type,
+                                      sample_kinds[info->kind].unit, info->amount_per_weight};
         return count;
     }
     const char *type = *info->event ? info->event : is_time ? "time" : "samples";
     if (strstr(type, "-clock") && is_time)
         type = sample_kinds[KIND_CPU].amount_type;
     if (is_time && strcmp(type, "samples") != 0)
-        columns[count++] = (struct column){"samples", UNIT_COUNT};
+        columns[count++] = (struct value_column){"samples", UNIT_COUNT};
     if (has_fractions(profile) && is_time) {
-        columns[count++] = (struct column){type, UNIT_NANOSECONDS, info->ns_per_weight};
+        columns[count++] = (struct value_column){type, UNIT_NANOSECONDS, info->ns_per_weight};
         return count;
     }
     if (has_fractions(profile))
-        columns[count++] = (struct column){PPROF_EXACT_TYPE, UNIT_COUNT, PPROF_EXACT_SCALE};
+        columns[count++] = (struct value_column){PPROF_EXACT_TYPE, UNIT_COUNT, PPROF_EXACT_SCALE};
     columns[count++] =
-        (struct column){type, strcmp(info->unit, UNIT_SAMPLES) ? info->unit : UNIT_COUNT, 1};
+        (struct value_column){type, strcmp(info->unit, UNIT_SAMPLES) ? info->unit : UNIT_COUNT, 1};
     return count;
 }
 
-static void describe(struct encoder *encoder, Pprof__Profile *message)
+static void describe(struct pprof_encoder *encoder, Pprof__Profile *message)
 {
     const struct profile_info *info = &encoder->profile->info;
     const struct kind_info *kind = info->kind == KIND_COUNT ? NULL : &sample_kinds[info->kind];
@@ -292,9 +294,9 @@ int write_pprof(const struct profile *profile, const struct selection *selection
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GHashTable) string_ids = table_new(), mapping_ids = table_new(),
                           location_ids = table_new(), function_ids = table_new();
-    struct encoder encoder = {profile,     memory,       samples,     mappings,
-                              locations,   functions,    strings,     string_ids,
-                              mapping_ids, location_ids, function_ids};
+    struct pprof_encoder encoder = {profile,     memory,       samples,     mappings,
+                                    locations,   functions,    strings,     string_ids,
+                                    mapping_ids, location_ids, function_ids};
     Pprof__Profile message = PPROF__PROFILE__INIT;
 
     string_id(&encoder, "");

@@ -1,4 +1,5 @@
-/* Counters under one lock. Flushes have a lock of their own, held while the collector works. */
+/* Admits or queues requests, by counters under one lock. Flushes have a separate lock, which is
+ * held while the collector works. */
 #include "http/gate.h"
 
 #include <glib.h>

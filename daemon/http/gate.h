@@ -1,5 +1,6 @@
-/* Bounds what clients, however many, can cost: queries at once, waits, memory in unsent answers,
- * and flushes asked of the collector. Any thread may call. Refusals are -EBUSY. */
+/* Admission control. It limits what all clients together can cost: concurrent queries, waits,
+ * memory in unsent answers, and flushes asked of the collector. Any thread may call. Refusals are
+ * -EBUSY. */
 #pragma once
 
 #include <stdbool.h>

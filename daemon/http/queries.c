@@ -11,7 +11,8 @@
 #define QUEUE_PATIENCE_NS (10 * NS_PER_SECOND)
 #define PPROF_DEFAULT_SECONDS "30" /* as in Go */
 
-/* Pictures and pages that carry users' names may run their own script, but as no site at all. */
+/* Pictures and pages carry users' names. They may run their own script, but in a sandbox with no
+ * access to our origin. */
 #define VIEW_POLICY                                                                                \
     "sandbox allow-scripts allow-downloads; default-src 'none'; script-src 'unsafe-inline'; "      \
     "style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"

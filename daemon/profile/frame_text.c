@@ -1,4 +1,4 @@
-/* Frames as text: see frame_text.h. */
+/* Formats a frame as text, and names its category, language and tier. */
 #include "profile/frame_text.h"
 
 static const struct {

@@ -1,4 +1,4 @@
-/* The text that stands for a frame, as the interface defines it. */
+/* The text by which a frame is shown and matched. */
 #pragma once
 
 #include "profile/frame.h"

@@ -10,7 +10,7 @@
 #include "profile/frame_text.h"
 #include "profile/label_limiter.h"
 
-enum field {
+enum pprof_field {
     FIELD_SAMPLE_TYPE = 1,
     FIELD_SAMPLE,
     FIELD_MAPPING,
@@ -195,7 +195,7 @@ static void choose_columns(struct pprof *pprof)
                      string_at(pprof, ((Pprof__ValueType *)pprof->types->pdata[column])->unit));
 }
 
-static void *entry_at(const struct pprof *pprof, enum field table, uint64_t id)
+static void *entry_at(const struct pprof *pprof, enum pprof_field table, uint64_t id)
 {
     return g_hash_table_lookup(pprof->tables[table], GSIZE_TO_POINTER(id));
 }

@@ -1,4 +1,4 @@
-/* What each reader makes of the shapes of its format, and of input that is wrong. */
+/* What each parser makes of the shapes of its format, and of input that is wrong. */
 #include "support.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The rules that viewers depend on, checked with Jansson and protobuf-c rather than our readers. */
+/* The rules that viewers depend on, checked with Jansson and protobuf-c rather than our parsers. */
 #include "pprof.pb-c.h"
 #include "profile/merge.h"
 #include "support.h"
