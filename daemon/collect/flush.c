@@ -13,7 +13,7 @@
 /* However often readers ask, censuses take no more than this share of one CPU. */
 #define THREAD_POLL_REST_FACTOR 10
 
-struct waiter {
+struct flush_waiter {
     collector_flushed_fn *done;
     void *context;
 };
@@ -39,7 +39,7 @@ struct flusher {
 
 static GArray *new_waiters(void)
 {
-    return g_array_new(false, false, sizeof(struct waiter));
+    return g_array_new(false, false, sizeof(struct flush_waiter));
 }
 
 struct flusher *flusher_new(struct ingest *ingest, const struct timebase *timebase)
@@ -85,7 +85,7 @@ void flusher_begin_run(struct flusher *flusher, uint64_t now_ns)
 
 void flusher_request(struct flusher *flusher, collector_flushed_fn *done, void *context)
 {
-    struct waiter waiter = {done, context};
+    struct flush_waiter waiter = {done, context};
 
     g_array_append_val(flusher->waiters, waiter);
 }
@@ -133,7 +133,7 @@ static void answer(GArray **waiters, int result)
 
     *waiters = new_waiters();
     for (guint i = 0; i < asked->len; i++) {
-        const struct waiter *waiter = &g_array_index(asked, struct waiter, i);
+        const struct flush_waiter *waiter = &g_array_index(asked, struct flush_waiter, i);
 
         waiter->done(waiter->context, result);
     }

@@ -12,7 +12,7 @@ enum {
     IDS_EACH_QUERY = 10000, /* within the default max_query_size */
 };
 
-struct reading {
+struct clickhouse_read {
     struct endpoint *endpoint;
     const struct selection *selection;
     struct profile *profile;
@@ -111,8 +111,8 @@ static void append_conditions(GString *sql, const struct selection *selection)
 }
 
 /* Runs a query, and hands each row to `take`. */
-static int ask(struct reading *reading, GString *sql,
-               int (*take)(struct reading *reading, struct cursor *row, void *context,
+static int ask(struct clickhouse_read *reading, GString *sql,
+               int (*take)(struct clickhouse_read *reading, struct cursor *row, void *context,
                            struct error *error),
                void *context, struct error *error)
 {
@@ -143,7 +143,8 @@ static char *take_text(struct cursor *row)
     return bytes ? g_utf8_make_valid((const char *)bytes, size) : g_strdup("");
 }
 
-static int take_sum(struct reading *reading, struct cursor *row, void *sums, struct error *error)
+static int take_sum(struct clickhouse_read *reading, struct cursor *row, void *sums,
+                    struct error *error)
 {
     const struct selection *selection = reading->selection;
     struct profile *profile = reading->profile;
@@ -176,7 +177,7 @@ static int take_sum(struct reading *reading, struct cursor *row, void *sums, str
     return 0;
 }
 
-static int take_stack(struct reading *reading, struct cursor *row, void *unused,
+static int take_stack(struct clickhouse_read *reading, struct cursor *row, void *unused,
                       struct error *error)
 {
     GArray *frames = g_array_new(FALSE, FALSE, sizeof(uint64_t));
@@ -198,7 +199,7 @@ static uint8_t take_below(struct cursor *row, unsigned limit)
     return value < limit ? value : 0;
 }
 
-static int take_frame(struct reading *reading, struct cursor *row, void *unused,
+static int take_frame(struct clickhouse_read *reading, struct cursor *row, void *unused,
                       struct error *error)
 {
     uint64_t id = cursor_u64(row);
@@ -226,8 +227,8 @@ static int compare_ids(const void *left, const void *right)
 }
 
 /* In order, so that each query reads one stretch of the table. */
-static int fetch(struct reading *reading, const char *select, GHashTable *wanted,
-                 int (*take)(struct reading *, struct cursor *, void *, struct error *),
+static int fetch(struct clickhouse_read *reading, const char *select, GHashTable *wanted,
+                 int (*take)(struct clickhouse_read *, struct cursor *, void *, struct error *),
                  struct error *error)
 {
     g_autoptr(GList) ids = g_list_sort(g_hash_table_get_keys(wanted), compare_ids);
@@ -243,7 +244,7 @@ static int fetch(struct reading *reading, const char *select, GHashTable *wanted
     return result;
 }
 
-static void add_sum(const struct reading *reading, const struct sum *sum)
+static void add_sum(const struct clickhouse_read *reading, const struct sum *sum)
 {
     struct profile *profile = reading->profile;
     const GArray *frames = g_hash_table_lookup(reading->stacks, (void *)sum->stack);
@@ -289,7 +290,8 @@ int clickhouse_read_profile(void *endpoint, const struct selection *selection,
     g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(struct sum));
     g_autoptr(GString) sql = g_string_new(NULL);
     uint32_t slices = profile->info.keeps_times ? selection->slices : 1;
-    struct reading reading = {endpoint, selection, profile, stacks, frames, NS_PER_SECOND, slices};
+    struct clickhouse_read reading = {endpoint, selection,     profile, stacks,
+                                      frames,   NS_PER_SECOND, slices};
 
     if (selection->hide_idle)
         return error_set(error, -EINVAL, "--hide-idle needs a daemon, not --clickhouse");
@@ -315,7 +317,7 @@ int clickhouse_read_profile(void *endpoint, const struct selection *selection,
     return result;
 }
 
-static int take_covered(struct reading *reading, struct cursor *row, void *covered_ns,
+static int take_covered(struct clickhouse_read *reading, struct cursor *row, void *covered_ns,
                         struct error *error)
 {
     uint64_t covered_ms = cursor_u64(row);
@@ -333,5 +335,5 @@ int clickhouse_read_covered(void *endpoint, const struct selection *selection, i
     append_range_and_hosts(sql, selection);
     g_string_append(sql, " GROUP BY cityHash64(store), batch)");
     *covered_ns = 0;
-    return ask(&(struct reading){endpoint}, sql, take_covered, covered_ns, error);
+    return ask(&(struct clickhouse_read){endpoint}, sql, take_covered, covered_ns, error);
 }

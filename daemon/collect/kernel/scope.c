@@ -12,7 +12,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 
-struct target {
+struct scope_cgroup {
     char *path;
     char *unit; /* NULL, or the unit whose cgroup is expected at `path` */
     enum cgroup_rule rule;
@@ -86,7 +86,7 @@ static char *find_unit(const char *unit)
 
 static void target_clear(gpointer data)
 {
-    struct target *target = data;
+    struct scope_cgroup *target = data;
 
     sd_event_source_disable_unref(target->parent_watch);
     g_free(target->path);
@@ -101,7 +101,7 @@ static int on_parent_changed(sd_event_source *source, const struct inotify_event
     return 0;
 }
 
-static void watch_parent(struct scope *scope, struct target *target)
+static void watch_parent(struct scope *scope, struct scope_cgroup *target)
 {
     g_autofree char *parent = g_path_get_dirname(target->path);
     g_autofree char *nearest = nearest_existing(parent);
@@ -120,15 +120,15 @@ static void write_rules(const struct scope *scope, uint64_t id)
     uint32_t rules = 0;
 
     for (guint i = 0; i < scope->targets->len; i++)
-        if (g_array_index(scope->targets, struct target, i).id == id)
-            rules |= g_array_index(scope->targets, struct target, i).rule;
+        if (g_array_index(scope->targets, struct scope_cgroup, i).id == id)
+            rules |= g_array_index(scope->targets, struct scope_cgroup, i).rule;
     if (id && rules)
         bpf_map__update_elem(map, &id, sizeof(id), &rules, sizeof(rules), BPF_ANY);
     else
         bpf_map__delete_elem(map, &id, sizeof(id), 0);
 }
 
-static bool refresh_target(struct scope *scope, struct target *target)
+static bool refresh_target(struct scope *scope, struct scope_cgroup *target)
 {
     uint64_t old_id = target->id;
     char *found = target->unit && !cgroup_id(target->path) ? find_unit(target->unit) : NULL;
@@ -152,7 +152,7 @@ bool scope_refresh(struct scope *scope)
     bool changed = false;
 
     for (guint i = 0; i < scope->targets->len; i++)
-        changed |= refresh_target(scope, &g_array_index(scope->targets, struct target, i));
+        changed |= refresh_target(scope, &g_array_index(scope->targets, struct scope_cgroup, i));
     return changed;
 }
 
@@ -160,7 +160,7 @@ static int add_cgroups(struct scope *scope, char *const *paths, enum cgroup_rule
                        struct error *error)
 {
     for (; paths && *paths; paths++) {
-        struct target target = {.path = g_canonicalize_filename(*paths, NULL), .rule = rule};
+        struct scope_cgroup target = {.path = g_canonicalize_filename(*paths, NULL), .rule = rule};
         g_autofree char *nearest = nearest_existing(target.path);
 
         g_array_append_val(scope->targets, target);
@@ -185,7 +185,7 @@ static char *full_unit_name(const char *name)
 static int add_units(struct scope *scope, char *const *names, struct error *error)
 {
     for (; names && *names; names++) {
-        struct target target = {.rule = CGROUP_INCLUDE};
+        struct scope_cgroup target = {.rule = CGROUP_INCLUDE};
 
         if (!scope_cgroup_root())
             return error_set(error, -ENOENT, "--unit needs cgroup v2 mounted at /sys/fs/cgroup");
@@ -235,7 +235,7 @@ static int fill(struct scope *scope, const struct collector_options *options, st
                          limit);
     scope_refresh(scope);
     for (guint i = 0; i < scope->targets->len; i++) {
-        const struct target *target = &g_array_index(scope->targets, struct target, i);
+        const struct scope_cgroup *target = &g_array_index(scope->targets, struct scope_cgroup, i);
 
         if (!target->id)
             log_warning("%s does not exist yet; waiting for it", target->unit ?: target->path);
@@ -250,7 +250,7 @@ int scope_new(struct collector_bpf *bpf, const struct collector_options *options
     int result;
 
     *scope = (struct scope){bpf, event, on_change, data,
-                            g_array_new(false, false, sizeof(struct target))};
+                            g_array_new(false, false, sizeof(struct scope_cgroup))};
     g_array_set_clear_func(scope->targets, target_clear);
     result = fill(scope, options, error);
     if (result < 0) {

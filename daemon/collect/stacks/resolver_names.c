@@ -5,7 +5,7 @@
 
 #include "collect/stacks/resolver_job.h"
 
-struct naming {
+struct stack_naming {
     struct resolver_job *job;
     GPtrArray *frames;
     bool force;
@@ -13,20 +13,20 @@ struct naming {
     guint interpreter_walk_end; /* items from here on have been placed */
 };
 
-static void add_own(struct naming *naming, struct frame frame)
+static void add_own(struct stack_naming *naming, struct frame frame)
 {
     frame_seal(&frame);
     g_ptr_array_add(naming->frames,
                     (void *)frame_pool_keep(naming->job->pool, &frame, naming->job->sequence));
 }
 
-static void add_placeholder(struct naming *naming, const char *name, enum frame_kind kind)
+static void add_placeholder(struct stack_naming *naming, const char *name, enum frame_kind kind)
 {
     add_own(naming, (struct frame){.name = name, .kind = kind, .flags = FRAME_UNNAMED});
 }
 
 /* Returns false if the caller has to add a frame of its own in place of the answer. */
-static bool add_chain(struct naming *naming, const struct frame_chain *chain)
+static bool add_chain(struct stack_naming *naming, const struct frame_chain *chain)
 {
     for (size_t i = 0; chain && i < chain->count; i++)
         g_ptr_array_add(naming->frames, (void *)chain->frames[i]);
@@ -34,7 +34,8 @@ static bool add_chain(struct naming *naming, const struct frame_chain *chain)
     return chain || !naming->force;
 }
 
-static void add_bare_offset(struct naming *naming, const struct module *module, uint64_t address)
+static void add_bare_offset(struct stack_naming *naming, const struct module *module,
+                            uint64_t address)
 {
     const struct file_layout *layout = module->table ? symbol_file_layout(module->file) : NULL;
     uint64_t offset = address - (layout ? module->bias : module->mapped->base);
@@ -51,7 +52,7 @@ static void add_bare_offset(struct naming *naming, const struct module *module, 
 }
 
 /* A runtime's own native code may belong to a category of its own. */
-static void categorize(struct naming *naming, const struct module *module, guint first)
+static void categorize(struct stack_naming *naming, const struct module *module, guint first)
 {
     const struct attachments *attachments = &naming->job->space->attachments;
 
@@ -71,7 +72,7 @@ static void categorize(struct naming *naming, const struct module *module, guint
     }
 }
 
-static void add_native(struct naming *naming, uint64_t address)
+static void add_native(struct stack_naming *naming, uint64_t address)
 {
     struct resolver_job *job = naming->job;
     const struct mapping *mapping = image_find(job->space->image, address, job->time_ns);
@@ -101,7 +102,7 @@ static const struct job_item *item_at(const GArray *items, guint index)
 }
 
 /* Adds the outermost group of the prelude that has not been placed. */
-static void add_group(struct naming *naming)
+static void add_group(struct stack_naming *naming)
 {
     const GArray *interpreter = naming->job->interpreter;
 
@@ -117,7 +118,7 @@ static void add_group(struct naming *naming)
 }
 
 /* Stands for the frames of a sample that was taken before the interpreter was found. */
-static void add_missing_group(struct naming *naming)
+static void add_missing_group(struct stack_naming *naming)
 {
     const struct attachments *attachments = &naming->job->space->attachments;
     const struct attachment *owner =
@@ -156,7 +157,7 @@ static size_t count_groups(const GArray *interpreter)
 
 /* Groups pair off with the interpreter's native frames from the root, since the innermost of those
  * may not have begun its group yet. Without a root they pair off from the leaf. */
-static void add_user_frames(struct naming *naming, bool has_root)
+static void add_user_frames(struct stack_naming *naming, bool has_root)
 {
     const struct resolver_job *job = naming->job;
     size_t evaluators = count_evaluators(job);
@@ -181,7 +182,7 @@ static void add_user_frames(struct naming *naming, bool has_root)
     }
 }
 
-static void add_kernel_frames(struct naming *naming)
+static void add_kernel_frames(struct stack_naming *naming)
 {
     const struct resolver_job *job = naming->job;
     struct symbolizer *symbolizer = job->space->context->symbolizer;
@@ -209,7 +210,7 @@ bool job_name(struct resolver_job *job, bool force, GPtrArray *frames, struct re
         [STACK_INCOMPLETE] = FRAME_NAME_INCOMPLETE,
         [STACK_TRUNCATED] = FRAME_NAME_TRUNCATED,
     };
-    struct naming naming = {job, frames, force};
+    struct stack_naming naming = {job, frames, force};
     enum stack_quality quality = quality_of(job->raw.result);
 
     g_ptr_array_set_size(frames, 0);
