@@ -3,19 +3,18 @@
 #include "base/log.h"
 #include "store/recovery.h"
 #include "store/upkeep/maintenance.h"
+#include "store/warnings.h"
 #include "store/writer.h"
 
 #define SLICE_OF_WORK_NS (4 * NS_PER_MS)
 
-bool store_writer_maintain(struct store_writer *writer)
+static bool work_for_a_while(struct store_writer *writer)
 {
     int64_t until_ns = clock_monotonic_ns() + SLICE_OF_WORK_NS;
     bool has_more;
 
-    writer_recover(writer, NULL);
-    if (!writer->file.sql.db)
-        return false;
-    store_file_limit(&writer->file, writer->options.max_bytes, writer->options.min_free_bytes);
+    writer_update_limits(writer);
+    warnings_update(writer);
     /* What room the WAL has left is for samples. */
     do
         has_more = store_file_relieve(&writer->file) && maintenance_step(writer);
@@ -33,4 +32,18 @@ bool store_writer_maintain(struct store_writer *writer)
     if (!has_more)
         writer->maintenance_problem.message[0] = '\0';
     return has_more;
+}
+
+bool store_writer_maintain(struct store_writer *writer)
+{
+    int64_t began_ns = clock_monotonic_ns();
+
+    writer_recover(writer, NULL);
+    bool has_more = writer->file.sql.db && work_for_a_while(writer);
+
+    writer->status.busy_ns += clock_monotonic_ns() - began_ns;
+    if (has_more)
+        return true;
+    /* Seals may be many seconds apart, so this is where a failed write is tried again. */
+    return writer->problem.message[0] && writer_write_out(writer, true) == 0;
 }

@@ -46,6 +46,25 @@ static void warn_of_set_aside(const struct store_writer *writer)
                     size, writer->options.path);
 }
 
+static void reload_dictionary(struct store_writer *writer)
+{
+    dictionary_clear(&writer->dictionary);
+    dictionary_init(&writer->dictionary, &writer->file.sql, writer->write_queue);
+    thinning_forget(&writer->thinning);
+}
+
+void writer_update_limits(struct store_writer *writer)
+{
+    struct store_file *file = &writer->file;
+
+    store_file_limit(file, writer->options.max_bytes, writer->options.min_free_bytes);
+    /* New stacks may have all that the first half of the store has left. */
+    uint64_t half = MIN(file->database_bytes, file->disk.room_bytes) / 2;
+    uint64_t taken = store_file_used(file) + (uint64_t)writer->write_queue->len * STACK_BYTES;
+
+    thinning_refill(&writer->thinning, file, half - MIN(half, taken), writer->latest_ns);
+}
+
 static int attach(struct store_writer *writer, struct error *error)
 {
     struct sql *sql = &writer->file.sql;
@@ -55,10 +74,9 @@ static int attach(struct store_writer *writer, struct error *error)
 
     if (result < 0)
         return result;
-    store_file_limit(&writer->file, writer->options.max_bytes, writer->options.min_free_bytes);
     warn_of_set_aside(writer);
-    dictionary_clear(&writer->dictionary);
-    dictionary_init(&writer->dictionary, sql, writer->write_queue);
+    reload_dictionary(writer);
+    writer_update_limits(writer);
     slice_load(sql, &last, "SELECT * FROM slices WHERE parent = 0 ORDER BY clock_ns DESC LIMIT 1",
                SQL_NO_VALUES);
     writer->buckets.last_slice = sql_run(sql, "SELECT last_slice FROM store", SQL_NO_VALUES);
@@ -143,8 +161,7 @@ void writer_give_up_held(struct store_writer *writer)
         return;
     writer_end_run(writer, STORE_EVENT_WRITE_FAILED, NULL);
     forget_unwritten(writer);
-    dictionary_clear(&writer->dictionary);
-    dictionary_init(&writer->dictionary, sql, writer->write_queue);
+    reload_dictionary(writer);
     gc_start(writer);
     live_reset(&writer->live);
 }

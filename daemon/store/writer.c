@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/recovery.h"
+#include "store/series/losses.h"
 #include "store/upkeep/maintenance.h"
 
 /* What is held for a store that cannot be written, before new records are dropped. */
 #define HOLD_NS (30 * NS_PER_SECOND)
 #define HOLD_BYTES (32 << 20)
-#define RETRY_NS NS_PER_SECOND
 /* A longer leap is a step of the clock, whether the caller says so or not. */
 #define LEAP_NS (2 * NS_PER_DAY)
 
@@ -25,12 +25,13 @@ int store_writer_open(const struct store_options *options, struct store_writer *
     writer->options.vfs = g_strdup(options->vfs);
     writer->buckets.length_ns = options->bucket_ns;
     writer->write_queue = write_queue_new();
+    thinning_init(&writer->thinning, &writer->dictionary);
     live_init(&writer->live, &writer->dictionary);
     int status = writer_attach(writer, error);
 
     if (status < 0)
         return status;
-    /* A full disk is no reason not to start: the journal keeps what cannot be written. */
+    /* A full disk is no reason not to start: the write queue keeps what cannot be written. */
     write_queue_write(writer->write_queue, &writer->file);
     writer_recover(writer, NULL);
     *result = g_steal_pointer(&writer);
@@ -43,6 +44,7 @@ void store_writer_close(struct store_writer *writer)
         return;
     maintenance_cancel(writer);
     buckets_clear(&writer->buckets);
+    thinning_clear(&writer->thinning);
     live_clear(&writer->live);
     dictionary_clear(&writer->dictionary);
     g_ptr_array_unref(writer->write_queue);
@@ -56,7 +58,6 @@ void store_writer_close(struct store_writer *writer)
 void writer_begin_run(struct store_writer *writer, int64_t now_ns)
 {
     writer->latest_ns = now_ns;
-    writer->retry_ns = 0;
     buckets_start(&writer->buckets, now_ns);
     write_queue_add(writer->write_queue,
                     "UPDATE store SET running = 1, last_slice = max(last_slice, ?)",
@@ -75,19 +76,51 @@ void writer_end_run(struct store_writer *writer, enum store_event_kind why, cons
     writer_add_event(writer, &(struct store_event){writer->latest_ns, why, .text = text});
 }
 
-/* Puts the samples that a bucket kept beside its losses, for the lost share. */
-static void count_samples(struct store_writer *writer, struct bucket *bucket)
+static void add_to_losses(struct store_writer *writer, struct bucket *bucket, const char *name,
+                          unsigned cell, uint64_t count)
 {
-    for (int kind = KIND_CPU; kind <= KIND_FAULTS; kind++) {
-        struct row row = {bucket->slice.from_ns, bucket->slice.to_ns};
+    struct row row = {bucket->slice.from_ns, bucket->slice.to_ns};
 
-        if (!bucket->samples[kind] || row.from_ns == row.to_ns)
-            continue;
-        row.cells[CELL_NAME] = dictionary_name(&writer->dictionary, sample_kind_names[kind]);
-        row.cells[LOSS_KEPT] = bucket->samples[kind];
-        bucket->samples[kind] = 0;
-        buckets_append(&writer->buckets, bucket, SERIES_LOSSES, &row);
+    row.cells[CELL_NAME] = dictionary_name(&writer->dictionary, name);
+    row.cells[cell] = count;
+    buckets_append(&writer->buckets, bucket, SERIES_LOSSES, &row);
+}
+
+/* A lost share needs the number of records that were kept, so that is stored beside the losses. */
+static void count_kept(struct store_writer *writer, struct bucket *bucket)
+{
+    if (bucket->slice.from_ns == bucket->slice.to_ns)
+        return;
+    for (int id = 0; id < SERIES_COUNT; id++) {
+        if (bucket->kept[id] && loss_subject(id))
+            add_to_losses(writer, bucket, loss_subject(id), LOSS_KEPT, bucket->kept[id]);
+        bucket->kept[id] = 0;
     }
+}
+
+/* Turns the rows of a series that the WAL could never hold into a loss of that bucket. */
+static void leave_out(struct store_writer *writer, struct bucket *bucket, enum series_id id)
+{
+    const char *subject = loss_subject(id) ?: "store";
+    g_autofree char *name = g_strconcat(subject, "_bucket_too_big", NULL);
+    size_t rows = buckets_drop(&writer->buckets, bucket, id);
+
+    buckets_remove_losses(&writer->buckets, bucket, dictionary_name(&writer->dictionary, subject));
+    log_warning("left out %zu rows of a bucket that is too big for this store: raise --max-size, "
+                "or lower --bucket",
+                rows);
+    writer->status.dropped_records += rows;
+    add_to_losses(writer, bucket, name, LOSS_LOST, rows);
+}
+
+static void write_bucket(struct store_writer *writer, struct bucket *bucket)
+{
+    enum series_id too_big;
+
+    count_kept(writer, bucket);
+    while (write_queue_write(writer->write_queue, &writer->file) &&
+           !buckets_write(&writer->buckets, bucket, &writer->file, &too_big))
+        leave_out(writer, bucket, too_big);
 }
 
 static void write_buckets(struct store_writer *writer, bool open_too)
@@ -99,18 +132,7 @@ static void write_buckets(struct store_writer *writer, bool open_too)
         next = link->next;
         if (!slice.sealed && !open_too)
             return;
-        count_samples(writer, bucket);
-        if (!write_queue_write(writer->write_queue, &writer->file))
-            return;
-        size_t left_out = buckets_write(&writer->buckets, bucket, &writer->file);
-
-        if (left_out) {
-            log_warning("left out %zu rows of a bucket that is too big for this store: raise "
-                        "--max-size, or lower --bucket",
-                        left_out);
-            writer->status.dropped_records += left_out;
-            store_writer_loss(writer, writer->latest_ns, "store_dropped", left_out);
-        }
+        write_bucket(writer, bucket);
         if (writer->file.sql.failure)
             return;
         if (slice.sealed)
@@ -129,9 +151,10 @@ static bool holds_too_much(const struct store_writer *writer)
                        writer->latest_ns - oldest->end_ns > HOLD_NS + buckets->length_ns));
 }
 
-static int write_out(struct store_writer *writer, bool open_too)
+int writer_write_out(struct store_writer *writer, bool open_too)
 {
     bool was_failing = writer->problem.message[0];
+    int64_t began_ns = clock_monotonic_ns();
 
     /* A failed look-up has cost nothing but a second entry. */
     writer_recover(writer, NULL);
@@ -139,15 +162,17 @@ static int write_out(struct store_writer *writer, bool open_too)
     write_queue_write(writer->write_queue, &writer->file);
     int failure = writer_recover(writer, &writer->problem);
 
+    writer->status.busy_ns += clock_monotonic_ns() - began_ns;
     if (failure) {
         if (!was_failing)
             log_error("cannot write %s: %s", writer->options.path, writer->problem.message);
         writer->status.write_errors++;
-        writer->retry_ns = writer->latest_ns + RETRY_NS;
         if (holds_too_much(writer))
             writer_end_run(writer, STORE_EVENT_WRITE_FAILED, writer->problem.message);
-        if (failure == -ENOSPC)
+        if (failure == -ENOSPC) {
+            store_file_checkpoint(&writer->file);
             writer_give_up_held(writer);
+        }
         return failure;
     }
     if (was_failing)
@@ -183,13 +208,13 @@ int store_writer_stop(struct store_writer *writer, int64_t now_ns, enum store_ev
     writer_end_run(writer, why, NULL);
     live_suspend(&writer->live, now_ns, true);
     writer->started = false;
-    int result = write_out(writer, true);
+    int result = writer_write_out(writer, true);
 
     if (result < 0)
         return result;
     /* Last, so that a crash before this is known for one. */
     write_queue_add(writer->write_queue, "UPDATE store SET running = 0", SQL_NO_VALUES, NULL);
-    return write_out(writer, true);
+    return writer_write_out(writer, true);
 }
 
 int store_writer_flush(struct store_writer *writer, int64_t now_ns)
@@ -197,7 +222,7 @@ int store_writer_flush(struct store_writer *writer, int64_t now_ns)
     advance(writer, now_ns);
     if (writer->buckets.run)
         buckets_extend(&writer->buckets, now_ns);
-    return write_out(writer, true);
+    return writer_write_out(writer, true);
 }
 
 int store_writer_seal(struct store_writer *writer, int64_t complete_ns)
@@ -208,8 +233,8 @@ int store_writer_seal(struct store_writer *writer, int64_t complete_ns)
     if (writer->buckets.run)
         buckets_seal(&writer->buckets, complete_ns);
     if (writer->problem.message[0])
-        return writer->latest_ns >= writer->retry_ns ? write_out(writer, false) : -EAGAIN;
-    return writer->buckets.open_from_ns != sealed_ns ? write_out(writer, false) : 0;
+        return writer_write_out(writer, true);
+    return writer->buckets.open_from_ns != sealed_ns ? writer_write_out(writer, false) : 0;
 }
 
 void store_writer_status(struct store_writer *writer, struct store_status *status)
@@ -217,5 +242,8 @@ void store_writer_status(struct store_writer *writer, struct store_status *statu
     *status = writer->status;
     status->size_bytes = store_file_size(writer->options.path);
     status->limit_bytes = writer->file.limit_bytes;
+    status->thinned_stacks = writer->thinning.thinned;
     status->problem = writer->problem.message;
+    for (int i = 0; i < STORE_WARNING_COUNT; i++)
+        status->warnings[i] = writer->warnings[i].message;
 }

@@ -5,8 +5,8 @@
  * begin at multiples of `bucket_ns`. Arguments need to be valid only during a call.
  *
  * Recording only touches memory and cannot fail. When a write fails, the writer holds what it has
- * and tries again at each seal. Once it holds too much it drops new records, counts them and marks
- * a gap. It logs each change of health itself. */
+ * and tries again whenever maintenance has nothing more to do. Once it holds too much it drops new
+ * records, counts them and marks a gap. It logs each change of health itself. */
 #pragma once
 
 #include <glib.h>
@@ -47,5 +47,13 @@ int store_writer_seal(struct store_writer *writer, int64_t complete_ns);
 /* Does a few milliseconds of roll-up, expiry or clean-up. Returns true if there is more to do: then
  * call it again as soon as the rings are drained, and otherwise about once a second. */
 bool store_writer_maintain(struct store_writer *writer);
+
+/* Whether a process with this PID runs, and began no later than `started_ns`. */
+typedef bool store_alive_fn(void *context, uint32_t pid, int64_t started_ns);
+
+/* Marks as exited the processes of earlier runs that are gone, at the end of the last run. Call it
+ * once after the first start, when the processes in scope have been described. */
+void store_writer_end_vanished(struct store_writer *writer, store_alive_fn *is_alive,
+                               void *context);
 
 void store_writer_status(struct store_writer *writer, struct store_status *status);

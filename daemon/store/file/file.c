@@ -19,6 +19,8 @@ enum {
     INDEX_MAX_BYTES = 160 << 10, /* the -shm file of the largest WAL */
     /* For what comes in while room is made: an eighth of the database's limit, up to this. */
     MARGIN_MAX_BYTES = 32 << 20,
+    /* A store that has no old detail to give up may take a quarter of --min-free, up to this. */
+    RESERVE_MAX_BYTES = 64 << 20,
     BUSY_TIMEOUT_MS = 100,
     OPEN_TIMEOUT_MS = 5000,
     /* In the header of an SQLite file. */
@@ -191,21 +193,72 @@ uint64_t store_file_set_aside_size(const struct store_file *file)
     return size;
 }
 
-static uint64_t allowed_bytes(const struct store_file *file, uint64_t max_bytes,
-                              uint64_t min_free_bytes)
+static uint64_t pragma_bytes(struct store_file *file, const char *pragma)
 {
-    struct statvfs disk;
+    return sql_run(&file->sql, pragma, SQL_NO_VALUES) * PAGE_BYTES;
+}
+
+uint64_t store_file_unused(struct store_file *file)
+{
+    return pragma_bytes(file, "PRAGMA freelist_count");
+}
+
+uint64_t store_file_used(struct store_file *file)
+{
+    uint64_t size = pragma_bytes(file, "PRAGMA page_count");
+    uint64_t unused = store_file_unused(file);
+
+    return size - MIN(size, unused);
+}
+
+uint64_t store_file_margin(const struct store_file *file)
+{
+    return MIN(file->database_bytes / 8, MARGIN_MAX_BYTES);
+}
+
+/* The least limit under which a database that uses so much keeps its margin. */
+static uint64_t limit_needed(uint64_t used_bytes)
+{
+    uint64_t bytes = used_bytes + MIN(used_bytes / 7, MARGIN_MAX_BYTES) + INDEX_MAX_BYTES;
+
+    return bytes + CLAMP(bytes / 7, WAL_MIN_BYTES, WAL_MAX_BYTES);
+}
+
+/* Updates `file->disk`, and returns the limit that the disk sets, or UINT64_MAX. */
+static uint64_t measure_disk(struct store_file *file, uint64_t min_free_bytes)
+{
+    struct store_disk *disk = &file->disk;
+    struct statvfs status;
+
+    if (!min_free_bytes || fstatvfs(file->lock_fd, &status) < 0 || !status.f_blocks) {
+        *disk = (struct store_disk){.room_bytes = UINT64_MAX};
+        return UINT64_MAX;
+    }
+    uint64_t needed = limit_needed(store_file_used(file));
+    uint64_t reserve = MIN(min_free_bytes / 4, RESERVE_MAX_BYTES);
+
+    disk->free_bytes = status.f_bavail * status.f_frsize;
+    disk->room_bytes = store_file_size(file->path) + disk->free_bytes;
+    disk->room_bytes -= MIN(disk->room_bytes, min_free_bytes);
+    disk->peak_bytes =
+        disk->peak_bytes ? MAX(disk->peak_bytes, MIN(needed, disk->room_bytes)) : needed;
+    /* Free space always varies a little, so a shortage begins lower than it ends. */
+    disk->is_short = disk->free_bytes < min_free_bytes ||
+                     disk->room_bytes < disk->peak_bytes / 16 * (disk->is_short ? 15 : 14);
+    uint64_t least = disk->peak_bytes + (disk->is_short ? reserve : 0);
+
+    return MAX(disk->room_bytes, MAX(least, STORE_MIN_BYTES));
+}
+
+/* Returns 0 for no limit. */
+static uint64_t allowed_bytes(struct store_file *file, uint64_t max_bytes, uint64_t min_free_bytes)
+{
+    uint64_t limit = measure_disk(file, min_free_bytes);
+    uint64_t set_aside = MIN(max_bytes, store_file_set_aside_size(file));
 
     if (max_bytes)
-        max_bytes =
-            MAX(max_bytes - MIN(max_bytes, store_file_set_aside_size(file)), STORE_MIN_BYTES);
-    if (!min_free_bytes || fstatvfs(file->lock_fd, &disk) < 0 || !disk.f_blocks)
-        return max_bytes;
-    uint64_t room = store_file_size(file->path) + disk.f_bavail * disk.f_frsize;
-
-    /* The latest data matters most when a disk has filled up. */
-    room = MAX(room - MIN(room, min_free_bytes), STORE_MIN_BYTES);
-    return max_bytes ? MIN(max_bytes, room) : room;
+        limit = MIN(limit, MAX(max_bytes - set_aside, STORE_MIN_BYTES));
+    return limit == UINT64_MAX ? 0 : limit;
 }
 
 void store_file_limit_database(struct store_file *file, uint64_t bytes)
@@ -233,17 +286,16 @@ void store_file_limit(struct store_file *file, uint64_t max_bytes, uint64_t min_
                usual_wal + usual_wal / 4, usual_wal / PAGE_BYTES);
 }
 
-static uint64_t pragma_bytes(struct store_file *file, const char *pragma)
+bool store_file_exceeds_disk(struct store_file *file)
 {
-    return sql_run(&file->sql, pragma, SQL_NO_VALUES) * PAGE_BYTES;
+    return file->disk.room_bytes < file->limit_bytes &&
+           limit_needed(store_file_used(file)) > file->disk.room_bytes;
 }
 
 static bool has_under(struct store_file *file, unsigned quarters_of_margin)
 {
-    uint64_t margin = MIN(file->database_bytes / 8, MARGIN_MAX_BYTES);
-
-    return pragma_bytes(file, "PRAGMA page_count") - pragma_bytes(file, "PRAGMA freelist_count") >
-           file->database_bytes - margin / 4 * quarters_of_margin;
+    return store_file_used(file) >
+           file->database_bytes - store_file_margin(file) / 4 * quarters_of_margin;
 }
 
 bool store_file_is_crowded(struct store_file *file)
@@ -261,17 +313,33 @@ bool store_file_is_full(struct store_file *file)
     return has_under(file, 1);
 }
 
-bool store_file_shrink(struct store_file *file)
+void store_file_checkpoint(struct store_file *file)
+{
+    sqlite3_wal_checkpoint_v2(file->sql.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+}
+
+static bool should_shrink(struct store_file *file)
 {
     uint64_t size = pragma_bytes(file, "PRAGMA page_count");
-    uint64_t unused = pragma_bytes(file, "PRAGMA freelist_count");
+    uint64_t unused = store_file_unused(file);
 
-    if (!unused || (size <= file->database_bytes && unused < size / 4 + WAL_MIN_BYTES))
+    if (size > file->database_bytes)
+        return unused > 0;
+    /* Whatever fills the disk would take the last free pages too, and then nothing could be
+     * written. So the margin stays in the file. */
+    if (file->disk.room_bytes < file->limit_bytes)
+        return unused > store_file_margin(file) + WAL_MIN_BYTES;
+    return unused >= size / 4 + WAL_MIN_BYTES;
+}
+
+bool store_file_shrink(struct store_file *file)
+{
+    if (!should_shrink(file))
         return false;
     sql_script(&file->sql, "PRAGMA incremental_vacuum(%zu)", MIN(file->batch_rows / 2, 256));
     store_file_limit_database(file, file->database_bytes);
     /* Only a checkpoint makes the file smaller. */
-    sqlite3_wal_checkpoint_v2(file->sql.db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    store_file_checkpoint(file);
     return true;
 }
 

@@ -5,6 +5,14 @@
 #include "store/file/sql.h"
 #include "store/file/wal_cap.h"
 
+/* What --min-free leaves the store, at the last store_file_limit(). */
+struct store_disk {
+    uint64_t free_bytes;
+    uint64_t room_bytes; /* the store should shrink to this; UINT64_MAX for no such limit */
+    uint64_t peak_bytes; /* the most that it has needed while it had the room */
+    bool is_short;       /* something else has taken room that the store had, or needs */
+};
+
 struct store_file {
     struct sql sql;
     struct wal_cap wal;
@@ -13,7 +21,8 @@ struct store_file {
     GPtrArray *set_aside;    /* the paths of the files of corrupt stores */
     uint64_t limit_bytes;    /* of all files; 0 for none */
     uint64_t database_bytes; /* the part of that for the database itself */
-    size_t batch_rows;       /* a transaction of so many scattered rows fits in the WAL */
+    struct store_disk disk;
+    size_t batch_rows; /* a transaction of so many scattered rows fits in the WAL */
 };
 
 /* Creates or migrates the store. Returns -EUCLEAN, with the lock held, if it is corrupt. Close
@@ -34,11 +43,25 @@ uint64_t store_file_wal_size(const char *path);
 uint64_t store_file_set_aside_size(const struct store_file *file);
 
 /* Works out the limits from the disk's free space and the corrupt stores as they are now. Either
- * argument may be 0 for none. */
+ * argument may be 0 for none.
+ *
+ * When something else fills the disk, the limit does not fall below what the store has needed so
+ * far, since a lower one would cost the history of that very incident. Instead
+ * store_file_exceeds_disk() asks for what can be spared. */
 void store_file_limit(struct store_file *file, uint64_t max_bytes, uint64_t min_free_bytes);
 
 /* Limits the database alone. SQLite takes no limit below its present size. */
 void store_file_limit_database(struct store_file *file, uint64_t bytes);
+
+/* The room that expiry keeps free for what comes in meanwhile. */
+uint64_t store_file_margin(const struct store_file *file);
+
+/* The bytes of the database that hold data, and those inside it that are free for more. */
+uint64_t store_file_used(struct store_file *file);
+uint64_t store_file_unused(struct store_file *file);
+
+/* Whether the store holds more than --min-free leaves it. */
+bool store_file_exceeds_disk(struct store_file *file);
 
 /* Whether it is time to make room, whether that cannot wait for a roll-up to end, and whether
  * little else can be done until there is room. */
@@ -51,6 +74,9 @@ bool store_file_shrink(struct store_file *file);
 
 /* Empties a WAL that is more than half full, if readers allow. Returns whether it has room. */
 bool store_file_relieve(struct store_file *file);
+
+/* Copies the WAL to the database, so that on a full disk its blocks can be written again. */
+void store_file_checkpoint(struct store_file *file);
 
 void store_file_begin(struct store_file *file);
 

@@ -1,24 +1,17 @@
-/* What an answer rests on: when collection ran, why it did not, and what was lost. */
-#include <string.h>
-
+/* Reads the coverage of a range: when collection ran, why it did not, and what was lost. */
 #include "base/clock.h"
+#include "store/read/read_losses.h"
 #include "store/read/select.h"
 
 #define DEFAULT_PERIOD_NS (NS_PER_SECOND / 99)
 
 enum {
-    MAX_EVENTS = 1000
+    MAX_EVENTS = 1000,
+    MAX_LOSSY_SPANS = 1000,
 };
 
 static const char no_history[] = "no history";
-
-struct loss_count {
-    struct store_reader *reader;
-    unsigned kinds;
-    GArray *losses;
-    double lost;
-    double kept;
-};
+static const char behind[] = "behind";
 
 static int compare_spans(const void *a, const void *b)
 {
@@ -28,7 +21,8 @@ static int compare_spans(const void *a, const void *b)
     return (left->from_ns > right->from_ns) - (left->from_ns < right->from_ns);
 }
 
-static void join_spans(GArray *covered, GArray *spans)
+/* Sorts `spans` into `covered`, and joins those that are no more than `slack_ns` apart. */
+static void join_spans(GArray *covered, GArray *spans, int64_t slack_ns)
 {
     g_array_sort(spans, compare_spans);
     for (guint i = 0; i < spans->len; i++) {
@@ -36,7 +30,7 @@ static void join_spans(GArray *covered, GArray *spans)
         struct store_span *last =
             covered->len ? &g_array_index(covered, struct store_span, covered->len - 1) : NULL;
 
-        if (last && span.from_ns <= last->to_ns)
+        if (last && span.from_ns - last->to_ns <= slack_ns)
             last->to_ns = MAX(last->to_ns, span.to_ns);
         else
             g_array_append_val(covered, span);
@@ -70,7 +64,7 @@ static void describe_plan(struct store_coverage *coverage, const GArray *plan,
     }
     if (!coverage->period_ns)
         coverage->period_ns = DEFAULT_PERIOD_NS;
-    join_spans(coverage->covered, spans);
+    join_spans(coverage->covered, spans, 0);
 }
 
 /* Why collection had stopped by then, or NULL if it is not known to have. */
@@ -84,6 +78,17 @@ static const char *reason_at(struct sql *sql, int64_t time_ns)
                             SQL_VALUES(time_ns, STORE_EVENT_WRITE_FAILED));
 
     return kind && kind <= STORE_EVENT_KIND_COUNT ? store_event_names[kind - 1] : NULL;
+}
+
+/* The time after the newest data is a gap only as far as it has passed. Requests give times in
+ * whole milliseconds, so a remainder of that size is none. */
+static void add_last_gap(struct sql *sql, GArray *gaps, struct store_gap gap,
+                         const struct selection *selection)
+{
+    gap.to_ns = MIN(gap.to_ns, selection->now_ns + selection->seconds_ns);
+    gap.reason = sql_run(sql, "SELECT running FROM store", SQL_NO_VALUES) ? behind : no_history;
+    if (gap.to_ns > gap.from_ns + NS_PER_MS)
+        g_array_append_val(gaps, gap);
 }
 
 static void find_gaps(struct sql *sql, struct store_coverage *coverage,
@@ -101,66 +106,15 @@ static void find_gaps(struct sql *sql, struct store_coverage *coverage,
         gap.to_ns = next.from_ns;
         if (gap.from_ns < gap.to_ns) {
             gap.reason = reason_at(sql, gap.from_ns);
-            /* Time after the newest data is no gap while collection goes on. */
             if (!gap.reason && gap.from_ns < newest_ns)
                 gap.reason = no_history;
             if (gap.reason)
                 g_array_append_val(coverage->gaps, gap);
+            else
+                add_last_gap(sql, coverage->gaps, gap, selection);
         }
         gap.from_ns = next.to_ns;
     }
-}
-
-static bool concerns(const char *name, unsigned kinds)
-{
-    for (int kind = KIND_CPU; kind <= KIND_FAULTS; kind++) {
-        size_t length = strlen(sample_kind_names[kind]);
-
-        if ((kinds & (1U << kind)) && !strncmp(name, sample_kind_names[kind], length) &&
-            (!name[length] || name[length] == '_'))
-            return true;
-    }
-    return false;
-}
-
-static void count_loss(void *context, struct row *row)
-{
-    struct loss_count *count = context;
-    struct store_loss loss = {reader_name(count->reader, row->cells[CELL_NAME])->text,
-                              row->cells[LOSS_LOST]};
-
-    if (concerns(loss.name, count->kinds)) {
-        count->lost += loss.count;
-        count->kept += row->cells[LOSS_KEPT];
-    }
-    for (guint i = 0; i < count->losses->len; i++) {
-        struct store_loss *known = &g_array_index(count->losses, struct store_loss, i);
-
-        if (known->name == loss.name) {
-            known->count += loss.count;
-            return;
-        }
-    }
-    if (loss.count)
-        g_array_append_val(count->losses, loss);
-}
-
-static void find_losses(struct store_reader *reader, struct store_coverage *coverage,
-                        const GArray *plan, const struct selection *selection)
-{
-    struct loss_count count = {reader, stored_kinds(1U << selection->kind), coverage->losses};
-    struct scan scan = {&reader->sql,
-                        &reader->packer,
-                        SERIES_LOSSES,
-                        .from_ns = selection->from_ns,
-                        .to_ns = selection->to_ns,
-                        .visit = count_loss,
-                        .context = &count};
-
-    for (guint i = 0; i < plan->len; i++)
-        scan_slice(&scan, &g_array_index(plan, struct slice, i));
-    if (count.lost > 0)
-        coverage->lost_share = count.lost / (count.lost + count.kept);
 }
 
 static void find_events(struct store_reader *reader, GArray *events,
@@ -185,17 +139,22 @@ int store_read_coverage(struct store_reader *reader, const struct store_query *q
                         struct store_coverage *coverage, struct error *error)
 {
     g_autoptr(GArray) plan = reader_plan(reader, query, true);
+    g_autoptr(GArray) lossy = g_array_new(FALSE, FALSE, sizeof(struct store_span));
 
     *coverage = (struct store_coverage){
         .covered = reader_new_array(reader, sizeof(struct store_span)),
         .gaps = reader_new_array(reader, sizeof(struct store_gap)),
         .losses = reader_new_array(reader, sizeof(struct store_loss)),
+        .lossy = reader_new_array(reader, sizeof(struct store_span)),
         .events = reader_new_array(reader, sizeof(struct store_event)),
         .resolution_ns = NS_PER_MS,
     };
     describe_plan(coverage, plan, query->selection);
     find_gaps(&reader->sql, coverage, query->selection);
-    find_losses(reader, coverage, plan, query->selection);
+    reader_find_losses(reader, query, plan, coverage, lossy);
+    join_spans(coverage->lossy, lossy,
+               query->selection->to_ns / MAX_LOSSY_SPANS -
+                   query->selection->from_ns / MAX_LOSSY_SPANS);
     find_events(reader, coverage->events, query->selection);
     return sql_status(&reader->sql, error);
 }

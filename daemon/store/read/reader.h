@@ -46,12 +46,22 @@ struct store_info {
 
 int store_read_info(struct store_reader *reader, struct store_info *info, struct error *error);
 
+/* The records that an answer is made of. Its coverage counts the losses of these alone. */
+enum store_source {
+    STORE_FROM_SAMPLES = 1 << 0, /* of the selection's kind */
+    STORE_FROM_WAITS = 1 << 1,   /* off-CPU samples, whatever that kind */
+    STORE_FROM_WAKERS = 1 << 2,
+    STORE_FROM_DELAYS = 1 << 3,
+    STORE_FROM_COUNTERS = 1 << 4,
+};
+
 struct store_query {
     const struct selection *selection; /* its first group of fields applies */
     /* The finest step in time that the caller tells apart, such as a timeline's; 0 if it only
      * adds up. Rows are no longer than this where such detail is still kept. */
     int64_t step_ns;
-    uint64_t bucket; /* if not 0, only this one, from store_next_bucket() */
+    uint64_t bucket;  /* if not 0, only this one, from store_next_bucket() */
+    unsigned sources; /* enum store_source; 0 for STORE_FROM_SAMPLES */
 };
 
 struct stored_process {
@@ -164,7 +174,9 @@ struct store_span {
 struct store_gap {
     int64_t from_ns;
     int64_t to_ns;
-    const char *reason; /* from store_event_names, or "no history" before the oldest data */
+    /* From store_event_names; or "behind" for time that a running collector has yet to write; or
+     * "no history". */
+    const char *reason;
 };
 
 struct store_loss {
@@ -175,13 +187,16 @@ struct store_loss {
 /* What an answer over a range rests on. Losses are the host's, whichever processes are selected. */
 struct store_coverage {
     GArray *covered; /* struct store_span: when collection ran, in order */
-    GArray *gaps;    /* struct store_gap: the rest of the range, up to the newest data */
+    GArray *gaps;    /* struct store_gap: the rest of the range, up to the selection's "now" */
     GArray *losses;  /* struct store_loss */
+    GArray *lossy;   /* struct store_span: when records of the sources were lost, in order */
     GArray *events;  /* struct store_event */
     int64_t covered_ns;
     int64_t resolution_ns; /* the longest that a row of samples is; 1 ms in full detail */
     uint64_t period_ns;    /* the shortest sampling period */
-    double lost_share;     /* of the samples of the selection's kind */
+    double lost_share;     /* of the records of the query's sources; the highest, if several */
+    double pending_share;  /* of those that were still waiting for their names */
+    double thinned_share;  /* of those that have another's stack, after a flood of new ones */
     bool folded;           /* rare stacks are folded into their callers, under STORE_RARE_NAME */
     bool prorated;         /* the range cuts a minute or an hour whose detail has expired */
 };

@@ -2,7 +2,11 @@
  *
  * Age is measured in collected time, not by the wall clock: a clock that leaps ahead expires
  * nothing. A slice is hidden in one small transaction, and its rows are then deleted in steps. */
+#include "base/clock.h"
 #include "store/upkeep/maintenance.h"
+
+/* However short the disk is of space, this much of the newest history keeps its detail. */
+#define KEPT_DETAIL_NS NS_PER_HOUR
 
 enum {
     DELETE_STEP_ROWS = 2048,
@@ -129,6 +133,31 @@ bool expire_by_size(struct store_writer *writer)
     }
     hide(writer, victim);
     return true;
+}
+
+bool expire_for_disk(struct store_writer *writer)
+{
+    struct slice victim;
+    struct slice slice;
+    int64_t highest = -1;
+
+    if (!store_file_exceeds_disk(&writer->file))
+        return false;
+    for (int tier = SLICE_BUCKET; tier < SLICE_HOUR; tier++) {
+        /* Only a slice with a parent has its totals elsewhere. */
+        if (!load_oldest(&writer->file.sql, tier, &slice) || slice.parent == SLICE_ROOT)
+            continue;
+        int64_t age_ns = clock_now(writer) - slice.clock_ns;
+        int64_t score = age_ns / tier_reach[tier];
+
+        if (age_ns >= KEPT_DETAIL_NS && score > highest) {
+            highest = score;
+            victim = slice;
+        }
+    }
+    if (highest >= 0)
+        hide(writer, victim);
+    return highest >= 0;
 }
 
 /* A roll-up must not take the room that samples need. One that cannot fit costs its oldest child.

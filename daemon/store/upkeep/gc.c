@@ -90,6 +90,7 @@ void gc_start(struct store_writer *writer)
     live_trim(&writer->live);
     live_mark(&writer->live, bitmap);
     buckets_mark(&writer->buckets, bitmap);
+    thinning_mark(&writer->thinning, bitmap);
 }
 
 bool gc_begin(struct store_writer *writer)

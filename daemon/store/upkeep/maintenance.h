@@ -24,13 +24,14 @@ const struct slice *rollup_slice(const struct rollup *rollup);
 bool expire_hidden(struct store_writer *writer);
 bool expire_by_age(struct store_writer *writer);
 bool expire_by_size(struct store_writer *writer);
+bool expire_for_disk(struct store_writer *writer);
 bool expire_beside_rollup(struct store_writer *writer);
 bool expire_waits_and_events(struct store_writer *writer);
 
 /* Begins to remove the dictionary entries that nothing uses, if enough history has expired. */
 bool gc_begin(struct store_writer *writer);
 
-/* Begins at once. The journal must be empty. */
+/* Begins at once. The write queue must be empty. */
 void gc_start(struct store_writer *writer);
 void gc_step(struct store_writer *writer);
 void gc_cancel(struct store_writer *writer);

@@ -2,6 +2,7 @@
 #include "store/write/buckets.h"
 
 #include "store/series/aggregate.h"
+#include "store/series/records.h"
 
 /* Past this many rows of counters in a bucket, those of a thread become one. Until then each keeps
  * its own span, which makes ranges that cut the bucket more exact. */
@@ -81,6 +82,14 @@ void buckets_append(struct buckets *buckets, struct bucket *bucket, enum series_
     bucket->changed = true;
 }
 
+/* A thread's report counts once, whatever its parts, and a wake-up only if its waker is known. */
+static bool counts_as_kept(enum series_id series, const struct row *row)
+{
+    if (series == SERIES_WAKEUPS)
+        return row->cells[WAKEUP_CONTEXT] != STORE_WAKER_UNKNOWN;
+    return series != SERIES_LATENCY && series != SERIES_TENANCY;
+}
+
 void buckets_add(struct buckets *buckets, enum series_id series, const struct row *row)
 {
     int64_t time_ns = row->from_ns;
@@ -91,8 +100,7 @@ void buckets_add(struct buckets *buckets, enum series_id series, const struct ro
 
         row_cut(&series_table[series], &part, time_ns, bucket->end_ns);
         buckets_append(buckets, bucket, series, &part);
-        if (series <= SERIES_FAULTS && time_ns == row->from_ns)
-            bucket->samples[series]++;
+        bucket->kept[series] += time_ns == row->from_ns && counts_as_kept(series, row);
         time_ns = bucket->end_ns;
     } while (time_ns < row->to_ns);
 }
@@ -171,48 +179,96 @@ static void merge_by_name(struct buckets *buckets, struct bucket *bucket, enum s
     merge_rows(buckets, bucket, id);
 }
 
-static size_t write_series(struct buckets *buckets, struct bucket *bucket, enum series_id id,
-                           struct sql *sql, uint64_t *room_bytes)
+size_t buckets_drop(struct buckets *buckets, struct bucket *bucket, enum series_id id)
+{
+    size_t rows = bucket->rows[id]->len;
+
+    replace_rows(buckets, bucket, id, NULL);
+    return rows;
+}
+
+void buckets_remove_losses(struct buckets *buckets, struct bucket *bucket, uint64_t name)
+{
+    const struct series *series = &series_table[SERIES_LOSSES];
+    GArray *losses = bucket->rows[SERIES_LOSSES];
+
+    for (guint i = losses ? losses->len : 0; i-- > 0;) {
+        if (series_row_at(series, losses, i)->cells[CELL_NAME] != name)
+            continue;
+        g_array_remove_index_fast(losses, i);
+        buckets->held_bytes -= series_row_bytes(series);
+        bucket->changed = true;
+    }
+    if (losses && !losses->len)
+        replace_rows(buckets, bucket, SERIES_LOSSES, NULL);
+}
+
+static GPtrArray *encode_series(struct buckets *buckets, struct bucket *bucket, enum series_id id)
 {
     if (id == SERIES_WAKEUPS || id == SERIES_DELAYS ||
         (id > SERIES_FAULTS && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
         merge_rows(buckets, bucket, id);
     if (id == SERIES_WAKEUPS && bucket->rows[id]->len > BY_NAME_ABOVE_ROWS)
         merge_by_name(buckets, bucket, id);
-    g_autoptr(GPtrArray) packs = pack_encode(&buckets->packer, &series_table[id], bucket->rows[id]);
-    size_t rows = bucket->rows[id]->len;
-    uint64_t bytes = 0;
-
-    for (guint i = 0; i < packs->len; i++)
-        bytes += ((GByteArray *)g_ptr_array_index(packs, i))->len;
-    if (bytes > *room_bytes) {
-        replace_rows(buckets, bucket, id, NULL);
-        return rows;
-    }
-    *room_bytes -= bytes;
-    slice_insert_packs(sql, bucket->slice.id, id, packs);
-    return 0;
+    return pack_encode(&buckets->packer, &series_table[id], bucket->rows[id]);
 }
 
-size_t buckets_write(struct buckets *buckets, struct bucket *bucket, struct store_file *file)
+struct encoded {
+    GPtrArray *packs[SERIES_COUNT];
+    uint64_t bytes;
+    enum series_id largest;
+};
+
+static void encoded_clear(struct encoded *encoded)
+{
+    for (int id = 0; id < SERIES_COUNT; id++)
+        g_clear_pointer(&encoded->packs[id], g_ptr_array_unref);
+}
+
+typedef struct encoded Encoded;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Encoded, encoded_clear)
+
+static void encode(struct buckets *buckets, struct bucket *bucket, struct encoded *encoded)
+{
+    uint64_t largest_bytes = 0;
+
+    for (int id = 0; id < SERIES_COUNT; id++) {
+        GPtrArray *packs = bucket->rows[id] ? encode_series(buckets, bucket, id) : NULL;
+        uint64_t bytes = 0;
+
+        for (guint i = 0; packs && i < packs->len; i++)
+            bytes += ((GByteArray *)g_ptr_array_index(packs, i))->len;
+        encoded->packs[id] = packs;
+        encoded->bytes += bytes;
+        if (bytes > largest_bytes) {
+            largest_bytes = bytes;
+            encoded->largest = id;
+        }
+    }
+}
+
+bool buckets_write(struct buckets *buckets, struct bucket *bucket, struct store_file *file,
+                   enum series_id *too_big)
 {
     const struct slice *slice = &bucket->slice;
-    uint64_t room_bytes = file->wal.limit_bytes * 2 / 5;
-    size_t left_out = 0;
+    g_auto(Encoded) encoded = {0};
 
     if (bucket->changed && slice->to_ns > slice->from_ns) {
+        encode(buckets, bucket, &encoded);
+        *too_big = encoded.largest;
+        if (encoded.bytes > file->wal.limit_bytes * 2 / 5)
+            return false;
         store_file_begin(file);
         sql_run(&file->sql, "DELETE FROM packs WHERE slice = ?", SQL_VALUES(slice->id));
-        /* Backwards, so that the losses are the last to be left out. */
-        for (int id = SERIES_COUNT - 1; id >= 0 && !file->sql.failure; id--)
-            if (bucket->rows[id])
-                left_out += write_series(buckets, bucket, id, &file->sql, &room_bytes);
+        for (int id = 0; id < SERIES_COUNT; id++)
+            if (encoded.packs[id])
+                slice_insert_packs(&file->sql, slice->id, id, encoded.packs[id]);
         slice_save(&file->sql, slice);
         sql_run(&file->sql, "UPDATE store SET watermark_ns = ?, wal_limit_bytes = ?",
                 SQL_VALUES(slice->sealed ? slice->to_ns : buckets->open_from_ns,
                            file->wal.limit_bytes));
         if (!store_file_commit(file))
-            return left_out;
+            return true;
         bucket->changed = false;
     }
     if (slice->sealed) {
@@ -221,7 +277,7 @@ size_t buckets_write(struct buckets *buckets, struct bucket *bucket, struct stor
                 replace_rows(buckets, bucket, id, NULL);
         bucket_free(g_queue_pop_head(&buckets->queue));
     }
-    return left_out;
+    return true;
 }
 
 void buckets_mark(const struct buckets *buckets, struct gc_bitmap *bitmap)

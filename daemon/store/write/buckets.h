@@ -11,8 +11,8 @@ struct bucket {
     struct slice slice; /* `to_ns` is how far it is collected, and `sealed` that this is final */
     int64_t end_ns;
     bool changed;
-    GArray *rows[SERIES_COUNT];          /* NULL while empty */
-    uint64_t samples[SERIES_FAULTS + 1]; /* by kind, since the last write */
+    GArray *rows[SERIES_COUNT];  /* NULL while empty */
+    uint64_t kept[SERIES_COUNT]; /* records since the last write, for the lost share */
 };
 
 struct buckets {
@@ -52,8 +52,15 @@ void buckets_extend(struct buckets *buckets, int64_t now_ns);
 /* Seals, in memory, the buckets that end at or before `complete_ns`. */
 void buckets_seal(struct buckets *buckets, int64_t complete_ns);
 
-/* Writes a bucket and, if it is sealed, drops it: it must then be the oldest. Returns how many rows
- * had to be left out because the WAL could never hold them. */
-size_t buckets_write(struct buckets *buckets, struct bucket *bucket, struct store_file *file);
+/* Writes a bucket and, if it is sealed, drops it: it must then be the oldest. Returns false, and
+ * writes nothing, if the WAL could never hold it; `*too_big` is then its largest series. */
+bool buckets_write(struct buckets *buckets, struct bucket *bucket, struct store_file *file,
+                   enum series_id *too_big);
+
+/* Removes a series from a bucket. Returns how many rows it had. */
+size_t buckets_drop(struct buckets *buckets, struct bucket *bucket, enum series_id id);
+
+/* Removes a bucket's rows in SERIES_LOSSES that have this name. */
+void buckets_remove_losses(struct buckets *buckets, struct bucket *bucket, uint64_t name);
 
 void buckets_mark(const struct buckets *buckets, struct gc_bitmap *bitmap);

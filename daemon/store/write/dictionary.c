@@ -87,15 +87,30 @@ uint64_t dictionary_name(struct dictionary *dictionary, const char *text)
     return remember(dictionary, TABLE_NAMES, hash, id);
 }
 
-static uint64_t intern_frame(struct dictionary *dictionary, const struct frame *frame)
+static uint64_t find_frame(struct dictionary *dictionary, const struct frame *frame)
 {
     uint64_t id = cached(dictionary, TABLE_FRAMES, frame->identity);
 
     if (id)
         return id;
-    id = sql_run(dictionary->sql, "SELECT id FROM frames WHERE identity = ?",
-                 SQL_VALUES(frame->identity));
+    return sql_run(dictionary->sql, "SELECT id FROM frames WHERE identity = ?",
+                   SQL_VALUES(frame->identity));
+}
+
+static uint64_t find_node(struct dictionary *dictionary, uint64_t parent, uint64_t frame)
+{
+    return sql_run(dictionary->sql, "SELECT id FROM stacks WHERE parent = ? AND frame = ?",
+                   SQL_VALUES(parent, frame));
+}
+
+static uint64_t intern_frame(struct dictionary *dictionary, const struct frame *frame)
+{
+    uint64_t id = find_frame(dictionary, frame);
+
     if (!id) {
+        dictionary->added_bytes += FRAME_BYTES + strlen(frame->name) + strlen(frame->signature) +
+                                   strlen(frame->file) + strlen(frame->module) +
+                                   strlen(frame->build_id);
         id = ++dictionary->last_ids[TABLE_FRAMES];
         write_queue_add(dictionary->write_queue,
                         "REPLACE INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -112,13 +127,11 @@ static uint64_t intern_node(struct dictionary *dictionary, uint64_t hash, uint64
                             const struct frame *frame, bool *is_new)
 {
     uint64_t frame_id = intern_frame(dictionary, frame);
-    uint64_t id =
-        *is_new ? 0
-                : sql_run(dictionary->sql, "SELECT id FROM stacks WHERE parent = ? AND frame = ?",
-                          SQL_VALUES(parent, frame_id));
+    uint64_t id = *is_new ? 0 : find_node(dictionary, parent, frame_id);
 
     if (!id) {
         *is_new = true;
+        dictionary->added_bytes += STACK_BYTES;
         id = ++dictionary->last_ids[TABLE_STACKS];
         write_queue_add(dictionary->write_queue, "REPLACE INTO stacks VALUES (?, ?, ?)",
                         SQL_VALUES(id, parent, frame_id), NULL);
@@ -134,24 +147,50 @@ static uint64_t extend_hash(uint64_t prefix, uint64_t identity)
     return hash ^ (hash >> 32);
 }
 
-uint64_t dictionary_stack(struct dictionary *dictionary, const struct store_stack *stack)
+/* Hashes each prefix of the stack into `prefixes`. Returns the ID of the longest one that is
+ * cached, and sets `*depth` to its length. */
+static uint64_t cached_prefix(struct dictionary *dictionary, const struct store_stack *stack,
+                              size_t *depth)
 {
     uint64_t *hashes = (void *)g_array_set_size(dictionary->prefixes, stack->depth)->data;
-    size_t known = stack->depth;
-    uint64_t id = 0;
-    bool is_new = false;
 
     for (size_t i = 0; i < stack->depth; i++)
         hashes[i] = extend_hash(i ? hashes[i - 1] : 1, stack->frames[i]->identity);
-    for (; known > 0; known--) {
-        id = cached(dictionary, TABLE_STACKS, hashes[known - 1]);
+    for (*depth = stack->depth; *depth > 0; --*depth) {
+        uint64_t id = cached(dictionary, TABLE_STACKS, hashes[*depth - 1]);
+
         if (id)
-            break;
+            return id;
     }
-    if (known < stack->depth && is_full(dictionary))
-        return dictionary_marker(dictionary, 0, FRAME_NAME_INCOMPLETE);
-    for (size_t i = known; i < stack->depth; i++)
-        id = intern_node(dictionary, hashes[i], id, stack->frames[i], &is_new);
+    return 0;
+}
+
+uint64_t dictionary_stack(struct dictionary *dictionary, const struct store_stack *stack)
+{
+    size_t depth;
+    uint64_t id = cached_prefix(dictionary, stack, &depth);
+    bool is_new = false;
+
+    for (; depth < stack->depth; depth++)
+        id = intern_node(dictionary, g_array_index(dictionary->prefixes, uint64_t, depth), id,
+                         stack->frames[depth], &is_new);
+    return id;
+}
+
+uint64_t dictionary_known_stack(struct dictionary *dictionary, const struct store_stack *stack)
+{
+    size_t depth;
+    uint64_t id = cached_prefix(dictionary, stack, &depth);
+
+    for (; depth < stack->depth; depth++) {
+        uint64_t frame = find_frame(dictionary, stack->frames[depth]);
+
+        id = frame ? find_node(dictionary, id, frame) : 0;
+        if (!id)
+            return 0;
+        remember(dictionary, TABLE_STACKS, g_array_index(dictionary->prefixes, uint64_t, depth),
+                 id);
+    }
     return id;
 }
 

@@ -1,16 +1,23 @@
 /* Gives names, frames and stacks their IDs. A known stack costs one look-up in memory, however
- * deep it is. New entries go to the journal, and stay cached at least until they are written. */
+ * deep it is. New entries go to the write queue, and stay cached until they are written. */
 #pragma once
 
 #include "store/series/gc_bitmap.h"
 #include "store/write/record.h"
 #include "store/write/write_queue.h"
 
+/* About what an entry takes in the store, with its index and without its text. */
+enum {
+    STACK_BYTES = 32,
+    FRAME_BYTES = 64,
+};
+
 struct dictionary {
     struct sql *sql;
     GPtrArray *write_queue;
     GHashTable *caches[TABLE_COUNT]; /* hash to ID; none for processes */
     uint64_t last_ids[TABLE_COUNT];
+    uint64_t added_bytes;     /* of new stacks and frames */
     GArray *prefixes;         /* scratch: the hash of each prefix of a stack */
     struct gc_bitmap *bitmap; /* while they are swept: whatever is handed out gets marked */
 };
@@ -18,13 +25,16 @@ struct dictionary {
 void dictionary_init(struct dictionary *dictionary, struct sql *sql, GPtrArray *write_queue);
 void dictionary_clear(struct dictionary *dictionary);
 
-/* Empties the caches that are past their bound, or all. The journal must be empty. */
+/* Empties the caches that are past their bound, or all. The write queue must be empty. */
 void dictionary_trim(struct dictionary *dictionary, bool all);
 
-/* These return 0 for an empty name or stack. While the journal is full, a new name is 0 too, and a
- * new stack is `[incomplete]`. */
+/* These return 0 for an empty name or stack. While the write queue is full, a new name is 0 too.
+ * New stacks are limited by thinning.h. */
 uint64_t dictionary_name(struct dictionary *dictionary, const char *text);
 uint64_t dictionary_stack(struct dictionary *dictionary, const struct store_stack *stack);
+
+/* Returns 0 for a stack that has no ID yet, and adds nothing. */
+uint64_t dictionary_known_stack(struct dictionary *dictionary, const struct store_stack *stack);
 
 /* The stack that is `parent` and a frame of FRAME_MARKER. */
 uint64_t dictionary_marker(struct dictionary *dictionary, uint64_t parent, const char *name);

@@ -76,6 +76,21 @@ uint64_t live_process_id(struct live *live, uint64_t identity)
     return identity ? get_id(live, get_process(live, identity)) : 0;
 }
 
+bool live_has(const struct live *live, uint64_t identity)
+{
+    return g_hash_table_contains(live->processes, (void *)identity);
+}
+
+GHashTable *live_list_pids(const struct live *live)
+{
+    g_autoptr(GList) processes = g_hash_table_get_values(live->processes);
+    GHashTable *pids = g_hash_table_new(NULL, NULL);
+
+    for (GList *link = processes; link; link = link->next)
+        g_hash_table_add(pids, GUINT_TO_POINTER(((const struct live_process *)link->data)->pid));
+    return pids;
+}
+
 static void write_process(struct live *live, struct live_process *process)
 {
     int64_t names[PROCESS_TEXTS];
@@ -84,10 +99,16 @@ static void write_process(struct live *live, struct live_process *process)
         names[i] = dictionary_name(live->dictionary, process->texts[i]);
     uint64_t id = get_id(live, process);
 
+    /* After a restart, /proc gives an orphan's adopter as its parent, and the fork as the start of
+     * its program. A waker outside the scope has no executable. So what was known first stays. */
     write_queue_add(live->dictionary->write_queue,
-                    "UPDATE processes SET pid = ?, parent_pid = ?, started_ns = ?, exited_ns = ?, "
-                    "oom_killed = ?, name = ?, parent_name = ?, exe = ?, cgroup = ?, unit = ?, "
-                    "container = ?, runtime = ?, note = ? WHERE id = ?",
+                    "UPDATE processes SET pid = ?1, parent_pid = iif(parent_pid, parent_pid, ?2), "
+                    "started_ns = iif(parent_pid, started_ns, ?3), exited_ns = ?4, "
+                    "oom_killed = ?5, name = ?6, "
+                    "parent_name = iif(parent_pid AND (parent_name OR parent_pid != ?2), "
+                    "                  parent_name, ?7), "
+                    "exe = iif(?8, ?8, ifnull(exe, 0)), cgroup = ?9, unit = ?10, container = ?11, "
+                    "runtime = ?12, note = ?13 WHERE id = ?14",
                     SQL_VALUES(process->pid, process->parent_pid, process->started_ns,
                                process->exited_ns, process->oom_killed, names[0], names[1],
                                names[2], names[3], names[4], names[5], names[6], names[7], id),

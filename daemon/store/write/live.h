@@ -18,6 +18,11 @@ void live_clear(struct live *live);
 /* A process's ID. One that is not known gets an entry without a description. */
 uint64_t live_process_id(struct live *live, uint64_t identity);
 
+bool live_has(const struct live *live, uint64_t identity);
+
+/* Returns the set of their PIDs, for g_hash_table_unref(). */
+GHashTable *live_list_pids(const struct live *live);
+
 /* An exit ends the process's waits, at `earliest_ns` or later. Returns whether this is the news
  * that it was killed for lack of memory. */
 bool live_describe(struct live *live, uint64_t identity, const struct store_process *about,
@@ -36,7 +41,7 @@ void live_suspend(struct live *live, int64_t now_ns, bool forget);
 /* The store is a new one, in which no ID is valid. */
 void live_reset(struct live *live);
 
-/* Forgets exited processes, and others if there are too many. The journal must be empty. */
+/* Forgets exited processes, and others if there are too many. The write queue must be empty. */
 void live_trim(struct live *live);
 
 void live_mark(const struct live *live, struct gc_bitmap *bitmap);

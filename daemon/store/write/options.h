@@ -12,14 +12,24 @@ struct store_options {
     const char *vfs; /* NULL, but for tests that inject faults */
 };
 
+/* Ways in which the store gives up detail, while writing still works. */
+enum store_warning {
+    STORE_WARNING_DISK,
+    STORE_WARNING_FLOOD,
+    STORE_WARNING_COUNT
+};
+
 struct store_status {
     int64_t watermark_ns;
     uint64_t size_bytes;  /* database, WAL and index */
     uint64_t limit_bytes; /* what `max_bytes` and `min_free_bytes` leave; 0 for no limit */
-    uint64_t samples;     /* recorded since the writer was opened, as are the next four */
+    uint64_t samples;     /* recorded since the writer was opened, as are the next five */
     uint64_t late_records;
     uint64_t dropped_records;
+    uint64_t thinned_stacks;
     uint64_t write_errors;
     uint64_t corrupt_stores;
+    int64_t busy_ns;     /* that writes and maintenance have taken, waiting included */
     const char *problem; /* empty, or why writing fails now; valid until the next call */
+    const char *warnings[STORE_WARNING_COUNT]; /* likewise empty, or a sentence */
 };

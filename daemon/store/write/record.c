@@ -1,7 +1,9 @@
 /* Turns what the collector reports into rows of series, and places them in time. */
 #include <assert.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
+#include "store/series/losses.h"
 #include "store/write/writer_state.h"
 
 /* A record this far ahead of all others is wrong, and would cost a bucket for each step to it. */
@@ -46,15 +48,31 @@ static void set_thread(struct store_writer *writer, uint64_t *cells,
     cells[CELL_NAME] = dictionary_name(&writer->dictionary, thread->name);
 }
 
+/* Hashes the keys that thinning keeps exact: all that are set so far, but for thread IDs. */
+static uint64_t group_of(enum series_id id, struct row row)
+{
+    row_coarsen(&series_table[id], &row);
+    return XXH3_64bits_withSeed(row.cells, series_table[id].keys * sizeof(*row.cells), id);
+}
+
+static void count_thinned(struct store_writer *writer, enum series_id id, const struct row *row)
+{
+    char name[64];
+
+    g_snprintf(name, sizeof(name), LOSS_THINNED_PREFIX "%s", loss_subject(id));
+    store_writer_loss(writer, MAX(row->from_ns, writer->buckets.open_from_ns), name, 1);
+}
+
 void store_writer_sample(struct store_writer *writer, const struct store_sample *sample)
 {
     struct row row = {sample->time_ns, sample->time_ns + MAX(sample->duration_ns, 0)};
+    enum series_id series = (enum series_id)sample->kind;
+    bool is_thinned = false;
 
     assert(sample->kind <= KIND_FAULTS);
     if (!admit(writer, row.from_ns, row.to_ns))
         return;
     set_thread(writer, row.cells, &sample->thread);
-    row.cells[SAMPLE_STACK] = dictionary_stack(&writer->dictionary, &sample->stack);
     if (sample->kind == KIND_OFFCPU) {
         row.cells[SAMPLE_STATE] = sample->state;
         row.cells[SAMPLE_REASON] = sample->reason;
@@ -63,7 +81,14 @@ void store_writer_sample(struct store_writer *writer, const struct store_sample 
     }
     row.cells[SAMPLE_COUNT] = sample->count;
     row.cells[SAMPLE_AMOUNT] = sample->amount;
-    add(writer, (enum series_id)sample->kind, row);
+    row.cells[SAMPLE_STACK] =
+        thinning_stack(&writer->thinning,
+                       &(struct thinning_request){&sample->stack, group_of(series, row),
+                                                  sample->amount, row.from_ns},
+                       &is_thinned);
+    add(writer, series, row);
+    if (is_thinned)
+        count_thinned(writer, series, &row);
     writer->status.samples++;
 }
 
@@ -110,15 +135,23 @@ void store_writer_wakeup(struct store_writer *writer, const struct store_wakeup 
     if (!admit(writer, row.from_ns, row.to_ns))
         return;
     set_thread(writer, row.cells, &wakeup->thread);
-    row.cells[WAKEUP_STACK] = dictionary_stack(&writer->dictionary, &wakeup->stack);
     row.cells[WAKEUP_CONTEXT] = wakeup->context;
     row.cells[WAKEUP_REASON] = wakeup->reason;
     if (wakeup->context == STORE_WAKER_TASK)
         set_thread(writer, row.cells + WAKEUP_WAKER, &wakeup->waker);
-    row.cells[WAKEUP_WAKER_STACK] = dictionary_stack(&writer->dictionary, &wakeup->waker_stack);
+    struct thinning_request request = {&wakeup->stack, group_of(SERIES_WAKEUPS, row),
+                                       wakeup->waited_ns, row.from_ns};
+    bool is_thinned = false;
+
+    row.cells[WAKEUP_STACK] = thinning_stack(&writer->thinning, &request, &is_thinned);
+    request.stack = &wakeup->waker_stack;
+    request.group = ~request.group;
+    row.cells[WAKEUP_WAKER_STACK] = thinning_stack(&writer->thinning, &request, &is_thinned);
     row.cells[WAKEUP_COUNT] = wakeup->count;
     row.cells[WAKEUP_NS] = wakeup->waited_ns;
     add(writer, SERIES_WAKEUPS, row);
+    if (is_thinned)
+        count_thinned(writer, SERIES_WAKEUPS, &row);
 }
 
 void store_writer_delay(struct store_writer *writer, const struct store_delay *delay)
@@ -139,13 +172,27 @@ void store_writer_delay(struct store_writer *writer, const struct store_delay *d
 void store_writer_loss(struct store_writer *writer, int64_t time_ns, const char *name,
                        uint64_t count)
 {
-    struct row row = {time_ns, time_ns};
+    store_writer_loss_during(writer, time_ns, time_ns, name, count);
+}
 
-    if (!count || !admit(writer, time_ns, time_ns))
+void store_writer_loss_during(struct store_writer *writer, int64_t from_ns, int64_t to_ns,
+                              const char *name, uint64_t count)
+{
+    struct row row = {from_ns, MAX(from_ns, to_ns)};
+
+    if (!count || !writer->buckets.run || !admit(writer, row.from_ns, row.to_ns))
         return;
     row.cells[CELL_NAME] = dictionary_name(&writer->dictionary, name);
     row.cells[LOSS_LOST] = count;
     add(writer, SERIES_LOSSES, row);
+}
+
+void store_writer_retract_loss(struct store_writer *writer, const char *name)
+{
+    uint64_t id = dictionary_name(&writer->dictionary, name);
+
+    for (GList *link = writer->buckets.queue.head; link; link = link->next)
+        buckets_remove_losses(&writer->buckets, link->data, id);
 }
 
 void store_writer_wait_begin(struct store_writer *writer, const struct store_wait *wait)

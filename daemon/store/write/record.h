@@ -102,10 +102,18 @@ struct store_delay {
 
 void store_writer_delay(struct store_writer *writer, const struct store_delay *delay);
 
-/* Adds to the loss counter `name`. Name one that loses samples of one kind after it, as in
- * "cpu_ring_full" or "offcpu_ring_full": answers of that kind then count it as their lost share. */
+/* Adds to the loss counter `name`. Begin it with the subject that it hits, as in "cpu_ring_full" or
+ * "waker_ring_full", so that the right answers count it: see store/series/losses.h. */
 void store_writer_loss(struct store_writer *writer, int64_t time_ns, const char *name,
                        uint64_t count);
+
+/* The same for losses that are spread over [from_ns, to_ns). */
+void store_writer_loss_during(struct store_writer *writer, int64_t from_ns, int64_t to_ns,
+                              const char *name, uint64_t count);
+
+/* Takes back all counts of this name that are not sealed yet. It is for LOSS_PENDING_PREFIX, whose
+ * counts hold for one flush. */
+void store_writer_retract_loss(struct store_writer *writer, const char *name);
 
 /* Marks the timeline. STORE_EVENT_RATE also tells the store the rate from then on. */
 void store_writer_event(struct store_writer *writer, const struct store_event *event);

@@ -5,6 +5,7 @@
 #include "store/write/live.h"
 #include "store/write/options.h"
 #include "store/write/record.h"
+#include "store/write/thinning.h"
 
 struct rollup;
 struct gc;
@@ -14,6 +15,7 @@ struct store_writer {
     struct store_file file;
     GPtrArray *write_queue;
     struct dictionary dictionary;
+    struct thinning thinning;
     struct live live;
     struct buckets buckets;
     struct rollup *rollup; /* these two are NULL unless under way */
@@ -27,12 +29,12 @@ struct store_writer {
     bool has_expired;  /* slices, since waits and events last were */
     bool started;      /* by the caller; the buckets have no run while records are dropped */
     int64_t latest_ns; /* of any record or flush since then */
-    int64_t retry_ns;  /* after a failure, when to write again */
     uint64_t dropped_in_gap;
     struct store_status status;
     struct error problem;
     struct error maintenance_problem;
+    struct error warnings[STORE_WARNING_COUNT];
 };
 
-/* Adds an event to the journal. */
+/* Adds an event to the write queue. */
 void writer_add_event(struct store_writer *writer, const struct store_event *event);

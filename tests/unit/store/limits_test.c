@@ -35,7 +35,7 @@ static void ever_new_stacks_stay_within_the_limit(void **state)
     /* Detail went first, and totals are exact in what is left. */
     int64_t oldest_ns = read_info(path).oldest_ns;
 
-    assert_in_range(detail_ns / 20 / NS_PER_SECOND, 30, 400);
+    assert_in_range(detail_ns / 20 / NS_PER_SECOND, 400, 900);
     assert_true(oldest_ns < shell_number(path, oldest_bucket) - 2 * NS_PER_MINUTE);
     assert_store_has(&host, path, (oldest_ns - T0) / NS_PER_SECOND, 1500);
 }
@@ -78,37 +78,21 @@ static void short_processes_never_crowd_out_samples(void **state)
                      (AT(SECONDS) - oldest_ns) / NS_PER_SECOND * EACH_SECOND);
 }
 
-static void a_burst_that_could_never_fit_is_dropped_and_counted(void **state)
+static void a_burst_that_could_never_fit_keeps_its_totals(void **state)
 {
     struct rig *rig = *state;
+    struct host burst = {1, 15000, 0};
     struct host host = {5, 3, 3};
 
     rig->options.max_bytes = STORE_MIN_BYTES;
     rig_open(rig, T0);
-    host_record(&(struct host){1, 15000, 0}, rig, 0);
+    host_record(&burst, rig, 0);
     run_within_limit(&host, rig, 1, 100);
-    assert_string_equal(rig_status(rig).problem, "");
-    assert_true(rig_status(rig).dropped_records >= 15000);
+    assert_int_equal(rig_status(rig).write_errors, 0);
+    assert_int_equal(rig_status(rig).dropped_records, 0);
+    assert_int_equal(read_totals(rig->options.path, T0, AT(1), "").counts[KIND_CPU],
+                     host_totals(&burst, 0, 1).counts[KIND_CPU]);
     assert_store_has(&host, rig->options.path, 70, 100);
-}
-
-static void old_data_goes_before_the_disk_is_too_full(void **state)
-{
-    struct rig *rig = *state;
-    struct host host = {2, 100, 0};
-
-    rig_open(rig, T0);
-    host_run(&host, rig, 0, 300);
-    store_writer_stop(rig->writer, AT(300), STORE_EVENT_STOPPED);
-    rig_close(rig);
-    assert_true(store_file_size(rig->options.path) > STORE_MIN_BYTES * 5 / 4);
-    rig->options.min_free_bytes = UINT64_C(1) << 60;
-    rig_open(rig, AT(300));
-    rig_advance(rig, AT(300));
-    host.start = 300;
-    host_run(&host, rig, 300, 320);
-    assert_in_range(rig_status(rig).size_bytes, 1, STORE_MIN_BYTES);
-    assert_store_has(&host, rig->options.path, 300, 320);
 }
 
 static void a_corrupt_store_counts_until_it_is_moved_away(void **state)
@@ -161,8 +145,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(ever_new_stacks_stay_within_the_limit),
         RIG_TEST(short_processes_never_crowd_out_samples),
-        RIG_TEST(a_burst_that_could_never_fit_is_dropped_and_counted),
-        RIG_TEST(old_data_goes_before_the_disk_is_too_full),
+        RIG_TEST(a_burst_that_could_never_fit_keeps_its_totals),
         RIG_TEST(a_corrupt_store_counts_until_it_is_moved_away),
         RIG_TEST(a_pinned_wal_makes_a_counted_gap),
     };

@@ -1,0 +1,237 @@
+/* Adds up the rows of SERIES_LOSSES for the subjects that an answer is made of. */
+#include "store/read/read_losses.h"
+
+#include <math.h>
+
+#include "store/read/select.h"
+#include "store/series/losses.h"
+
+/* Counts are fractions, because a row that the range cuts must not be rounded away. */
+struct tally {
+    double kept;
+    double lost;
+    double thinned;
+    double pending;
+};
+
+struct search {
+    struct store_reader *reader;
+    const struct selection *selection;
+    unsigned series; /* a mask of those whose losses count */
+    struct tally slice[SERIES_COUNT];
+    GHashTable *by_name; /* double */
+    GArray *lossy;
+};
+
+static unsigned series_behind(const struct store_query *query)
+{
+    unsigned sources = query->sources ?: STORE_FROM_SAMPLES;
+    unsigned series = 0;
+
+    if (sources & STORE_FROM_SAMPLES)
+        series |= stored_kinds(1U << query->selection->kind);
+    /* Wake-ups and delays both come with the samples of waits. */
+    if (sources & (STORE_FROM_WAITS | STORE_FROM_WAKERS | STORE_FROM_DELAYS))
+        series |= 1U << SERIES_OFFCPU;
+    if (sources & STORE_FROM_WAKERS)
+        series |= 1U << SERIES_WAKEUPS;
+    if (sources & STORE_FROM_DELAYS)
+        series |= 1U << SERIES_DELAYS;
+    if (sources & STORE_FROM_COUNTERS)
+        series |= 1U << SERIES_COUNTERS;
+    return series;
+}
+
+/* Returns the series that a name is about, or SERIES_COUNT. */
+static enum series_id series_of(const char *name)
+{
+    enum series_id id = 0;
+
+    while (id < SERIES_COUNT && !(loss_subject(id) && loss_is_of(name, loss_subject(id))))
+        id++;
+    return id;
+}
+
+static double part_in_range(const struct row *row, const struct selection *selection)
+{
+    int64_t inside_ns = MIN(row->to_ns, selection->to_ns) - MAX(row->from_ns, selection->from_ns);
+
+    if (row->from_ns == row->to_ns)
+        return row->from_ns >= selection->from_ns && row->from_ns < selection->to_ns;
+    return (double)MAX(inside_ns, 0) / (double)(row->to_ns - row->from_ns);
+}
+
+static void count_by_name(struct search *search, const char *name, double count)
+{
+    double *sum = g_hash_table_lookup(search->by_name, name);
+
+    if (!sum)
+        g_hash_table_insert(search->by_name, (void *)name, sum = g_new0(double, 1));
+    *sum += count;
+}
+
+static void count_row(void *context, struct row *row)
+{
+    struct search *search = context;
+    const char *name = reader_name(search->reader, row->cells[CELL_NAME])->text;
+    bool is_thinned = g_str_has_prefix(name, LOSS_THINNED_PREFIX);
+    bool is_pending = g_str_has_prefix(name, LOSS_PENDING_PREFIX);
+    enum series_id id = series_of(is_thinned || is_pending ? strchr(name, '_') + 1 : name);
+    double part = part_in_range(row, search->selection);
+    double lost = part * (double)row->cells[LOSS_LOST];
+
+    if (lost > 0 && (id == SERIES_COUNT || search->series & 1U << id))
+        count_by_name(search, name, lost);
+    if (id == SERIES_COUNT)
+        return;
+    struct tally *tally = &search->slice[id];
+
+    tally->kept += part * (double)row->cells[LOSS_KEPT];
+    if (is_thinned)
+        tally->thinned += lost;
+    else if (is_pending)
+        tally->pending += lost;
+    else
+        tally->lost += lost;
+}
+
+static void note_span(void *context, struct row *row)
+{
+    struct search *search = context;
+    enum series_id id = series_of(reader_name(search->reader, row->cells[CELL_NAME])->text);
+    struct store_span span = {MAX(row->from_ns, search->selection->from_ns),
+                              MIN(MAX(row->to_ns, row->from_ns + 1), search->selection->to_ns)};
+
+    if (row->cells[LOSS_LOST] && id < SERIES_COUNT && search->series & 1U << id &&
+        span.from_ns < span.to_ns)
+        g_array_append_val(search->lossy, span);
+}
+
+static void scan_losses(struct search *search, const struct slice *slice,
+                        void (*visit)(void *, struct row *))
+{
+    scan_slice(&(struct scan){&search->reader->sql, &search->reader->packer, SERIES_LOSSES,
+                              .to_ns = INT64_MAX, .visit = visit, .context = search},
+               slice);
+}
+
+/* A minute only knows that something was lost in it. Its buckets know when. */
+static void find_spans(struct search *search, const struct slice *slice)
+{
+    struct plan_request finest = {MAX(slice->from_ns, search->selection->from_ns),
+                                  MIN(slice->to_ns, search->selection->to_ns), .step_ns = 1};
+    g_autoptr(GArray) parts = slices_plan(&search->reader->sql, &finest);
+
+    for (guint i = 0; i < parts->len; i++)
+        scan_losses(search, &g_array_index(parts, struct slice, i), note_span);
+}
+
+static void count_one(void *count, struct row *row)
+{
+    ++*(double *)count;
+}
+
+/* The stored count of kept samples is for a whole bucket, and losses seldom last that long. */
+static double count_samples(struct search *search, const struct slice *bucket, enum series_id id)
+{
+    double count = 0;
+
+    scan_slice(&(struct scan){&search->reader->sql, &search->reader->packer, id,
+                              .from_ns = search->selection->from_ns,
+                              .to_ns = search->selection->to_ns, .visit = count_one,
+                              .context = &count},
+               bucket);
+    return count;
+}
+
+static void add_tally(struct tally *sum, const struct tally *term)
+{
+    sum->kept += term->kept;
+    sum->lost += term->lost;
+    sum->thinned += term->thinned;
+    sum->pending += term->pending;
+}
+
+static void add_slice(struct search *search, const struct slice *slice, struct tally *sums)
+{
+    bool is_cut_bucket =
+        slice->tier == SLICE_BUCKET &&
+        (slice->from_ns < search->selection->from_ns || slice->to_ns > search->selection->to_ns);
+    bool has_losses = false;
+
+    memset(search->slice, 0, sizeof(search->slice));
+    scan_losses(search, slice, count_row);
+    /* Format 1 counted only samples as kept. The other subjects rise and fall with the waits. */
+    bool counts_all = search->slice[SERIES_COUNTERS].kept > 0;
+
+    for (enum series_id id = 0; id < SERIES_COUNT; id++) {
+        struct tally *tally = &search->slice[id];
+
+        if (!(search->series & 1U << id))
+            continue;
+        if (id <= SERIES_FAULTS && is_cut_bucket &&
+            tally->lost + tally->thinned + tally->pending > 0)
+            tally->kept = count_samples(search, slice, id);
+        else if (id > SERIES_FAULTS && !counts_all && tally->kept == 0)
+            tally->kept = search->slice[SERIES_OFFCPU].kept;
+        has_losses |= tally->lost > 0;
+        add_tally(&sums[id], tally);
+    }
+    if (has_losses)
+        find_spans(search, slice);
+}
+
+static void take_if_worse(struct store_coverage *coverage, const struct tally *tally)
+{
+    double all = tally->kept + tally->lost + tally->pending;
+
+    if (all > 0) {
+        coverage->lost_share = MAX(coverage->lost_share, tally->lost / all);
+        coverage->pending_share = MAX(coverage->pending_share, tally->pending / all);
+    }
+    if (tally->thinned > 0)
+        coverage->thinned_share =
+            MAX(coverage->thinned_share, tally->thinned / MAX(tally->kept, tally->thinned));
+}
+
+static int compare_losses(const void *a, const void *b)
+{
+    return strcmp(((const struct store_loss *)a)->name, ((const struct store_loss *)b)->name);
+}
+
+static void list_losses(GHashTable *by_name, GArray *losses)
+{
+    GHashTableIter iterator;
+    void *name;
+    void *count;
+
+    g_hash_table_iter_init(&iterator, by_name);
+    while (g_hash_table_iter_next(&iterator, &name, &count)) {
+        struct store_loss loss = {name, MAX(llround(*(double *)count), 1)};
+
+        g_array_append_val(losses, loss);
+    }
+    g_array_sort(losses, compare_losses);
+}
+
+void reader_find_losses(struct store_reader *reader, const struct store_query *query,
+                        const GArray *plan, struct store_coverage *coverage, GArray *lossy)
+{
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    struct search search = {reader, query->selection, series_behind(query), .by_name = by_name,
+                            .lossy = lossy};
+    struct tally sums[SERIES_COUNT] = {0};
+    struct tally samples = {0};
+
+    for (guint i = 0; i < plan->len; i++)
+        add_slice(&search, &g_array_index(plan, struct slice, i), sums);
+    /* Samples of several kinds add up to one profile. Other records each stand alone. */
+    for (enum series_id id = 0; id < SERIES_COUNT; id++) {
+        if (id > SERIES_FAULTS)
+            take_if_worse(coverage, &sums[id]);
+        else
+            add_tally(&samples, &sums[id]);
+    }
+    take_if_worse(coverage, &samples);
+    list_losses(by_name, coverage->losses);
+}

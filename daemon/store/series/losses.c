@@ -1,0 +1,27 @@
+/* Maps series and the names of losses to their subjects: see losses.h. */
+#include "store/series/losses.h"
+
+#include <string.h>
+
+#include "profile/kind.h"
+
+const char *loss_subject(enum series_id series)
+{
+    static const char *const subjects[SERIES_COUNT] = {
+        [SERIES_WAKEUPS] = LOSS_SUBJECT_WAKER,   [SERIES_DELAYS] = LOSS_SUBJECT_DELAY,
+        [SERIES_COUNTERS] = LOSS_SUBJECT_THREAD, [SERIES_LATENCY] = LOSS_SUBJECT_THREAD,
+        [SERIES_TENANCY] = LOSS_SUBJECT_THREAD,
+    };
+
+    return series <= SERIES_FAULTS ? sample_kind_names[series] : subjects[series];
+}
+
+bool loss_is_of(const char *name, const char *subject)
+{
+    size_t length = strlen(subject);
+
+    /* This released name does not begin with its subject. */
+    if (g_str_equal(name, "blocked_stack_ring_full"))
+        return g_str_equal(subject, sample_kind_names[KIND_OFFCPU]);
+    return strncmp(name, subject, length) == 0 && (!name[length] || name[length] == '_');
+}
