@@ -217,7 +217,7 @@ static void losses_are_a_share_of_their_kind(void **state)
     assert_int_equal(store_read_coverage(reader, &(struct store_query){selection}, &coverage, NULL),
                      0);
     assert_float_equal(coverage.lost_share, 0.25, 1e-6);
-    assert_gaps(rig->options.path, T0, AT(60), "cpu_ring_full 10, offcpu_ring_full 500");
+    assert_gaps(rig->options.path, T0, AT(60), "cpu_ring_full 10");
 }
 
 static void a_late_record_leaves_sealed_time_as_it_was(void **state)
