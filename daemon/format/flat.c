@@ -1,5 +1,7 @@
 /* Writes the JSON that the flame graph component reads: a table of frames, and the nodes as
  * columns with parents before children. Nothing in it nests, however deep the stacks are. */
+#include "format/flat.h"
+
 #include "format/escape.h"
 #include "format/figures.h"
 #include "format/prune.h"
@@ -59,7 +61,6 @@ void write_category_list(FILE *out, unsigned bits)
 static void write_summary(const struct flat *flat, const struct selection *selection)
 {
     const struct profile_info *info = &flat->profile->info;
-    struct profile_quality quality = profile_quality(flat->profile);
     struct measure total = flat->tree->totals[STACK_ROOT];
     FILE *out = flat->out;
 
@@ -78,11 +79,14 @@ static void write_summary(const struct flat *flat, const struct selection *selec
         write_number(out, "base_total", total.base);
     if (info->base_duration_ns > 0)
         write_number(out, "base_duration_ns", (double)info->base_duration_ns);
-    fprintf(out,
-            ",\"quality\":{\"lost\":%g,\"incomplete\":%g,\"truncated\":%g,\"unnamed\":%g},"
-            "\"hidden\":",
+}
+
+static void write_own_quality(const void *profile, FILE *out)
+{
+    struct profile_quality quality = profile_quality(profile);
+
+    fprintf(out, "\"quality\":{\"lost\":%g,\"incomplete\":%g,\"truncated\":%g,\"unnamed\":%g}",
             quality.lost, quality.incomplete, quality.truncated, quality.unnamed);
-    write_category_list(out, info->hidden);
 }
 
 static void write_frame(FILE *out, const struct frame *frame)
@@ -146,8 +150,8 @@ static void write_column(const struct flat *flat, const char *name, enum flat_co
     putc(']', flat->out);
 }
 
-int write_flat(const struct profile *profile, const struct selection *selection, FILE *out,
-               struct error *error)
+void flat_write(const struct profile *profile, const struct selection *selection,
+                flat_quality_writer *write_quality, const void *context, FILE *out)
 {
     g_autoptr(Tree) tree = tree_new(profile, FRAME_TEXT_ALL);
     g_autofree uint32_t *node_ids = prune_node_ids(profile, tree);
@@ -157,6 +161,10 @@ int write_flat(const struct profile *profile, const struct selection *selection,
 
     putc('{', out);
     write_summary(&flat, selection);
+    putc(',', out);
+    write_quality(context, out);
+    fputs(",\"hidden\":", out);
+    write_category_list(out, profile->info.hidden);
     write_number(out, "pruned", prune_tree(profile, tree, node_ids, selection));
     write_frames(&flat);
     fputs(",\"nodes\":{", out);
@@ -171,5 +179,11 @@ int write_flat(const struct profile *profile, const struct selection *selection,
     if (selection->max_nodes)
         write_column(&flat, "id", ID);
     fputs("}}\n", out);
+}
+
+int write_flat(const struct profile *profile, const struct selection *selection, FILE *out,
+               struct error *error)
+{
+    flat_write(profile, selection, write_own_quality, profile, out);
     return 0;
 }

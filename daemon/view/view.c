@@ -5,77 +5,70 @@
 
 #include "base/clock.h"
 #include "format/format.h"
-#include "view/answer.h"
-#include "view/pictures.h"
+#include "view/blocked/blocked.h"
+#include "view/common/write.h"
+#include "view/contenders/contenders.h"
+#include "view/findings/findings.h"
+#include "view/processes/processes.h"
+#include "view/scheduler/scheduler.h"
+#include "view/snapshot/snapshot.h"
+#include "view/stacks/stacks.h"
+#include "view/tenancy/tenancy.h"
+#include "view/timeline/timeline.h"
+#include "view/wakers/wakers.h"
 
-enum {
-    PICTURE_THREADS = 60
-};
-
-struct view {
-    const char *name;
-    int (*make_json)(struct answer *answer, struct error *error);
-    uint32_t limit;  /* of rows, by default */
-    bool has_stacks; /* it can be written in any format of profiles */
-    bool needs_base;
-    bool needs_stacks_alone;
-    void (*draw)(const json_t *answer, const struct selection *selection, FILE *out);
-    int (*write_store)(struct answer *answer, FILE *out, struct error *error);
-};
-
-static const struct view views[] = {
-    {"profile", .has_stacks = true, .needs_stacks_alone = true},
-    {"processes", processes_answer, 10000},
-    {"scheduler", scheduler_answer, 20000, .draw = scheduler_draw},
-    {"tenancy", tenancy_answer, 20000, .draw = tenancy_draw},
-    {"wakers", wakers_answer, 200},
-    {"blocked", blocked_answer, 1000},
-    {"contenders", contenders_answer, 100},
-    {"timeline", timeline_answer, 10},
-    {"heatmap", heatmap_answer},
-    {"functions", functions_answer, 1000, .needs_stacks_alone = true},
-    {"diff", diff_answer, 100, .has_stacks = true, .needs_base = true, .needs_stacks_alone = true},
-    {"findings", findings_answer},
-    {"snapshot", .write_store = snapshot_write},
+static const struct view *const views[] = {
+    &profile_view, &processes_view,  &scheduler_view, &tenancy_view, &wakers_view,
+    &blocked_view, &contenders_view, &timeline_view,  &heatmap_view, &functions_view,
+    &diff_view,    &findings_view,   &snapshot_view,
 };
 
 /* How one request will be answered. */
 struct plan {
     const struct view *view;
-    const struct format *format; /* of stacks, or NULL */
-    bool is_picture;
+    const struct format *format; /* for FORM_STACKS; else NULL */
+    enum answer_form form;
 };
 
-static const struct view *find_view(const char *name)
+static const struct {
+    const char *format;
+    struct view_result result;
+} forms[FORM_COUNT] = {
+    [FORM_JSON] = {"json", {"application/json", ".json"}},
+    [FORM_TEXT] = {"text", {"text/plain; charset=utf-8", ".txt"}},
+    [FORM_PICTURE] = {"svg", {"image/svg+xml", ".svg"}},
+};
+
+const struct view *view_find(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(views); i++)
-        if (g_str_equal(views[i].name, name))
-            return &views[i];
+        if (g_str_equal(views[i]->name, name))
+            return views[i];
     return NULL;
 }
 
 bool view_exists(const char *name)
 {
-    return find_view(name);
+    return view_find(name);
 }
 
 char *view_list(void)
 {
-    GString *names = g_string_new(views[0].name);
+    GString *names = g_string_new(views[0]->name);
     for (size_t i = 1; i < G_N_ELEMENTS(views); i++)
-        g_string_append_printf(names, ", %s", views[i].name);
+        g_string_append_printf(names, ", %s", views[i]->name);
     return g_string_free(names, false);
 }
 
 const char *view_format_for_path(const char *name, const char *path)
 {
-    const struct view *view = find_view(name);
+    const struct view *view = view_find(name);
     const struct format *format = format_for_path(path);
     if (!view || !format)
         return NULL;
     /* JSON is at home in a .txt file, but in a .png it is better refused. */
     bool is_plain = g_str_has_prefix(format->content_type, "text/plain");
-    return view->has_stacks || !is_plain ? format->name : NULL;
+    return view->write_stacks || !is_plain ? format->name : NULL;
 }
 
 static int check_baseline(const struct view *view, const struct selection *selection,
@@ -84,7 +77,7 @@ static int check_baseline(const struct view *view, const struct selection *selec
     if (view->needs_base && !selection->base)
         return error_set(error, -EINVAL,
                          "a diff needs a baseline: give base_from and base_to, or base_pid");
-    if (selection->base && !view->has_stacks)
+    if (selection->base && !view->write_stacks)
         return error_set(error, -EINVAL, "%s takes no base_ parameter; diff does", view->name);
     return 0;
 }
@@ -99,11 +92,34 @@ static int check_process(const struct selection *selection, const char *name, st
                      selection->process);
 }
 
+static int choose_format(const char *format, struct plan *plan, struct error *error)
+{
+    const struct view *view = plan->view;
+    const bool has_form[FORM_COUNT] = {view->add_json, view->write_text, view->draw};
+    for (enum answer_form form = 0; form < FORM_COUNT; form++) {
+        if (has_form[form] && g_ascii_strcasecmp(format ?: "json", forms[form].format) == 0) {
+            plan->form = form;
+            return 0;
+        }
+    }
+    if (view->write_stacks) {
+        plan->form = FORM_STACKS;
+        plan->format = format_find(format, error);
+        return plan->format ? 0 : -EINVAL;
+    }
+    if (!format)
+        return 0;
+    if (view->write_store)
+        return error_set(error, -EINVAL, "format: a %s is an SQLite file, and takes none",
+                         view->name);
+    return error_set(error, -EINVAL, "format: %s comes as json%s or text, not as '%.50s'",
+                     view->name, view->draw ? ", svg" : "", format);
+}
+
 static int make_plan(const char *name, const struct selection *selection, struct plan *plan,
                      struct error *error)
 {
-    const struct view *view = find_view(name);
-    const char *format = selection->format;
+    const struct view *view = view_find(name);
     *plan = (struct plan){.view = view};
     if (!view)
         return error_set(error, -ENOENT, "there is no view '%.50s'", name);
@@ -112,22 +128,9 @@ static int make_plan(const char *name, const struct selection *selection, struct
         result = check_process(selection, "process", error);
     if (result == 0)
         result = check_process(selection->base, "base_process", error);
-    if (result < 0)
-        return result;
-
-    if (view->make_json && (!format || g_ascii_strcasecmp(format, "json") == 0))
-        return 0;
-    if (view->has_stacks) {
-        plan->format = format_find(format, error);
-        return plan->format ? 0 : -EINVAL;
-    }
-    plan->is_picture = view->draw && format && g_ascii_strcasecmp(format, "svg") == 0;
-    if (plan->is_picture || !format)
-        return 0;
-    if (!view->make_json)
-        return error_set(error, -EINVAL, "format: a %s is an SQLite file, and takes none", name);
-    return error_set(error, -EINVAL, "format: %s comes as json%s, not as '%.50s'", name,
-                     view->draw ? " or svg" : "", format);
+    if (result == 0)
+        result = choose_format(selection->format, plan, error);
+    return result == 0 && view->check ? view->check(selection, error) : result;
 }
 
 int view_check(const char *name, const struct selection *selection, struct error *error)
@@ -136,34 +139,26 @@ int view_check(const char *name, const struct selection *selection, struct error
     return make_plan(name, selection, &plan, error);
 }
 
-static int follow_plan(const struct plan *plan, struct answer *answer, FILE *out,
-                       struct view_result *result, struct error *error)
+static int write_answer(const struct plan *plan, const struct answer *answer,
+                        struct store_reader *reader, FILE *out, struct view_result *result,
+                        struct error *error)
 {
-    const struct selection *selection = answer->selection;
+    const struct view *view = plan->view;
     if (plan->format) {
         *result = (struct view_result){plan->format->content_type, plan->format->extension};
-        return stacks_write(answer, plan->format, out, error);
+        return view->write_stacks(answer, plan->format, out, error);
     }
-    if (plan->view->write_store) {
+    if (view->write_store) {
         *result = (struct view_result){"application/vnd.sqlite3", ".db"};
-        return plan->view->write_store(answer, out, error);
+        return view->write_store(answer, reader, out, error);
     }
-
-    uint32_t usual_limit = plan->is_picture ? PICTURE_THREADS : plan->view->limit;
-    answer->limit = selection->limit ? selection->limit : usual_limit;
-    int status = plan->view->make_json(answer, error);
-    if (status < 0)
-        return status;
-    if (plan->is_picture) {
-        *result = (struct view_result){"image/svg+xml", ".svg"};
-        plan->view->draw(answer_to_json(answer), selection, out);
-        return 0;
-    }
-    *result = (struct view_result){"application/json", ".json"};
-    json_dumpf(answer_to_json(answer), out,
-               selection->pretty ? (ANSWER_JSON_FLAGS & ~JSON_COMPACT) | JSON_INDENT(2)
-                                 : ANSWER_JSON_FLAGS);
-    fputc('\n', out);
+    *result = forms[plan->form].result;
+    if (plan->form == FORM_PICTURE)
+        view->draw(answer, out);
+    else if (plan->form == FORM_TEXT)
+        answer_write_text(answer, out);
+    else
+        answer_write_json(answer, out);
     return 0;
 }
 
@@ -174,17 +169,6 @@ static void summarize_quality(const struct answer *answer, char text[VIEW_QUALIT
     g_strlcpy(text, line, VIEW_QUALITY_SIZE);
 }
 
-static int begin_remote(const struct view *view, const struct remote_stacks *remote,
-                        const struct selection *selection, struct answer *answer,
-                        struct error *error)
-{
-    if (!view->needs_stacks_alone)
-        return error_set(error, -EINVAL,
-                         "%s has the views profile, functions and diff; ask a daemon for %s",
-                         remote->name, view->name);
-    return answer_begin_remote(answer, remote, selection, error);
-}
-
 int view_write(const char *name, const struct view_source *source,
                const struct selection *selection, FILE *out, struct view_result *result,
                struct error *error)
@@ -192,19 +176,20 @@ int view_write(const char *name, const struct view_source *source,
     struct plan plan;
     struct view_result unwanted;
     g_autoptr(StoreReader) reader = NULL;
-    g_auto(Answer) answer = {0};
     result = result ? result : &unwanted;
 
     int status = make_plan(name, selection, &plan, error);
-    if (status == 0 && source->remote)
-        status = begin_remote(plan.view, source->remote, selection, &answer, error);
-    else if (status == 0)
-        status = store_reader_open(source->db_path, source->timeout_ns, &reader, error)
-                     ?: answer_begin(&answer, reader, selection, error);
+    if (status == 0 && !source->remote)
+        status = store_reader_open(source->db_path, source->timeout_ns, &reader, error);
+    if (status < 0)
+        return status;
+
+    g_autoptr(Answer) answer = answer_new(plan.view, selection, plan.form);
+    status = answer_fill(answer, &(struct answer_source){reader, source->remote}, error);
+    status = status ?: answer_finish(answer, error);
+    status = status ?: write_answer(&plan, answer, reader, out, result, error);
     if (status == 0)
-        status = follow_plan(&plan, &answer, out, result, error);
-    if (status == 0)
-        summarize_quality(&answer, result->quality);
+        summarize_quality(answer, result->quality);
     return status;
 }
 

@@ -8,22 +8,11 @@
 #include "base/error.h"
 #include "profile/profile.h"
 #include "profile/selection.h"
+#include "view/common/answer.h"
 
 #define VIEW_QUALITY_HEADER "Pilotlight-Quality"
 enum {
     VIEW_QUALITY_SIZE = 256
-};
-
-/* Stacks that lie elsewhere than in a store, and without the rest of what a store has. */
-struct remote_stacks {
-    const char *name;
-    void *context;
-    /* For how long collection ran in the range, summed over hosts. */
-    int (*read_covered)(void *context, const struct selection *selection, int64_t *covered_ns,
-                        struct error *error);
-    /* Fills an empty profile. */
-    int (*read_profile)(void *context, const struct selection *selection, struct profile *profile,
-                        struct error *error);
 };
 
 struct view_source {
@@ -38,6 +27,9 @@ struct view_result {
     const char *extension;           /* with its dot */
     char quality[VIEW_QUALITY_SIZE]; /* the figures of the answer's Quality, as JSON */
 };
+
+/* Returns NULL if there is none. */
+const struct view *view_find(const char *name);
 
 /* Whether `name` is a view, such as "profile" or "scheduler". */
 bool view_exists(const char *name);

@@ -5,10 +5,15 @@
 
 #include "base/clock.h"
 
-json_t *json_time(int64_t time_ns)
+double rounded_seconds(int64_t time_ns)
 {
     int64_t time_ms = time_ns / NS_PER_MS;
-    return json_real((double)time_ms / 1e3);
+    return (double)time_ms / 1e3;
+}
+
+json_t *json_time(int64_t time_ns)
+{
+    return json_real(rounded_seconds(time_ns));
 }
 
 json_t *json_rounded(double amount)

@@ -8,6 +8,8 @@
 /* Enough digits for Unix seconds to the millisecond. */
 #define ANSWER_JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(13))
 
+/* Unix seconds, cut to the millisecond. */
+double rounded_seconds(int64_t time_ns);
 json_t *json_time(int64_t time_ns);
 json_t *json_rounded(double amount);
 

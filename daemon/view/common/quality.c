@@ -86,15 +86,20 @@ static void mix(double *sum, double term, double part)
     *sum = *sum * (1 - part) + term * part;
 }
 
+void stack_shares_merge(struct stack_shares *sum, const struct stack_shares *term)
+{
+    double part = part_of(sum->amount, term->amount);
+    sum->is_known |= term->is_known;
+    sum->amount += term->amount;
+    mix(&sum->incomplete, term->incomplete, part);
+    mix(&sum->truncated, term->truncated, part);
+    mix(&sum->unnamed, term->unnamed, part);
+}
+
 static void merge_stacks(struct quality *sum, const struct quality *term)
 {
     double part = part_of(sum->stacks.amount, term->stacks.amount);
-    sum->stacks.is_known |= term->stacks.is_known;
-    sum->stacks.amount += term->stacks.amount;
-    mix(&sum->stacks.incomplete, term->stacks.incomplete, part);
-    mix(&sum->stacks.truncated, term->stacks.truncated, part);
-    mix(&sum->stacks.unnamed, term->stacks.unnamed, part);
-
+    stack_shares_merge(&sum->stacks, &term->stacks);
     const GPtrArray *modules = ranking_sorted(sum->unnamed_modules);
     for (guint i = 0; i < modules->len; i++)
         ((struct ranked *)modules->pdata[i])->weight *= 1 - part;

@@ -19,7 +19,7 @@ struct quality_span {
 };
 
 /* Shares of the weight of the stacks that were read. */
-struct stack_quality {
+struct stack_shares {
     bool is_known; /* false in a view that reads no stacks */
     double amount; /* that weight, in nanoseconds, bytes or counts */
     double incomplete;
@@ -30,7 +30,7 @@ struct stack_quality {
 struct quality {
     double samples;
     int64_t covered_ns; /* for how long collection ran, summed over hosts */
-    struct stack_quality stacks;
+    struct stack_shares stacks;
     struct ranking *unnamed_modules; /* of struct ranked: a module's share of `stacks.amount` */
     GPtrArray *notes;                /* sentences */
 
@@ -49,6 +49,7 @@ void quality_note(struct quality *quality, const char *note);
 
 /* Time that both cover on the same source counts once. */
 void quality_merge(struct quality *sum, const struct quality *term);
+void stack_shares_merge(struct stack_shares *sum, const struct stack_shares *term);
 
 int64_t quality_gaps_ns(const struct quality *quality);
 

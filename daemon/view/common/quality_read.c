@@ -82,7 +82,7 @@ void quality_read_profile(struct quality *quality, const struct profile *profile
     struct profile_quality shares = profile_quality(profile);
     double scale = profile->info.amount_per_weight > 0 ? profile->info.amount_per_weight : 1;
     quality->samples = total.count;
-    quality->stacks = (struct stack_quality){true, total.weight * scale, shares.incomplete,
-                                             shares.truncated, shares.unnamed};
+    quality->stacks = (struct stack_shares){true, total.weight * scale, shares.incomplete,
+                                            shares.truncated, shares.unnamed};
     weigh_unnamed_modules(quality->unnamed_modules, profile, total.weight);
 }

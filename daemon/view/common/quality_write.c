@@ -49,7 +49,7 @@ static json_t *describe_samples(const struct quality *quality)
                      share_or_null(!quality->is_remote, quality->lost_share));
 }
 
-static void add_stack_shares(json_t *json, const struct stack_quality *stacks)
+static void add_stack_shares(json_t *json, const struct stack_shares *stacks)
 {
     json_object_set_new(json, "incomplete", share_or_null(stacks->is_known, stacks->incomplete));
     json_object_set_new(json, "truncated", share_or_null(stacks->is_known, stacks->truncated));

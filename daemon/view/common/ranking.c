@@ -55,6 +55,11 @@ void *ranking_find(const struct ranking *ranking, struct row_key key)
     return g_hash_table_lookup(ranking->by_key, &key);
 }
 
+const char *ranking_keep_text(struct ranking *ranking, const char *text)
+{
+    return g_string_chunk_insert_const(ranking->texts, text);
+}
+
 void *ranking_row(struct ranking *ranking, struct row_key key)
 {
     struct ranked *row = ranking_find(ranking, key);
@@ -63,10 +68,27 @@ void *ranking_row(struct ranking *ranking, struct row_key key)
     row = g_malloc0(ranking->row_size);
     row->key = key;
     if (key.text)
-        row->key.text = g_string_chunk_insert_const(ranking->texts, key.text);
+        row->key.text = ranking_keep_text(ranking, key.text);
     g_ptr_array_add(ranking->rows, row);
     g_hash_table_add(ranking->by_key, row);
     return row;
+}
+
+void ranking_merge(struct ranking *sum, const struct ranking *term,
+                   void (*merge)(void *sum_row, const void *term_row))
+{
+    for (guint i = 0; i < term->rows->len; i++) {
+        const struct ranked *term_row = term->rows->pdata[i];
+        struct ranked *sum_row = ranking_row(sum, term_row->key);
+        sum_row->weight += term_row->weight;
+        if (merge)
+            merge(sum_row, term_row);
+    }
+}
+
+const GPtrArray *ranking_rows(const struct ranking *ranking)
+{
+    return ranking->rows;
 }
 
 static int heavier_first(const void *left_data, const void *right_data)
@@ -92,7 +114,12 @@ json_t *ranking_to_json(struct ranking *ranking, size_t limit, row_describer *de
     return list;
 }
 
-json_t *ranking_omitted(const struct ranking *ranking, size_t limit)
+size_t ranking_omitted(const struct ranking *ranking, size_t limit)
 {
-    return json_integer((json_int_t)(ranking->rows->len - MIN(ranking->rows->len, limit)));
+    return ranking->rows->len - MIN(ranking->rows->len, limit);
+}
+
+json_t *ranking_omitted_json(const struct ranking *ranking, size_t limit)
+{
+    return json_integer((json_int_t)ranking_omitted(ranking, limit));
 }

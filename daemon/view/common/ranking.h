@@ -34,6 +34,17 @@ void *ranking_row(struct ranking *ranking, struct row_key key);
 /* Returns the row, or NULL. */
 void *ranking_find(const struct ranking *ranking, struct row_key key);
 
+/* Returns a copy that lasts as long as the ranking. */
+const char *ranking_keep_text(struct ranking *ranking, const char *text);
+
+/* Adds each row of `term` to the row of `sum` with its key: the weight, then the rest by `merge`,
+ * which may be NULL. */
+void ranking_merge(struct ranking *sum, const struct ranking *term,
+                   void (*merge)(void *sum_row, const void *term_row));
+
+/* All rows, in the order of their making or of the last ranking_sorted(). */
+const GPtrArray *ranking_rows(const struct ranking *ranking);
+
 /* All rows, heaviest first, and equals in the order of their making. The array is the ranking's. */
 const GPtrArray *ranking_sorted(struct ranking *ranking);
 
@@ -44,4 +55,5 @@ json_t *ranking_to_json(struct ranking *ranking, size_t limit, row_describer *de
                         const void *context);
 
 /* How many rows that leaves out. */
-json_t *ranking_omitted(const struct ranking *ranking, size_t limit);
+size_t ranking_omitted(const struct ranking *ranking, size_t limit);
+json_t *ranking_omitted_json(const struct ranking *ranking, size_t limit);

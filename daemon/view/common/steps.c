@@ -2,6 +2,7 @@
 #include "view/common/steps.h"
 
 #include <glib.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "view/common/json.h"
@@ -80,17 +81,42 @@ const double *curve_amounts(struct curve *curve)
     return curve->cells;
 }
 
-json_t *curve_to_json(struct curve *curve)
+void curve_merge(struct curve *sum, struct curve *term)
+{
+    const double *amounts = curve_amounts(term);
+    int64_t from_ns = term->steps.start_ns;
+    for (size_t i = 0; i < term->steps.count; i++, from_ns += term->steps.step_ns)
+        curve_add(sum, from_ns, from_ns + term->steps.step_ns, amounts[i]);
+}
+
+double curve_total(struct curve *curve)
 {
     const double *amounts = curve_amounts(curve);
-    json_t *list = json_array();
+    double total = 0;
+    for (size_t i = 0; i < curve->steps.count; i++)
+        total += amounts[i];
+    return total;
+}
+
+int64_t *curve_rounded(struct curve *curve)
+{
+    const double *amounts = curve_amounts(curve);
+    int64_t *rounded = g_new(int64_t, curve->steps.count);
     /* Rounding the running sum keeps the total, which matters for small counts. */
     double owed = 0;
     for (size_t i = 0; i < curve->steps.count; i++) {
-        json_t *amount = json_rounded(MAX(amounts[i] + owed, 0));
-        owed += amounts[i] - json_number_value(amount);
-        json_array_append_new(list, amount);
+        rounded[i] = llround(MAX(amounts[i] + owed, 0));
+        owed += amounts[i] - (double)rounded[i];
     }
+    return rounded;
+}
+
+json_t *curve_to_json(struct curve *curve)
+{
+    g_autofree int64_t *rounded = curve_rounded(curve);
+    json_t *list = json_array();
+    for (size_t i = 0; i < curve->steps.count; i++)
+        json_array_append_new(list, json_integer(rounded[i]));
     return list;
 }
 

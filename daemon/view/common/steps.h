@@ -24,9 +24,17 @@ struct curve *curve_new(const struct steps *steps);
  * may be one instant. What lies outside the steps goes to the nearest. */
 void curve_add(struct curve *curve, int64_t from_ns, int64_t to_ns, double amount);
 
+/* Spreads each step of `term` over `sum`. That is exact if each lies within one step of `sum`. */
+void curve_merge(struct curve *sum, struct curve *term);
+
+double curve_total(struct curve *curve);
+
 /* The amount in each step. The array is the curve's, and lasts until the next curve_add(). */
 const double *curve_amounts(struct curve *curve);
 
-/* Arrays of the amounts, and of the amounts over the step's length. */
+/* The amounts as whole numbers with the same total, for g_free(). */
+int64_t *curve_rounded(struct curve *curve);
+
+/* Arrays of those, and of the amounts over the step's length. */
 json_t *curve_to_json(struct curve *curve);
 json_t *curve_rates_to_json(struct curve *curve);

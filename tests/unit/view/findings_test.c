@@ -1,7 +1,7 @@
 /* Findings speak where the data supports them, and only there. */
 #include "scene.h"
 
-#include "view/packages.h"
+#include "view/findings/packages.h"
 
 static char *sentences(const struct scene *scene, const char *query)
 {

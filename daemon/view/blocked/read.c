@@ -1,0 +1,44 @@
+/* Fills a list of blocked threads from a store's long waits. */
+#include "view/blocked/blocked.h"
+#include "view/common/stack_cache.h"
+
+struct reading {
+    struct ranking *rows;
+    struct stack_cache *stacks;
+};
+
+static void add_wait(void *context, const struct stored_sample *wait)
+{
+    const struct reading *reading = context;
+    double wait_ns = (double)(wait->to_ns - wait->from_ns);
+    stack_cache_weigh(reading->stacks, wait->stack, wait_ns);
+    if (!stack_cache_selects(reading->stacks, &wait->thread, wait->stack))
+        return;
+    struct blocked_row row = {
+        .ranked.weight = wait_ns,
+        .thread = wait->thread,
+        .since_ns = wait->from_ns,
+        .state = wait->state,
+        .reason = wait->reason,
+        .stack = stack_cache_text(reading->stacks, wait->stack),
+    };
+    blocked_set_row(reading->rows, &row);
+}
+
+static int64_t end_of_collection_ns(const GArray *covered)
+{
+    return covered->len ? g_array_index(covered, struct quality_span, covered->len - 1).to_ns : 0;
+}
+
+int blocked_read(void *answer, const struct answer_source *source, struct error *error)
+{
+    struct blocked *blocked = answer;
+    const struct store_query query = {blocked->answer.selection};
+    g_autoptr(StackCache) stacks = stack_cache_new(source->reader, query.selection);
+    struct blocked_moment *moment = blocked_add_moment(
+        blocked, source->reader, end_of_collection_ns(blocked->answer.quality.covered));
+    int result = store_read_blocked(source->reader, &query, add_wait,
+                                    &(struct reading){moment->rows, stacks}, error);
+    stack_cache_report_quality(stacks, &moment->stacks);
+    return result ?: stack_cache_status(stacks, error);
+}

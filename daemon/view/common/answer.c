@@ -1,0 +1,64 @@
+/* Takes an answer through its steps: the common part here, and the rest in its view. */
+#include "view/common/answer.h"
+
+void *answer_new(const struct view *view, const struct selection *selection, enum answer_form form)
+{
+    struct answer *answer = g_malloc0(view->size);
+    *answer = (struct answer){view, selection, form, selection->limit ?: view->limits[form]};
+    quality_init(&answer->quality);
+    if (view->init)
+        view->init(answer);
+    return answer;
+}
+
+void answer_free(struct answer *answer)
+{
+    if (answer->view->clear)
+        answer->view->clear(answer);
+    quality_clear(&answer->quality);
+    g_free(answer);
+}
+
+static int read_quality(struct answer *answer, const struct answer_source *source,
+                        struct error *error)
+{
+    const struct remote_stacks *remote = source->remote;
+    if (!remote)
+        return quality_read(&answer->quality, source->reader, answer->selection, error);
+    answer->quality.is_remote = true;
+    return remote->read_covered(remote->context, answer->selection, &answer->quality.covered_ns,
+                                error);
+}
+
+int answer_fill(struct answer *answer, const struct answer_source *source, struct error *error)
+{
+    const struct view *view = answer->view;
+    if (source->remote && !view->needs_stacks_alone)
+        return error_set(error, -EINVAL,
+                         "%s has the views profile, functions and diff; ask a daemon for %s",
+                         source->remote->name, view->name);
+    int result = read_quality(answer, source, error);
+    return result == 0 && view->read ? view->read(answer, source, error) : result;
+}
+
+int answer_merge(struct answer *sum, const struct answer *term, struct error *error)
+{
+    const struct view *view = sum->view;
+    g_assert(term->view == view && view->merge);
+    int result = view->check_merge ? view->check_merge(sum, term, error) : 0;
+    if (result < 0)
+        return result;
+    quality_merge(&sum->quality, &term->quality);
+    return view->merge(sum, term, error);
+}
+
+int answer_finish(struct answer *answer, struct error *error)
+{
+    return answer->view->finish ? answer->view->finish(answer, error) : 0;
+}
+
+const char *answer_unit(const struct answer *answer)
+{
+    const struct selection *selection = answer->selection;
+    return selection->weight == WEIGHT_COUNT ? UNIT_COUNT : sample_kinds[selection->kind].unit;
+}

@@ -1,0 +1,190 @@
+/* Reads each stack once, and tries the selection's patterns once on each frame. */
+#include "view/common/stack_cache.h"
+
+#include "profile/filter.h"
+#include "profile/frame_text.h"
+
+enum {
+    KNOWN = 1 << 8, /* above the marks of filter_match_frame() */
+    ENDS_IN_KERNEL = 1 << 9,
+    INCOMPLETE = 1 << 10,
+    TRUNCATED = 1 << 11,
+    UNNAMED = 1 << 12
+};
+
+struct stack_cache {
+    struct store_reader *reader;
+    const struct selection *selection;
+    GHashTable *frame_match_bits;
+    GHashTable *name_match_bits;
+    GHashTable *stack_match_bits;
+    GHashTable *text_by_stack;
+    GHashTable *text_by_hash; /* holds the references */
+    GPtrArray *frames;
+    double weight;
+    struct profile_quality flawed; /* parts of `weight` */
+    struct error error;
+    int status;
+};
+
+struct stack_cache *stack_cache_new(struct store_reader *reader, const struct selection *selection)
+{
+    struct stack_cache *cache = g_new(struct stack_cache, 1);
+    *cache = (struct stack_cache){
+        .reader = reader,
+        .selection = selection,
+        .frame_match_bits = g_hash_table_new(NULL, NULL),
+        .name_match_bits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .stack_match_bits = g_hash_table_new(NULL, NULL),
+        .text_by_stack = g_hash_table_new(NULL, NULL),
+        .text_by_hash = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stack_text_unref),
+        .frames = g_ptr_array_new(),
+    };
+    return cache;
+}
+
+void stack_cache_free(struct stack_cache *cache)
+{
+    g_hash_table_unref(cache->frame_match_bits);
+    g_hash_table_unref(cache->name_match_bits);
+    g_hash_table_unref(cache->stack_match_bits);
+    g_hash_table_unref(cache->text_by_stack);
+    g_hash_table_unref(cache->text_by_hash);
+    g_ptr_array_unref(cache->frames);
+    g_free(cache);
+}
+
+static void load_frames(struct stack_cache *cache, uint64_t stack)
+{
+    g_ptr_array_set_size(cache->frames, 0);
+    if (cache->status == 0)
+        cache->status = store_stack_frames(cache->reader, stack, cache->frames, &cache->error);
+}
+
+static char *text_of(const struct selection *selection, const struct frame *frame)
+{
+    struct frame shown = *frame;
+    if (!selection->signatures)
+        shown.signature = "";
+    return frame_text(&shown, FRAME_TEXT_SUFFIX | (selection->lines ? FRAME_TEXT_LINE : 0));
+}
+
+static unsigned mark(struct stack_cache *cache, const struct frame *frame)
+{
+    int match_bits = cache->status ?: filter_match_frame(cache->selection, frame, &cache->error);
+    cache->status = MIN(match_bits, 0);
+    return KNOWN | (unsigned)MAX(match_bits, 0);
+}
+
+static unsigned match_bits_of_frame(struct stack_cache *cache, struct frame *frame)
+{
+    unsigned match_bits = GPOINTER_TO_UINT(g_hash_table_lookup(cache->frame_match_bits, frame));
+    if (!match_bits) {
+        match_bits = mark(cache, frame);
+        g_hash_table_insert(cache->frame_match_bits, frame, GUINT_TO_POINTER(match_bits));
+    }
+    return match_bits;
+}
+
+/* A profile's stacks start with frames for the process and thread, which patterns see too. */
+static unsigned match_bits_of_name(struct stack_cache *cache, enum frame_kind kind,
+                                   const char *name)
+{
+    unsigned match_bits = GPOINTER_TO_UINT(g_hash_table_lookup(cache->name_match_bits, name));
+    if (!match_bits) {
+        struct frame frame = {.kind = kind, .name = name};
+        frame_seal(&frame);
+        match_bits = mark(cache, &frame);
+        g_hash_table_insert(cache->name_match_bits, g_strdup(name), GUINT_TO_POINTER(match_bits));
+    }
+    return match_bits;
+}
+
+static unsigned match_bits_of_stack(struct stack_cache *cache, uint64_t stack)
+{
+    void *key = GSIZE_TO_POINTER(stack);
+    unsigned match_bits = GPOINTER_TO_UINT(g_hash_table_lookup(cache->stack_match_bits, key));
+    if (match_bits)
+        return match_bits;
+
+    match_bits = KNOWN;
+    load_frames(cache, stack);
+    for (guint i = 0; i < cache->frames->len; i++) {
+        struct frame *frame = cache->frames->pdata[i];
+        match_bits |=
+            match_bits_of_frame(cache, frame) | (frame->kind == FRAME_KERNEL ? ENDS_IN_KERNEL : 0);
+        if (frame->kind == FRAME_MARKER)
+            match_bits |= (g_str_equal(frame->name, FRAME_NAME_INCOMPLETE) ? INCOMPLETE : 0) |
+                          (g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ? TRUNCATED : 0);
+        if (i + 1 == cache->frames->len && (frame->flags & FRAME_UNNAMED))
+            match_bits |= UNNAMED;
+    }
+    g_hash_table_insert(cache->stack_match_bits, key, GUINT_TO_POINTER(match_bits));
+    return match_bits;
+}
+
+bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *thread,
+                         uint64_t stack)
+{
+    const struct selection *selection = cache->selection;
+    if (selection->match->len == 0 && selection->drop->len == 0)
+        return true;
+    unsigned match_bits = match_bits_of_stack(cache, stack);
+    match_bits |= match_bits_of_name(cache, FRAME_PROCESS, thread->process->about.name);
+    if (selection->group != GROUP_PROCESS) {
+        g_autofree char *label = selection_thread_label(selection, thread->name);
+        match_bits |= match_bits_of_name(cache, FRAME_THREAD, label);
+    }
+    return filter_selects(selection, match_bits);
+}
+
+bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack)
+{
+    return match_bits_of_stack(cache, stack) & ENDS_IN_KERNEL;
+}
+
+void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight)
+{
+    unsigned match_bits = match_bits_of_stack(cache, stack);
+    cache->weight += weight;
+    cache->flawed.incomplete += match_bits & INCOMPLETE ? weight : 0;
+    cache->flawed.truncated += match_bits & TRUNCATED ? weight : 0;
+    cache->flawed.unnamed += match_bits & UNNAMED ? weight : 0;
+}
+
+void stack_cache_report_quality(const struct stack_cache *cache, struct stack_shares *quality)
+{
+    double whole = cache->weight > 0 ? cache->weight : 1;
+    *quality =
+        (struct stack_shares){true, cache->weight, cache->flawed.incomplete / whole,
+                              cache->flawed.truncated / whole, cache->flawed.unnamed / whole};
+}
+
+struct stack_text *stack_cache_text(struct stack_cache *cache, uint64_t stack)
+{
+    struct stack_text *known = g_hash_table_lookup(cache->text_by_stack, GSIZE_TO_POINTER(stack));
+    if (known)
+        return known;
+
+    GPtrArray *frames = g_ptr_array_new_with_free_func(g_free);
+    load_frames(cache, stack);
+    for (guint i = 0; i < cache->frames->len; i++)
+        if (!(frame_hiding_bits(cache->frames->pdata[i]) & selection_hidden(cache->selection)))
+            g_ptr_array_add(frames, text_of(cache->selection, cache->frames->pdata[i]));
+
+    struct stack_text *text = stack_text_new(frames);
+    known = g_hash_table_lookup(cache->text_by_hash, &text->hash);
+    if (known) {
+        stack_text_unref(text);
+    } else {
+        known = text;
+        g_hash_table_insert(cache->text_by_hash, &known->hash, known);
+    }
+    g_hash_table_insert(cache->text_by_stack, GSIZE_TO_POINTER(stack), known);
+    return known;
+}
+
+int stack_cache_status(const struct stack_cache *cache, struct error *error)
+{
+    return cache->status < 0 ? error_set(error, cache->status, "%s", cache->error.message) : 0;
+}

@@ -1,0 +1,57 @@
+/* Makes and writes stacks as text: see stack_text.h. */
+#include "view/common/stack_text.h"
+
+#include <stdbool.h>
+#include <xxhash.h>
+
+enum {
+    SUMMARY_FRAMES = 6
+};
+
+struct stack_text *stack_text_new(GPtrArray *frames)
+{
+    struct stack_text *stack = g_rc_box_new0(struct stack_text);
+    stack->frames = frames;
+    for (guint i = 0; i < frames->len; i++)
+        stack->hash =
+            XXH3_64bits_withSeed(frames->pdata[i], strlen(frames->pdata[i]) + 1, stack->hash);
+    return stack;
+}
+
+struct stack_text *stack_text_ref(struct stack_text *stack)
+{
+    return g_rc_box_acquire(stack);
+}
+
+static void clear(void *stack)
+{
+    g_ptr_array_unref(((struct stack_text *)stack)->frames);
+}
+
+void stack_text_unref(void *stack)
+{
+    g_rc_box_release_full(stack, clear);
+}
+
+json_t *stack_text_to_json(const struct stack_text *stack)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < stack->frames->len; i++)
+        json_array_append_new(list, json_string(stack->frames->pdata[i]));
+    return list;
+}
+
+char *stack_text_summary(const struct stack_text *stack)
+{
+    char **frames = (char **)stack->frames->pdata;
+    guint end = stack->frames->len;
+    while (end > 0 && g_str_has_suffix(frames[end - 1], "_[k]"))
+        end--;
+    end = end ?: stack->frames->len;
+
+    GString *text = g_string_new(end ? "" : "(no stack)");
+    for (guint i = 0; i < MIN(end, SUMMARY_FRAMES); i++)
+        g_string_append_printf(text, "%s%s", i ? " < " : "", frames[end - 1 - i]);
+    g_string_append(text, end > SUMMARY_FRAMES ? " < ..." : "");
+    return g_string_free(text, false);
+}

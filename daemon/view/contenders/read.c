@@ -1,0 +1,35 @@
+/* Fills a table of contenders from a store's counters and delays. */
+#include "view/contenders/contenders.h"
+
+static void add_counters(void *context, const struct stored_activity *activity)
+{
+    struct contenders *contenders = context;
+    g_hash_table_add(contenders->selected, (void *)activity->thread.process);
+    contenders->runnable_ns += activity->counters.runnable_ns;
+    contenders->quota_ns += activity->counters.quota_ns;
+}
+
+static void charge(struct ranking *rows, struct row_key key, const struct stored_delay *delay)
+{
+    struct contender_row *row = ranking_row(rows, key);
+    row->process = delay->contender;
+    row->ranked.weight += (double)delay->delay_ns;
+    row->count += delay->count;
+}
+
+static void add_delay(void *context, const struct stored_delay *delay)
+{
+    struct contenders *contenders = context;
+    if (!delay->contender)
+        return;
+    charge(contenders->processes, (struct row_key){.numbers = {(uintptr_t)delay->contender}},
+           delay);
+    charge(contenders->cgroups, (struct row_key){.text = delay->contender->about.cgroup}, delay);
+}
+
+int contenders_read(void *answer, const struct answer_source *source, struct error *error)
+{
+    const struct store_query query = {((struct answer *)answer)->selection};
+    return store_read_activity(source->reader, &query, STORE_COUNTERS, add_counters, answer, error)
+               ?: store_read_delays(source->reader, &query, add_delay, answer, error);
+}

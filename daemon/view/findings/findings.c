@@ -1,0 +1,107 @@
+/* Makes, reads, merges and finishes the evidence for findings, by handing each step on to the views
+ * that it comes from. */
+#include "view/findings/findings.h"
+
+enum {
+    EVIDENCE_ROWS = 1000
+};
+
+static struct selection narrow(const struct answer *answer, enum sample_kind kind)
+{
+    struct selection selection = *answer->selection;
+    selection.kind = kind;
+    selection.weight = WEIGHT_AMOUNT;
+    selection.group = GROUP_THREAD;
+    selection.states = selection.reasons = selection.exclude = selection.points = 0;
+    selection.include = UINT_MAX;
+    selection.hide_idle = selection.merge_short = false;
+    selection.limit = EVIDENCE_ROWS;
+    return selection;
+}
+
+static void *add_evidence(struct findings *findings, const struct view *view,
+                          const struct selection *selection)
+{
+    void *answer = answer_new(view, selection, view->write_stacks ? FORM_STACKS : FORM_JSON);
+    g_ptr_array_add(findings->evidence, answer);
+    return answer;
+}
+
+static void free_evidence(void *answer)
+{
+    answer_free(answer);
+}
+
+static void clear_finding(void *finding)
+{
+    g_free(((struct finding *)finding)->text);
+}
+
+static void init(void *answer)
+{
+    struct findings *findings = answer;
+    findings->on_cpu = narrow(answer, KIND_CPU);
+    findings->off_cpu = narrow(answer, KIND_OFFCPU);
+    findings->evidence = g_ptr_array_new_with_free_func(free_evidence);
+    findings->processes = add_evidence(findings, &processes_view, &findings->on_cpu);
+    findings->blocked = add_evidence(findings, &blocked_view, &findings->off_cpu);
+    findings->contenders = add_evidence(findings, &contenders_view, &findings->on_cpu);
+    findings->wakers = add_evidence(findings, &wakers_view, &findings->off_cpu);
+    findings->cpu = add_evidence(findings, &profile_view, &findings->on_cpu);
+    findings->found = g_array_new(false, false, sizeof(struct finding));
+    g_array_set_clear_func(findings->found, clear_finding);
+}
+
+static void clear(void *answer)
+{
+    struct findings *findings = answer;
+    g_ptr_array_unref(findings->evidence);
+    g_array_unref(findings->found);
+}
+
+static int read_evidence(void *answer, const struct answer_source *source, struct error *error)
+{
+    const GPtrArray *evidence = ((struct findings *)answer)->evidence;
+    int result = 0;
+    for (guint i = 0; i < evidence->len && result == 0; i++)
+        result = answer_fill(evidence->pdata[i], source, error);
+    return result;
+}
+
+static int merge(void *sum_data, const void *term_data, struct error *error)
+{
+    const GPtrArray *sum = ((struct findings *)sum_data)->evidence;
+    const GPtrArray *term = ((const struct findings *)term_data)->evidence;
+    int result = 0;
+    for (guint i = 0; i < sum->len && result == 0; i++)
+        result = answer_merge(sum->pdata[i], term->pdata[i], error);
+    return result;
+}
+
+static int finish(void *answer, struct error *error)
+{
+    struct findings *findings = answer;
+    for (guint i = 0; i < findings->evidence->len; i++) {
+        int result = answer_finish(findings->evidence->pdata[i], error);
+        if (result < 0)
+            return result;
+    }
+    quality_clear(&findings->answer.quality);
+    findings->answer.quality = findings->cpu->answer.quality;
+    quality_init(&findings->cpu->answer.quality);
+    findings_apply_rules(findings);
+    return 0;
+}
+
+const struct view findings_view = {
+    .name = "findings",
+    .title = "Findings",
+    .size = sizeof(struct findings),
+    .init = init,
+    .clear = clear,
+    .read = read_evidence,
+    .merge = merge,
+    .finish = finish,
+    .add_json = findings_add_json,
+    .write_text = findings_write_text,
+};

@@ -1,0 +1,60 @@
+/* The names by which locks and garbage collectors show in stacks. */
+#include "view/findings/patterns.h"
+
+/* Idle pools wait on futexes too, so a lock counts only when the stack is acquiring one. */
+#define ACQUIRING                                                                                  \
+    "(?i)mutex_?(timed|clock)?lock|lll_lock_wait|rwlock_\\w*lock|lock_(contended|slow)|lockSlow|"  \
+    "Mutex\\)?(::|\\.)lock|ObjectMonitor::enter|ReentrantLock\\.lock|(Read|Write)Lock\\.lock|"     \
+    "take_gil|lock_PyThread_acquire_lock"
+#define IDLING                                                                                     \
+    "(?i)cond_(timed|clock)?wait|Object\\.wait|\\.await|Queue\\.(take|poll)|"                      \
+    "Condition\\.wait"
+/* Threads of HotSpot's collectors, and the entry points of V8's, CPython's and Go's. */
+#define COLLECTING                                                                                 \
+    "^(GC Thread|G1 |ZWorker|ZDirector|ZDriver|Shenandoah)|VM_(G1|Gen|Parallel|Serial)\\w*::doit|" \
+    "Heap::(Collect|PerformGarbage)|Scavenger|ConcurrentMarking|Sweeper::|^_?gc_collect|"          \
+    "^_PyGC_Collect|^runtime\\.(gcBgMarkWorker|gcAssistAlloc|bgsweep)"
+
+static char *join_frames(const struct stack_text *stack)
+{
+    GString *text = g_string_new("");
+    for (guint i = 0; i < stack->frames->len; i++)
+        g_string_append_printf(text, "%s;", (const char *)stack->frames->pdata[i]);
+    return g_string_free(text, false);
+}
+
+const char *patterns_lock_taker(const struct stack_text *stack)
+{
+    g_autofree char *text = join_frames(stack);
+    if (!g_regex_match_simple(ACQUIRING, text, 0, 0) ||
+        (g_regex_match_simple(IDLING, text, 0, 0) && !strstr(text, "take_gil")))
+        return NULL;
+
+    g_autoptr(GRegex) acquiring = g_regex_new(ACQUIRING, 0, 0, NULL);
+    const char *caller = "unnamed code";
+    for (guint i = 0; i < stack->frames->len; i++) {
+        const char *frame = (const char *)stack->frames->pdata[i];
+        if (g_regex_match(acquiring, frame, 0, NULL))
+            break;
+        caller = frame;
+    }
+    return caller;
+}
+
+double patterns_gc_share(const struct profile *profile)
+{
+    g_autoptr(GRegex) collects = g_regex_new(COLLECTING, G_REGEX_OPTIMIZE, 0, NULL);
+    g_autofree bool *frame_collects = g_new0(bool, profile->frames->len + 1);
+    g_autofree bool *stack_collects = g_new0(bool, profile->stacks->len);
+    for (uint32_t id = 0; id < profile->frames->len; id++)
+        frame_collects[id] = g_regex_match(collects, profile_frame(profile, id)->name, 0, NULL);
+
+    double share = 0;
+    double total = profile_total(profile).weight;
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
+        const struct stack *stack = profile_stack(profile, id);
+        stack_collects[id] = stack_collects[stack->parent] || frame_collects[stack->frame];
+        share += stack_collects[id] ? stack->self.weight / total : 0;
+    }
+    return share;
+}

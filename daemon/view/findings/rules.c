@@ -1,0 +1,217 @@
+/* The rules behind findings. A new finding is a function here and a row in `rules`. Each stays
+ * silent on thin evidence. */
+#include "base/clock.h"
+#include "format/figures.h"
+#include "view/common/json.h"
+#include "view/findings/findings.h"
+#include "view/findings/packages.h"
+#include "view/findings/patterns.h"
+
+#define MIN_DELAY_NS (100.0 * NS_PER_MS)
+#define LONG_BLOCK_NS (10.0 * NS_PER_SECOND)
+#define NOTABLE_SHARE 0.1
+#define NOTABLE_KERNEL_SHARE 0.4
+#define NOTABLE_LOSS 0.01
+
+enum {
+    MIN_SAMPLES = 100
+};
+
+/* What a rule is given. */
+struct inquiry {
+    const struct findings *evidence;
+    const char *type; /* of the rule that is running */
+    double on_cpu_ns;
+    double wanted_ns; /* on a CPU, or queued for one */
+};
+
+G_GNUC_PRINTF(4, 5)
+static void report(const struct inquiry *inquiry, double share, struct finding_link link,
+                   const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    struct finding finding = {inquiry->type, g_strdup_vprintf(format, arguments), MIN(share, 1),
+                              link};
+    va_end(arguments);
+    g_array_append_val(inquiry->evidence->found, finding);
+}
+
+/* Returns the row of that rank, or NULL past the last that the view would show. */
+static const void *row_at(const struct answer *answer, struct ranking *ranking, guint rank)
+{
+    const GPtrArray *rows = rank == 0 ? ranking_sorted(ranking) : ranking_rows(ranking);
+    return rank < MIN(rows->len, answer->limit) ? rows->pdata[rank] : NULL;
+}
+
+static void find_oom_kills(const struct inquiry *inquiry)
+{
+    const struct processes *processes = inquiry->evidence->processes;
+    const struct process_row *row;
+    for (guint i = 0; (row = row_at(&processes->answer, processes->rows, i)); i++)
+        if (row->latest->about.oom_killed)
+            report(inquiry, 1, (struct finding_link){"alloc", "kind", "faults"},
+                   "The kernel killed %s (PID %u) for lack of memory. Page faults show which "
+                   "stacks made it grow.",
+                   row->latest->about.name, row->latest->about.pid);
+}
+
+static void find_stuck_threads(const struct inquiry *inquiry)
+{
+    const struct blocked *blocked = inquiry->evidence->blocked;
+    const struct blocked_row *longest = NULL;
+    const struct blocked_row *row;
+    unsigned count = 0;
+    for (guint i = 0; (row = row_at(&blocked->answer, blocked->rows, i)); i++) {
+        bool is_stuck = row->ranked.weight >= LONG_BLOCK_NS &&
+                        (row->state == STATE_UNINTERRUPTIBLE || patterns_lock_taker(row->stack));
+        if (is_stuck && count++ == 0)
+            longest = row;
+    }
+    if (!longest)
+        return;
+
+    const char *taker = patterns_lock_taker(longest->stack);
+    g_autofree char *wait = figure_nanoseconds(longest->ranked.weight);
+    g_autofree char *more = g_strdup_printf(" %u threads are stuck in all.", count);
+    report(inquiry, 1,
+           (struct finding_link){"offcpu", "reason", wait_reason_names[longest->reason]},
+           "The thread %s has been blocked for %s %s%s.%s", longest->thread.name, wait,
+           taker ? "on a lock in " : "in an uninterruptible wait", taker ? taker : "",
+           count > 1 ? more : "");
+}
+
+static bool is_notable_delay(const struct inquiry *inquiry, double delay_ns)
+{
+    return delay_ns >= MAX(MIN_DELAY_NS, NOTABLE_SHARE * inquiry->wanted_ns);
+}
+
+static void find_throttling(const struct inquiry *inquiry)
+{
+    double quota_ns = (double)inquiry->evidence->contenders->quota_ns;
+    g_autofree char *quota = figure_nanoseconds(quota_ns);
+    if (is_notable_delay(inquiry, quota_ns))
+        report(inquiry, quota_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
+               "Its own CPU quota held it back for %s, %.0f%% of the time that it wanted a CPU.",
+               quota, 100 * quota_ns / inquiry->wanted_ns);
+}
+
+static void find_neighbour(const struct inquiry *inquiry)
+{
+    const struct contenders *contenders = inquiry->evidence->contenders;
+    const struct contender_row *row;
+    for (guint i = 0; (row = row_at(&contenders->answer, contenders->processes, i)); i++) {
+        double delay_ns = row->ranked.weight;
+        if (contenders_is_own(contenders, row) || !is_notable_delay(inquiry, delay_ns))
+            continue;
+        g_autofree char *delay = figure_nanoseconds(delay_ns);
+        report(inquiry, delay_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
+               "A neighbour, %s (PID %u), had its CPU for %s, %.0f%% of the time that it "
+               "wanted one.",
+               row->process->about.name, row->process->about.pid, delay,
+               100 * delay_ns / inquiry->wanted_ns);
+        return;
+    }
+}
+
+static void find_lock(const struct inquiry *inquiry)
+{
+    const struct wakers *wakers = inquiry->evidence->wakers;
+    const struct wakeup_row *worst = NULL;
+    const struct wakeup_row *row;
+    const char *taker = NULL;
+    double wait_ns = 0;
+    for (guint i = 0; (row = row_at(&wakers->answer, wakers->rows, i)); i++) {
+        const char *found = row->reason == REASON_LOCK ? patterns_lock_taker(row->stack) : NULL;
+        if (found && !worst) {
+            worst = row;
+            taker = found;
+        }
+        if (found && g_str_equal(found, taker))
+            wait_ns += row->ranked.weight;
+    }
+
+    double share = wait_ns / (wait_ns + inquiry->on_cpu_ns + 1);
+    g_autofree char *wait = figure_nanoseconds(wait_ns);
+    if (worst && wait_ns >= MIN_DELAY_NS && share >= 2 * NOTABLE_SHARE)
+        report(inquiry, share, (struct finding_link){"wakers", "reason", "lock"},
+               "Threads waited %s for a lock in %s. The thread that released it most was %s.", wait,
+               taker, worst->waker.name);
+}
+
+static void find_gc(const struct inquiry *inquiry)
+{
+    double share = patterns_gc_share(inquiry->evidence->cpu->profile);
+    if (share >= NOTABLE_SHARE)
+        report(inquiry, share, (struct finding_link){"cpu", "group", "pool"},
+               "Garbage collection takes %.0f%% of its CPU time.", 100 * share);
+}
+
+static void find_kernel_time(const struct inquiry *inquiry)
+{
+    const struct profile *profile = inquiry->evidence->cpu->profile;
+    double total = profile_total(profile).weight;
+    double share = 0;
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++)
+        if (profile_leaf(profile, id)->kind == FRAME_KERNEL)
+            share += profile_stack(profile, id)->self.weight / total;
+    if (share >= NOTABLE_KERNEL_SHARE)
+        report(inquiry, share, (struct finding_link){"cpu", "match", "_\\[k\\]$"},
+               "%.0f%% of its CPU time is spent in the kernel.", 100 * share);
+}
+
+static void find_unnamed_code(const struct inquiry *inquiry)
+{
+    const struct quality *quality = &inquiry->evidence->answer.quality;
+    double share = rounded_ratio(quality->stacks.unnamed, 1);
+    const GPtrArray *modules = ranking_sorted(quality->unnamed_modules);
+    if (share < NOTABLE_SHARE)
+        return;
+    const char *module = modules->len ? ((struct ranked *)modules->pdata[0])->key.text : "";
+    g_autofree char *advice = packages_symbol_advice(module);
+    report(inquiry, share, (struct finding_link){"cpu"},
+           "%.0f%% of its CPU time is in code without names, most of it in %s. %s", 100 * share,
+           *module ? module : "generated code", advice);
+}
+
+static void find_losses(const struct inquiry *inquiry)
+{
+    double share = rounded_ratio(inquiry->evidence->answer.quality.lost_share, 1);
+    if (share >= NOTABLE_LOSS)
+        report(inquiry, share, (struct finding_link){"cpu"},
+               "%.0f%% of the host's samples in this range were lost, so totals are too low.",
+               100 * share);
+}
+
+/* In the order in which findings are listed. */
+static const struct {
+    const char *type;
+    void (*find)(const struct inquiry *inquiry);
+    bool needs_samples; /* it runs only with MIN_SAMPLES of CPU time */
+} rules[] = {
+    {"oom_kill", find_oom_kills},
+    {"blocked", find_stuck_threads},
+    {"throttled", find_throttling},
+    {"neighbour", find_neighbour},
+    {"lock", find_lock},
+    {"gc", find_gc, .needs_samples = true},
+    {"kernel", find_kernel_time, .needs_samples = true},
+    {"unnamed", find_unnamed_code, .needs_samples = true},
+    {"lost", find_losses, .needs_samples = true},
+};
+
+void findings_apply_rules(struct findings *findings)
+{
+    struct inquiry inquiry = {findings};
+    const struct process_row *row;
+    for (guint i = 0; (row = row_at(&findings->processes->answer, findings->processes->rows, i));
+         i++)
+        inquiry.on_cpu_ns += row->ranked.weight;
+    inquiry.wanted_ns = inquiry.on_cpu_ns + (double)findings->contenders->runnable_ns;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
+        inquiry.type = rules[i].type;
+        if (!rules[i].needs_samples || findings->answer.quality.samples >= MIN_SAMPLES)
+            rules[i].find(&inquiry);
+    }
+}

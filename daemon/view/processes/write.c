@@ -1,0 +1,86 @@
+/* Writes a table of processes as JSON or as text. */
+#include "view/common/write.h"
+#include "format/figures.h"
+#include "view/processes/processes.h"
+
+static json_t *describe_process(const void *data, const void *context)
+{
+    const struct process_row *row = data;
+    const struct store_process *about = &row->latest->about;
+    json_t *json = json_pack(
+        "{sI sI ss ss ss so so so sI ss ss ss ss ss sb sI sI sI sI}", "id",
+        (json_int_t)row->latest->id, "pid", (json_int_t)about->pid, "name", about->name, "exe",
+        about->exe, "cgroup", about->cgroup, "started", json_time(about->started_ns), "exited",
+        about->exited_ns ? json_time(about->exited_ns) : json_null(), "on_cpu_ns",
+        json_rounded(row->ranked.weight), "parent_pid", (json_int_t)about->parent_pid,
+        "parent_name", about->parent_name, "unit", about->unit, "container", about->container,
+        "runtime", about->runtime, "note", about->note, "oom_killed", about->oom_killed,
+        "runnable_ns", (json_int_t)row->runnable_ns, "alloc_bytes",
+        (json_int_t)row->bytes[KIND_ALLOC], "fault_bytes", (json_int_t)row->bytes[KIND_FAULTS],
+        "count", (json_int_t)row->count);
+    if (row->sparkline)
+        json_object_set_new(json, "sparkline", curve_rates_to_json(row->sparkline));
+    return json;
+}
+
+void processes_add_json(const void *answer, json_t *json)
+{
+    const struct processes *processes = answer;
+    uint32_t limit = processes->answer.limit;
+    json_object_set_new(json, "processes",
+                        ranking_to_json(processes->rows, limit, describe_process, NULL));
+    json_object_set_new(json, "omitted", ranking_omitted_json(processes->rows, limit));
+}
+
+static const char *state_of(const struct store_process *about)
+{
+    if (about->oom_killed)
+        return "OOM-killed";
+    return about->exited_ns ? "exited" : "alive";
+}
+
+static void add_bytes(struct table *table, uint64_t bytes)
+{
+    table_cell_take(table, bytes ? figure_bytes((double)bytes) : g_strdup("-"));
+}
+
+void processes_write_text(const void *answer, FILE *out)
+{
+    static const struct table_column columns[] = {
+        {"PID"},
+        {"PROCESS", TABLE_LEFT},
+        {"ON CPU"},
+        {"CORES"},
+        {"QUEUED"},
+        {"ALLOCATED"},
+        {"FAULTED"},
+        {"STATE", TABLE_LEFT},
+        {"UNIT", TABLE_LEFT},
+        {0},
+    };
+    const struct processes *processes = answer;
+    uint32_t limit = processes->answer.limit;
+    g_autoptr(Table) table = table_new(columns);
+    const GPtrArray *rows = ranking_sorted(processes->rows);
+    for (guint i = 0; i < MIN(rows->len, limit); i++) {
+        const struct process_row *row = rows->pdata[i];
+        const struct store_process *about = &row->latest->about;
+        if (row->count > 1)
+            table_cell(table, "%" G_GUINT64_FORMAT " runs", row->count);
+        else
+            table_cell(table, "%u", about->pid);
+        table_cell(table, "%s", about->name);
+        table_cell_ns(table, row->ranked.weight);
+        table_cell(table, "%.2f",
+                   row->ranked.weight / (double)processes->answer.quality.covered_ns);
+        table_cell_ns(table, (double)row->runnable_ns);
+        add_bytes(table, row->bytes[KIND_ALLOC]);
+        add_bytes(table, row->bytes[KIND_FAULTS]);
+        table_cell(table, "%s", state_of(about));
+        table_cell(table, "%s", *about->unit ? about->unit : about->container);
+        if (*about->note)
+            table_detail(table, "%s", about->note);
+    }
+    table_write(table, ranking_omitted(processes->rows, limit), "No process matches the selection.",
+                out);
+}

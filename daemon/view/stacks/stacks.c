@@ -1,0 +1,96 @@
+/* Makes, merges and finishes the answers that hold a profile. */
+#include "view/stacks/stacks.h"
+
+#include "format/format.h"
+#include "profile/filter.h"
+#include "profile/merge.h"
+
+static void init(void *answer)
+{
+    struct stacks *stacks = answer;
+    const struct selection *base = stacks->answer.selection->base;
+    const struct format *format = format_find(stacks->answer.selection->format, NULL);
+    stacks->profile = profile_new();
+    stacks->profile->info.keeps_times = format && format->uses_times;
+    if (base)
+        stacks->base = answer_new(&profile_view, base, FORM_STACKS);
+}
+
+static void clear(void *answer)
+{
+    struct stacks *stacks = answer;
+    g_clear_pointer(&stacks->profile, profile_free);
+    if (stacks->base)
+        answer_free(&stacks->base->answer);
+}
+
+static int merge(void *sum_data, const void *term_data, struct error *error)
+{
+    struct stacks *sum = sum_data;
+    const struct stacks *term = term_data;
+    int result = profile_merge(sum->profile, term->profile, MERGE_SUM, error);
+    sum->profile->info.from_ns = sum->answer.selection->from_ns;
+    sum->profile->info.to_ns = sum->answer.selection->to_ns;
+    sum->profile->info.lost_share = sum->answer.quality.lost_share;
+    if (result == 0 && sum->base && term->base)
+        result = answer_merge(&sum->base->answer, &term->base->answer, error);
+    return result;
+}
+
+static int join_baseline(struct stacks *stacks, struct error *error)
+{
+    struct profile_info *info = &stacks->profile->info;
+    double covered_ns = (double)stacks->answer.quality.covered_ns;
+    double base_covered_ns = (double)stacks->base->answer.quality.covered_ns;
+    if (base_covered_ns == 0)
+        quality_note(&stacks->answer.quality, "Nothing was collected in the baseline's range.");
+    int result = profile_merge(stacks->profile, stacks->base->profile, MERGE_BASELINE, error);
+    g_clear_pointer(&stacks->base->profile, profile_free);
+
+    /* The two sides compare by the time that was collected, so that a gap is not idleness. */
+    double range_ns = (double)(info->to_ns - info->from_ns);
+    if (base_covered_ns > 0 && covered_ns > 0)
+        info->base_duration_ns = (int64_t)MIN(range_ns * base_covered_ns / covered_ns, 0x1p62);
+    return result;
+}
+
+static int finish(void *answer, struct error *error)
+{
+    struct stacks *stacks = answer;
+    int result = stacks->base ? join_baseline(stacks, error) : 0;
+    /* A format of profiles filters by itself, since each keeps other details. */
+    if (result < 0 || stacks->answer.form == FORM_STACKS)
+        return result;
+    g_autoptr(Profile) whole = stacks->profile;
+    stacks->profile = profile_filter(whole, stacks->answer.selection, KEEP_FRACTIONS, error);
+    return stacks->profile ? 0 : -E2BIG;
+}
+
+#define STACKS_VIEW                                                                                \
+    .size = sizeof(struct stacks), .needs_stacks_alone = true, .init = init, .clear = clear,       \
+    .read = stacks_read, .merge = merge, .finish = finish
+
+const struct view profile_view = {
+    STACKS_VIEW,
+    .name = "profile",
+    .write_stacks = stacks_write,
+};
+
+const struct view functions_view = {
+    STACKS_VIEW,
+    .name = "functions",
+    .title = "Functions by their own weight",
+    .limits = {[FORM_JSON] = 1000, [FORM_TEXT] = 30},
+    .add_json = functions_add_json,
+    .write_text = functions_write_text,
+};
+
+/* Its text is that of the `text` format of profiles. */
+const struct view diff_view = {
+    STACKS_VIEW,
+    .name = "diff",
+    .limits = {[FORM_JSON] = 100},
+    .needs_base = true,
+    .add_json = diff_add_json,
+    .write_stacks = stacks_write,
+};

@@ -1,0 +1,184 @@
+/* Fills timelines and heat maps from a store's samples. */
+#include <stddef.h>
+
+#include "view/common/stack_cache.h"
+#include "view/timeline/timeline.h"
+
+struct reading {
+    struct timeline *timeline;
+    struct store_reader *reader;
+    const struct selection *selection;
+    struct stack_cache *stacks;
+    const struct split *split; /* or NULL */
+    char *label;               /* of the last key_by_thread() */
+};
+
+struct split {
+    const char *name;
+    struct row_key (*key)(struct reading *reading, const struct stored_sample *sample);
+    size_t label; /* of the string in struct store_process, for key_by_label() */
+    bool needs_stacks;
+};
+
+static struct row_key key_by_process(struct reading *reading, const struct stored_sample *sample)
+{
+    const struct stored_process *process = sample->thread.process;
+    return (struct row_key){.numbers = {(uintptr_t)process}, .text = process->about.name};
+}
+
+/* A process without a unit, container or executable goes by its name. */
+static struct row_key key_by_label(struct reading *reading, const struct stored_sample *sample)
+{
+    const struct store_process *about = &sample->thread.process->about;
+    const char *label = G_STRUCT_MEMBER(const char *, about, reading->split->label);
+    bool is_exe = reading->split->label == offsetof(struct store_process, exe);
+    const char *unlabelled = is_exe ? about->name : "(none)";
+    return (struct row_key){.text = *label ? label : unlabelled};
+}
+
+static struct row_key key_by_thread(struct reading *reading, const struct stored_sample *sample)
+{
+    g_free(reading->label);
+    reading->label = selection_thread_label(reading->selection, sample->thread.name);
+    return (struct row_key){.text = reading->label};
+}
+
+static struct row_key key_by_state(struct reading *reading, const struct stored_sample *sample)
+{
+    return (struct row_key){.text = sample->state ? wait_state_names[sample->state] : "running"};
+}
+
+static struct row_key key_by_reason(struct reading *reading, const struct stored_sample *sample)
+{
+    return (struct row_key){.text = sample->reason ? wait_reason_names[sample->reason] : "running"};
+}
+
+static struct row_key key_by_mode(struct reading *reading, const struct stored_sample *sample)
+{
+    bool in_kernel = stack_cache_ends_in_kernel(reading->stacks, sample->stack);
+    return (struct row_key){.text = in_kernel ? "kernel" : "user"};
+}
+
+static const struct split splits[] = {
+    {"process", key_by_process},
+    {"comm", key_by_label, offsetof(struct store_process, name)},
+    {"exe", key_by_label, offsetof(struct store_process, exe)},
+    {"unit", key_by_label, offsetof(struct store_process, unit)},
+    {"container", key_by_label, offsetof(struct store_process, container)},
+    {"cgroup", key_by_label, offsetof(struct store_process, cgroup)},
+    {"thread", key_by_thread},
+    {"state", key_by_state},
+    {"reason", key_by_reason},
+    {"mode", key_by_mode, .needs_stacks = true},
+};
+
+static int find_split(const char *name, const struct split **split, struct error *error)
+{
+    g_autoptr(GString) names = g_string_new("");
+    for (size_t i = 0; name && i < G_N_ELEMENTS(splits); i++) {
+        *split = &splits[i];
+        if (g_ascii_strcasecmp(name, splits[i].name) == 0)
+            return 0;
+        g_string_append_printf(names, "%s%s", i ? ", " : "", splits[i].name);
+    }
+    return name ? error_set(error, -EINVAL, "by: '%.50s' is not one of %s", name, names->str) : 0;
+}
+
+static double weigh(const struct reading *reading, const struct stored_sample *sample)
+{
+    if (!stack_cache_selects(reading->stacks, &sample->thread, sample->stack))
+        return 0;
+    bool by_count = reading->selection->weight == WEIGHT_COUNT;
+    return (double)(by_count ? sample->count : sample->amount);
+}
+
+static void rank_sample(void *context, const struct stored_sample *sample)
+{
+    struct reading *reading = context;
+    double weight = weigh(reading, sample);
+    if (weight == 0)
+        return;
+    struct series_row *row =
+        ranking_row(reading->timeline->rows, reading->split->key(reading, sample));
+    row->ranked.weight += weight;
+    row->process = reading->split->key == key_by_process ? sample->thread.process : NULL;
+}
+
+static void place_sample(void *context, const struct stored_sample *sample)
+{
+    struct reading *reading = context;
+    double weight = weigh(reading, sample);
+    if (weight == 0)
+        return;
+    reading->timeline->answer.quality.samples += (double)sample->count;
+    curve_add(reading->timeline->total, sample->from_ns, sample->to_ns, weight);
+    if (!reading->split)
+        return;
+    struct series_row *row =
+        ranking_find(reading->timeline->rows, reading->split->key(reading, sample));
+    curve_add(row && row->series ? row->series : reading->timeline->other.series, sample->from_ns,
+              sample->to_ns, weight);
+}
+
+static int visit_samples(struct reading *reading, int64_t step_ns, store_sample_visitor *visit,
+                         struct error *error)
+{
+    const struct selection *selection = reading->selection;
+    struct store_reader *reader = reading->reader;
+    struct store_query query = {.selection = selection, .step_ns = step_ns};
+    unsigned kinds = stored_kinds(1U << selection->kind);
+    bool needs_stacks = selection->match->len || selection->drop->len ||
+                        (reading->split && reading->split->needs_stacks);
+    int result = needs_stacks ? store_read_samples(reader, &query, visit, reading, error)
+                              : store_read_totals(reader, &query, kinds, visit, reading, error);
+    g_clear_pointer(&reading->label, g_free);
+    return result < 0 ? result : stack_cache_status(reading->stacks, error);
+}
+
+static void collect_process(void *processes, const struct stored_activity *activity)
+{
+    g_hash_table_add(processes, (void *)activity->thread.process);
+}
+
+int timeline_read(void *answer, const struct answer_source *source, struct error *error)
+{
+    struct timeline *timeline = answer;
+    const struct selection *selection = timeline->answer.selection;
+    g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
+    struct reading reading = {timeline, source->reader, selection, stacks};
+
+    /* Ranking in a pass of its own keeps memory to the series shown, however many there are. */
+    int result = find_split(selection->by, &reading.split, error);
+    if (result == 0 && reading.split)
+        result = visit_samples(&reading, 0, rank_sample, error);
+    if (result < 0)
+        return result;
+    const GPtrArray *rows = ranking_sorted(timeline->rows);
+    for (guint i = 0; i < MIN(rows->len, timeline->answer.limit); i++)
+        ((struct series_row *)rows->pdata[i])->series = curve_new(&timeline->steps);
+
+    return visit_samples(&reading, timeline->steps.step_ns, place_sample, error)
+               ?: store_read_activity(source->reader, &(struct store_query){selection},
+                                      STORE_COUNTERS, collect_process, timeline->processes, error);
+}
+
+int heatmap_read(void *answer, const struct answer_source *source, struct error *error)
+{
+    struct timeline *heatmap = answer;
+    struct quality *quality = &heatmap->answer.quality;
+    const struct selection *selection = heatmap->answer.selection;
+    /* The answer's own coverage is that of the coarsest slices that fit, not of the finest. */
+    const struct store_query finest = {selection, HEATMAP_CELL_NS};
+    struct store_coverage coverage;
+    int result = store_read_coverage(source->reader, &finest, &coverage, error);
+    if (result < 0)
+        return result;
+    quality->resolution_ns = coverage.resolution_ns;
+    if (coverage.resolution_ns > HEATMAP_CELL_NS)
+        quality_note(quality,
+                     "Part of the range has lost its detail, and shows as an even average.");
+
+    g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
+    struct reading reading = {heatmap, source->reader, selection, stacks};
+    return visit_samples(&reading, HEATMAP_CELL_NS, place_sample, error);
+}

@@ -1,0 +1,76 @@
+/* Writes a table of wake-ups as JSON or as text. */
+#include "view/common/write.h"
+#include "view/wakers/wakers.h"
+
+static json_t *describe_side(const struct stored_thread *thread, const struct stack_text *stack)
+{
+    json_t *json = json_thread(thread);
+    json_object_set_new(json, "stack", stack_text_to_json(stack));
+    return json;
+}
+
+static json_t *describe_wakeup(const void *data, const void *context)
+{
+    const struct wakeup_row *row = data;
+    const struct stored_process *process = row->waker.process;
+    json_t *waker = describe_side(&row->waker, row->waker_stack);
+    json_object_set_new(waker, "interrupt", json_boolean(row->context == STORE_WAKER_INTERRUPT));
+    json_object_set_new(waker, "process_name", json_string(process ? process->about.name : ""));
+    return json_pack("{so sI ss so so}", "wait_ns", json_rounded(row->ranked.weight), "count",
+                     (json_int_t)row->count, "reason", wait_reason_names[row->reason], "blocked",
+                     describe_side(&row->thread, row->stack), "waker", waker);
+}
+
+void wakers_add_json(const void *answer, json_t *json)
+{
+    const struct wakers *wakers = answer;
+    uint32_t limit = wakers->answer.limit;
+    json_object_set_new(json, "total_ns", json_rounded(wakers->total_ns));
+    json_object_set_new(json, "wakers",
+                        ranking_to_json(wakers->rows, limit, describe_wakeup, NULL));
+    json_object_set_new(json, "omitted", ranking_omitted_json(wakers->rows, limit));
+}
+
+static void add_row(struct table *table, const struct wakeup_row *row, double total_ns)
+{
+    const struct stored_process *waker = row->waker.process;
+    table_cell_ns(table, row->ranked.weight);
+    table_cell_percent(table, row->ranked.weight, total_ns);
+    table_cell_count(table, (double)row->count);
+    table_cell(table, "%s", wait_reason_names[row->reason]);
+    table_cells_of_thread(table, &row->thread);
+    if (waker)
+        table_cell(table, "%s in %s (PID %u)", row->waker.name, waker->about.name,
+                   waker->about.pid);
+    else
+        table_cell(table, "%s", row->waker.name);
+
+    g_autofree char *stack = stack_text_summary(row->stack);
+    g_autofree char *waker_stack = stack_text_summary(row->waker_stack);
+    table_detail(table, "waited in:  %s", stack);
+    if (row->waker_stack->frames->len > 0)
+        table_detail(table, "woken from: %s", waker_stack);
+}
+
+void wakers_write_text(const void *answer, FILE *out)
+{
+    static const struct table_column columns[] = {
+        {"WAITED"},
+        {"SHARE"},
+        {"WAITS"},
+        {"REASON", TABLE_LEFT},
+        {"PID"},
+        {"TID"},
+        {"THREAD", TABLE_LEFT},
+        {"WOKEN BY", TABLE_LEFT},
+        {0},
+    };
+    const struct wakers *wakers = answer;
+    uint32_t limit = wakers->answer.limit;
+    g_autoptr(Table) table = table_new(columns);
+    const GPtrArray *rows = ranking_sorted(wakers->rows);
+    for (guint i = 0; i < MIN(rows->len, limit); i++)
+        add_row(table, rows->pdata[i], wakers->total_ns);
+    table_write(table, ranking_omitted(wakers->rows, limit), "No wake-up matches the selection.",
+                out);
+}
