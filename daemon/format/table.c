@@ -13,7 +13,7 @@ enum {
     MAX_TEXT_WIDTH = 40
 };
 
-struct column {
+struct column_layout {
     enum table_align align;
     size_t width;
 };
@@ -24,7 +24,7 @@ struct cell {
 };
 
 struct table {
-    GArray *columns; /* struct column */
+    GArray *columns; /* struct column_layout */
     GArray *cells;   /* struct cell, row after row; the first row has the headings */
 };
 
@@ -80,7 +80,7 @@ static void clear_cell(void *data)
 struct table *table_new(const struct table_column *columns)
 {
     struct table *table = g_new(struct table, 1);
-    table->columns = g_array_new(false, false, sizeof(struct column));
+    table->columns = g_array_new(false, false, sizeof(struct column_layout));
     table->cells = g_array_new(false, false, sizeof(struct cell));
     g_array_set_clear_func(table->cells, clear_cell);
     for (; columns->heading; columns++)
@@ -97,14 +97,14 @@ void table_free(struct table *table)
 
 void table_add_column(struct table *table, struct table_column column)
 {
-    g_array_append_vals(table->columns, &(struct column){column.align}, 1);
+    g_array_append_vals(table->columns, &(struct column_layout){column.align}, 1);
     table_cell(table, "%s", column.heading);
 }
 
 void table_cell_take(struct table *table, char *text)
 {
-    struct column *column =
-        &g_array_index(table->columns, struct column, table->cells->len % table->columns->len);
+    struct column_layout *column = &g_array_index(table->columns, struct column_layout,
+                                                  table->cells->len % table->columns->len);
     struct cell cell = {safe_text(text)};
     column->width = MAX(column->width, MIN(text_width(cell.text), MAX_TEXT_WIDTH));
     g_array_append_val(table->cells, cell);
@@ -152,7 +152,8 @@ static void write_row(const struct table *table, const struct cell *cells, FILE 
     g_autoptr(GString) line = g_string_new("");
     guint last = table->columns->len - 1;
     for (guint i = 0; i <= last; i++) {
-        const struct column *column = &g_array_index(table->columns, struct column, i);
+        const struct column_layout *column =
+            &g_array_index(table->columns, struct column_layout, i);
         bool is_left = column->align == TABLE_LEFT;
         g_autofree char *text =
             cut_text(cells[i].text, is_left && i == last ? SIZE_MAX : column->width);

@@ -2,14 +2,14 @@
 #include "view/blocked/blocked.h"
 #include "view/common/stack_cache.h"
 
-struct reading {
+struct blocked_reading {
     struct ranking *rows;
     struct stack_cache *stacks;
 };
 
 static void add_wait(void *context, const struct stored_sample *wait)
 {
-    const struct reading *reading = context;
+    const struct blocked_reading *reading = context;
     double wait_ns = (double)(wait->to_ns - wait->from_ns);
     stack_cache_weigh(reading->stacks, wait->stack, wait_ns);
     if (!stack_cache_selects(reading->stacks, &wait->thread, wait->stack))
@@ -38,7 +38,7 @@ int blocked_read(void *answer, const struct answer_source *source, struct error 
     struct blocked_moment *moment = blocked_add_moment(
         blocked, source->reader, end_of_collection_ns(blocked->answer.quality.covered));
     int result = store_read_blocked(source->reader, &query, add_wait,
-                                    &(struct reading){moment->rows, stacks}, error);
+                                    &(struct blocked_reading){moment->rows, stacks}, error);
     stack_cache_report_quality(stacks, &moment->stacks);
     return result ?: stack_cache_status(stacks, error);
 }

@@ -4,7 +4,7 @@
 #include "view/common/stack_cache.h"
 #include "view/timeline/timeline.h"
 
-struct reading {
+struct timeline_reading {
     struct timeline *timeline;
     struct store_reader *reader;
     const struct selection *selection;
@@ -15,19 +15,21 @@ struct reading {
 
 struct split {
     const char *name;
-    struct row_key (*key)(struct reading *reading, const struct stored_sample *sample);
+    struct row_key (*key)(struct timeline_reading *reading, const struct stored_sample *sample);
     size_t label; /* of the string in struct store_process, for key_by_label() */
     bool needs_stacks;
 };
 
-static struct row_key key_by_process(struct reading *reading, const struct stored_sample *sample)
+static struct row_key key_by_process(struct timeline_reading *reading,
+                                     const struct stored_sample *sample)
 {
     const struct stored_process *process = sample->thread.process;
     return (struct row_key){.numbers = {(uintptr_t)process}, .text = process->about.name};
 }
 
 /* A process without a unit, container or executable goes by its name. */
-static struct row_key key_by_label(struct reading *reading, const struct stored_sample *sample)
+static struct row_key key_by_label(struct timeline_reading *reading,
+                                   const struct stored_sample *sample)
 {
     const struct store_process *about = &sample->thread.process->about;
     const char *label = G_STRUCT_MEMBER(const char *, about, reading->split->label);
@@ -36,24 +38,28 @@ static struct row_key key_by_label(struct reading *reading, const struct stored_
     return (struct row_key){.text = *label ? label : unlabelled};
 }
 
-static struct row_key key_by_thread(struct reading *reading, const struct stored_sample *sample)
+static struct row_key key_by_thread(struct timeline_reading *reading,
+                                    const struct stored_sample *sample)
 {
     g_free(reading->label);
     reading->label = selection_thread_label(reading->selection, sample->thread.name);
     return (struct row_key){.text = reading->label};
 }
 
-static struct row_key key_by_state(struct reading *reading, const struct stored_sample *sample)
+static struct row_key key_by_state(struct timeline_reading *reading,
+                                   const struct stored_sample *sample)
 {
     return (struct row_key){.text = sample->state ? wait_state_names[sample->state] : "running"};
 }
 
-static struct row_key key_by_reason(struct reading *reading, const struct stored_sample *sample)
+static struct row_key key_by_reason(struct timeline_reading *reading,
+                                    const struct stored_sample *sample)
 {
     return (struct row_key){.text = sample->reason ? wait_reason_names[sample->reason] : "running"};
 }
 
-static struct row_key key_by_mode(struct reading *reading, const struct stored_sample *sample)
+static struct row_key key_by_mode(struct timeline_reading *reading,
+                                  const struct stored_sample *sample)
 {
     bool in_kernel = stack_cache_ends_in_kernel(reading->stacks, sample->stack);
     return (struct row_key){.text = in_kernel ? "kernel" : "user"};
@@ -84,7 +90,7 @@ static int find_split(const char *name, const struct split **split, struct error
     return name ? error_set(error, -EINVAL, "by: '%.50s' is not one of %s", name, names->str) : 0;
 }
 
-static double weigh(const struct reading *reading, const struct stored_sample *sample)
+static double weigh(const struct timeline_reading *reading, const struct stored_sample *sample)
 {
     if (!stack_cache_selects(reading->stacks, &sample->thread, sample->stack))
         return 0;
@@ -94,7 +100,7 @@ static double weigh(const struct reading *reading, const struct stored_sample *s
 
 static void rank_sample(void *context, const struct stored_sample *sample)
 {
-    struct reading *reading = context;
+    struct timeline_reading *reading = context;
     double weight = weigh(reading, sample);
     if (weight == 0)
         return;
@@ -106,7 +112,7 @@ static void rank_sample(void *context, const struct stored_sample *sample)
 
 static void place_sample(void *context, const struct stored_sample *sample)
 {
-    struct reading *reading = context;
+    struct timeline_reading *reading = context;
     double weight = weigh(reading, sample);
     if (weight == 0)
         return;
@@ -120,8 +126,8 @@ static void place_sample(void *context, const struct stored_sample *sample)
               sample->to_ns, weight);
 }
 
-static int visit_samples(struct reading *reading, int64_t step_ns, store_sample_visitor *visit,
-                         struct error *error)
+static int visit_samples(struct timeline_reading *reading, int64_t step_ns,
+                         store_sample_visitor *visit, struct error *error)
 {
     const struct selection *selection = reading->selection;
     struct store_reader *reader = reading->reader;
@@ -145,7 +151,7 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
     struct timeline *timeline = answer;
     const struct selection *selection = timeline->answer.selection;
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
-    struct reading reading = {timeline, source->reader, selection, stacks};
+    struct timeline_reading reading = {timeline, source->reader, selection, stacks};
 
     /* Ranking in a pass of its own keeps memory to the series shown, however many there are. */
     int result = find_split(selection->by, &reading.split, error);
@@ -179,6 +185,6 @@ int heatmap_read(void *answer, const struct answer_source *source, struct error 
                      "Part of the range has lost its detail, and shows as an even average.");
 
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
-    struct reading reading = {heatmap, source->reader, selection, stacks};
+    struct timeline_reading reading = {heatmap, source->reader, selection, stacks};
     return visit_samples(&reading, HEATMAP_CELL_NS, place_sample, error);
 }

@@ -2,14 +2,14 @@
 #include "view/common/stack_cache.h"
 #include "view/wakers/wakers.h"
 
-struct reading {
+struct wakers_reading {
     struct wakers *wakers;
     struct stack_cache *stacks;
 };
 
 static void add_wakeup(void *context, const struct stored_wakeup *wakeup)
 {
-    const struct reading *reading = context;
+    const struct wakers_reading *reading = context;
     struct answer *answer = &reading->wakers->answer;
     unsigned reasons = answer->selection->reasons;
     if (reasons && !(reasons & 1U << wakeup->reason))
@@ -38,7 +38,7 @@ int wakers_read(void *answer, const struct answer_source *source, struct error *
     const struct store_query query = {wakers->answer.selection};
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, query.selection);
     int result = store_read_wakeups(source->reader, &query, add_wakeup,
-                                    &(struct reading){wakers, stacks}, error);
+                                    &(struct wakers_reading){wakers, stacks}, error);
     stack_cache_report_quality(stacks, &wakers->answer.quality.stacks);
     return result ?: stack_cache_status(stacks, error);
 }
