@@ -4,7 +4,7 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 PYTEST := PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -c tests/pytest.ini
 FUZZ_SECONDS ?= 30
 
-.PHONY: test test-full test-arm64 test-java test-node test-python unit e2e guest workloads fuzz bench lint format
+.PHONY: test test-full test-arm64 test-java test-node test-python unit recording e2e guest workloads fuzz bench lint format
 
 test: lint ## run the linters and every test that CI runs
 	$(MAKE) unit
@@ -50,6 +50,21 @@ $(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $$(call unit_support,$$*) $(BUI
 unit: $(UNIT_TESTS) ## run the unit tests under ASan and UBSan; needs no root
 	@failed=; for test in $(UNIT_TESTS); do G_SLICE=always-malloc $$test || failed="$$failed $$test"; \
 	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+
+# The run that tests/unit/replay/ plays. It is of x86-64.
+$(BUILD)/recorder/relay: tests/recorder/relay.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu17 -D_GNU_SOURCE $(WARNINGS) -O2 -fno-optimize-sibling-calls -fno-ipa-icf \
+		-fno-stack-protector -static -nostartfiles -Wl,-e,begin,--strip-debug -o $@ $<
+
+$(BUILD)/recorder/recorder: $(addprefix $(BUILD)/release/,tests/recorder/recorder.o \
+		tests/unit/replay/recording.o library.a)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -Wl,--wrap=ingest_open,--wrap=flusher_advance -o $@ $^ $(LDLIBS)
+
+recording: $(BUILD)/recorder/recorder $(BUILD)/recorder/relay ## record anew the run that unit tests replay, in 30 s; needs root
+	rm -f $(BUILD)/recorder/relay.db*
+	$^ tests/unit/replay/relay.recording
 
 # Workloads are built as distributions build: optimized, without frame pointers. A line such as
 # `/* flags: -no-pie */` in the source adds flags.
