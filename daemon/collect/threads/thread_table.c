@@ -143,6 +143,8 @@ bool thread_table_begin_poll(struct thread_table *threads, bool reports_were_los
 
 void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
 {
+    /* A wait that is still to be named needs its thread, to learn that it was stored already. */
+    uint64_t unnamed_ns = resolver_oldest_pending_ns(threads->resolver);
     GHashTableIter iterator;
     gpointer value;
 
@@ -154,7 +156,7 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
             end_thread(threads, thread, began_ns);
         thread_accounting_extend(&thread->accounting, threads->timebase, &thread->label, began_ns);
         if (!thread->accounting.counting && !thread->open_wait.start_ns &&
-            thread->seen_ns + LINGER_NS < began_ns)
+            thread->seen_ns + LINGER_NS < began_ns && thread->seen_ns < unnamed_ns)
             g_hash_table_iter_remove(&iterator);
     }
     threads->roll_call = false;

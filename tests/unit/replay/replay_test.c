@@ -269,6 +269,9 @@ static void a_silent_worker_costs_names_but_no_samples_and_sealing_goes_on(void 
     assert_int_equal(sum_samples(&run, KIND_CPU, NULL, "*long_job*").count, 0);
     assert_true(sum_samples(&run, KIND_CPU, "producer", "*;relay+0x*").amount > LONG_JOB_NS);
     assert_thread_times(&run);
+    /* The end of its wait leaves the resolver seconds after the idler has exited. */
+    assert_within(sum_samples(&run, KIND_OFFCPU, "idler", "*").amount,
+                  sum_activity(&run, "idler").counters.sleeping_ns, 50 * NS_PER_MS);
     assert_within(run.longest_trail_ns, 20 * NS_PER_SECOND, TICK_NS);
     assert_int_equal(run.status.late_records, 0);
 }
