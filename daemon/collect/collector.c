@@ -301,7 +301,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
     *collector = (struct collector){
         .event = event,
         .writer = writer,
-        .timebase = {.writer = writer, .bucket_ns = options->bucket_ns},
+        .timebase = {.bucket_ns = options->bucket_ns},
         .budget = {options->cpu_budget_percent, options->hz, options->hz},
         .eager = options->eager,
     };

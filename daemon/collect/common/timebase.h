@@ -5,10 +5,8 @@
 #include <stdint.h>
 
 #include "base/clock.h"
-#include "store/writer.h"
 
 struct timebase {
-    struct store_writer *writer;
     uint64_t bucket_ns;
     /* Unix time less CLOCK_MONOTONIC. It holds for a whole run, since a clock step ends the run. */
     int64_t offset_ns;

@@ -6,7 +6,7 @@
 
 static_assert(LATENCY_BINS == STORE_LATENCY_BINS, "the kernel's bins are the store's");
 
-struct tenancy {
+struct cpu_times {
     struct store_cpu_time cpus[TENANCY_SLOTS + 1];
     size_t count;
 };
@@ -25,7 +25,7 @@ static uint64_t booked_until(const struct thread_accounting *accounting)
     return until_ns;
 }
 
-static uint64_t *tenancy_slot(struct tenancy *tenancy, uint32_t cpu)
+static uint64_t *tenancy_slot(struct cpu_times *tenancy, uint32_t cpu)
 {
     for (size_t i = 0; i < tenancy->count; i++)
         if (tenancy->cpus[i].cpu == cpu)
@@ -34,9 +34,9 @@ static uint64_t *tenancy_slot(struct tenancy *tenancy, uint32_t cpu)
     return &tenancy->cpus[tenancy->count++].on_cpu_ns;
 }
 
-static struct tenancy tenancy_of(const struct thread_counters *counters)
+static struct cpu_times tenancy_of(const struct thread_counters *counters)
 {
-    struct tenancy tenancy = {0};
+    struct cpu_times tenancy = {0};
     uint64_t rest_ns = counters->state_ns[THREAD_RUNNING];
 
     for (size_t i = 0; i < MIN(counters->tenancy_count, TENANCY_SLOTS); i++) {
@@ -48,12 +48,12 @@ static struct tenancy tenancy_of(const struct thread_counters *counters)
     return tenancy;
 }
 
-static struct tenancy tenancy_rise(const struct thread_counters *from,
-                                   const struct thread_counters *to)
+static struct cpu_times tenancy_rise(const struct thread_counters *from,
+                                     const struct thread_counters *to)
 {
-    struct tenancy before = tenancy_of(from);
-    struct tenancy after = tenancy_of(to);
-    struct tenancy risen = {0};
+    struct cpu_times before = tenancy_of(from);
+    struct cpu_times after = tenancy_of(to);
+    struct cpu_times risen = {0};
 
     for (size_t i = 0; i < after.count; i++) {
         struct store_cpu_time time = after.cpus[i];
@@ -97,7 +97,7 @@ static struct store_counters counters_rise(const struct thread_counters *from,
 
 /* While the hypervisor or an interrupt has its CPU, a thread is runnable and does not run. */
 static void move_stolen_time(struct thread_accounting *accounting, struct store_counters *counters,
-                             struct tenancy *tenancy)
+                             struct cpu_times *tenancy)
 {
     uint64_t stolen_ns = MIN(accounting->stolen_ns, counters->on_cpu_ns);
     uint64_t rest_ns = counters->on_cpu_ns;
@@ -117,14 +117,14 @@ static void move_stolen_time(struct thread_accounting *accounting, struct store_
 }
 
 /* Books what `counters` has beyond the ledger, over the span that it adds. */
-static void book_rise(struct thread_accounting *accounting, const struct timebase *timebase,
-                      const struct store_thread *thread, const struct thread_counters *counters)
+static void book_rise(struct thread_accounting *accounting, const struct accounting_output *output,
+                      const struct thread_counters *counters)
 {
     static const struct store_counters nothing;
-    struct tenancy tenancy = tenancy_rise(&accounting->accounted, counters);
+    struct cpu_times tenancy = tenancy_rise(&accounting->accounted, counters);
     struct store_activity activity = {
-        .thread = *thread,
-        .from_ns = timebase_time(timebase, booked_until(accounting)),
+        .thread = *output->thread,
+        .from_ns = timebase_time(output->timebase, booked_until(accounting)),
         .counters = counters_rise(&accounting->accounted, counters),
         .cpus = tenancy.cpus,
         .cpu_count = tenancy.count,
@@ -132,34 +132,36 @@ static void book_rise(struct thread_accounting *accounting, const struct timebas
 
     move_stolen_time(accounting, &activity.counters, &tenancy);
     accounting->accounted = *counters;
-    activity.to_ns = MAX(timebase_time(timebase, booked_until(accounting)), activity.from_ns + 1);
+    activity.to_ns =
+        MAX(timebase_time(output->timebase, booked_until(accounting)), activity.from_ns + 1);
     if (memcmp(&activity.counters, &nothing, sizeof(nothing)) != 0)
-        store_writer_activity(timebase->writer, &activity);
+        store_writer_activity(output->writer, &activity);
 }
 
 /* Books the thread's present state up to `until_ns`, one bucket at a time. */
-static void book_stay(struct thread_accounting *accounting, const struct timebase *timebase,
-                      const struct store_thread *thread, uint64_t until_ns)
+static void book_stay(struct thread_accounting *accounting, const struct accounting_output *output,
+                      uint64_t until_ns)
 {
     for (uint64_t from_ns; (from_ns = booked_until(accounting)) < until_ns;) {
-        uint64_t edge_ns = timebase_bucket_start(timebase, from_ns) + timebase->bucket_ns;
+        uint64_t edge_ns =
+            timebase_bucket_start(output->timebase, from_ns) + output->timebase->bucket_ns;
         struct thread_counters counters = accounting->accounted;
 
         counters.state_ns[counters.state] += MIN(edge_ns, until_ns) - from_ns;
-        book_rise(accounting, timebase, thread, &counters);
+        book_rise(accounting, output, &counters);
     }
 }
 
-static void end_idle(struct thread_accounting *accounting, const struct timebase *timebase,
-                     const struct store_thread *thread, uint64_t end_ns)
+static void end_idle(struct thread_accounting *accounting, const struct accounting_output *output,
+                     uint64_t end_ns)
 {
     if (!accounting->idle)
         return;
     accounting->idle = false;
     accounting->accounted.state_ns[accounting->accounted.state] +=
         rise(booked_until(accounting), end_ns);
-    store_writer_wait_end(timebase->writer, thread, STORE_WAIT_COUNTERS,
-                          timebase_time(timebase, booked_until(accounting)));
+    store_writer_wait_end(output->writer, output->thread, STORE_WAIT_COUNTERS,
+                          timebase_time(output->timebase, booked_until(accounting)));
 }
 
 static void begin_counting(struct thread_accounting *accounting, uint64_t begin_ns)
@@ -169,16 +171,16 @@ static void begin_counting(struct thread_accounting *accounting, uint64_t begin_
 }
 
 /* Books all that happened up to the report's last event. */
-static void book_events(struct thread_accounting *accounting, const struct timebase *timebase,
-                        const struct store_thread *thread, const struct thread_counters *counters)
+static void book_events(struct thread_accounting *accounting,
+                        const struct accounting_output *output,
+                        const struct thread_counters *counters)
 {
     enum thread_state state = accounting->accounted.state;
     uint64_t longer_ns = rise(accounting->accounted.state_ns[state], counters->state_ns[state]);
 
     /* An idle thread has events without a report of its waking only if that report was lost. */
-    end_idle(accounting, timebase, thread,
-             MIN(booked_until(accounting) + longer_ns, counters->since_ns));
-    book_rise(accounting, timebase, thread, counters);
+    end_idle(accounting, output, MIN(booked_until(accounting) + longer_ns, counters->since_ns));
+    book_rise(accounting, output, counters);
 }
 
 static bool has_events(const struct thread_accounting *accounting,
@@ -191,8 +193,7 @@ static bool has_events(const struct thread_accounting *accounting,
 }
 
 enum thread_accounting_result thread_accounting_add(struct thread_accounting *accounting,
-                                                    const struct timebase *timebase,
-                                                    const struct store_thread *thread,
+                                                    const struct accounting_output *output,
                                                     const struct thread_report *report, bool insist)
 {
     const struct thread_counters *counters = &report->counters;
@@ -203,52 +204,52 @@ enum thread_accounting_result thread_accounting_add(struct thread_accounting *ac
     if (!accounting->counting || counters->begin_ns > accounting->accounted.begin_ns) {
         if (accounting->counting && report->cause == REPORT_POLL && !insist)
             return THREAD_ACCOUNTING_EARLY;
-        end_idle(accounting, timebase, thread, counters->begin_ns);
+        end_idle(accounting, output, counters->begin_ns);
         begin_counting(accounting, counters->begin_ns);
     }
     accounting->stolen_ns += rise(accounting->accounted.stolen_ns, counters->stolen_ns);
     accounting->accounted.stolen_ns = counters->stolen_ns;
     if (has_events(accounting, counters))
-        book_events(accounting, timebase, thread, counters);
+        book_events(accounting, output, counters);
     if (report->cause == REPORT_POLL) {
         /* The time of a blocked thread is left to thread_accounting_extend(). */
         if (counters->state < THREAD_SLEEPING)
-            book_stay(accounting, timebase, thread, until_ns);
+            book_stay(accounting, output, until_ns);
         return THREAD_ACCOUNTING_ADDED;
     }
-    end_idle(accounting, timebase, thread, until_ns);
-    book_stay(accounting, timebase, thread, until_ns);
+    end_idle(accounting, output, until_ns);
+    book_stay(accounting, output, until_ns);
     begin_counting(accounting, until_ns);
     return THREAD_ACCOUNTING_ADDED;
 }
 
-void thread_accounting_extend(struct thread_accounting *accounting, const struct timebase *timebase,
-                              const struct store_thread *thread, uint64_t poll_ns)
+void thread_accounting_extend(struct thread_accounting *accounting,
+                              const struct accounting_output *output, uint64_t poll_ns)
 {
     const struct thread_counters *accounted = &accounting->accounted;
 
     if (!accounting->counting || accounting->idle || accounted->state < THREAD_SLEEPING)
         return;
     /* Only a thread that wakes in a later bucket is sure to report the instant at which it did. */
-    if ((int64_t)accounted->since_ns >= timebase_bucket_start(timebase, poll_ns) ||
-        accounted->since_ns + timebase->bucket_ns / 2 > poll_ns) {
-        book_stay(accounting, timebase, thread, poll_ns);
+    if ((int64_t)accounted->since_ns >= timebase_bucket_start(output->timebase, poll_ns) ||
+        accounted->since_ns + output->timebase->bucket_ns / 2 > poll_ns) {
+        book_stay(accounting, output, poll_ns);
         return;
     }
     accounting->idle = true;
-    store_writer_wait_begin(timebase->writer,
-                            &(struct store_wait){
-                                .thread = *thread,
-                                .role = STORE_WAIT_COUNTERS,
-                                .start_ns = timebase_time(timebase, booked_until(accounting)),
-                                .state = thread_accounting_wait_state(accounted->state),
-                            });
+    store_writer_wait_begin(
+        output->writer, &(struct store_wait){
+                            .thread = *output->thread,
+                            .role = STORE_WAIT_COUNTERS,
+                            .start_ns = timebase_time(output->timebase, booked_until(accounting)),
+                            .state = thread_accounting_wait_state(accounted->state),
+                        });
 }
 
-void thread_accounting_close(struct thread_accounting *accounting, const struct timebase *timebase,
-                             const struct store_thread *thread, uint64_t end_ns)
+void thread_accounting_close(struct thread_accounting *accounting,
+                             const struct accounting_output *output, uint64_t end_ns)
 {
-    end_idle(accounting, timebase, thread, end_ns);
+    end_idle(accounting, output, end_ns);
     begin_counting(accounting, MAX(end_ns, accounting->accounted.begin_ns));
     accounting->counting = false;
 }

@@ -7,6 +7,7 @@
 
 #include "bpf/records/records.h"
 #include "collect/common/timebase.h"
+#include "store/writer.h"
 
 /* All zero for a thread that has not reported yet. */
 struct thread_accounting {
@@ -17,6 +18,13 @@ struct thread_accounting {
     bool idle; /* the store has an open wait from the end of what is booked */
 };
 
+/* Where one thread's time is written, and under which name. */
+struct accounting_output {
+    struct store_writer *writer;
+    const struct timebase *timebase;
+    const struct store_thread *thread;
+};
+
 enum thread_accounting_result {
     THREAD_ACCOUNTING_ADDED,
     THREAD_ACCOUNTING_STALE, /* a later report has covered it */
@@ -25,18 +33,17 @@ enum thread_accounting_result {
 };
 
 enum thread_accounting_result thread_accounting_add(struct thread_accounting *accounting,
-                                                    const struct timebase *timebase,
-                                                    const struct store_thread *thread,
+                                                    const struct accounting_output *output,
                                                     const struct thread_report *report,
                                                     bool insist);
 
 /* Call it after a census that began at `poll_ns`: a blocked thread that it passed over is still
  * blocked. */
-void thread_accounting_extend(struct thread_accounting *accounting, const struct timebase *timebase,
-                              const struct store_thread *thread, uint64_t poll_ns);
+void thread_accounting_extend(struct thread_accounting *accounting,
+                              const struct accounting_output *output, uint64_t poll_ns);
 
 /* Stops counting a thread that has gone. Reports from before `end_ns` are stale from then on. */
-void thread_accounting_close(struct thread_accounting *accounting, const struct timebase *timebase,
-                             const struct store_thread *thread, uint64_t end_ns);
+void thread_accounting_close(struct thread_accounting *accounting,
+                             const struct accounting_output *output, uint64_t end_ns);
 
 enum wait_state thread_accounting_wait_state(enum thread_state state);

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 
 #define LINGER_NS (2 * NS_PER_SECOND)
+#define OUTPUT_FOR(threads, thread)                                                                \
+    (&(struct accounting_output){(threads)->writer, (threads)->timebase, &(thread)->label})
 
 struct thread_table {
     struct store_writer *writer;
@@ -101,7 +103,7 @@ struct thread *thread_table_get(struct thread_table *threads, struct process *pr
 
 static void end_thread(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
 {
-    thread_accounting_close(&thread->accounting, threads->timebase, &thread->label, end_ns);
+    thread_accounting_close(&thread->accounting, OUTPUT_FOR(threads, thread), end_ns);
     thread->ended_ns = end_ns;
     if (thread->open_wait.start_ns && !thread->open_wait.end_ns)
         thread->open_wait.end_ns = end_ns;
@@ -118,7 +120,7 @@ void thread_table_report(struct thread_table *threads, struct process *process,
     uint64_t event_ns = report->cause == REPORT_POLL ? report->counters.since_ns : header->time_ns;
     struct open_wait *wait = &thread->open_wait;
     enum thread_accounting_result result = thread_accounting_add(
-        &thread->accounting, threads->timebase, &thread->label, report, threads->roll_call);
+        &thread->accounting, OUTPUT_FOR(threads, thread), report, threads->roll_call);
 
     threads->out_of_step |= result == THREAD_ACCOUNTING_EARLY;
     if (result == THREAD_ACCOUNTING_ADDED)
@@ -154,7 +156,7 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
 
         if (threads->roll_call && thread->seen_ns < began_ns && !thread->ended_ns)
             end_thread(threads, thread, began_ns);
-        thread_accounting_extend(&thread->accounting, threads->timebase, &thread->label, began_ns);
+        thread_accounting_extend(&thread->accounting, OUTPUT_FOR(threads, thread), began_ns);
         if (!thread->accounting.counting && !thread->open_wait.start_ns &&
             thread->seen_ns + LINGER_NS < began_ns && thread->seen_ns < unnamed_ns)
             g_hash_table_iter_remove(&iterator);

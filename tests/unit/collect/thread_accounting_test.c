@@ -28,6 +28,7 @@ struct store_writer {
 struct model {
     struct store_writer store;
     struct timebase timebase;
+    struct accounting_output output;
     struct thread_accounting accounting;
     struct totals truth;
     struct thread_counters counters;
@@ -81,7 +82,8 @@ static struct model *model_new(void)
 {
     struct model *model = g_new0(struct model, 1);
 
-    model->timebase = (struct timebase){&model->store, BUCKET_NS, OFFSET_NS};
+    model->timebase = (struct timebase){BUCKET_NS, OFFSET_NS};
+    model->output = (struct accounting_output){&model->store, &model->timebase, &thread};
     model->now_ns = model->counters.begin_ns = model->counters.since_ns = 5;
     model->changed = true;
     return model;
@@ -104,7 +106,7 @@ static struct thread_report report_of(const struct model *model, enum report_cau
 
 static enum thread_accounting_result book(struct model *model, struct thread_report report)
 {
-    return thread_accounting_add(&model->accounting, &model->timebase, &thread, &report, false);
+    return thread_accounting_add(&model->accounting, &model->output, &report, false);
 }
 
 static void turn(struct model *model)
@@ -149,7 +151,7 @@ static void thread_poll(struct model *model)
     if (model->changed || model->counters.state < THREAD_SLEEPING)
         assert_int_equal(book(model, report_of(model, REPORT_POLL)), THREAD_ACCOUNTING_ADDED);
     model->changed = false;
-    thread_accounting_extend(&model->accounting, &model->timebase, &thread, model->now_ns);
+    thread_accounting_extend(&model->accounting, &model->output, model->now_ns);
 }
 
 static void live_at_random(struct model *model, GRand *random)

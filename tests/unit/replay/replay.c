@@ -224,7 +224,6 @@ static int open_collector(struct replay *replay, const struct recorded_settings 
     if (result < 0)
         return error_set(error, result, "cannot make an event loop");
     result = store_writer_open(&store, &replay->writer, error);
-    replay->timebase.writer = replay->writer;
     result = result ?: symbolizer_new(replay->event, &symbols, &replay->symbolizer, error);
     result =
         result
