@@ -7,6 +7,7 @@ FUZZ_SECONDS ?= 30
 .PHONY: test test-full test-arm64 test-java test-node test-python unit recording e2e guest workloads fuzz bench lint format
 
 test: lint ## run the linters and every test that CI runs
+	$(PYTEST) tests/lint
 	$(MAKE) unit
 	$(MAKE) e2e T='-m "not full"'
 	$(if $(UI_FILES),$(MAKE) test-browser)

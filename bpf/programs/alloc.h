@@ -5,6 +5,7 @@
 
 #include "bpf/kernel/preemption.h"
 #include "bpf/records/alloc_targets.h"
+#include "bpf/runtime/allocations.h"
 #include "bpf/stack/sample.h"
 #include "bpf/threads/thread.h"
 
@@ -28,9 +29,7 @@ struct alloc_thread {
     __u64 last_sp;
     __u64 last_return;
     __u32 last_probe;
-    __u32 java_window;
-    __u64 java_thread;
-    __u64 java_bytes; /* what it had allocated at its last hit, in `java_window` */
+    struct alloc_thread_state runtime;
     bool has_started;
     struct alloc_record record;
 };
@@ -110,54 +109,6 @@ static __always_inline __u64 alloc_usdt_argument(struct pt_regs *context, __u64 
     return bpf_usdt_arg(context, index, &value) ? 0 : value;
 }
 
-static __always_inline __u64 alloc_read_word(__u64 address)
-{
-    __u64 word = 0;
-
-    bpf_probe_read_user(&word, sizeof(word), (const void *)address);
-    return word;
-}
-
-/* Generated code keeps its JavaThread in a register, which still holds it at the probe. Returns 0
- * if the register holds something else. */
-static __always_inline __u64 alloc_find_java_thread(struct pt_regs *context,
-                                                    const struct alloc_jvm *jvm)
-{
-#ifdef __TARGET_ARCH_arm64
-    __u64 thread = ((struct user_pt_regs *)context)->regs[28];
-#else
-    __u64 thread = context->r15;
-#endif
-    __u32 tid = alloc_read_word(alloc_read_word(thread + jvm->os_thread) + jvm->os_thread_id);
-
-    return tid == identity_innermost_tid(bpf_get_current_task_btf()) ? thread : 0;
-}
-
-/* Returns the size of a Java allocation, as the growth of the thread's own byte count since its
- * last hit. If the JavaThread is not known yet, the call came from the JVM's C++ code, whose size
- * argument is right. */
-static __always_inline __u64 alloc_java_size(struct pt_regs *context, const struct alloc_hit *hit,
-                                             __u64 passed_bytes)
-{
-    const struct alloc_jvm *jvm = &hit->target->jvm;
-    struct alloc_thread *own = hit->own;
-    __u32 window = hit->target->window;
-    bool is_first = own->java_window != window;
-
-    if (is_first || !own->java_thread)
-        own->java_thread = alloc_find_java_thread(context, jvm);
-    if (!own->java_thread)
-        return passed_bytes;
-
-    __u64 before = own->java_bytes;
-
-    own->java_window = window;
-    own->java_bytes = alloc_read_word(own->java_thread + jvm->retired_bytes) +
-                      alloc_read_word(own->java_thread + jvm->buffer_top) -
-                      alloc_read_word(own->java_thread + jvm->buffer_start);
-    return is_first ? 0 : own->java_bytes - before;
-}
-
 SEC("usdt")
 int on_alloc_usdt(struct pt_regs *context)
 {
@@ -170,8 +121,10 @@ int on_alloc_usdt(struct pt_regs *context)
 
     __u64 size_bytes = alloc_usdt_argument(context, cookie.size_argument);
 
-    if (hit.target->jvm.os_thread)
-        size_bytes = alloc_java_size(context, &hit, size_bytes);
+    if (hit.target->runtime.id)
+        size_bytes =
+            runtime_allocation_size(context, hit.target, &hit.own->runtime,
+                                    identity_innermost_tid(bpf_get_current_task_btf()), size_bytes);
     if (!alloc_choose(cookie, &hit, size_bytes))
         return 0;
     if (cookie.type_argument != ALLOC_NO_ARGUMENT) {
@@ -179,6 +132,7 @@ int on_alloc_usdt(struct pt_regs *context)
         __u64 name = alloc_usdt_argument(context, cookie.type_argument);
         __u64 length = alloc_usdt_argument(context, cookie.type_argument + 1);
 
+        record->runtime = hit.target->runtime.id;
         barrier_var(length);
         if (length > ALLOC_TYPE_BYTES)
             length = ALLOC_TYPE_BYTES;

@@ -27,16 +27,17 @@ struct alloc_probe {
     __u64 hits;
 };
 
-/* Offsets that lead to what a JavaThread has allocated. Up to JDK 17, generated code calls the
- * probe without a size, so that argument is whatever a register held. All zero where it can be
- * trusted. */
-struct alloc_jvm {
-    __u32 os_thread;
-    __u32 os_thread_id;
-    __u32 retired_bytes;
-    __u32 buffer_start;
-    __u32 buffer_top;
-    __u32 padding;
+/* What a runtime's code in BPF needs to know of one process. */
+struct alloc_runtime {
+    __u32 id; /* enum walk_runtime; WALK_RUNTIME_NONE for malloc and for a user's USDT */
+    __u32 data[7];
+};
+
+/* What a runtime's code in BPF remembers of one thread. It starts as zero. */
+struct alloc_thread_state {
+    __u32 window;
+    __u64 thread;
+    __u64 bytes; /* what it had allocated at its last hit, in `window` */
 };
 
 struct alloc_target {
@@ -46,12 +47,13 @@ struct alloc_target {
     __u32 probe_count;
     __u64 bytes;    /* allocated in windows */
     __u64 stack_ns; /* spent taking stacks */
-    struct alloc_jvm jvm;
+    struct alloc_runtime runtime;
     struct alloc_probe probes[ALLOC_MAX_PROBES];
 };
 
 /* A RECORD_ALLOC. It is followed by a struct raw_stack. */
 struct alloc_record {
     struct sample_record sample;
+    __u64 runtime;               /* enum walk_runtime, in whose spelling `type` is */
     char type[ALLOC_TYPE_BYTES]; /* `type_bytes` of it, without a NUL */
 };

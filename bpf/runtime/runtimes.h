@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Calls each runtime's JIT step or interpreter walk. These are switches because BPF has no function
- * pointers. Each function is `WALK_FUNCTION int NAME(struct walk *walk)` and returns an enum
- * walk_result. */
+ * pointers. Each case only calls a function of its runtime, which returns an enum walk_result. */
 #pragma once
 
 #include "bpf/runtime/cpython/walker.h"
@@ -15,9 +14,7 @@ WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
     case WALK_RUNTIME_HOTSPOT:
         return hotspot_step(walk);
     case WALK_RUNTIME_V8:
-        if (code->rule.kind != UNWIND_NONE && !(code->rule.flags & UNWIND_INFERRED))
-            return WALK_NATIVE;
-        return v8_step(walk, code->in_file);
+        return v8_step_in(walk, code);
     default:
         return WALK_NATIVE;
     }

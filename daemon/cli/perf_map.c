@@ -4,14 +4,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "runtime/hotspot/locate.h"
-#include "runtime/hotspot/perf_map.h"
-
-struct perf_map_settings {
-    struct perf_map_style style;
-    bool live;
-    int64_t interval_ns;
-};
+#include "runtime/common/perf_map_options.h"
+#include "runtime/runtimes.h"
 
 #define STYLE(name, member, help)                                                                  \
     {                                                                                              \
@@ -33,14 +27,14 @@ static const struct option_spec style_options[] = {
 
 static const struct option_spec options[] = {
     {"live", NULL, "Keep the file current until the JVM exits", OPTION_SWITCH,
-     offsetof(struct perf_map_settings, live)},
+     offsetof(struct perf_map_options, live)},
     {"interval", "DURATION", "With --live, the pause between refreshes", OPTION_DURATION,
-     offsetof(struct perf_map_settings, interval_ns), "1s", .min = 10 * NS_PER_MS},
+     offsetof(struct perf_map_options, interval_ns), "1s", .min = 10 * NS_PER_MS},
     {0},
 };
 
 /* `words` is a list as perf-map-agent takes it: "unfold,sourcepos". */
-static bool apply_words(const char *words, struct perf_map_settings *settings,
+static bool apply_words(const char *words, struct perf_map_options *settings,
                         struct arguments *arguments)
 {
     g_auto(GStrv) names = g_strsplit_set(words, ", ", -1);
@@ -60,34 +54,23 @@ static bool apply_words(const char *words, struct perf_map_settings *settings,
     return true;
 }
 
+/* Returns the first success, or else the last runtime's failure. */
 static int write_maps(pid_t pid, const struct process_memory *memory,
-                      const struct perf_map_settings *settings, struct error *error)
+                      const struct perf_map_options *settings, struct error *error)
 {
-    struct jvm jvm;
-    int result = jvm_locate(pid, memory, &jvm, error);
+    const struct runtime *runtime;
+    int result = error_set(error, -ENOTSUP, "no runtime can write a perf map");
 
-    if (result < 0)
-        return result;
-
-    g_autoptr(Catalog) catalog = catalog_new(&jvm);
-
-    for (bool is_first = true;; is_first = false) {
-        g_autoptr(GString) map = perf_map_build(&jvm, catalog, &settings->style);
-
-        /* If the JVM exited during the read, the map may be partial, and must not replace the last
-         * whole one. */
-        result = jvm_pointer(&jvm, jvm.at.call_stub_return, 0)
-                     ? perf_map_install(pid, map, error)
-                     : error_set(error, -ESRCH, "it has exited");
-        if (result < 0 || !settings->live)
-            return result == -ESRCH && !is_first ? 0 : result;
-        g_usleep(settings->interval_ns / NS_PER_US);
+    for (size_t i = 0; result < 0 && (runtime = runtime_at(i)); i++) {
+        if (runtime->write_perf_map)
+            result = runtime->write_perf_map(pid, memory, settings, error);
     }
+    return result;
 }
 
 static int run_perf_map(void *data, struct arguments *arguments)
 {
-    struct perf_map_settings *settings = data;
+    struct perf_map_options *settings = data;
     struct process_memory *memory;
     struct error error;
     gint64 pid;
@@ -125,9 +108,9 @@ const struct command perf_map_command = {
                    (const struct option_group[]){
                        {"Refreshing:", options},
                        {"Naming, also taken as words after the PID:", style_options,
-                        offsetof(struct perf_map_settings, style)},
+                        offsetof(struct perf_map_options, style)},
                        {0},
                    }},
-    .settings_size = sizeof(struct perf_map_settings),
+    .settings_size = sizeof(struct perf_map_options),
     .run = run_perf_map,
 };

@@ -79,11 +79,7 @@ static void on_stack(const struct resolved_stack *stack, void *data)
 static int open_resolver(struct ingest *ingest, struct error *error)
 {
     const struct collector_options *options = ingest->options.collector;
-    size_t count = 0;
 
-    for (size_t part = 0; part < PART_COUNT; part++)
-        if (options->disabled & 1U << part)
-            ingest->disabled[count++] = collector_part_names[part];
     return resolver_new(
         &(struct resolver_options){
             .object = ingest->options.bpf ? ingest->options.bpf->obj : NULL,
@@ -92,7 +88,7 @@ static int open_resolver(struct ingest *ingest, struct error *error)
             .processes = ingest->processes,
             .symbolizer = ingest->options.symbolizer,
             .copy_only = options->unwind_copy,
-            .disabled = ingest->disabled,
+            .disabled_runtimes = options->disabled >> PART_RUNTIMES_SHIFT,
             .on_stack = on_stack,
             .data = ingest,
         },

@@ -23,7 +23,6 @@ struct ingest_options {
 /* Read-only outside ingest.c. */
 struct ingest {
     struct ingest_options options;
-    const char *disabled[PART_COUNT + 1];
     struct process_table *processes;
     struct samples samples;
     uint64_t counters[COUNTERS]; /* as last read */

@@ -2,7 +2,7 @@
 #include "run/words.h"
 
 #include "base/cleanup.h"
-#include "collect/alloc/probe_discovery.h"
+#include "collect/alloc/source.h"
 #include "collect/collector.h"
 #include "profile/classify.h"
 
@@ -75,9 +75,10 @@ struct command_words words_complete(char *const *given, enum sample_kind kind, u
                      g_file_test(given[0], G_FILE_TEST_IS_REGULAR);
     const char *program = is_script ? "node" : *given++;
     bool is_node = is_called(program, "node") || is_called(program, "nodejs");
-    bool asks_for_map =
-        (is_node || is_node_script(program)) &&
-        (disabled & PART_NODE || !can_read_node(is_node ? program : "node", invoker));
+    bool asks_for_map = (is_node || is_node_script(program)) &&
+                        (disabled & collector_part_bit("node") ||
+                         !can_read_node(is_node ? program : "node", invoker));
+    const struct runtime *runtime;
 
     g_strv_builder_add(argv, program);
     if (asks_for_map && is_node) {
@@ -86,10 +87,14 @@ struct command_words words_complete(char *const *given, enum sample_kind kind, u
         g_autofree char *flags = g_strjoin(" ", NODE_MAP_FLAGS, NULL);
         prepend_options(environment, "NODE_OPTIONS", flags);
     }
-    if (kind == KIND_ALLOC && is_called(program, "java"))
-        g_strv_builder_add(argv, JVM_ALLOC_FLAG);
-    else if (kind == KIND_ALLOC)
-        prepend_options(environment, "JAVA_TOOL_OPTIONS", JVM_ALLOC_FLAG);
+    for (size_t i = 0; kind == KIND_ALLOC && (runtime = alloc_source_runtime_at(i)); i++) {
+        const struct runtime_allocations *allocations = runtime->allocations;
+
+        if (is_called(program, allocations->program))
+            g_strv_builder_add(argv, allocations->flag);
+        else
+            prepend_options(environment, allocations->flags_variable, allocations->flag);
+    }
     g_strv_builder_addv(argv, (const char **)given);
     return (struct command_words){g_strv_builder_end(argv), g_strv_builder_end(environment),
                                   asks_for_map};

@@ -17,3 +17,12 @@ const struct runtime *runtime_at(size_t index)
 {
     return index < G_N_ELEMENTS(runtimes) ? runtimes[index] : NULL;
 }
+
+const struct runtime *runtime_by_id(uint64_t id)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
+        if (runtimes[i]->id == id)
+            return runtimes[i];
+    }
+    return NULL;
+}

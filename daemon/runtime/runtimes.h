@@ -3,5 +3,11 @@
 
 #include "runtime/common/runtime.h"
 
+/* The rows' names, for --help. A test compares it with the table. */
+#define RUNTIME_NAMES "jvm, node, python"
+
 /* Returns NULL once `index` is past the last row. */
 const struct runtime *runtime_at(size_t index);
+
+/* Returns NULL if no row has that ID. */
+const struct runtime *runtime_by_id(uint64_t id);

@@ -1,7 +1,8 @@
 """Fails on an include that points up the table of layers in docs/architecture.md.
 
 A file may include from its own folder, and from the folders of any row below its own. Folders that
-share a row may not include each other, so there is no circle.
+share a row may not include each other, so there is no circle. Only the tables of runtimes may
+include from a single runtime's folder, so that generic code knows none.
 """
 
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Iterator
 
 ROOT = Path(__file__).resolve().parents[2]
+RUNTIME_TABLES = ("daemon/runtime", "bpf/runtime")
 
 
 def read_layers(document: str) -> dict[str, int]:
@@ -17,6 +19,12 @@ def read_layers(document: str) -> dict[str, int]:
     table = document.partition("| folder |")[2].partition("\n\n")[0]
     rows = [line.split("|")[1] for line in table.splitlines()[2:]]
     return {folder: row for row, cell in enumerate(rows) for folder in re.findall(r"`([\w/]+)/`", cell)}
+
+
+def runtime_of(folder: str) -> str | None:
+    """The runtime to which a folder belongs, such as "v8" for bpf/runtime/v8."""
+    match = re.match(r"(?:daemon|bpf)/runtime/(\w+)", folder)
+    return match[1] if match and match[1] != "common" else None
 
 
 def find_violations(root: Path) -> Iterator[str]:
@@ -36,6 +44,8 @@ def find_violations(root: Path) -> Iterator[str]:
             target = str(found[0].resolve().parent.relative_to(root.resolve())) if found else folder
             if target != folder and layers.get(target, -1) <= layers[folder]:
                 yield f"{source}: includes {name}, but {target}/ is not below {folder}/ in docs/architecture.md"
+            elif runtime_of(target) not in (None, runtime_of(folder)) and folder not in RUNTIME_TABLES:
+                yield f"{source}: includes {name}, which is one runtime's; go through struct runtime or a table"
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@
 #include "base/cleanup.h"
 #include "collect/collector.h"
 #include "collect/flush.h"
-#undef PART_COUNT
 #include "symbols/protocol.h"
 #include "symbols/worker/serve.h"
 #include "tests/unit/replay/recording.h"

@@ -129,3 +129,11 @@ WALK_FUNCTION int v8_step(struct walk *walk, int in_file)
         return WALK_TRUNCATED;
     return walk_return_by_frame_pointer(walk);
 }
+
+/* V8's builtins lie in the same file as its C++. Code that has unwind rules of its own is C++. */
+WALK_INLINE int v8_step_in(struct walk *walk, const struct walk_code *code)
+{
+    if (code->rule.kind != UNWIND_NONE && !(code->rule.flags & UNWIND_INFERRED))
+        return WALK_NATIVE;
+    return v8_step(walk, code->in_file);
+}

@@ -1,21 +1,20 @@
-/* A JVM with the flag is watched for as long as it runs, and so is a process that has one of the
- * standing sources. Any other is watched on request, for a time. */
+/* Starts and ends probe sessions. A process is probed for as long as it runs if its runtime's own
+ * probe fires, or if it has one of the standing sources. Any other is probed on request. */
 #include "collect/alloc/allocs.h"
 
 #include "base/clock.h"
 #include "collect/alloc/probe_session.h"
 #include "collect/alloc/reservoir.h"
 #include "process/image.h"
-#include "runtime/hotspot/hotspot.h"
-#include "runtime/hotspot/names.h"
+#include "runtime/runtimes.h"
 
 #define PROBE_DISCOVERY_PAUSE_NS NS_PER_SECOND
 
 /* A process that may come to be watched by itself. */
 struct candidate {
-    bool has_jvm_flag;
-    bool is_known_jvm;          /* it has been given its watch, or its note */
-    uint32_t searched_revision; /* of its mappings */
+    const struct runtime *reporting; /* its runtime, if that fires a probe of its own */
+    bool is_settled;                 /* its runtime has been given a session, or advice */
+    uint32_t searched_revision;      /* of its mappings */
     uint64_t next_discovery_ns;
 };
 
@@ -115,25 +114,43 @@ static bool probe_always(struct allocs *allocs, struct probe_discovery_options o
     return session && !probe_session_extend(session, options.sources, UINT64_MAX, NULL, NULL, NULL);
 }
 
+/* Returns the process's runtime if that has a probe of its own, and sets `*state`; else NULL. */
+static const struct runtime *find_runtime(const struct allocs *allocs, struct process *process,
+                                          const void **state)
+{
+    const struct runtime *runtime;
+
+    for (size_t i = 0; (runtime = alloc_source_runtime_at(i)); i++) {
+        *state = resolver_runtime_state(allocs->context.resolver, process, runtime->id);
+        if (*state)
+            break;
+    }
+    return runtime;
+}
+
 void allocs_notice(struct allocs *allocs, struct process *process)
 {
-    const struct jvm *jvm = hotspot_jvm(
-        resolver_runtime_state(allocs->context.resolver, process, WALK_RUNTIME_HOTSPOT));
-
-    if (allocs->is_disabled || process->exited_ns || (!jvm && !allocs->standing->len))
+    if (allocs->is_disabled || process->exited_ns)
         return;
 
+    const void *state;
+    const struct runtime *runtime = find_runtime(allocs, process, &state);
+
+    if (!runtime && !allocs->standing->len)
+        return;
+
+    const char *advice = runtime ? runtime->allocations->advice(state) : NULL;
     struct candidate *candidate = g_hash_table_lookup(allocs->candidates, process);
 
     if (!candidate) {
         candidate = g_new0(struct candidate, 1);
         g_hash_table_insert(allocs->candidates, process_ref(process), candidate);
     }
-    if (jvm && !candidate->is_known_jvm && !jvm->flags.allocation_probes) {
-        process_registry_set_note(allocs->context.registry, process, JVM_LACKS_FLAG);
-        candidate->is_known_jvm = true;
+    if (advice && !candidate->is_settled) {
+        process_registry_set_note(allocs->context.registry, process, advice);
+        candidate->is_settled = true;
     }
-    candidate->has_jvm_flag = jvm && jvm->flags.allocation_probes;
+    candidate->reporting = advice ? NULL : runtime;
 }
 
 static gboolean consider(void *key, void *value, void *data)
@@ -145,12 +162,12 @@ static gboolean consider(void *key, void *value, void *data)
 
     if (process->exited_ns)
         return true;
-    if (candidate->has_jvm_flag && !candidate->is_known_jvm) {
-        candidate->is_known_jvm = probe_always(
-            allocs,
-            (struct probe_discovery_options){.process = process,
-                                             .sources = &(struct alloc_source){ALLOC_SOURCE_JVM},
-                                             .source_count = 1});
+    if (candidate->reporting && !candidate->is_settled) {
+        struct alloc_source source = alloc_source_of_runtime(candidate->reporting);
+
+        candidate->is_settled =
+            probe_always(allocs, (struct probe_discovery_options){
+                                     .process = process, .sources = &source, .source_count = 1});
     } else if (allocs->standing->len && now_ns >= candidate->next_discovery_ns &&
                candidate->searched_revision != process->image->revision &&
                probe_always(allocs, (struct probe_discovery_options){
@@ -185,11 +202,11 @@ int allocs_arm(struct allocs *allocs, struct process *process, const struct allo
     if (allocs->is_disabled)
         return error_set(error, -ENOTSUP, "allocation probes are off: take alloc out of --disable");
     session = session
-                  ?: start_session(allocs,
-                                   (struct probe_discovery_options){.process = process,
-                                                                    .sources = &source,
-                                                                    .source_count = 1,
-                                                                    .jvm_path = request->jvm_path});
+                  ?: start_session(allocs, (struct probe_discovery_options){
+                                               .process = process,
+                                               .sources = &source,
+                                               .source_count = 1,
+                                               .library_path = request->library_path});
     if (!session)
         return error_set(error, -EBUSY, "%d processes are being probed already, which is the most",
                          ALLOC_MAX_TARGETS);
@@ -198,12 +215,13 @@ int allocs_arm(struct allocs *allocs, struct process *process, const struct allo
                       : 0;
 }
 
-/* The JVM's own way to its probe says nothing, so the type takes its place. */
-static size_t depth_of_java(struct store_stack stack)
+/* The runtime's own frames between the program and the probe are the same in every sample, so the
+ * allocated type takes their place. */
+static size_t depth_of_kind(struct store_stack stack, enum frame_kind kind)
 {
     size_t depth = stack.depth;
 
-    while (depth && stack.frames[depth - 1]->kind != FRAME_JAVA)
+    while (depth && stack.frames[depth - 1]->kind != kind)
         depth--;
     return depth ?: stack.depth;
 }
@@ -214,16 +232,16 @@ void allocs_store(struct allocs *allocs, const struct resolved_stack *resolved,
     const struct alloc_record *record = resolved->header;
     const struct memory_detail *detail = &record->sample.memory;
     struct probe_session *session = find_session(allocs, resolved->process);
+    const struct runtime *runtime = detail->type_bytes ? runtime_by_id(record->runtime) : NULL;
     g_autofree const struct frame **frames = NULL;
     g_autofree char *type_name = NULL;
     struct frame type;
 
-    if (detail->type_bytes) {
-        g_autofree char *text = java_text_from_modified_utf8(
-            (const uint8_t *)record->type, MIN(detail->type_bytes, sizeof(record->type)));
-        size_t depth = depth_of_java(sample.stack);
+    if (runtime && runtime->allocations) {
+        size_t depth = depth_of_kind(sample.stack, runtime->allocations->frame_kind);
 
-        type_name = java_type_name(text);
+        type_name = runtime->allocations->type_name(record->type,
+                                                    MIN(detail->type_bytes, sizeof(record->type)));
         type = (struct frame){.name = type_name, .kind = FRAME_TYPE, .category = CATEGORY_APP};
         frame_seal(&type);
         frames = g_new(const struct frame *, depth + 1);

@@ -9,8 +9,7 @@
 enum {
     NONE = ALLOC_NO_ARGUMENT,
     MAX_FILES = 256,
-    MAX_BARREN_FILES = 8192,
-    JVM_NAME_ARGUMENT = 1
+    MAX_BARREN_FILES = 8192
 };
 
 /* jemalloc and tcmalloc define the same names as the C libraries, and the _Zn ones are C++'s `new`
@@ -41,8 +40,6 @@ static const struct allocator {
     {"_ZnamSt11align_val_tRKSt9nothrow_t", 0, NONE},
 };
 
-static const struct alloc_source jvm_source = {ALLOC_SOURCE_JVM, "hotspot", "object__alloc", 3};
-
 struct searched {
     struct probe_discovery *discovery;
     struct mapping mapping;
@@ -59,7 +56,8 @@ struct probe_discovery {
     GHashTable *barren;
     GPtrArray *files;
     GStringChunk *names;
-    struct searched *jvm_file;
+    const struct runtime *runtime; /* or NULL */
+    struct searched *library;      /* that runtime's, or NULL */
 };
 
 static void searched_free(void *data)
@@ -108,8 +106,8 @@ static GStrv list_patterns(const GArray *sources)
         const struct alloc_source *source = &g_array_index(sources, struct alloc_source, i);
         g_autofree char *probe = usdt_symbol(source);
 
-        if (source->kind == ALLOC_SOURCE_JVM)
-            g_strv_builder_addv(patterns, (const char **)jvm_symbols);
+        if (source->kind == ALLOC_SOURCE_RUNTIME)
+            g_strv_builder_addv(patterns, (const char **)source->runtime->symbols);
         if (source->kind != ALLOC_SOURCE_MALLOC)
             g_strv_builder_add(patterns, probe);
         for (size_t a = 0; source->kind == ALLOC_SOURCE_MALLOC && a < G_N_ELEMENTS(allocators); a++)
@@ -160,12 +158,31 @@ static const struct mapping *find_mapping(const struct image *image, const char 
     return NULL;
 }
 
+static const struct mapping *find_library(const struct probe_discovery_options *options,
+                                          const struct runtime *runtime)
+{
+    return find_mapping(options->process->image,
+                        options->library_path ?: runtime->allocations->library);
+}
+
+/* The runtime with a probe of its own that the process runs or is about to load; or NULL. */
+static const struct runtime *find_runtime(const struct probe_discovery_options *options)
+{
+    const struct runtime *runtime;
+
+    for (size_t i = 0; (runtime = alloc_source_runtime_at(i)); i++) {
+        if (find_library(options, runtime) || options->library_path ||
+            find_mapping(options->process->image, runtime->allocations->launcher))
+            break;
+    }
+    return runtime;
+}
+
 struct probe_discovery *probe_discovery_start(const struct probe_discovery_options *options)
 {
     const struct image *image = options->process->image;
-    const struct mapping *jvm = find_mapping(image, options->jvm_path ?: "/libjvm.so");
-    /* Java's launcher is about to become a JVM. */
-    bool is_java = jvm || options->jvm_path || find_mapping(image, "/libjli.so");
+    const struct runtime *runtime = find_runtime(options);
+    const struct mapping *library = runtime ? find_library(options, runtime) : NULL;
     struct probe_discovery *discovery = g_new(struct probe_discovery, 1);
     bool wants_all_files = false;
 
@@ -173,6 +190,7 @@ struct probe_discovery *probe_discovery_start(const struct probe_discovery_optio
         .symbolizer = options->symbolizer,
         .pid = options->process->key.pid,
         .sources = g_array_new(false, false, sizeof(struct alloc_source)),
+        .runtime = runtime,
         .barren = options->barren,
         .files = g_ptr_array_new_with_free_func(searched_free),
         .names = g_string_chunk_new(1024),
@@ -181,18 +199,19 @@ struct probe_discovery *probe_discovery_start(const struct probe_discovery_optio
         struct alloc_source source = options->sources[i];
 
         if (source.kind == ALLOC_SOURCE_AUTO)
-            source.kind = is_java ? ALLOC_SOURCE_JVM : ALLOC_SOURCE_MALLOC;
-        wants_all_files |= source.kind != ALLOC_SOURCE_JVM;
-        g_array_append_vals(discovery->sources,
-                            source.kind == ALLOC_SOURCE_JVM ? &jvm_source : &source, 1);
+            source = runtime ? alloc_source_of_runtime(runtime)
+                             : (struct alloc_source){ALLOC_SOURCE_MALLOC};
+        wants_all_files |= source.kind != ALLOC_SOURCE_RUNTIME;
+        g_array_append_val(discovery->sources, source);
     }
-    /* What was looked for in a JVM's files says nothing of the same files in other processes. */
-    if (is_java)
+    /* Other symbols are looked for in a runtime's process, so its files being without them says
+     * nothing of the same files in other processes. */
+    if (runtime)
         discovery->barren = NULL;
 
     g_auto(GStrv) patterns = list_patterns(discovery->sources);
 
-    discovery->jvm_file = jvm ? search_file(discovery, image, jvm, patterns) : NULL;
+    discovery->library = library ? search_file(discovery, image, library, patterns) : NULL;
     for (guint i = 0; wants_all_files && i < image->mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(image->mappings, struct mapping, i);
 
@@ -280,7 +299,7 @@ static int plan_usdt(const struct probe_discovery *discovery, struct probe_plan 
     g_autofree char *name = usdt_symbol(source);
     union alloc_cookie cookie = {
         .size_argument = source->size_argument,
-        .type_argument = source->kind == ALLOC_SOURCE_JVM ? JVM_NAME_ARGUMENT : NONE,
+        .type_argument = source->runtime ? source->runtime->allocations->type_argument : NONE,
     };
 
     for (guint i = 0; i < discovery->files->len; i++) {
@@ -294,35 +313,31 @@ static int plan_usdt(const struct probe_discovery *discovery, struct probe_plan 
     }
     if (plan->site_count)
         return 0;
-    if (source->kind == ALLOC_SOURCE_JVM)
-        return error_set(error, -ENOTSUP,
-                         "This JVM was built without DTrace probes, so " JVM_ALLOC_FLAG
-                         " does nothing. Debian's and Temurin's builds have them.");
+    if (source->runtime)
+        return error_set(error, -ENOTSUP, "%s", source->runtime->allocations->without_probe);
     return error_set(error, -ENOENT,
                      "none of its files has the probe %s:%s; `readelf -n` lists a file's",
                      source->provider, source->name);
 }
 
-static int plan_jvm(const struct probe_discovery *discovery, struct probe_plan *plan,
-                    struct error *error)
+static int plan_runtime(const struct probe_discovery *discovery, struct probe_plan *plan,
+                        struct error *error)
 {
-    const struct searched *library = discovery->jvm_file;
+    const struct searched *library = discovery->library;
+    const struct runtime *runtime = plan->source.runtime;
     struct runtime_target target = {.pid = discovery->pid};
 
-    if (!library || !find_bias(library, &target.bias))
-        return error_set(error, -ENOENT,
-                         "it has not loaded that JVM; for native code use source=malloc");
+    if (!library || runtime != discovery->runtime || !find_bias(library, &target.bias))
+        return error_set(error, -ENOENT, "%s", runtime->allocations->without_library);
     if (!plan->memory && process_memory_open(discovery->pid, &plan->memory) < 0)
         return error_set(error, -ESRCH, "it has exited");
     target.memory = plan->memory;
     target.symbols = (const struct elf_symbol *)library->symbols->data;
     target.symbol_count = library->symbols->len;
 
-    int result = jvm_open(&target, &plan->jvm, error);
-
-    if (result == 0 && !plan->jvm.flags.allocation_probes)
-        return error_set(error, -ENOTSUP, JVM_LACKS_FLAG);
-    return result ?: plan_usdt(discovery, plan, error);
+    plan->for_bpf.id = runtime->id;
+    return runtime->allocations->open(&target, &plan->heap, &plan->for_bpf, error)
+               ?: plan_usdt(discovery, plan, error);
 }
 
 int probe_discovery_finish(struct probe_discovery *discovery, struct probe_plan **out,
@@ -330,7 +345,7 @@ int probe_discovery_finish(struct probe_discovery *discovery, struct probe_plan 
 {
     static int (*const planners[])(const struct probe_discovery *, struct probe_plan *,
                                    struct error *) = {
-        [ALLOC_SOURCE_JVM] = plan_jvm,
+        [ALLOC_SOURCE_RUNTIME] = plan_runtime,
         [ALLOC_SOURCE_MALLOC] = plan_malloc,
         [ALLOC_SOURCE_USDT] = plan_usdt,
     };
@@ -359,6 +374,7 @@ void probe_plan_free(struct probe_plan *plan)
 {
     for (size_t i = 0; i < plan->site_count; i++)
         fd_close(&plan->sites[i].fd);
+    g_free(plan->heap);
     g_clear_pointer(&plan->memory, process_memory_close);
     g_free(plan);
 }

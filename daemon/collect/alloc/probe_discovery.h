@@ -5,10 +5,6 @@
 #include "bpf/records/alloc_targets.h"
 #include "collect/alloc/source.h"
 #include "process/process.h"
-#include "runtime/hotspot/jvm.h"
-
-#define JVM_ALLOC_FLAG "-XX:+DTraceAllocProbes"
-#define JVM_LACKS_FLAG "This JVM reports no allocations: start it with " JVM_ALLOC_FLAG "."
 
 struct probe_site {
     int fd;                    /* of the file; the plan owns it */
@@ -18,11 +14,13 @@ struct probe_site {
 };
 
 struct probe_plan {
-    struct alloc_source source; /* not ALLOC_SOURCE_AUTO; a JVM's has its probe's names */
+    struct alloc_source source; /* not ALLOC_SOURCE_AUTO */
     struct probe_site sites[ALLOC_MAX_PROBES];
     size_t site_count;
-    struct process_memory *memory; /* a JVM's, else NULL */
-    struct jvm jvm;
+    /* Only for ALLOC_SOURCE_RUNTIME: */
+    struct process_memory *memory;
+    void *heap;
+    struct alloc_runtime for_bpf;
 };
 
 void probe_plan_free(struct probe_plan *plan);
@@ -34,8 +32,8 @@ struct probe_discovery_options {
     struct process *process;
     const struct alloc_source *sources; /* the first that the process has is taken */
     size_t source_count;
-    const char *jvm_path; /* the JVM's library as the process sees it; NULL for any libjvm.so */
-    GHashTable *barren;   /* remembers files that have none of these sources; or NULL */
+    const char *library_path; /* a runtime's, as the process sees it; NULL for any */
+    GHashTable *barren;       /* remembers files that have none of these sources; or NULL */
 };
 
 /* Copies the sources and the path. */

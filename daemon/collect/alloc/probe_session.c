@@ -3,13 +3,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "collect/alloc/jvm_totals.h"
 #include "collect/alloc/reservoir.h"
+#include "collect/alloc/thread_totals.h"
 
 #define FILL_PAUSE_NS (200 * NS_PER_MS)
 #define FILL_PAUSE_NS_PER_THREAD NS_PER_MS
 
-struct waiter {
+struct arm_waiter {
     collector_armed_fn *done;
     void *data;
 };
@@ -23,7 +23,7 @@ struct probe_session {
     struct prober *prober;
     struct prober_report report;
     struct reservoir *reservoir;
-    struct jvm_totals *totals; /* a JVM's, once its probe is attached */
+    struct thread_totals *totals; /* with a runtime's own probe; else NULL */
     GArray *waiters;
     bool is_stopping;
     uint64_t armed_ns;    /* 0 until the first window opens */
@@ -40,12 +40,13 @@ struct probe_session *probe_session_new(struct probe_session_context *context,
 {
     struct probe_session *session = g_new(struct probe_session, 1);
 
-    *session = (struct probe_session){context,
-                                      process_ref(process),
-                                      slot,
-                                      discovery,
-                                      .reservoir = reservoir_new(),
-                                      .waiters = g_array_new(false, false, sizeof(struct waiter))};
+    *session =
+        (struct probe_session){context,
+                               process_ref(process),
+                               slot,
+                               discovery,
+                               .reservoir = reservoir_new(),
+                               .waiters = g_array_new(false, false, sizeof(struct arm_waiter))};
     return session;
 }
 
@@ -56,7 +57,7 @@ static void answer_waiters(struct probe_session *session, int result, const stru
     if (result < 0)
         error_format(&error, "process %u: %s", session->process->key.pid, cause->message);
     for (guint i = 0; i < session->waiters->len; i++) {
-        struct waiter waiter = g_array_index(session->waiters, struct waiter, i);
+        struct arm_waiter waiter = g_array_index(session->waiters, struct arm_waiter, i);
 
         waiter.done(waiter.data, result, result < 0 ? NULL : probe_session_describe(session),
                     &error);
@@ -69,7 +70,7 @@ void probe_session_free(struct probe_session *session)
     answer_waiters(session, -ECANCELED, &(struct error){"probing ended before it had begun"});
     g_clear_pointer(&session->discovery, probe_discovery_free);
     g_clear_pointer(&session->prober, prober_free);
-    g_clear_pointer(&session->totals, jvm_totals_free);
+    g_clear_pointer(&session->totals, thread_totals_free);
     g_clear_pointer(&session->plan, probe_plan_free);
     g_array_unref(session->waiters);
     reservoir_free(session->reservoir);
@@ -95,7 +96,7 @@ int probe_session_extend(struct probe_session *session, const struct alloc_sourc
         duration_ns = UINT64_MAX;
     session->duration_ns = MAX(session->duration_ns, duration_ns);
     if (done)
-        g_array_append_vals(session->waiters, &(struct waiter){done, data}, 1);
+        g_array_append_vals(session->waiters, &(struct arm_waiter){done, data}, 1);
     return 0;
 }
 
@@ -137,9 +138,9 @@ static void fill(struct probe_session *session, uint64_t now_ns)
         !reservoir_share_out(session->reservoir, &session->pattern, session->context->writer))
         return;
     if (session->totals && (has_missed || session->report.windows > 1))
-        threads = jvm_totals_settle(session->totals, fill_thread, session);
+        threads = thread_totals_settle(session->totals, fill_thread, session);
     else if (session->totals)
-        threads = jvm_totals_settle(session->totals, NULL, NULL);
+        threads = thread_totals_settle(session->totals, NULL, NULL);
     session->filled = session->report;
     session->filled_ns = now_ns;
     session->next_fill_ns = now_ns + MAX(FILL_PAUSE_NS, threads * FILL_PAUSE_NS_PER_THREAD);
@@ -154,7 +155,8 @@ void probe_session_stop(struct probe_session *session)
     session->is_stopping = true;
 }
 
-/* A JVM's reasons are kept with it, since nobody asked and so nobody else is told. */
+/* A session that started by itself has nobody to tell why it failed, so the reason is stored
+ * with the process. */
 static bool fail(struct probe_session *session, int result, const struct error *error)
 {
     if (result == -ENOTSUP)
@@ -179,8 +181,9 @@ static bool advance_discovery(struct probe_session *session)
     session->prober = prober_start(
         &(struct prober_options){&session->context->probers, session->plan, session->slot,
                                  session->process->key.pid, session->context->every});
-    if (session->plan->memory)
-        session->totals = jvm_totals_new(&session->plan->jvm, session->process->key.pid);
+    if (session->plan->heap)
+        session->totals = thread_totals_new(session->plan->source.runtime->allocations,
+                                            session->plan->heap, session->process->key.pid);
     return true;
 }
 
@@ -226,7 +229,7 @@ void probe_session_note_sample(struct probe_session *session, const struct store
 {
     reservoir_add(session->reservoir, sample, window);
     if (session->totals)
-        jvm_totals_note_stored(session->totals, sample->thread.tid, sample->amount);
+        thread_totals_note_stored(session->totals, sample->thread.tid, sample->amount);
 }
 
 struct process *probe_session_process(const struct probe_session *session)

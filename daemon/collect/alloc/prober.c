@@ -220,18 +220,6 @@ static void *run(void *data)
     return NULL;
 }
 
-/* Counting by thread is right on any JDK, so it serves all those before the fields of JDK 20. */
-static struct alloc_jvm describe_jvm(const struct probe_plan *plan)
-{
-    const struct jvm_fields *at = &plan->jvm.at;
-
-    if (!plan->memory || at->list_capacity != JVM_ABSENT)
-        return (struct alloc_jvm){0};
-    return (struct alloc_jvm){at->thread_os_thread, at->os_thread_id, at->thread_allocated_bytes,
-                              at->thread_buffer + at->buffer_start,
-                              at->thread_buffer + at->buffer_top};
-}
-
 struct prober *prober_start(const struct prober_options *options)
 {
     struct alloc_target *target = &options->shared->bpf->bss->alloc_targets[options->slot];
@@ -241,7 +229,7 @@ struct prober *prober_start(const struct prober_options *options)
         .pid = options->pid, .every = options->every, .probe_count = options->plan->site_count};
     for (size_t i = 0; i < options->plan->site_count; i++)
         target->probes[i] = options->plan->sites[i].range;
-    target->jvm = describe_jvm(options->plan);
+    target->runtime = options->plan->for_bpf;
     prober->options = *options;
     prober->target = target;
     prober->duty = duty_start(options->shared->budget_percent);

@@ -10,8 +10,8 @@
 struct alloc_request {
     pid_t pid;
     uint64_t duration_ns;
-    const char *source;   /* as in collect/alloc/source.h */
-    const char *jvm_path; /* NULL for the libjvm.so that the process has loaded */
+    const char *source;       /* as in collect/alloc/source.h */
+    const char *library_path; /* of the runtime; NULL for the one that the process has loaded */
 };
 
 typedef void collector_armed_fn(void *context, int result, json_t *answer,

@@ -1,20 +1,33 @@
-/* The names that --disable takes. */
+/* Parses --disable, which takes the collector's own parts and the names of runtimes. */
 #include "collect/common/options.h"
 
 #include <glib.h>
 
-const char *const collector_part_names[PART_COUNT] = {"offcpu", "wakers", "alloc", "faults",
-                                                      "jvm",    "node",   "python"};
+/* Indexed by the number of the bit. */
+static const char *const own_parts[PART_RUNTIMES_SHIFT] = {"offcpu", "wakers", "alloc", "faults"};
+
+unsigned collector_part_bit(const char *name)
+{
+    const struct runtime *runtime;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(own_parts); i++) {
+        if (g_ascii_strcasecmp(name, own_parts[i]) == 0)
+            return 1U << i;
+    }
+    for (size_t i = 0; (runtime = runtime_at(i)); i++) {
+        if (g_ascii_strcasecmp(name, runtime->name) == 0)
+            return 1U << (PART_RUNTIMES_SHIFT + runtime->id);
+    }
+    return 0;
+}
 
 static int refuse(const char *name, struct error *error)
 {
-    g_autoptr(GString) choices = g_string_new(collector_part_names[0]);
+    const char *names = COLLECTOR_PART_NAMES;
+    const char *last = strrchr(names, ',');
 
-    for (size_t part = 1; part < PART_COUNT; part++)
-        g_string_append_printf(choices, part + 1 < PART_COUNT ? ", %s" : " and %s",
-                               collector_part_names[part]);
-    return error_set(error, -EINVAL, "\"%s\" cannot be disabled; choose from %s", name,
-                     choices->str);
+    return error_set(error, -EINVAL, "\"%s\" cannot be disabled; choose from %.*s and%s", name,
+                     (int)(last - names), names, last + 1);
 }
 
 int collector_parse_disabled(const char *list, unsigned *disabled, struct error *error)
@@ -22,14 +35,9 @@ int collector_parse_disabled(const char *list, unsigned *disabled, struct error 
     g_auto(GStrv) names = g_strsplit_set(list, ", \t", -1);
 
     for (char **name = names; *name; name++) {
-        size_t part = 0;
-
-        while (part < PART_COUNT && g_ascii_strcasecmp(*name, collector_part_names[part]) != 0)
-            part++;
-        if (part < PART_COUNT)
-            *disabled |= 1U << part;
-        else if (**name)
+        if (**name && !collector_part_bit(*name))
             return refuse(*name, error);
+        *disabled |= collector_part_bit(*name);
     }
     return 0;
 }

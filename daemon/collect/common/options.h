@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "runtime/runtimes.h"
 
 /* The parts that --disable switches off, as bits. */
 enum collector_part {
@@ -13,14 +14,15 @@ enum collector_part {
     PART_WAKERS = 1 << 1,
     PART_ALLOC = 1 << 2,
     PART_FAULTS = 1 << 3,
-    PART_JVM = 1 << 4,
-    PART_NODE = 1 << 5,
-    PART_PYTHON = 1 << 6,
 };
 
-#define PART_COUNT 7
-/* Indexed by the number of the bit. */
-extern const char *const collector_part_names[PART_COUNT];
+/* Above those lies a bit for each enum walk_runtime. */
+#define PART_RUNTIMES_SHIFT 4
+
+#define COLLECTOR_PART_NAMES "offcpu, wakers, alloc, faults, " RUNTIME_NAMES
+
+/* The bit of a part or a runtime, by its name in any case; or 0. */
+unsigned collector_part_bit(const char *name);
 
 struct collector_options {
     unsigned hz;

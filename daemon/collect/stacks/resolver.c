@@ -353,16 +353,6 @@ json_t *resolver_status(const struct resolver *resolver)
     return status;
 }
 
-static unsigned disabled_runtimes(const char *const *names)
-{
-    const struct runtime *runtime;
-    unsigned bits = 0;
-
-    for (size_t i = 0; names && (runtime = runtime_at(i)); i++)
-        bits |= g_strv_contains(names, runtime->name) ? 1U << runtime->id : 0;
-    return bits;
-}
-
 int resolver_new(const struct resolver_options *options, struct resolver **out, struct error *error)
 {
     struct walk_maps *maps;
@@ -379,7 +369,7 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
         .modules = modules_new(process_table_source(options->processes), options->symbolizer, maps,
                                on_answer, resolver),
         .maps = maps,
-        .disabled_runtimes = disabled_runtimes(options->disabled),
+        .disabled_runtimes = options->disabled_runtimes,
         .copy_only = options->copy_only,
     };
     resolver->pool = frame_pool_new();

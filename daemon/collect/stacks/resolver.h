@@ -45,7 +45,7 @@ struct resolver_options {
     struct process_table *processes;
     struct symbolizer *symbolizer; /* the resolver takes its progress callback */
     bool copy_only;                /* --unwind copy */
-    const char *const *disabled;   /* --disable, ending in NULL; or NULL */
+    unsigned disabled_runtimes;    /* a bit for each enum walk_runtime */
     void (*on_stack)(const struct resolved_stack *stack, void *data);
     void *data;
 };

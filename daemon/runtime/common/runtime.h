@@ -51,6 +51,9 @@ struct frame_sink {
     void (*add)(struct frame_sink *sink, const struct frame *frame);
 };
 
+struct perf_map_options;
+struct runtime_allocations;
+
 struct runtime {
     const char *name; /* as in --disable */
     enum walk_runtime id;
@@ -79,6 +82,13 @@ struct runtime {
     const char *(*thread_name)(void *state, pid_t namespace_tid);
 
     void (*detach)(void *state);
+
+    /* Optional. See allocations.h. */
+    const struct runtime_allocations *allocations;
+
+    /* Optional. Writes /tmp/perf-PID.map for `pilotlight perf-map`, without a collector. */
+    int (*write_perf_map)(pid_t pid, const struct process_memory *memory,
+                          const struct perf_map_options *options, struct error *error);
 };
 
 /* The address in the process of one of the runtime's `symbols`, or 0. */

@@ -2,7 +2,9 @@
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/clock.h"
+#include "runtime/hotspot/allocations.h"
 #include "runtime/hotspot/catalog.h"
+#include "runtime/hotspot/perf_map.h"
 #include "runtime/hotspot/slow_path.h"
 #include "runtime/hotspot/threads.h"
 
@@ -168,7 +170,7 @@ static const char *thread_name(void *state, pid_t namespace_tid)
 
 const struct jvm *hotspot_jvm(const void *state)
 {
-    return state ? &((const struct hotspot *)state)->jvm : NULL;
+    return &((const struct hotspot *)state)->jvm;
 }
 
 const struct runtime hotspot_runtime = {
@@ -180,4 +182,6 @@ const struct runtime hotspot_runtime = {
     .name_frame = name_frame,
     .thread_name = thread_name,
     .detach = detach,
+    .allocations = &hotspot_allocations,
+    .write_perf_map = perf_map_write,
 };

@@ -5,5 +5,5 @@
 
 extern const struct runtime hotspot_runtime;
 
-/* The JVM in the state that hotspot_runtime's `attach` made, or NULL if `state` is NULL. */
+/* The JVM in the state that hotspot_runtime's `attach` made. */
 const struct jvm *hotspot_jvm(const void *state);

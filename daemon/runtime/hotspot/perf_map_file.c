@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "process/procfs.h"
+#include "runtime/hotspot/locate.h"
 #include "runtime/hotspot/perf_map.h"
 
 static int write_new_file(int directory, const char *name, const GString *map)
@@ -59,4 +61,29 @@ int perf_map_install(pid_t pid, const GString *map, struct error *error)
                          "not a link, and an old map must be that user's",
                          name, status.uid, g_strerror(-result));
     return 0;
+}
+
+int perf_map_write(pid_t pid, const struct process_memory *memory,
+                   const struct perf_map_options *options, struct error *error)
+{
+    struct jvm jvm;
+    int result = jvm_locate(pid, memory, &jvm, error);
+
+    if (result < 0)
+        return result;
+
+    g_autoptr(Catalog) catalog = catalog_new(&jvm);
+
+    for (bool is_first = true;; is_first = false) {
+        g_autoptr(GString) map = perf_map_build(&jvm, catalog, &options->style);
+
+        /* If the JVM exited during the read, the map may be partial, and must not replace the last
+         * whole one. */
+        result = jvm_pointer(&jvm, jvm.at.call_stub_return, 0)
+                     ? perf_map_install(pid, map, error)
+                     : error_set(error, -ESRCH, "it has exited");
+        if (result < 0 || !options->live)
+            return result == -ESRCH && !is_first ? 0 : result;
+        g_usleep(options->interval_ns / NS_PER_US);
+    }
 }

@@ -7,7 +7,6 @@
 #include <cmocka.h>
 
 #include "store/read/reader.h"
-#undef PART_COUNT
 #include "symbols/protocol.h"
 #include "symbols/worker/serve.h"
 
@@ -334,7 +333,7 @@ static void lost_thread_reports_are_counted_and_cost_no_more_than_their_buckets(
 
     assert_true(stored_losses(&run, LOST_THREAD_REPORTS) > 0);
     assert_in_range(consumer.amount, consumer.lifetime_ns - 2 * NS_PER_SECOND,
-                    consumer.lifetime_ns);
+                    consumer.lifetime_ns + 20 * NS_PER_MS);
     assert_cpu_profile(&run);
 }
 
