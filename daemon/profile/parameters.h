@@ -52,8 +52,9 @@
 
 #define OUTPUT_PARAMETERS(X) \
     X(format, 0, "NAME", TEXT, format, \
-      "folded, json, flat, svg, html, png, pprof, cpuprofile, speedscope, animated or text") \
-    X(title, 0, "TEXT", TEXT, title, "the title of a flame graph") \
+      "folded, json, flat, svg, html, png, pprof, cpuprofile, speedscope, animated or text; " \
+      "a view that is a table has json and text, and scheduler and tenancy also svg") \
+    X(title, 0, "TEXT", TEXT, title, "the title of a picture or a table") \
     X(colors, 0, "BY", CHOICE, colors, "colour frames by heat (default), tiers or langs", \
       .choices = colors_choices) \
     X(theme, 0, "NAME", CHOICE, theme, "dark or light; the viewer's own by default", \

@@ -117,6 +117,22 @@ def test_query_gives_the_same_bytes_from_the_daemon_and_from_its_store(history: 
         assert pilotlight("query", view, *map(str, source), *flags(query), check=True).stdout == daemon.text(view, **query)
 
 
+@pytest.mark.parametrize(
+    "view, expected",
+    [("processes", "spinner_a"), ("scheduler", "Run-queue latency"), ("tenancy", "spinner_b"), ("wakers", "waited in:"),
+     ("blocked", "sleep"), ("contenders", "spinner_a"), ("timeline", "###"), ("heatmap", "@"), ("functions", "spinner_a"),
+     ("findings", "Collection ran for")],
+)
+def test_a_view_comes_as_the_same_text_over_http_and_from_query(history: History, view: str, expected: str) -> None:
+    _, daemon, span = history
+    query = {**span, "format": "text"}
+    answer = daemon.request(f"/api/v1/{view}", "GET", None, **query)
+    assert answer.headers["Content-Type"] == "text/plain; charset=utf-8"
+    assert "text/plain" in OPENAPI["paths"][f"/api/v1/{view}"]["get"]["responses"]["200"]["content"]
+    assert expected in answer.body.decode()
+    assert pilotlight("query", view, "--db", daemon.db, *flags(query), check=True).stdout == answer.body.decode()
+
+
 def test_query_takes_the_format_from_the_file_and_spoils_none_when_it_fails(history: History) -> None:
     sandbox, daemon, _ = history
     picture = sandbox.directory / "tenancy.svg"

@@ -208,19 +208,24 @@ int scene_tear_down(void **state)
     return 0;
 }
 
-/* Times in the query, such as from=@30, are the scene's. */
-static int ask(const struct scene *scene, const char *view, const char *query, char **text,
-               struct error *error)
+struct selection *scene_selection(const char *query)
 {
-    g_autoptr(Selection) selection = selection_new(scene_ns(100));
+    struct selection *selection = selection_new(scene_ns(100));
     g_auto(GStrv) pairs = g_strsplit(query, "&", -1);
     for (char **pair = pairs; *pair; pair++) {
         g_auto(GStrv) parts = g_strsplit(*pair, "=", 2);
         g_autofree char *value = parts[1][0] == '@'
                                      ? g_strdup_printf("%.3f", SCENE_START + atof(parts[1] + 1))
                                      : g_strdup(parts[1]);
-        assert_int_equal(selection_set(selection, parts[0], value, error), 0);
+        assert_int_equal(selection_set(selection, parts[0], value, NULL), 0);
     }
+    return selection;
+}
+
+static int ask(const struct scene *scene, const char *view, const char *query, char **text,
+               struct error *error)
+{
+    g_autoptr(Selection) selection = scene_selection(query);
     struct view_source source = {scene->path};
     assert_int_equal(view_default_to_whole_store(&source, selection, error), 0);
     assert_int_equal(selection_finish(selection, error), 0);

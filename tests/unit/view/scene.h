@@ -10,6 +10,7 @@
 #include <jansson.h>
 
 #include "base/clock.h"
+#include "profile/selection.h"
 #include "store/writer.h"
 
 /* The scene's times are seconds from here, which is a whole minute. */
@@ -44,7 +45,11 @@ void scene_burn(struct scene *scene, struct store_thread thread, const char *fol
 int scene_set_up(void **state);
 int scene_tear_down(void **state);
 
-/* `query` is as in a URL, without escapes. Both fail the test if the view does. */
+/* An unfinished selection. `query` is as in a URL, without escapes; times such as from=@30 are the
+ * scene's. */
+struct selection *scene_selection(const char *query);
+
+/* Both fail the test if the view does. */
 char *scene_text(const struct scene *scene, const char *view, const char *query);
 json_t *scene_json(const struct scene *scene, const char *view, const char *query);
 
