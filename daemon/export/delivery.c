@@ -30,6 +30,7 @@ struct delivery {
     const struct target *target;
     const struct push_settings *settings;
     struct endpoint *endpoint;
+    struct delivery_io io;
     char *db_path;
     char *position_path;
     struct position position;
@@ -44,16 +45,34 @@ struct delivery {
     struct figures published;
 };
 
-/* Publishes the figures and waits. Returns false if it is time to stop. */
-static bool rest(struct delivery *delivery, int64_t duration_ns)
+static bool sleep_until_stopped(void *data, int64_t duration_ns)
 {
+    struct delivery *delivery = data;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&delivery->lock);
     int64_t until_us = g_get_monotonic_time() + duration_ns / NS_PER_US;
 
-    delivery->published = delivery->figures;
     while (!delivery->stopping && g_cond_wait_until(&delivery->wake, &delivery->lock, until_us))
         continue;
     return !delivery->stopping;
+}
+
+static bool post_to_endpoint(void *data, const struct post *post, struct reply *reply)
+{
+    return endpoint_post(((struct delivery *)data)->endpoint, post, MAX_REPLY_BYTES, reply);
+}
+
+static int64_t unix_now_ns(const struct delivery *delivery)
+{
+    return clock_get_ns(delivery->io.clock, CLOCK_REALTIME);
+}
+
+/* Publishes the figures and waits. Returns false if it is time to stop. */
+static bool rest(struct delivery *delivery, int64_t duration_ns)
+{
+    g_mutex_lock(&delivery->lock);
+    delivery->published = delivery->figures;
+    g_mutex_unlock(&delivery->lock);
+    return delivery->io.sleep(delivery->io.data, duration_ns);
 }
 
 /* So that a fleet does not come all at once. */
@@ -98,7 +117,7 @@ static bool send_post(struct delivery *delivery, const struct post *post)
     unsigned tries_at_500 = 0;
     bool taken;
 
-    while (!(taken = endpoint_post(delivery->endpoint, post, MAX_REPLY_BYTES, &reply))) {
+    while (!(taken = delivery->io.post(delivery->io.data, post, &reply))) {
         tries_at_500 += reply.status == 500 && !target->is_database;
         if (is_refusal(reply.status) || tries_at_500 == MAX_TRIES_AT_500)
             break;
@@ -134,13 +153,13 @@ static int prepare(struct delivery *delivery, GArray *posts, struct error *error
         g_strlcpy(position->store_id, info.id, sizeof(position->store_id));
     }
     if (position->last <= position->after) {
-        result = position_advance(position, batch.reader, settings->interval_ns, clock_unix_ns(),
-                                  &delivery->figures.skipped_ns, error);
+        result = position_advance(position, batch.reader, settings->interval_ns,
+                                  unix_now_ns(delivery), &delivery->figures.skipped_ns, error);
         if (result <= 0)
             return result;
     }
     delivery->figures.waiting_since_ns = position->to_ns;
-    if (max_age_ns && position->from_ns < clock_unix_ns() - max_age_ns) {
+    if (max_age_ns && position->from_ns < unix_now_ns(delivery) - max_age_ns) {
         delivery->figures.skipped_ns += position->to_ns - position->from_ns;
         return 1;
     }
@@ -218,6 +237,7 @@ struct delivery *delivery_new(const struct target *target, struct endpoint *endp
     delivery->target = target;
     delivery->settings = settings;
     delivery->endpoint = endpoint;
+    delivery->io = (struct delivery_io){NULL, sleep_until_stopped, post_to_endpoint, delivery};
     delivery->known = g_hash_table_new(NULL, NULL);
     delivery->refusals_logged = g_hash_table_new(NULL, NULL);
     g_mutex_init(&delivery->lock);
@@ -225,7 +245,8 @@ struct delivery *delivery_new(const struct target *target, struct endpoint *endp
     return delivery;
 }
 
-void delivery_start(struct delivery *delivery, const char *db_path, const char *state_directory)
+static void load_position(struct delivery *delivery, const char *db_path,
+                          const char *state_directory)
 {
     delivery->db_path = g_strdup(db_path);
     delivery->position_path =
@@ -233,7 +254,20 @@ void delivery_start(struct delivery *delivery, const char *db_path, const char *
     delivery->position = position_load(delivery->position_path);
     if (delivery->position.last == delivery->position.after)
         delivery->figures.pushed_until_ns = delivery->position.to_ns;
+}
+
+void delivery_start(struct delivery *delivery, const char *db_path, const char *state_directory)
+{
+    load_position(delivery, db_path, state_directory);
     delivery->thread = g_thread_new("pilotlight-push", run, delivery);
+}
+
+void delivery_run(struct delivery *delivery, const char *db_path, const char *state_directory,
+                  const struct delivery_io *io)
+{
+    delivery->io = *io;
+    load_position(delivery, db_path, state_directory);
+    run(delivery);
 }
 
 void delivery_free(struct delivery *delivery)
@@ -259,7 +293,8 @@ json_t *delivery_status(struct delivery *delivery)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&delivery->lock);
     const struct figures *figures = &delivery->published;
-    int64_t lag_ns = figures->waiting_since_ns ? clock_unix_ns() - figures->waiting_since_ns : 0;
+    int64_t lag_ns =
+        figures->waiting_since_ns ? unix_now_ns(delivery) - figures->waiting_since_ns : 0;
     g_autofree char *problem = g_utf8_make_valid(figures->problem.message, -1);
 
     return json_pack("{sf sf sI sI sI sI ss}", "lag_seconds", MAX(lag_ns, 0) / 1e9,
