@@ -1,4 +1,5 @@
-/* The cost is taken to be in proportion to the rate. Part of it is not, so the rate has a floor. */
+/* Picks the sampling rate from the last window's cost, taking cost to be in proportion to rate.
+ * Part of the cost is fixed, and no rate would remove it, so the rate has a floor. */
 #include "collect/budget.h"
 
 #include <glib.h>

@@ -32,7 +32,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
  * one that sd_event_exit() has finished cannot run again. */
 void collector_close(struct collector *collector);
 
-/* Adds a process and its descendants, present and future. They are watched when this returns. */
+/* Adds a process and its descendants, present and future. They are in scope when this returns. */
 int collector_add_pid(struct collector *collector, pid_t pid, struct error *error);
 
 /* Calls `done`, at once if paused and else from the loop, when readers of the store can see

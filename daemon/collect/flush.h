@@ -1,9 +1,9 @@
-/* Makes the store whole up to an instant, for a flush or to seal a bucket. A round takes a census,
- * waits for the stacks of blocked threads and for every name from before that, and then writes. It
- * never holds up draining, and it has a deadline.
+/* Brings the store up to date, on request or to seal a bucket. A flush polls the threads, waits for
+ * the stacks of blocked threads and for the names of all earlier stacks, and then writes. It never
+ * holds up draining, and it has a deadline.
  *
- * A bucket is sealed half a bucket after its end. By then most waits that crossed the edge are
- * over, and only the rest need their stacks swept. */
+ * A bucket is sealed half a bucket after its end. By then most waits that crossed that end are
+ * over, so few blocked threads need their stacks read. */
 #pragma once
 
 #include "collect/collector.h"
@@ -15,10 +15,10 @@ struct flusher *flusher_new(struct ingest *ingest, const struct timebase *timeba
 /* Call flusher_abandon() first. */
 void flusher_free(struct flusher *flusher);
 
-/* Begins a run: every thread in scope is counted from here, and blocked ones are swept. */
+/* Begins a run: counts every thread in scope from here, and reads the stacks of blocked ones. */
 void flusher_begin_run(struct flusher *flusher, uint64_t now_ns);
 
-/* Decides anew which threads are in scope, and sweeps the blocked ones that are new to it. */
+/* Decides anew which threads are in scope, and reads the stacks of new ones that are blocked. */
 void flusher_rescope(struct flusher *flusher, uint64_t now_ns);
 
 void flusher_request(struct flusher *flusher, collector_flushed_fn *done, void *context);

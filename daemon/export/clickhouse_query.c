@@ -1,5 +1,5 @@
-/* The queries of clickhouse_query.h. Users' text goes into them in hexadecimal, and answers come
- * as RowBinary, so that neither needs escaping. */
+/* Builds and runs the queries that read a profile back from ClickHouse. Users' text goes into them
+ * in hexadecimal, and answers come as RowBinary, so that neither needs escaping. */
 #include "export/clickhouse_query.h"
 
 #include <inttypes.h>
@@ -121,7 +121,7 @@ static int ask(struct clickhouse_read *reading, GString *sql,
     g_auto(Reply) reply = {0};
     int result = 0;
 
-    /* Or an error could come in the middle of a successful answer. */
+    /* Without this, an error could arrive in the middle of an answer whose status was 200. */
     if (!endpoint_post(reading->endpoint,
                        &(struct post){NULL, "wait_end_of_query=1", "text/plain", body},
                        MAX_ANSWER_BYTES, &reply))
@@ -158,7 +158,7 @@ static int take_sum(struct clickhouse_read *reading, struct cursor *row, void *s
     uint64_t period_ns = cursor_u64(row);
 
     reading->period_ns = MIN(reading->period_ns, period_ns);
-    /* Here, since ClickHouse has another kind of regular expressions. */
+    /* This filter runs here, since ClickHouse's regular expressions differ from ours. */
     int matches = selection->thread ? pattern_match(selection->thread, thread, error) : 1;
 
     if (matches <= 0)
@@ -226,7 +226,7 @@ static int compare_ids(const void *left, const void *right)
     return (left > right) - (left < right);
 }
 
-/* In order, so that each query reads one stretch of the table. */
+/* IDs are fetched in order, so that each query reads one stretch of the table. */
 static int fetch(struct clickhouse_read *reading, const char *select, GHashTable *wanted,
                  int (*take)(struct clickhouse_read *, struct cursor *, void *, struct error *),
                  struct error *error)

@@ -1,5 +1,5 @@
-/* The loop of a delivery: make the next batch's requests, close the store, send them one by one
- * until each is taken or refused for good, and move the cursor. */
+/* Runs one target's loop: make the next batch's requests, close the store, send each until it is
+ * taken or refused for good, and save the position. */
 #include "export/delivery.h"
 
 #include "base/clock.h"
@@ -75,7 +75,7 @@ static bool rest(struct delivery *delivery, int64_t duration_ns)
     return delivery->io.sleep(delivery->io.data, duration_ns);
 }
 
-/* So that a fleet does not come all at once. */
+/* Hosts that fail together would otherwise all retry at the same instant. */
 static int64_t jitter(int64_t duration_ns)
 {
     return duration_ns * g_random_double_range(0.5, 1);
@@ -103,7 +103,8 @@ static void note_refusal(struct delivery *delivery, const struct reply *reply)
                     delivery->target->name, reply->problem.message);
 }
 
-/* Other statuses, such as 401 and 404, are for the operator to mend: the data waits. */
+/* Whether the data itself is at fault. Other statuses, such as 401 and 404, can be mended by the
+ * operator, so the data is kept and sent again. */
 static bool is_refusal(long status)
 {
     return status == 400 || status == 409 || status == 413 || status == 422;
@@ -187,7 +188,8 @@ static bool send_batch(struct delivery *delivery, const GArray *posts)
 {
     struct position *position = &delivery->position;
 
-    /* What a database is sent twice it counts once, and what it needs may have changed. */
+    /* Which frames a database still lacks depends on what this process has sent, so after a restart
+     * the requests may differ. It ignores duplicates, so all are sent again. */
     if (delivery->target->is_database)
         position->posts_done = 0;
     for (; position->posts_done < posts->len; position->posts_done++)

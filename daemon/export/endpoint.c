@@ -1,4 +1,4 @@
-/* The HTTP client of endpoint.h. */
+/* Sends POST requests with libcurl, and reads the file of headers. */
 #include "export/endpoint.h"
 
 #include <curl/curl.h>
@@ -153,7 +153,7 @@ static GBytes *gzip(GBytes *plain)
 static struct curl_slist *list_headers(const struct endpoint *endpoint, const struct post *post)
 {
     g_autofree char *type = g_strconcat("Content-Type: ", post->content_type, NULL);
-    /* Without an empty Expect, curl waits for leave to send a large body. */
+    /* Without an empty Expect, curl waits for a 100 Continue before it sends a large body. */
     struct curl_slist *list = curl_slist_append(curl_slist_append(NULL, "Expect:"), type);
 
     if (post->gzip)

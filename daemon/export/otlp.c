@@ -1,5 +1,5 @@
-/* OTLP profiles over HTTP. A request has one resource for each labelled profile, and one dictionary
- * for all of them, which is interned in a profile of its own. */
+/* Encodes a batch as OTLP profiles for HTTP. A request has one resource for each labelled profile,
+ * and one dictionary for all of them, which is interned in a profile of its own. */
 #include <inttypes.h>
 
 #include "export/target.h"

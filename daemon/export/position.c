@@ -1,4 +1,4 @@
-/* The cursor of position.h, as a JSON array in a file. */
+/* Loads and saves a target's position as a JSON array, and chooses its next batch. */
 #include "export/position.h"
 
 #include <jansson.h>
@@ -49,7 +49,8 @@ int position_advance(struct position *position, struct store_reader *reader, int
     while (last.to_ns < end_ns && (found = store_next_bucket(reader, last.id, &next, error)) > 0 &&
            next.from_ns == last.to_ns)
         last = next;
-    /* A pause leaves an interval unfinished for good. */
+    /* The interval's last buckets may still come. If collection was paused they never will, so the
+     * wait ends after one more interval. */
     if (found < 0 || (!found && now_ns < end_ns + interval_ns))
         return found;
     if (position->after)

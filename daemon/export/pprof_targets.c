@@ -1,4 +1,5 @@
-/* Pyroscope and Parca. Both take series of labelled pprof files, in JSON of nearly one shape. */
+/* Encodes a batch for Pyroscope or Parca. Both take series of labelled pprof files, in nearly the
+ * same JSON. */
 #include <jansson.h>
 #include <stdlib.h>
 
@@ -28,7 +29,8 @@ static json_t *describe_for_pyroscope(const struct labelled_profile *item, json_
     for (size_t i = 0; i < sizeof(item->id); i++)
         g_string_append_printf(id, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
                                item->id[i]);
-    /* Or it would take the differences between profiles that are differences already. */
+    /* Pyroscope takes allocation profiles for running totals, and would subtract each from the
+     * next. Ours are differences already. */
     if (item->profile->info.kind == KIND_ALLOC)
         json_array_append_new(labels, label("__delta__", "false"));
     return json_pack("{so s[{ss ss}]}", "labels", labels, "samples", "ID", id->str, "rawProfile",

@@ -1,5 +1,6 @@
-/* Pushes sealed history to other systems, each from a thread of its own. The store is the buffer:
- * a cursor for each target says how far it has got. Nothing here can hold up the collector. */
+/* Pushes sealed history to other systems, each from a thread of its own. Nothing is buffered but
+ * the store itself: each target has a saved position in it. Nothing here can hold up the
+ * collector. */
 #pragma once
 
 #include <jansson.h>
@@ -33,7 +34,7 @@ struct pusher;
 /* Checks the settings, which must outlive the pusher, and reads the files that they name. */
 int pusher_new(const struct push_settings *settings, struct pusher **pusher, struct error *error);
 
-/* Starts the threads. Cursors are kept in `state_directory`. */
+/* Starts the threads. Positions are kept in `state_directory`. */
 void pusher_start(struct pusher *pusher, const char *db_path, const char *state_directory);
 
 /* Abandons the requests under way. */

@@ -10,7 +10,7 @@
 
 #define PROBE_DISCOVERY_PAUSE_NS NS_PER_SECOND
 
-/* A process that may come to be watched by itself. */
+/* A process that may need a probe session although nobody has asked for one. */
 struct candidate {
     const struct runtime *reporting; /* its runtime, if that fires a probe of its own */
     bool is_settled;                 /* its runtime has been given a session, or advice */

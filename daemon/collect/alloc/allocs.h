@@ -1,5 +1,5 @@
-/* Allocation profiles: which processes are watched, on request or by themselves, and how samples of
- * allocations and page faults are stored. Calls belong on the collector's thread. */
+/* Decides which processes have their allocations probed, on request or automatically, and stores
+ * the samples. Call it only from the collector's thread. */
 #pragma once
 
 #include "collect/alloc/request.h"
@@ -25,14 +25,14 @@ struct allocs_options {
 int allocs_new(const struct allocs_options *options, struct allocs **out, struct error *error);
 void allocs_free(struct allocs *allocs);
 
-/* Detaches every probe, and waits for that. Processes that are watched by themselves are found
- * anew. */
+/* Detaches every probe, and waits for that. Processes that are probed automatically are found again
+ * at their next sample. */
 void allocs_stop(struct allocs *allocs);
 
 /* Call it after each drain. */
 void allocs_advance(struct allocs *allocs, uint64_t now_ns);
 
-/* Call it for each sample of any kind, to find the processes that are watched by themselves. */
+/* Call it for each sample of any kind, to find the processes that are probed automatically. */
 void allocs_notice(struct allocs *allocs, struct process *process);
 
 /* If this returns 0, `done` is called later. */
@@ -43,5 +43,5 @@ int allocs_arm(struct allocs *allocs, struct process *process, const struct allo
 void allocs_store(struct allocs *allocs, const struct resolved_stack *resolved,
                   struct store_sample sample);
 
-/* A new array, with an object for each process that is watched. */
+/* A new array, with an object for each probe session. */
 json_t *allocs_describe(const struct allocs *allocs);

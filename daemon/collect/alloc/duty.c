@@ -1,11 +1,11 @@
-/* The budget of allocation probes. */
+/* Keeps the credit that allocation probes spend, and estimates the rate of allocation. */
 #include "collect/alloc/duty.h"
 
 #include <glib.h>
 
 #include "base/clock.h"
 
-/* An idle process earns as if it used this much of a CPU. */
+/* An idle process would never earn a window, so it earns as if it used this much of a CPU. */
 #define IDLE_LOAD 0.1
 /* At most this much CPU time's credit is saved up for a burst. */
 #define SAVINGS_NS (2.0 * NS_PER_SECOND)

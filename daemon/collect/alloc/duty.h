@@ -2,7 +2,7 @@
  * not. It is arithmetic alone: the prober tells it what each stretch of time held.
  *
  * Credit grows by the budget's share of the process's CPU time, and probes spend it. They stay
- * attached while it lasts, so a program that allocates little is watched all the time. */
+ * attached while it lasts, so a program that allocates little is probed all the time. */
 #pragma once
 
 #include <stdbool.h>
@@ -34,7 +34,8 @@ bool duty_spend(struct duty *duty, struct stretch stretch);
 uint64_t duty_switch(struct duty *duty, struct stretch stretch);
 uint64_t duty_rest(struct duty *duty, struct stretch stretch);
 
-/* `luck`, from 0 to 1, keeps windows out of step with any rhythm of the program's. */
+/* `luck` is random, from 0 to 1. Without it, windows could always fall on the same phase of a
+ * periodic program. */
 bool duty_may_resume(const struct duty *duty, double luck);
 
 /* Whether probes took so much of the windows' time that the program's own speed cannot be told. */

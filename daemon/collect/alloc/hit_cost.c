@@ -21,7 +21,7 @@ void hit_cost_stepped(void);
 #define STEPPED "test %rdi, %rdi"
 #endif
 
-/* In assembly, so that no compiler puts another instruction first. */
+/* The cost depends on the first instruction, so this is assembly that no compiler can change. */
 __asm__(".pushsection .text\n.balign 4\n"
         ".globl hit_cost_nop\nhit_cost_nop: nop\nret\n"
         ".globl hit_cost_stepped\nhit_cost_stepped: " STEPPED "\nret\n"

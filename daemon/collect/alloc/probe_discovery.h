@@ -1,5 +1,5 @@
-/* Finds where in a process a source can be probed. Its files are searched by the sandboxed reader.
- */
+/* Finds the addresses in a process at which a source of allocations can be probed. The symbol
+ * worker searches its files. */
 #pragma once
 
 #include "bpf/records/alloc_targets.h"

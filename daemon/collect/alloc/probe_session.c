@@ -1,4 +1,4 @@
-/* A watch has a survey first, and then a prober. */
+/* Runs probe discovery for one process, then a prober, and stores estimates between its windows. */
 #include "collect/alloc/probe_session.h"
 
 #include "base/clock.h"

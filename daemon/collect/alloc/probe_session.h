@@ -1,5 +1,5 @@
-/* The watch over one process's allocations, from the search for its probes to their removal. It
- * stores the samples of each window, and fills the time between windows with estimates. */
+/* The probing of one process's allocations, from finding its probes to removing them. A window is a
+ * time in which they are attached. The time between windows is filled with estimates. */
 #pragma once
 
 #include "collect/alloc/prober.h"
@@ -8,7 +8,7 @@
 #include "collect/common/process_registry.h"
 #include "collect/stacks/resolver.h"
 
-/* What all watches have in common. */
+/* What all sessions have in common. */
 struct probe_session_context {
     struct store_writer *writer;
     const struct timebase *timebase;
@@ -20,7 +20,7 @@ struct probe_session_context {
 
 struct probe_session;
 
-/* Takes the survey. `slot` is in BPF's alloc_targets, and is the watch's until it is freed. */
+/* Takes `discovery`. `slot` is in BPF's alloc_targets, and is the session's until it is freed. */
 struct probe_session *probe_session_new(struct probe_session_context *context,
                                         struct process *process, struct probe_discovery *discovery,
                                         unsigned slot);
@@ -36,7 +36,7 @@ int probe_session_extend(struct probe_session *session, const struct alloc_sourc
 
 void probe_session_stop(struct probe_session *session);
 
-/* Call it after each drain. Returns false once the watch is over. */
+/* Call it after each drain. Returns false once the session is over. */
 bool probe_session_advance(struct probe_session *session, uint64_t now_ns);
 
 /* Notes a sample that is being stored. */

@@ -1,4 +1,4 @@
-/* Two generations of samples: a new window, or a full generation, retires the older one. */
+/* Keeps two generations of samples. A new window, or a full generation, drops the older one. */
 #include "collect/alloc/reservoir.h"
 
 #include "profile/frame_pool.h"
@@ -105,7 +105,8 @@ static uint64_t gather(const struct generation *generation, uint32_t tid, GPtrAr
     return bytes;
 }
 
-/* The samples are laid end to end by their bytes, and equal shares go to evenly spaced points. */
+/* Systematic sampling by bytes: the amount is cut into equal shares, which go to the samples at
+ * evenly spaced points of their running total. */
 bool reservoir_share_out(const struct reservoir *reservoir, const struct store_sample *pattern,
                          struct store_writer *writer)
 {

@@ -15,7 +15,7 @@ struct thread_totals {
     pid_t pid;
     GHashTable *accounts; /* by our IDs */
     GHashTable *our_ids;  /* by the process's own; NULL if they are the same */
-    bool has_listed_ids;  /* in this round */
+    bool has_listed_ids;  /* during this call of thread_totals_settle() */
     unsigned round;
     thread_totals_fn *visit;
     void *data;

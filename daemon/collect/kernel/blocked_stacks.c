@@ -1,4 +1,5 @@
-/* The iterator runs only while it is read, so reading one byte at a time paces it. */
+/* Runs the BPF iterator that takes blocked threads' stacks. It could fill its ring faster than the
+ * collector drains, so it is read one byte, which is one stack, at a time. */
 #include "collect/kernel/blocked_stacks.h"
 
 #include <bpf/bpf.h>

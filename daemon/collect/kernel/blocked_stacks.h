@@ -1,6 +1,6 @@
-/* Runs the sweep for stacks of blocked threads, on a thread of its own: reading a stack takes its
- * process's mmap lock, which can stall for as long as that process does. The stacks go to the rings
- * like any other. */
+/* Reads the stacks of blocked threads. That takes their process's mmap lock, and can stall for as
+ * long as the process does, so it has a thread of its own. The stacks arrive through a ring, like
+ * any other. */
 #pragma once
 
 #include "collect/kernel/programs.h"
@@ -13,12 +13,12 @@ void blocked_stacks_free(struct blocked_stacks *blocked_stacks);
 /* Widens `span` to include `other`. */
 void blocked_stacks_widen_span(struct time_span *span, struct time_span other);
 
-/* Returns a ticket. Requests that wait for the same sweep are merged. */
+/* Returns a ticket. Requests that arrive before the next pass begins share that pass. */
 uint64_t blocked_stacks_request(struct blocked_stacks *blocked_stacks,
                                 const struct thread_poll_orders *orders);
 
 /* Whether all the stacks of that request are in the rings. Ticket 0 always is done. */
 bool blocked_stacks_is_done(struct blocked_stacks *blocked_stacks, uint64_t ticket);
 
-/* Lets a sweep go on that is waiting for room in its ring. */
+/* Call it after each drain: a pass that was waiting for room in its ring goes on. */
 void blocked_stacks_note_drain(struct blocked_stacks *blocked_stacks);

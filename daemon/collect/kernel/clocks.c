@@ -1,4 +1,5 @@
-/* The clock is a software timer, since cloud guests often have no hardware counters. */
+/* Opens and closes each CPU's sampling clock. It is a software timer, since cloud guests often have
+ * no hardware counters. */
 #include "collect/kernel/clocks.h"
 
 #include <linux/perf_event.h>

@@ -1,4 +1,5 @@
-/* Each ring has a consumer of its own, since libbpf stops at the first ring that asks it to. */
+/* Sizes, makes and drains the rings. A drain stops each ring at a given time, but libbpf stops all
+ * of a consumer's rings once one asks it to, so each ring has a consumer of its own. */
 #include "collect/kernel/rings.h"
 
 #include <bpf/bpf.h>
@@ -12,7 +13,7 @@
 #define BYTES_PER_CPU_AND_HZ 4096
 #define SAMPLE_RING_MIN_BYTES (2 << 20)
 #define SAMPLE_RING_MAX_BYTES (32 << 20)
-/* The sweep pauses when this is a quarter full, and two of the largest copies still fit then. */
+/* Reading blocked stacks pauses when this is a quarter full. Two of the largest still fit then. */
 #define BLOCKED_STACKS_RING_BYTES (512 << 10)
 /* Every active thread reports just after the edge of a bucket. */
 #define REPORT_BYTES_PER_CPU (64 << 10)
@@ -33,7 +34,7 @@ struct rings {
     int64_t pause_ns;
     size_t drained;
     bool is_paused;
-    size_t groups;     /* of CPUs, and the sweep */
+    size_t groups;     /* of CPUs, plus one for blocked stacks */
     struct ring all[]; /* one for each of those, then that of reports */
 };
 

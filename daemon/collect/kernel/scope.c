@@ -1,6 +1,6 @@
-/* Cgroups are found by path, and units by searching systemd's slices. Both are looked at on a
- * timer, and at once when their parent directory gains an entry, so that a short job is not missed.
- */
+/* Finds the cgroups of the scope: by path, or for a unit by searching systemd's slices. A timer
+ * alone would miss a short job, so they are also looked for whenever their parent directory gains
+ * an entry. */
 #include "collect/kernel/scope.h"
 
 #include <glib.h>

@@ -1,6 +1,6 @@
 /* Keeps the kernel's tables of processes and cgroups in step with --pid, --cgroup, --unit and
  * --skip-cgroup. The kernel knows a cgroup by its ID, which changes when the directory is made
- * again. Threads that exist already need a census to notice any change here. */
+ * again. A change here reaches existing threads only at a thread poll with THREAD_POLL_RESCOPE. */
 #pragma once
 
 #include <systemd/sd-event.h>

@@ -1,4 +1,6 @@
-/* BPF is told only of files that are open, and of nothing until a sample misses. */
+/* Finds the code at an address of a process, and tells BPF the process's code ranges. Most
+ * processes are never sampled, so BPF is told nothing until a sample misses, and then only of files
+ * that are open. */
 #include "collect/stacks/address_space.h"
 
 #include <string.h>
@@ -8,7 +10,8 @@
 #include "base/clock.h"
 #include "process/files.h"
 
-/* Where code has just been replaced it may soon be again, sooner than BPF could be told. */
+/* Code that has just been replaced may soon be replaced again, before BPF could be told. Such
+ * ranges are left out for this long, so that the host walks them. */
 #define SETTLING_NS (20 * NS_PER_SECOND)
 enum {
     MAX_EAGER_FILES = 32,
@@ -116,8 +119,8 @@ static void add_range(GArray *ranges, struct code_range range, bool joinable)
         g_array_append_val(ranges, range);
 }
 
-/* A JIT fills the memory that it has reserved bit by bit. Were BPF told of each bit, every sample
- * would miss until it had been. */
+/* A JIT makes its reserved memory executable piece by piece, and samples in each new piece would
+ * miss until BPF was told. So BPF is told of the whole reservation. */
 static uint64_t end_of_anonymous_code(const struct address_space *space, guint index)
 {
     uint64_t end = mapping_at(space, index)->end;

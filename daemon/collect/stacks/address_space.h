@@ -12,7 +12,7 @@
 #include "unwind/range_generations.h"
 #include "unwind/walk_maps.h"
 
-/* Shared by all spaces. */
+/* Shared by all address spaces. */
 struct address_space_context {
     struct symbolizer *symbolizer;
     struct modules *modules;
@@ -38,7 +38,7 @@ struct address_space {
     struct range_generations generations;
     uint64_t published_hash;
     uint32_t published_runtimes;     /* the revision of `attachments` */
-    uint32_t interpreter_generation; /* the first with which BPF runs the prelude; or 0 */
+    uint32_t interpreter_generation; /* the first with an interpreter walk in BPF; or 0 */
 };
 
 struct address_space *address_space_new(const struct address_space_context *context,

@@ -32,7 +32,7 @@ struct resolver_job {
     struct raw_stack raw;     /* its `result` is WALK_MISS until the walk has ended */
     GArray *items;            /* innermost first */
     GArray *interpreter;      /* likewise; NULL if none has run */
-    uint16_t late_word_count; /* of a prelude that the host ran */
+    uint16_t late_word_count; /* of an interpreter walk that the host ran */
     bool met_stale_mappings;  /* so BPF must be told */
 };
 

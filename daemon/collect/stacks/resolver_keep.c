@@ -1,5 +1,5 @@
-/* Makes a job independent of the ring. While a large file is read, every sample of its process
- * waits with a copy of its stack, and those compress to a fraction. */
+/* Copies a job out of the ring so that it can wait. While a large file is read, every sample of its
+ * process waits with a copy of its stack, so the copies are compressed. */
 #include "base/compress.h"
 #include "collect/stacks/resolver_job.h"
 

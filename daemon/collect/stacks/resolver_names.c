@@ -101,7 +101,7 @@ static const struct job_item *item_at(const GArray *items, guint index)
     return &g_array_index(items, struct job_item, index);
 }
 
-/* Adds the outermost group of the prelude that has not been placed. */
+/* Adds the outermost group of interpreter frames that has not been placed yet. */
 static void add_group(struct stack_naming *naming)
 {
     const GArray *interpreter = naming->job->interpreter;
@@ -155,8 +155,9 @@ static size_t count_groups(const GArray *interpreter)
     return count;
 }
 
-/* Groups pair off with the interpreter's native frames from the root, since the innermost of those
- * may not have begun its group yet. Without a root they pair off from the leaf. */
+/* Puts each group of interpreter frames under the native frame that evaluates it. The innermost
+ * evaluator may have no group yet, so they are matched from the root, or from the leaf if the stack
+ * has no root. */
 static void add_user_frames(struct stack_naming *naming, bool has_root)
 {
     const struct resolver_job *job = naming->job;

@@ -72,8 +72,8 @@ static void read_words(struct resolver_job *job, const uint64_t *words, size_t c
     }
 }
 
-/* BPF's mappings lag behind the process's. A frame in newer code is itself right, but it was left
- * by the wrong rule, so its callers cannot be trusted. */
+/* BPF's mappings lag behind the process's. A frame in newer code is right itself, but BPF found its
+ * caller with another file's rule, so the stack is cut there. */
 static void cut_at_stale_mapping(struct resolver_job *job)
 {
     const struct mapping *mapping = NULL;
@@ -164,7 +164,8 @@ static void begin_walk(const struct resolver_job *job, struct walk *walk)
     walk->frame_count = 0;
 }
 
-/* An interpreter's frames are not in the copy. They can be read later only if they stand still. */
+/* An interpreter's frames are not in the copy of the stack. The host can read them from the process
+ * later only if the thread is blocked, so that they have not changed. */
 static void walk_interpreter_late(struct resolver_job *job, struct walk *walk)
 {
     enum walk_runtime runtime = attachments_interpreter(&job->space->attachments);
@@ -178,8 +179,9 @@ static void walk_interpreter_late(struct resolver_job *job, struct walk *walk)
     read_words(job, (const uint64_t *)walk->words, walk->word_count, job->interpreter);
 }
 
-/* Both limits hold wherever the walk changed hands. Else an interpreter's frames could be cut
- * short, and the native walk still reach the root and call the stack whole. */
+/* The limits on words and frames apply to BPF's part and the host's together. Otherwise an
+ * interpreter's frames could be cut short while the native walk reached the root, and the stack
+ * would be called complete. */
 static uint32_t frames_left(const struct resolver_job *job)
 {
     int words_left = WALK_MAX_WORDS - job->raw.word_count - job->late_word_count;

@@ -1,6 +1,6 @@
-/* Functions come and go between kernels and are inlined at the compiler's whim, and a stack taken
- * from a blocked thread lacks the scheduler's own. So each reason has names at several depths, down
- * to the system call, and the innermost frame that is known decides. */
+/* Tells why a thread waits from the kernel functions in its stack. Those differ between kernels,
+ * may be inlined, and a blocked stack lacks the scheduler's own. So each reason has names at
+ * several depths, down to the system call, and the innermost known frame decides. */
 #include "collect/threads/reasons.h"
 
 #include <string.h>

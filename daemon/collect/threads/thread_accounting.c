@@ -1,5 +1,6 @@
-/* Books thread reports. Differences saturate at zero, since a census can book a few microseconds to
- * a state that the thread was just leaving. */
+/* Stores the difference between a thread's report and what was stored before. A thread poll can
+ * give a few microseconds to a state that the thread was just leaving, so a later report may show
+ * less, and differences stop at zero. */
 #include "collect/threads/thread_accounting.h"
 
 #include <assert.h>
@@ -116,7 +117,7 @@ static void move_stolen_time(struct thread_accounting *accounting, struct store_
     }
 }
 
-/* Books what `counters` has beyond the ledger, over the span that it adds. */
+/* Stores what `counters` has beyond `accounted`, over the time that it adds. */
 static void book_rise(struct thread_accounting *accounting, const struct accounting_output *output,
                       const struct thread_counters *counters)
 {

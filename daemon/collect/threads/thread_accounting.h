@@ -1,6 +1,6 @@
-/* Turns one thread's reports into the store's activity, so that each nanosecond is booked once and
- * in its own bucket. A census copies counters that go on growing, so the ledger remembers how much
- * of them it has booked. A thread that stays blocked becomes one open wait. */
+/* Turns one thread's reports into the store's activity, so that each nanosecond is stored once and
+ * in its own bucket. A thread poll copies counters that go on growing, so this remembers how much
+ * of them is stored. A thread that stays blocked becomes one open wait. */
 #pragma once
 
 #include <stdbool.h>
@@ -37,8 +37,8 @@ enum thread_accounting_result thread_accounting_add(struct thread_accounting *ac
                                                     const struct thread_report *report,
                                                     bool insist);
 
-/* Call it after a census that began at `poll_ns`: a blocked thread that it passed over is still
- * blocked. */
+/* Call it after a thread poll that began at `poll_ns`: a blocked thread that it did not report is
+ * still blocked. */
 void thread_accounting_extend(struct thread_accounting *accounting,
                               const struct accounting_output *output, uint64_t poll_ns);
 

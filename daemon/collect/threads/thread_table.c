@@ -1,5 +1,5 @@
-/* A thread stays in the table for a while after its end, since its reports and samples come by
- * different roads and can overtake each other. */
+/* Keeps each thread's state between its records. Reports and samples come through different rings
+ * and can overtake each other, so a thread is kept for a while after its end. */
 #include "collect/threads/thread_table.h"
 
 #include <xxhash.h>
@@ -17,7 +17,7 @@ struct thread_table {
     struct resolver *resolver;
     GHashTable *table;
     bool out_of_step; /* a report came early */
-    bool roll_call;   /* the census under way reports everyone */
+    bool roll_call;   /* the thread poll under way reports every thread */
 };
 
 static guint key_hash(gconstpointer key)

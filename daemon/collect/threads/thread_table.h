@@ -1,4 +1,4 @@
-/* The threads that the kernel has reported on: their names, their ledgers, and their long waits. */
+/* The threads that the kernel has reported on: their names, accounted time and long waits. */
 #pragma once
 
 #include "collect/common/process_registry.h"
@@ -36,14 +36,14 @@ struct thread_table *thread_table_new(struct store_writer *writer, const struct 
                                       struct process_registry *registry, struct resolver *resolver);
 void thread_table_free(struct thread_table *threads);
 
-/* Returns the thread that a record is about, which is valid until the next census ends. */
+/* Returns the thread that a record is about, which is valid until the next thread poll ends. */
 struct thread *thread_table_get(struct thread_table *threads, struct process *process,
                                 const struct record_header *header, struct thread_name *then);
 
 void thread_table_report(struct thread_table *threads, struct process *process,
                          const struct thread_report *report);
 
-/* Returns whether this census has to report every thread, because something was missed. */
+/* Returns whether this thread poll has to report every thread, because a report was missed. */
 bool thread_table_begin_poll(struct thread_table *threads, bool reports_were_lost);
 void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns);
 
