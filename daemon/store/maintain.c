@@ -10,7 +10,7 @@
 
 static bool work_for_a_while(struct store_writer *writer)
 {
-    int64_t until_ns = clock_monotonic_ns() + SLICE_OF_WORK_NS;
+    int64_t until_ns = clock_get_ns(writer->options.clock, CLOCK_MONOTONIC) + SLICE_OF_WORK_NS;
     bool has_more;
 
     writer_update_limits(writer);
@@ -18,7 +18,8 @@ static bool work_for_a_while(struct store_writer *writer)
     /* What room the WAL has left is for samples. */
     do
         has_more = store_file_relieve(&writer->file) && maintenance_step(writer);
-    while (has_more && !writer->file.sql.failure && clock_monotonic_ns() < until_ns);
+    while (has_more && !writer->file.sql.failure &&
+           clock_get_ns(writer->options.clock, CLOCK_MONOTONIC) < until_ns);
     bool was_failing = writer->maintenance_problem.message[0];
 
     if (writer_recover(writer, &writer->maintenance_problem) < 0) {
@@ -36,12 +37,12 @@ static bool work_for_a_while(struct store_writer *writer)
 
 bool store_writer_maintain(struct store_writer *writer)
 {
-    int64_t began_ns = clock_monotonic_ns();
+    int64_t began_ns = clock_get_ns(writer->options.clock, CLOCK_MONOTONIC);
 
     writer_recover(writer, NULL);
     bool has_more = writer->file.sql.db && work_for_a_while(writer);
 
-    writer->status.busy_ns += clock_monotonic_ns() - began_ns;
+    writer->status.busy_ns += clock_get_ns(writer->options.clock, CLOCK_MONOTONIC) - began_ns;
     if (has_more)
         return true;
     /* Seals may be many seconds apart, so this is where a failed write is tried again. */

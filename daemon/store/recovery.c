@@ -125,7 +125,8 @@ static int replace_corrupt_store(struct store_writer *writer, struct error *erro
     }
     g_autofree char *text = g_strdup_printf(
         "the store was corrupt: it is kept as %s, and history starts again", writer->set_aside);
-    int64_t now_ns = writer->started ? writer->latest_ns : clock_unix_ns();
+    int64_t now_ns =
+        writer->started ? writer->latest_ns : clock_get_ns(writer->options.clock, CLOCK_REALTIME);
 
     log_error("%s", text);
     writer_add_event(writer, &(struct store_event){now_ns, STORE_EVENT_CORRUPTION, .text = text});

@@ -3,13 +3,16 @@
 
 #include <stdint.h>
 
+#include "base/clock.h"
+
 struct store_options {
     const char *path; /* created with mode 0640, which its -wal and -shm files inherit */
     int64_t bucket_ns;
     int64_t retention_ns; /* 0 for no limit, as with the next two */
     uint64_t max_bytes;   /* database, WAL and index together; STORE_MIN_BYTES or more */
     uint64_t min_free_bytes;
-    const char *vfs; /* NULL, but for tests that inject faults */
+    const char *vfs;           /* NULL, but for tests that inject faults */
+    const struct clock *clock; /* NULL for the system's */
 };
 
 /* Ways in which the store gives up detail, while writing still works. */

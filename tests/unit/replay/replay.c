@@ -217,7 +217,8 @@ static char *unpack_file(const struct replay *replay, enum entry_type type, cons
 static int open_collector(struct replay *replay, const struct recorded_settings *settings,
                           struct error *error)
 {
-    const struct store_options store = {replay->store_path, (int64_t)settings->bucket_ns};
+    const struct store_options store = {replay->store_path, (int64_t)settings->bucket_ns,
+                                        .clock = &replay->clock};
     const struct symbolizer_options symbols = {.kallsyms_path = replay->kallsyms_path};
     int result = sd_event_new(&replay->event);
 
