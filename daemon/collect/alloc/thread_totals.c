@@ -13,9 +13,9 @@ struct thread_totals {
     const struct runtime_allocations *runtime;
     const void *heap;
     pid_t pid;
-    GHashTable *accounts; /* by our IDs */
-    GHashTable *our_ids;  /* by the process's own; NULL if they are the same */
-    bool has_listed_ids;  /* during this call of thread_totals_settle() */
+    GHashTable *threads; /* by our IDs */
+    GHashTable *our_ids; /* by the process's own; NULL if they are the same */
+    bool has_listed_ids; /* during this call of thread_totals_settle() */
     unsigned round;
     thread_totals_fn *visit;
     void *data;
@@ -47,15 +47,15 @@ static pid_t our_id(struct thread_totals *totals, pid_t its_id)
     return GPOINTER_TO_INT(g_hash_table_lookup(totals->our_ids, GINT_TO_POINTER(its_id)));
 }
 
-static struct thread_total *account_of(struct thread_totals *totals, pid_t tid)
+static struct thread_total *total_of(struct thread_totals *totals, pid_t tid)
 {
-    struct thread_total *account = g_hash_table_lookup(totals->accounts, GINT_TO_POINTER(tid));
+    struct thread_total *total = g_hash_table_lookup(totals->threads, GINT_TO_POINTER(tid));
 
-    if (!account) {
-        account = g_new0(struct thread_total, 1);
-        g_hash_table_insert(totals->accounts, GINT_TO_POINTER(tid), account);
+    if (!total) {
+        total = g_new0(struct thread_total, 1);
+        g_hash_table_insert(totals->threads, GINT_TO_POINTER(tid), total);
     }
-    return account;
+    return total;
 }
 
 static void settle_thread(uint64_t thread, pid_t its_id, uint64_t bytes, void *data)
@@ -66,15 +66,15 @@ static void settle_thread(uint64_t thread, pid_t its_id, uint64_t bytes, void *d
     if (!tid)
         return;
 
-    struct thread_total *account = account_of(totals, tid);
+    struct thread_total *total = total_of(totals, tid);
 
-    if (account->thread && account->thread != thread)
-        account->stored_bytes = 0;
-    account->thread = thread;
-    account->round = totals->round;
-    if (totals->visit && bytes > account->stored_bytes)
-        totals->visit(tid, bytes - account->stored_bytes, totals->data);
-    account->stored_bytes = totals->visit ? MAX(account->stored_bytes, bytes) : bytes;
+    if (total->thread && total->thread != thread)
+        total->stored_bytes = 0;
+    total->thread = thread;
+    total->round = totals->round;
+    if (totals->visit && bytes > total->stored_bytes)
+        totals->visit(tid, bytes - total->stored_bytes, totals->data);
+    total->stored_bytes = totals->visit ? MAX(total->stored_bytes, bytes) : bytes;
 }
 
 /* A listing can miss a thread while the list changes, so it takes a few to believe an exit. */
@@ -94,8 +94,8 @@ size_t thread_totals_settle(struct thread_totals *totals, thread_totals_fn *visi
     totals->has_listed_ids = false;
     totals->round++;
     totals->runtime->visit_threads(totals->heap, settle_thread, totals);
-    g_hash_table_foreach_remove(totals->accounts, has_exited, totals);
-    return g_hash_table_size(totals->accounts);
+    g_hash_table_foreach_remove(totals->threads, has_exited, totals);
+    return g_hash_table_size(totals->threads);
 }
 
 struct thread_totals *thread_totals_new(const struct runtime_allocations *runtime, const void *heap,
@@ -107,7 +107,7 @@ struct thread_totals *thread_totals_new(const struct runtime_allocations *runtim
     totals->runtime = runtime;
     totals->heap = heap;
     totals->pid = pid;
-    totals->accounts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    totals->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     if (procfs_status(pid, &status) && status.namespace_pid != pid)
         totals->our_ids = g_hash_table_new(NULL, NULL);
     thread_totals_settle(totals, NULL, NULL);
@@ -116,15 +116,15 @@ struct thread_totals *thread_totals_new(const struct runtime_allocations *runtim
 
 void thread_totals_free(struct thread_totals *totals)
 {
-    g_hash_table_unref(totals->accounts);
+    g_hash_table_unref(totals->threads);
     g_clear_pointer(&totals->our_ids, g_hash_table_unref);
     g_free(totals);
 }
 
 void thread_totals_note_stored(struct thread_totals *totals, pid_t tid, uint64_t bytes)
 {
-    struct thread_total *account = account_of(totals, tid);
+    struct thread_total *total = total_of(totals, tid);
 
-    account->stored_bytes += bytes;
-    account->round = totals->round;
+    total->stored_bytes += bytes;
+    total->round = totals->round;
 }

@@ -17,7 +17,7 @@ static uint64_t rise(uint64_t from, uint64_t to)
     return to > from ? to - from : 0;
 }
 
-static uint64_t booked_until(const struct thread_accounting *accounting)
+static uint64_t accounted_until(const struct thread_accounting *accounting)
 {
     uint64_t until_ns = accounting->accounted.begin_ns;
 
@@ -118,14 +118,15 @@ static void move_stolen_time(struct thread_accounting *accounting, struct store_
 }
 
 /* Stores what `counters` has beyond `accounted`, over the time that it adds. */
-static void book_rise(struct thread_accounting *accounting, const struct accounting_output *output,
-                      const struct thread_counters *counters)
+static void account_rise(struct thread_accounting *accounting,
+                         const struct accounting_output *output,
+                         const struct thread_counters *counters)
 {
     static const struct store_counters nothing;
     struct cpu_times tenancy = tenancy_rise(&accounting->accounted, counters);
     struct store_activity activity = {
         .thread = *output->thread,
-        .from_ns = timebase_time(output->timebase, booked_until(accounting)),
+        .from_ns = timebase_time(output->timebase, accounted_until(accounting)),
         .counters = counters_rise(&accounting->accounted, counters),
         .cpus = tenancy.cpus,
         .cpu_count = tenancy.count,
@@ -134,22 +135,22 @@ static void book_rise(struct thread_accounting *accounting, const struct account
     move_stolen_time(accounting, &activity.counters, &tenancy);
     accounting->accounted = *counters;
     activity.to_ns =
-        MAX(timebase_time(output->timebase, booked_until(accounting)), activity.from_ns + 1);
+        MAX(timebase_time(output->timebase, accounted_until(accounting)), activity.from_ns + 1);
     if (memcmp(&activity.counters, &nothing, sizeof(nothing)) != 0)
         store_writer_activity(output->writer, &activity);
 }
 
-/* Books the thread's present state up to `until_ns`, one bucket at a time. */
-static void book_stay(struct thread_accounting *accounting, const struct accounting_output *output,
-                      uint64_t until_ns)
+/* Stores the thread's present state up to `until_ns`, one bucket at a time. */
+static void account_stay(struct thread_accounting *accounting,
+                         const struct accounting_output *output, uint64_t until_ns)
 {
-    for (uint64_t from_ns; (from_ns = booked_until(accounting)) < until_ns;) {
+    for (uint64_t from_ns; (from_ns = accounted_until(accounting)) < until_ns;) {
         uint64_t edge_ns =
             timebase_bucket_start(output->timebase, from_ns) + output->timebase->bucket_ns;
         struct thread_counters counters = accounting->accounted;
 
         counters.state_ns[counters.state] += MIN(edge_ns, until_ns) - from_ns;
-        book_rise(accounting, output, &counters);
+        account_rise(accounting, output, &counters);
     }
 }
 
@@ -160,9 +161,9 @@ static void end_idle(struct thread_accounting *accounting, const struct accounti
         return;
     accounting->idle = false;
     accounting->accounted.state_ns[accounting->accounted.state] +=
-        rise(booked_until(accounting), end_ns);
+        rise(accounted_until(accounting), end_ns);
     store_writer_wait_end(output->writer, output->thread, STORE_WAIT_COUNTERS,
-                          timebase_time(output->timebase, booked_until(accounting)));
+                          timebase_time(output->timebase, accounted_until(accounting)));
 }
 
 static void begin_counting(struct thread_accounting *accounting, uint64_t begin_ns)
@@ -171,17 +172,17 @@ static void begin_counting(struct thread_accounting *accounting, uint64_t begin_
     accounting->counting = true;
 }
 
-/* Books all that happened up to the report's last event. */
-static void book_events(struct thread_accounting *accounting,
-                        const struct accounting_output *output,
-                        const struct thread_counters *counters)
+/* Stores all that happened up to the report's last event. */
+static void account_events(struct thread_accounting *accounting,
+                           const struct accounting_output *output,
+                           const struct thread_counters *counters)
 {
     enum thread_state state = accounting->accounted.state;
     uint64_t longer_ns = rise(accounting->accounted.state_ns[state], counters->state_ns[state]);
 
     /* An idle thread has events without a report of its waking only if that report was lost. */
-    end_idle(accounting, output, MIN(booked_until(accounting) + longer_ns, counters->since_ns));
-    book_rise(accounting, output, counters);
+    end_idle(accounting, output, MIN(accounted_until(accounting) + longer_ns, counters->since_ns));
+    account_rise(accounting, output, counters);
 }
 
 static bool has_events(const struct thread_accounting *accounting,
@@ -190,7 +191,7 @@ static bool has_events(const struct thread_accounting *accounting,
     const struct thread_counters *accounted = &accounting->accounted;
 
     return counters->since_ns != accounted->since_ns || counters->state != accounted->state ||
-           booked_until(accounting) == accounted->begin_ns;
+           accounted_until(accounting) == accounted->begin_ns;
 }
 
 enum thread_accounting_result thread_accounting_add(struct thread_accounting *accounting,
@@ -211,15 +212,15 @@ enum thread_accounting_result thread_accounting_add(struct thread_accounting *ac
     accounting->stolen_ns += rise(accounting->accounted.stolen_ns, counters->stolen_ns);
     accounting->accounted.stolen_ns = counters->stolen_ns;
     if (has_events(accounting, counters))
-        book_events(accounting, output, counters);
+        account_events(accounting, output, counters);
     if (report->cause == REPORT_POLL) {
         /* The time of a blocked thread is left to thread_accounting_extend(). */
         if (counters->state < THREAD_SLEEPING)
-            book_stay(accounting, output, until_ns);
+            account_stay(accounting, output, until_ns);
         return THREAD_ACCOUNTING_ADDED;
     }
     end_idle(accounting, output, until_ns);
-    book_stay(accounting, output, until_ns);
+    account_stay(accounting, output, until_ns);
     begin_counting(accounting, until_ns);
     return THREAD_ACCOUNTING_ADDED;
 }
@@ -234,17 +235,18 @@ void thread_accounting_extend(struct thread_accounting *accounting,
     /* Only a thread that wakes in a later bucket is sure to report the instant at which it did. */
     if ((int64_t)accounted->since_ns >= timebase_bucket_start(output->timebase, poll_ns) ||
         accounted->since_ns + output->timebase->bucket_ns / 2 > poll_ns) {
-        book_stay(accounting, output, poll_ns);
+        account_stay(accounting, output, poll_ns);
         return;
     }
     accounting->idle = true;
     store_writer_wait_begin(
-        output->writer, &(struct store_wait){
-                            .thread = *output->thread,
-                            .role = STORE_WAIT_COUNTERS,
-                            .start_ns = timebase_time(output->timebase, booked_until(accounting)),
-                            .state = thread_accounting_wait_state(accounted->state),
-                        });
+        output->writer,
+        &(struct store_wait){
+            .thread = *output->thread,
+            .role = STORE_WAIT_COUNTERS,
+            .start_ns = timebase_time(output->timebase, accounted_until(accounting)),
+            .state = thread_accounting_wait_state(accounted->state),
+        });
 }
 
 void thread_accounting_close(struct thread_accounting *accounting,

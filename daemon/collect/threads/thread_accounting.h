@@ -11,11 +11,11 @@
 
 /* All zero for a thread that has not reported yet. */
 struct thread_accounting {
-    /* The last counters seen, with the time booked since their last event added to their state. */
+    /* The last counters seen, with the time stored since their last event added to their state. */
     struct thread_counters accounted;
     uint64_t stolen_ns; /* reported, and not yet taken off the time on the CPU */
     bool counting;
-    bool idle; /* the store has an open wait from the end of what is booked */
+    bool idle; /* the store has an open wait from the end of what is stored */
 };
 
 /* Where one thread's time is written, and under which name. */

@@ -16,8 +16,8 @@ struct thread_table {
     struct process_registry *registry;
     struct resolver *resolver;
     GHashTable *table;
-    bool out_of_step; /* a report came early */
-    bool roll_call;   /* the thread poll under way reports every thread */
+    bool out_of_step;    /* a report came early */
+    bool polls_everyone; /* the thread poll under way reports every thread */
 };
 
 static guint key_hash(gconstpointer key)
@@ -120,7 +120,7 @@ void thread_table_report(struct thread_table *threads, struct process *process,
     uint64_t event_ns = report->cause == REPORT_POLL ? report->counters.since_ns : header->time_ns;
     struct open_wait *wait = &thread->open_wait;
     enum thread_accounting_result result = thread_accounting_add(
-        &thread->accounting, OUTPUT_FOR(threads, thread), report, threads->roll_call);
+        &thread->accounting, OUTPUT_FOR(threads, thread), report, threads->polls_everyone);
 
     threads->out_of_step |= result == THREAD_ACCOUNTING_EARLY;
     if (result == THREAD_ACCOUNTING_ADDED)
@@ -138,9 +138,9 @@ void thread_table_report(struct thread_table *threads, struct process *process,
 
 bool thread_table_begin_poll(struct thread_table *threads, bool reports_were_lost)
 {
-    threads->roll_call = reports_were_lost || threads->out_of_step;
+    threads->polls_everyone = reports_were_lost || threads->out_of_step;
     threads->out_of_step = false;
-    return threads->roll_call;
+    return threads->polls_everyone;
 }
 
 void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
@@ -154,14 +154,14 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
     while (g_hash_table_iter_next(&iterator, NULL, &value)) {
         struct thread *thread = value;
 
-        if (threads->roll_call && thread->seen_ns < began_ns && !thread->ended_ns)
+        if (threads->polls_everyone && thread->seen_ns < began_ns && !thread->ended_ns)
             end_thread(threads, thread, began_ns);
         thread_accounting_extend(&thread->accounting, OUTPUT_FOR(threads, thread), began_ns);
         if (!thread->accounting.counting && !thread->open_wait.start_ns &&
             thread->seen_ns + LINGER_NS < began_ns && thread->seen_ns < unnamed_ns)
             g_hash_table_iter_remove(&iterator);
     }
-    threads->roll_call = false;
+    threads->polls_everyone = false;
 }
 
 void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
