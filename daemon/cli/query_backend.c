@@ -29,7 +29,6 @@ struct query_backend {
     struct endpoint *clickhouse;
     struct remote_stacks fleet;
     struct view_source source;
-    char *migrated_copy;
 };
 
 /* Prefers the read-only token, which members of the daemon's group can read too. */
@@ -76,11 +75,11 @@ int query_backend_open(const struct query_backend_flags *flags, struct query_bac
     const struct endpoint_options server = {flags->clickhouse, flags->clickhouse_headers,
                                             flags->ca_file};
     int result = flags->clickhouse ? endpoint_new(&server, &made->clickhouse, error)
-                 : flags->db       ? store_prepare(flags->db, &made->migrated_copy, error)
+                 : flags->db       ? store_check(flags->db, error)
                                    : connect_to_daemon(made, flags, error);
     if (result < 0)
         return -EIO;
-    made->source.db_path = made->migrated_copy ? made->migrated_copy : flags->db;
+    made->source.db_path = flags->db;
     made->fleet = (struct remote_stacks){"ClickHouse", made->clickhouse, clickhouse_read_covered,
                                          clickhouse_read_profile};
     made->source.remote = made->clickhouse ? &made->fleet : NULL;
@@ -90,11 +89,8 @@ int query_backend_open(const struct query_backend_flags *flags, struct query_bac
 
 void query_backend_close(struct query_backend *backend)
 {
-    if (backend->migrated_copy)
-        unlink(backend->migrated_copy);
     g_clear_pointer(&backend->client, http_client_free);
     g_clear_pointer(&backend->clickhouse, endpoint_free);
-    g_free(backend->migrated_copy);
     g_free(backend);
 }
 

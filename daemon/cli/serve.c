@@ -115,15 +115,12 @@ static int run_serve(void *data, struct arguments *arguments)
     }
 
     struct error error;
-    g_autofree char *copy = NULL;
     g_autofree char *token_file = NULL;
     int status = EXIT_FAILURE;
-    if (store_prepare(settings->db, &copy, &error) == 0) {
-        int result = serve(settings, copy ? copy : settings->db, &token_file, &error);
+    if (store_check(settings->db, &error) == 0) {
+        int result = serve(settings, settings->db, &token_file, &error);
         status = result == -EINVAL ? EXIT_USAGE : result < 0;
     }
-    if (copy)
-        unlink(copy);
     if (token_file)
         unlink(token_file);
     if (status != EXIT_SUCCESS)

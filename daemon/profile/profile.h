@@ -10,6 +10,7 @@
 #include "profile/frame.h"
 #include "profile/kind.h"
 #include "profile/label_set.h"
+#include "profile/resampling.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -59,8 +60,10 @@ struct profile_info {
     int64_t to_ns;
     int64_t base_duration_ns;
     double lost_share; /* of the samples taken in the range, those that never reached the store */
-    unsigned hidden;   /* the bits of `exclude` by which profile_filter() hid something */
-    uint32_t parts;    /* files laid end to end in time, which are an animation's slices; else 0 */
+    struct resampling resampling;
+    struct resampling base_resampling;
+    unsigned hidden; /* the bits of `exclude` by which profile_filter() hid something */
+    uint32_t parts;  /* files laid end to end in time, which are an animation's slices; else 0 */
     bool is_diff;
     bool keeps_times; /* set it before adding samples */
 };
@@ -81,12 +84,17 @@ struct profile {
     GHashTable *labelled_ids;
 };
 
+/* Format 1 of the store replaced the inner frames of light stacks with this marker. */
+#define FRAME_NAME_RARE "[rare]"
+
 /* Shares of the total weight, from 0 to 1, whose stacks are missing or not fully known. */
 struct profile_quality {
     double lost;
     double incomplete;
     double truncated;
-    double unnamed; /* the innermost frame has no symbol */
+    double unnamed;        /* the innermost frame has no symbol */
+    double folded;         /* under FRAME_NAME_RARE */
+    double sampling_error; /* not a share of the weight: see resampling_share_error() */
 };
 
 /* Returns an empty profile of unknown kind whose unit is UNIT_COUNT. */

@@ -285,7 +285,7 @@ static void query(char **arguments)
     check(store_read_profile(reader, &(struct store_query){selection}, profile, &error), &error);
     check(format_write(format_find("svg", &error), profile, selection, out, &error), &error);
     for (uint32_t stack = 1; stack < profile->stacks->len; stack++)
-        if (!strcmp(profile_leaf(profile, stack)->name, STORE_RARE_NAME))
+        if (!strcmp(profile_leaf(profile, stack)->name, FRAME_NAME_RARE))
             rare += profile_stack(profile, stack)->self.count;
     printf("%.0f %f\n", profile_total(profile).count, rare / profile_total(profile).count);
 }

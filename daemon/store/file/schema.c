@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/cleanup.h"
 #include "base/embed.h"
 
 EMBED_FILE(store_format_1, "schema/001-initial.sql");
@@ -55,31 +54,4 @@ void schema_migrate(const struct schema *schema, struct sql *sql)
         sql_script(sql, "%s", schema->migrations[format++]);
     sql_script(sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
                SCHEMA_APPLICATION_ID, schema->format);
-}
-
-int schema_migrate_copy(const struct schema *schema, struct sql *source, char **copy,
-                        struct error *error)
-{
-    g_autofree char *path = NULL;
-    g_autoptr(GError) cause = NULL;
-    AUTO_FD fd = g_file_open_tmp("pilotlight-XXXXXX.db", &path, &cause);
-    g_auto(Sql) target = {0};
-
-    if (fd < 0)
-        return error_set(error, -EIO, "cannot copy the store to migrate it: %s", cause->message);
-    sql_open(&target, path, SQLITE_OPEN_READWRITE, NULL);
-    sqlite3_backup *backup = sqlite3_backup_init(target.db, "main", source->db, "main");
-
-    if (!backup || sqlite3_backup_step(backup, -1) != SQLITE_DONE)
-        sql_fail(&target, -EIO, "the copy failed: make room there, or set TMPDIR");
-    sqlite3_backup_finish(backup);
-    sql_script(&target, "PRAGMA journal_mode = OFF");
-    schema_migrate(schema, &target);
-    if (target.failure) {
-        unlink(path);
-        return error_set(error, target.failure, "cannot migrate the store in %s: %s", path,
-                         target.error.message);
-    }
-    *copy = g_steal_pointer(&path);
-    return 0;
 }

@@ -23,7 +23,3 @@ int schema_identify(const struct schema *schema, struct sql *sql, const char *pa
 
 /* Brings an empty database or an old store up to date, in one transaction. */
 void schema_migrate(const struct schema *schema, struct sql *sql);
-
-/* Writes an up-to-date copy of `source` to a temporary file, and sets `*copy` to its path. */
-int schema_migrate_copy(const struct schema *schema, struct sql *source, char **copy,
-                        struct error *error);

@@ -3,20 +3,36 @@
 
 #include "base/clock.h"
 #include "store/file/file.h"
+#include "store/file/old_format.h"
 #include "store/file/schema.h"
 #include "store/read/reader_state.h"
 
 #define BUSY_TIMEOUT_MS 2000
 #define HOLD_BACK_NS (1500 * NS_PER_MS)
 #define HOLD_BACK_STEP_US 20000
+#define WAL_HEADER_BYTES 32
 #define MAX_ATTEMPTS 100
 #define RETRY_STEP_US 5000
+
+/* A writer that dies just after it begins a WAL leaves only the header, which a read-only SQLite
+ * retries for ever. One that lives adds to it at once. */
+static bool has_usable_wal(const char *path)
+{
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        int64_t size = sql_file_size(path, "-wal");
+
+        if (size != WAL_HEADER_BYTES)
+            return size >= 0;
+        g_usleep(RETRY_STEP_US);
+    }
+    return false;
+}
 
 /* Left to itself SQLite would make a WAL and its index, or fail in a read-only directory. */
 static void open_as_found(struct sql *sql, const char *path)
 {
     g_autofree char *escaped = g_uri_escape_string(path, NULL, FALSE);
-    bool has_wal = sql_file_size(path, "-wal") >= 0;
+    bool has_wal = has_usable_wal(path);
     bool lacks_index = has_wal && sql_file_size(path, "-shm") < 0;
     /* Without a WAL, no daemon has the store open. */
     g_autofree char *uri =
@@ -52,28 +68,6 @@ static bool may_retry(int result, int *attempts)
     return true;
 }
 
-static int prepare(const char *path, char **copy, struct error *error)
-{
-    g_auto(Sql) sql = {0};
-    int format = reader_connect(&sql, path, error);
-
-    *copy = NULL;
-    if (format < 0)
-        return format;
-    return format < store_schema.format ? schema_migrate_copy(&store_schema, &sql, copy, error) : 0;
-}
-
-int store_prepare(const char *path, char **copy, struct error *error)
-{
-    int attempts = 0;
-    int result;
-
-    do
-        result = prepare(path, copy, error);
-    while (may_retry(result, &attempts));
-    return result;
-}
-
 /* Readers that always overlap would keep the writer from ever emptying the WAL. */
 static void hold_back(struct store_reader *reader)
 {
@@ -103,9 +97,8 @@ static int open_reader(const char *path, int64_t timeout_ns, struct store_reader
 
     if (format < 0)
         return format;
-    if (format != store_schema.format)
-        return error_set(error, -EPROTO, "%s has an old format: `pilotlight serve` can read it",
-                         path);
+    if (format < store_schema.format)
+        old_format_adapt(&reader->sql);
     sql_set_timeout(&reader->sql, timeout_ns ? timeout_ns + HOLD_BACK_NS : 0);
     hold_back(reader);
     sql_set_timeout(&reader->sql, timeout_ns);
@@ -127,6 +120,13 @@ int store_reader_open(const char *path, int64_t timeout_ns, struct store_reader 
         status = open_reader(path, timeout_ns, result, error);
     while (may_retry(status, &attempts));
     return status;
+}
+
+int store_check(const char *path, struct error *error)
+{
+    g_autoptr(StoreReader) reader = NULL;
+
+    return store_reader_open(path, 0, &reader, error);
 }
 
 void store_reader_close(struct store_reader *reader)

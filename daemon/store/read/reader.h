@@ -22,9 +22,8 @@
 
 struct store_reader;
 
-/* Checks that `path` is a store, for `serve` and `query --db`. If its format is old, sets `*copy`
- * to a migrated temporary file, which the caller reads, unlinks and frees; else to NULL. */
-int store_prepare(const char *path, char **copy, struct error *error);
+/* Checks that `path` is a store that this version can read. */
+int store_check(const char *path, struct error *error);
 
 /* `timeout_ns` is 0 for none. */
 int store_reader_open(const char *path, int64_t timeout_ns, struct store_reader **reader,
@@ -62,6 +61,9 @@ struct store_query {
     int64_t step_ns;
     uint64_t bucket;  /* if not 0, only this one, from store_next_bucket() */
     unsigned sources; /* enum store_source; 0 for STORE_FROM_SAMPLES */
+    /* A resampled minute or hour is read in place of its exact children once those have more rows
+     * than this. 0 is the usual number, about a second's worth. */
+    int64_t max_rows;
 };
 
 struct stored_process {
@@ -86,6 +88,10 @@ struct stored_sample {
     uint64_t stack; /* for store_stack_frames(); 0 is the empty stack */
     uint64_t count;
     uint64_t amount;
+    /* 0 unless the row was resampled. Then they are what one draw stood for: see resampling.h */
+    uint64_t count_step;
+    uint64_t amount_step;
+    int64_t wait_ns; /* of a sampled wait in a bucket, which began at `from_ns`; else 0 */
 };
 
 typedef void store_sample_visitor(void *context, const struct stored_sample *sample);
@@ -197,11 +203,9 @@ struct store_coverage {
     double lost_share;     /* of the records of the query's sources; the highest, if several */
     double pending_share;  /* of those that were still waiting for their names */
     double thinned_share;  /* of those that have another's stack, after a flood of new ones */
-    bool folded;           /* rare stacks are folded into their callers, under STORE_RARE_NAME */
+    bool folded;           /* format 1 has put some rare stacks under FRAME_NAME_RARE */
     bool prorated;         /* the range cuts a minute or an hour whose detail has expired */
 };
-
-#define STORE_RARE_NAME "[rare]"
 
 /* The arrays are the reader's. */
 int store_read_coverage(struct store_reader *reader, const struct store_query *query,

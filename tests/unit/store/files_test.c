@@ -1,15 +1,13 @@
-/* Which files are refused, that reading changes none, and snapshots, renaming and old formats. */
+/* Which files are refused, that reading changes none, and snapshots and renaming. */
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <zstd.h>
 
 #include "base/cleanup.h"
 #include "host.h"
 #include "store/file/file.h"
-#include "store/file/schema.h"
 #include "store/read/reader_state.h"
 #include "store/read/rename.h"
 
@@ -18,12 +16,11 @@ static void assert_refused(struct rig *rig, int code, const char *words)
     g_autofree char *before = directory_digest(rig->directory);
     struct store_writer *writer;
     struct error error;
-    char *copy;
 
     assert_int_equal(store_writer_open(&rig->options, &writer, &error), code);
     assert_non_null(strstr(error.message, words));
     if (code != -EBUSY) {
-        assert_int_equal(store_prepare(rig->options.path, &copy, &error), code);
+        assert_int_equal(store_check(rig->options.path, &error), code);
         assert_non_null(strstr(error.message, words));
     }
     g_autofree char *after = directory_digest(rig->directory);
@@ -171,80 +168,6 @@ static void frames_are_named_beside_a_running_writer(void **state)
     assert_folded(path, T0, FOREVER, "", "web;parse 3");
 }
 
-static void an_old_format_is_migrated_in_a_copy(void **state)
-{
-    struct rig *rig = *state;
-    const char *const migrations[] = {"", "", "CREATE TABLE later AS SELECT * FROM processes"};
-    g_autofree char *copy = NULL;
-    g_auto(Sql) source = {0};
-
-    rig_open(rig, T0);
-    store_writer_stop(rig->writer, AT(1), STORE_EVENT_STOPPED);
-    rig_close(rig);
-    g_autofree char *before = directory_digest(rig->directory);
-
-    assert_int_equal(reader_connect(&source, rig->options.path, NULL), 2);
-    assert_int_equal(schema_migrate_copy(&(struct schema){migrations, 3}, &source, &copy, NULL), 0);
-    assert_int_equal(shell_number(copy, "SELECT count(*) FROM later"), 2);
-    assert_int_equal(shell_number(copy, "PRAGMA user_version"), 3);
-    unlink(copy);
-    g_autofree char *after = directory_digest(rig->directory);
-
-    assert_string_equal(before, after);
-}
-
-/* To add the fixture of a new format, run this test with STORE_WRITE_FIXTURE=1. */
-static void write_fixture(struct rig *rig, const struct host *host, const char *fixture)
-{
-    g_autofree char *bytes = NULL;
-    size_t size;
-
-    rig_open(rig, AT(host->start));
-    host_run(host, rig, host->start, 95);
-    store_writer_stop(rig->writer, AT(95), STORE_EVENT_STOPPED);
-    rig_close(rig);
-    assert_true(g_file_get_contents(rig->options.path, &bytes, &size, NULL));
-    g_autofree char *packed = g_malloc(size);
-
-    assert_true(
-        g_file_set_contents(fixture, packed, ZSTD_compress(packed, size, bytes, size, 19), NULL));
-}
-
-static void the_fixture_of_every_format_can_be_read_and_continued(void **state)
-{
-    struct rig *rig = *state;
-    const char *path = rig->options.path;
-
-    for (int format = 1; format <= store_schema.format; format++) {
-        g_autofree char *fixture = g_strdup_printf("tests/unit/store/format-%d.db.zst", format);
-        struct host host = {7, 3, 2, -70};
-        g_autofree char *packed = NULL;
-        g_autofree char *bytes = g_malloc(1 << 20);
-        g_autofree char *copy = NULL;
-        size_t size;
-
-        if (format == store_schema.format && !getenv("STORE_WRITE_FIXTURE")) {
-            /* Until it is released, the newest format's fixture is made afresh. */
-            g_free(fixture);
-            fixture = rig_path(rig, "fixture");
-        }
-        if (format == store_schema.format)
-            write_fixture(rig, &host, fixture);
-        assert_true(g_file_get_contents(fixture, &packed, &size, NULL));
-        assert_true(
-            g_file_set_contents(path, bytes, ZSTD_decompress(bytes, 1 << 20, packed, size), NULL));
-        assert_int_equal(store_prepare(path, &copy, NULL), 0);
-        assert_store_has(&host, copy ? copy : path, host.start, 95);
-        if (copy)
-            unlink(copy);
-        rig_open(rig, AT(100));
-        rig_advance(rig, AT(200));
-        assert_store_has(&host, path, host.start, 95);
-        rig_close(rig);
-        unlink(path);
-    }
-}
-
 /* The index begins with two copies of its header, which differ while the writer changes them. */
 static void a_reader_waits_out_a_half_written_index(void **state)
 {
@@ -290,8 +213,6 @@ int main(void)
         RIG_TEST(all_files_are_for_the_group_to_read),
         RIG_TEST(a_snapshot_holds_the_selection_and_nothing_else),
         RIG_TEST(frames_are_named_beside_a_running_writer),
-        RIG_TEST(an_old_format_is_migrated_in_a_copy),
-        RIG_TEST(the_fixture_of_every_format_can_be_read_and_continued),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
