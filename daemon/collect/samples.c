@@ -97,6 +97,7 @@ static void store_part(const struct samples *samples, const struct sample *sampl
                             .kind = KIND_OFFCPU,
                             .time_ns = timebase_time(samples->timebase, part->start_ns),
                             .duration_ns = is_exact ? (int64_t)part->weight_ns : 0,
+                            .wait_ns = is_exact ? 0 : (int64_t)part_length(part),
                             /* A part that is split between two reasons is counted once. */
                             .count = amount_ns * 2 > part->weight_ns ? part_count(part) : 0,
                             .amount = amount_ns,

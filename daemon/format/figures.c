@@ -94,7 +94,8 @@ char *figure_quality(const struct profile *profile)
     } shares[] = {{"lost", quality.lost},
                   {"incomplete", quality.incomplete},
                   {"truncated", quality.truncated},
-                  {"unnamed", quality.unnamed}};
+                  {"unnamed", quality.unnamed},
+                  {"folded", quality.folded}};
     GString *text = g_string_new(NULL);
 
     for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
@@ -104,6 +105,9 @@ char *figure_quality(const struct profile *profile)
                                shares[i].share < 0.001 ? "under " : "",
                                MAX(100 * shares[i].share, 0.1), shares[i].name);
     }
+    if (quality.sampling_error > 0)
+        g_string_append_printf(text, "%sresampled, shares within %.1f points",
+                               text->len ? ", " : "", ceil(1000 * quality.sampling_error) / 10);
     return g_string_free(text, false);
 }
 

@@ -8,6 +8,8 @@
 
 /* Chance exceeds this for about one function in 2,000. */
 #define SIGNIFICANT_SIGMAS 3.5
+/* Resampling errs for thousands of functions in one diff, so it is held to about 5 sigmas. */
+#define RESAMPLING_MARGIN 2
 
 static int compare_falling(double a, double b)
 {
@@ -77,6 +79,17 @@ static double weight_per_sample(struct measure own, struct measure whole)
     return whole.count > 0 && whole.weight > 0 ? whole.weight / whole.count : 1;
 }
 
+/* Had nothing changed, either side could be the one that drew too few samples. So both variances
+ * are taken at the larger weight. */
+static double variance_from_resampling(const struct profile_info *info, struct measure self,
+                                       double scale)
+{
+    double weight = fmax(self.weight, self.base * scale);
+
+    return resampling_variance(&info->resampling, weight) +
+           resampling_variance(&info->base_resampling, weight / scale) * scale * scale;
+}
+
 GArray *profile_changes(const struct profile *profile)
 {
     g_autoptr(GArray) rows = profile_functions(profile);
@@ -90,6 +103,7 @@ GArray *profile_changes(const struct profile *profile)
         /* Samples arrive as Poisson counts. Had nothing changed, both sides would share one rate,
          * and this would be the variance of their difference. */
         double variance = weight_per_sample(self, whole) * scale * (self.weight + self.base);
+        variance += RESAMPLING_MARGIN * variance_from_resampling(&profile->info, self, scale);
         row.change = self.weight - self.base * scale;
         row.sigmas = variance > 0 ? fabs(row.change) / sqrt(variance) : 0;
         if (row.sigmas >= SIGNIFICANT_SIGMAS)

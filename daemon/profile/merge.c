@@ -91,6 +91,7 @@ static void adopt_unit(struct profile *target, const struct profile *source)
 {
     struct profile_info info = source->info;
 
+    info.resampling = info.base_resampling = (struct resampling){0};
     info.parts = target->info.parts;
     info.keeps_times = target->info.keeps_times;
     target->info = info;
@@ -111,6 +112,10 @@ int profile_merge(struct profile *target, const struct profile *source, enum mer
 
     g_autofree uint32_t *stacks = copy_stacks(target, source);
     join_info(target, source, mode);
+    resampling_merge(mode == MERGE_BASELINE ? &target->info.base_resampling
+                                            : &target->info.resampling,
+                     &source->info.resampling, factor);
+    resampling_merge(&target->info.base_resampling, &source->info.base_resampling, factor);
     for (uint32_t i = 0; i < profile_part_count(source); i++) {
         struct labelled_measure part = profile_part(source, i);
         uint32_t stack = stacks[part.stack];

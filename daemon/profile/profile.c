@@ -288,9 +288,12 @@ struct profile_quality profile_quality(const struct profile *profile)
             quality.incomplete += totals[id].weight / total;
         if (is_marker(frame, FRAME_NAME_TRUNCATED))
             quality.truncated += totals[id].weight / total;
+        if (is_marker(frame, FRAME_NAME_RARE))
+            quality.folded += totals[id].weight / total;
         if (frame->flags & FRAME_UNNAMED)
             quality.unnamed += profile_stack(profile, id)->self.weight / total;
     }
+    quality.sampling_error = resampling_share_error(&profile->info.resampling, total);
     return quality;
 }
 

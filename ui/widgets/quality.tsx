@@ -9,6 +9,8 @@ export interface Shares {
   incomplete: number | null;
   truncated: number | null;
   unnamed: number | null;
+  folded?: number | null;
+  sampling_error?: number | null;
 }
 
 const MEANINGS = [
@@ -17,6 +19,10 @@ const MEANINGS = [
   ['truncated', 'Weight whose stack was cut at the depth limit'],
   ['unnamed', 'Weight whose innermost frame has no name'],
 ] as const;
+
+const FOLDED_MEANING = 'Weight under [rare]: an earlier version kept only its outer frames';
+const ERROR_MEANING =
+  'Light stacks were resampled. Totals are exact, and each share is within this many percentage points';
 
 const NOTABLE_SHARE = 0.05;
 
@@ -32,6 +38,19 @@ export function QualityShares({ quality }: { quality: Shares }) {
           </span>
         );
       })}
+      {quality.folded ? (
+        <span title={FOLDED_MEANING} class={quality.folded >= NOTABLE_SHARE ? 'notable' : ''}>
+          {formatPercent(quality.folded)} folded
+        </span>
+      ) : null}
+      {quality.sampling_error ? (
+        <span
+          title={ERROR_MEANING}
+          class={quality.sampling_error >= NOTABLE_SHARE ? 'notable' : ''}
+        >
+          resampled: ±{(Math.ceil(quality.sampling_error * 1000) / 10).toFixed(1)} points
+        </span>
+      ) : null}
     </span>
   );
 }

@@ -85,9 +85,13 @@ static void add_sample(void *context, const struct stored_sample *sample)
 
     if (!sample->count && !sample->amount)
         return;
-    profile_add_at(builder->profile,
-                   stack_of(builder, root_of(builder, &sample->thread), sample->stack),
-                   profile_weigh(builder->profile, sample->count, sample->amount), sample->from_ns);
+    struct profile *profile = builder->profile;
+    struct measure measure = profile_weigh(profile, sample->count, sample->amount);
+
+    profile_add_at(profile, stack_of(builder, root_of(builder, &sample->thread), sample->stack),
+                   measure, sample->from_ns);
+    resampling_add(&profile->info.resampling, measure.weight,
+                   profile_weigh(profile, sample->count_step, sample->amount_step).weight);
 }
 
 int store_read_profile(struct store_reader *reader, const struct store_query *query,

@@ -45,6 +45,12 @@ static void visit_sample(void *context, const struct stored_thread *thread, cons
         .amount = row->cells[SAMPLE_AMOUNT],
     };
 
+    if (!is_total) {
+        sample.count_step = row->cells[SAMPLE_COUNT_STEP];
+        sample.amount_step = row->cells[SAMPLE_AMOUNT_STEP];
+        sample.wait_ns =
+            (int64_t)MIN(row->cells[SAMPLE_WAIT_US], INT64_MAX / NS_PER_US) * NS_PER_US;
+    }
     if (sample.kind == KIND_OFFCPU) {
         sample.state = below(row->cells[SAMPLE_STATE], STATE_COUNT);
         sample.reason = below(row->cells[SAMPLE_REASON], REASON_COUNT);

@@ -186,6 +186,7 @@ static GHashTable *find_busy_threads(struct selector *selector)
 GArray *reader_plan(struct store_reader *reader, const struct store_query *query, bool needs_stacks)
 {
     const GPtrArray *hosts = query->selection->hosts;
+    int64_t max_rows = query->max_rows ? query->max_rows : PLAN_USUAL_ROWS;
     struct store_info info;
 
     if (hosts->len && store_read_info(reader, &info, NULL) == 0 && !any(hosts, is_equal, info.host))
@@ -195,7 +196,7 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
                            SQL_VALUES(query->bucket));
     return slices_plan(&reader->sql,
                        &(struct plan_request){query->selection->from_ns, query->selection->to_ns,
-                                              query->step_ns, needs_stacks ? PLAN_USUAL_ROWS : 0});
+                                              query->step_ns, needs_stacks ? max_rows : 0});
 }
 
 void selector_init(struct selector *selector, struct store_reader *reader,

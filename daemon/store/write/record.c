@@ -76,6 +76,7 @@ void store_writer_sample(struct store_writer *writer, const struct store_sample 
     if (sample->kind == KIND_OFFCPU) {
         row.cells[SAMPLE_STATE] = sample->state;
         row.cells[SAMPLE_REASON] = sample->reason;
+        row.cells[SAMPLE_WAIT_US] = (MAX(sample->wait_ns, 0) + NS_PER_US - 1) / NS_PER_US;
     } else if (sample->kind == KIND_ALLOC) {
         row.cells[SAMPLE_STATE] = sample->accuracy;
     }

@@ -40,6 +40,9 @@ struct store_sample {
     enum wait_state state;
     enum wait_reason reason;
     enum store_accuracy accuracy; /* KIND_ALLOC only */
+    /* The true length of a sampled wait, whose `amount` stands for others too and lies all at
+     * `time_ns`. It is kept to the microsecond, in buckets. */
+    int64_t wait_ns;
 };
 
 /* A sample of any kind, which includes a finished wait that was never opened below. */
