@@ -44,6 +44,11 @@ def test_everything_works_on(version: str) -> None:
 
 
 @pytest.mark.full
+def test_the_unit_allows_all_that_the_daemon_does() -> None:
+    pytest_in_guest("6.1", "tests/e2e/test_unit_file.py", init="systemd")
+
+
+@pytest.mark.full
 def test_the_package_works_under_systemd() -> None:
     subprocess.run(["make", "-s", "deb"], cwd=ROOT, check=True)
     pytest_in_guest("6.1", "tests/e2e/test_systemd.py", init="systemd")
