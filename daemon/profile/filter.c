@@ -239,6 +239,22 @@ static bool is_named(const struct frame *frame, const char *function)
     return false;
 }
 
+bool filter_is_function(const struct selection *selection, const struct frame *original)
+{
+    struct frame frame = *original;
+
+    if (!selection->signatures)
+        frame.signature = "";
+    if (!selection->function || is_named(&frame, selection->function))
+        return selection->function;
+    /* Filtering may take either away, and then spells the frame without it. */
+    frame.line = 0;
+    if (is_named(&frame, selection->function))
+        return true;
+    frame.tier = TIER_NONE;
+    return is_named(&frame, selection->function);
+}
+
 static struct profile *reorder(const struct profile *profile, const struct selection *selection)
 {
     struct profile *result = profile_new_like(profile);

@@ -31,3 +31,6 @@ int filter_match_frame(const struct selection *selection, const struct frame *or
 
 /* Whether a stack is kept, given the union of its frames' match bits. */
 bool filter_selects(const struct selection *selection, unsigned match_bits);
+
+/* Whether the selection's `function` names this frame, which has not been filtered yet. */
+bool filter_is_function(const struct selection *selection, const struct frame *original);

@@ -57,6 +57,17 @@ void profile_free(struct profile *profile)
     g_free(profile);
 }
 
+void profile_clear(struct profile *profile)
+{
+    g_autoptr(Profile) spare = profile_new();
+    struct profile full = *profile;
+
+    *profile = *spare;
+    *spare = full;
+    profile->info = full.info;
+    profile->info.resampling = profile->info.base_resampling = (struct resampling){0};
+}
+
 /* Copies as much as fits and is valid UTF-8. */
 static void copy_valid_text(char *target, size_t size, const char *text)
 {
@@ -130,18 +141,33 @@ uint32_t profile_intern_name(struct profile *profile, enum frame_kind kind, cons
     return profile_intern(profile, &frame);
 }
 
-uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t frame)
+static uint32_t append_stack(struct profile *profile, uint32_t parent, uint32_t frame)
 {
-    gpointer key = GSIZE_TO_POINTER((uint64_t)parent << 32 | frame);
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(profile->stack_ids, key));
-
-    if (id != STACK_ROOT)
-        return id;
     struct stack stack = {
         .parent = parent, .frame = frame, .depth = profile_stack(profile, parent)->depth + 1};
-    id = profile->stacks->len;
+
     g_array_append_val(profile->stacks, stack);
-    g_hash_table_insert(profile->stack_ids, key, GUINT_TO_POINTER(id));
+    return profile->stacks->len - 1;
+}
+
+/* Most stacks have one callee, so the first stays out of the hash table. */
+uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    uint32_t id = profile_stack(profile, parent)->first_callee;
+
+    if (id == STACK_ROOT) {
+        id = append_stack(profile, parent, frame);
+        g_array_index(profile->stacks, struct stack, parent).first_callee = id;
+    }
+    if (profile_stack(profile, id)->frame == frame)
+        return id;
+
+    gpointer key = GSIZE_TO_POINTER((uint64_t)parent << 32 | frame);
+    id = GPOINTER_TO_UINT(g_hash_table_lookup(profile->stack_ids, key));
+    if (id == STACK_ROOT) {
+        id = append_stack(profile, parent, frame);
+        g_hash_table_insert(profile->stack_ids, key, GUINT_TO_POINTER(id));
+    }
     return id;
 }
 

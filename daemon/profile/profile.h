@@ -32,7 +32,8 @@ struct measure {
 struct stack {
     uint32_t parent;
     uint32_t frame;
-    uint32_t depth; /* frames from the root, this one included */
+    uint32_t depth;        /* frames from the root, this one included */
+    uint32_t first_callee; /* the stack that was first pushed on it, or STACK_ROOT */
     struct measure self;
 };
 
@@ -100,6 +101,10 @@ struct profile_quality {
 /* Returns an empty profile of unknown kind whose unit is UNIT_COUNT. */
 struct profile *profile_new(void);
 void profile_free(struct profile *profile);
+
+/* Removes all frames, stacks and samples. Of `info`, only the resampling is reset. */
+void profile_clear(struct profile *profile);
+
 typedef struct profile Profile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
