@@ -64,6 +64,9 @@ function App() {
     <PlaceContext.Provider value={place}>
       <ThemeContext.Provider value={theme}>
         {error && <Problem message={error} retry={retry} />}
+        {status?.problems.map((message) => (
+          <Problem key={message} message={message} />
+        ))}
         {typeof read === 'string' && (
           <div class="placeholder">
             <Problem message={read} />

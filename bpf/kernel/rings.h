@@ -9,7 +9,7 @@
 #pragma once
 
 #include "bpf/kernel/types.h"
-#include "bpf/records/records.h"
+#include "bpf/records/loss_slots.h"
 
 struct sample_ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -37,6 +37,7 @@ struct {
 } event_counters SEC(".maps");
 
 struct settings settings;
+struct loss_slot loss_slots[LOSS_SLOTS];
 
 static __always_inline void count_many(enum counter counter, __u64 amount)
 {
@@ -48,9 +49,25 @@ static __always_inline void count_many(enum counter counter, __u64 amount)
         __sync_fetch_and_add(value, amount);
 }
 
+/* `since_ns` is the earliest time that the record would have told of, or 0 for the present. */
+static __always_inline void count_loss(enum counter counter, __u64 since_ns)
+{
+    __u64 number = loss_slot_number(bpf_ktime_get_ns(), settings.bucket_phase_ns);
+    struct loss_slot *slot = &loss_slots[number % LOSS_SLOTS];
+    __u64 reach = since_ns ? number - loss_slot_number(since_ns, settings.bucket_phase_ns) : 0;
+
+    if (reach > slot->reach[counter - FIRST_LOSS])
+        slot->reach[counter - FIRST_LOSS] = reach < LOSS_MAX_REACH ? reach : LOSS_MAX_REACH;
+    __sync_fetch_and_add(&slot->counts[counter - FIRST_LOSS], 1);
+    count_many(counter, 1);
+}
+
 static __always_inline void count(enum counter counter)
 {
-    count_many(counter, 1);
+    if (counter >= FIRST_LOSS)
+        count_loss(counter, 0);
+    else
+        count_many(counter, 1);
 }
 
 static __always_inline void *ring_of_this_cpu(void)

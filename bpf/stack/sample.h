@@ -17,7 +17,9 @@ static __always_inline bool sample_send_sized(void *context, const struct proces
 
     count_many(COUNTER_STACK_NS, bpf_ktime_get_ns() - began_ns);
     count(taken);
-    if (!sent)
+    if (!sent && lost == LOST_WAIT_SAMPLES)
+        count_loss(lost, ((const struct sample_record *)record)->wait.start_ns);
+    else if (!sent)
         count(lost);
     return sent;
 }

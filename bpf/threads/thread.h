@@ -93,7 +93,7 @@ static __noinline bool thread_report(const struct thread *thread, struct task_st
     struct thread_report *report = bpf_ringbuf_reserve(&report_ring, sizeof(*report), 0);
 
     if (!report) {
-        count(LOST_THREAD_REPORTS);
+        count_loss(LOST_THREAD_REPORTS, thread->counters.begin_ns);
         return false;
     }
     thread_fill_report(thread, task, now, cause, report);

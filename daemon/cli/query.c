@@ -1,4 +1,5 @@
 /* `pilotlight query [VIEW]`: any view of a daemon or a store, as its route would answer. */
+#include <float.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/query_backend.h"
 #include "config/selection_flags.h"
+#include "format/figures.h"
 #include "format/output_file.h"
 #include "view/common/json.h"
 #include "view/view.h"
@@ -28,18 +30,41 @@ static bool is_same_file(const char *left_path, const char *right_path)
            left.st_ino == right.st_ino;
 }
 
-/* Folded stacks and pictures have no place for the lost and unnamed shares, so they are logged. */
+static void warn_of_gaps(const json_t *quality)
+{
+    double behind_ns = json_number_at(quality, "behind_ns");
+    double other_ns = json_number_at(quality, "gaps_ns") - behind_ns;
+    g_autofree char *behind = figure_nanoseconds(behind_ns);
+    g_autofree char *other = figure_nanoseconds(other_ns);
+    if (behind_ns > 0)
+        log_info("the collector has not yet written the last %s of the range", behind);
+    if (other_ns > 0)
+        log_info("nothing was collected for %s of the range", other);
+}
+
+/* Folded stacks and pictures have no place for gaps and shares, so they are logged. */
 static void warn_of_quality(const char *text)
 {
-    static const char *const shares[] = {"lost", "incomplete", "truncated", "unnamed"};
+    static const struct {
+        const char *name;
+        double least;
+    } shares[] = {
+        {"lost", DBL_MIN},
+        {"pending", DBL_MIN},
+        {"thinned", NOTABLE_SHARE},
+        {"incomplete", NOTABLE_SHARE},
+        {"truncated", NOTABLE_SHARE},
+        {"unnamed", NOTABLE_SHARE},
+    };
     json_auto_t *quality = json_loads(text, 0, NULL);
     g_autoptr(GString) warning = g_string_new("");
     for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
-        double share = json_number_at(quality, shares[i]);
-        if (share >= NOTABLE_SHARE)
-            g_string_append_printf(warning, "%s%.1f%% %s", warning->len ? ", " : "", 100 * share,
-                                   shares[i]);
+        double share = json_number_at(quality, shares[i].name);
+        if (share >= shares[i].least)
+            g_string_append_printf(warning, "%s%.*f%% %s", warning->len ? ", " : "",
+                                   share < NOTABLE_SHARE ? 2 : 1, 100 * share, shares[i].name);
     }
+    warn_of_gaps(quality);
     if (warning->len)
         log_info("of the samples, %s", warning->str);
 }

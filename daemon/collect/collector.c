@@ -12,8 +12,10 @@
 #include "collect/kernel/features.h"
 #include "collect/kernel/live_records.h"
 #include "collect/kernel/scope.h"
+#include "collect/stalls.h"
 #include "collect/status.h"
 #include "process/live_processes.h"
+#include "process/procfs.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 /* A quiet host is drained less often. A ring that starts to fill wakes the collector itself. */
@@ -43,6 +45,7 @@ struct collector {
     struct scope *scope;
     struct flusher *flusher;
     struct budget budget;
+    struct loop_times loop_times;
     bool eager;
     bool is_connected; /* the programs are loaded, and can be read */
     bool running;
@@ -223,6 +226,14 @@ static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chore
     return MIN(round_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
 }
 
+static void check_for_stall(struct collector *collector)
+{
+    struct store_status store;
+
+    store_writer_status(collector->writer, &store);
+    stalls_check(&collector->loop_times, store.busy_ns);
+}
+
 static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
 {
     struct collector *collector = data;
@@ -230,8 +241,10 @@ static int on_tick(sd_event_source *source, uint64_t due_us, void *data)
     bool chores_are_due = now_ns >= collector->chores_ns;
     uint64_t next_ns = now_ns + CHORES_NS;
 
-    if (chores_are_due)
+    if (chores_are_due) {
         collector->chores_ns = now_ns + CHORES_NS;
+        check_for_stall(collector);
+    }
     if (collector->running)
         follow_wall_clock(collector);
     if (collector->running)
@@ -271,6 +284,15 @@ static int connect_to_kernel(struct collector *collector, const struct collector
     return result;
 }
 
+static bool is_alive(void *context, uint32_t pid, int64_t started_ns)
+{
+    int64_t booted_ns = clock_unix_ns() - clock_read_ns(CLOCK_BOOTTIME);
+    struct procfs_stat stat;
+
+    return procfs_stat((pid_t)pid, &stat) &&
+           booted_ns + (int64_t)stat.start_ns <= started_ns + CLOCK_STEP_NS;
+}
+
 static int build(struct collector *collector, const struct collector_options *options,
                  struct symbolizer *symbolizer, struct error *error)
 {
@@ -288,7 +310,10 @@ static int build(struct collector *collector, const struct collector_options *op
     collector->clocks = clocks_new(collector->writer, &collector->timebase,
                                    collector->programs.bpf->progs.on_cpu_clock);
     collector->flusher = flusher_new(&collector->ingest, &collector->timebase);
-    return start_run(collector, error);
+    result = start_run(collector, error);
+    if (result == 0)
+        store_writer_end_vanished(collector->writer, is_alive, NULL);
+    return result;
 }
 
 int collector_open(const struct collector_options *options, sd_event *event,

@@ -2,6 +2,7 @@
 #include "collect/flush.h"
 
 #include "base/clock.h"
+#include "collect/pending.h"
 
 #define FLUSH_PATIENCE_NS (2 * NS_PER_SECOND)
 /* The watermark may trail by two buckets, or by this if it is more: files take time to read. */
@@ -173,8 +174,8 @@ static bool advance_flush(struct flusher *flusher, struct flush *flush, uint64_t
         flush->seal_ns = 0;
     }
     if (flush->waiters->len && (whole || now_ns >= flush->began_ns + FLUSH_PATIENCE_NS))
-        answer(&flush->waiters, store_writer_flush(flusher->ingest->options.writer,
-                                                   timebase_time(timebase, flush->began_ns)));
+        answer(&flush->waiters,
+               pending_flush(flusher->ingest, flush->began_ns, flush->stack_taken_ns != 0));
     return !flush->seal_ns && !flush->waiters->len;
 }
 

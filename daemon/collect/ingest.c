@@ -158,6 +158,7 @@ uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders or
     g_autoptr(GByteArray) reports = NULL;
 
     ingest_store_losses(ingest, orders.time_ns);
+    ingest->polled_ns = orders.time_ns;
     if (thread_table_begin_poll(threads, ingest->reports_were_lost))
         orders.flags |=
             THREAD_POLL_EVERYONE | (orders.flags & THREAD_POLL_DISMISS ? 0 : THREAD_POLL_RESCOPE);
@@ -181,19 +182,26 @@ bool ingest_has_blocked_stacks(const struct ingest *ingest, uint64_t ticket)
     return !ticket || ingest->options.records->has_blocked_stacks(ingest->options.records, ticket);
 }
 
+static struct losses_source losses_source_of(const struct ingest *ingest)
+{
+    const struct ingest_options *options = &ingest->options;
+
+    return (struct losses_source){options->records->loss_slots, ingest_counter_names + FIRST_LOSS,
+                                  options->writer, options->timebase, ingest->polled_ns};
+}
+
 void ingest_store_losses(struct ingest *ingest, uint64_t now_ns)
 {
-    const struct timebase *timebase = ingest->options.timebase;
+    struct losses_source source = losses_source_of(ingest);
     uint64_t counters[COUNTERS];
 
     ingest->options.records->read_counters(ingest->options.records, counters);
-    for (size_t i = FIRST_LOSS; i < COUNTERS; i++)
-        if (counters[i] > ingest->counters[i])
-            store_writer_loss(ingest->options.writer, timebase_time(timebase, now_ns),
-                              ingest_counter_names[i], counters[i] - ingest->counters[i]);
+    losses_store(&ingest->losses, &source, now_ns);
     ingest->reports_were_lost |=
         counters[LOST_THREAD_REPORTS] > ingest->counters[LOST_THREAD_REPORTS] ||
         counters[LOST_THREADS] > ingest->counters[LOST_THREADS];
+    /* A thread whose last report was lost counts as alive until a poll misses it. */
+    ingest->wants_rescope |= ingest->reports_were_lost;
     memcpy(ingest->counters, counters, sizeof(counters));
 }
 
@@ -213,4 +221,8 @@ void ingest_finish(struct ingest *ingest, uint64_t now_ns)
     allocs_stop(ingest->samples.allocs);
     ingest_settle(ingest, UINT64_MAX);
     thread_table_clear(ingest->samples.threads);
+
+    struct losses_source source = losses_source_of(ingest);
+
+    losses_end_run(&ingest->losses, &source);
 }

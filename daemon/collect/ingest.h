@@ -4,6 +4,7 @@
 #pragma once
 
 #include "collect/common/record_source.h"
+#include "collect/losses.h"
 #include "collect/samples.h"
 
 /* All are borrowed, and must outlive the ingest. */
@@ -26,6 +27,8 @@ struct ingest {
     struct process_table *processes;
     struct samples samples;
     uint64_t counters[COUNTERS]; /* as last read */
+    struct losses losses;
+    uint64_t polled_ns; /* the time of the last thread poll */
     uint64_t malformed_records;
     struct time_span retake; /* blocked stacks that the next thread poll asks for again */
     bool reports_were_lost;
@@ -45,7 +48,7 @@ bool ingest_drain_is_paused(const struct ingest *ingest);
 uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders orders);
 bool ingest_has_blocked_stacks(const struct ingest *ingest, uint64_t ticket);
 
-/* Stores what the kernel has counted as lost since the last call. */
+/* Stores what the kernel has counted as lost since the last call, at the times of the losses. */
 void ingest_store_losses(struct ingest *ingest, uint64_t now_ns);
 
 /* Stops waiting for records from before `before_ns`, which must have been lost. */

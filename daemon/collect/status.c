@@ -68,15 +68,20 @@ static json_t *describe_store(struct store_writer *writer)
 {
     struct store_status store;
     g_autofree char *problem = NULL;
+    json_t *warnings = json_array();
 
     store_writer_status(writer, &store);
     problem = g_utf8_make_valid(store.problem, -1);
-    return json_pack("{sI sI sI sI sI sI ss}", "size_bytes", (json_int_t)store.size_bytes,
+    for (size_t i = 0; i < STORE_WARNING_COUNT; i++)
+        if (*store.warnings[i])
+            json_array_append_new(warnings, json_string(store.warnings[i]));
+    return json_pack("{sI sI sI sI sI sI sI ss so}", "size_bytes", (json_int_t)store.size_bytes,
                      "limit_bytes", (json_int_t)store.limit_bytes, "write_errors",
                      (json_int_t)store.write_errors, "dropped_records",
                      (json_int_t)store.dropped_records, "late_records",
                      (json_int_t)store.late_records, "corrupt_stores",
-                     (json_int_t)store.corrupt_stores, "problem", problem);
+                     (json_int_t)store.corrupt_stores, "thinned_stacks",
+                     (json_int_t)store.thinned_stacks, "problem", problem, "warnings", warnings);
 }
 
 json_t *status_describe(const struct ingest *ingest, const struct programs *programs,

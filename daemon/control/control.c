@@ -8,22 +8,37 @@
 
 #include "base/cleanup.h"
 #include "base/fd_passing.h"
+#include "process/procfs.h"
 
 enum {
-    ANSWER_TIMEOUT_SECONDS = 10,
     ANSWER_MAX_BYTES = 192 * 1024
 };
 
-static int read_answer(int fd, json_t **answer, struct error *error)
+/* The collector is the server's parent, and its state says why it is silent. */
+static int explain_silence(struct error *error)
 {
-    const struct timeval timeout = {.tv_sec = ANSWER_TIMEOUT_SECONDS};
+    struct procfs_stat stat = {0};
+    const char *cause = "it is frozen or throttled with its cgroup, or has too much to do";
+
+    procfs_stat(getppid(), &stat);
+    if (stat.state == 'T' || stat.state == 't')
+        cause = "it is stopped by a signal or a debugger";
+    else if (stat.state == 'D')
+        cause = "it is blocked in the kernel, most likely by a slow or frozen disk";
+    else if (stat.state == 'R')
+        cause = "it is short of CPU time";
+    return error_set(error, -ETIMEDOUT, "the collector did not answer in time: %s", cause);
+}
+
+static int read_answer(int fd, int patience_seconds, json_t **answer, struct error *error)
+{
+    const struct timeval timeout = {.tv_sec = patience_seconds};
     g_autofree char *text = g_malloc(ANSWER_MAX_BYTES);
 
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
     ssize_t size = TEMP_FAILURE_RETRY(recv(fd, text, ANSWER_MAX_BYTES, 0));
     if (size < 0 && errno == EAGAIN)
-        return error_set(error, -ETIMEDOUT, "the collector did not answer within %d s; try again",
-                         ANSWER_TIMEOUT_SECONDS);
+        return explain_silence(error);
 
     json_auto_t *envelope = size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
     int code = 0;
@@ -41,6 +56,12 @@ static int read_answer(int fd, json_t **answer, struct error *error)
 int control_call(int control_fd, const struct control_request *request, json_t **answer,
                  struct error *error)
 {
+    return control_call_within(control_fd, CONTROL_PATIENCE_SECONDS, request, answer, error);
+}
+
+int control_call_within(int control_fd, int patience_seconds, const struct control_request *request,
+                        json_t **answer, struct error *error)
+{
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -50,9 +71,11 @@ int control_call(int control_fd, const struct control_request *request, json_t *
     int result = fd_passing_send(control_fd, request, sizeof(*request), ends[1], MSG_DONTWAIT);
 
     close(ends[1]);
+    if (result == -EAGAIN) /* The socket is full of requests that it has not read. */
+        return explain_silence(error);
     if (result)
         return error_set(error, -EPIPE, "cannot ask the collector: %s", strerror(-result));
-    return read_answer(ours, answer, error);
+    return read_answer(ours, patience_seconds, answer, error);
 }
 
 int control_receive(int control_fd, struct control_request *request)

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#define CONTROL_PATIENCE_SECONDS 10
+
 enum control_verb {
     CONTROL_FLUSH,  /* answers once the store holds what was sampled up to now */
     CONTROL_STATUS, /* the collector's part of /api/v1/status */
@@ -28,6 +30,10 @@ struct control_request {
  * NULL. A refusal is the collector's errno and message; -ETIMEDOUT and -EPIPE mean no answer. */
 int control_call(int control_fd, const struct control_request *request, json_t **answer,
                  struct error *error);
+
+/* The same, but it waits for this long in place of CONTROL_PATIENCE_SECONDS. */
+int control_call_within(int control_fd, int patience_seconds, const struct control_request *request,
+                        json_t **answer, struct error *error);
 
 /* The collector's side. Takes one request, and returns the descriptor for its answer. */
 int control_receive(int control_fd, struct control_request *request);

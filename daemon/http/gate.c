@@ -7,9 +7,12 @@
 #include <stdbool.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "control/control.h"
 
 #define FLUSH_SPACING_NS (100 * NS_PER_MS)
+/* While the collector is stuck, queries should not each wait long for it. */
+#define SHORT_PATIENCE_SECONDS 3
 #define CLOSE_CHECK_MS 200
 
 struct gate {
@@ -127,6 +130,18 @@ bool gate_try_hold(struct gate *gate, size_t bytes)
     return has_room;
 }
 
+static void flush_now(struct gate *gate, int control_fd)
+{
+    bool was_silent = gate->flush_result == -ETIMEDOUT;
+
+    gate->flush_began_ns = clock_monotonic_ns();
+    gate->flush_result = control_call_within(
+        control_fd, was_silent ? SHORT_PATIENCE_SECONDS : CONTROL_PATIENCE_SECONDS,
+        &(struct control_request){CONTROL_FLUSH}, NULL, &gate->flush_error);
+    if (gate->flush_result == -ETIMEDOUT && !was_silent)
+        log_warning("%s; answers show the newest time as a gap", gate->flush_error.message);
+}
+
 int gate_flush(struct gate *gate, int control_fd, struct error *error)
 {
     int64_t asked_ns = clock_monotonic_ns();
@@ -134,9 +149,7 @@ int gate_flush(struct gate *gate, int control_fd, struct error *error)
     if (gate->flush_began_ns < asked_ns) {
         int64_t pause_ns = gate->flush_began_ns + FLUSH_SPACING_NS - clock_monotonic_ns();
         g_usleep((gulong)(MAX(pause_ns, 0) / NS_PER_US));
-        gate->flush_began_ns = clock_monotonic_ns();
-        gate->flush_result = control_call(control_fd, &(struct control_request){CONTROL_FLUSH},
-                                          NULL, &gate->flush_error);
+        flush_now(gate, control_fd);
     }
     *error = gate->flush_error;
     return gate->flush_result;

@@ -63,6 +63,7 @@ static json_t *gather_status(const struct exchange *exchange)
     const char *write_problem = json_text_at(json_object_get(collector, "store"), "problem");
     if (*write_problem)
         json_array_append_new(problems, json_string(write_problem));
+    json_array_extend(problems, json_object_get(json_object_get(collector, "store"), "warnings"));
     if (collector) {
         json_object_update(json_object_get(status, "store"), json_object_get(collector, "store"));
         json_object_del(collector, "store");

@@ -12,7 +12,7 @@
 
 #define VIEW_QUALITY_HEADER "Pilotlight-Quality"
 enum {
-    VIEW_QUALITY_SIZE = 256
+    VIEW_QUALITY_SIZE = 512
 };
 
 struct view_source {

@@ -1,6 +1,5 @@
 """The store under a real daemon: a disk that fills, corruption, a private directory and the sqlite3 shell."""
 
-import errno
 import math
 import os
 import random
@@ -8,12 +7,12 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from harness.daemon import Daemon
+from harness.disks import fill_up, small_disk
 from harness.paths import ROOT, workload
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
@@ -21,21 +20,6 @@ from harness.waiting import wait_for
 
 def store_status(daemon: Daemon) -> Any:
     return daemon.json("status")["store"]
-
-
-def small_disk(sandbox: Sandbox, size: str) -> Path:
-    disk = sandbox.directory / "disk"
-    disk.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk], check=True)
-    sandbox.callback(lambda: subprocess.run(["umount", "--lazy", disk], check=True))
-    return disk
-
-
-def fill_up(path: Path) -> None:
-    with pytest.raises(OSError) as refusal, path.open("wb", buffering=0) as file:
-        while True:
-            file.write(bytes(4096))
-    assert refusal.value.errno == errno.ENOSPC
 
 
 def test_on_a_full_disk_queries_go_on_and_writing_resumes(sandbox: Sandbox) -> None:

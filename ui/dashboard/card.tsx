@@ -1,11 +1,12 @@
 // The frame around each view: its title, its loading, error and empty states, how far to trust
 // it, and the way to take it elsewhere.
 
-import type { ComponentChildren } from 'preact';
-import { formatDuration, plural, sum } from '../base/numbers';
+import { createContext, type ComponentChildren } from 'preact';
+import { useContext } from 'preact/hooks';
+import { formatDuration, formatPercent, plural, sum } from '../base/numbers';
 import { Icon } from '../widgets/icon';
 import { QualityShares } from '../widgets/quality';
-import type { Answer } from './api/answers';
+import type { Answer, Range } from './api/answers';
 import type { Fetched } from './api/client';
 import { useScope } from './scope';
 import { Share, type Source } from './share';
@@ -21,20 +22,62 @@ export function Problem({ message, retry }: { message: string; retry?: () => voi
   );
 }
 
+/** The answer of the card around a component. */
+const AnswerContext = createContext<Answer | undefined>(undefined);
+
+const BEHIND = 'behind';
+
+/** Why an answer may be empty although something ran. */
+function whatIsMissing({ quality, from, to }: Answer): string | undefined {
+  if (quality.gaps.some((gap) => gap.reason === BEHIND)) {
+    return 'The collector has not caught up with this range.';
+  }
+  if (quality.lost > 0) return 'Samples of this range were lost.';
+  if (quality.pending) return 'Samples of this range are still being named.';
+  if (sum(quality.gaps, (gap) => gap.to - gap.from) >= to - from) {
+    return 'Nothing was collected in this range.';
+  }
+}
+
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
+  const answer = useContext(AnswerContext);
+  const missing = answer && whatIsMissing(answer);
   return (
     <div class="placeholder">
       <strong>{title}</strong>
+      {missing && <p class="danger">{missing}</p>}
       <p class="muted">{children ?? 'Widen the range, or remove a filter.'}</p>
     </div>
   );
 }
 
+/** What an answer lacks, apart from the shares that every answer has. */
 export function Gaps({ answer }: { answer: Answer }) {
-  const { gaps } = answer.quality;
-  const gapNs = 1e9 * sum(gaps, (gap) => gap.to - gap.from);
+  const { pending, thinned } = answer.quality;
+  const gaps = answer.quality.gaps.filter((gap) => gap.reason !== BEHIND);
+  const behind = answer.quality.gaps.filter((gap) => gap.reason === BEHIND);
+  const length = (spans: Range[]) => formatDuration(1e9 * sum(spans, (gap) => gap.to - gap.from));
   const reasons = [...new Set(gaps.map((gap) => gap.reason))].join(', ');
-  return gapNs > 0 ? <span title={reasons}>{formatDuration(gapNs)} not collected</span> : null;
+  return (
+    <>
+      {gaps.length > 0 && <span title={reasons}>{length(gaps)} not collected</span>}
+      {behind.length > 0 && (
+        <span class="notable" title="The collector is stopped, overloaded or unable to write">
+          {length(behind)} not written yet
+        </span>
+      )}
+      {pending ? (
+        <span class="notable" title="Samples that will be in a later answer">
+          {formatPercent(pending)} still being named
+        </span>
+      ) : null}
+      {thinned ? (
+        <span title="New stacks came too fast to keep them all, so these samples have the stack of a similar one">
+          {formatPercent(thinned)} thinned
+        </span>
+      ) : null}
+    </>
+  );
 }
 
 export function Caveats({ answer }: { answer: Answer }) {
@@ -77,7 +120,11 @@ export function Card<T extends Answer>({ title, fetched, children, ...props }: P
       </header>
       {error && <Problem message={error} retry={retry} />}
       {!error && !data && <div class="placeholder muted">Loading…</div>}
-      {data && <div class={stale ? 'body stale' : 'body'}>{children(data)}</div>}
+      {data && (
+        <div class={stale ? 'body stale' : 'body'}>
+          <AnswerContext.Provider value={data}>{children(data)}</AnswerContext.Provider>
+        </div>
+      )}
       {data && !props.bare && (
         <footer>
           <Caveats answer={data} />

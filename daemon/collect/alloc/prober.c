@@ -7,7 +7,7 @@
 #include "collect/alloc/hit_cost.h"
 #include "process/procfs.h"
 
-#include "collector.skel.h"
+#include "collect/kernel/programs.h"
 
 #define FIRST_SLICE_NS (20 * NS_PER_MS)
 #define LONGEST_SLICE_NS (80 * NS_PER_MS)

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "bpf/records/records.h"
+#include "bpf/records/loss_slots.h"
 
 #define DRAIN_NO_PAUSE INT64_MAX
 
@@ -15,7 +15,8 @@
 typedef void record_fn(const struct record_header *record, size_t size_bytes, void *data);
 
 struct record_source {
-    bool has_wakers; /* it sends RECORD_WAKER */
+    bool has_wakers;              /* it sends RECORD_WAKER */
+    struct loss_slot *loss_slots; /* LOSS_SLOTS of them; ingest empties those that it reads */
     /* Set by ingest. */
     record_fn *on_record;
     void *data;

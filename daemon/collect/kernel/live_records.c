@@ -138,6 +138,7 @@ int live_records_connect(struct record_source *source, sd_event *event, struct e
         result = blocked_stacks_new(bpf, &live->blocked_stacks, error);
     if (result < 0)
         return result;
+    source->loss_slots = bpf->bss->loss_slots;
     live->thread_poll = bpf_program__attach_iter(bpf->progs.thread_poll, NULL);
     if (!live->thread_poll)
         return error_set(error, error_from_errno(), "cannot attach the iterator over threads (%m)");

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "bpf/records/alloc_targets.h"
-#include "bpf/records/records.h"
+#include "bpf/records/loss_slots.h"
 #include "collect/common/options.h"
 
 #include "collector.skel.h"

@@ -281,6 +281,13 @@ uint64_t resolver_oldest_pending_ns(const struct resolver *resolver)
     return oldest_ns;
 }
 
+void resolver_visit_pending(const struct resolver *resolver,
+                            void (*visit)(const void *record, void *data), void *data)
+{
+    for (const GList *link = resolver->waiting.head; link; link = link->next)
+        visit(((const struct resolver_job *)link->data)->record, data);
+}
+
 void resolver_give_up(struct resolver *resolver, uint64_t before_ns)
 {
     for (GList *link = resolver->waiting.head, *next; link; link = next) {

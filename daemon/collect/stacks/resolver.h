@@ -80,6 +80,10 @@ void resolver_ask_now(struct resolver *resolver);
 /* The time of the oldest stack that has not come back, or UINT64_MAX. */
 uint64_t resolver_oldest_pending_ns(const struct resolver *resolver);
 
+/* Calls `visit` with the header of each record whose stack has not come back. */
+void resolver_visit_pending(const struct resolver *resolver,
+                            void (*visit)(const void *record, void *data), void *data);
+
 /* Gives the waiting stacks from before that time back now, with the names that are known. */
 void resolver_give_up(struct resolver *resolver, uint64_t before_ns);
 

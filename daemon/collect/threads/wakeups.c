@@ -4,8 +4,10 @@
 #include <xxhash.h>
 
 #include "profile/frame_pool.h"
+#include "store/series/losses.h"
 
-#define MAX_HALVES 4096
+/* When a crowd of threads is woken at once, all their wakers come before the first of them runs. */
+#define MAX_HALVES 32768
 
 struct half {
     struct wakeup_key key;
@@ -57,7 +59,7 @@ void wakeups_free(struct wakeups *wakeups)
     g_free(wakeups);
 }
 
-/* `waker` may be NULL. */
+/* `waker` is NULL if BPF sent it but it could not be held until its other half came. */
 static void store(struct wakeups *wakeups, const struct store_wakeup *wakee,
                   const struct store_wakeup *waker)
 {
@@ -68,6 +70,8 @@ static void store(struct wakeups *wakeups, const struct store_wakeup *wakee,
         whole.context = waker->context;
         whole.waker = waker->waker;
         whole.waker_stack = waker->waker_stack;
+    } else {
+        store_writer_loss(wakeups->writer, wakee->time_ns, LOSS_SUBJECT_WAKER "_not_paired", 1);
     }
     store_writer_wakeup(wakeups->writer, &whole);
 }

@@ -98,6 +98,7 @@ static int finish(void *answer, struct error *error)
 
 const struct view blocked_view = {
     .name = "blocked",
+    .sources = STORE_FROM_WAITS,
     .title = "Threads that were blocked at the end of the range",
     .size = sizeof(struct blocked),
     .limits = {[FORM_JSON] = 1000, [FORM_TEXT] = 20},

@@ -24,7 +24,9 @@ static int read_quality(struct answer *answer, const struct answer_source *sourc
 {
     const struct remote_stacks *remote = source->remote;
     if (!remote)
-        return quality_read(&answer->quality, source->reader, answer->selection, error);
+        return quality_read(
+            &answer->quality, source->reader,
+            &(struct store_query){answer->selection, .sources = answer->view->sources}, error);
     answer->quality.is_remote = true;
     return remote->read_covered(remote->context, answer->selection, &answer->quality.covered_ns,
                                 error);

@@ -47,6 +47,7 @@ struct view {
     const char *title;
     size_t size;                 /* of its struct */
     uint32_t limits[FORM_COUNT]; /* of rows, unless the selection has one */
+    unsigned sources;            /* enum store_source: whose losses it reports; 0 for samples */
     bool needs_base;
     bool needs_stacks_alone; /* so it can read remote stacks */
 

@@ -9,6 +9,8 @@ void quality_init(struct quality *quality)
 {
     *quality = (struct quality){
         .unnamed_modules = ranking_new(sizeof(struct ranked), NULL),
+        .losses = ranking_new(sizeof(struct ranked), NULL),
+        .lossy = g_array_new(false, false, sizeof(struct quality_span)),
         .notes = g_ptr_array_new_with_free_func(g_free),
         .covered = g_array_new(false, false, sizeof(struct quality_span)),
         .gaps = g_array_new(false, false, sizeof(struct quality_span)),
@@ -18,6 +20,8 @@ void quality_init(struct quality *quality)
 void quality_clear(struct quality *quality)
 {
     g_clear_pointer(&quality->unnamed_modules, ranking_free);
+    g_clear_pointer(&quality->losses, ranking_free);
+    g_clear_pointer(&quality->lossy, g_array_unref);
     g_clear_pointer(&quality->notes, g_ptr_array_unref);
     g_clear_pointer(&quality->covered, g_array_unref);
     g_clear_pointer(&quality->gaps, g_array_unref);
@@ -43,6 +47,11 @@ static int64_t length_ns(const GArray *spans)
 int64_t quality_gaps_ns(const struct quality *quality)
 {
     return length_ns(quality->gaps);
+}
+
+double quality_sampled_ns(const struct quality *quality)
+{
+    return (double)quality->covered_ns * MAX(1 - quality->lost_share - quality->pending_share, 0);
 }
 
 static int earlier_first(const void *left_data, const void *right_data)
@@ -111,6 +120,21 @@ static void merge_stacks(struct quality *sum, const struct quality *term)
     }
 }
 
+static void merge_losses(struct quality *sum, const struct quality *term)
+{
+    double part = part_of((double)sum->covered_ns, (double)term->covered_ns);
+    mix(&sum->lost_share, term->lost_share, part);
+    mix(&sum->pending_share, term->pending_share, part);
+    mix(&sum->thinned_share, term->thinned_share, part);
+    merge_spans(sum->lossy, term->lossy);
+
+    const GPtrArray *losses = ranking_sorted(term->losses);
+    for (guint i = 0; i < losses->len; i++) {
+        const struct ranked *loss = losses->pdata[i];
+        ((struct ranked *)ranking_row(sum->losses, loss->key))->weight += loss->weight;
+    }
+}
+
 void quality_merge(struct quality *sum, const struct quality *term)
 {
     sum->samples += term->samples;
@@ -119,8 +143,7 @@ void quality_merge(struct quality *sum, const struct quality *term)
         quality_note(sum, term->notes->pdata[i]);
 
     sum->is_remote |= term->is_remote;
-    mix(&sum->lost_share, term->lost_share,
-        part_of((double)sum->covered_ns, (double)term->covered_ns));
+    merge_losses(sum, term);
     sum->resolution_ns = MAX(sum->resolution_ns, term->resolution_ns);
     sum->covered_ns += term->covered_ns - merge_spans(sum->covered, term->covered);
     merge_spans(sum->gaps, term->gaps);

@@ -10,6 +10,9 @@
 #include "store/read/reader.h"
 #include "view/common/ranking.h"
 
+/* The reason of a gap that a running collector has yet to write. */
+#define QUALITY_BEHIND "behind"
+
 /* A time in which one host's collection ran, or did not. */
 struct quality_span {
     const void *source; /* the reader that it came from; only compared */
@@ -34,11 +37,16 @@ struct quality {
     struct ranking *unnamed_modules; /* of struct ranked: a module's share of `stacks.amount` */
     GPtrArray *notes;                /* sentences */
 
-    bool is_remote;    /* from pushed stacks, which do not tell any of what follows */
-    double lost_share; /* of the host's samples, whichever processes are selected */
+    bool is_remote; /* from pushed stacks, which do not tell any of what follows */
+    /* Of the host's records that the view is made of, whichever processes are selected. */
+    double lost_share;
+    double pending_share;   /* still waiting for their names */
+    double thinned_share;   /* stored with another's stack, in a flood of new ones */
+    struct ranking *losses; /* of struct ranked: the count of each cause */
     int64_t resolution_ns;
     GArray *covered; /* struct quality_span, in order of time */
     GArray *gaps;    /* the same */
+    GArray *lossy;   /* the same: when records were lost */
 };
 
 void quality_init(struct quality *quality);
@@ -53,9 +61,12 @@ void stack_shares_merge(struct stack_shares *sum, const struct stack_shares *ter
 
 int64_t quality_gaps_ns(const struct quality *quality);
 
-/* Fills in what the store knows of the selection's range. */
+/* The time that the samples stand for: that of collection, less the share that is missing. */
+double quality_sampled_ns(const struct quality *quality);
+
+/* Fills in what the store knows of the query's range. */
 int quality_read(struct quality *quality, struct store_reader *reader,
-                 const struct selection *selection, struct error *error);
+                 const struct store_query *query, struct error *error);
 
 /* Fills in `samples`, `stacks` and `unnamed_modules`. */
 void quality_read_profile(struct quality *quality, const struct profile *profile);

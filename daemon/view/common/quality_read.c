@@ -39,17 +39,34 @@ static void copy_spans(struct quality *quality, const struct store_reader *reade
     }
 }
 
-int quality_read(struct quality *quality, struct store_reader *reader,
-                 const struct selection *selection, struct error *error)
+static void copy_losses(struct quality *quality, const struct store_reader *reader,
+                        const struct store_coverage *coverage)
 {
-    const struct store_query query = {.selection = selection};
+    quality->lost_share = coverage->lost_share;
+    quality->pending_share = coverage->pending_share;
+    quality->thinned_share = coverage->thinned_share;
+    for (guint i = 0; i < coverage->lossy->len; i++) {
+        const struct store_span *span = &g_array_index(coverage->lossy, struct store_span, i);
+        struct quality_span copy = {reader, span->from_ns, span->to_ns};
+        g_array_append_val(quality->lossy, copy);
+    }
+    for (guint i = 0; i < coverage->losses->len; i++) {
+        const struct store_loss *loss = &g_array_index(coverage->losses, struct store_loss, i);
+        struct ranked *row = ranking_row(quality->losses, (struct row_key){.text = loss->name});
+        row->weight = (double)loss->count;
+    }
+}
+
+int quality_read(struct quality *quality, struct store_reader *reader,
+                 const struct store_query *query, struct error *error)
+{
     struct store_coverage coverage;
-    int result = store_read_coverage(reader, &query, &coverage, error);
+    int result = store_read_coverage(reader, query, &coverage, error);
     if (result < 0)
         return result;
 
     quality->covered_ns = coverage.covered_ns;
-    quality->lost_share = coverage.lost_share;
+    copy_losses(quality, reader, &coverage);
     quality->resolution_ns = coverage.resolution_ns;
     copy_spans(quality, reader, &coverage);
     if (coverage.folded)
@@ -57,7 +74,8 @@ int quality_read(struct quality *quality, struct store_reader *reader,
     if (coverage.prorated)
         quality_note(quality, "The range cuts a minute or an hour whose detail has expired; "
                               "its share is an average.");
-    return selection->kind == KIND_ALLOC ? note_allocation(quality, reader, &query, error) : 0;
+    return query->selection->kind == KIND_ALLOC ? note_allocation(quality, reader, query, error)
+                                                : 0;
 }
 
 static void weigh_unnamed_modules(struct ranking *modules, const struct profile *profile,

@@ -64,7 +64,8 @@ void answer_write_text(const struct answer *answer, FILE *out)
         fputs("Nothing was collected in this range.\n", out);
     } else {
         answer->view->write_text(answer, out);
-        bool is_lossless = !answer->quality.is_remote && answer->quality.lost_share == 0;
+        bool is_lossless = !answer->quality.is_remote && answer->quality.lost_share == 0 &&
+                           answer->quality.pending_share == 0;
         fprintf(out, "\nCollection ran for %s%s.\n", covered,
                 is_lossless ? ", and lost no samples" : "");
     }

@@ -47,6 +47,7 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
 
 const struct view contenders_view = {
     .name = "contenders",
+    .sources = STORE_FROM_DELAYS | STORE_FROM_COUNTERS,
     .title = "Who had the CPU while these threads queued for it",
     .size = sizeof(struct contenders),
     .limits = {[FORM_JSON] = 100, [FORM_TEXT] = 15},

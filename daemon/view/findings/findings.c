@@ -78,6 +78,17 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
     return result;
 }
 
+/* The losses stay those of all the evidence. */
+static void take_stack_quality(struct quality *quality, struct quality *cpu)
+{
+    struct ranking *modules = quality->unnamed_modules;
+    quality->samples = cpu->samples;
+    quality->stacks = cpu->stacks;
+    quality->lost_share = MAX(quality->lost_share, cpu->lost_share);
+    quality->unnamed_modules = cpu->unnamed_modules;
+    cpu->unnamed_modules = modules;
+}
+
 static int finish(void *answer, struct error *error)
 {
     struct findings *findings = answer;
@@ -86,15 +97,14 @@ static int finish(void *answer, struct error *error)
         if (result < 0)
             return result;
     }
-    quality_clear(&findings->answer.quality);
-    findings->answer.quality = findings->cpu->answer.quality;
-    quality_init(&findings->cpu->answer.quality);
+    take_stack_quality(&findings->answer.quality, &findings->cpu->answer.quality);
     findings_apply_rules(findings);
     return 0;
 }
 
 const struct view findings_view = {
     .name = "findings",
+    .sources = STORE_FROM_SAMPLES | STORE_FROM_WAKERS | STORE_FROM_DELAYS | STORE_FROM_COUNTERS,
     .title = "Findings",
     .size = sizeof(struct findings),
     .init = init,

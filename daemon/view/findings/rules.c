@@ -197,7 +197,7 @@ static const struct {
     {"gc", find_gc, .needs_samples = true},
     {"kernel", find_kernel_time, .needs_samples = true},
     {"unnamed", find_unnamed_code, .needs_samples = true},
-    {"lost", find_losses, .needs_samples = true},
+    {"lost", find_losses},
 };
 
 void findings_apply_rules(struct findings *findings)

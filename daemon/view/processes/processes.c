@@ -81,6 +81,7 @@ static int merge(void *sum, const void *term_data, struct error *error)
 
 const struct view processes_view = {
     .name = "processes",
+    .sources = STORE_FROM_SAMPLES | STORE_FROM_COUNTERS,
     .title = "Processes by time on CPU",
     .size = sizeof(struct processes),
     .limits = {[FORM_JSON] = 10000, [FORM_TEXT] = 30},

@@ -32,6 +32,7 @@ static int finish(void *answer, struct error *error)
 
 const struct view scheduler_view = {
     .name = "scheduler",
+    .sources = STORE_FROM_COUNTERS,
     .title = "Thread scheduling states",
     .size = sizeof(struct scheduler),
     .limits = {[FORM_JSON] = 20000, [FORM_TEXT] = 30, [FORM_PICTURE] = 60},

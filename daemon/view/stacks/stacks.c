@@ -40,14 +40,17 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
 static int join_baseline(struct stacks *stacks, struct error *error)
 {
     struct profile_info *info = &stacks->profile->info;
-    double covered_ns = (double)stacks->answer.quality.covered_ns;
-    double base_covered_ns = (double)stacks->base->answer.quality.covered_ns;
+    double covered_ns = quality_sampled_ns(&stacks->answer.quality);
+    double base_covered_ns = quality_sampled_ns(&stacks->base->answer.quality);
     if (base_covered_ns == 0)
         quality_note(&stacks->answer.quality, "Nothing was collected in the baseline's range.");
+    else if (stacks->base->answer.quality.lost_share > 0)
+        quality_note(&stacks->answer.quality, "Some of the baseline's samples were lost.");
     int result = profile_merge(stacks->profile, stacks->base->profile, MERGE_BASELINE, error);
     g_clear_pointer(&stacks->base->profile, profile_free);
 
-    /* The two sides compare by the time that was collected, so that a gap is not idleness. */
+    /* The two sides compare by the time that was collected, so that neither a gap nor a loss
+     * reads as idleness. */
     double range_ns = (double)(info->to_ns - info->from_ns);
     if (base_covered_ns > 0 && covered_ns > 0)
         info->base_duration_ns = (int64_t)MIN(range_ns * base_covered_ns / covered_ns, 0x1p62);

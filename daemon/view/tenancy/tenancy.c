@@ -154,6 +154,7 @@ static int finish(void *answer, struct error *error)
 
 const struct view tenancy_view = {
     .name = "tenancy",
+    .sources = STORE_FROM_COUNTERS,
     .title = "Thread CPU tenancy",
     .size = sizeof(struct tenancy),
     .limits = {[FORM_JSON] = 20000, [FORM_TEXT] = 30, [FORM_PICTURE] = 60},

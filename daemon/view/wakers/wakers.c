@@ -83,6 +83,7 @@ static int finish(void *answer, struct error *error)
 
 const struct view wakers_view = {
     .name = "wakers",
+    .sources = STORE_FROM_WAKERS,
     .title = "Who woke these threads",
     .size = sizeof(struct wakers),
     .limits = {[FORM_JSON] = 200, [FORM_TEXT] = 10},

@@ -127,15 +127,23 @@ static void read_counters(struct record_source *source, uint64_t counters[COUNTE
         [RECORD_WAITING] = LOST_BLOCKED_STACKS, [RECORD_WAKER] = LOST_WAKER_SAMPLES,
         [RECORD_FAULT] = LOST_FAULT_SAMPLES,    [RECORD_THREAD] = LOST_THREAD_REPORTS,
     };
-    const struct replay *replay = REPLAY_OF(source, records);
+    struct replay *replay = REPLAY_OF(source, records);
     const struct entry *entry = NULL;
 
     memset(counters, 0, sizeof(uint64_t[COUNTERS]));
     while (replay->faults.full_for && (entry = recording_next(replay->recording, entry))) {
-        if (entry->type == ENTRY_RECORD && entry->time_ns <= replay->now_ns &&
-            meets_full_ring(replay, entry))
-            counters[losses[((const struct record_header *)entry->body)->type]]++;
+        if (entry->type != ENTRY_RECORD || entry->time_ns > replay->now_ns ||
+            !meets_full_ring(replay, entry))
+            continue;
+        enum counter counter = losses[((const struct record_header *)entry->body)->type];
+        uint64_t number = loss_slot_number(entry->time_ns,
+                                           replay->timebase.offset_ns % replay->timebase.bucket_ns);
+
+        counters[counter]++;
+        if (entry->time_ns > replay->slots_filled_ns)
+            replay->loss_slots[number % LOSS_SLOTS].counts[counter - FIRST_LOSS]++;
     }
+    replay->slots_filled_ns = replay->now_ns;
 }
 
 /* ---- The process source. The events tell everything, so /proc is empty. ---- */
@@ -261,7 +269,8 @@ int replay_open(GBytes *recording, struct replay_faults faults, struct replay **
                     .poll_threads = poll_threads,
                     .request_blocked_stacks = request_blocked_stacks,
                     .has_blocked_stacks = has_blocked_stacks,
-                    .read_counters = read_counters},
+                    .read_counters = read_counters,
+                    .loss_slots = replay->loss_slots},
         .processes = {.clock = &replay->clock,
                       .follow = follow,
                       .read_events = read_events,

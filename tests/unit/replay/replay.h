@@ -31,6 +31,8 @@ struct replay {
     uint64_t now_ns;
     uint64_t last_ticket;
     uint64_t done_ticket;
+    struct loss_slot loss_slots[LOSS_SLOTS];
+    uint64_t slots_filled_ns;
 
     char *directory;
     char *store_path;

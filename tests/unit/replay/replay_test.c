@@ -185,8 +185,8 @@ static uint64_t stored_losses(const struct run *run, enum counter counter)
     struct store_coverage coverage;
     uint64_t count = 0;
 
-    assert_works(
-        store_read_coverage(run->reader, &(struct store_query){run->selection}, &coverage, &error));
+    assert_works(store_read_coverage(
+        run->reader, &(struct store_query){run->selection, .sources = ~0U}, &coverage, &error));
     for (guint i = 0; i < coverage.losses->len; i++) {
         const struct store_loss *loss = &g_array_index(coverage.losses, struct store_loss, i);
 

@@ -14,6 +14,10 @@ export interface Answer extends Range {
   quality: Shares & {
     resolution_ns: number;
     gaps: (Range & { reason: string })[];
+    /** When records were lost. */
+    lossy?: Range[];
+    pending?: number;
+    thinned?: number;
     notes: string[];
   };
   /** Rows past `limit`. */
@@ -32,6 +36,7 @@ export interface Status {
   host: string;
   cpus: number;
   can_control: boolean;
+  problems: string[];
   store: { oldest: number | null; newest: number | null; size_bytes: number };
 }
 
@@ -170,7 +175,7 @@ export interface Finding {
 }
 
 export type Flat = Answer &
-  FlatProfile & { hidden: string[]; covered_ns: number; base?: { covered_ns: number } };
+  FlatProfile & { hidden: string[]; covered_ns: number; base?: Answer & { covered_ns: number } };
 
 export interface Answers {
   status: Status;

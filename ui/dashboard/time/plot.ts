@@ -104,6 +104,7 @@ function drawOverlays(plot: uPlot, picture: Picture): void {
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
   const hatch = hatching(ctx, theme);
+  for (const span of timeline.quality.lossy ?? []) shade(plot, span, hatch);
   for (const gap of timeline.quality.gaps) {
     shade(plot, gap, theme.color('surface'));
     shade(plot, gap, hatch);

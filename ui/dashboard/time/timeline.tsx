@@ -93,12 +93,14 @@ function Readout({ timeline, parts, time, reach }: ReadoutProps) {
   const { format } = rateUnits(timeline, 1e9);
   const step = Math.floor(((time - timeline.start) * 1e9) / timeline.step_ns);
   const gap = timeline.quality.gaps.find(({ from, to }) => from <= time && time < to);
+  const isLossy = timeline.quality.lossy?.some(({ from, to }) => from <= time && time < to);
   const rows = gap ? [] : parts.filter((part) => part.values[step] > 0);
   const marks = timeline.marks.filter((mark) => Math.abs(mark.time - time) < reach);
   return (
     <>
       <strong>{formatMoment(time, clock, status.now)}</strong>
       {gap && <p class="muted">Not collected: {gap.reason}</p>}
+      {isLossy && <p class="muted">Samples were lost here, so these figures are too low</p>}
       <table>
         {rows.map((part, index) => (
           <tr key={index}>

@@ -74,7 +74,9 @@ function drawHeatmap(context: CanvasRenderingContext2D, drawing: Drawing): void 
   context.fillStyle = theme.color('raised');
   fillCells(context, drawing, [0, count - 1]);
   context.fillStyle = hatching(context, theme);
-  for (const gap of map.quality.gaps) fillCells(context, drawing, cellsOf(map, gap));
+  for (const gap of [...map.quality.gaps, ...(map.quality.lossy ?? [])]) {
+    fillCells(context, drawing, cellsOf(map, gap));
+  }
   if (selected) {
     context.fillStyle = theme.color('series-4');
     fillCells(context, drawing, selected);

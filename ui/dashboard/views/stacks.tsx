@@ -38,7 +38,11 @@ function inTreeUnits(table: Answers['functions'], { unit, ns_per_unit }: Flat) {
 
 /** Rates are over the time that was collected, so that a gap does not lower them. */
 function withoutGaps(flat: Flat): Flat {
-  return { ...flat, duration_ns: flat.covered_ns, base_duration_ns: flat.base?.covered_ns };
+  if (!flat.base) return { ...flat, duration_ns: flat.covered_ns };
+  // Lost samples on one side must not read as a change.
+  const sampled = ({ covered_ns, quality }: Flat | NonNullable<Flat['base']>) =>
+    covered_ns * (1 - quality.lost - (quality.pending ?? 0));
+  return { ...flat, duration_ns: sampled(flat), base_duration_ns: sampled(flat.base) };
 }
 
 /** The source position that ends a name: ` (file:12)`, ` (file)` or ` file:12`. */
