@@ -1,5 +1,6 @@
-/* Starts and ends runs of collection, and keeps their time: a tick to drain, a second's round of
- * chores, and a review of the cost. */
+/* Starts and ends runs of collection, and has their one timer. Each tick drains the rings. Once a
+ * second it also stores losses and follows the scope and the CPUs, and every few seconds it
+ * compares the cost with the budget. */
 #include "collect/collector.h"
 
 #include <malloc.h>
@@ -22,14 +23,14 @@
 #define QUIET_TICK_NS (500 * NS_PER_MS)
 #define QUIET_RECORDS 5
 #define EAGER_TICK_NS (10 * NS_PER_MS)
-/* A backlog grows for as long as the readers' answers are not heard, so a long drain goes on in
- * slices. Slicing every drain would let a burst crowd the rings, which cuts the copies of stacks.
- */
+/* The symbol worker's answers are not read during a drain, so stacks pile up in the resolver. A
+ * drain that has taken this long therefore goes on in slices. Slicing every drain would let a burst
+ * fill the rings, and BPF would then cut its copies of stacks short. */
 #define LONG_DRAIN_NS (500 * NS_PER_MS)
 #define DRAIN_SLICE_NS (10 * NS_PER_MS)
 #define CHORES_NS NS_PER_SECOND
 #define CLOSE_PATIENCE_NS (3 * NS_PER_SECOND)
-/* A smaller step of the wall clock is not worth a gap. */
+/* A step of the wall clock ends the run and leaves a gap. A smaller one is ignored. */
 #define CLOCK_STEP_NS (100 * NS_PER_MS)
 
 struct collector {
@@ -57,7 +58,8 @@ struct collector {
     uint64_t reviewed_cost_ns;
 };
 
-/* How far `clock` is ahead of CLOCK_MONOTONIC. A preemption between the readings is read again. */
+/* How far `clock` is ahead of CLOCK_MONOTONIC. A preemption between the two readings would falsify
+ * that, so they are repeated if they took long. */
 static int64_t clock_lead_ns(clockid_t clock)
 {
     for (;;) {
@@ -133,7 +135,8 @@ static int start_run(struct collector *collector, struct error *error)
     return 0;
 }
 
-/* CLOCK_MONOTONIC stands still in a suspend, so that looks like a step too. */
+/* Starts a new run if the wall clock has stepped. CLOCK_MONOTONIC stands still in a suspend, so
+ * that looks like a step too. */
 static void follow_wall_clock(struct collector *collector)
 {
     int64_t step_ns = clock_lead_ns(CLOCK_REALTIME) - collector->timebase.offset_ns;
@@ -334,7 +337,8 @@ int collector_open(const struct collector_options *options, sd_event *event,
     if (result < 0) {
         struct error cause;
 
-        /* A missing feature says more than the call that failed for the lack of it. */
+        /* If the kernel lacks a feature, naming it helps more than the error of the call that
+         * failed. */
         if (!collector->is_connected && features_check(&cause) < 0)
             error_format(error, "%s", cause.message);
         collector_close(collector);

@@ -1,4 +1,5 @@
-/* Rounds overlap, so that one which waits for a slow file does not delay the next. */
+/* Runs flushes, each of which polls the threads, waits for stacks and names, and writes. Several
+ * can be under way, so that one which waits for a slow file does not delay the next. */
 #include "collect/flush.h"
 
 #include "base/clock.h"
@@ -7,11 +8,12 @@
 #define FLUSH_PATIENCE_NS (2 * NS_PER_SECOND)
 /* The watermark may trail by two buckets, or by this if it is more: files take time to read. */
 #define MIN_TRAIL_NS (20 * NS_PER_SECOND)
-/* Threads that have gone are forgotten at a census, so long buckets need some in between. */
+/* Exited threads are forgotten only at a thread poll, so long buckets need polls in between. */
 #define THREAD_POLL_INTERVAL_NS (15 * NS_PER_SECOND)
 #define FLUSH_POLL_NS (5 * NS_PER_MS)
 #define SEAL_POLL_NS (50 * NS_PER_MS)
-/* However often readers ask, censuses take no more than this share of one CPU. */
+/* After a thread poll, rest this many times as long as it took. Otherwise frequent requests could
+ * keep a CPU busy with polls. */
 #define THREAD_POLL_REST_FACTOR 10
 
 struct flush_waiter {
@@ -22,7 +24,7 @@ struct flush_waiter {
 struct flush {
     uint64_t began_ns;
     uint64_t ticket;
-    uint64_t stack_taken_ns; /* when the sweep was seen to be over; 0 until then */
+    uint64_t stack_taken_ns; /* when its blocked stacks were all in the rings; or 0 */
     uint64_t seal_ns;        /* 0 if it seals nothing */
     GArray *waiters;
 };
@@ -31,7 +33,7 @@ struct flusher {
     struct ingest *ingest;
     const struct timebase *timebase;
     GQueue under_way;
-    GArray *waiters; /* for the next round */
+    GArray *waiters; /* for the next flush */
     uint64_t next_edge_ns;
     uint64_t poll_ns;
     uint64_t rested_ns;
@@ -62,7 +64,7 @@ static void poll_threads(struct flusher *flusher, struct thread_poll_orders orde
     int64_t cpu_before_ns = clock_get_ns(flusher->timebase->clock, CLOCK_THREAD_CPUTIME_ID);
 
     flusher->poll_ns = orders.time_ns;
-    /* Stacks that an earlier census asked for are no longer due, but may still be on their way. */
+    /* Stacks that an earlier poll asked for are no longer due, but may not have arrived yet. */
     flusher->last_ticket = ingest_poll_threads(flusher->ingest, orders) ?: flusher->last_ticket;
     flusher->rested_ns =
         orders.time_ns +
@@ -116,7 +118,7 @@ static void begin_flush(struct flusher *flusher, uint64_t now_ns)
     g_queue_push_tail(&flusher->under_way, flush);
 }
 
-/* Whether nothing from before the round is still on its way. */
+/* Whether every stack from before the flush has been named and stored. */
 static bool is_whole(struct flusher *flusher, struct flush *flush)
 {
     if (!flush->stack_taken_ns && ingest_has_blocked_stacks(flusher->ingest, flush->ticket)) {
@@ -152,7 +154,7 @@ static uint64_t seal_patience_ns(uint64_t bucket_ns)
     return MAX(2 * bucket_ns, MIN_TRAIL_NS) - 3 * bucket_ns / 2 - 2 * SEAL_POLL_NS;
 }
 
-/* Returns whether the round is over. */
+/* Returns whether the flush is over. */
 static bool advance_flush(struct flusher *flusher, struct flush *flush, uint64_t now_ns)
 {
     const struct timebase *timebase = flusher->timebase;

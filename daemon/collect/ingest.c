@@ -35,7 +35,7 @@ static void take_report(struct ingest *ingest, const struct thread_report *repor
     thread_table_report(ingest->samples.threads, process_of(ingest, &report->header), report);
 }
 
-/* A stack of the kernel alone can be named under any process. */
+/* A waker outside the scope has only a kernel stack, which can be named under any process. */
 static struct process *owner_of_stack(struct ingest *ingest, const struct sample_record *record)
 {
     const struct neighbour *waker = &record->waker.waker;

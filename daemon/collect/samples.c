@@ -1,5 +1,5 @@
-/* One function for each type of sample record. A long wait can arrive twice, from the sweep while
- * it lasts and from the thread when it ends, in either order; it is stored once. */
+/* Stores each type of sample record. A long wait can arrive twice, in either order: as a blocked
+ * stack while it lasts, and from the thread when it ends. It is stored once. */
 #include "collect/samples.h"
 
 #include "base/clock.h"
@@ -71,7 +71,7 @@ static uint64_t part_count(const struct part *part)
     return MAX((part->weight_ns + part_length(part) / 2) / part_length(part), 1);
 }
 
-/* Returns true if the store already has the part, because it was swept while it lasted. */
+/* Returns true if the store has this part already, from a blocked stack. */
 static bool settle_blocked_stack(const struct samples *samples, struct thread *thread,
                                  const struct part *part)
 {

@@ -1,4 +1,4 @@
-/* Counts are since the start of the process. */
+/* Describes the collector as JSON for `status`. Counts are since the start of the process. */
 #include "collect/status.h"
 
 #include "base/clock.h"

@@ -1,5 +1,6 @@
-/* A prober's thread: a window, a rest, and again. Only probes that were hit are detached for a
- * rest, the busiest first, since an allocator has dozens of entries and a program uses few. */
+/* The thread that attaches probes for a window, detaches them for a rest, and repeats. Detaching is
+ * slow, and a program uses few of an allocator's dozens of functions, so only probes that were hit
+ * are detached, the busiest first. */
 #include "collect/alloc/prober.h"
 
 #include "base/clock.h"
@@ -17,7 +18,7 @@ struct prober {
     volatile struct alloc_target *target;
     GThread *thread;
 
-    /* The thread's own. */
+    /* Only the prober's thread uses what follows. */
     struct bpf_link *links[ALLOC_MAX_PROBES];
     uint64_t hits_at_attach[ALLOC_MAX_PROBES];
     clockid_t cpu_clock;

@@ -1,4 +1,4 @@
-/* The BPF object: its constants, its settings, and the hooks that it hangs on the scheduler.
+/* The BPF object: its constants, its settings, and attaching it to the scheduler's hooks.
  * Order of calls: open; size the maps; load; then attach and detach at will; close. */
 #pragma once
 

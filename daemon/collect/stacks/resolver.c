@@ -1,4 +1,5 @@
-/* Owns the processes' spaces and the queue of stacks that wait for a file to be read. */
+/* Takes each stack as far as it can go, and queues those that must wait for a file to be read. It
+ * owns the processes' address spaces. */
 #include "collect/stacks/resolver.h"
 
 #include <string.h>
@@ -42,7 +43,7 @@ struct resolver {
     struct address_space_context context;
     struct frame_pool *pool;
     GHashTable *spaces; /* by process */
-    GHashTable *missed; /* spaces that BPF may know too little of */
+    GHashTable *missed; /* address spaces whose ranges BPF must be told again */
     GQueue waiting;     /* jobs that own their records, in the order of their sequence */
     size_t waiting_bytes;
     sd_event_source *retrying;
@@ -148,8 +149,9 @@ static int schedule_retries(struct resolver *resolver)
                                        resolver->next_retry || is_due ? SD_EVENT_ON : SD_EVENT_OFF);
 }
 
-/* A long backlog is worked off in slices, between which the rings are drained. Each answer calls
- * for a pass over all of it, so a pass that was mostly in vain is followed by a rest. */
+/* Retries the waiting stacks, in slices so that the rings are drained in between. Every answer
+ * starts a pass over the whole queue, which could take all of a CPU, so a pass that finished few
+ * stacks is followed by a rest. */
 static int retry_some(sd_event_source *source, void *data)
 {
     struct resolver *resolver = data;

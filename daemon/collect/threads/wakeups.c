@@ -1,4 +1,4 @@
-/* Holds halves of wake-ups, and their frames. */
+/* Keeps the first half of each wake-up, with its frames, until the second arrives. */
 #include "collect/threads/wakeups.h"
 
 #include <xxhash.h>
