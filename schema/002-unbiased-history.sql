@@ -9,6 +9,11 @@ ALTER TABLE counter_rows ADD COLUMN stolen_ns INT DEFAULT 0;
 ALTER TABLE slices ADD COLUMN resampled INT DEFAULT 0;   -- it or a child dropped light samples
 ALTER TABLE slices ADD COLUMN stack_rows INT DEFAULT -1; -- a minute's rows with stacks; -1 if unknown
 
+-- Labels are a JSON object in `names`. Those that are new for each request, such as trace IDs, are
+-- kept apart from the rest, and minutes and hours do without them.
+ALTER TABLE waits ADD COLUMN labels INT DEFAULT 0;
+ALTER TABLE waits ADD COLUMN request_labels INT DEFAULT 0;
+
 -- Samples in minutes and hours. A primary key cannot change in place, so the rows of format 1
 -- stay in their tables, under new names, until they expire.
 
@@ -23,32 +28,39 @@ ALTER TABLE total_rows RENAME TO total_rows_1;
 
 CREATE TABLE cpu_rows (
     slice INT, process INT, name INT, stack INT, count INT, amount INT,
-    count_step INT, amount_step INT,
-    PRIMARY KEY (slice, process, name, stack)
+    count_step INT, amount_step INT, labels INT,
+    PRIMARY KEY (slice, process, name, stack, labels)
 ) WITHOUT ROWID;
 
 CREATE TABLE offcpu_rows (
     slice INT, process INT, name INT, stack INT, state INT, reason INT, count INT, amount INT,
-    count_step INT, amount_step INT,
-    PRIMARY KEY (slice, process, name, stack, state, reason)
+    count_step INT, amount_step INT, labels INT,
+    PRIMARY KEY (slice, process, name, stack, state, reason, labels)
 ) WITHOUT ROWID;
 
 CREATE TABLE alloc_rows (
     slice INT, process INT, name INT, stack INT, accuracy INT, count INT, amount INT,
-    count_step INT, amount_step INT,
-    PRIMARY KEY (slice, process, name, stack, accuracy)
+    count_step INT, amount_step INT, labels INT,
+    PRIMARY KEY (slice, process, name, stack, accuracy, labels)
 ) WITHOUT ROWID;
 
 CREATE TABLE fault_rows (
     slice INT, process INT, name INT, stack INT, count INT, amount INT,
-    count_step INT, amount_step INT,
-    PRIMARY KEY (slice, process, name, stack)
+    count_step INT, amount_step INT, labels INT,
+    PRIMARY KEY (slice, process, name, stack, labels)
 ) WITHOUT ROWID;
 
 -- The four above without their stacks. For allocations, `state` is the accuracy.
 CREATE TABLE total_rows (
     slice INT, process INT, name INT, kind INT, state INT, reason INT, count INT, amount INT,
     PRIMARY KEY (slice, process, name, kind, state, reason)
+) WITHOUT ROWID;
+
+-- A level: each process's last reading, taken at `read_ns`, that held at the end of the slice.
+CREATE TABLE inuse_rows (
+    slice INT, process INT, name INT, stack INT, accuracy INT, read_ns INT, count INT, amount INT,
+    count_step INT, amount_step INT, labels INT,
+    PRIMARY KEY (slice, process, name, stack, accuracy, read_ns, labels)
 ) WITHOUT ROWID;
 
 -- Views.
@@ -103,3 +115,26 @@ FROM periods t JOIN (
     UNION ALL SELECT slice, 'alloc', process, amount, amount_step FROM alloc_rows
     UNION ALL SELECT slice, 'faults', process, amount, amount_step FROM fault_rows
 ) r USING (slice) WHERE r.amount_step > 0 GROUP BY t.slice, r.kind, r.process;
+
+-- The part of `samples` that has labels. Read one with `labels ->> 'route'`.
+CREATE VIEW labelled_samples AS
+SELECT t.tier, t.time, t.from_ns, t.to_ns, r.kind, r.process, p.pid, p.name AS process_name,
+       (SELECT text FROM names WHERE id = r.name) AS thread, r.stack,
+       (SELECT text FROM names WHERE id = r.labels) AS labels, r.count, r.amount
+FROM periods t JOIN (
+    SELECT slice, 'cpu' AS kind, process, name, stack, labels, count, amount FROM cpu_rows
+    UNION ALL SELECT slice, 'offcpu', process, name, stack, labels, count, amount FROM offcpu_rows
+    UNION ALL SELECT s.id, 'offcpu', w.process, w.name, w.stack, w.labels, 0, s.to_ns - s.from_ns
+        FROM slices s JOIN waits w ON w.class IN (s.tier, 2) AND w.run = s.run
+             AND w.to_ns >= s.waits_to_ns AND w.from_ns <= s.waits_from_ns
+        WHERE s.tier > 0 AND w.role = 0
+    UNION ALL SELECT slice, 'alloc', process, name, stack, labels, count, amount FROM alloc_rows
+    UNION ALL SELECT slice, 'faults', process, name, stack, labels, count, amount FROM fault_rows
+) r USING (slice) LEFT JOIN process_list p USING (process) WHERE r.labels > 0;
+
+-- Kinds that do not add up over time: their values at the end of each period.
+CREATE VIEW levels AS
+SELECT t.tier, t.time, t.from_ns, t.to_ns, 'inuse' AS kind, r.process, p.pid,
+       p.name AS process_name, r.stack, (SELECT text FROM names WHERE id = r.labels) AS labels,
+       r.count, r.amount
+FROM periods t JOIN inuse_rows r USING (slice) LEFT JOIN process_list p USING (process);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "profile/label_set.h"
 
 #include <string.h>
 
@@ -255,6 +256,17 @@ bool selection_has(const struct selection *selection, const char *name)
         if (strcmp(selection->given->pdata[i], name) == 0)
             return true;
     return false;
+}
+
+bool selection_needs_buckets(const struct selection *selection)
+{
+    for (guint i = 0; i < selection->labels->len; i++) {
+        const char *condition = selection->labels->pdata[i];
+        g_autofree char *key = g_strndup(condition, strcspn(condition, "="));
+        if (label_key_is_per_request(key))
+            return true;
+    }
+    return selection->group_label && label_key_is_per_request(selection->group_label);
 }
 
 /* Fills in the end that was not given. */

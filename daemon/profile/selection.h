@@ -171,6 +171,9 @@ static inline bool selection_uses_labels(const struct selection *selection)
     return selection->labels->len > 0 || selection->group_label;
 }
 
+/* Whether it selects or splits by a label that only buckets keep, such as `trace_id`. */
+bool selection_needs_buckets(const struct selection *selection);
+
 /* Returns what was set as a URL's query string, without the `?`, for g_free(). */
 char *selection_to_query(const struct selection *selection);
 

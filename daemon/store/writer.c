@@ -45,6 +45,7 @@ void store_writer_close(struct store_writer *writer)
     maintenance_cancel(writer);
     buckets_clear(&writer->buckets);
     thinning_clear(&writer->thinning);
+    label_interner_clear(&writer->labels);
     live_clear(&writer->live);
     dictionary_clear(&writer->dictionary);
     g_ptr_array_unref(writer->write_queue);

@@ -2,6 +2,10 @@
  * be in range. */
 #include "store/read/reader_state.h"
 
+#include <xxhash.h>
+
+#include "store/series/label_text.h"
+
 /* Stacks are made in chains, so a stack's parent tends to be its neighbour. */
 enum {
     STACK_BLOCK = 32
@@ -29,6 +33,27 @@ struct known_name *reader_name(struct store_reader *reader, uint64_t id)
     name->text = sql_next(&reader->sql, row) ? reader_keep_text(reader, sql_text(row, 0)) : "";
     g_hash_table_insert(reader->names, (void *)id, name);
     return name;
+}
+
+struct known_labels *reader_labels(struct store_reader *reader, const uint64_t *cells)
+{
+    const uint64_t ids[] = {cells[SAMPLE_LABELS], cells[SAMPLE_REQUEST_LABELS]};
+    void *key = (void *)XXH3_64bits(ids, sizeof(ids));
+    struct known_labels *known = g_hash_table_lookup(reader->label_sets, key);
+
+    if (known)
+        return known;
+    known = g_new0(struct known_labels, 1);
+    known->set =
+        label_text_read(reader_name(reader, ids[0])->text, reader_name(reader, ids[1])->text);
+    g_hash_table_insert(reader->label_sets, key, known);
+    return known;
+}
+
+void known_labels_free(void *known)
+{
+    g_free(((struct known_labels *)known)->set);
+    g_free(known);
 }
 
 struct known_process *reader_process(struct store_reader *reader, uint64_t id)

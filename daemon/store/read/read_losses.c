@@ -29,7 +29,7 @@ static unsigned series_behind(const struct store_query *query)
     unsigned series = 0;
 
     if (sources & STORE_FROM_SAMPLES)
-        series |= stored_kinds(1U << query->selection->kind);
+        series |= series_of_kinds(1U << query->selection->kind);
     /* Wake-ups and delays both come with the samples of waits. */
     if (sources & (STORE_FROM_WAITS | STORE_FROM_WAKERS | STORE_FROM_DELAYS))
         series |= 1U << SERIES_OFFCPU;
@@ -169,10 +169,10 @@ static void add_slice(struct search *search, const struct slice *slice, struct t
 
         if (!(search->series & 1U << id))
             continue;
-        if (id <= SERIES_FAULTS && is_cut_bucket &&
+        if (series_table[id].kind && is_cut_bucket &&
             tally->lost + tally->thinned + tally->pending > 0)
             tally->kept = count_samples(search, slice, id);
-        else if (id > SERIES_FAULTS && !counts_all && tally->kept == 0)
+        else if (!series_table[id].kind && !counts_all && tally->kept == 0)
             tally->kept = search->slice[SERIES_OFFCPU].kept;
         has_losses |= tally->lost > 0;
         add_tally(&sums[id], tally);
@@ -227,7 +227,7 @@ void reader_find_losses(struct store_reader *reader, const struct store_query *q
         add_slice(&search, &g_array_index(plan, struct slice, i), sums);
     /* Samples of several kinds add up to one profile. Other records each stand alone. */
     for (enum series_id id = 0; id < SERIES_COUNT; id++) {
-        if (id > SERIES_FAULTS)
+        if (!series_table[id].kind)
             take_if_worse(coverage, &sums[id]);
         else
             add_tally(&samples, &sums[id]);

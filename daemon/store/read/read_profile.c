@@ -37,6 +37,15 @@ static uint32_t root_of(struct builder *builder, const struct stored_thread *thr
     return builder->root;
 }
 
+static uint32_t label_root(struct builder *builder, uint32_t root, const struct label_set *labels)
+{
+    if (!builder->selection->group_label)
+        return root;
+    g_autofree char *name = label_set_group_name(labels, builder->selection->group_label);
+
+    return push_name(builder->profile, root, FRAME_LABEL, name);
+}
+
 static uint32_t frame_of(struct builder *builder, uint64_t stored)
 {
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->frames, (void *)stored));
@@ -88,8 +97,11 @@ static void add_sample(void *context, const struct stored_sample *sample)
     struct profile *profile = builder->profile;
     struct measure measure = profile_weigh(profile, sample->count, sample->amount);
 
-    profile_add_at(profile, stack_of(builder, root_of(builder, &sample->thread), sample->stack),
-                   measure, sample->from_ns);
+    uint32_t root = label_root(builder, root_of(builder, &sample->thread), sample->labels);
+
+    profile_add_labelled_at(profile, stack_of(builder, root, sample->stack),
+                            profile_intern_labels(profile, sample->labels), measure,
+                            sample->from_ns);
     resampling_add(&profile->info.resampling, measure.weight,
                    profile_weigh(profile, sample->count_step, sample->amount_step).weight);
 }

@@ -7,6 +7,7 @@ struct reading {
     struct selector *selector;
     enum series_id series;
     void *context;
+    bool as_totals; /* leave out stacks and labels */
     union {
         store_sample_visitor *sample;
         store_activity_visitor *activity;
@@ -35,31 +36,44 @@ static void visit_sample(void *context, const struct stored_thread *thread, cons
 {
     const struct reading *reading = context;
     bool is_total = reading->series == SERIES_TOTALS;
+    const struct label_set *labels = NULL;
+
+    if (!is_total && !selector_takes_labels(reading->selector, row->cells, &labels))
+        return;
     struct stored_sample sample = {
         .thread = *thread,
         .from_ns = row->from_ns,
         .to_ns = row->to_ns,
-        .kind = is_total ? row->cells[TOTAL_KIND] : reading->series,
-        .stack = is_total ? 0 : row->cells[SAMPLE_STACK],
+        .kind = is_total ? row->cells[TOTAL_KIND] : series_kind(reading->series),
+        .stack = reading->as_totals ? 0 : row->cells[SAMPLE_STACK],
+        .labels = reading->as_totals ? NULL : labels,
         .count = row->cells[SAMPLE_COUNT],
         .amount = row->cells[SAMPLE_AMOUNT],
     };
 
-    if (!is_total) {
+    if (!reading->as_totals) {
         sample.count_step = row->cells[SAMPLE_COUNT_STEP];
         sample.amount_step = row->cells[SAMPLE_AMOUNT_STEP];
         sample.wait_ns =
             (int64_t)MIN(row->cells[SAMPLE_WAIT_US], INT64_MAX / NS_PER_US) * NS_PER_US;
     }
-    if (sample.kind == KIND_OFFCPU) {
+    if (sample_kinds[sample.kind].has_waits) {
         sample.state = below(row->cells[SAMPLE_STATE], STATE_COUNT);
         sample.reason = below(row->cells[SAMPLE_REASON], REASON_COUNT);
         if (!selection_takes_wait(reading->selector->selection, sample.state, sample.reason))
             return;
-    } else if (sample.kind == KIND_ALLOC) {
+    } else if (sample_kinds[sample.kind].has_accuracy) {
         sample.accuracy = below(row->cells[SAMPLE_STATE], STORE_LOWER_BOUND + 1);
     }
     reading->visit.sample(reading->context, &sample);
+}
+
+/* `series` is a mask of 1 << series. */
+static void read_sample_series(struct reading *reading, unsigned series)
+{
+    for (enum series_id id = 0; id < SERIES_COUNT; id++)
+        if (series & 1U << id)
+            read_series(reading, id, 0, visit_sample);
 }
 
 int store_read_samples(struct store_reader *reader, const struct store_query *query,
@@ -67,12 +81,9 @@ int store_read_samples(struct store_reader *reader, const struct store_query *qu
 {
     g_auto(Selector) selector = {0};
     struct reading reading = {&selector, .context = context, .visit.sample = visit};
-    unsigned kinds = stored_kinds(1U << query->selection->kind);
 
     selector_init(&selector, reader, query, true);
-    for (enum series_id series = SERIES_CPU; series <= SERIES_FAULTS; series++)
-        if (kinds & (1U << series))
-            read_series(&reading, series, 0, visit_sample);
+    read_sample_series(&reading, series_of_kinds(1U << query->selection->kind));
     return sql_status(&reader->sql, error);
 }
 
@@ -80,10 +91,18 @@ int store_read_totals(struct store_reader *reader, const struct store_query *que
                       store_sample_visitor *visit, void *context, struct error *error)
 {
     g_auto(Selector) selector = {0};
-    struct reading reading = {&selector, .context = context, .visit.sample = visit};
+    struct reading reading = {&selector, .context = context, .as_totals = true,
+                              .visit.sample = visit};
+    unsigned from_samples = 0;
 
+    /* SERIES_TOTALS has neither labels nor levels. */
+    for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+        if (query->selection->labels->len > 0 || kind_is_level(kind))
+            from_samples |= stored_kinds(kinds) & 1U << kind;
     selector_init(&selector, reader, query, false);
-    read_series(&reading, SERIES_TOTALS, stored_kinds(kinds), visit_sample);
+    if (stored_kinds(kinds) != from_samples)
+        read_series(&reading, SERIES_TOTALS, stored_kinds(kinds), visit_sample);
+    read_sample_series(&reading, series_of_kinds(from_samples));
     return sql_status(&reader->sql, error);
 }
 

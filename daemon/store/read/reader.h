@@ -85,7 +85,8 @@ struct stored_sample {
     enum wait_state state;
     enum wait_reason reason;
     enum store_accuracy accuracy;
-    uint64_t stack; /* for store_stack_frames(); 0 is the empty stack */
+    uint64_t stack;                 /* for store_stack_frames(); 0 is the empty stack */
+    const struct label_set *labels; /* NULL if it has none, and from store_read_totals() */
     uint64_t count;
     uint64_t amount;
     /* 0 unless the row was resampled. Then they are what one draw stood for: see resampling.h */
@@ -96,7 +97,8 @@ struct stored_sample {
 
 typedef void store_sample_visitor(void *context, const struct stored_sample *sample);
 
-/* Samples of the selection's kind, states and reasons. */
+/* Samples of the selection's kind, states, reasons and labels. For a level, these are its value at
+ * the end of the range, or of what was collected in it, as instants. */
 int store_read_samples(struct store_reader *reader, const struct store_query *query,
                        store_sample_visitor *visit, void *context, struct error *error);
 

@@ -20,6 +20,11 @@ struct known_process {
     struct verdict verdict;
 };
 
+struct known_labels {
+    struct label_set *set;
+    struct verdict verdict;
+};
+
 struct stack_node {
     uint64_t parent; /* always below the stack's own ID */
     uint64_t frame;
@@ -34,6 +39,7 @@ struct store_reader {
     GHashTable *processes;
     GHashTable *frames;
     GHashTable *stack_blocks;
+    GHashTable *label_sets; /* by a hash of their two IDs */
     unsigned queries;
     GPtrArray *arrays; /* handed out, and freed on closing */
 };
@@ -49,6 +55,9 @@ const char *reader_keep_text(struct store_reader *reader, const char *text);
 
 struct known_name *reader_name(struct store_reader *reader, uint64_t id);
 struct known_process *reader_process(struct store_reader *reader, uint64_t id);
+/* `cells` are a sample's. */
+struct known_labels *reader_labels(struct store_reader *reader, const uint64_t *cells);
+void known_labels_free(void *known);
 const struct frame *reader_frame(struct store_reader *reader, uint64_t id);
 struct stack_node reader_stack(struct store_reader *reader, uint64_t id);
 

@@ -121,6 +121,23 @@ bool selector_takes(struct selector *selector, const uint64_t *cells, struct sto
                thread_key(cells[CELL_PROCESS], cells[CELL_TID], cells[CELL_NAME]));
 }
 
+bool selector_takes_labels(struct selector *selector, const uint64_t *cells,
+                           const struct label_set **labels)
+{
+    const GPtrArray *conditions = selector->selection->labels;
+
+    *labels = NULL;
+    if (!cells[SAMPLE_LABELS] && !cells[SAMPLE_REQUEST_LABELS] && conditions->len == 0)
+        return true;
+    struct known_labels *known = reader_labels(selector->reader, cells);
+
+    if (known->verdict.query != selector->query)
+        known->verdict =
+            (struct verdict){selector->query, label_set_matches(known->set, conditions)};
+    *labels = known->set;
+    return known->verdict.selected;
+}
+
 static void visit_row(void *context, struct row *row)
 {
     struct selector *selector = context;
@@ -149,6 +166,13 @@ struct scan selector_scan(struct selector *selector, enum series_id series, sele
 
 void selector_run(struct selector *selector, const struct scan *scan)
 {
+    if (series_is_level(&series_table[scan->series]) && selector->plan->len > 0) {
+        const struct slice *last =
+            &g_array_index(selector->plan, struct slice, selector->plan->len - 1);
+
+        scan_level(scan, last->run, MIN(last->to_ns, scan->to_ns));
+        return;
+    }
     for (guint i = 0; i < selector->plan->len; i++)
         scan_slice(scan, &g_array_index(selector->plan, struct slice, i));
     scan_waits(scan, selector->plan, NULL);
@@ -187,6 +211,7 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
 {
     const GPtrArray *hosts = query->selection->hosts;
     int64_t max_rows = query->max_rows ? query->max_rows : PLAN_USUAL_ROWS;
+    int64_t step_ns = selection_needs_buckets(query->selection) ? 1 : query->step_ns;
     struct store_info info;
 
     if (hosts->len && store_read_info(reader, &info, NULL) == 0 && !any(hosts, is_equal, info.host))
@@ -196,7 +221,7 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
                            SQL_VALUES(query->bucket));
     return slices_plan(&reader->sql,
                        &(struct plan_request){query->selection->from_ns, query->selection->to_ns,
-                                              query->step_ns, needs_stacks ? max_rows : 0});
+                                              step_ns, needs_stacks ? max_rows : 0});
 }
 
 void selector_init(struct selector *selector, struct store_reader *reader,

@@ -34,11 +34,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selector, selector_clear)
 /* Returns whether the thread in a row's first cells is selected, and if so sets `thread`. */
 bool selector_takes(struct selector *selector, const uint64_t *cells, struct stored_thread *thread);
 
+/* The same for the labels in a sample's cells. */
+bool selector_takes_labels(struct selector *selector, const uint64_t *cells,
+                           const struct label_set **labels);
+
 /* Returns a scan, for scan_slice() and scan_waits(), that visits only what is selected. */
 struct scan selector_scan(struct selector *selector, enum series_id series, selected_visitor *visit,
                           void *context);
 
-/* Runs such a scan over the whole range. */
+/* Runs such a scan over the whole range or, for a level, at its end. */
 void selector_run(struct selector *selector, const struct scan *scan);
 
 /* Whether a wait has a state and a reason that are selected. */

@@ -66,6 +66,10 @@ static void copy_series(struct snapshot *snapshot, const struct slice *slice, en
         scan.visit = keep_row;
         scan.context = snapshot;
     }
+    /* A reading from before the range may still hold in it. */
+    if (series_is_level(snapshot->series) && slice->tier == SLICE_BUCKET &&
+        slice->id == g_array_index(snapshot->selector.plan, struct slice, 0).id)
+        scan_level(&scan, slice->run, MAX(slice->from_ns, scan.from_ns));
     scan_slice(&scan, slice);
     if (slice->tier != SLICE_BUCKET) {
         slice_insert_rows(&snapshot->file.sql, slice->id, id, rows, 0, rows->len);

@@ -13,7 +13,7 @@ const char *loss_subject(enum series_id series)
         [SERIES_TENANCY] = LOSS_SUBJECT_THREAD,
     };
 
-    return series <= SERIES_FAULTS ? sample_kind_names[series] : subjects[series];
+    return series_table[series].kind ? series_table[series].kind->name : subjects[series];
 }
 
 bool loss_is_of(const char *name, const char *subject)
@@ -22,6 +22,6 @@ bool loss_is_of(const char *name, const char *subject)
 
     /* This released name does not begin with its subject. */
     if (g_str_equal(name, "blocked_stack_ring_full"))
-        return g_str_equal(subject, sample_kind_names[KIND_OFFCPU]);
+        return g_str_equal(subject, sample_kinds[KIND_OFFCPU].name);
     return strncmp(name, subject, length) == 0 && (!name[length] || name[length] == '_');
 }

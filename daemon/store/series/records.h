@@ -9,6 +9,9 @@
  * The last bin has no upper end. */
 #define STORE_LATENCY_BINS 26
 
+/* A reading of a level holds until its process's next one, but no longer than this minute. */
+#define STORE_LEVEL_HOLD_NS INT64_C(60000000000)
+
 /* Strings may be NULL when written, and are never NULL when read. */
 struct store_process {
     uint32_t pid;

@@ -38,7 +38,7 @@ static void scan_packs(const struct scan *scan, const struct slice *slice, enum 
             if (!row_cut(series, &row, scan->from_ns, scan->to_ns))
                 continue;
             if (scan->series == SERIES_TOTALS)
-                row.cells[TOTAL_KIND] = id;
+                row.cells[TOTAL_KIND] = series_kind(id);
             scan->visit(scan->context, &row);
         }
     }
@@ -46,7 +46,8 @@ static void scan_packs(const struct scan *scan, const struct slice *slice, enum 
 
 static bool is_wanted_kind(const struct scan *scan, uint64_t kind)
 {
-    return kind <= SERIES_FAULTS && (scan->kinds & (1U << kind));
+    return kind < KIND_COUNT && kind_is_stored(kind) && !kind_is_level(kind) &&
+           (scan->kinds & (1U << kind));
 }
 
 static void scan_rows(const struct scan *scan, const struct slice *slice, bool format_1)
@@ -84,8 +85,8 @@ void scan_slice(const struct scan *scan, const struct slice *slice)
     } else if (scan->series != SERIES_TOTALS) {
         scan_packs(scan, slice, scan->series);
     } else {
-        for (enum series_id kind = SERIES_CPU; kind <= SERIES_FAULTS; kind++)
-            if (is_wanted_kind(scan, kind))
-                scan_packs(scan, slice, kind);
+        for (enum series_id id = 0; id < SERIES_COUNT; id++)
+            if (is_wanted_kind(scan, series_kind(id)))
+                scan_packs(scan, slice, id);
     }
 }

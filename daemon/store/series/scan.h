@@ -27,6 +27,10 @@ void scan_slice(const struct scan *scan, const struct slice *slice);
  * skips those that `parent` leaves in `waits` too. */
 void scan_waits(const struct scan *scan, const GArray *slices, const struct slice *parent);
 
+/* The rows that make up a level just before `end_ns`, in a run. Each is given as an instant at
+ * that time. The scan's own range is not used. */
+void scan_level(const struct scan *scan, int64_t run, int64_t end_ns);
+
 /* A row of `waits`. */
 struct long_wait {
     int64_t class;
@@ -41,13 +45,15 @@ struct long_wait {
     int64_t stack;
     int64_t state;
     int64_t reason;
+    int64_t labels;
+    int64_t request_labels;
 };
 
 enum {
     LONG_WAIT_COLUMNS = sizeof(struct long_wait) / sizeof(int64_t)
 };
 
-#define LONG_WAIT_INSERT "REPLACE INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+#define LONG_WAIT_INSERT "REPLACE INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 /* The highest tier whose slices may leave a wait of this length in `waits`. */
 enum slice_tier long_wait_class(int64_t from_ns, int64_t to_ns);

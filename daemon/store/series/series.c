@@ -7,22 +7,30 @@
 #define BY_NAME {0, "process", ROLE_PROCESS}, {1, NULL, ROLE_KEY}, {2, "name", ROLE_NAME}
 #define BY_TID {0, "process", ROLE_PROCESS}, {1, "tid", ROLE_KEY}, {2, "name", ROLE_NAME}
 #define STACK {3, "stack", ROLE_STACK}
-#define SAMPLES(state, reason) \
-    {4, state, ROLE_KEY}, {5, reason, ROLE_KEY}, {6, "count", ROLE_SUM}, {7, "amount", ROLE_SUM}
+#define SAMPLES(state, reason, labels) \
+    {4, state, ROLE_KEY}, {5, reason, ROLE_KEY}, {40, labels, ROLE_NAME}, {41, NULL, ROLE_NAME}, \
+    {6, "count", ROLE_SUM}, {7, "amount", ROLE_SUM}
 #define STEPS {32, "count_step", ROLE_MAXIMUM}, {33, "amount_step", ROLE_MAXIMUM}, \
     {34, NULL, ROLE_MAXIMUM}
 
 const struct series series_table[SERIES_COUNT] = {
     [SERIES_CPU] = {"cpu_rows", SAMPLE_COUNT, SAMPLE_CELLS, 12,
-        {BY_NAME, STACK, SAMPLES(NULL, NULL), STEPS}, "cpu_rows_1"},
+        {BY_NAME, STACK, SAMPLES(NULL, NULL, "labels"), STEPS}, "cpu_rows_1",
+        &sample_kinds[KIND_CPU]},
     [SERIES_OFFCPU] = {"offcpu_rows", SAMPLE_COUNT, SAMPLE_CELLS, 4,
-        {BY_NAME, STACK, SAMPLES("state", "reason"), STEPS}, "offcpu_rows_1"},
+        {BY_NAME, STACK, SAMPLES("state", "reason", "labels"), STEPS}, "offcpu_rows_1",
+        &sample_kinds[KIND_OFFCPU]},
     [SERIES_ALLOC] = {"alloc_rows", SAMPLE_COUNT, SAMPLE_CELLS, 1,
-        {BY_NAME, STACK, SAMPLES("accuracy", NULL), STEPS}, "alloc_rows_1"},
+        {BY_NAME, STACK, SAMPLES("accuracy", NULL, "labels"), STEPS}, "alloc_rows_1",
+        &sample_kinds[KIND_ALLOC]},
     [SERIES_FAULTS] = {"fault_rows", SAMPLE_COUNT, SAMPLE_CELLS, 1,
-        {BY_NAME, STACK, SAMPLES(NULL, NULL), STEPS}, "fault_rows_1"},
+        {BY_NAME, STACK, SAMPLES(NULL, NULL, "labels"), STEPS}, "fault_rows_1",
+        &sample_kinds[KIND_FAULTS]},
+    [SERIES_INUSE] = {"inuse_rows", SAMPLE_COUNT, SAMPLE_CELLS, 1,
+        {BY_NAME, STACK, SAMPLES("accuracy", "read_ns", "labels"), STEPS},
+        .kind = &sample_kinds[KIND_INUSE]},
     [SERIES_TOTALS] = {"total_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 0,
-        {BY_NAME, {3, "kind", ROLE_KEY}, SAMPLES("state", "reason")}, "total_rows_1"},
+        {BY_NAME, {3, "kind", ROLE_KEY}, SAMPLES("state", "reason", NULL)}, "total_rows_1"},
     [SERIES_WAKEUPS] = {"wakeup_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 2,
         {BY_NAME, STACK, {4, "context", ROLE_KEY}, {5, "reason", ROLE_KEY},
          {6, "waker_process", ROLE_PROCESS}, {7, NULL, ROLE_KEY}, {8, "waker_name", ROLE_NAME},
@@ -46,6 +54,25 @@ const struct series series_table[SERIES_COUNT] = {
         {BY_NAME, {3, "lost", ROLE_SUM}, {4, "kept", ROLE_SUM}}},
 };
 /* clang-format on */
+
+enum series_id series_of_kind(enum sample_kind kind)
+{
+    for (enum series_id id = 0; id < SERIES_COUNT; id++)
+        if (series_kind(id) == kind)
+            return id;
+    g_assert_not_reached();
+}
+
+unsigned series_of_kinds(unsigned kinds)
+{
+    unsigned stored = stored_kinds(kinds);
+    unsigned mask = 0;
+
+    for (enum series_id id = 0; id < SERIES_COUNT; id++)
+        if (stored & 1U << series_kind(id))
+            mask |= 1U << id;
+    return mask;
+}
 
 GArray *series_new_rows(const struct series *series)
 {
@@ -101,7 +128,7 @@ bool row_cut(const struct series *series, struct row *row, int64_t from_ns, int6
     uint64_t rounding =
         XXH3_64bits_withSeed(row->cells, series->keys * sizeof(uint64_t), row->from_ns) % whole;
 
-    for (unsigned i = series->keys; i < series->width; i++)
+    for (unsigned i = series->keys; i < series->width && !series_is_level(series); i++)
         if (series->columns[i].role == ROLE_SUM)
             row->cells[i] =
                 share_until(row->cells[i], (uint64_t)to_ns - row->from_ns, whole, rounding) -

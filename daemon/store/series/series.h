@@ -10,7 +10,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The store keeps these numbers. The first four are those of enum sample_kind. */
+#include "profile/kind.h"
+
+/* The store keeps these numbers. Add a series before SERIES_TOTALS, whose number it does not keep.
+ */
 enum series_id {
     SERIES_CPU,
     SERIES_OFFCPU,
@@ -22,7 +25,8 @@ enum series_id {
     SERIES_LATENCY,
     SERIES_TENANCY,
     SERIES_LOSSES,
-    SERIES_TOTALS, /* the first four without stacks; buckets do not have it */
+    SERIES_INUSE,
+    SERIES_TOTALS, /* samples that add up, without stacks and labels; buckets do not have it */
     SERIES_COUNT,
 };
 
@@ -40,6 +44,8 @@ enum {
     SAMPLE_STACK = CELL_OWN,
     SAMPLE_STATE,
     SAMPLE_REASON,
+    SAMPLE_LABELS,         /* these two are names: see label_text.h */
+    SAMPLE_REQUEST_LABELS, /* buckets only */
     SAMPLE_COUNT,
     SAMPLE_AMOUNT,
     /* 0 in an exact row. Else the count and the amount that one draw stood for: see downsample.h */
@@ -49,7 +55,8 @@ enum {
     SAMPLE_CELLS
 };
 enum {
-    TOTAL_KIND = SAMPLE_STACK
+    TOTAL_KIND = SAMPLE_STACK,
+    LEVEL_READ_NS = SAMPLE_REASON, /* the time of the reading that a level's row is part of */
 };
 
 enum {
@@ -133,9 +140,27 @@ struct series {
     /* SQLite cannot change a primary key without copying the table. So a series whose keys have
      * changed keeps its rows of format 1 in this table, until they expire. May be NULL. */
     const char *format_1_table;
+    const struct kind_info *kind; /* whose samples it holds, or NULL */
 };
 
 extern const struct series series_table[SERIES_COUNT];
+
+/* `kind` must be one that is stored. */
+enum series_id series_of_kind(enum sample_kind kind);
+
+/* Takes a mask of 1 << kind, and returns the mask of the series that hold those kinds. */
+unsigned series_of_kinds(unsigned kinds);
+
+/* KIND_COUNT if the series holds no samples. */
+static inline enum sample_kind series_kind(enum series_id id)
+{
+    return series_table[id].kind ? series_table[id].kind - sample_kinds : KIND_COUNT;
+}
+
+static inline bool series_is_level(const struct series *series)
+{
+    return series->kind && series->kind->is_level;
+}
 
 static inline size_t series_row_bytes(const struct series *series)
 {
@@ -162,7 +187,8 @@ char *series_select_sql(const struct series *series, bool format_1);
 char *series_insert_sql(const struct series *series);
 
 /* Cuts a row down to what lies in [from_ns, to_ns). Returns false if nothing does. The parts of a
- * row add up to it exactly however it is cut, and rounding favours none of them. */
+ * row add up to it exactly however it is cut, and rounding favours none of them. The values
+ * of a level stay whole. */
 bool row_cut(const struct series *series, struct row *row, int64_t from_ns, int64_t to_ns);
 
 /* Clears the keys that minutes and hours do without. */

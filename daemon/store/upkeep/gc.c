@@ -152,6 +152,8 @@ static void mark_waits(struct sql *sql, struct gc *gc)
         *wait = long_wait_read(rows);
         gc_bitmap_set(gc->bitmap, TABLE_PROCESSES, wait->process);
         gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->name);
+        gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->labels);
+        gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->request_labels);
         gc_bitmap_set(gc->bitmap, TABLE_STACKS, wait->stack);
         gc->waits_done = false;
     }

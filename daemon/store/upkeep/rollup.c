@@ -181,7 +181,9 @@ static void gather(struct store_writer *writer, struct rollup *rollup)
     struct scan scan = {&writer->file.sql, &writer->buckets.packer, rollup->series,   ~0U, 0,
                         INT64_MAX,         .visit = add_row,        .context = rollup};
 
-    if (rollup->gathered < rollup->children->len) {
+    if (series_is_level(&series_table[rollup->series])) {
+        scan_level(&scan, rollup->slice.run, rollup->slice.to_ns);
+    } else if (rollup->gathered < rollup->children->len) {
         scan_slice(&scan, &g_array_index(rollup->children, struct slice, rollup->gathered++));
         return;
     }

@@ -206,7 +206,7 @@ void buckets_remove_losses(struct buckets *buckets, struct bucket *bucket, uint6
 static GPtrArray *encode_series(struct buckets *buckets, struct bucket *bucket, enum series_id id)
 {
     if (id == SERIES_WAKEUPS || id == SERIES_DELAYS ||
-        (id > SERIES_FAULTS && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
+        (!series_table[id].kind && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
         merge_rows(buckets, bucket, id);
     if (id == SERIES_WAKEUPS && bucket->rows[id]->len > BY_NAME_ABOVE_ROWS)
         merge_by_name(buckets, bucket, id);

@@ -215,7 +215,8 @@ bool live_wait_end(struct live *live, const struct store_thread *thread, enum st
     return g_hash_table_remove(process->waits, wait_key(thread, role));
 }
 
-void live_wait_begin(struct live *live, const struct store_wait *wait, int64_t from_ns)
+void live_wait_begin(struct live *live, const struct store_wait *wait, struct label_ids labels,
+                     int64_t from_ns)
 {
     struct live_process *process = get_process(live, wait->thread.process);
     struct long_wait open = {
@@ -227,6 +228,8 @@ void live_wait_begin(struct live *live, const struct store_wait *wait, int64_t f
         .stack = dictionary_stack(live->dictionary, &wait->stack),
         .state = wait->state,
         .reason = wait->reason,
+        .labels = labels.lasting,
+        .request_labels = labels.per_request,
     };
 
     live_wait_end(live, &wait->thread, wait->role, from_ns);
@@ -278,7 +281,7 @@ void live_reset(struct live *live)
         for (GList *item = waits; item; item = item->next) {
             struct long_wait *wait = item->data;
 
-            wait->name = 0;
+            wait->name = wait->labels = wait->request_labels = 0;
             if (wait->stack)
                 wait->stack = dictionary_marker(live->dictionary, 0, FRAME_NAME_INCOMPLETE);
         }
@@ -316,6 +319,8 @@ void live_mark(const struct live *live, struct gc_bitmap *bitmap)
             const struct long_wait *wait = item->data;
 
             gc_bitmap_set(bitmap, TABLE_NAMES, wait->name);
+            gc_bitmap_set(bitmap, TABLE_NAMES, wait->labels);
+            gc_bitmap_set(bitmap, TABLE_NAMES, wait->request_labels);
             gc_bitmap_set(bitmap, TABLE_STACKS, wait->stack);
         }
     }

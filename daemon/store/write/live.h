@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/write/dictionary.h"
+#include "store/write/label_interner.h"
 
 struct live {
     struct dictionary *dictionary;
@@ -28,7 +29,8 @@ GHashTable *live_list_pids(const struct live *live);
 bool live_describe(struct live *live, uint64_t identity, const struct store_process *about,
                    int64_t earliest_ns);
 
-void live_wait_begin(struct live *live, const struct store_wait *wait, int64_t from_ns);
+void live_wait_begin(struct live *live, const struct store_wait *wait, struct label_ids labels,
+                     int64_t from_ns);
 bool live_wait_end(struct live *live, const struct store_thread *thread, enum store_wait_role role,
                    int64_t end_ns);
 

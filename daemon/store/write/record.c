@@ -63,21 +63,39 @@ static void count_thinned(struct store_writer *writer, enum series_id id, const 
     store_writer_loss(writer, MAX(row->from_ns, writer->buckets.open_from_ns), name, 1);
 }
 
+static struct label_ids intern_labels(struct store_writer *writer, const struct label_set *set,
+                                      int64_t time_ns)
+{
+    struct label_ids ids =
+        label_interner_add(&writer->labels, &writer->dictionary, set, writer->buckets.open_from_ns);
+
+    if (ids.capped)
+        store_writer_loss(writer, MAX(time_ns, writer->buckets.open_from_ns), LOSS_LABELS_CAPPED,
+                          1);
+    return ids;
+}
+
 void store_writer_sample(struct store_writer *writer, const struct store_sample *sample)
 {
     struct row row = {sample->time_ns, sample->time_ns + MAX(sample->duration_ns, 0)};
-    enum series_id series = (enum series_id)sample->kind;
+    const struct kind_info *kind = &sample_kinds[sample->kind];
+    enum series_id series = series_of_kind(sample->kind);
     bool is_thinned = false;
 
-    assert(sample->kind <= KIND_FAULTS);
+    assert(!kind->is_level || sample->duration_ns == 0);
     if (!admit(writer, row.from_ns, row.to_ns))
         return;
     set_thread(writer, row.cells, &sample->thread);
-    if (sample->kind == KIND_OFFCPU) {
+    struct label_ids labels = intern_labels(writer, sample->labels, row.from_ns);
+    row.cells[SAMPLE_LABELS] = labels.lasting;
+    row.cells[SAMPLE_REQUEST_LABELS] = labels.per_request;
+    if (kind->is_level)
+        row.cells[LEVEL_READ_NS] = sample->time_ns;
+    if (kind->has_waits) {
         row.cells[SAMPLE_STATE] = sample->state;
         row.cells[SAMPLE_REASON] = sample->reason;
         row.cells[SAMPLE_WAIT_US] = (MAX(sample->wait_ns, 0) + NS_PER_US - 1) / NS_PER_US;
-    } else if (sample->kind == KIND_ALLOC) {
+    } else if (kind->has_accuracy) {
         row.cells[SAMPLE_STATE] = sample->accuracy;
     }
     row.cells[SAMPLE_COUNT] = sample->count;
@@ -199,7 +217,8 @@ void store_writer_retract_loss(struct store_writer *writer, const char *name)
 void store_writer_wait_begin(struct store_writer *writer, const struct store_wait *wait)
 {
     if (writer->started)
-        live_wait_begin(&writer->live, wait, MAX(wait->start_ns, writer->buckets.open_from_ns));
+        live_wait_begin(&writer->live, wait, intern_labels(writer, wait->labels, wait->start_ns),
+                        MAX(wait->start_ns, writer->buckets.open_from_ns));
 }
 
 bool store_writer_wait_end(struct store_writer *writer, const struct store_thread *thread,

@@ -6,6 +6,7 @@
 
 #include "profile/frame.h"
 #include "profile/kind.h"
+#include "profile/label_set.h"
 #include "store/series/records.h"
 
 struct store_writer;
@@ -39,13 +40,18 @@ struct store_sample {
     uint64_t amount;     /* their nanoseconds or bytes; for CPU, the sampling period */
     enum wait_state state;
     enum wait_reason reason;
-    enum store_accuracy accuracy; /* KIND_ALLOC only */
+    enum store_accuracy accuracy; /* if the kind has one */
     /* The true length of a sampled wait, whose `amount` stands for others too and lies all at
      * `time_ns`. It is kept to the microsecond, in buckets. */
     int64_t wait_ns;
+    const struct label_set *labels; /* or NULL */
 };
 
-/* A sample of any kind, which includes a finished wait that was never opened below. */
+/* A sample of any kind, which includes a finished wait that was never opened below.
+ *
+ * For a level, the samples of a process that have the same `time_ns` are one reading, which
+ * replaces its last. Give them with no flush between, and give a sample of amount 0 for a level
+ * that has fallen to nothing. A reading lapses after STORE_LEVEL_HOLD_NS. */
 void store_writer_sample(struct store_writer *writer, const struct store_sample *sample);
 
 struct store_wait {
@@ -55,6 +61,7 @@ struct store_wait {
     int64_t start_ns;         /* what lies before the watermark or the run's start is cut off */
     enum wait_state state;
     enum wait_reason reason;
+    const struct label_set *labels; /* STORE_WAIT_STACK only; or NULL */
 };
 
 /* Opens a wait that lasts until further notice, and costs one row however long that is. If the

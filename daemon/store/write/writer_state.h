@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/write/buckets.h"
+#include "store/write/label_interner.h"
 #include "store/write/live.h"
 #include "store/write/options.h"
 #include "store/write/record.h"
@@ -16,6 +17,7 @@ struct store_writer {
     GPtrArray *write_queue;
     struct dictionary dictionary;
     struct thinning thinning;
+    struct label_interner labels;
     struct live live;
     struct buckets buckets;
     struct rollup *rollup; /* these two are NULL unless under way */

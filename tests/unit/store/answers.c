@@ -13,11 +13,14 @@
 struct selection *select_range(int64_t from_ns, int64_t to_ns, const char *parameters)
 {
     struct selection *selection = selection_new(T0);
-    g_auto(GStrv) words = g_strsplit_set(parameters, "&=", -1);
+    g_auto(GStrv) words = g_strsplit(parameters, "&", -1);
     struct error error;
 
-    for (char **word = words; *word; word += 2)
-        assert_works(selection_set(selection, word[0], word[1], &error));
+    for (char **word = words; *word; word++) {
+        g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
+
+        assert_works(selection_set(selection, parts[0], parts[1], &error));
+    }
     assert_works(selection_finish(selection, &error));
     selection->from_ns = from_ns;
     selection->to_ns = to_ns;
