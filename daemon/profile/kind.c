@@ -29,11 +29,6 @@ unsigned stored_kinds(unsigned kinds)
     return stored;
 }
 
-const char *const sample_kind_names[KIND_COUNT] = {
-    [KIND_CPU] = "cpu",       [KIND_OFFCPU] = "offcpu", [KIND_ALLOC] = "alloc",
-    [KIND_FAULTS] = "faults", [KIND_WALL] = "wall",     [KIND_INUSE] = "inuse",
-};
-
 const char *const wait_state_names[STATE_COUNT] = {
     [STATE_NONE] = "",
     [STATE_SLEEPING] = "sleeping",

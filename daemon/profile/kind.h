@@ -81,6 +81,5 @@ enum wait_reason {
 };
 
 /* The names that the interface uses, indexed by the enums above. */
-extern const char *const sample_kind_names[KIND_COUNT];
 extern const char *const wait_state_names[STATE_COUNT];
 extern const char *const wait_reason_names[REASON_COUNT];

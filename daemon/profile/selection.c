@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define BASE_PREFIX "base_"
-#define GROUP_LABEL_PREFIX "label:"
 #define DEFAULT_RANGE_NS (5 * NS_PER_MINUTE)
 #define MAX_WAIT_NS NS_PER_HOUR
 
@@ -103,14 +102,14 @@ static int parse_group(struct selection *selection, const struct parameter *para
                        const char *word, struct error *error)
 {
     g_clear_pointer(&selection->group_label, g_free);
-    if (g_str_has_prefix(word, GROUP_LABEL_PREFIX) && word[strlen(GROUP_LABEL_PREFIX)]) {
+    if (g_str_has_prefix(word, LABEL_PREFIX) && word[strlen(LABEL_PREFIX)]) {
         selection->group = GROUP_PROCESS;
-        selection->group_label = g_strdup(word + strlen(GROUP_LABEL_PREFIX));
+        selection->group_label = g_strdup(word + strlen(LABEL_PREFIX));
         return 0;
     }
     struct error cause;
     if (parse_choice(parameter, word, &selection->group, &cause))
-        return error_set(error, -EINVAL, "%s, " GROUP_LABEL_PREFIX "KEY", cause.message);
+        return error_set(error, -EINVAL, "%s, " LABEL_PREFIX "KEY", cause.message);
     return 0;
 }
 

@@ -14,6 +14,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of `group=label:KEY` and `by=label:KEY`. */
+#define LABEL_PREFIX "label:"
+
 enum grouping {
     GROUP_PROCESS,
     GROUP_THREAD,

@@ -9,6 +9,7 @@
 #include "view/common/write.h"
 #include "view/contenders/contenders.h"
 #include "view/findings/findings.h"
+#include "view/labels/labels.h"
 #include "view/processes/processes.h"
 #include "view/scheduler/scheduler.h"
 #include "view/snapshot/snapshot.h"
@@ -18,9 +19,9 @@
 #include "view/wakers/wakers.h"
 
 static const struct view *const views[] = {
-    &profile_view, &processes_view,  &scheduler_view, &tenancy_view, &wakers_view,
-    &blocked_view, &contenders_view, &timeline_view,  &heatmap_view, &functions_view,
-    &diff_view,    &findings_view,   &snapshot_view,
+    &profile_view, &processes_view,  &scheduler_view, &tenancy_view,  &wakers_view,
+    &blocked_view, &contenders_view, &timeline_view,  &heatmap_view,  &functions_view,
+    &diff_view,    &findings_view,   &labels_view,    &snapshot_view,
 };
 
 /* How one request will be answered. */
@@ -69,6 +70,13 @@ const char *view_format_for_path(const char *name, const char *path)
     /* JSON is at home in a .txt file, but in a .png it is better refused. */
     bool is_plain = g_str_has_prefix(format->content_type, "text/plain");
     return view->write_stacks || !is_plain ? format->name : NULL;
+}
+
+/* Counters, wake-ups and delays have no labels, so a view with any of them would ignore `label`. */
+static bool takes_labels(const struct view *view)
+{
+    return view->write_stacks || view == &labels_view || view == &timeline_view ||
+           view == &heatmap_view || view == &blocked_view || view == &functions_view;
 }
 
 static int check_baseline(const struct view *view, const struct selection *selection,
@@ -123,6 +131,9 @@ static int make_plan(const char *name, const struct selection *selection, struct
     *plan = (struct plan){.view = view};
     if (!view)
         return error_set(error, -ENOENT, "there is no view '%.50s'", name);
+    if (selection->labels->len > 0 && !takes_labels(view))
+        return error_set(error, -EINVAL, "label: it selects samples, which %s is not made of alone",
+                         name);
     int result = check_baseline(view, selection, error);
     if (result == 0)
         result = check_process(selection, "process", error);

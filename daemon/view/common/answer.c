@@ -47,6 +47,9 @@ int answer_merge(struct answer *sum, const struct answer *term, struct error *er
 {
     const struct view *view = sum->view;
     g_assert(term->view == view && view->merge);
+    if (kind_is_level(sum->selection->kind) && term->selection->to_ns != sum->selection->to_ns)
+        return error_set(error, -EINVAL, "kind=%s does not add up over time",
+                         sample_kinds[sum->selection->kind].name);
     int result = view->check_merge ? view->check_merge(sum, term, error) : 0;
     if (result < 0)
         return result;

@@ -1,6 +1,8 @@
 /* Fills the quality of an answer from the store's coverage and from the stacks that were read. */
 #include "view/common/quality.h"
 
+#include "base/clock.h"
+
 static void note_accuracy(void *context, const struct stored_sample *sample)
 {
     static const char *const notes[] = {
@@ -20,7 +22,8 @@ static void note_process(void *context, const struct stored_activity *activity)
 static int note_allocation(struct quality *quality, struct store_reader *reader,
                            const struct store_query *query, struct error *error)
 {
-    return store_read_totals(reader, query, 1U << KIND_ALLOC, note_accuracy, quality, error)
+    return store_read_totals(reader, query, 1U << query->selection->kind, note_accuracy, quality,
+                             error)
                ?: store_read_activity(reader, query, STORE_COUNTERS, note_process, quality, error);
 }
 
@@ -74,8 +77,12 @@ int quality_read(struct quality *quality, struct store_reader *reader,
     if (coverage.prorated)
         quality_note(quality, "The range cuts a minute or an hour whose detail has expired; "
                               "its share is an average.");
-    return query->selection->kind == KIND_ALLOC ? note_allocation(quality, reader, query, error)
-                                                : 0;
+    if (selection_needs_buckets(query->selection) && coverage.resolution_ns > NS_PER_MS)
+        quality_note(quality,
+                     "Part of the range has lost its detail, and with it its trace and span IDs.");
+    return sample_kinds[query->selection->kind].has_accuracy
+               ? note_allocation(quality, reader, query, error)
+               : 0;
 }
 
 static void weigh_unnamed_modules(struct ranking *modules, const struct profile *profile,

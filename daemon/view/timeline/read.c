@@ -1,5 +1,6 @@
 /* Fills timelines and heat maps from a store's samples. */
 #include <stddef.h>
+#include <string.h>
 
 #include "view/common/stack_cache.h"
 #include "view/timeline/timeline.h"
@@ -10,13 +11,13 @@ struct timeline_reading {
     const struct selection *selection;
     struct stack_cache *stacks;
     const struct split *split; /* or NULL */
-    char *label;               /* of the last key_by_thread() */
+    char *name;                /* of the last key_by_thread() or key_by_label() */
 };
 
 struct split {
     const char *name;
     struct row_key (*key)(struct timeline_reading *reading, const struct stored_sample *sample);
-    size_t label; /* of the string in struct store_process, for key_by_label() */
+    size_t field; /* of the string in struct store_process, for key_by_field() */
     bool needs_stacks;
 };
 
@@ -28,22 +29,22 @@ static struct row_key key_by_process(struct timeline_reading *reading,
 }
 
 /* A process without a unit, container or executable goes by its name. */
-static struct row_key key_by_label(struct timeline_reading *reading,
+static struct row_key key_by_field(struct timeline_reading *reading,
                                    const struct stored_sample *sample)
 {
     const struct store_process *about = &sample->thread.process->about;
-    const char *label = G_STRUCT_MEMBER(const char *, about, reading->split->label);
-    bool is_exe = reading->split->label == offsetof(struct store_process, exe);
-    const char *unlabelled = is_exe ? about->name : "(none)";
-    return (struct row_key){.text = *label ? label : unlabelled};
+    const char *text = G_STRUCT_MEMBER(const char *, about, reading->split->field);
+    bool is_exe = reading->split->field == offsetof(struct store_process, exe);
+    const char *fallback = is_exe ? about->name : "(none)";
+    return (struct row_key){.text = *text ? text : fallback};
 }
 
 static struct row_key key_by_thread(struct timeline_reading *reading,
                                     const struct stored_sample *sample)
 {
-    g_free(reading->label);
-    reading->label = selection_thread_label(reading->selection, sample->thread.name);
-    return (struct row_key){.text = reading->label};
+    g_free(reading->name);
+    reading->name = selection_thread_label(reading->selection, sample->thread.name);
+    return (struct row_key){.text = reading->name};
 }
 
 static struct row_key key_by_state(struct timeline_reading *reading,
@@ -65,13 +66,24 @@ static struct row_key key_by_mode(struct timeline_reading *reading,
     return (struct row_key){.text = in_kernel ? "kernel" : "user"};
 }
 
+static struct row_key key_by_label(struct timeline_reading *reading,
+                                   const struct stored_sample *sample)
+{
+    g_free(reading->name);
+    reading->name =
+        label_set_group_name(sample->labels, reading->selection->by + strlen(LABEL_PREFIX));
+    return (struct row_key){.text = reading->name};
+}
+
+static const struct split label_split = {LABEL_PREFIX "KEY", key_by_label, .needs_stacks = true};
+
 static const struct split splits[] = {
     {"process", key_by_process},
-    {"comm", key_by_label, offsetof(struct store_process, name)},
-    {"exe", key_by_label, offsetof(struct store_process, exe)},
-    {"unit", key_by_label, offsetof(struct store_process, unit)},
-    {"container", key_by_label, offsetof(struct store_process, container)},
-    {"cgroup", key_by_label, offsetof(struct store_process, cgroup)},
+    {"comm", key_by_field, offsetof(struct store_process, name)},
+    {"exe", key_by_field, offsetof(struct store_process, exe)},
+    {"unit", key_by_field, offsetof(struct store_process, unit)},
+    {"container", key_by_field, offsetof(struct store_process, container)},
+    {"cgroup", key_by_field, offsetof(struct store_process, cgroup)},
     {"thread", key_by_thread},
     {"state", key_by_state},
     {"reason", key_by_reason},
@@ -81,13 +93,22 @@ static const struct split splits[] = {
 static int find_split(const char *name, const struct split **split, struct error *error)
 {
     g_autoptr(GString) names = g_string_new("");
+    if (name && g_str_has_prefix(name, LABEL_PREFIX) && name[strlen(LABEL_PREFIX)]) {
+        *split = &label_split;
+        return label_key_is_per_request(name + strlen(LABEL_PREFIX))
+                   ? error_set(error, -EINVAL,
+                               "by: %s has a value for each request; select one with `label`", name)
+                   : 0;
+    }
     for (size_t i = 0; name && i < G_N_ELEMENTS(splits); i++) {
         *split = &splits[i];
         if (g_ascii_strcasecmp(name, splits[i].name) == 0)
             return 0;
         g_string_append_printf(names, "%s%s", i ? ", " : "", splits[i].name);
     }
-    return name ? error_set(error, -EINVAL, "by: '%.50s' is not one of %s", name, names->str) : 0;
+    return name ? error_set(error, -EINVAL, "by: '%.50s' is not one of %s, %s", name, names->str,
+                            label_split.name)
+                : 0;
 }
 
 static double weigh(const struct timeline_reading *reading, const struct stored_sample *sample)
@@ -137,8 +158,30 @@ static int visit_samples(struct timeline_reading *reading, int64_t step_ns,
                         (reading->split && reading->split->needs_stacks);
     int result = needs_stacks ? store_read_samples(reader, &query, visit, reading, error)
                               : store_read_totals(reader, &query, kinds, visit, reading, error);
-    g_clear_pointer(&reading->label, g_free);
+    g_clear_pointer(&reading->name, g_free);
     return result < 0 ? result : stack_cache_status(reading->stacks, error);
+}
+
+/* A level is read anew at the end of each step, where other kinds are spread over the steps. */
+static int visit_steps(struct timeline_reading *reading, int64_t step_ns,
+                       store_sample_visitor *visit, struct error *error)
+{
+    const struct selection *whole = reading->selection;
+    const struct steps *steps = &reading->timeline->steps;
+    struct selection part = *whole;
+    int result = 0;
+
+    if (!kind_is_level(whole->kind))
+        return visit_samples(reading, step_ns, visit, error);
+    reading->selection = &part;
+    for (size_t i = 0; i < steps->count && result == 0; i++) {
+        int64_t from_ns = steps->start_ns + (int64_t)i * steps->step_ns;
+        part.from_ns = MAX(from_ns, whole->from_ns);
+        part.to_ns = MIN(from_ns + steps->step_ns, whole->to_ns);
+        result = visit_samples(reading, step_ns, visit, error);
+    }
+    reading->selection = whole;
+    return result;
 }
 
 static void collect_process(void *processes, const struct stored_activity *activity)
@@ -156,14 +199,14 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
     /* Ranking in a pass of its own keeps memory to the series shown, however many there are. */
     int result = find_split(selection->by, &reading.split, error);
     if (result == 0 && reading.split)
-        result = visit_samples(&reading, 0, rank_sample, error);
+        result = visit_steps(&reading, 0, rank_sample, error);
     if (result < 0)
         return result;
     const GPtrArray *rows = ranking_sorted(timeline->rows);
     for (guint i = 0; i < MIN(rows->len, timeline->answer.limit); i++)
         ((struct series_row *)rows->pdata[i])->series = curve_new(&timeline->steps);
 
-    return visit_samples(&reading, timeline->steps.step_ns, place_sample, error)
+    return visit_steps(&reading, timeline->steps.step_ns, place_sample, error)
                ?: store_read_activity(source->reader, &(struct store_query){selection},
                                       STORE_COUNTERS, collect_process, timeline->processes, error);
 }
@@ -176,6 +219,10 @@ int heatmap_read(void *answer, const struct answer_source *source, struct error 
     /* The answer's own coverage is that of the coarsest slices that fit, not of the finest. */
     const struct store_query finest = {selection, HEATMAP_CELL_NS};
     struct store_coverage coverage;
+    if (kind_is_level(selection->kind))
+        return error_set(error, -EINVAL,
+                         "kind: %s is a level, which has no heat map; see its timeline",
+                         sample_kinds[selection->kind].name);
     int result = store_read_coverage(source->reader, &finest, &coverage, error);
     if (result < 0)
         return result;
