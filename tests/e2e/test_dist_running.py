@@ -24,13 +24,14 @@ from harness.family import proc_status, process_tree
 from harness.folded import Folded
 from harness.paths import BUILD, GUEST, ROOT
 from harness.receiver import Receiver
-from harness.sandbox import Sandbox, Word
+from harness.sandbox import Sandbox, Word, remove_cgroup
 from harness.waiting import wait_for
 from vm import arm64
 from vm.guest import run_in_guest
 
 NAMED = r"_start;.*main;spin_in_a"
 NOBODY = "65534"
+PYTEST = [sys.executable, "-B", "-m", "pytest", "-c", "tests/pytest.ini", "--color=no", "--no-skips"]
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -110,7 +111,9 @@ def check_run(sandbox: Sandbox, root: Path, binary: Word) -> None:
 
     sandbox.run(*inside(root), *as_user, binary, "run", "--output-dir", "/out", "/spinner", 1000)
     (stacks,) = root.glob("out/stacks.*.out")
-    assert Folded(stacks.read_text()).share(NAMED) > 0.9
+    profile = Folded(stacks.read_text())
+    # Under emulation, the program's start and exit take a large share of their own.
+    assert profile.weight(NAMED) > 30 and (GUEST or profile.share(NAMED) > 0.9)
     assert (root / "out/flamegraph-small.png").read_bytes().startswith(b"\x89PNG")
     assert stacks.stat().st_uid == (4242 if as_user else 0)
 
@@ -187,6 +190,12 @@ def test_it_serves_https_and_reads_utf16_in_an_empty_root(sandbox: Sandbox) -> N
     assert output(*inside(root), binary, "convert", "--format=folded", "/stacks") == "main;größe 3\n"
 
 
+def remove_from_every_hierarchy(cgroup: str) -> None:
+    for pattern in (cgroup, f"*/{cgroup}"):
+        for path in Path("/sys/fs/cgroup").glob(pattern):
+            remove_cgroup(path)
+
+
 def podman(sandbox: Sandbox) -> list[Word]:
     """With a store of its own."""
     require("podman", "runc")
@@ -202,12 +211,14 @@ def test_the_image_runs_as_the_daemon_set_asks(sandbox: Sandbox) -> None:
     output(*engine, "load", "--quiet", "--input", product("oci.tar"))
     store = sandbox.directory / "store"
     store.mkdir()
-    limits = ("--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096")  # podman's defaults may be over ours
-    options = ("--name=profiler", "--pull=never", "--privileged", "--pid=host", "--network=host", "--cgroups=disabled", *limits)
+    parent = f"{sandbox.directory.name}-engine"
+    sandbox.callback(remove_from_every_hierarchy, parent)
+    options = ("--name=profiler", "--pull=never", "--privileged", "--pid=host", "--network=host", f"--cgroup-parent=/{parent}")
+    limits = ("--ulimit=nofile=4096:4096", "--ulimit=nproc=4096:4096")  # podman's defaults may be over this machine's
     volumes = (f"--volume={store}:{store}", "--volume=/sys/fs/cgroup:/sys/fs/cgroup:ro")
     sandbox.callback(output, *engine, "rm", "--force", "--ignore", "profiler")
     symbols = sandbox.enter_context(FileServer(debug_file()))
-    daemon = Daemon(sandbox, "--debuginfod", symbols.url, prefix=instead(*engine, "run", *options, *volumes, image))
+    daemon = Daemon(sandbox, "--debuginfod", symbols.url, prefix=instead(*engine, "run", *options, *limits, *volumes, image))
     sandbox.spawn(material() / "spinner", 600_000)
     daemon.wait_for_weight(100, NAMED)
     assert len(daemon.request("/app.js").body) > 10_000
@@ -230,9 +241,13 @@ def test_the_containerfile_describes_the_same_image(sandbox: Sandbox) -> None:
 
 
 @pytest.mark.full
+def test_each_form_works_under_systemd() -> None:
+    assert run_in_guest("6.1", [*PYTEST, "tests/e2e/test_dist_service.py"], init="systemd") == 0
+
+
+@pytest.mark.full
 def test_the_arm64_archive_works_in_an_arm64_guest() -> None:
     require("aarch64-linux-gnu-gcc", "mmdebstrap", "patchelf", "qemu-system-aarch64")
     make_dist("aarch64")
     assert (BUILD / f"pilotlight-{VERSION}-linux-aarch64.tar.gz").stat().st_size <= 15_000_000
-    command = [sys.executable, "-B", "-m", "pytest", "-c", "tests/pytest.ini", "--color=no", "--no-skips", __file__]
-    assert run_in_guest("arm64", command, machine=arm64.machine()) == 0
+    assert run_in_guest("arm64", [*PYTEST, __file__], machine=arm64.machine()) == 0

@@ -64,7 +64,7 @@ def inside(root: Path) -> list[Word]:
     for name in ("proc", "sys", "dev"):
         (root / name).mkdir(exist_ok=True)
     script = """for name in proc sys dev; do mount --rbind /$name "$0/$name"; done
-        exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin "$(command -v chroot)" "$0" "${@//"$0"/}" """
+        exec env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$(command -v chroot)" "$0" "${@//"$0"/}" """
     return ["unshare", "--mount", "--propagation", "private", "bash", "-ec", script, root]
 
 
