@@ -9,7 +9,7 @@
 struct live_processes {
     struct process_source source;
     struct process_events *events;
-    struct label_cache *labels;
+    struct cgroup_name_cache *cgroup_names;
 };
 
 static struct live_processes *live_of(struct process_source *source)
@@ -34,9 +34,9 @@ static uint64_t read_events(struct process_source *source)
     return process_events_read(live_of(source)->events);
 }
 
-static const struct labels *labels(struct process_source *source, uint64_t cgroup_id)
+static const struct cgroup_names *names(struct process_source *source, uint64_t cgroup_id)
 {
-    return label_cache_get(live_of(source)->labels, cgroup_id);
+    return cgroup_name_cache_get(live_of(source)->cgroup_names, cgroup_id);
 }
 
 static int open_file(struct process_source *source, const struct image *image,
@@ -70,7 +70,7 @@ struct process_source *live_processes_new(sd_event *loop)
     live->source = (struct process_source){
         .follow = follow,
         .read_events = read_events,
-        .labels = labels,
+        .cgroup_names = names,
         .open_file = open_file,
         .open_root = image_open_root,
         .exists = exists,
@@ -80,13 +80,13 @@ struct process_source *live_processes_new(sd_event *loop)
         .code_mappings = procfs_code_mappings,
     };
     live->events = process_events_new(loop, on_event, &live->source);
-    live->labels = label_cache_new();
+    live->cgroup_names = cgroup_name_cache_new();
     return &live->source;
 }
 
 void live_processes_free(struct process_source *source)
 {
     process_events_free(live_of(source)->events);
-    label_cache_free(live_of(source)->labels);
+    cgroup_name_cache_free(live_of(source)->cgroup_names);
     g_free(source);
 }

@@ -1,4 +1,4 @@
-/* One program in one process, and its labels. */
+/* One program in one process, and its names. */
 #pragma once
 
 #include <glib.h>
@@ -14,7 +14,7 @@ struct process {
     uint32_t parent_pid;
     uint64_t started_ns; /* CLOCK_MONOTONIC, of the exec or else the fork */
     uint64_t exited_ns;  /* CLOCK_MONOTONIC, of the last thread's exit or the next exec; or 0 */
-    uint32_t revision;   /* rises whenever `exited_ns` or a label changes */
+    uint32_t revision;   /* rises whenever `exited_ns` or a name changes */
     char *name;          /* the main thread's */
     char *parent_name;   /* at the fork, or empty */
     char *exe;           /* as the process sees it; empty for a kernel thread */

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "process/cgroup_names.h"
 #include "process/events.h"
 #include "process/image.h"
-#include "process/labels.h"
 
 struct process_source {
     const struct clock *clock; /* of the events' times */
@@ -18,8 +18,8 @@ struct process_source {
     int (*follow)(struct process_source *source, bool following, struct error *error);
     uint64_t (*read_events)(struct process_source *source);
 
-    /* As label_cache_get(). */
-    const struct labels *(*labels)(struct process_source *source, uint64_t cgroup_id);
+    /* As cgroup_name_cache_get(). */
+    const struct cgroup_names *(*cgroup_names)(struct process_source *source, uint64_t cgroup_id);
 
     /* As image_open_file() and image_open_root(). */
     int (*open_file)(struct process_source *source, const struct image *image,

@@ -7,8 +7,8 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "process/cgroup_names.h"
 #include "process/history.h"
-#include "process/labels.h"
 
 #define EXPIRE_INTERVAL_NS NS_PER_SECOND
 #define LINGER_NS (3 * NS_PER_SECOND) /* for samples that are still in a ring */
@@ -61,20 +61,20 @@ static void forget_process(void *data)
     process_unref(process);
 }
 
-static void set_label(struct process *process, char **label, const char *text)
+static void set_text(struct process *process, char **field, const char *text)
 {
-    if (text && g_strcmp0(*label, text) != 0) {
-        g_free(*label);
-        *label = g_strdup(text);
+    if (text && g_strcmp0(*field, text) != 0) {
+        g_free(*field);
+        *field = g_strdup(text);
         process->revision++;
     }
 }
 
-static void set_cgroup(struct process *process, const struct labels *labels)
+static void set_cgroup(struct process *process, const struct cgroup_names *names)
 {
-    set_label(process, &process->cgroup, labels->cgroup);
-    set_label(process, &process->unit, labels->unit);
-    set_label(process, &process->container, labels->container);
+    set_text(process, &process->cgroup, names->cgroup);
+    set_text(process, &process->unit, names->unit);
+    set_text(process, &process->container, names->container);
 }
 
 static void on_change(struct image *image, void *data)
@@ -82,8 +82,8 @@ static void on_change(struct image *image, void *data)
     struct process_table *table = data;
     struct process *process = image->process;
 
-    set_label(process, &process->name, image->name);
-    set_label(process, &process->exe, image->exe);
+    set_text(process, &process->name, image->name);
+    set_text(process, &process->exe, image->exe);
     if ((image->ended_ns || image->leader_exited) && !process->exited_ns)
         g_hash_table_add(table->dying, process);
 }
@@ -160,30 +160,30 @@ static void describe(struct process_table *table, struct process *process)
     }
 }
 
-static void label_from_proc(struct process_table *table, struct process *process)
+static void read_cgroup_from_proc(struct process_table *table, struct process *process)
 {
     g_autofree char *text = table->source->read_cgroups((pid_t)process->key.pid);
     g_autofree char *lines = g_strconcat("\n", text, NULL);
     char *line = strstr(lines, "\n0::");
-    struct labels labels;
+    struct cgroup_names names;
 
     if (!line || process->image->ended_ns)
         return;
-    labels_parse(g_strchomp(line + strlen("\n0::")), &labels);
-    set_cgroup(process, &labels);
-    labels_clear(&labels);
+    cgroup_names_parse(g_strchomp(line + strlen("\n0::")), &names);
+    set_cgroup(process, &names);
+    cgroup_names_clear(&names);
 }
 
-static void label(struct process_table *table, struct process *process, uint64_t cgroup_id)
+static void find_cgroup(struct process_table *table, struct process *process, uint64_t cgroup_id)
 {
-    const struct labels *labels =
-        cgroup_id ? table->source->labels(table->source, cgroup_id) : NULL;
+    const struct cgroup_names *names =
+        cgroup_id ? table->source->cgroup_names(table->source, cgroup_id) : NULL;
 
     process->cgroup_id = cgroup_id;
-    if (labels)
-        set_cgroup(process, labels);
+    if (names)
+        set_cgroup(process, names);
     else
-        label_from_proc(table, process);
+        read_cgroup_from_proc(table, process);
 }
 
 /* For a key whose image has been succeeded by `later`. */
@@ -208,9 +208,9 @@ static void bind_image(struct process_table *table, struct process *process, str
     image->process = process;
     process->image = image;
     process->started_ns = image->begun_ns ? image->begun_ns : (uint64_t)MAX(forked_ns, 1);
-    set_label(process, &process->name, "[unknown]");
-    set_label(process, &process->exe, "");
-    set_label(process, &process->parent_name, image->parent_name ?: "");
+    set_text(process, &process->name, "[unknown]");
+    set_text(process, &process->exe, "");
+    set_text(process, &process->parent_name, image->parent_name ?: "");
     describe(table, process);
     process->parent_pid = (uint32_t)image->ancestors[0];
     on_change(image, table);
@@ -244,9 +244,9 @@ static struct process *add_process(struct process_table *table, const struct pro
 
     process->key = *key;
     process->seen_ns = time_ns;
-    set_cgroup(process, &(struct labels){"", "", ""});
+    set_cgroup(process, &(struct cgroup_names){"", "", ""});
     bind_image(table, process, claim_image(table, key, time_ns));
-    label(table, process, cgroup_id);
+    find_cgroup(table, process, cgroup_id);
     g_hash_table_insert(table->processes, &process->key, process);
     return process;
 }
@@ -262,7 +262,7 @@ struct process *process_table_get(struct process_table *table, const struct proc
     if (!process)
         return add_process(table, key, time_ns, cgroup_id);
     if (time_ns >= process->seen_ns && cgroup_id && cgroup_id != process->cgroup_id)
-        label(table, process, cgroup_id);
+        find_cgroup(table, process, cgroup_id);
     process->seen_ns = MAX(process->seen_ns, time_ns);
     return process;
 }

@@ -2,18 +2,18 @@
 #include <assert.h>
 #include <glib.h>
 
-#include "process/labels.h"
+#include "process/cgroup_names.h"
 #include "process/procfs.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
     g_autofree char *text = g_strndup((const char *)data, size_bytes);
     struct procfs_stat stat;
-    struct labels labels;
+    struct cgroup_names names;
 
     procfs_parse_stat(text, &stat);
-    labels_parse(text, &labels);
-    assert(g_utf8_validate(labels.unit, -1, NULL));
-    labels_clear(&labels);
+    cgroup_names_parse(text, &names);
+    assert(g_utf8_validate(names.unit, -1, NULL));
+    cgroup_names_clear(&names);
     return 0;
 }

@@ -4,8 +4,8 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "process/cgroup_names.h"
 #include "process/image.h"
-#include "process/labels.h"
 #include "process/procfs.h"
 
 #define LINGER_NS (10 * NS_PER_SECOND)
@@ -158,7 +158,8 @@ uint64_t process_registry_add_neighbour(struct process_registry *registry,
     if (known)
         return entry->identity;
 
-    const struct labels *labels = registry->source->labels(registry->source, neighbour->cgroup_id);
+    const struct cgroup_names *names =
+        registry->source->cgroup_names(registry->source, neighbour->cgroup_id);
     const struct clock *clock = registry->timebase->clock;
     int64_t booted_ns = clock_get_ns(clock, CLOCK_REALTIME) - clock_get_ns(clock, CLOCK_BOOTTIME);
     g_autofree char *name = g_strndup(neighbour->comm, COMM_BYTES);
@@ -168,9 +169,9 @@ uint64_t process_registry_add_neighbour(struct process_registry *registry,
                              .pid = neighbour->process.pid,
                              .started_ns = booted_ns + (int64_t)neighbour->process.start_ns,
                              .name = name,
-                             .cgroup = labels ? labels->cgroup : NULL,
-                             .unit = labels ? labels->unit : NULL,
-                             .container = labels ? labels->container : NULL,
+                             .cgroup = names ? names->cgroup : NULL,
+                             .unit = names ? names->unit : NULL,
+                             .container = names ? names->container : NULL,
                          });
     return entry->identity;
 }

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "process/labels.h"
+#include "process/cgroup_names.h"
 #include "process/procfs.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -31,12 +31,12 @@ static void each_runtimes_cgroups_give_the_container_and_the_unit(void **state)
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        struct labels labels;
+        struct cgroup_names names;
 
-        labels_parse(cases[i][0], &labels);
-        assert_string_equal(labels.unit, cases[i][1]);
-        assert_string_equal(labels.container, cases[i][2]);
-        labels_clear(&labels);
+        cgroup_names_parse(cases[i][0], &names);
+        assert_string_equal(names.unit, cases[i][1]);
+        assert_string_equal(names.container, cases[i][2]);
+        cgroup_names_clear(&names);
     }
 }
 

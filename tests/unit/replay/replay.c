@@ -172,7 +172,7 @@ static uint64_t read_events(struct process_source *source)
     return replay->now_ns;
 }
 
-static const struct labels *no_labels(struct process_source *source, uint64_t cgroup_id)
+static const struct cgroup_names *no_labels(struct process_source *source, uint64_t cgroup_id)
 {
     return NULL;
 }
@@ -274,7 +274,7 @@ int replay_open(GBytes *recording, struct replay_faults faults, struct replay **
         .processes = {.clock = &replay->clock,
                       .follow = follow,
                       .read_events = read_events,
-                      .labels = no_labels,
+                      .cgroup_names = no_labels,
                       .open_file = open_program,
                       .open_root = no_root,
                       .exists = never_exists,

@@ -1,6 +1,6 @@
 /* Finds a cgroup's path from its ID, and parses the unit and container out of it. The ID is also
  * the cgroup's file handle, so no search is needed. */
-#include "process/labels.h"
+#include "process/cgroup_names.h"
 
 #include <fcntl.h>
 #include <glib.h>
@@ -16,7 +16,7 @@ enum {
     FILEID_KERNFS = 0xfe
 };
 
-struct label_cache {
+struct cgroup_name_cache {
     const char *mount;
     int mount_fd;
     GHashTable *by_id;
@@ -39,9 +39,9 @@ static char *container_of(const char *component)
     return g_strndup(component + start, CONTAINER_ID_CHARS);
 }
 
-void labels_parse(const char *cgroup, struct labels *out)
+void cgroup_names_parse(const char *cgroup, struct cgroup_names *out)
 {
-    *out = (struct labels){.cgroup = g_utf8_make_valid(cgroup, -1)};
+    *out = (struct cgroup_names){.cgroup = g_utf8_make_valid(cgroup, -1)};
 
     g_auto(GStrv) components = g_strsplit(out->cgroup, "/", -1);
 
@@ -58,26 +58,27 @@ void labels_parse(const char *cgroup, struct labels *out)
     out->container = out->container ? out->container : g_strdup("");
 }
 
-void labels_clear(struct labels *labels)
+void cgroup_names_clear(struct cgroup_names *names)
 {
-    g_clear_pointer(&labels->cgroup, g_free);
-    g_clear_pointer(&labels->unit, g_free);
-    g_clear_pointer(&labels->container, g_free);
+    g_clear_pointer(&names->cgroup, g_free);
+    g_clear_pointer(&names->unit, g_free);
+    g_clear_pointer(&names->container, g_free);
 }
 
-static void labels_free(void *labels)
+static void cgroup_names_free(void *names)
 {
-    if (labels)
-        labels_clear(labels);
-    g_free(labels);
+    if (names)
+        cgroup_names_clear(names);
+    g_free(names);
 }
 
-struct label_cache *label_cache_new(void)
+struct cgroup_name_cache *cgroup_name_cache_new(void)
 {
     static const char *const mounts[] = {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
-    struct label_cache *cache = g_new(struct label_cache, 1);
+    struct cgroup_name_cache *cache = g_new(struct cgroup_name_cache, 1);
 
-    *cache = (struct label_cache){NULL, -1, g_hash_table_new_full(NULL, NULL, NULL, labels_free)};
+    *cache = (struct cgroup_name_cache){NULL, -1,
+                                        g_hash_table_new_full(NULL, NULL, NULL, cgroup_names_free)};
     for (size_t i = 0; i < G_N_ELEMENTS(mounts) && cache->mount_fd < 0; i++) {
         struct statfs about;
 
@@ -89,7 +90,7 @@ struct label_cache *label_cache_new(void)
     return cache;
 }
 
-void label_cache_free(struct label_cache *cache)
+void cgroup_name_cache_free(struct cgroup_name_cache *cache)
 {
     if (!cache)
         return;
@@ -98,7 +99,7 @@ void label_cache_free(struct label_cache *cache)
     g_free(cache);
 }
 
-static struct labels *look_up(const struct label_cache *cache, uint64_t cgroup_id)
+static struct cgroup_names *look_up(const struct cgroup_name_cache *cache, uint64_t cgroup_id)
 {
     g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(cgroup_id));
 
@@ -118,21 +119,22 @@ static struct labels *look_up(const struct label_cache *cache, uint64_t cgroup_i
         return NULL;
 
     const char *inside = path + strlen(cache->mount);
-    struct labels *labels = g_new(struct labels, 1);
+    struct cgroup_names *names = g_new(struct cgroup_names, 1);
 
-    labels_parse(*inside ? inside : "/", labels);
-    return labels;
+    cgroup_names_parse(*inside ? inside : "/", names);
+    return names;
 }
 
-const struct labels *label_cache_get(struct label_cache *cache, uint64_t cgroup_id)
+const struct cgroup_names *cgroup_name_cache_get(struct cgroup_name_cache *cache,
+                                                 uint64_t cgroup_id)
 {
-    void *labels = NULL;
+    void *names = NULL;
 
-    if (g_hash_table_lookup_extended(cache->by_id, GSIZE_TO_POINTER(cgroup_id), NULL, &labels))
-        return labels;
+    if (g_hash_table_lookup_extended(cache->by_id, GSIZE_TO_POINTER(cgroup_id), NULL, &names))
+        return names;
     if (g_hash_table_size(cache->by_id) >= MAX_CACHED)
         g_hash_table_remove_all(cache->by_id);
-    labels = look_up(cache, cgroup_id);
-    g_hash_table_insert(cache->by_id, GSIZE_TO_POINTER(cgroup_id), labels);
-    return labels;
+    names = look_up(cache, cgroup_id);
+    g_hash_table_insert(cache->by_id, GSIZE_TO_POINTER(cgroup_id), names);
+    return names;
 }
