@@ -14,6 +14,8 @@
 const struct option_spec query_backend_options[] = {
     {"db", "FILE", "Read this store or snapshot; without a range, all of it", OPTION_TEXT,
      FIELD(db)},
+    {"max-memory", "SIZE", "With --db: past this the answer is resampled, or refused", OPTION_SIZE,
+     FIELD(max_memory_bytes), "128MiB", .min = 8 << 20},
     {"url", "URL", "Ask this daemon (default: the one on this host)", OPTION_TEXT, FIELD(url)},
     {"clickhouse", "URL", "Ask this ClickHouse, to which daemons push", OPTION_TEXT,
      FIELD(clickhouse)},
@@ -80,6 +82,7 @@ int query_backend_open(const struct query_backend_flags *flags, struct query_bac
     if (result < 0)
         return -EIO;
     made->source.db_path = flags->db;
+    made->source.memory_bytes = flags->max_memory_bytes;
     made->fleet = (struct remote_stacks){"ClickHouse", made->clickhouse, clickhouse_read_covered,
                                          clickhouse_read_profile};
     made->source.remote = made->clickhouse ? &made->fleet : NULL;

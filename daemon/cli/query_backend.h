@@ -12,6 +12,7 @@ struct query_backend_flags {
     const char *ca_file;
     const char *clickhouse;
     const char *clickhouse_headers;
+    uint64_t max_memory_bytes;
 };
 
 extern const struct option_spec query_backend_options[];

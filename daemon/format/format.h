@@ -18,6 +18,10 @@ struct format {
     bool shows_diffs;
     bool is_binary;
     unsigned keep; /* enum filter_keep */
+    /* Memory that the writer needs beyond the usual, for each node of the tree and for each frame
+     * of each stack. A query resamples its profile to leave room for it. */
+    unsigned stack_bytes;
+    unsigned path_frame_bytes;
     int (*write)(const struct profile *profile, const struct selection *selection, FILE *out,
                  struct error *error);
 };

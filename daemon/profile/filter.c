@@ -245,14 +245,7 @@ bool filter_is_function(const struct selection *selection, const struct frame *o
 
     if (!selection->signatures)
         frame.signature = "";
-    if (!selection->function || is_named(&frame, selection->function))
-        return selection->function;
-    /* Filtering may take either away, and then spells the frame without it. */
-    frame.line = 0;
-    if (is_named(&frame, selection->function))
-        return true;
-    frame.tier = TIER_NONE;
-    return is_named(&frame, selection->function);
+    return selection->function && is_named(&frame, selection->function);
 }
 
 static struct profile *reorder(const struct profile *profile, const struct selection *selection)

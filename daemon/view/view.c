@@ -194,6 +194,8 @@ int view_write(const char *name, const struct view_source *source,
         status = store_reader_open(source->db_path, source->timeout_ns, &reader, error);
     if (status < 0)
         return status;
+    if (reader)
+        store_reader_set_budget(reader, source->memory_bytes);
 
     g_autoptr(Answer) answer = answer_new(plan.view, selection, plan.form);
     status = answer_fill(answer, &(struct answer_source){reader, source->remote}, error);

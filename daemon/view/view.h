@@ -15,9 +15,13 @@ enum {
     VIEW_QUALITY_SIZE = 512
 };
 
+/* The usual memory budget of a query. Three at once, with their answers, fit in 512 MB. */
+#define VIEW_MEMORY_BYTES ((size_t)128 << 20)
+
 struct view_source {
     const char *db_path;
     int64_t timeout_ns;                 /* 0 for none */
+    size_t memory_bytes;                /* the budget of one query; 0 for none */
     const struct remote_stacks *remote; /* in place of the store, or NULL */
 };
 

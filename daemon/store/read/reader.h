@@ -32,6 +32,20 @@ void store_reader_close(struct store_reader *reader);
 typedef struct store_reader StoreReader;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreReader, store_reader_close)
 
+/* Limits the memory of the reader's caches, of the profiles that it fills, and of whatever callers
+ * charge to it. A profile is resampled to fit; anything else makes calls return -EFBIG. */
+void store_reader_set_budget(struct store_reader *reader, size_t bytes);
+void store_reader_charge(struct store_reader *reader, size_t bytes);
+
+/* The memory that a caller will need for a profile, from reading it to writing its answer. */
+struct profile_cost {
+    size_t frame_bytes;
+    size_t stack_bytes;      /* for each node of the tree */
+    size_t path_frame_bytes; /* for each frame of each stack that has weight */
+    size_t sample_bytes;     /* for each timed sample */
+    unsigned profiles;       /* that share the budget: 2 in a diff */
+};
+
 struct store_info {
     const char *id; /* random, and the same for the life of the file */
     const char *host;
@@ -64,6 +78,7 @@ struct store_query {
     /* A resampled minute or hour is read in place of its exact children once those have more rows
      * than this. 0 is the usual number, about a second's worth. */
     int64_t max_rows;
+    struct profile_cost cost; /* for store_read_profile() */
 };
 
 struct stored_process {

@@ -35,17 +35,23 @@ struct store_reader {
     struct packer packer;
     char *path;
     GStringChunk *strings;
-    GHashTable *names; /* these four by ID; each is bounded by what one answer reads */
+    GHashTable *names; /* these three by ID; each is charged to the budget */
     GHashTable *processes;
     GHashTable *frames;
-    GHashTable *stack_blocks;
     GHashTable *label_sets; /* by a hash of their two IDs */
+    GHashTable *stack_blocks;
+    size_t budget_bytes; /* 0 for none */
+    size_t charged_bytes;
     unsigned queries;
     GPtrArray *arrays; /* handed out, and freed on closing */
 };
 
 /* Opens a store so that nothing in it or beside it changes, and returns its format. */
 int reader_connect(struct sql *sql, const char *path, struct error *error);
+
+/* SIZE_MAX without a budget. */
+size_t reader_budget_left(const struct store_reader *reader);
+void reader_refuse_over_budget(struct store_reader *reader);
 
 /* Returns an empty array that lives as long as the reader. */
 GArray *reader_new_array(struct store_reader *reader, size_t element_bytes);

@@ -37,6 +37,8 @@ int blocked_read(void *answer, const struct answer_source *source, struct error 
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, query.selection);
     struct blocked_moment *moment = blocked_add_moment(
         blocked, source->reader, end_of_collection_ns(blocked->answer.quality.covered));
+    answer_charge_rows(answer, source, moment->rows, sizeof(struct blocked_row),
+                       ANSWER_JSON_ROW_BYTES + ANSWER_JSON_STACK_BYTES);
     int result = store_read_blocked(source->reader, &query, add_wait,
                                     &(struct blocked_reading){moment->rows, stacks}, error);
     stack_cache_report_quality(stacks, &moment->stacks);

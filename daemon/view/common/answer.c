@@ -67,3 +67,10 @@ const char *answer_unit(const struct answer *answer)
     const struct selection *selection = answer->selection;
     return selection->weight == WEIGHT_COUNT ? UNIT_COUNT : sample_kinds[selection->kind].unit;
 }
+
+void answer_charge_rows(const struct answer *answer, const struct answer_source *source,
+                        struct ranking *rows, size_t extra_bytes, size_t json_bytes)
+{
+    ranking_set_cost(rows,
+                     (struct row_cost){source->reader, extra_bytes, json_bytes, answer->limit});
+}

@@ -87,3 +87,14 @@ int answer_finish(struct answer *answer, struct error *error);
 
 /* UNIT_NANOSECONDS, UNIT_BYTES or UNIT_COUNT: what the selected samples weigh in. */
 const char *answer_unit(const struct answer *answer);
+
+enum {
+    ANSWER_JSON_ROW_BYTES = 2048, /* a row of a dozen members, as a tree in memory */
+    ANSWER_JSON_STACK_BYTES = 6144
+};
+
+/* Charges each new row of `rows` to the query's memory budget: the row, `extra_bytes` that it
+ * points to or needs when it is finished, and `json_bytes` if the answer's limit lets it be
+ * written. */
+void answer_charge_rows(const struct answer *answer, const struct answer_source *source,
+                        struct ranking *rows, size_t extra_bytes, size_t json_bytes);

@@ -4,12 +4,19 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "store/read/reader.h"
+
+enum {
+    INDEX_BYTES = 48 /* of a row: its place in the array and the table, and malloc()'s header */
+};
+
 struct ranking {
     GPtrArray *rows;
     GHashTable *by_key;
     GStringChunk *texts;
     size_t row_size;
     GDestroyNotify clear;
+    struct row_cost cost;
 };
 
 static guint hash_key(const void *data)
@@ -60,11 +67,28 @@ const char *ranking_keep_text(struct ranking *ranking, const char *text)
     return g_string_chunk_insert_const(ranking->texts, text);
 }
 
+void ranking_set_cost(struct ranking *ranking, struct row_cost cost)
+{
+    ranking->cost = cost;
+}
+
+static void charge_row(const struct ranking *ranking, const char *text)
+{
+    const struct row_cost *cost = &ranking->cost;
+    size_t bytes = INDEX_BYTES + ranking->row_size + cost->extra_bytes + (text ? strlen(text) : 0);
+
+    if (cost->reader)
+        store_reader_charge(
+            cost->reader,
+            bytes + (ranking->rows->len < cost->written_rows ? cost->written_bytes : 0));
+}
+
 void *ranking_row(struct ranking *ranking, struct row_key key)
 {
     struct ranked *row = ranking_find(ranking, key);
     if (row)
         return row;
+    charge_row(ranking, key.text);
     row = g_malloc0(ranking->row_size);
     row->key = key;
     if (key.text)

@@ -21,12 +21,23 @@ struct ranked {
 };
 
 struct ranking;
+struct store_reader;
 
 /* `clear`, which may be NULL, frees what a row points to. */
 struct ranking *ranking_new(size_t row_size, GDestroyNotify clear);
 void ranking_free(struct ranking *ranking);
 typedef struct ranking Ranking;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ranking, ranking_free)
+
+/* What each new row takes from a query's memory budget. */
+struct row_cost {
+    struct store_reader *reader;
+    size_t extra_bytes;   /* beside the row itself */
+    size_t written_bytes; /* more again, for as many rows as will be written */
+    size_t written_rows;
+};
+
+void ranking_set_cost(struct ranking *ranking, struct row_cost cost);
 
 /* Returns the row with this key; a new one is all zeros but for the key. */
 void *ranking_row(struct ranking *ranking, struct row_key key);

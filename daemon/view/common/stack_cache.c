@@ -9,7 +9,9 @@ enum {
     ENDS_IN_KERNEL = 1 << 9,
     INCOMPLETE = 1 << 10,
     TRUNCATED = 1 << 11,
-    UNNAMED = 1 << 12
+    UNNAMED = 1 << 12,
+    ENTRY_BYTES = 32, /* of a hash table */
+    TEXT_BYTES = 160  /* of a struct stack_text without its frames */
 };
 
 struct stack_cache {
@@ -18,6 +20,7 @@ struct stack_cache {
     GHashTable *frame_match_bits;
     GHashTable *name_match_bits;
     GHashTable *stack_match_bits;
+    GHashTable *text_by_frame; /* GRefString, so that stacks share them */
     GHashTable *text_by_stack;
     GHashTable *text_by_hash; /* holds the references */
     GPtrArray *frames;
@@ -36,6 +39,8 @@ struct stack_cache *stack_cache_new(struct store_reader *reader, const struct se
         .frame_match_bits = g_hash_table_new(NULL, NULL),
         .name_match_bits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .stack_match_bits = g_hash_table_new(NULL, NULL),
+        .text_by_frame =
+            g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ref_string_release),
         .text_by_stack = g_hash_table_new(NULL, NULL),
         .text_by_hash = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, stack_text_unref),
         .frames = g_ptr_array_new(),
@@ -48,6 +53,7 @@ void stack_cache_free(struct stack_cache *cache)
     g_hash_table_unref(cache->frame_match_bits);
     g_hash_table_unref(cache->name_match_bits);
     g_hash_table_unref(cache->stack_match_bits);
+    g_hash_table_unref(cache->text_by_frame);
     g_hash_table_unref(cache->text_by_stack);
     g_hash_table_unref(cache->text_by_hash);
     g_ptr_array_unref(cache->frames);
@@ -61,12 +67,23 @@ static void load_frames(struct stack_cache *cache, uint64_t stack)
         cache->status = store_stack_frames(cache->reader, stack, cache->frames, &cache->error);
 }
 
-static char *text_of(const struct selection *selection, const struct frame *frame)
+/* Returns a new reference to a GRefString. */
+static char *text_of(struct stack_cache *cache, struct frame *frame)
 {
+    const struct selection *selection = cache->selection;
+    char *known = g_hash_table_lookup(cache->text_by_frame, frame);
+    if (known)
+        return g_ref_string_acquire(known);
+
     struct frame shown = *frame;
     if (!selection->signatures)
         shown.signature = "";
-    return frame_text(&shown, FRAME_TEXT_SUFFIX | (selection->lines ? FRAME_TEXT_LINE : 0));
+    g_autofree char *text =
+        frame_text(&shown, FRAME_TEXT_SUFFIX | (selection->lines ? FRAME_TEXT_LINE : 0));
+    known = g_ref_string_new(text);
+    g_hash_table_insert(cache->text_by_frame, frame, known);
+    store_reader_charge(cache->reader, (size_t)3 * ENTRY_BYTES + strlen(text));
+    return g_ref_string_acquire(known);
 }
 
 static unsigned mark(struct stack_cache *cache, const struct frame *frame)
@@ -119,6 +136,7 @@ static unsigned match_bits_of_stack(struct stack_cache *cache, uint64_t stack)
         if (i + 1 == cache->frames->len && (frame->flags & FRAME_UNNAMED))
             match_bits |= UNNAMED;
     }
+    store_reader_charge(cache->reader, ENTRY_BYTES);
     g_hash_table_insert(cache->stack_match_bits, key, GUINT_TO_POINTER(match_bits));
     return match_bits;
 }
@@ -166,11 +184,12 @@ struct stack_text *stack_cache_text(struct stack_cache *cache, uint64_t stack)
     if (known)
         return known;
 
-    GPtrArray *frames = g_ptr_array_new_with_free_func(g_free);
     load_frames(cache, stack);
+    GPtrArray *frames =
+        g_ptr_array_new_full(cache->frames->len, (GDestroyNotify)g_ref_string_release);
     for (guint i = 0; i < cache->frames->len; i++)
         if (!(frame_hiding_bits(cache->frames->pdata[i]) & selection_hidden(cache->selection)))
-            g_ptr_array_add(frames, text_of(cache->selection, cache->frames->pdata[i]));
+            g_ptr_array_add(frames, text_of(cache, cache->frames->pdata[i]));
 
     struct stack_text *text = stack_text_new(frames);
     known = g_hash_table_lookup(cache->text_by_hash, &text->hash);
@@ -178,8 +197,10 @@ struct stack_text *stack_cache_text(struct stack_cache *cache, uint64_t stack)
         stack_text_unref(text);
     } else {
         known = text;
+        store_reader_charge(cache->reader, TEXT_BYTES + frames->len * sizeof(char *) * 3 / 2);
         g_hash_table_insert(cache->text_by_hash, &known->hash, known);
     }
+    store_reader_charge(cache->reader, ENTRY_BYTES);
     g_hash_table_insert(cache->text_by_stack, GSIZE_TO_POINTER(stack), known);
     return known;
 }

@@ -30,6 +30,8 @@ static void add_delay(void *context, const struct stored_delay *delay)
 int contenders_read(void *answer, const struct answer_source *source, struct error *error)
 {
     const struct store_query query = {((struct answer *)answer)->selection};
+    answer_charge_rows(answer, source, ((struct contenders *)answer)->processes, 0,
+                       ANSWER_JSON_ROW_BYTES);
     return store_read_activity(source->reader, &query, STORE_COUNTERS, add_counters, answer, error)
                ?: store_read_delays(source->reader, &query, add_delay, answer, error);
 }

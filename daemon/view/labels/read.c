@@ -35,6 +35,7 @@ int labels_read(void *answer, const struct answer_source *source, struct error *
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
     struct labels_reading reading = {labels, stacks, selection_needs_buckets(selection)};
 
+    answer_charge_rows(answer, source, labels->rows, 0, ANSWER_JSON_ROW_BYTES / 2);
     return store_read_samples(source->reader, &(struct store_query){selection}, add_sample,
                               &reading, error)
                ?: stack_cache_status(stacks, error);

@@ -21,6 +21,9 @@ int processes_read(void *answer, const struct answer_source *source, struct erro
     struct processes *processes = answer;
     const struct store_query whole = {processes->answer.selection};
     const struct store_query in_steps = {whole.selection, processes->steps.step_ns};
+    size_t points = processes->steps.count;
+    answer_charge_rows(answer, source, processes->rows, 2 * points * sizeof(double),
+                       ANSWER_JSON_ROW_BYTES + points * sizeof(json_t) * 3);
     return store_read_activity(source->reader, &in_steps, STORE_COUNTERS, add_activity, processes,
                                error)
                ?: store_read_totals(source->reader, &whole, 1U << KIND_ALLOC | 1U << KIND_FAULTS,

@@ -5,7 +5,7 @@ int stacks_read(void *answer, const struct answer_source *source, struct error *
 {
     struct stacks *stacks = answer;
     const struct remote_stacks *remote = source->remote;
-    const struct store_query query = {stacks->answer.selection};
+    const struct store_query query = {stacks->answer.selection, .cost = stacks->cost};
     int result =
         remote ? remote->read_profile(remote->context, query.selection, stacks->profile, error)
                : store_read_profile(source->reader, &query, stacks->profile, error);

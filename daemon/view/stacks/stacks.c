@@ -5,6 +5,31 @@
 #include "profile/filter.h"
 #include "profile/merge.h"
 
+/* Measured from the peak memory of queries: the profile, its filtered copy and the writer's arrays.
+ */
+enum {
+    FRAME_BYTES = 1024,
+    STACK_BYTES = 150,
+    SAMPLE_BYTES = 96,
+    MANY_ROWS = 5000 /* a table with a higher limit may have a row for every frame */
+};
+
+static struct profile_cost estimate_cost(const struct answer *answer, const struct format *format)
+{
+    const struct selection *selection = answer->selection;
+    /* Once reordered, stacks may share no node at all. */
+    bool reorders = selection->invert || selection->type_at == TYPE_AT_ROOT;
+    size_t stack_bytes = STACK_BYTES + (format ? format->stack_bytes : 0);
+
+    return (struct profile_cost){
+        .frame_bytes = FRAME_BYTES + (answer->limit > MANY_ROWS ? ANSWER_JSON_ROW_BYTES : 0),
+        .stack_bytes = reorders ? STACK_BYTES : stack_bytes,
+        .path_frame_bytes = (format ? format->path_frame_bytes : 0) + (reorders ? stack_bytes : 0),
+        .sample_bytes = SAMPLE_BYTES,
+        .profiles = selection->base ? 2 : 1,
+    };
+}
+
 static void init(void *answer)
 {
     struct stacks *stacks = answer;
@@ -12,8 +37,11 @@ static void init(void *answer)
     const struct format *format = format_find(stacks->answer.selection->format, NULL);
     stacks->profile = profile_new();
     stacks->profile->info.keeps_times = format && format->uses_times;
-    if (base)
-        stacks->base = answer_new(&profile_view, base, FORM_STACKS);
+    stacks->cost = estimate_cost(answer, format);
+    if (!base)
+        return;
+    stacks->base = answer_new(&profile_view, base, FORM_STACKS);
+    stacks->base->cost = stacks->cost;
 }
 
 static void clear(void *answer)

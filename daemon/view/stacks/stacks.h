@@ -10,6 +10,7 @@ struct stacks {
     struct profile *profile;
     /* NULL unless the selection has a baseline. Finishing leaves only its quality. */
     struct stacks *base;
+    struct profile_cost cost;
 };
 
 extern const struct view profile_view;

@@ -33,8 +33,15 @@ int tenancy_read(void *answer, const struct answer_source *source, struct error 
     int result = store_read_info(source->reader, &info, error);
     if (result < 0)
         return result;
-    for (size_t i = 0; i < info.cpu_count; i++)
-        tenancy_cpu(tenancy, info.cpus[i].cpu)->about = info.cpus[i];
+    for (size_t i = 0; i < info.cpu_count; i++) {
+        struct cpu_row *row = tenancy_cpu(tenancy, info.cpus[i].cpu);
+
+        row->about = info.cpus[i];
+        answer_charge_rows(answer, source, row->others, 0, 0);
+    }
+    answer_charge_rows(answer, source, tenancy->threads.by_thread,
+                       sizeof(struct thread_row) + 2 * info.cpu_count * sizeof(uint64_t),
+                       ANSWER_JSON_ROW_BYTES);
 
     struct store_query query = {.selection = selection, .step_ns = tenancy->steps.step_ns};
     result = store_read_activity(source->reader, &query, STORE_COUNTERS | STORE_CPU_TIMES,

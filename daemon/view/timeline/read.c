@@ -196,6 +196,7 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
     struct timeline_reading reading = {timeline, source->reader, selection, stacks};
 
+    answer_charge_rows(answer, source, timeline->rows, 0, 0);
     /* Ranking in a pass of its own keeps memory to the series shown, however many there are. */
     int result = find_split(selection->by, &reading.split, error);
     if (result == 0 && reading.split)

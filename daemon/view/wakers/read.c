@@ -37,6 +37,8 @@ int wakers_read(void *answer, const struct answer_source *source, struct error *
     struct wakers *wakers = answer;
     const struct store_query query = {wakers->answer.selection};
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, query.selection);
+    answer_charge_rows(answer, source, wakers->rows, 0,
+                       ANSWER_JSON_ROW_BYTES + 2 * ANSWER_JSON_STACK_BYTES);
     int result = store_read_wakeups(source->reader, &query, add_wakeup,
                                     &(struct wakers_reading){wakers, stacks}, error);
     stack_cache_report_quality(stacks, &wakers->answer.quality.stacks);
