@@ -9,6 +9,7 @@ import { BASE, useApi } from './dashboard/api/client';
 import { Problem } from './dashboard/card';
 import { Page } from './dashboard/page';
 import { readScope, ScopeContext, type Scope } from './dashboard/scope';
+import { Icon } from './widgets/icon';
 
 const MIN_REFRESH_MS = 5000;
 /** A long range changes slowly and costs more to ask for. */
@@ -65,7 +66,9 @@ function App() {
       <ThemeContext.Provider value={theme}>
         {error && <Problem message={error} retry={retry} />}
         {status?.problems.map((message) => (
-          <Problem key={message} message={message} />
+          <p key={message} class="danger banner" role="alert">
+            <Icon name="warning" /> {message}
+          </p>
         ))}
         {typeof read === 'string' && (
           <div class="placeholder">

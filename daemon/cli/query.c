@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/query_backend.h"
@@ -38,7 +39,8 @@ static void warn_of_gaps(const json_t *quality)
     g_autofree char *other = figure_nanoseconds(other_ns);
     if (behind_ns > 0)
         log_info("the collector has not yet written the last %s of the range", behind);
-    if (other_ns > 0)
+    /* A range in whole milliseconds begins and ends just outside what was collected. */
+    if (other_ns > 2 * NS_PER_MS)
         log_info("nothing was collected for %s of the range", other);
 }
 

@@ -85,6 +85,14 @@ static void add_heading(struct screen *screen, const json_t *functions)
              json_text_at(functions, "kind"), length, 100 * json_number_at(quality, "lost"),
              100 * (json_number_at(quality, "incomplete") + json_number_at(quality, "truncated")),
              100 * json_number_at(quality, "unnamed"));
+
+    const json_t *gaps = json_object_get(quality, "gaps");
+    const json_t *last_gap = json_array_get(gaps, json_array_size(gaps) - 1);
+    if (g_str_equal(json_text_at(last_gap, "reason"), "behind"))
+        add_line(screen, "The collector has not yet written the last %.1f s.",
+                 json_number_at(last_gap, "to") - json_number_at(last_gap, "from"));
+    else
+        add_line(screen, "%s", "");
 }
 
 static const char *rate_heading(const json_t *functions)
@@ -105,7 +113,6 @@ char *top_screen(const json_t *processes, const json_t *functions, int columns, 
     size_t process_count = MIN(json_array_size(process_rows), room / 2);
 
     add_heading(&screen, functions);
-    add_line(&screen, "%s", "");
     add_line(&screen, "%8s %7s %7s %11s  %-*s %s", "PID", "CORES", "QUEUED", "ALLOC/S",
              NAME_COLUMNS, "PROCESS", "UNIT");
     for (size_t i = 0; i < process_count; i++)

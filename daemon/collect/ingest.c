@@ -170,8 +170,13 @@ uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders or
     reports = source->poll_threads(source, &orders);
     /* The rings hold the reports that belong before these. */
     ingest_drain(ingest, DRAIN_NO_PAUSE);
-    for (size_t i = 0; i < reports->len / sizeof(struct thread_report); i++)
-        take_report(ingest, (const struct thread_report *)reports->data + i);
+    for (size_t i = 0; i < reports->len / sizeof(struct thread_report); i++) {
+        const struct thread_report *report = (const struct thread_report *)reports->data + i;
+
+        if (orders.flags & THREAD_POLL_DISMISS)
+            thread_table_leave_wait_open(threads, report);
+        take_report(ingest, report);
+    }
     thread_table_end_poll(threads, orders.time_ns);
     process_registry_prune(ingest->samples.registry, orders.time_ns);
     return orders.stacks_due ? source->request_blocked_stacks(source, &orders) : 0;

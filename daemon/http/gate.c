@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "control/control.h"
 
 #define FLUSH_SPACING_NS (100 * NS_PER_MS)
 /* While the collector is stuck, queries should not each wait long for it. */
@@ -22,7 +21,8 @@ struct gate {
     unsigned queued;
     unsigned waiting;
     int64_t held_bytes;
-    int closed; /* atomic */
+    int closed; /* atomic, as is the next */
+    int collector_is_silent;
 
     GMutex flush_lock;
     int64_t flush_began_ns;
@@ -130,16 +130,19 @@ bool gate_try_hold(struct gate *gate, size_t bytes)
     return has_room;
 }
 
-static void flush_now(struct gate *gate, int control_fd)
+int gate_ask(struct gate *gate, int control_fd, enum control_verb verb, json_t **answer,
+             struct error *error)
 {
-    bool was_silent = gate->flush_result == -ETIMEDOUT;
+    int patience_seconds = g_atomic_int_get(&gate->collector_is_silent) ? SHORT_PATIENCE_SECONDS
+                                                                        : CONTROL_PATIENCE_SECONDS;
+    int result = control_call_within(control_fd, patience_seconds, &(struct control_request){verb},
+                                     answer, error);
+    bool is_silent = result == -ETIMEDOUT;
 
-    gate->flush_began_ns = clock_monotonic_ns();
-    gate->flush_result = control_call_within(
-        control_fd, was_silent ? SHORT_PATIENCE_SECONDS : CONTROL_PATIENCE_SECONDS,
-        &(struct control_request){CONTROL_FLUSH}, NULL, &gate->flush_error);
-    if (gate->flush_result == -ETIMEDOUT && !was_silent)
-        log_warning("%s; answers show the newest time as a gap", gate->flush_error.message);
+    if (g_atomic_int_compare_and_exchange(&gate->collector_is_silent, !is_silent, is_silent) &&
+        is_silent)
+        log_warning("%s; answers show the newest time as a gap", error->message);
+    return result;
 }
 
 int gate_flush(struct gate *gate, int control_fd, struct error *error)
@@ -149,7 +152,8 @@ int gate_flush(struct gate *gate, int control_fd, struct error *error)
     if (gate->flush_began_ns < asked_ns) {
         int64_t pause_ns = gate->flush_began_ns + FLUSH_SPACING_NS - clock_monotonic_ns();
         g_usleep((gulong)(MAX(pause_ns, 0) / NS_PER_US));
-        flush_now(gate, control_fd);
+        gate->flush_began_ns = clock_monotonic_ns();
+        gate->flush_result = gate_ask(gate, control_fd, CONTROL_FLUSH, NULL, &gate->flush_error);
     }
     *error = gate->flush_error;
     return gate->flush_result;

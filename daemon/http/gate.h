@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "control/control.h"
 
 enum {
     GATE_QUERIES = 3,
@@ -39,6 +40,11 @@ void gate_hold(struct gate *gate, int64_t bytes);
 /* As gate_hold(), for an answer that is being written. Returns false, and holds nothing more, if
  * that would pass GATE_ALL_ANSWERS_BYTES. */
 bool gate_try_hold(struct gate *gate, size_t bytes);
+
+/* Sends the collector a request that has only a verb. Once one has gone unanswered, which is
+ * logged, later ones wait less long until it answers again. */
+int gate_ask(struct gate *gate, int control_fd, enum control_verb verb, json_t **answer,
+             struct error *error);
 
 /* Has the collector make its samples readable, unless a flush began after this call did. */
 int gate_flush(struct gate *gate, int control_fd, struct error *error);

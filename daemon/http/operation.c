@@ -57,8 +57,7 @@ static json_t *gather_status(const struct exchange *exchange)
     json_auto_t *collector = NULL;
     if (add_store_status(site, status, &error) < 0)
         json_array_append_new(problems, json_string(error.message));
-    if (is_live && control_call(site->control_fd, &(struct control_request){CONTROL_STATUS},
-                                &collector, &error) < 0)
+    if (is_live && gate_ask(site->gate, site->control_fd, CONTROL_STATUS, &collector, &error) < 0)
         json_array_append_new(problems, json_string(error.message));
     const char *write_problem = json_text_at(json_object_get(collector, "store"), "problem");
     if (*write_problem)

@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Iterator
@@ -12,8 +14,9 @@ import pytest
 
 from browser.stage import Stage, play
 from harness.daemon import Daemon
-from harness.paths import BUILD, PILOTLIGHT
+from harness.paths import BUILD, PILOTLIGHT, workload
 from harness.sandbox import Sandbox
+from harness.waiting import wait_for
 
 
 def run_script(name: str, **facts: Any) -> None:
@@ -50,3 +53,25 @@ def test_a_snapshot_opens_with_the_whole_dashboard(stage: Stage) -> None:
         store.execute("UPDATE processes SET oom_killed = 1 WHERE pid = ?", [stage.pids["thumbnails"]])
     server = Daemon(stage.sandbox, db=snapshot, command="serve")
     run_script("snapshot", **{**stage.facts(), "url": server.url, "token": server.token})
+
+
+@pytest.mark.full
+def test_the_dashboard_of_a_stopped_collector(sandbox: Sandbox) -> None:
+    """It is stopped twice: until it loses samples, and then while the browser looks."""
+    daemon = Daemon(sandbox, "--hz", 251)
+    spinner = sandbox.spawn(workload("shapes"), "deep", 600)
+    daemon.settled(20, ";leaf")
+    sandbox.callback(daemon.process.send_signal, signal.SIGCONT)
+    daemon.process.send_signal(signal.SIGSTOP)
+
+    def cpu_seconds() -> float:
+        return int(Path(f"/proc/{spinner.pid}/schedstat").read_text().split()[0]) / 1e9
+
+    before = cpu_seconds()
+    wait_for(lambda: cpu_seconds() > before + 4, "the ring to fill")
+    daemon.process.send_signal(signal.SIGCONT)
+    lossy: list[Any] = wait_for(lambda: daemon.json("timeline")["quality"].get("lossy"), "the loss")
+    daemon.process.send_signal(signal.SIGSTOP)
+    stopped = time.time()
+    assert "stopped by a signal" in daemon.json("status")["problems"][0]
+    run_script("gaps", url=daemon.url, token=daemon.token, started=daemon.started, lossy=lossy[-1], stopped=stopped)

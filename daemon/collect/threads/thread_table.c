@@ -164,6 +164,16 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
     threads->polls_everyone = false;
 }
 
+void thread_table_leave_wait_open(struct thread_table *threads, const struct thread_report *report)
+{
+    struct thread *thread = g_hash_table_lookup(threads->table, &report->header.thread);
+
+    if (!thread || thread->open_wait.start_ns != report->counters.since_ns)
+        return;
+    thread->waits_done_ns = report->header.time_ns;
+    thread->open_wait = (struct open_wait){0};
+}
+
 void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
 {
     store_writer_wait_end(threads->writer, &thread->label, STORE_WAIT_STACK,

@@ -47,6 +47,11 @@ void thread_table_report(struct thread_table *threads, struct process *process,
 bool thread_table_begin_poll(struct thread_table *threads, bool reports_were_lost);
 void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns);
 
+/* At the end of a run: if the reported thread is still in its stored wait, leaves that for the
+ * store to end with the run. Ended any earlier, it would not be among the threads that are blocked
+ * then. */
+void thread_table_leave_wait_open(struct thread_table *threads, const struct thread_report *report);
+
 void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns);
 
 /* Closes the waits that ended before `before_ns`, whose last sample must then have been lost. */

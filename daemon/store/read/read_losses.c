@@ -7,7 +7,7 @@
 #include "store/series/losses.h"
 
 /* Counts are fractions, because a row that the range cuts must not be rounded away. */
-struct tally {
+struct counts {
     double kept;
     double lost;
     double thinned;
@@ -18,7 +18,7 @@ struct search {
     struct store_reader *reader;
     const struct selection *selection;
     unsigned series; /* a mask of those whose losses count */
-    struct tally slice[SERIES_COUNT];
+    struct counts slice[SERIES_COUNT];
     GHashTable *by_name; /* double */
     GArray *lossy;
 };
@@ -84,15 +84,15 @@ static void count_row(void *context, struct row *row)
         count_by_name(search, name, lost);
     if (id == SERIES_COUNT)
         return;
-    struct tally *tally = &search->slice[id];
+    struct counts *counts = &search->slice[id];
 
-    tally->kept += part * (double)row->cells[LOSS_KEPT];
+    counts->kept += part * (double)row->cells[LOSS_KEPT];
     if (is_thinned)
-        tally->thinned += lost;
+        counts->thinned += lost;
     else if (is_pending)
-        tally->pending += lost;
+        counts->pending += lost;
     else
-        tally->lost += lost;
+        counts->lost += lost;
 }
 
 static void note_span(void *context, struct row *row)
@@ -144,7 +144,7 @@ static double count_samples(struct search *search, const struct slice *bucket, e
     return count;
 }
 
-static void add_tally(struct tally *sum, const struct tally *term)
+static void add_counts(struct counts *sum, const struct counts *term)
 {
     sum->kept += term->kept;
     sum->lost += term->lost;
@@ -152,7 +152,7 @@ static void add_tally(struct tally *sum, const struct tally *term)
     sum->pending += term->pending;
 }
 
-static void add_slice(struct search *search, const struct slice *slice, struct tally *sums)
+static void add_slice(struct search *search, const struct slice *slice, struct counts *sums)
 {
     bool is_cut_bucket =
         slice->tier == SLICE_BUCKET &&
@@ -165,33 +165,33 @@ static void add_slice(struct search *search, const struct slice *slice, struct t
     bool counts_all = search->slice[SERIES_COUNTERS].kept > 0;
 
     for (enum series_id id = 0; id < SERIES_COUNT; id++) {
-        struct tally *tally = &search->slice[id];
+        struct counts *counts = &search->slice[id];
 
         if (!(search->series & 1U << id))
             continue;
         if (series_table[id].kind && is_cut_bucket &&
-            tally->lost + tally->thinned + tally->pending > 0)
-            tally->kept = count_samples(search, slice, id);
-        else if (!series_table[id].kind && !counts_all && tally->kept == 0)
-            tally->kept = search->slice[SERIES_OFFCPU].kept;
-        has_losses |= tally->lost > 0;
-        add_tally(&sums[id], tally);
+            counts->lost + counts->thinned + counts->pending > 0)
+            counts->kept = count_samples(search, slice, id);
+        else if (!series_table[id].kind && !counts_all && counts->kept == 0)
+            counts->kept = search->slice[SERIES_OFFCPU].kept;
+        has_losses |= counts->lost > 0;
+        add_counts(&sums[id], counts);
     }
     if (has_losses)
         find_spans(search, slice);
 }
 
-static void take_if_worse(struct store_coverage *coverage, const struct tally *tally)
+static void take_if_worse(struct store_coverage *coverage, const struct counts *counts)
 {
-    double all = tally->kept + tally->lost + tally->pending;
+    double all = counts->kept + counts->lost + counts->pending;
 
     if (all > 0) {
-        coverage->lost_share = MAX(coverage->lost_share, tally->lost / all);
-        coverage->pending_share = MAX(coverage->pending_share, tally->pending / all);
+        coverage->lost_share = MAX(coverage->lost_share, counts->lost / all);
+        coverage->pending_share = MAX(coverage->pending_share, counts->pending / all);
     }
-    if (tally->thinned > 0)
+    if (counts->thinned > 0)
         coverage->thinned_share =
-            MAX(coverage->thinned_share, tally->thinned / MAX(tally->kept, tally->thinned));
+            MAX(coverage->thinned_share, counts->thinned / MAX(counts->kept, counts->thinned));
 }
 
 static int compare_losses(const void *a, const void *b)
@@ -220,8 +220,8 @@ void reader_find_losses(struct store_reader *reader, const struct store_query *q
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     struct search search = {reader, query->selection, series_behind(query), .by_name = by_name,
                             .lossy = lossy};
-    struct tally sums[SERIES_COUNT] = {0};
-    struct tally samples = {0};
+    struct counts sums[SERIES_COUNT] = {0};
+    struct counts samples = {0};
 
     for (guint i = 0; i < plan->len; i++)
         add_slice(&search, &g_array_index(plan, struct slice, i), sums);
@@ -230,7 +230,7 @@ void reader_find_losses(struct store_reader *reader, const struct store_query *q
         if (!series_table[id].kind)
             take_if_worse(coverage, &sums[id]);
         else
-            add_tally(&samples, &sums[id]);
+            add_counts(&samples, &sums[id]);
     }
     take_if_worse(coverage, &samples);
     list_losses(by_name, coverage->losses);
