@@ -2,7 +2,9 @@
  */
 #include "crew.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 
 NAMED static void sixty(void)
 {
@@ -81,6 +83,42 @@ static void spinner(long ms, long cpu)
     crew_run(CREW({"spin", spin, (int)cpu, ms}));
 }
 
+static long queued_ns(void)
+{
+    char text[128] = "";
+    int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+
+    if (read(fd, text, sizeof(text) - 1) <= 0)
+        abort();
+    close(fd);
+    return strtol(strchr(text, ' '), NULL, 10);
+}
+
+/* Grows only while the thread neither runs nor queues, by the kernel's own figures. */
+static int64_t unexplained_ns(void)
+{
+    for (;;) {
+        long before_ns = queued_ns();
+        int64_t gap_ns = now_ns(CLOCK_MONOTONIC) - now_ns(CLOCK_THREAD_CPUTIME_ID);
+
+        if (queued_ns() == before_ns)
+            return gap_ns - before_ns;
+    }
+}
+
+static void spin_and_measure(struct member *member)
+{
+    int64_t before_ns = unexplained_ns();
+
+    spin(member);
+    member->measured_ns[0] = unexplained_ns() - before_ns;
+}
+
+static void stolen(long ms, long unused)
+{
+    crew_run(CREW({"steady", spin_and_measure, -1, ms}));
+}
+
 /* Each bit of `path` picks one of two callers, so every value has a stack of its own. */
 NAMED static void fork_right(unsigned path, int depth);
 
@@ -144,13 +182,8 @@ static void crowd(long count, long interval)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"split", split},
-        {"mixed", mixed},
-        {"rivals", rivals},
-        {"spinner", spinner},
-        {"paths", paths},
-        {"crowd", crowd},
-        {NULL},
+        {"split", split},   {"mixed", mixed}, {"rivals", rivals}, {"spinner", spinner},
+        {"stolen", stolen}, {"paths", paths}, {"crowd", crowd},   {NULL},
     };
 
     return crew_main(argc, argv, scenarios);

@@ -106,6 +106,7 @@ static void move_stolen_time(struct thread_accounting *accounting, struct store_
     accounting->stolen_ns -= stolen_ns;
     counters->on_cpu_ns -= stolen_ns;
     counters->runnable_ns += stolen_ns;
+    counters->stolen_ns = stolen_ns;
     /* The kernel side does not say on which CPU, so each gives up its share. */
     for (size_t i = 0; i < tenancy->count && stolen_ns; i++) {
         uint64_t here_ns = MIN(tenancy->cpus[i].on_cpu_ns, rest_ns);

@@ -42,6 +42,7 @@ struct store_counters {
     uint64_t migrations;
     uint64_t latency_max_ns;
     uint64_t latency[STORE_LATENCY_BINS];
+    uint64_t stolen_ns; /* the part of runnable_ns that the hypervisor or interrupts took */
 };
 
 struct store_cpu_time {

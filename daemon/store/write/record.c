@@ -137,6 +137,7 @@ void store_writer_activity(struct store_writer *writer, const struct store_activ
     row.cells[COUNTER_SLEEPING] = counters->sleeping_ns;
     row.cells[COUNTER_UNINTERRUPTIBLE] = counters->uninterruptible_ns;
     row.cells[COUNTER_QUOTA] = counters->quota_ns;
+    row.cells[COUNTER_STOLEN] = counters->stolen_ns;
     row.cells[COUNTER_SWITCHES_PREEMPTED] = counters->switches_preempted;
     row.cells[COUNTER_SWITCHES_SLEEPING] = counters->switches_sleeping;
     row.cells[COUNTER_SWITCHES_UNINTERRUPTIBLE] = counters->switches_uninterruptible;

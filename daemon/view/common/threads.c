@@ -42,6 +42,7 @@ static void add_counters(struct store_counters *sum, const struct store_counters
     sum->sleeping_ns += term->sleeping_ns;
     sum->uninterruptible_ns += term->uninterruptible_ns;
     sum->quota_ns += term->quota_ns;
+    sum->stolen_ns += term->stolen_ns;
     sum->switches_preempted += term->switches_preempted;
     sum->switches_sleeping += term->switches_sleeping;
     sum->switches_uninterruptible += term->switches_uninterruptible;

@@ -42,6 +42,7 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
     ranking_merge(sum->cgroups, term->cgroups, merge_row);
     sum->runnable_ns += term->runnable_ns;
     sum->quota_ns += term->quota_ns;
+    sum->stolen_ns += term->stolen_ns;
     return 0;
 }
 

@@ -17,6 +17,7 @@ struct contenders {
     struct ranking *cgroups;
     uint64_t runnable_ns;
     uint64_t quota_ns;
+    uint64_t stolen_ns;
 };
 
 extern const struct view contenders_view;

@@ -7,6 +7,7 @@ static void add_counters(void *context, const struct stored_activity *activity)
     g_hash_table_add(contenders->selected, (void *)activity->thread.process);
     contenders->runnable_ns += activity->counters.runnable_ns;
     contenders->quota_ns += activity->counters.quota_ns;
+    contenders->stolen_ns += activity->counters.stolen_ns;
 }
 
 static void charge(struct ranking *rows, struct row_key key, const struct stored_delay *delay)

@@ -26,6 +26,7 @@ void contenders_add_json(const void *answer, json_t *json)
     uint32_t limit = contenders->answer.limit;
     json_object_set_new(json, "runnable_ns", json_integer((json_int_t)contenders->runnable_ns));
     json_object_set_new(json, "quota_ns", json_integer((json_int_t)contenders->quota_ns));
+    json_object_set_new(json, "stolen_ns", json_integer((json_int_t)contenders->stolen_ns));
     json_object_set_new(
         json, "processes",
         ranking_to_json(contenders->processes, limit, describe_process, contenders));
@@ -80,6 +81,9 @@ void contenders_write_text(const void *answer, FILE *out)
     g_autofree char *quota = figure_nanoseconds((double)contenders->quota_ns);
     fprintf(out, "They queued for %s in all. Their own CPU quota caused %s of that.\n", queued,
             contenders->quota_ns ? quota : "none");
+    g_autofree char *stolen = figure_nanoseconds((double)contenders->stolen_ns);
+    if (contenders->stolen_ns)
+        fprintf(out, "The hypervisor or interrupts took %s of it.\n", stolen);
     write_rows(contenders, contenders->processes, out);
     if (ranking_rows(contenders->cgroups)->len > 0)
         write_rows(contenders, contenders->cgroups, out);

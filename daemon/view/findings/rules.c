@@ -96,6 +96,17 @@ static void find_throttling(const struct inquiry *inquiry)
                quota, 100 * quota_ns / inquiry->wanted_ns);
 }
 
+static void find_stolen_time(const struct inquiry *inquiry)
+{
+    double stolen_ns = (double)inquiry->evidence->contenders->stolen_ns;
+    g_autofree char *stolen = figure_nanoseconds(stolen_ns);
+    if (is_notable_delay(inquiry, stolen_ns))
+        report(inquiry, stolen_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
+               "The hypervisor or interrupts took its CPU for %s, %.0f%% of the time that it "
+               "wanted one.",
+               stolen, 100 * stolen_ns / inquiry->wanted_ns);
+}
+
 static void find_neighbour(const struct inquiry *inquiry)
 {
     const struct contenders *contenders = inquiry->evidence->contenders;
@@ -192,6 +203,7 @@ static const struct {
     {"oom_kill", find_oom_kills},
     {"blocked", find_stuck_threads},
     {"throttled", find_throttling},
+    {"stolen", find_stolen_time},
     {"neighbour", find_neighbour},
     {"lock", find_lock},
     {"gc", find_gc, .needs_samples = true},

@@ -6,7 +6,7 @@
 #include "view/scheduler/scheduler.h"
 
 enum {
-    STATES = 4,
+    STATES = 5,
     LABEL_WIDTH = 200,
     TOTAL_WIDTH = 80,
     SWATCH = 12,
@@ -17,6 +17,7 @@ struct state {
     size_t counter; /* its offset in struct store_counters */
     const char *name;
     uint32_t colour;
+    size_t part; /* the offset of a part of it that is drawn by itself, or 0 */
 };
 
 struct bar {
@@ -25,7 +26,7 @@ struct bar {
     char *(*format)(double amount);
     double x;
     double width;
-    struct state states[STATES];
+    struct state states[STATES + 1]; /* up to one without a name */
 };
 
 static char *format_count(double count)
@@ -38,6 +39,7 @@ static char *format_count(double count)
 #define ORANGE 0xf29a55
 #define YELLOW 0xf0e442
 #define BLUE 0x9bd1f2
+#define PINK 0xdc9fc0
 #define GREY 0xbbbbbb
 
 #define COUNTER(name) offsetof(struct store_counters, name)
@@ -49,7 +51,8 @@ static const struct bar bars[] = {
      PICTURE_MARGIN + LABEL_WIDTH,
      420,
      {{COUNTER(on_cpu_ns), "On CPU", GREEN},
-      {COUNTER(runnable_ns), "Runnable", ORANGE},
+      {COUNTER(runnable_ns), "Runnable", ORANGE, COUNTER(stolen_ns)},
+      {COUNTER(stolen_ns), "Stolen", PINK},
       {COUNTER(uninterruptible_ns), "Uninterruptible", YELLOW},
       {COUNTER(sleeping_ns), "Sleeping", BLUE}}},
     {"Switches, by the state in which it left the CPU",
@@ -68,7 +71,7 @@ static void draw_legend(FILE *out, const struct bar *bar, double y)
     picture_text(out, bar->x, y, bar->width, "", "%s", bar->heading);
     picture_text(out, bar->x + bar->width + 6, y, TOTAL_WIDTH, "", "Total");
     double x = bar->x;
-    for (const struct state *state = bar->states; state < bar->states + STATES; state++) {
+    for (const struct state *state = bar->states; state->name; state++) {
         svg_box(out, x, y + PICTURE_ROW + 3, SWATCH, SWATCH, state->colour, state->name);
         picture_text(out, x + SWATCH + 4, y + PICTURE_ROW, bar->width, "muted", "%s", state->name);
         x += SWATCH + 16 + (double)strlen(state->name) * SVG_CHARACTER_WIDTH;
@@ -77,18 +80,19 @@ static void draw_legend(FILE *out, const struct bar *bar, double y)
 
 static double amount_of(const struct thread_row *thread, const struct state *state)
 {
-    return (double)G_STRUCT_MEMBER(uint64_t, &thread->counters, state->counter);
+    uint64_t part = state->part ? G_STRUCT_MEMBER(uint64_t, &thread->counters, state->part) : 0;
+    return (double)(G_STRUCT_MEMBER(uint64_t, &thread->counters, state->counter) - part);
 }
 
 static void draw_bar(FILE *out, const struct bar *bar, const struct thread_row *thread,
                      const char *label, double y)
 {
     double total = 0;
-    for (size_t i = 0; i < STATES; i++)
-        total += amount_of(thread, &bar->states[i]);
+    for (const struct state *state = bar->states; state->name; state++)
+        total += amount_of(thread, state);
 
     double x = bar->x;
-    for (const struct state *state = bar->states; state < bar->states + STATES; state++) {
+    for (const struct state *state = bar->states; state->name; state++) {
         double amount = amount_of(thread, state);
         if (amount == 0)
             continue;

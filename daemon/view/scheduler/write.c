@@ -29,11 +29,12 @@ static json_t *describe_thread(const void *data, const void *context)
     json_t *json = json_thread(&row->thread);
     json_object_update_new(
         json,
-        json_pack("{sI sI sI sI sI sI so}", "count", (json_int_t)row->count, "on_cpu_ns",
+        json_pack("{sI sI sI sI sI sI sI so}", "count", (json_int_t)row->count, "on_cpu_ns",
                   (json_int_t)counters->on_cpu_ns, "runnable_ns", (json_int_t)counters->runnable_ns,
-                  "throttled_ns", (json_int_t)counters->quota_ns, "sleeping_ns",
-                  (json_int_t)counters->sleeping_ns, "uninterruptible_ns",
-                  (json_int_t)counters->uninterruptible_ns, "switches", switches));
+                  "throttled_ns", (json_int_t)counters->quota_ns, "stolen_ns",
+                  (json_int_t)counters->stolen_ns, "sleeping_ns", (json_int_t)counters->sleeping_ns,
+                  "uninterruptible_ns", (json_int_t)counters->uninterruptible_ns, "switches",
+                  switches));
     return json;
 }
 
@@ -47,17 +48,9 @@ void scheduler_add_json(const void *answer, json_t *json)
 static void write_threads(const struct threads *threads, FILE *out)
 {
     static const struct table_column columns[] = {
-        {"PID"},
-        {"TID"},
-        {"THREAD", TABLE_LEFT},
-        {"ON CPU"},
-        {"QUEUED"},
-        {"THROTTLED"},
-        {"UNINTERRUPTIBLE"},
-        {"SLEEPING"},
-        {"SWITCHES"},
-        {"PREEMPTED"},
-        {0},
+        {"PID"},       {"TID"},    {"THREAD", TABLE_LEFT}, {"ON CPU"},   {"QUEUED"},
+        {"THROTTLED"}, {"STOLEN"}, {"UNINTERRUPTIBLE"},    {"SLEEPING"}, {"SWITCHES"},
+        {"PREEMPTED"}, {0},
     };
     g_autoptr(Table) table = table_new(columns);
     for (size_t i = 0; i < threads_row_count(threads); i++) {
@@ -68,6 +61,7 @@ static void write_threads(const struct threads *threads, FILE *out)
         table_cell_ns(table, (double)counters->on_cpu_ns);
         table_cell_ns(table, (double)counters->runnable_ns);
         table_cell_ns(table, (double)counters->quota_ns);
+        table_cell_ns(table, (double)counters->stolen_ns);
         table_cell_ns(table, (double)counters->uninterruptible_ns);
         table_cell_ns(table, (double)counters->sleeping_ns);
         table_cell_count(table, (double)switches);

@@ -72,6 +72,7 @@ static void add_random_work(struct scene *scene, GRand *random, double from)
                                       amount(random),
                                       amount(random),
                                       .quota_ns = amount(random) / 2,
+                                      .stolen_ns = amount(random) / 4,
                                       .switches_preempted = 3,
                                       .migrations = 1,
                                       .latency_max_ns = amount(random)};

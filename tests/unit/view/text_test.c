@@ -21,7 +21,7 @@ static void each_table_has_the_known_figures_with_their_units(void **state)
         {"processes", "limit=1", "200 hog 24 s 0.80 0 - - alive\nand 5 more"},
         {"processes", "pid=400", "400 leak 50 ms 0.00 0 - 1 MiB OOM-killed"},
         {"processes", "comm=cc&merge_short=1", "3 runs cc 300 ms"},
-        {"scheduler", "pid=100", "100 101 worker-1 9 s 12 s 6 s 1.5 s 7.5 s 300 40.0%"},
+        {"scheduler", "pid=100", "100 101 worker-1 9 s 12 s 6 s 0 1.5 s 7.5 s 300 40.0%"},
         {"scheduler", "pid=100&limit=1", "- - others (2) 3 s"},
         {"scheduler", "pid=100&group=pool", "100 - worker-* (2) 12 s"},
         {"scheduler", "pid=100", "Run-queue latency of 300 waits"},

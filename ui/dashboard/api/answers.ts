@@ -106,6 +106,7 @@ export interface ScheduledThread extends Thread {
   on_cpu_ns: number;
   runnable_ns: number;
   throttled_ns: number;
+  stolen_ns: number;
   sleeping_ns: number;
   uninterruptible_ns: number;
   switches: Record<'preempted' | 'sleeping' | 'uninterruptible' | 'other', number>;
@@ -200,6 +201,7 @@ export interface Answers {
   contenders: Answer & {
     runnable_ns: number;
     quota_ns: number;
+    stolen_ns: number;
     processes: Contender[];
     cgroups: { cgroup: string; delay_ns: number; count: number }[];
   };

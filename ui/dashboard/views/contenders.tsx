@@ -18,6 +18,7 @@ function Causes({ answer }: { answer: Answers['contenders'] }) {
     sum(answer.processes, (each) => (each.own === own ? each.delay_ns : 0));
   const known = [
     { label: 'Own CPU quota', color: 'var(--series-5)', value: answer.quota_ns },
+    { label: 'Hypervisor or interrupts', color: 'var(--series-6)', value: answer.stolen_ns },
     { label: 'Other processes', color: 'var(--series-1)', value: delay(false) },
     { label: 'Own threads', color: 'var(--series-4)', value: delay(true) },
   ];

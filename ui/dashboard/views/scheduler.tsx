@@ -21,8 +21,13 @@ interface Part {
 
 const TIMES: Part[] = [
   { label: 'On CPU', color: 'var(--series-4)', of: (thread) => thread.on_cpu_ns },
-  { label: 'Runnable', color: 'var(--series-1)', of: (t) => t.runnable_ns - t.throttled_ns },
+  {
+    label: 'Runnable',
+    color: 'var(--series-1)',
+    of: (thread) => thread.runnable_ns - thread.throttled_ns - thread.stolen_ns,
+  },
   { label: 'Throttled', color: 'var(--series-5)', of: (thread) => thread.throttled_ns },
+  { label: 'Stolen', color: 'var(--series-6)', of: (thread) => thread.stolen_ns },
   { label: 'Uninterruptible', color: 'var(--series-3)', of: (t) => t.uninterruptible_ns },
   { label: 'Sleeping', color: 'var(--idle)', pale: true, of: (thread) => thread.sleeping_ns },
 ];
