@@ -91,7 +91,10 @@ char *figure_quality(const struct profile *profile)
     const struct {
         const char *name;
         double share;
-    } shares[] = {{"lost", quality.lost},
+    } shares[] = {{"of the range not collected or not yet written", profile->info.gap_share},
+                  {"lost", quality.lost},
+                  {"still being named", profile->info.pending_share},
+                  {"thinned", profile->info.thinned_share},
                   {"incomplete", quality.incomplete},
                   {"truncated", quality.truncated},
                   {"unnamed", quality.unnamed},

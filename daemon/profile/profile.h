@@ -61,6 +61,9 @@ struct profile_info {
     int64_t to_ns;
     int64_t base_duration_ns;
     double lost_share; /* of the samples taken in the range, those that never reached the store */
+    double pending_share; /* those that still wait for their names */
+    double thinned_share; /* those that have another's stack */
+    double gap_share;     /* of the range, the time that is not in the store */
     struct resampling resampling;
     struct resampling base_resampling;
     unsigned hidden; /* the bits of `exclude` by which profile_filter() hid something */

@@ -170,6 +170,7 @@ def play(sandbox: Sandbox, incident: Incident, bucket: int, seconds: int, window
         assert "the collector has not yet written the last" in asked.stderr, asked
         gaps = daemon.json("scheduler", from_="-1s")["quality"]["gaps"]
         assert [gap["reason"] for gap in gaps] == ["behind"]
+        assert "100.0% of the range not collected or not yet written" in daemon.text("profile", from_="-1s", format="svg")
         wait_for(lambda: time.time() > began + seconds)
         if incident.fills_rings:
             wait_for(lambda: scene.cpu.bounds(began + bucket, time.time())[0] > 3, "the ring to fill")
