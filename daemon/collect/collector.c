@@ -224,9 +224,9 @@ static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chore
     if (resolver_release_volumes(collector->ingest.samples.resolver, collector->drain_began_ns))
         tick_ns = TICK_NS;
 
-    uint64_t round_ns = flusher_advance(collector->flusher, clock_monotonic_ns());
+    uint64_t flush_ns = flusher_advance(collector->flusher, clock_monotonic_ns());
 
-    return MIN(round_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
+    return MIN(flush_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
 }
 
 static void check_for_stall(struct collector *collector)

@@ -19,7 +19,7 @@ static const char *const doubt_names[LOSS_KINDS] = {
 };
 
 /* One call's copy of the slots. Its span may be longer than the circle of slots. */
-struct reading {
+struct loss_reading {
     const struct losses_source *source;
     uint64_t phase_ns;
     uint64_t from_ns;
@@ -44,7 +44,7 @@ static bool take_slot(struct loss_slot *slot, struct loss_slot *copy)
 }
 
 /* After more than LOSS_SLOTS seconds, several have counted in one slot, and share it evenly. */
-static uint64_t count_at(const struct reading *reading, uint64_t number, int kind)
+static uint64_t count_at(const struct loss_reading *reading, uint64_t number, int kind)
 {
     uint64_t index = (number - reading->first) % LOSS_SLOTS;
     uint64_t lap = (number - reading->first) / LOSS_SLOTS;
@@ -53,19 +53,20 @@ static uint64_t count_at(const struct reading *reading, uint64_t number, int kin
     return (reading->copy[index].counts[kind] + lap) / laps;
 }
 
-static uint64_t slot_start_ns(const struct reading *reading, uint64_t number)
+static uint64_t slot_start_ns(const struct loss_reading *reading, uint64_t number)
 {
     return MAX(number * LOSS_SLOT_NS, reading->phase_ns) - reading->phase_ns;
 }
 
 /* The part of a slot that lies between `from_ns` and the end of the reading. */
-static struct time_span slot_span(const struct reading *reading, uint64_t number, uint64_t from_ns)
+static struct time_span slot_span(const struct loss_reading *reading, uint64_t number,
+                                  uint64_t from_ns)
 {
     return (struct time_span){CLAMP(slot_start_ns(reading, number), from_ns, reading->to_ns),
                               CLAMP(slot_start_ns(reading, number + 1), from_ns, reading->to_ns)};
 }
 
-static void store(const struct reading *reading, struct time_span span, const char *name,
+static void store(const struct loss_reading *reading, struct time_span span, const char *name,
                   uint64_t count)
 {
     const struct losses_source *source = reading->source;
@@ -81,7 +82,8 @@ static void widen(struct time_span *span, struct time_span more)
 }
 
 /* Returns the span that the lost records of one kind would have told of. */
-static struct time_span store_counts(struct losses *losses, const struct reading *reading, int kind)
+static struct time_span store_counts(struct losses *losses, const struct loss_reading *reading,
+                                     int kind)
 {
     struct time_span told = {0};
 
@@ -111,7 +113,7 @@ static uint64_t sealed_ns(const struct losses_source *source)
 }
 
 /* Counts one loss in each second of `told` that has none, so that no range in it looks whole. */
-static void mark_doubt(struct time_span *marked, const struct reading *reading, int kind,
+static void mark_doubt(struct time_span *marked, const struct loss_reading *reading, int kind,
                        struct time_span told)
 {
     uint64_t from_ns = MAX(told.first_ns, sealed_ns(reading->source));
@@ -165,7 +167,7 @@ static void log_losses(struct losses *losses, const struct losses_source *source
 void losses_store(struct losses *losses, const struct losses_source *source, uint64_t now_ns)
 {
     int64_t bucket_ns = (int64_t)source->timebase->bucket_ns;
-    struct reading reading = {
+    struct loss_reading reading = {
         .source = source,
         .phase_ns = (source->timebase->offset_ns % bucket_ns + bucket_ns) % bucket_ns,
         .from_ns = losses->read_ns ?: now_ns,

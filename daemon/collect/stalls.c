@@ -1,4 +1,4 @@
-/* Tells a stall's cause from where the thread's time went: see stalls.h. */
+/* Tells why the collector's loop stood still, from where its thread's time went. */
 #include "collect/stalls.h"
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-/* Keeps a table's cells until the width of each column is known: see table.h. */
+/* Keeps a table's cells until the width of each column is known, and then writes them. */
 #include "format/table.h"
 
 #include <stdbool.h>

@@ -116,7 +116,7 @@ static bool is_running(const struct process_table *table, const struct process *
 {
     struct procfs_stat stat;
 
-    /* Most have been reaped by now, which is cheaper to ask than their state. */
+    /* Reading a state from /proc is slow, so first ask whether the PID exists. Most do not. */
     if (process->image->ended_ns || !table->source->exists((pid_t)process->key.pid))
         return false;
     return stat_process(table, &process->key, &stat) &&
@@ -186,7 +186,7 @@ static void find_cgroup(struct process_table *table, struct process *process, ui
         read_cgroup_from_proc(table, process);
 }
 
-/* For a key whose image has been succeeded by `later`. */
+/* The image that ran before `later` under the same PID, or an empty one if it is not known. */
 static struct image *image_before(const struct image *later, uint64_t time_ns)
 {
     if (later->previous && !later->previous->process)

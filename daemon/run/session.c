@@ -137,8 +137,8 @@ static void note_flushed(void *is_flushed, int result)
     *(bool *)is_flushed = true;
 }
 
-/* A flush gives up on slow names after a while, since a daemon's user can ask again. A session's
- * cannot, so this waits for all of them. */
+/* A flush waits only a short time for names, since a daemon can be asked again later. A session
+ * writes its results once, so this waits for all of them. */
 void session_await_names(struct session *session)
 {
     uint64_t now_ns = clock_monotonic_ns();

@@ -204,8 +204,8 @@ struct probe_discovery *probe_discovery_start(const struct probe_discovery_optio
         wants_all_files |= source.kind != ALLOC_SOURCE_RUNTIME;
         g_array_append_val(discovery->sources, source);
     }
-    /* Other symbols are looked for in a runtime's process, so its files being without them says
-     * nothing of the same files in other processes. */
+    /* A runtime's process is searched for other symbols than the rest. So do not remember that a
+     * file has none: it may have those that another process is searched for. */
     if (runtime)
         discovery->barren = NULL;
 

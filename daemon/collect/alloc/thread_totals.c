@@ -77,7 +77,8 @@ static void settle_thread(uint64_t thread, pid_t its_id, uint64_t bytes, void *d
     total->stored_bytes = totals->visit ? MAX(total->stored_bytes, bytes) : bytes;
 }
 
-/* A listing can miss a thread while the list changes, so it takes a few to believe an exit. */
+/* The runtime's list of threads may change while it is read, so that a living thread is missed. A
+ * thread counts as exited only after several listings without it. */
 static gboolean has_exited(void *tid, void *value, void *data)
 {
     enum {

@@ -139,29 +139,29 @@ static uint32_t find_flag_offset(void)
     return offset;
 }
 
-static bool read_code(struct kernel_code_bpf *reader, uint64_t start, uint64_t end)
+static bool read_code(struct kernel_code_bpf *program, uint64_t start, uint64_t end)
 {
     struct bpf_test_run_opts run = {.sz = sizeof(run)};
 
-    reader->bss->address = start;
-    reader->bss->size_bytes = end - start;
-    return start && end - start <= sizeof(reader->bss->code) &&
-           bpf_prog_test_run_opts(bpf_program__fd(reader->progs.read_code), &run) == 0 &&
+    program->bss->address = start;
+    program->bss->size_bytes = end - start;
+    return start && end - start <= sizeof(program->bss->code) &&
+           bpf_prog_test_run_opts(bpf_program__fd(program->progs.read_code), &run) == 0 &&
            run.retval == 0;
 }
 
-static enum usercopy_check classify_parts(struct kernel_code_bpf *reader,
+static enum usercopy_check classify_parts(struct kernel_code_bpf *program,
                                           const struct symbols *symbols, uint32_t flag_offset)
 {
     enum usercopy_check check = USERCOPY_NO_CALL;
 
     for (size_t i = 0; i < symbols->part_count; i++) {
-        if (!read_code(reader, symbols->parts[i].start, symbols->parts[i].end))
+        if (!read_code(program, symbols->parts[i].start, symbols->parts[i].end))
             return USERCOPY_UNREADABLE;
 
-        enum usercopy_check part = usercopy_classify(
-            &(struct usercopy_code){OWN_MACHINE, reader->bss->address, reader->bss->code,
-                                    reader->bss->size_bytes, symbols->find_vmap_area, flag_offset});
+        enum usercopy_check part = usercopy_classify(&(struct usercopy_code){
+            OWN_MACHINE, program->bss->address, program->bss->code, program->bss->size_bytes,
+            symbols->find_vmap_area, flag_offset});
 
         check = MAX(check, part);
     }
@@ -176,10 +176,10 @@ enum usercopy_check usercopy_inspect_kernel(void)
         return symbols.were_listed ? USERCOPY_ABSENT : USERCOPY_UNREADABLE;
 
     uint32_t flag_offset = find_flag_offset();
-    struct kernel_code_bpf *reader = flag_offset ? kernel_code_bpf__open_and_load() : NULL;
+    struct kernel_code_bpf *program = flag_offset ? kernel_code_bpf__open_and_load() : NULL;
     enum usercopy_check check =
-        reader ? classify_parts(reader, &symbols, flag_offset) : USERCOPY_UNREADABLE;
+        program ? classify_parts(program, &symbols, flag_offset) : USERCOPY_UNREADABLE;
 
-    kernel_code_bpf__destroy(reader);
+    kernel_code_bpf__destroy(program);
     return check;
 }

@@ -45,14 +45,15 @@ struct runtime_plan {
     char status[RUNTIME_STATUS_CHARS]; /* for `status`, such as "HotSpot 17.0.9" */
 };
 
-/* Receives frames, outermost first, after frame_seal(). A frame need only be valid during the
- * call. */
+/* Receives frames, outermost first, with their identities set. A frame need only be valid during
+ * the call. */
 struct frame_sink {
     void (*add)(struct frame_sink *sink, const struct frame *frame);
 };
 
 struct perf_map_options;
 struct runtime_allocations;
+struct runtime_commands;
 
 struct runtime {
     const char *name; /* as in --disable */
@@ -83,8 +84,11 @@ struct runtime {
 
     void (*detach)(void *state);
 
-    /* Optional. See allocations.h. */
+    /* Optional. Its own allocation probe, as allocations.h describes. */
     const struct runtime_allocations *allocations;
+
+    /* Optional. How `pilotlight run` starts it, as command.h describes. */
+    const struct runtime_commands *commands;
 
     /* Optional. Writes /tmp/perf-PID.map for `pilotlight perf-map`, without a collector. */
     int (*write_perf_map)(pid_t pid, const struct process_memory *memory,

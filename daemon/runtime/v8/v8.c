@@ -5,6 +5,7 @@
 
 #include "profile/classify.h"
 #include "runtime/v8/code.h"
+#include "runtime/v8/command.h"
 
 enum {
     INLINED_MAX = 64
@@ -176,4 +177,5 @@ const struct runtime v8_runtime = {
     .name_frame = name_frame,
     .categorize = categorize,
     .detach = detach,
+    .commands = &v8_commands,
 };

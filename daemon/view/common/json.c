@@ -1,4 +1,4 @@
-/* Times, shares and threads as JSON: see json.h. */
+/* Writes times, shares and threads as JSON. */
 #include "view/common/json.h"
 
 #include <math.h>

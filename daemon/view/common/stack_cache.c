@@ -5,7 +5,7 @@
 #include "profile/frame_text.h"
 
 enum {
-    KNOWN = 1 << 8, /* above the marks of filter_match_frame() */
+    KNOWN = 1 << 8, /* above the match bits of filter_match_frame() */
     ENDS_IN_KERNEL = 1 << 9,
     INCOMPLETE = 1 << 10,
     TRUNCATED = 1 << 11,

@@ -1,4 +1,4 @@
-/* Makes and writes stacks as text: see stack_text.h. */
+/* Turns stacks into the text of their frames, and writes it. */
 #include "view/common/stack_text.h"
 
 #include <stdbool.h>

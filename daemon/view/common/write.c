@@ -1,4 +1,4 @@
-/* What every answer is written with: see write.h. */
+/* Writes what every answer has, as JSON or as text: its range, heading and quality. */
 #include "view/common/write.h"
 
 #include "format/figures.h"
