@@ -13,17 +13,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterator, Optional
 
+import jsonschema  # type: ignore[import]
 import pytest
 
 from harness.daemon import Daemon, pilotlight
 from harness.disks import fill_up, freezable_disk, frozen, small_disk
-from harness.paths import workload
+from harness.paths import ROOT, workload
 from harness.sandbox import Sandbox, cgroup_mount
 from harness.waiting import wait_for
 
 HZ = 251  # the highest rate that has the smallest ring, which deep stacks fill in two seconds
 SLEEPER = "import time\nwhile True: time.sleep(0.3)"
 VIEWS = ["functions", "timeline", "heatmap", "processes", "scheduler", "tenancy", "wakers", "contenders", "blocked", "findings"]
+OPENAPI = json.loads((ROOT / "schema/openapi.json").read_text())
+QUALITY = jsonschema.Draft202012Validator({"$ref": "#/components/schemas/Quality", "components": OPENAPI["components"]})
 
 
 class CpuLog:
@@ -66,6 +69,7 @@ class Scene:
 
 
 def is_clean(quality: Any) -> bool:
+    QUALITY.validate(quality)
     return not (quality["lost"] or quality["gaps"] or quality.get("pending"))
 
 
