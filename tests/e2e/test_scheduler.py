@@ -51,6 +51,14 @@ def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> Non
     assert hop["migrations"] == approx(rounds / 10, abs=2)
 
 
+def test_time_that_a_spinner_neither_ran_nor_queued_is_stolen(sandbox: Sandbox, daemon: Daemon) -> None:
+    """A cloud guest loses some milliseconds here, and bare metal may lose none."""
+    own = run_crew(sandbox, daemon, "scheduling", "stolen", 3000)["steady"]
+    seen = threads_by_tid(daemon)[own["tid"]]
+    assert seen["stolen_ns"] == approx(own["measured_ns"][0], rel=0.1, abs=2e6)
+    assert seen["on_cpu_ns"] == approx(own["cpu_ns"], rel=0.03)
+
+
 def test_two_spinners_on_one_cpu_wait_for_each_other(sandbox: Sandbox, daemon: Daemon) -> None:
     reports = run_crew(sandbox, daemon, "scheduling", "rivals", 700)
     threads, tenancy = threads_by_tid(daemon), threads_by_tid(daemon, "tenancy")

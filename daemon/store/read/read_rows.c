@@ -127,6 +127,7 @@ static void visit_activity(void *context, const struct stored_thread *thread, co
             .sleeping_ns = cells[COUNTER_SLEEPING],
             .uninterruptible_ns = cells[COUNTER_UNINTERRUPTIBLE],
             .quota_ns = cells[COUNTER_QUOTA],
+            .stolen_ns = cells[COUNTER_STOLEN],
             .switches_preempted = cells[COUNTER_SWITCHES_PREEMPTED],
             .switches_sleeping = cells[COUNTER_SWITCHES_SLEEPING],
             .switches_uninterruptible = cells[COUNTER_SWITCHES_UNINTERRUPTIBLE],

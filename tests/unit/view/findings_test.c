@@ -58,6 +58,32 @@ static void an_idle_pool_is_no_lock_but_a_collector_thread_is_gc(void **state)
                               "kernel: 70% of its CPU time is spent in the kernel.\n");
 }
 
+static void stolen_time_is_shown_wherever_runnable_time_is(void **state)
+{
+    struct scene *scene = scene_new();
+    store_writer_process(scene->writer, 1, &(struct store_process){1, .name = "guest"});
+    store_writer_activity(scene->writer,
+                          &(struct store_activity){.thread = {1, 1, "guest"},
+                                                   .from_ns = scene_ns(0),
+                                                   .to_ns = scene_ns(10),
+                                                   .counters = {.on_cpu_ns = 6 * NS_PER_SECOND,
+                                                                .runnable_ns = 4 * NS_PER_SECOND,
+                                                                .stolen_ns = 3 * NS_PER_SECOND}});
+    scene_finish(scene, 120);
+
+    g_autofree char *text = sentences(scene, "pid=1");
+    g_autofree char *picture = scene_text(scene, "scheduler", "format=svg");
+    json_auto_t *scheduler = scene_json(scene, "scheduler", "pid=1");
+    json_auto_t *contenders = scene_json(scene, "contenders", "pid=1");
+    scene_free(scene);
+    assert_holds(text, "stolen: The hypervisor or interrupts took its CPU for 3");
+    assert_holds(text, "30% of the time");
+    assert_holds(picture, "/Stolen (30.00%)");
+    assert_holds(picture, "/Runnable (10.00%)");
+    assert_number(scheduler, "threads.0.stolen_ns", 3e9);
+    assert_number(contenders, "stolen_ns", 3e9);
+}
+
 static void advice_names_the_package_that_has_the_symbols(void **state)
 {
     static const char *const cases[][2] = {
@@ -83,6 +109,7 @@ int main(void)
         cmocka_unit_test(each_trouble_of_the_incident_is_named),
         cmocka_unit_test(a_process_that_only_computes_has_none),
         cmocka_unit_test(an_idle_pool_is_no_lock_but_a_collector_thread_is_gc),
+        cmocka_unit_test(stolen_time_is_shown_wherever_runnable_time_is),
         cmocka_unit_test(advice_names_the_package_that_has_the_symbols),
     };
     return cmocka_run_group_tests(tests, scene_set_up, scene_tear_down);
