@@ -37,18 +37,18 @@ static void report(const struct inquiry *inquiry, double share, struct finding_l
     g_array_append_val(inquiry->evidence->found, finding);
 }
 
-/* Returns the row of that rank, or NULL past the last that the view would show. */
-static const void *row_at(const struct answer *answer, struct ranking *ranking, guint rank)
+/* Returns the row of that rank, or NULL past the last. */
+static const void *row_at(struct ranking *ranking, guint rank)
 {
     const GPtrArray *rows = rank == 0 ? ranking_sorted(ranking) : ranking_rows(ranking);
-    return rank < MIN(rows->len, answer->limit) ? rows->pdata[rank] : NULL;
+    return rank < rows->len ? rows->pdata[rank] : NULL;
 }
 
 static void find_oom_kills(const struct inquiry *inquiry)
 {
     const struct processes *processes = inquiry->evidence->processes;
     const struct process_row *row;
-    for (guint i = 0; (row = row_at(&processes->answer, processes->rows, i)); i++)
+    for (guint i = 0; (row = row_at(processes->rows, i)); i++)
         if (row->latest->about.oom_killed)
             report(inquiry, 1, (struct finding_link){"alloc", "kind", "faults"},
                    "The kernel killed %s (PID %u) for lack of memory. Page faults show which "
@@ -56,15 +56,27 @@ static void find_oom_kills(const struct inquiry *inquiry)
                    row->latest->about.name, row->latest->about.pid);
 }
 
+/* Thousands of idle threads may share a few stacks, so `known` keeps the answer for each stack. */
+static bool takes_lock(GHashTable *known, const struct stack_text *stack)
+{
+    void *taker;
+    if (!g_hash_table_lookup_extended(known, stack, NULL, &taker)) {
+        taker = (void *)patterns_lock_taker(stack);
+        g_hash_table_insert(known, (void *)stack, taker);
+    }
+    return taker;
+}
+
 static void find_stuck_threads(const struct inquiry *inquiry)
 {
     const struct blocked *blocked = inquiry->evidence->blocked;
     const struct blocked_row *longest = NULL;
     const struct blocked_row *row;
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     unsigned count = 0;
-    for (guint i = 0; (row = row_at(&blocked->answer, blocked->rows, i)); i++) {
+    for (guint i = 0; (row = row_at(blocked->rows, i)); i++) {
         bool is_stuck = row->ranked.weight >= LONG_BLOCK_NS &&
-                        (row->state == STATE_UNINTERRUPTIBLE || patterns_lock_taker(row->stack));
+                        (row->state == STATE_UNINTERRUPTIBLE || takes_lock(known, row->stack));
         if (is_stuck && count++ == 0)
             longest = row;
     }
@@ -111,7 +123,7 @@ static void find_neighbour(const struct inquiry *inquiry)
 {
     const struct contenders *contenders = inquiry->evidence->contenders;
     const struct contender_row *row;
-    for (guint i = 0; (row = row_at(&contenders->answer, contenders->processes, i)); i++) {
+    for (guint i = 0; (row = row_at(contenders->processes, i)); i++) {
         double delay_ns = row->ranked.weight;
         if (contenders_is_own(contenders, row) || !is_notable_delay(inquiry, delay_ns))
             continue;
@@ -132,7 +144,8 @@ static void find_lock(const struct inquiry *inquiry)
     const struct wakeup_row *row;
     const char *taker = NULL;
     double wait_ns = 0;
-    for (guint i = 0; (row = row_at(&wakers->answer, wakers->rows, i)); i++) {
+    /* Only the rows within the limit have their wakers named. */
+    for (guint i = 0; i < wakers->answer.limit && (row = row_at(wakers->rows, i)); i++) {
         const char *found = row->reason == REASON_LOCK ? patterns_lock_taker(row->stack) : NULL;
         if (found && !worst) {
             worst = row;
@@ -216,8 +229,7 @@ void findings_apply_rules(struct findings *findings)
 {
     struct inquiry inquiry = {findings};
     const struct process_row *row;
-    for (guint i = 0; (row = row_at(&findings->processes->answer, findings->processes->rows, i));
-         i++)
+    for (guint i = 0; (row = row_at(findings->processes->rows, i)); i++)
         inquiry.on_cpu_ns += row->ranked.weight;
     inquiry.wanted_ns = inquiry.on_cpu_ns + (double)findings->contenders->runnable_ns;
 

@@ -84,6 +84,39 @@ static void stolen_time_is_shown_wherever_runnable_time_is(void **state)
     assert_number(contenders, "stolen_ns", 3e9);
 }
 
+static void trouble_is_found_below_a_thousand_heavier_rows(void **state)
+{
+    enum {
+        OTHERS = 1100,
+        VICTIM
+    };
+    struct scene *scene = scene_new();
+    for (uint32_t id = 1; id <= VICTIM; id++) {
+        bool is_victim = id == VICTIM;
+        struct store_thread thread = {id, id, is_victim ? "stuck" : "idler"};
+        store_writer_process(scene->writer, id, &(struct store_process){id, .name = "job"});
+        store_writer_activity(scene->writer,
+                              &(struct store_activity){
+                                  thread, scene_ns(0), scene_ns(1), {is_victim ? 1 : NS_PER_MS}});
+        store_writer_wait_begin(
+            scene->writer,
+            &(struct store_wait){thread, STORE_WAIT_STACK,
+                                 scene_stack(is_victim ? "main;pthread_mutex_lock" : "main;read"),
+                                 scene_ns(is_victim ? 5 : 1), STATE_SLEEPING, REASON_LOCK});
+    }
+    struct store_thread leak = {VICTIM + 1, 4000, "leak"};
+    store_writer_process(scene->writer, leak.process,
+                         &(struct store_process){4000, 1, scene_ns(5), scene_ns(7), true, "leak"});
+    store_writer_activity(scene->writer,
+                          &(struct store_activity){leak, scene_ns(5), scene_ns(6), {1}});
+    scene_finish(scene, 120);
+
+    g_autofree char *text = sentences(scene, "");
+    scene_free(scene);
+    assert_holds(text, "oom_kill: The kernel killed leak (PID 4000)");
+    assert_holds(text, "blocked: The thread stuck has been blocked");
+}
+
 static void advice_names_the_package_that_has_the_symbols(void **state)
 {
     static const char *const cases[][2] = {
@@ -110,6 +143,7 @@ int main(void)
         cmocka_unit_test(a_process_that_only_computes_has_none),
         cmocka_unit_test(an_idle_pool_is_no_lock_but_a_collector_thread_is_gc),
         cmocka_unit_test(stolen_time_is_shown_wherever_runnable_time_is),
+        cmocka_unit_test(trouble_is_found_below_a_thousand_heavier_rows),
         cmocka_unit_test(advice_names_the_package_that_has_the_symbols),
     };
     return cmocka_run_group_tests(tests, scene_set_up, scene_tear_down);
