@@ -147,7 +147,8 @@ static int on_exit_of_server(sd_event_source *source, const siginfo_t *info, voi
     struct supervisor *supervisor = data;
     bool exited = info->si_code == CLD_EXITED;
 
-    /* It exits cleanly on a SIGTERM, which may be on its way to the collector too. */
+    /* A clean exit is no cause for a warning: it follows a SIGTERM, which the collector may be
+     * about to get too. */
     if (!exited || info->si_status)
         log_warning("the server ended with %s %d; starting it again", exited ? "status" : "signal",
                     info->si_status);

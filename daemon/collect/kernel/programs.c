@@ -122,7 +122,8 @@ void programs_close(struct programs *programs)
 int programs_attach(struct programs *programs, struct error *error)
 {
     struct collector_bpf *bpf = programs->bpf;
-    /* The hook that begins a wait comes after those that end one, and new threads come last. */
+    /* Hooks are attached one by one. So that no wait begins whose end would be missed, the hook
+     * that begins one comes after those that end one. The hook for new threads comes last. */
     const struct {
         struct bpf_program *program;
         struct bpf_link **link;

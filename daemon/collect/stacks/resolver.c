@@ -104,7 +104,7 @@ static bool advance(struct resolver *resolver, struct resolver_job *job, bool fo
     return true;
 }
 
-/* Removes the job from the queue if it could be given back. */
+/* Tries a waiting stack again, and takes it off the queue if it is now finished. */
 static bool retry(struct resolver *resolver, GList *link, bool force)
 {
     struct resolver_job *job = link->data;

@@ -92,7 +92,7 @@ struct thread *thread_table_get(struct thread_table *threads, struct process *pr
     memcpy(then->comm, header->comm, COMM_BYTES);
     then->comm[COMM_BYTES] = '\0';
     then->text = resolver_thread_name(threads->resolver, process, thread->key.tid) ?: then->comm;
-    /* A stack that waited for its names must not bring back a name that the thread has shed. */
+    /* A record that waited for names may be older than a rename, so only the newest counts. */
     if (header->time_ns == thread->seen_ns)
         rename_thread(thread, then->text);
     runtime = resolver_runtime(threads->resolver, process, &problem);
@@ -125,7 +125,8 @@ void thread_table_report(struct thread_table *threads, struct process *process,
     threads->out_of_step |= result == THREAD_ACCOUNTING_EARLY;
     if (result == THREAD_ACCOUNTING_ADDED)
         thread->ended_ns = 0;
-    /* Such a report has the very instant at which the wait ended. Others only show that it has. */
+    /* A report that the end of this wait caused has its exact time. Any other shows only that the
+     * wait is over. */
     if (wait->start_ns == report->counters.since_ns && report->cause != REPORT_POLL)
         thread_table_close_wait(threads, thread, event_ns);
     if (wait->start_ns && !wait->end_ns && event_ns > wait->start_ns)
@@ -145,7 +146,8 @@ bool thread_table_begin_poll(struct thread_table *threads, bool reports_were_los
 
 void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
 {
-    /* A wait that is still to be named needs its thread, to learn that it was stored already. */
+    /* Only the thread remembers that a wait was stored already. So keep ended threads while the
+     * resolver may hold their waits, or one would be stored twice. */
     uint64_t unnamed_ns = resolver_oldest_pending_ns(threads->resolver);
     GHashTableIter iterator;
     gpointer value;

@@ -67,7 +67,8 @@ uint64_t tenancy_time_ns(const struct thread_row *row)
     return total_ns;
 }
 
-/* Two selections at one time each have the other among their `others`, and both have the rest. */
+/* Refuses answers that cover the same time on one host. Each counts the other's threads, and the
+ * rest of the host, under `others`, so their sum would count that time twice. */
 static int check_merge(const struct answer *sum, const struct answer *term, struct error *error)
 {
     for (guint i = 0; i < sum->quality.covered->len; i++) {
