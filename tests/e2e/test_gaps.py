@@ -194,7 +194,7 @@ def play(sandbox: Sandbox, incident: Incident, bucket: int, seconds: int, window
         assert any(gap["reason"] == "write_failed" for quality in qualities for gap in quality["gaps"])
 
 
-@pytest.mark.parametrize("name", ["stopped", "full disk"])
+@pytest.mark.parametrize("name", ["stopped", pytest.param("full disk", marks=pytest.mark.full)])
 def test_a_short_incident(sandbox: Sandbox, name: str) -> None:
     play(sandbox, INCIDENTS[name], bucket=1, seconds=5, window=4)
 
