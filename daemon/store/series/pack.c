@@ -6,10 +6,14 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 
+/* Format 1 had the first three, and its times, processes and threads were always differences. */
 enum {
-    ENCODING_CONSTANT,
-    ENCODING_VARINTS,
-    ENCODING_ZSTD
+    ENCODING_CONSTANT = 0,
+    ENCODING_VARINTS = 1,
+    ENCODING_ZSTD = 2,
+    ENCODING_KIND = 3, /* a mask */
+    ENCODING_DIFFERENCES = 4,
+    ENCODING_PLANES = 8,
 };
 enum {
     COLUMN_START,
@@ -19,6 +23,7 @@ enum {
 enum {
     PACK_VERSION = 2,
     VARINT_MAX_BYTES = 10,
+    WORTH_A_BLOCK_BYTES = 256,
     WORTH_COMPRESSING_BYTES = 32,
     COMPRESSION_LEVEL = 3
 };
@@ -46,10 +51,18 @@ static uint64_t *make_room(struct packer *packer, size_t rows, size_t columns)
     return (uint64_t *)(void *)packer->values->data;
 }
 
-static bool is_differenced(unsigned column)
+/* Rows are ordered by their keys and times, so these change in small steps. */
+static bool is_ordered(const struct series *series, unsigned column)
 {
-    return column == COLUMN_START || column == COLUMN_CELLS + CELL_PROCESS ||
-           column == COLUMN_CELLS + CELL_TID;
+    return column != COLUMN_LENGTH && column < COLUMN_CELLS + series->keys;
+}
+
+static uint64_t implied_by_format_1(uint64_t tag)
+{
+    return tag == COLUMN_START || tag == COLUMN_CELLS + CELL_PROCESS ||
+                   tag == COLUMN_CELLS + CELL_TID
+               ? ENCODING_DIFFERENCES
+               : 0;
 }
 
 static uint64_t tag_of(const struct series *series, unsigned column)
@@ -73,6 +86,11 @@ static uint64_t zigzag(uint64_t difference)
     return (difference << 1) ^ -(difference >> 63);
 }
 
+static uint64_t unzigzag(uint64_t code)
+{
+    return (code >> 1) ^ -(code & 1);
+}
+
 static size_t put_varint(uint8_t *bytes, uint64_t value)
 {
     size_t size = 0;
@@ -90,43 +108,77 @@ static void append_varint(GByteArray *pack, uint64_t value)
     g_byte_array_append(pack, bytes, put_varint(bytes, value));
 }
 
-static void append_varints(struct packer *packer, GByteArray *pack, size_t size)
-{
-    g_autofree uint8_t *compressed = NULL;
-    size_t compressed_size = size;
-
-    if (size >= WORTH_COMPRESSING_BYTES) {
-        if (!packer->compressor)
-            packer->compressor = ZSTD_createCCtx();
-        compressed = g_malloc(size);
-        /* An error, which is a huge number, means that it did not get smaller. */
-        compressed_size = ZSTD_compressCCtx(packer->compressor, compressed, size,
-                                            packer->varints->data, size, COMPRESSION_LEVEL);
-    }
-    bool smaller = compressed_size < size;
-
-    append_varint(pack, smaller ? ENCODING_ZSTD : ENCODING_VARINTS);
-    append_varint(pack, MIN(compressed_size, size));
-    g_byte_array_append(pack, smaller ? compressed : packer->varints->data,
-                        MIN(compressed_size, size));
-}
-
-static void encode_column(struct packer *packer, GByteArray *pack, const uint64_t *values,
-                          size_t count, bool differenced)
+/* Writes the first byte of every varint, then every second byte, and so on. Sets where each of
+ * these planes ends. The values are used up. */
+static void put_planes(uint8_t *bytes, uint64_t *values, size_t count,
+                       size_t ends[VARINT_MAX_BYTES])
 {
     size_t size = 0;
+
+    for (int plane = 0; plane < VARINT_MAX_BYTES; plane++) {
+        size_t longer = 0;
+
+        for (size_t i = 0; i < count; i++) {
+            uint64_t value = values[i];
+
+            bytes[size++] = value < 0x80 ? value : value | 0x80;
+            if (value >= 0x80)
+                values[longer++] = value >> 7;
+        }
+        count = longer;
+        ends[plane] = size;
+    }
+}
+
+/* Each large plane gets a zstd block, and so a Huffman table, of its own. Returns false if the
+ * result does not fit in `output`. */
+static bool compress_planes(struct packer *packer, const size_t ends[VARINT_MAX_BYTES],
+                            ZSTD_outBuffer *output)
+{
+    ZSTD_inBuffer input = {packer->varints->data};
+    size_t size = ends[VARINT_MAX_BYTES - 1];
+
+    if (!packer->compressor) {
+        packer->compressor = ZSTD_createCCtx();
+        ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    }
+    ZSTD_CCtx_reset(packer->compressor, ZSTD_reset_session_only);
+    ZSTD_CCtx_setPledgedSrcSize(packer->compressor, size);
+    for (int plane = 0; input.size < size; plane++) {
+        input.size = ends[plane];
+        if (input.size < size && input.size - input.pos < WORTH_A_BLOCK_BYTES)
+            continue;
+        if (ZSTD_compressStream2(packer->compressor, output, &input,
+                                 input.size < size ? ZSTD_e_flush : ZSTD_e_end) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The values are used up. */
+static void encode_column(struct packer *packer, GByteArray *pack, uint64_t *values, size_t count,
+                          bool as_differences)
+{
+    size_t ends[VARINT_MAX_BYTES];
 
     if (is_constant(values, count)) {
         append_varint(pack, ENCODING_CONSTANT);
         append_varint(pack, values[0]);
         return;
     }
-    for (size_t i = 0; i < count; i++) {
-        uint64_t step = values[i] - (i ? values[i - 1] : 0);
+    for (size_t i = count; as_differences && i-- > 0;)
+        values[i] = zigzag(values[i] - (i ? values[i - 1] : 0));
+    put_planes(packer->varints->data, values, count, ends);
+    size_t size = ends[VARINT_MAX_BYTES - 1];
+    g_autofree uint8_t *compressed = g_malloc(size);
+    ZSTD_outBuffer output = {compressed, size};
+    bool is_smaller = size >= WORTH_COMPRESSING_BYTES && compress_planes(packer, ends, &output);
 
-        size += put_varint(packer->varints->data + size, differenced ? zigzag(step) : values[i]);
-    }
-    append_varints(packer, pack, size);
+    append_varint(pack, (is_smaller ? ENCODING_ZSTD : ENCODING_VARINTS) | ENCODING_PLANES |
+                            (as_differences ? ENCODING_DIFFERENCES : 0));
+    append_varint(pack, is_smaller ? output.pos : size);
+    g_byte_array_append(pack, is_smaller ? compressed : packer->varints->data,
+                        is_smaller ? output.pos : size);
 }
 
 /* An exact wait is as long as its amount, so its length is kept as the difference from that. */
@@ -146,7 +198,7 @@ static uint64_t encode_length(const struct series *series, const struct row *row
 
 static int64_t decode_length_ns(const struct series *series, const uint64_t *cells, uint64_t code)
 {
-    uint64_t difference = ((code - 1) >> 1) ^ -((code - 1) & 1);
+    uint64_t difference = unzigzag(code - 1);
 
     return code ? MIN(expected_length_ms(series, cells) + difference, TIME_MAX_MS) * NS_PER_MS : 0;
 }
@@ -177,20 +229,27 @@ static GByteArray *encode(struct packer *packer, const struct series *series,
         if (is_all_zeros(values + column * count, count))
             continue;
         append_varint(pack, tag_of(series, column));
-        encode_column(packer, pack, values + column * count, count, is_differenced(column));
+        encode_column(packer, pack, values + column * count, count, is_ordered(series, column));
     }
     return pack;
 }
 
-static int compare_rows(const void *a, const void *b)
+static int compare_cells(const struct row *left, const struct row *right, unsigned cell)
+{
+    return (left->cells[cell] > right->cells[cell]) - (left->cells[cell] < right->cells[cell]);
+}
+
+/* The thread comes last of the keys, since the threads of a pool have the same stacks. */
+static int compare_rows(const void *a, const void *b, void *series)
 {
     const struct row *left = *(struct row *const *)a;
     const struct row *right = *(struct row *const *)b;
 
-    for (unsigned i = CELL_PROCESS; i <= CELL_TID; i++)
-        if (left->cells[i] != right->cells[i])
-            return left->cells[i] < right->cells[i] ? -1 : 1;
-    return (left->from_ns > right->from_ns) - (left->from_ns < right->from_ns);
+    for (unsigned cell = 0; cell < ((const struct series *)series)->keys; cell++)
+        if (cell != CELL_TID && left->cells[cell] != right->cells[cell])
+            return compare_cells(left, right, cell);
+    return compare_cells(left, right, CELL_TID)
+               ?: (left->from_ns > right->from_ns) - (left->from_ns < right->from_ns);
 }
 
 GPtrArray *pack_encode(struct packer *packer, const struct series *series, const GArray *rows)
@@ -200,7 +259,7 @@ GPtrArray *pack_encode(struct packer *packer, const struct series *series, const
 
     for (guint i = 0; i < rows->len; i++)
         g_ptr_array_add(order, series_row_at(series, rows, i));
-    g_ptr_array_sort(order, compare_rows);
+    g_ptr_array_sort_with_data(order, compare_rows, (void *)series);
     for (guint first = 0; first < rows->len; first += PACK_MAX_ROWS)
         g_ptr_array_add(packs, encode(packer, series, (const struct row **)order->pdata + first,
                                       MIN(rows->len - first, PACK_MAX_ROWS)));
@@ -225,24 +284,53 @@ static struct cursor open_varints(struct packer *packer, struct cursor *pack, ui
     return (struct cursor){.failed = true};
 }
 
-static bool decode_column(struct packer *packer, struct cursor *pack, uint64_t *values,
-                          size_t count, bool differenced)
+static bool get_planes(struct cursor *cursor, uint64_t *values, size_t count)
 {
-    uint64_t encoding = cursor_varint(pack);
+    const uint8_t *planes[VARINT_MAX_BYTES];
+    size_t size = count;
+
+    for (int plane = 0; plane < VARINT_MAX_BYTES; plane++) {
+        size_t longer = 0;
+
+        planes[plane] = cursor_bytes(cursor, size);
+        for (size_t i = 0; planes[plane] && i < size; i++)
+            longer += planes[plane][i] >> 7;
+        size = longer;
+    }
+    if (size || cursor->failed)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t byte = 0x80;
+
+        values[i] = 0;
+        for (int plane = 0; byte & 0x80; plane++) {
+            byte = *planes[plane]++;
+            values[i] |= (byte & 0x7f) << (7 * plane);
+        }
+    }
+    return true;
+}
+
+static bool decode_column(struct packer *packer, struct cursor *pack, uint64_t *values,
+                          size_t count, uint64_t implied_encoding)
+{
+    uint64_t encoding = cursor_varint(pack) | implied_encoding;
     uint64_t value = 0;
 
-    if (encoding == ENCODING_CONSTANT) {
+    if ((encoding & ENCODING_KIND) == ENCODING_CONSTANT) {
         value = cursor_varint(pack);
         for (size_t i = 0; i < count; i++)
             values[i] = value;
         return !pack->failed;
     }
-    struct cursor varints = open_varints(packer, pack, encoding);
+    struct cursor varints = open_varints(packer, pack, encoding & ENCODING_KIND);
 
-    for (size_t i = 0; i < count; i++) {
-        value = differenced ? value + cursor_zigzag(&varints) : cursor_varint(&varints);
-        values[i] = value;
-    }
+    if ((encoding & ENCODING_PLANES) && !get_planes(&varints, values, count))
+        return false;
+    for (size_t i = 0; !(encoding & ENCODING_PLANES) && i < count; i++)
+        values[i] = cursor_varint(&varints);
+    for (size_t i = 0; (encoding & ENCODING_DIFFERENCES) && i < count; i++)
+        values[i] = value += unzigzag(values[i]);
     return !varints.failed && !cursor_remaining(&varints);
 }
 
@@ -251,19 +339,19 @@ static bool skip_column(struct cursor *pack)
     uint64_t encoding = cursor_varint(pack);
     uint64_t value_or_size = cursor_varint(pack);
 
-    if (encoding != ENCODING_CONSTANT)
+    if ((encoding & ENCODING_KIND) != ENCODING_CONSTANT)
         cursor_bytes(pack, value_or_size);
     return !pack->failed;
 }
 
 static bool decode_tagged(struct packer *packer, const struct series *series, struct cursor *pack,
-                          uint64_t tag, size_t count)
+                          uint64_t tag, size_t count, uint64_t implied_encoding)
 {
     for (unsigned column = 0; column < COLUMN_CELLS + series->width; column++)
         if (tag_of(series, column) == tag)
             return decode_column(packer, pack,
                                  &g_array_index(packer->values, uint64_t, column * count), count,
-                                 is_differenced(column));
+                                 implied_encoding);
     return skip_column(pack);
 }
 
@@ -291,9 +379,13 @@ int pack_decode(struct packer *packer, const struct series *series, const void *
     uint64_t *values = make_room(packer, count, COLUMN_CELLS + series->width);
 
     memset(values, 0, packer->values->len * sizeof(*values));
-    for (uint64_t i = 0; i < columns; i++)
-        if (!decode_tagged(packer, series, &pack, has_tags ? cursor_varint(&pack) : i, count))
+    for (uint64_t i = 0; i < columns; i++) {
+        uint64_t tag = has_tags ? cursor_varint(&pack) : i;
+
+        if (!decode_tagged(packer, series, &pack, tag, count,
+                           has_tags ? 0 : implied_by_format_1(tag)))
             return -EUCLEAN;
+    }
     for (size_t i = 0; i < count; i++)
         if (values[COLUMN_START * count + i] > TIME_MAX_MS)
             return -EUCLEAN;

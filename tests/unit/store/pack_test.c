@@ -9,7 +9,8 @@ static GArray *random_rows(GRand *random, const struct series *series, size_t co
     for (size_t i = 0; i < count; i++) {
         struct row row = {T0 + i * 3 * NS_PER_MS, T0 + (i * 3 + i % 5) * NS_PER_MS, {7, i / 100}};
 
-        for (unsigned cell = CELL_NAME; cell < series->width; cell++)
+        row.cells[CELL_NAME] = i; /* This keeps the rows in the order of a pack. */
+        for (unsigned cell = CELL_OWN; cell < series->width; cell++)
             row.cells[cell] =
                 ((uint64_t)g_rand_int(random) << 32 | g_rand_int(random)) >> (cell * 31 % 64);
         g_array_append_vals(rows, &row, 1);
