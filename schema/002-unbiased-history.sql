@@ -2,6 +2,7 @@
 -- full store migrates as quickly as an empty one, and needs no more room.
 
 DROP VIEW samples;
+DROP VIEW stack_list;
 DROP VIEW threads;
 
 ALTER TABLE counter_rows ADD COLUMN stolen_ns INT DEFAULT 0;
@@ -13,6 +14,11 @@ ALTER TABLE slices ADD COLUMN stack_rows INT DEFAULT -1; -- a minute's rows with
 -- kept apart from the rest, and minutes and hours do without them.
 ALTER TABLE waits ADD COLUMN labels INT DEFAULT 0;
 ALTER TABLE waits ADD COLUMN request_labels INT DEFAULT 0;
+
+-- A row of `stacks` is a chain of nodes with consecutive IDs, of which `id` is the last. The first
+-- has `parent` and `frame`, and the frames of the others are the JSON array `callees`. A node is in
+-- the first row whose ID is not below its own. The stack of a sample always ends a row.
+ALTER TABLE stacks ADD COLUMN callees TEXT;
 
 -- Samples in minutes and hours. A primary key cannot change in place, so the rows of format 1
 -- stay in their tables, under new names, until they expire.
@@ -65,11 +71,26 @@ CREATE TABLE inuse_rows (
 
 -- Views.
 
+CREATE VIEW stack_list AS
+SELECT s.id AS stack, f.name AS function, f.file, f.line, f.module,
+       (WITH RECURSIVE up (node, path) AS (
+            SELECT s.id, ''
+            UNION ALL
+            SELECT iif(t.id - node < ifnull(json_array_length(t.callees), 0), node - 1, t.parent),
+                   ';' || g.name || path
+            FROM up JOIN stacks t ON t.id = (SELECT min(id) FROM stacks WHERE id >= node)
+            JOIN frames g ON g.id =
+                ifnull(json_extract(t.callees, '$[#-' || (t.id - node + 1) || ']'), t.frame)
+            WHERE node > 0)
+        SELECT substr(path, 2) FROM up WHERE node = 0) AS path
+FROM stacks s JOIN frames f ON f.id = ifnull(json_extract(s.callees, '$[#-1]'), s.frame);
+
 CREATE VIEW samples AS
 SELECT t.tier, t.time, t.from_ns, t.to_ns, r.kind, r.process, p.pid, p.name AS process_name,
        (SELECT text FROM names WHERE id = r.name) AS thread, r.stack,
-       (SELECT f.name FROM stacks s JOIN frames f ON f.id = s.frame WHERE s.id = r.stack)
-           AS function,
+       (SELECT f.name FROM stacks s JOIN frames f ON f.id =
+            ifnull(json_extract(s.callees, '$[#-1]'), s.frame)
+        WHERE s.id = r.stack) AS function,
        CASE r.state WHEN 1 THEN 'sleeping' WHEN 2 THEN 'uninterruptible' WHEN 3 THEN 'runnable' END
            AS state,
        CASE r.reason WHEN 1 THEN 'lock' WHEN 2 THEN 'disk' WHEN 3 THEN 'network' WHEN 4 THEN 'pipe'

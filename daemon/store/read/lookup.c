@@ -1,6 +1,7 @@
 /* A reader's caches of the dictionaries. The file may be anyone's, so no value in it is trusted to
  * be in range. */
 #include "store/read/reader_state.h"
+#include "store/series/stack_chain.h"
 
 #include <xxhash.h>
 
@@ -129,6 +130,24 @@ const struct frame *reader_frame(struct store_reader *reader, uint64_t id)
     return frame;
 }
 
+static struct stack_node *load_stack_block(struct sql *sql, uint64_t first)
+{
+    struct stack_node *block = g_new0(struct stack_node, STACK_BLOCK);
+    sqlite3_stmt *rows = sql_query(
+        sql, "SELECT " STACK_CHAIN_COLUMNS " FROM stacks WHERE id >= ? ORDER BY id", SQL_VALUES(first));
+    struct stack_chain chain;
+
+    for (uint64_t filled = 0; filled < STACK_BLOCK && sql_next(sql, rows);) {
+        stack_chain_read(rows, &chain);
+        for (; filled < STACK_BLOCK && first + filled <= chain.last; filled++)
+            if (stack_chain_has(&chain, first + filled))
+                block[filled] = (struct stack_node){stack_chain_parent(&chain, first + filled),
+                                                    stack_chain_frame(&chain, first + filled)};
+    }
+    sqlite3_reset(rows);
+    return block;
+}
+
 struct stack_node reader_stack(struct store_reader *reader, uint64_t id)
 {
     uint64_t number = id / STACK_BLOCK;
@@ -136,18 +155,7 @@ struct stack_node reader_stack(struct store_reader *reader, uint64_t id)
 
     if (block)
         return block[id % STACK_BLOCK];
-    sqlite3_stmt *rows =
-        sql_query(&reader->sql, "SELECT id, parent, frame FROM stacks WHERE id BETWEEN ? AND ?",
-                  SQL_VALUES(number * STACK_BLOCK, number * STACK_BLOCK + STACK_BLOCK - 1));
-
-    block = g_new0(struct stack_node, STACK_BLOCK);
-    while (sql_next(&reader->sql, rows)) {
-        uint64_t own = sqlite3_column_int64(rows, 0);
-        uint64_t parent = sqlite3_column_int64(rows, 1);
-
-        if (own / STACK_BLOCK == number && parent < own)
-            block[own % STACK_BLOCK] = (struct stack_node){parent, sqlite3_column_int64(rows, 2)};
-    }
+    block = load_stack_block(&reader->sql, number * STACK_BLOCK);
     g_hash_table_insert(reader->stack_blocks, (void *)number, block);
     return block[id % STACK_BLOCK];
 }

@@ -121,6 +121,15 @@ static int compare_ids(const void *a, const void *b)
     return (a > b) - (a < b);
 }
 
+/* As a row of its own: the rest of its chain may be the stack of a process that is not selected. */
+static void copy_stack_node(struct snapshot *snapshot, uint64_t id)
+{
+    struct stack_node node = reader_stack(snapshot->selector.reader, id);
+
+    sql_run(&snapshot->file.sql, "INSERT INTO stacks (id, parent, frame) VALUES (?, ?, ?)",
+            SQL_VALUES(id, node.parent, node.frame));
+}
+
 static void copy_dictionaries(struct snapshot *snapshot)
 {
     /* Processes come first, because they use names. */
@@ -128,7 +137,7 @@ static void copy_dictionaries(struct snapshot *snapshot)
         {"SELECT * FROM processes WHERE id = ?",
          "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
         {"SELECT * FROM names WHERE id = ?", "INSERT INTO names VALUES (?, ?)"},
-        {"SELECT * FROM stacks WHERE id = ?", "INSERT INTO stacks VALUES (?, ?, ?)"},
+        {NULL},
         {"SELECT * FROM frames WHERE id = ?",
          "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
     };
@@ -139,6 +148,10 @@ static void copy_dictionaries(struct snapshot *snapshot)
             g_list_sort(g_hash_table_get_keys(snapshot->used[table]), compare_ids);
 
         for (GList *id = ids; id && !snapshot->file.sql.failure; id = id->next) {
+            if (table == TABLE_STACKS) {
+                copy_stack_node(snapshot, (uintptr_t)id->data);
+                continue;
+            }
             sqlite3_stmt *row =
                 sql_query(source, statements[table][0], SQL_VALUES((intptr_t)id->data));
 
@@ -232,7 +245,7 @@ int store_write_snapshot(struct store_reader *reader, const struct selection *se
         snapshot.used[table] = g_hash_table_new(NULL, NULL);
     open_in_memory(&snapshot.file.sql);
     selector_init(&snapshot.selector, reader,
-                  &(struct store_query){selection, detail_for(selection)}, true);
+                  &(struct store_query){selection, detail_for(selection), .max_rows = 1}, true);
     copy_all(&snapshot, max_bytes);
 
     int result = sql_status(reader->sql.failure ? &reader->sql : &snapshot.file.sql, error)

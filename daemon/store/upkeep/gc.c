@@ -5,14 +5,15 @@
 #include <stdlib.h>
 
 #include "store/series/scan.h"
+#include "store/series/stack_chain.h"
 #include "store/upkeep/maintenance.h"
 
 enum {
     STEP_ROWS = 4096,
-    /* A sweep is due when the history that expired is this part of the detail that is kept. */
+    /* A collection is due when the history that expired is this part of the detail that is kept. */
     DUE_PARTS = 4,
-    /* A sweep reads the whole store, so the next waits until time or new entries have paid for it.
-     */
+    /* A collection reads the whole store. To bound its cost, the next waits for this much time, or
+     * for one new entry, for so many rows that the last one read. */
     NS_PER_ROW = 400000,
     ROWS_PER_ENTRY = 16,
 };
@@ -29,24 +30,53 @@ struct gc {
     int64_t rows; /* read so far */
 };
 
-/* In this order, each from its highest ID down: whatever stays marks what it refers to. */
+/* Reads a row, and returns whether it is in use. If so, it marks what the row refers to. */
+typedef bool row_keeper(struct gc_bitmap *bitmap, enum dictionary_table table, sqlite3_stmt *row);
+
+/* A chain stays whole while any of its nodes is in use. */
+static bool keep_chain(struct gc_bitmap *bitmap, enum dictionary_table table, sqlite3_stmt *row)
+{
+    struct stack_chain chain;
+    bool is_used = false;
+
+    stack_chain_read(row, &chain);
+    for (uint64_t i = 0; i <= chain.last - chain.first; i++)
+        is_used |= gc_bitmap_has(bitmap, TABLE_STACKS, chain.first + i);
+    if (!is_used)
+        return false;
+    gc_bitmap_set(bitmap, TABLE_STACKS, chain.parent);
+    for (uint64_t i = 0; i <= chain.last - chain.first; i++)
+        gc_bitmap_set(bitmap, TABLE_FRAMES, chain.frames[i]);
+    return true;
+}
+
+/* For a row that is its ID, and then any names that it uses. */
+static bool keep_entry(struct gc_bitmap *bitmap, enum dictionary_table table, sqlite3_stmt *row)
+{
+    if (!gc_bitmap_has(bitmap, table, sqlite3_column_int64(row, 0)))
+        return false;
+    for (int i = 1; i < sqlite3_column_count(row); i++)
+        gc_bitmap_set(bitmap, TABLE_NAMES, sqlite3_column_int64(row, i));
+    return true;
+}
+
+/* A row refers only to rows that come later in this order, with each table read backwards. */
 static const struct {
     enum dictionary_table table;
     const char *select;
     const char *delete;
-    enum dictionary_table second_refers_to;
-    enum dictionary_table rest_refer_to;
+    row_keeper *keep;
 } tables[] = {
-    {TABLE_STACKS, "SELECT id, parent, frame FROM stacks WHERE id < ? ORDER BY id DESC LIMIT ?",
-     "DELETE FROM stacks WHERE id = ?", TABLE_STACKS, TABLE_FRAMES},
+    {TABLE_STACKS, "SELECT " STACK_CHAIN_COLUMNS " FROM stacks WHERE id < ? ORDER BY id DESC LIMIT ?",
+     "DELETE FROM stacks WHERE id = ?", keep_chain},
     {TABLE_FRAMES, "SELECT id FROM frames WHERE id < ? ORDER BY id DESC LIMIT ?",
-     "DELETE FROM frames WHERE id = ?"},
+     "DELETE FROM frames WHERE id = ?", keep_entry},
     {TABLE_PROCESSES,
      "SELECT id, name, parent_name, exe, cgroup, unit, container, runtime, note FROM processes "
      "WHERE id < ? ORDER BY id DESC LIMIT ?",
-     "DELETE FROM processes WHERE id = ?", TABLE_NAMES, TABLE_NAMES},
+     "DELETE FROM processes WHERE id = ?", keep_entry},
     {TABLE_NAMES, "SELECT id FROM names WHERE id < ? ORDER BY id DESC LIMIT ?",
-     "DELETE FROM names WHERE id = ?"},
+     "DELETE FROM names WHERE id = ?", keep_entry},
 };
 
 static bool is_due(struct sql *sql)
@@ -170,13 +200,8 @@ static void delete_unmarked(struct store_file *file, struct gc *gc)
     while (unused->len < MIN(file->batch_rows, STEP_ROWS / 4) && sql_next(sql, rows)) {
         gc->rows++;
         gc->below = sqlite3_column_int64(rows, 0);
-        if (!gc_bitmap_has(gc->bitmap, table->table, gc->below)) {
+        if (!table->keep(gc->bitmap, table->table, rows))
             g_array_append_val(unused, gc->below);
-            continue;
-        }
-        for (int i = 1; i < sqlite3_column_count(rows); i++)
-            gc_bitmap_set(gc->bitmap, i == 1 ? table->second_refers_to : table->rest_refer_to,
-                          sqlite3_column_int64(rows, i));
     }
     sqlite3_reset(rows);
     if (gc->below == started_at) {

@@ -8,7 +8,7 @@
 
 /* About what an entry takes in the store, with its index and without its text. */
 enum {
-    STACK_BYTES = 32,
+    STACK_BYTES = 32, /* a chain of one node */
     FRAME_BYTES = 64,
 };
 
@@ -17,9 +17,10 @@ struct dictionary {
     GPtrArray *write_queue;
     GHashTable *caches[TABLE_COUNT]; /* hash to ID; none for processes */
     uint64_t last_ids[TABLE_COUNT];
+    uint64_t last_uncached_stack; /* all the nodes above this ID are in the cache */
     uint64_t added_bytes;     /* of new stacks and frames */
     GArray *prefixes;         /* scratch: the hash of each prefix of a stack */
-    struct gc_bitmap *bitmap; /* while they are swept: whatever is handed out gets marked */
+    struct gc_bitmap *bitmap; /* during garbage collection: marks every ID that is handed out */
 };
 
 void dictionary_init(struct dictionary *dictionary, struct sql *sql, GPtrArray *write_queue);
@@ -36,5 +37,9 @@ uint64_t dictionary_stack(struct dictionary *dictionary, const struct store_stac
 /* Returns 0 for a stack that has no ID yet, and adds nothing. */
 uint64_t dictionary_known_stack(struct dictionary *dictionary, const struct store_stack *stack);
 
-/* The stack that is `parent` and a frame of FRAME_MARKER. */
-uint64_t dictionary_marker(struct dictionary *dictionary, uint64_t parent, const char *name);
+/* The stack whose only frame is a FRAME_MARKER. */
+uint64_t dictionary_marker(struct dictionary *dictionary, const char *name);
+
+/* A frame's ID. The second returns 0 in place of adding one. */
+uint64_t dictionary_frame(struct dictionary *dictionary, const struct frame *frame);
+uint64_t dictionary_known_frame(struct dictionary *dictionary, const struct frame *frame);

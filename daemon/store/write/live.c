@@ -283,7 +283,7 @@ void live_reset(struct live *live)
 
             wait->name = wait->labels = wait->request_labels = 0;
             if (wait->stack)
-                wait->stack = dictionary_marker(live->dictionary, 0, FRAME_NAME_INCOMPLETE);
+                wait->stack = dictionary_marker(live->dictionary, FRAME_NAME_INCOMPLETE);
         }
     }
 }

@@ -119,7 +119,7 @@ static uint64_t choose(struct thinning *thinning, const struct thinning_request 
     }
     thinning->thinned++;
     thinning->last_thinned_ns = request->time_ns;
-    return group->lent_stack ?: dictionary_marker(thinning->dictionary, 0, THINNING_NO_STACK);
+    return group->lent_stack ?: dictionary_marker(thinning->dictionary, THINNING_NO_STACK);
 }
 
 uint64_t thinning_stack(struct thinning *thinning, const struct thinning_request *request,
