@@ -9,6 +9,11 @@ ALTER TABLE counter_rows ADD COLUMN stolen_ns INT DEFAULT 0;
 
 ALTER TABLE slices ADD COLUMN resampled INT DEFAULT 0;   -- it or a child dropped light samples
 ALTER TABLE slices ADD COLUMN stack_rows INT DEFAULT -1; -- a minute's rows with stacks; -1 if unknown
+ALTER TABLE slices ADD COLUMN shares_runs INT DEFAULT 0; -- it or a child merged short processes
+ALTER TABLE slices ADD COLUMN new_processes INT DEFAULT 0;
+
+-- Not 0 in a process that stands for so many short runs in one minute or hour.
+ALTER TABLE processes ADD COLUMN runs INT DEFAULT 0;
 
 -- Labels are a JSON object in `names`. Those that are new for each request, such as trace IDs, are
 -- kept apart from the rest, and minutes and hours do without them.
@@ -70,6 +75,19 @@ CREATE TABLE inuse_rows (
 ) WITHOUT ROWID;
 
 -- Views.
+
+DROP VIEW process_list;
+CREATE VIEW process_list AS
+SELECT p.id AS process, pid, parent_pid,
+       (SELECT text FROM names WHERE id = p.name) AS name,
+       (SELECT text FROM names WHERE id = p.exe) AS exe,
+       (SELECT text FROM names WHERE id = p.cgroup) AS cgroup,
+       (SELECT text FROM names WHERE id = p.unit) AS unit,
+       (SELECT text FROM names WHERE id = p.container) AS container,
+       datetime(nullif(started_ns, 0) / 1000000000, 'unixepoch') AS started,
+       datetime(nullif(exited_ns, 0) / 1000000000, 'unixepoch') AS exited,
+       oom_killed, max(runs, 1) AS runs
+FROM processes p;
 
 CREATE VIEW stack_list AS
 SELECT s.id AS stack, f.name AS function, f.file, f.line, f.module,

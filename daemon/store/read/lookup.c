@@ -69,7 +69,7 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
                             &about->unit, &about->container,   &about->runtime, &about->note};
     sqlite3_stmt *row = sql_query(&reader->sql,
                                   "SELECT pid, parent_pid, started_ns, exited_ns, oom_killed, "
-                                  "name, parent_name, exe, cgroup, unit, container, runtime, note "
+                                  "name, parent_name, exe, cgroup, unit, container, runtime, note, runs "
                                   "FROM processes WHERE id = ?",
                                   SQL_VALUES(id));
     bool found = sql_next(&reader->sql, row);
@@ -78,7 +78,7 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
     if (found)
         *about = (struct store_process){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
                                         sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
-                                        sqlite3_column_int(row, 4)};
+                                        sqlite3_column_int(row, 4), .runs = sqlite3_column_int64(row, 5 + G_N_ELEMENTS(texts))};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = reader_name(reader, found ? sqlite3_column_int64(row, 5 + i) : 0)->text;
     if (!about->pid && !*about->name)

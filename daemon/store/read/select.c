@@ -50,15 +50,36 @@ static bool has_pid(const GArray *pids, uint32_t pid)
     return pids->len == 0;
 }
 
-static bool judge_process(const struct selection *selection, const struct stored_process *process)
+/* The process that `process=` names, or NULL. */
+static const struct stored_process *named_process(struct store_reader *reader, const char *text)
 {
-    const struct store_process *about = &process->about;
     guint64 id;
 
-    if (selection->process &&
-        !(g_ascii_string_to_unsigned(selection->process, 10, 0, UINT64_MAX, &id, NULL) &&
-          id == process->id))
-        return false;
+    return g_ascii_string_to_unsigned(text, 10, 0, UINT64_MAX, &id, NULL)
+               ? &reader_process(reader, id)->process
+               : NULL;
+}
+
+/* A process that short runs share in one tier also means those runs in the finer tiers. */
+static bool is_run_of(const struct store_process *run, const struct store_process *shared)
+{
+    return shared->runs && store_process_is_short(run) && run->started_ns >= shared->started_ns &&
+           run->exited_ns <= shared->exited_ns && is_equal(run->name, shared->name) &&
+           is_equal(run->exe, shared->exe) && is_equal(run->parent_name, shared->parent_name) &&
+           is_equal(run->cgroup, shared->cgroup);
+}
+
+static bool judge_process(const struct selector *selector, const struct stored_process *process)
+{
+    const struct selection *selection = selector->selection;
+    const struct store_process *about = &process->about;
+
+    if (selection->process) {
+        const struct stored_process *named = named_process(selector->reader, selection->process);
+
+        if (!named || (named != process && !is_run_of(about, &named->about)))
+            return false;
+    }
     if (selection->skip_comm && is_equal(selection->skip_comm, about->name))
         return false;
     return has_pid(selection->pids, about->pid) && any(selection->comms, is_equal, about->name) &&
@@ -78,7 +99,7 @@ static bool wants_process(void *context, uint64_t id)
 
     if (known->verdict.query != selector->query)
         known->verdict =
-            (struct verdict){selector->query, judge_process(selector->selection, &known->process)};
+            (struct verdict){selector->query, judge_process(selector, &known->process)};
     return known->verdict.selected;
 }
 
@@ -207,6 +228,38 @@ static GHashTable *find_busy_threads(struct selector *selector)
     return busy;
 }
 
+/* When the short processes began that the selection names by ID or by PID. */
+static GArray *find_short_starts(struct store_reader *reader, const struct selection *selection)
+{
+    GArray *starts = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    const struct stored_process *named =
+        selection->process ? named_process(reader, selection->process) : NULL;
+
+    if (named && store_process_is_short(&named->about))
+        g_array_append_vals(starts, &named->about.started_ns, 1);
+    for (guint i = 0; !selection->process && i < selection->pids->len; i++) {
+        sqlite3_stmt *rows = sql_query(&reader->sql, "SELECT id FROM processes WHERE pid = ?",
+                                       SQL_VALUES(g_array_index(selection->pids, uint32_t, i)));
+
+        while (sql_next(&reader->sql, rows)) {
+            const struct store_process *about =
+                &reader_process(reader, sqlite3_column_int64(rows, 0))->process.about;
+
+            if (store_process_is_short(about))
+                g_array_append_vals(starts, &about->started_ns, 1);
+        }
+    }
+    return starts;
+}
+
+static bool shares_runs(const GArray *plan)
+{
+    for (guint i = 0; i < plan->len; i++)
+        if (g_array_index(plan, struct slice, i).shares_runs)
+            return true;
+    return false;
+}
+
 GArray *reader_plan(struct store_reader *reader, const struct store_query *query, bool needs_stacks)
 {
     const GPtrArray *hosts = query->selection->hosts;
@@ -219,9 +272,14 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
     if (query->bucket)
         return slices_load(&reader->sql, "SELECT * FROM slices WHERE id = ? AND parent >= 0",
                            SQL_VALUES(query->bucket));
-    return slices_plan(&reader->sql,
-                       &(struct plan_request){query->selection->from_ns, query->selection->to_ns,
-                                              step_ns, needs_stacks ? max_rows : 0});
+    struct plan_request request = {query->selection->from_ns, query->selection->to_ns,
+                                   query->step_ns, needs_stacks ? max_rows : 0};
+    g_autoptr(GArray) plan = slices_plan(&reader->sql, &request);
+    /* PIDs have no index, so they are looked for only where it matters. */
+    g_autoptr(GArray) starts = shares_runs(plan) ? find_short_starts(reader, query->selection) : NULL;
+
+    request.short_starts = starts;
+    return starts && starts->len ? slices_plan(&reader->sql, &request) : g_steal_pointer(&plan);
 }
 
 void selector_init(struct selector *selector, struct store_reader *reader,

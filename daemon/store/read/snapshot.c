@@ -135,7 +135,7 @@ static void copy_dictionaries(struct snapshot *snapshot)
     /* Processes come first, because they use names. */
     static const char *const statements[TABLE_COUNT][2] = {
         {"SELECT * FROM processes WHERE id = ?",
-         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
         {"SELECT * FROM names WHERE id = ?", "INSERT INTO names VALUES (?, ?)"},
         {NULL},
         {"SELECT * FROM frames WHERE id = ?",
@@ -159,7 +159,7 @@ static void copy_dictionaries(struct snapshot *snapshot)
                 continue;
             copy_current_row(&snapshot->file.sql, statements[table][1], row);
             for (int i = PROCESS_FIRST_NAME;
-                 table == TABLE_PROCESSES && i < sqlite3_column_count(row); i++)
+                 table == TABLE_PROCESSES && i <= PROCESS_LAST_NAME; i++)
                 use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, i));
         }
     }

@@ -13,9 +13,10 @@ enum dictionary_table {
     TABLE_COUNT
 };
 
-/* The columns of `processes` from this one on are names. */
+/* The columns of `processes` that are names. */
 enum {
-    PROCESS_FIRST_NAME = 7
+    PROCESS_FIRST_NAME = 7,
+    PROCESS_LAST_NAME = 14
 };
 
 struct gc_bitmap {

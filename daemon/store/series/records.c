@@ -1,5 +1,9 @@
-/* Names for the enums of records.h. */
+/* Names and tests for the types of records.h. */
 #include "store/series/records.h"
+
+#include "base/clock.h"
+
+#define SHORT_LIFE_NS (10 * NS_PER_SECOND)
 
 const char *const store_event_names[STORE_EVENT_KIND_COUNT] = {
     [STORE_EVENT_STOPPED] = "stopped",
@@ -15,3 +19,9 @@ const char *const store_event_names[STORE_EVENT_KIND_COUNT] = {
     [STORE_EVENT_PROBE] = "probe",
     [STORE_EVENT_CORRUPTION] = "corruption",
 };
+
+bool store_process_is_short(const struct store_process *process)
+{
+    return process->runs || (process->exited_ns && !process->oom_killed &&
+                             (uint64_t)process->exited_ns - process->started_ns < SHORT_LIFE_NS);
+}

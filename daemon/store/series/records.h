@@ -27,7 +27,13 @@ struct store_process {
     const char *container;
     const char *runtime; /* "jvm", "node", "python" or empty */
     const char *note;    /* advice for whoever looks at it, such as a JVM flag that it lacks */
+    /* Only when read: 0, or how many short runs share this process in a minute or an hour. Then
+     * `pid` is 0, and the times are those of the first start and the last exit. */
+    uint64_t runs;
 };
+
+/* Whether it is one or more runs that ended normally within 10 s. */
+bool store_process_is_short(const struct store_process *process);
 
 struct store_counters {
     uint64_t on_cpu_ns;

@@ -65,7 +65,7 @@ void slice_save(struct sql *sql, const struct slice *slice)
     int64_t columns[SLICE_COLUMNS];
 
     memcpy(columns, slice, sizeof(columns));
-    sql_run(sql, "REPLACE INTO slices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    sql_run(sql, "REPLACE INTO slices VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             columns, SLICE_COLUMNS);
     sql_run(sql, "UPDATE store SET last_slice = max(last_slice, ?)", SQL_VALUES(slice->id));
 }
@@ -109,6 +109,17 @@ static bool is_too_long(const struct slice *slice, const struct plan_request *re
 {
     return slice->from_ns < request->from_ns || slice->to_ns > request->to_ns ||
            (request->step_ns && slice->to_ns - slice->from_ns > request->step_ns);
+}
+
+static bool hides_wanted_process(const struct slice *slice, const struct plan_request *request)
+{
+    const GArray *starts = request->short_starts;
+
+    for (guint i = 0; slice->shares_runs && starts && i < starts->len; i++)
+        if (g_array_index(starts, int64_t, i) >= slice->from_ns &&
+            g_array_index(starts, int64_t, i) < slice->to_ns)
+            return true;
+    return false;
 }
 
 static bool is_inexact(const struct slice *slice)
@@ -179,7 +190,7 @@ static GArray *refine(struct sql *sql, const GArray *plan, enum slice_tier tier,
         const struct slice *slice = &g_array_index(plan, struct slice, i);
 
         if (slice->tier == tier && has_children(slice, request) &&
-            (is_too_long(slice, request) || (wants_exact && is_inexact(slice))))
+            (is_too_long(slice, request) || hides_wanted_process(slice, request) || (wants_exact && is_inexact(slice))))
             add_children(sql, finer, slice->id, slice->tier, request);
         else
             g_array_append_vals(finer, slice, 1);

@@ -37,6 +37,8 @@ struct slice {
     int64_t folded; /* format 1 merged its rare stacks, or a child's, into their callers */
     int64_t resampled;
     int64_t stack_rows; /* of a minute or an hour; -1 in format 1 */
+    int64_t shares_runs; /* it or a child merged short processes: see short_runs.h */
+    int64_t new_processes; /* of a minute or an hour: those that began in it, after merging */
 };
 
 /* The usual length of a slice; 0 for buckets, whose length is the user's choice. */
@@ -71,6 +73,8 @@ struct plan_request {
     /* Prefer the children of slices that have dropped stacks, if those have no more than this many
      * rows in all. It is 0 for a caller that reads no stacks. */
     int64_t max_stack_rows;
+    /* The starts of short processes that the caller must tell apart from others, or NULL. */
+    const GArray *short_starts;
 };
 
 /* Returns the fewest slices that cover the range in the detail asked for, by run and time. */

@@ -7,6 +7,8 @@
 
 /* However short the disk is of space, this much of the newest history keeps its detail. */
 #define KEPT_DETAIL_NS NS_PER_HOUR
+/* On a host whose detail is bulky, that shrinks as far as KEPT_DETAIL_NS before these hours do. */
+#define KEPT_HOURS_NS (30 * NS_PER_DAY)
 
 enum {
     DELETE_STEP_ROWS = 2048,
@@ -108,7 +110,10 @@ static bool choose_victim(struct store_writer *writer, int lowest_root, struct s
         if (!load_oldest(&writer->file.sql, tier, &slice) ||
             (slice.parent == SLICE_ROOT && tier < lowest_root))
             continue;
-        int64_t score = (clock_now(writer) - slice.clock_ns) / tier_reach[tier];
+        int64_t age_ns = clock_now(writer) - slice.clock_ns;
+        int64_t score = age_ns / (tier == SLICE_HOUR && age_ns < KEPT_HOURS_NS
+                                      ? (double)KEPT_HOURS_NS / KEPT_DETAIL_NS
+                                      : tier_reach[tier]);
 
         if (score > highest) {
             highest = score;

@@ -1,12 +1,14 @@
-/* Rolls buckets into a minute, or minutes into an hour, one series after another: gather the
- * children's rows, downsample them if they are too many, write them. The new slice is hidden until
- * one last transaction gives it its children, so no reader and no crash sees half of it. */
+/* Rolls buckets into a minute, or minutes into an hour. It first finds the short runs to merge.
+ * Then, one series after another, it gathers the children's rows, downsamples them if they are too
+ * many, and writes them. The new slice is hidden until one last transaction gives it its children,
+ * so no reader and no crash sees half of it. */
 #include <malloc.h>
 
 #include "store/series/aggregate.h"
 #include "store/series/scan.h"
 #include "store/upkeep/downsample.h"
 #include "store/upkeep/maintenance.h"
+#include "store/upkeep/short_runs.h"
 
 enum {
     RETENTION_SLICES = 10, /* at least so many of the top tier fit in the retention */
@@ -25,6 +27,8 @@ static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 2 << 20, 1 << 20};
 struct rollup {
     struct slice slice;
     GArray *children;
+    struct short_runs *short_runs;
+    guint listed; /* children whose processes it has been told */
     enum series_id series;
     guint gathered;        /* children */
     GHashTable *aggregate; /* while gathering and downsampling */
@@ -36,6 +40,7 @@ struct rollup {
 void rollup_free(struct rollup *rollup)
 {
     g_array_unref(rollup->children);
+    short_runs_free(rollup->short_runs);
     g_clear_pointer(&rollup->downsample, downsample_free);
     g_clear_pointer(&rollup->aggregate, g_hash_table_unref);
     g_clear_pointer(&rollup->rows, g_array_unref);
@@ -74,24 +79,16 @@ static bool may_grow(struct store_writer *writer, const struct slice *last, int6
             (held && ((const struct bucket *)held->data)->slice.run == last->run));
 }
 
-static int64_t newest_process(struct sql *sql, const struct slice *minute)
-{
-    return sql_run(sql, "SELECT max(process) FROM counter_rows WHERE slice = ?",
-                   SQL_VALUES(minute->id));
-}
-
-/* Downsampling keeps every process, so an hour in which many start is cut into parts. That bounds
- * the memory and the room that one roll-up takes. Returns how many of the minutes make the first
- * part. */
+/* Each process that is not merged keeps its rows, so an hour in which many start is cut into parts.
+ * That bounds the memory and the room that one roll-up takes. Returns how many of the minutes make
+ * the first part. */
 static guint cut_at_churn(struct store_writer *writer, const struct slice *minutes, guint count)
 {
-    struct sql *sql = &writer->file.sql;
-    int64_t most = newest_process(sql, &minutes[0]) +
-                   MIN(size_limit(writer) / BYTES_PER_NEW_PROCESS, MAX_NEW_PROCESSES);
+    int64_t left = MIN(size_limit(writer) / BYTES_PER_NEW_PROCESS, MAX_NEW_PROCESSES);
     guint taken = 1;
 
-    while (taken < count && newest_process(sql, &minutes[taken]) <= most)
-        taken++;
+    for (; taken < count && minutes[taken].new_processes <= left; taken++)
+        left -= minutes[taken].new_processes;
     return taken;
 }
 
@@ -145,11 +142,30 @@ bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
 
         slice.period_ns = MIN(slice.period_ns, child->period_ns);
         slice.folded |= child->folded;
+        slice.shares_runs |= child->shares_runs;
         slice.resampled |= child->resampled;
     }
-    writer->rollup = g_memdup2(&(struct rollup){slice, children, .aggregate = aggregate_new()},
+    writer->rollup = g_memdup2(&(struct rollup){slice, children, short_runs_new(&slice), .aggregate = aggregate_new()},
                                sizeof(struct rollup));
     return true;
+}
+
+static void note_process(void *context, struct row *row)
+{
+    struct store_writer *writer = context;
+
+    short_runs_note(writer->rollup->short_runs, &writer->file.sql, row->cells[CELL_PROCESS]);
+}
+
+/* Every process has counters for the time in which it lives. */
+static void list_processes(struct store_writer *writer, struct rollup *rollup)
+{
+    struct scan scan = {&writer->file.sql, &writer->buckets.packer, SERIES_COUNTERS,
+                        .to_ns = INT64_MAX, .visit = note_process, .context = writer};
+
+    scan_slice(&scan, &g_array_index(rollup->children, struct slice, rollup->listed++));
+    if (rollup->listed == rollup->children->len)
+        short_runs_share(rollup->short_runs, &writer->dictionary, &writer->file, &rollup->slice);
 }
 
 static void add_row(void *context, struct row *row)
@@ -158,6 +174,8 @@ static void add_row(void *context, struct row *row)
     const struct series *series = &series_table[rollup->series];
 
     row_coarsen(series, row);
+    if (rollup->slice.shares_runs)
+        short_runs_rewrite(rollup->short_runs, series, row);
     aggregate_add(rollup->aggregate, series, row);
 }
 
@@ -246,7 +264,9 @@ void rollup_step(struct store_writer *writer)
 {
     struct rollup *rollup = writer->rollup;
 
-    if (rollup->series == SERIES_COUNT)
+    if (rollup->listed < rollup->children->len)
+        list_processes(writer, rollup);
+    else if (rollup->series == SERIES_COUNT)
         finish(writer, rollup);
     else if (rollup->rows)
         write_rows(writer, rollup);
