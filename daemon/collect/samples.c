@@ -100,7 +100,7 @@ static void store_part(const struct samples *samples, const struct sample *sampl
                             .wait_ns = is_exact ? 0 : (int64_t)part_length(part),
                             /* A part that is split between two reasons is counted once. */
                             .count = amount_ns * 2 > part->weight_ns ? part_count(part) : 0,
-                            .amount = amount_ns,
+                            .amount = store_round_wait(amount_ns),
                             .state = part->state,
                             .reason = reason,
                         });
@@ -119,7 +119,7 @@ static void store_blocked(const struct samples *samples, const struct sample *sa
         .context = STORE_WAKER_UNKNOWN,
         .time_ns = timebase_time(samples->timebase, part.end_ns),
         .count = part_count(&part),
-        .waited_ns = part.weight_ns,
+        .waited_ns = store_round_wait(part.weight_ns),
     };
 
     if (!settle_blocked_stack(samples, sample->thread, &part))

@@ -86,9 +86,9 @@ def timed(*command: Word) -> tuple[float, list[str]]:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout.split()
 
 
-def fill(captured: Path, store: Path, seconds: int, novelty: Novelty) -> tuple[float, list[str]]:
+def fill(captured: Path, store: Path, seconds: int, novelty: Novelty, execs: int) -> tuple[float, list[str]]:
     shape = (novelty.scale, novelty.exponent, novelty.frames)
-    return timed(REPLAY, "fill", captured, store, seconds, WAITS_PER_CORE, *map(str, shape))
+    return timed(REPLAY, "fill", captured, store, seconds, WAITS_PER_CORE, *map(str, shape), execs)
 
 
 def tier_bytes(store: Path) -> dict[str, float]:
@@ -96,7 +96,8 @@ def tier_bytes(store: Path) -> dict[str, float]:
     with closing(sqlite3.connect(store)) as db:
         tables = dict(db.execute("SELECT tbl_name, sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) GROUP BY 1"))
         sizes = {"fine": tables["packs"] + tables["slices"] + tables["waits"], "minute": 0.0, "hour": 0.0}
-        sizes["dictionaries"] = sum(tables[name] for name in ("stacks", "frames", "names", "processes"))
+        sizes["stacks"] = sum(tables[name] for name in ("stacks", "frames", "names"))
+        sizes["processes"] = tables["processes"]
         for table in (name for name in tables if name.endswith("_rows")):
             rows = dict(db.execute(f"SELECT tier, count(*) FROM {table} JOIN periods USING (slice) GROUP BY 1"))
             for tier, count in rows.items():
@@ -104,24 +105,41 @@ def tier_bytes(store: Path) -> dict[str, float]:
     return sizes
 
 
-def measure_size(captured: Path, store: Path, novelty: Novelty) -> dict[str, str]:
-    seconds, (longest, samples) = fill(captured, store, SECONDS, novelty)
+def share_kept_by_the_hour(store: Path) -> float:
+    """Of the stacks that came late in the replay, the share that the hour keeps from garbage collection."""
+    with closing(sqlite3.connect(store)) as db:
+        late = "SELECT id FROM stacks WHERE id > (SELECT max(id) * 0.75 FROM stacks)"
+        kept = "SELECT stack FROM cpu_rows JOIN periods USING (slice) WHERE tier = 'hour'"
+        return float(db.execute(f"SELECT avg(id IN ({kept})) FROM ({late})").fetchone()[0])
+
+
+def measure_size(captured: Path, store: Path, novelty: Novelty, execs: int, replayed: int = SECONDS) -> dict[str, str]:
+    seconds, (longest, samples) = fill(captured, store, replayed, novelty, execs)
     sizes = tier_bytes(store)
-    sizes["dictionaries"] -= tier_bytes(captured)["dictionaries"]
-    hourly = {tier: size if tier == "hour" else size * 3600 / SECONDS for tier, size in sizes.items()}
-    # Unused stacks are deleted each time that a quarter of the detail has expired. The replay is the second of those 15 hours.
-    dictionaries = hourly["dictionaries"] * 15**novelty.exponent / (2**novelty.exponent - 1)
-    needed = 12 * hourly["fine"] + dictionaries + 15 * hourly["minute"] + 720 * hourly["hour"]
-    per_sample = (sizes["fine"] + sizes["dictionaries"]) / int(samples)
-    return {
-        "samples a second": f"{int(samples) / SECONDS:,.0f}",
+    # Left out: the capture's own stacks, which a daemon that has run for an hour has already.
+    known = store.with_suffix(".known")
+    fill(captured, known, 0, novelty, 0)
+    sizes["stacks"] -= tier_bytes(known)["stacks"]
+    sizes["hour"] += sizes["stacks"] * share_kept_by_the_hour(store)
+    hourly = {tier: size if tier == "hour" else size * 3600 / replayed for tier, size in sizes.items()}
+    # Minutes reach back a quarter further than buckets, and unused entries wait as long for garbage collection.
+    detail = hourly["fine"] + 1.25 * (hourly["minute"] + hourly["stacks"] + hourly["processes"])
+    per_sample = (sizes["fine"] + sizes["stacks"] + sizes["processes"]) / int(samples)
+    figures = {
+        "samples a second": f"{int(samples) / replayed:,.0f}",
         "distinct stacks grow as": f"n^{novelty.exponent:.2f}",
         "bytes a sample in the fine tier, with counters, wakers and dictionary growth": f"{per_sample:.1f}",
         **{f"MB an hour: {tier}": f"{size / 1e6:.2f}" for tier, size in hourly.items()},
-        "12 h of detail, 15 h of minutes and 30 days of hours, of what 2 GiB holds": f"{needed / USABLE_BYTES:.0%}",
+        "hours of full detail beside 30 days of hours, in 2 GiB": f"{(USABLE_BYTES - 720 * hourly['hour']) / detail:.1f}",
         "CPU to replay, store and roll up a sample": f"{seconds / int(samples) * 1e6:.2f} µs",
         "longest seal or step of maintenance": f"{float(longest) * 1000:.0f} ms",
     }
+    for tier, step in ("minutes", 60), ("the hour", 0):
+        stated, largest, changes = timed(REPLAY, "compare", store, step)[1]
+        figures[f"{tier} against buckets: points of error stated, largest in the top 50; rows of the diff"] = (
+            f"{100 * float(stated):.2f}, {100 * float(largest):.2f}; {changes}"
+        )
+    return figures
 
 
 def extend_to_a_day(store: Path) -> None:
@@ -130,19 +148,21 @@ def extend_to_a_day(store: Path) -> None:
         last = db.execute("SELECT last_slice FROM store").fetchone()[0]
         db.execute("CREATE TEMP TABLE old_slices AS SELECT * FROM slices WHERE tier > 0")
         db.execute("CREATE TEMP TABLE old_rows AS SELECT * FROM cpu_rows")
+        db.execute("UPDATE old_slices SET detail_ns = to_ns WHERE tier = 1")
         for copy in range(1, 25):
-            shift = {"ids": copy * last, "ns": copy * HOUR_NS, "tier": 1 if copy in (1, 24) else 2}
+            shift = {"ids": last, "ns": HOUR_NS, "tier": 1 if copy in (1, 24) else 2}
             db.execute(
-                "INSERT INTO slices SELECT id + :ids, tier, run, iif(parent, parent + :ids, 0), from_ns - :ns, to_ns - :ns,"
-                " iif(tier = 1, to_ns, detail_ns) - :ns, waits_from_ns, waits_to_ns, clock_ns, period_ns, sealed, folded"
-                " FROM old_slices WHERE tier >= :tier",
+                "UPDATE old_slices SET id = id + :ids, parent = iif(parent, parent + :ids, 0),"
+                " from_ns = from_ns - :ns, to_ns = to_ns - :ns, detail_ns = detail_ns - :ns",
                 shift,
             )
+            db.execute("UPDATE old_rows SET slice = slice + :ids", shift)
+            db.execute("INSERT INTO slices SELECT * FROM old_slices WHERE tier >= :tier", shift)
             db.execute(
-                "INSERT INTO cpu_rows SELECT slice + :ids, process, name, stack, count, amount FROM old_rows"
-                " WHERE slice IN (SELECT id FROM old_slices WHERE tier >= :tier)",
-                shift,
+                "INSERT INTO cpu_rows SELECT * FROM old_rows WHERE slice IN (SELECT id FROM old_slices WHERE tier >= :tier)", shift
             )
+            if shift["tier"] == 2:
+                db.execute("UPDATE slices SET detail_ns = to_ns WHERE id IN (SELECT id FROM old_slices)")
 
 
 def perf_report_seconds(data: Path, mode: str, hz: int) -> float:
@@ -173,7 +193,7 @@ def report_queries(store: Path) -> None:
     for mode, hz in {"fp": 9997, "dwarf": 1997}.items():
         peer = perf_report_seconds(store, mode, hz)
         rows.append([f"`perf report`, {mode} stacks, extrapolated", 10**6, "", f"{peer:.3g} s", f"{peer / million:.0f} times ours"])
-    print_table("A CPU flame graph from the store", ["range", "samples", "folded", "CPU time", "ratio"], rows)
+    print_table("A CPU flame graph from the store", ["range", "samples", "sampling error", "CPU time", "ratio"], rows)
 
 
 def main() -> None:
@@ -181,7 +201,9 @@ def main() -> None:
         columns = {}
         for number, (name, start) in enumerate({"services": start_services, "with compilers": start_with_compilers}.items()):
             captured, store = sandbox.directory / f"captured{number}.db", sandbox.directory / f"replayed{number}.db"
-            columns[name] = measure_size(captured, store, capture(start, captured))
+            novelty = capture(start, captured)
+            columns[name] = measure_size(captured, store, novelty, 0)
+        columns["and 500 execs a second"] = measure_size(captured, store.with_name("execs.db"), novelty, 500)
         rows = [[measure, *(column[measure] for column in columns.values())] for measure in columns["services"]]
         print_table("The store at 16 busy cores", ["measure", *columns], rows)
         report_queries(store)

@@ -1,8 +1,10 @@
 /* Replays a captured store into a new one, with a simulated clock, as a host with many busy cores;
  * and times queries. store_bench.py drives it.
  *
- *   store_replay fill CAPTURE STORE SECONDS WAITS_PER_CORE NEW_STACKS EXPONENT NEW_FRAMES
+ *   store_replay fill CAPTURE STORE SECONDS WAITS_PER_CORE NEW_STACKS EXPONENT NEW_FRAMES EXECS
  *   store_replay query STORE FROM_SECONDS TO_SECONDS
+ *   store_replay compare STORE STEP_SECONDS
+ *   store_replay open STORE
  *
  * A capture is finite and real stacks keep coming, so new ones are made: after n samples there are
  * NEW_STACKS * n^EXPONENT, each a real stack whose last NEW_FRAMES frames come from another.
@@ -13,6 +15,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "format/format.h"
+#include "profile/filter.h"
+#include "profile/functions.h"
+#include "profile/merge.h"
 #include "store/read/reader.h"
 #include "store/writer.h"
 
@@ -28,6 +33,7 @@ enum {
     MEMORY_SAMPLES = 10 * CORES, /* a second: as many allocations as page faults */
     BUSY_THREADS = 200,
     IDLE_THREADS = 1000,
+    TOP_FUNCTIONS = 50,
 };
 
 struct replay {
@@ -42,6 +48,7 @@ struct replay {
     GRand *random;
     double new_stacks, exponent, new_frames;
     double recorded;
+    uint64_t execs;
     double novelty; /* the chance that a sample has a new stack */
 };
 
@@ -109,6 +116,14 @@ static struct store_thread in_pool(const struct stored_thread *thread, uint32_t 
                                  thread->tid * THREADS_EACH + member, thread->name};
 }
 
+/* Waits that are stored with their own lengths are never quite alike. */
+static uint64_t vary_wait(struct replay *replay, uint64_t amount_ns)
+{
+    bool is_sampled = amount_ns % (1 << 20) == 0;
+
+    return is_sampled ? amount_ns : store_round_wait(amount_ns + below(replay, 1 << 16));
+}
+
 static void add_sample(struct replay *replay, enum sample_kind kind, int64_t second_ns)
 {
     const struct stored_sample *real =
@@ -127,10 +142,13 @@ static void add_sample(struct replay *replay, enum sample_kind kind, int64_t sec
 
     if (kind == KIND_CPU)
         sample.amount = NS_PER_SECOND / HZ;
-    else if (kind == KIND_OFFCPU) /* No two waits are the same to the nanosecond. */
-        sample.amount += below(replay, 1024);
+    else if (kind == KIND_OFFCPU)
+        sample.amount = vary_wait(replay, sample.amount);
     else
         sample.amount = (sample.count = 1 + below(replay, 256)) * 4096;
+    if (kind == KIND_OFFCPU && !sample.duration_ns) /* The count gives a sampled wait's length. */
+        sample.wait_ns = (double)sample.amount / MAX(sample.count, 1) *
+                         g_rand_double_range(replay->random, 0.9, 1.1);
     if (kind == KIND_CPU && g_rand_double(replay->random) < replay->novelty)
         sample.stack = make_stack(replay, sample.stack);
     store_writer_sample(replay->writer, &sample);
@@ -146,7 +164,7 @@ static void add_wakeup(struct replay *replay, int64_t second_ns)
             in_pool(&real->thread, below(replay, THREADS_EACH)), stack_of(replay, real->stack),
             real->reason, real->context, in_pool(&real->waker, below(replay, THREADS_EACH)),
             stack_of(replay, real->waker_stack), second_ns + below(replay, NS_PER_SECOND),
-            real->count, real->waited_ns + below(replay, 1024)});
+            real->count, vary_wait(replay, real->waited_ns)});
 }
 
 /* The collector reads the counters once a bucket. */
@@ -175,6 +193,36 @@ static void add_scheduling(struct replay *replay, struct store_thread thread, in
             thread, STORE_CONTENTION_TASK,
             PICK(replay, replay->samples[KIND_CPU], struct stored_sample)->thread.process->id,
             bucket_ns, activity.to_ns, counters->switches_preempted, counters->runnable_ns});
+}
+
+/* A program that runs for a millisecond, and so has a sample one time in ten. */
+static void add_exec(struct replay *replay, int64_t second_ns)
+{
+    static const char *const names[] = {"sh", "grep", "sed", "cat", "curl"};
+    const char *name = names[below(replay, G_N_ELEMENTS(names))];
+    uint32_t pid = 1000 + ++replay->execs % 4000000;
+    int64_t start_ns = second_ns + below(replay, NS_PER_SECOND - 2 * NS_PER_MS);
+    struct store_thread thread = {replay->execs * UINT64_C(0x9e3779b97f4a7c15), pid, name};
+    struct store_process process = {pid, pid - 1, start_ns, .name = name, "sh", name, "/cron"};
+    struct store_cpu_time cpu = {below(replay, CORES), 800000 + below(replay, 400000)};
+    struct store_activity activity = {thread, start_ns, start_ns + 2 * NS_PER_MS, .cpus = &cpu,
+                                      .cpu_count = 1};
+
+    store_writer_process(replay->writer, thread.process, &process);
+    activity.counters = (struct store_counters){cpu.on_cpu_ns, below(replay, 100000),
+                                                below(replay, 500000), .switches_sleeping = 1};
+    activity.counters.latency_max_ns = activity.counters.runnable_ns;
+    activity.counters.latency[below(replay, 8)] = 2;
+    store_writer_activity(replay->writer, &activity);
+    if (below(replay, 10) == 0) {
+        uint64_t stack = PICK(replay, replay->samples[KIND_CPU], struct stored_sample)->stack;
+
+        store_writer_sample(replay->writer,
+                            &(struct store_sample){thread, stack_of(replay, stack), KIND_CPU,
+                                                   start_ns, .count = 1, NS_PER_SECOND / HZ});
+    }
+    process.exited_ns = activity.to_ns;
+    store_writer_process(replay->writer, thread.process, &process);
 }
 
 static void add_second(struct replay *replay, int64_t second_ns, unsigned waits)
@@ -221,6 +269,25 @@ static void load(struct replay *replay, const char *capture)
     }
 }
 
+/* A daemon that has run for an hour has met the capture's stacks. */
+static void add_known_stacks(struct replay *replay)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (int kind = KIND_CPU; kind <= KIND_OFFCPU; kind++) {
+        for (guint i = 0; i < replay->samples[kind]->len; i++) {
+            const struct stored_sample *real =
+                &g_array_index(replay->samples[kind], struct stored_sample, i);
+
+            if (g_hash_table_add(seen, (void *)real->stack))
+                store_writer_sample(replay->writer,
+                                    &(struct store_sample){in_pool(&real->thread, 0),
+                                                           stack_of(replay, real->stack),
+                                                           KIND_FAULTS, START_NS});
+        }
+    }
+}
+
 /* Prints the CPU time of the longest call, then the samples. */
 static void fill(char **arguments)
 {
@@ -247,8 +314,11 @@ static void fill(char **arguments)
           &error);
     store_writer_start(replay.writer, START_NS, HZ);
     load(&replay, arguments[0]);
+    add_known_stacks(&replay);
     for (int64_t now_ns = START_NS; now_ns < end_ns; now_ns += NS_PER_SECOND) {
         add_second(&replay, now_ns, CORES * g_strtod(arguments[3], NULL));
+        for (long i = strtol(arguments[7], NULL, 10); i > 0; i--)
+            add_exec(&replay, now_ns);
         for (bool busy = true, first = true; busy; first = false) {
             int64_t began_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
@@ -268,14 +338,13 @@ static void fill(char **arguments)
     printf("%f %" G_GUINT64_FORMAT "\n", longest_ns / 1e9, status.samples);
 }
 
-/* Draws a flame graph as the server would, and prints its samples and the share under [rare]. */
+/* Draws a flame graph as the server would, and prints its samples and their sampling error. */
 static void query(char **arguments)
 {
     g_autoptr(Selection) selection = selection_new(START_NS);
     g_autoptr(StoreReader) reader = NULL;
     g_autoptr(Profile) profile = profile_new();
     g_autoptr(FILE) out = fopen("/dev/null", "we");
-    double rare = 0;
     struct error error;
 
     check(selection_finish(selection, &error), &error);
@@ -284,18 +353,77 @@ static void query(char **arguments)
     check(store_reader_open(arguments[0], 0, &reader, &error), &error);
     check(store_read_profile(reader, &(struct store_query){selection}, profile, &error), &error);
     check(format_write(format_find("svg", &error), profile, selection, out, &error), &error);
-    for (uint32_t stack = 1; stack < profile->stacks->len; stack++)
-        if (!strcmp(profile_leaf(profile, stack)->name, FRAME_NAME_RARE))
-            rare += profile_stack(profile, stack)->self.count;
-    printf("%.0f %f\n", profile_total(profile).count, rare / profile_total(profile).count);
+    printf("%.0f %f\n", profile_total(profile).count, profile_quality(profile).sampling_error);
+}
+
+static struct profile *read_tier(const char *path, const struct selection *selection,
+                                 int64_t step_ns)
+{
+    g_autoptr(StoreReader) reader = NULL;
+    struct profile *profile = profile_new();
+    struct error error;
+
+    check(store_reader_open(path, 0, &reader, &error), &error);
+    check(store_read_profile(reader, &(struct store_query){selection, step_ns, .max_rows = 1},
+                             profile, &error),
+          &error);
+    return profile;
+}
+
+/* Sets the tier with this step against the buckets. Prints its stated error, the largest true error
+ * in the self and total shares of the top functions, and the rows of their diff. */
+static void compare(char **arguments)
+{
+    g_autoptr(Selection) selection = selection_new(START_NS);
+    struct error error;
+    double largest = 0;
+
+    check(selection_finish(selection, &error), &error);
+    selection->from_ns = START_NS;
+    selection->to_ns = START_NS + NS_PER_HOUR;
+    g_autoptr(Profile) both =
+        read_tier(arguments[0], selection, strtol(arguments[1], NULL, 10) * NS_PER_SECOND);
+    g_autoptr(Profile) exact = read_tier(arguments[0], selection, 1);
+    double stated = profile_quality(both).sampling_error;
+
+    check(profile_merge(both, exact, MERGE_BASELINE, &error), &error);
+    g_autoptr(Profile) diff = profile_filter(both, selection, 0, &error);
+    g_autoptr(GArray) rows = profile_functions(diff);
+    g_autoptr(GArray) changes = profile_changes(diff);
+
+    for (guint i = 0; i < MIN(rows->len, TOP_FUNCTIONS); i++) {
+        const struct function_row *row = &g_array_index(rows, struct function_row, i);
+
+        largest = fmax(largest, fmax(fabs(row->self.weight - row->self.base),
+                                     fabs(row->total.weight - row->total.base)));
+    }
+    printf("%f %f %u\n", stated, largest / profile_total(exact).weight, changes->len);
+}
+
+/* Prints the seconds from opening a store, which migrates it, to being ready for samples. */
+static void time_opening(const char *path)
+{
+    int64_t began_ns = clock_monotonic_ns();
+    g_autoptr(StoreWriter) writer = NULL;
+    struct error error;
+
+    check(
+        store_writer_open(&(struct store_options){path, BUCKET_NS, 0, MAX_BYTES}, &writer, &error),
+        &error);
+    store_writer_start(writer, clock_unix_ns(), HZ);
+    printf("%f\n", (clock_monotonic_ns() - began_ns) / 1e9);
 }
 
 int main(int count, char **arguments)
 {
-    if (count == 9 && !strcmp(arguments[1], "fill"))
+    if (count == 10 && !strcmp(arguments[1], "fill"))
         fill(arguments + 2);
     else if (count == 5 && !strcmp(arguments[1], "query"))
         query(arguments + 2);
+    else if (count == 4 && !strcmp(arguments[1], "compare"))
+        compare(arguments + 2);
+    else if (count == 3 && !strcmp(arguments[1], "open"))
+        time_opening(arguments[2]);
     else
         return 2;
     return 0;

@@ -67,18 +67,22 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
     struct store_process *about = &known->process.about;
     const char **texts[] = {&about->name, &about->parent_name, &about->exe,     &about->cgroup,
                             &about->unit, &about->container,   &about->runtime, &about->note};
-    sqlite3_stmt *row = sql_query(&reader->sql,
-                                  "SELECT pid, parent_pid, started_ns, exited_ns, oom_killed, "
-                                  "name, parent_name, exe, cgroup, unit, container, runtime, note, runs "
-                                  "FROM processes WHERE id = ?",
-                                  SQL_VALUES(id));
+    sqlite3_stmt *row =
+        sql_query(&reader->sql,
+                  "SELECT pid, parent_pid, started_ns, exited_ns, oom_killed, "
+                  "name, parent_name, exe, cgroup, unit, container, runtime, note, runs "
+                  "FROM processes WHERE id = ?",
+                  SQL_VALUES(id));
     bool found = sql_next(&reader->sql, row);
 
     known->process.id = id;
     if (found)
-        *about = (struct store_process){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                                        sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
-                                        sqlite3_column_int(row, 4), .runs = sqlite3_column_int64(row, 5 + G_N_ELEMENTS(texts))};
+        *about = (struct store_process){sqlite3_column_int64(row, 0),
+                                        sqlite3_column_int64(row, 1),
+                                        sqlite3_column_int64(row, 2),
+                                        sqlite3_column_int64(row, 3),
+                                        sqlite3_column_int(row, 4),
+                                        .runs = sqlite3_column_int64(row, 5 + G_N_ELEMENTS(texts))};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         *texts[i] = reader_name(reader, found ? sqlite3_column_int64(row, 5 + i) : 0)->text;
     if (!about->pid && !*about->name)
@@ -133,8 +137,9 @@ const struct frame *reader_frame(struct store_reader *reader, uint64_t id)
 static struct stack_node *load_stack_block(struct sql *sql, uint64_t first)
 {
     struct stack_node *block = g_new0(struct stack_node, STACK_BLOCK);
-    sqlite3_stmt *rows = sql_query(
-        sql, "SELECT " STACK_CHAIN_COLUMNS " FROM stacks WHERE id >= ? ORDER BY id", SQL_VALUES(first));
+    sqlite3_stmt *rows =
+        sql_query(sql, "SELECT " STACK_CHAIN_COLUMNS " FROM stacks WHERE id >= ? ORDER BY id",
+                  SQL_VALUES(first));
     struct stack_chain chain;
 
     for (uint64_t filled = 0; filled < STACK_BLOCK && sql_next(sql, rows);) {

@@ -272,11 +272,12 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
     if (query->bucket)
         return slices_load(&reader->sql, "SELECT * FROM slices WHERE id = ? AND parent >= 0",
                            SQL_VALUES(query->bucket));
-    struct plan_request request = {query->selection->from_ns, query->selection->to_ns,
-                                   query->step_ns, needs_stacks ? max_rows : 0};
+    struct plan_request request = {query->selection->from_ns, query->selection->to_ns, step_ns,
+                                   needs_stacks ? max_rows : 0};
     g_autoptr(GArray) plan = slices_plan(&reader->sql, &request);
     /* PIDs have no index, so they are looked for only where it matters. */
-    g_autoptr(GArray) starts = shares_runs(plan) ? find_short_starts(reader, query->selection) : NULL;
+    g_autoptr(GArray) starts =
+        shares_runs(plan) ? find_short_starts(reader, query->selection) : NULL;
 
     request.short_starts = starts;
     return starts && starts->len ? slices_plan(&reader->sql, &request) : g_steal_pointer(&plan);

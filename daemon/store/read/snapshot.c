@@ -158,8 +158,8 @@ static void copy_dictionaries(struct snapshot *snapshot)
             if (!sql_next(source, row))
                 continue;
             copy_current_row(&snapshot->file.sql, statements[table][1], row);
-            for (int i = PROCESS_FIRST_NAME;
-                 table == TABLE_PROCESSES && i <= PROCESS_LAST_NAME; i++)
+            for (int i = PROCESS_FIRST_NAME; table == TABLE_PROCESSES && i <= PROCESS_LAST_NAME;
+                 i++)
                 use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, i));
         }
     }

@@ -190,7 +190,8 @@ static GArray *refine(struct sql *sql, const GArray *plan, enum slice_tier tier,
         const struct slice *slice = &g_array_index(plan, struct slice, i);
 
         if (slice->tier == tier && has_children(slice, request) &&
-            (is_too_long(slice, request) || hides_wanted_process(slice, request) || (wants_exact && is_inexact(slice))))
+            (is_too_long(slice, request) || hides_wanted_process(slice, request) ||
+             (wants_exact && is_inexact(slice))))
             add_children(sql, finer, slice->id, slice->tier, request);
         else
             g_array_append_vals(finer, slice, 1);

@@ -36,8 +36,8 @@ struct slice {
     int64_t sealed;
     int64_t folded; /* format 1 merged its rare stacks, or a child's, into their callers */
     int64_t resampled;
-    int64_t stack_rows; /* of a minute or an hour; -1 in format 1 */
-    int64_t shares_runs; /* it or a child merged short processes: see short_runs.h */
+    int64_t stack_rows;    /* of a minute or an hour; -1 in format 1 */
+    int64_t shares_runs;   /* it or a child merged short processes: see short_runs.h */
     int64_t new_processes; /* of a minute or an hour: those that began in it, after merging */
 };
 

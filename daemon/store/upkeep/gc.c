@@ -67,7 +67,8 @@ static const struct {
     const char *delete;
     row_keeper *keep;
 } tables[] = {
-    {TABLE_STACKS, "SELECT " STACK_CHAIN_COLUMNS " FROM stacks WHERE id < ? ORDER BY id DESC LIMIT ?",
+    {TABLE_STACKS,
+     "SELECT " STACK_CHAIN_COLUMNS " FROM stacks WHERE id < ? ORDER BY id DESC LIMIT ?",
      "DELETE FROM stacks WHERE id = ?", keep_chain},
     {TABLE_FRAMES, "SELECT id FROM frames WHERE id < ? ORDER BY id DESC LIMIT ?",
      "DELETE FROM frames WHERE id = ?", keep_entry},

@@ -21,7 +21,7 @@ enum {
 
 /* For each unit of a series' `row_allowance`, a slice gets one row for so much of the size limit.
  */
-static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 2 << 20, 1 << 20};
+static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 4 << 20, 1 << 20};
 #define DEFAULT_LIMIT_BYTES (UINT64_C(2) << 30)
 
 struct rollup {
@@ -145,8 +145,9 @@ bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
         slice.shares_runs |= child->shares_runs;
         slice.resampled |= child->resampled;
     }
-    writer->rollup = g_memdup2(&(struct rollup){slice, children, short_runs_new(&slice), .aggregate = aggregate_new()},
-                               sizeof(struct rollup));
+    writer->rollup = g_memdup2(
+        &(struct rollup){slice, children, short_runs_new(&slice), .aggregate = aggregate_new()},
+        sizeof(struct rollup));
     return true;
 }
 
@@ -160,8 +161,8 @@ static void note_process(void *context, struct row *row)
 /* Every process has counters for the time in which it lives. */
 static void list_processes(struct store_writer *writer, struct rollup *rollup)
 {
-    struct scan scan = {&writer->file.sql, &writer->buckets.packer, SERIES_COUNTERS,
-                        .to_ns = INT64_MAX, .visit = note_process, .context = writer};
+    struct scan scan = {&writer->file.sql,  &writer->buckets.packer, SERIES_COUNTERS,
+                        .to_ns = INT64_MAX, .visit = note_process,   .context = writer};
 
     scan_slice(&scan, &g_array_index(rollup->children, struct slice, rollup->listed++));
     if (rollup->listed == rollup->children->len)

@@ -87,8 +87,10 @@ void short_runs_note(struct short_runs *runs, struct sql *sql, uint64_t process)
     while (sql_next(sql, row))
         for (int i = 0; i < COLUMNS; i++)
             about[i] = sqlite3_column_int64(row, i);
-    struct store_process life = {.started_ns = about[STARTED], .exited_ns = about[EXITED],
-                                 .oom_killed = about[OOM_KILLED], .runs = about[RUNS]};
+    struct store_process life = {.started_ns = about[STARTED],
+                                 .exited_ns = about[EXITED],
+                                 .oom_killed = about[OOM_KILLED],
+                                 .runs = about[RUNS]};
     bool is_new = life.started_ns >= runs->from_ns;
     bool may_merge = is_new && life.exited_ns <= runs->to_ns && store_process_is_short(&life);
 

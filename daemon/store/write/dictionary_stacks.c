@@ -117,7 +117,8 @@ static void write_chain(struct walk *walk, uint64_t parent, size_t count)
     struct stack_chain chain = {walk->node - count + 1, walk->node, parent};
 
     for (size_t i = 0; i < count; i++)
-        chain.frames[i] = dictionary_frame(dictionary, walk->stack->frames[walk->depth - count + i]);
+        chain.frames[i] =
+            dictionary_frame(dictionary, walk->stack->frames[walk->depth - count + i]);
     g_autofree char *callees = stack_chain_callees(&chain);
 
     write_queue_add(dictionary->write_queue, "REPLACE INTO stacks VALUES (?, ?, ?, nullif(?, ''))",

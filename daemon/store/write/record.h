@@ -47,6 +47,12 @@ struct store_sample {
     const struct label_set *labels; /* or NULL */
 };
 
+/* Rounds a wait to about a microsecond. The bits below that would take a fifth of a bucket. */
+static inline uint64_t store_round_wait(uint64_t ns)
+{
+    return ns < 1024 ? ns : (ns + 512) & ~UINT64_C(1023);
+}
+
 /* A sample of any kind, which includes a finished wait that was never opened below.
  *
  * For a level, the samples of a process that have the same `time_ns` are one reading, which

@@ -40,7 +40,7 @@ static void history_and_process_ids_survive_a_restart(void **state)
     rig_open(rig, AT(9));
     store_writer_stop(rig->writer, AT(20), STORE_EVENT_PAUSED);
     assert_folded(path, T0, FOREVER, "process=2", "db;main;a 2");
-    assert_int_equal(shell_number(path, "SELECT count(*) FROM stacks"), 2);
+    assert_int_equal(shell_number(path, "SELECT max(id) FROM stacks"), 2);
     assert_gaps(path, AT(-5), AT(30), "no history -5-0, stopped 2-5, crashed 7-9, paused 20-30");
 }
 

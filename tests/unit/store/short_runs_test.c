@@ -1,4 +1,5 @@
-/* A storm of short processes takes few rows in minutes and hours, and each run can still be found. */
+/* A storm of short processes takes few rows in minutes and hours, and each run can still be found.
+ */
 #include <inttypes.h>
 
 #include "rig.h"

@@ -58,7 +58,9 @@ static void every_stack_is_read_back_and_stored_once(void **state)
             char *path = paths->pdata[g_rand_int_range(random, 0, PATHS)];
 
             rig_tick(rig, 1, start_ns, path);
-            g_hash_table_insert(counts, path, GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, path)) + 1));
+            g_hash_table_insert(
+                counts, path,
+                GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, path)) + 1));
         }
         /* The round before expires meanwhile, and the stacks that only it had are collected. */
         rig_advance(rig, start_ns + 7 * NS_PER_MINUTE);
@@ -68,7 +70,8 @@ static void every_stack_is_read_back_and_stored_once(void **state)
                          0);
         rig_close(rig);
     }
-    assert_in_range(shell_number(rig->options.path, "SELECT count(*) FROM stacks"), 100, PATHS * 2 / 3);
+    assert_in_range(shell_number(rig->options.path, "SELECT count(*) FROM stacks"), 100,
+                    PATHS * 2 / 3);
 }
 
 int main(void)
