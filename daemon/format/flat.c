@@ -85,8 +85,13 @@ static void write_own_quality(const void *profile, FILE *out)
 {
     struct profile_quality quality = profile_quality(profile);
 
-    fprintf(out, "\"quality\":{\"lost\":%g,\"incomplete\":%g,\"truncated\":%g,\"unnamed\":%g}",
+    fprintf(out, "\"quality\":{\"lost\":%g,\"incomplete\":%g,\"truncated\":%g,\"unnamed\":%g",
             quality.lost, quality.incomplete, quality.truncated, quality.unnamed);
+    if (quality.folded > 0)
+        fprintf(out, ",\"folded\":%g", quality.folded);
+    if (quality.sampling_error > 0)
+        fprintf(out, ",\"sampling_error\":%g", quality.sampling_error);
+    putc('}', out);
 }
 
 static void write_frame(FILE *out, const struct frame *frame)

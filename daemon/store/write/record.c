@@ -103,7 +103,7 @@ void store_writer_sample(struct store_writer *writer, const struct store_sample 
     row.cells[SAMPLE_STACK] =
         thinning_stack(&writer->thinning,
                        &(struct thinning_request){&sample->stack, group_of(series, row),
-                                                  sample->amount, row.from_ns},
+                                                  sample->amount, row.from_ns, sample->count, &row},
                        &is_thinned);
     add(writer, series, row);
     if (is_thinned)

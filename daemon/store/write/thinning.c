@@ -22,6 +22,8 @@ struct group {
     int64_t seen_ns;
     uint64_t lent_stack;
     int64_t lent_since_ns;
+    uint64_t lent_count; /* all that has been stored with that stack since */
+    uint64_t lent_amount;
 };
 
 void thinning_init(struct thinning *thinning, struct dictionary *dictionary)
@@ -114,8 +116,18 @@ static uint64_t choose(struct thinning *thinning, const struct thinning_request 
         if (amount <= MAX(threshold, 2 * group->amount / group->count)) {
             group->lent_stack = stack;
             group->lent_since_ns = request->time_ns;
+            group->lent_count = request->count;
+            group->lent_amount = request->amount;
         }
         return stack;
+    }
+    group->lent_count += request->count;
+    group->lent_amount += request->amount;
+    /* One stack stands for a run of samples of weight W, which adds W^2 to the variance. That is
+     * the sum of each sample's weight times twice the weight of the run so far. */
+    if (request->row && group->lent_stack) {
+        request->row->cells[SAMPLE_COUNT_STEP] = 2 * group->lent_count;
+        request->row->cells[SAMPLE_AMOUNT_STEP] = 2 * group->lent_amount;
     }
     thinning->thinned++;
     thinning->last_thinned_ns = request->time_ns;

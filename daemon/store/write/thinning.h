@@ -35,6 +35,8 @@ struct thinning_request {
     uint64_t group;  /* a hash of all that must stay exact, such as process, thread name and kind */
     uint64_t amount; /* heavy samples are the likelier to keep their own stacks */
     int64_t time_ns;
+    uint64_t count;
+    struct row *row; /* NULL, or a sample whose steps are set if it is thinned */
 };
 
 /* Returns the ID of the stack, or sets `*is_thinned` and returns that of another. */

@@ -1,6 +1,8 @@
 /* Makes, frees and merges the quality of answers. */
 #include "view/common/quality.h"
 
+#include <math.h>
+
 enum {
     MAX_NOTES = 8
 };
@@ -103,6 +105,9 @@ void stack_shares_merge(struct stack_shares *sum, const struct stack_shares *ter
     mix(&sum->incomplete, term->incomplete, part);
     mix(&sum->truncated, term->truncated, part);
     mix(&sum->unnamed, term->unnamed, part);
+    mix(&sum->folded, term->folded, part);
+    /* Independent errors add up as squares. */
+    sum->sampling_error = hypot(sum->sampling_error * (1 - part), term->sampling_error * part);
 }
 
 static void merge_stacks(struct quality *sum, const struct quality *term)

@@ -28,6 +28,8 @@ struct stack_shares {
     double incomplete;
     double truncated;
     double unnamed;
+    double folded;         /* under FRAME_NAME_RARE */
+    double sampling_error; /* of any function's share: see resampling_share_error() */
 };
 
 struct quality {

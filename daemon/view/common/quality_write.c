@@ -1,6 +1,8 @@
 /* Writes the quality of an answer as JSON, and in words. */
 #include "view/common/quality.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "format/escape.h"
 #include "format/figures.h"
@@ -85,6 +87,10 @@ static void add_stack_shares(json_t *json, const struct stack_shares *stacks)
     json_object_set_new(json, "incomplete", share_or_null(stacks->is_known, stacks->incomplete));
     json_object_set_new(json, "truncated", share_or_null(stacks->is_known, stacks->truncated));
     json_object_set_new(json, "unnamed", share_or_null(stacks->is_known, stacks->unnamed));
+    if (stacks->folded > 0)
+        json_object_set_new(json, "folded", json_ratio(stacks->folded, 1));
+    if (stacks->sampling_error > 0)
+        json_object_set_new(json, "sampling_error", json_real(stacks->sampling_error));
 }
 
 json_t *quality_to_json(const struct quality *quality)
@@ -156,6 +162,7 @@ void quality_write_text(const struct quality *quality, FILE *out)
         {quality->stacks.incomplete, "is in stacks that could not be walked to their root"},
         {quality->stacks.truncated, "is in stacks that were cut at the depth limit"},
         {quality->stacks.unnamed, "is in code without names"},
+        {quality->stacks.folded, "is under [rare]: an earlier version kept only its outer frames"},
     };
     write_gaps(quality, out);
     if (quality->is_remote)
@@ -165,6 +172,9 @@ void quality_write_text(const struct quality *quality, FILE *out)
             fprintf(out, "%.1f%% %s.\n", 100 * shares[i].share, shares[i].meaning);
     if (quality->lost_share > 0 && quality->lost_share < LEAST_SHARE)
         fputs("Under 0.1% of the host's samples were lost.\n", out);
+    if (quality->stacks.sampling_error > 0)
+        fprintf(out, "Light stacks were resampled: totals are exact, and shares within %.1f points.\n",
+                ceil(1000 * quality->stacks.sampling_error) / 10);
     for (guint i = 0; i < quality->notes->len; i++) {
         g_autofree char *note = escape_terminal(quality->notes->pdata[i]);
         fprintf(out, "%s\n", note);

@@ -1,10 +1,6 @@
 /* Makes and merges tables of processes. */
 #include "view/processes/processes.h"
 
-#include "base/clock.h"
-
-#define SHORT_LIFE_NS (10 * NS_PER_SECOND)
-
 enum {
     MAX_SPARKLINE_POINTS = 60
 };
@@ -36,8 +32,7 @@ static struct row_key key_of(const struct selection *selection,
                              const struct stored_process *process)
 {
     const struct store_process *about = &process->about;
-    bool is_short = about->exited_ns && about->exited_ns - about->started_ns < SHORT_LIFE_NS;
-    if (selection->merge_short && is_short && !about->oom_killed)
+    if (selection->merge_short && store_process_is_short(about))
         return (struct row_key){.text = *about->exe ? about->exe : about->name};
     return (struct row_key){.numbers = {(uintptr_t)process}};
 }
@@ -49,8 +44,9 @@ struct process_row *processes_row(struct processes *processes, const struct stor
         return row;
     row = ranking_row(processes->rows, key_of(processes->answer.selection, process));
     g_hash_table_insert(processes->by_process, (void *)process, row);
-    if (row->count++ == 0 && processes->steps.count)
+    if (row->count == 0 && processes->steps.count)
         row->sparkline = curve_new(&processes->steps);
+    row->count += MAX(process->about.runs, 1);
     if (!row->latest || process->about.started_ns > row->latest->about.started_ns)
         row->latest = process;
     return row;
