@@ -15,7 +15,7 @@ static bool work_for_a_while(struct store_writer *writer)
 
     writer_update_limits(writer);
     warnings_update(writer);
-    /* What room the WAL has left is for samples. */
+    /* Upkeep stops while the WAL is over half full, to leave the rest for samples. */
     do
         has_more = store_file_relieve(&writer->file) && maintenance_step(writer);
     while (has_more && !writer->file.sql.failure &&

@@ -1,4 +1,4 @@
-/* Attaches a writer to its store, and gets over what needs more than trying again: a crash,
+/* Opens a writer's store, and recovers from the failures that retrying cannot mend: a crash,
  * corruption, and data that can never fit. */
 #include <sys/utsname.h>
 
@@ -93,7 +93,8 @@ static int attach(struct store_writer *writer, struct error *error)
     return 0;
 }
 
-/* Afterwards no ID that is in memory can be trusted. */
+/* Drops all that is not written yet. IDs in memory may then refer to entries that were never
+ * stored. */
 static void forget_unwritten(struct store_writer *writer)
 {
     maintenance_cancel(writer);

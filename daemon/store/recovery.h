@@ -1,4 +1,5 @@
-/* What writer.c and recovery.c share: runs, and getting over failures. */
+/* The calls between writer.c and recovery.c: beginning and ending runs, and recovery from failures.
+ */
 #pragma once
 
 #include "store/write/writer_state.h"
@@ -18,5 +19,5 @@ int writer_attach(struct store_writer *writer, struct error *error);
 /* Drops what is held if it does not fit although all history has gone. */
 void writer_give_up_held(struct store_writer *writer);
 
-/* Handles a failure that has stuck to the connection, if any, and returns it. */
+/* Handles the connection's failure, if it has one, and returns it. */
 int writer_recover(struct store_writer *writer, struct error *error);

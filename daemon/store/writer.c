@@ -157,7 +157,8 @@ int writer_write_out(struct store_writer *writer, bool open_too)
     bool was_failing = writer->problem.message[0];
     int64_t began_ns = clock_monotonic_ns();
 
-    /* A failed look-up has cost nothing but a second entry. */
+    /* A dictionary look-up may have failed meanwhile. That only made a duplicate entry, so the
+     * failure is cleared. */
     writer_recover(writer, NULL);
     write_buckets(writer, open_too);
     write_queue_write(writer->write_queue, &writer->file);
@@ -213,7 +214,7 @@ int store_writer_stop(struct store_writer *writer, int64_t now_ns, enum store_ev
 
     if (result < 0)
         return result;
-    /* Last, so that a crash before this is known for one. */
+    /* This comes last, so that the next start can tell a crash from a clean stop. */
     write_queue_add(writer->write_queue, "UPDATE store SET running = 0", SQL_NO_VALUES, NULL);
     return writer_write_out(writer, true);
 }

@@ -62,8 +62,8 @@ static int32_t big_endian(const uint8_t *bytes)
     return GUINT32_FROM_BE(value);
 }
 
-/* Before SQLite sees the file: it would replay a journal, or put its own files beside it.
- * Returns 0 for an empty file. */
+/* Checks the header before SQLite opens the file, because SQLite would change another program's
+ * database: it replays journals and creates files beside it. Returns 0 for an empty file. */
 static int judge_header(const struct store_file *file, struct error *error)
 {
     uint8_t header[HEADER_BYTES] = {0};
@@ -91,11 +91,12 @@ static int connect_to(struct store_file *file, struct error *error)
     if (format > store_schema.format)
         return schema_identify(&store_schema, sql, file->path, error);
     schema_migrate(&store_schema, sql);
-    /* With secure_delete, which Debian turns on, making room would first take room. */
+    /* Debian turns secure_delete on. It writes every freed page to the WAL, so deleting would fail
+     * on a full disk. */
     sql_script(sql, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; "
                     "PRAGMA secure_delete = OFF");
     sqlite3_busy_timeout(sql->db, BUSY_TIMEOUT_MS);
-    if (sql->failure) /* Not a database, yet it has our ID: so it is corrupt. */
+    if (sql->failure) /* A file that has our ID and is no database is corrupt. */
         return error_set(error, sql->failure == -EINVAL ? -EUCLEAN : sql->failure,
                          "cannot open %s: %s", file->path, sql->error.message);
     sqlite3_db_config(sql->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);

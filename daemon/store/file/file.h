@@ -1,5 +1,5 @@
-/* A store's files, open for writing: the lock, the refusals, the limits on size, and transactions
- * that stay within them. */
+/* Opens a store for writing: it locks the file, refuses one that is not a usable store, and keeps
+ * transactions within the limits on size. */
 #pragma once
 
 #include "store/file/sql.h"
@@ -63,8 +63,8 @@ uint64_t store_file_unused(struct store_file *file);
 /* Whether the store holds more than --min-free leaves it. */
 bool store_file_exceeds_disk(struct store_file *file);
 
-/* Whether it is time to make room, whether that cannot wait for a roll-up to end, and whether
- * little else can be done until there is room. */
+/* Three levels of being near the limit. Crowded: start to expire. Cramped: expire even in the
+ * middle of a roll-up. Full: start no roll-up until there is room. */
 bool store_file_is_crowded(struct store_file *file);
 bool store_file_is_cramped(struct store_file *file);
 bool store_file_is_full(struct store_file *file);

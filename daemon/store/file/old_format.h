@@ -6,5 +6,5 @@
 
 #include "store/file/sql.h"
 
-/* Failures stick to `sql`. */
+/* A failure is left in `sql`. */
 void old_format_adapt(struct sql *sql);

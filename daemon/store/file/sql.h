@@ -1,5 +1,6 @@
-/* An SQLite connection whose first failure sticks: later statements do nothing and yield no rows,
- * so callers check once, at the end. Statements are prepared once, and known by their text. */
+/* Wraps an SQLite connection and remembers its first failure. After one, statements do nothing and
+ * yield no rows, so callers check once, at the end. Prepared statements are cached by their text.
+ */
 #pragma once
 
 #include <glib.h>
@@ -26,7 +27,8 @@ struct sql {
  * SQLite will, which matters behind a link, and in a server that has only descriptors. */
 int64_t sql_file_size(const char *path, const char *suffix);
 
-/* A failure to open sticks like any other. `sql` must stay where it is until it is closed. */
+/* A failure to open is remembered like any other. `sql` must stay where it is until it is closed.
+ */
 void sql_open(struct sql *sql, const char *name, int flags, const char *vfs);
 void sql_close(struct sql *sql);
 typedef struct sql Sql;

@@ -51,7 +51,8 @@ static void describe_plan(struct store_coverage *coverage, const GArray *plan,
         if (span.from_ns >= span.to_ns)
             continue;
         g_array_append_val(spans, span);
-        /* Time that came twice counts twice, as its samples do. */
+        /* After the clock steps back, two runs cover the same time. Both count, as their samples
+         * do. */
         coverage->covered_ns += MIN(span.to_ns - span.from_ns, INT64_MAX - coverage->covered_ns);
         if (slice->period_ns > 0 &&
             (!coverage->period_ns || (uint64_t)slice->period_ns < coverage->period_ns))

@@ -16,7 +16,7 @@ struct reading {
     } visit;
 };
 
-/* Callers index tables with these values, and the file may be anyone's. */
+/* Callers index tables with these values, and a store may be damaged or hostile. */
 static unsigned below(uint64_t value, unsigned limit)
 {
     return value < limit ? value : 0;

@@ -12,7 +12,7 @@ struct selector {
     unsigned query;
     GArray *plan;             /* struct slice */
     GHashTable *busy_threads; /* NULL unless idle ones are hidden */
-    /* Rows come in runs of one thread, so the last verdict is kept. */
+    /* Neighbouring rows mostly have the same process and name, so the last ones are kept. */
     struct known_process *process;
     struct known_name *name;
     uint64_t name_id;
@@ -24,7 +24,7 @@ struct selector {
 GArray *reader_plan(struct store_reader *reader, const struct store_query *query,
                     bool needs_stacks);
 
-/* Failures stick to the reader's connection. */
+/* A failure is left in the reader's connection. */
 void selector_init(struct selector *selector, struct store_reader *reader,
                    const struct store_query *query, bool needs_stacks);
 void selector_clear(struct selector *selector);

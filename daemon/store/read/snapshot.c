@@ -61,7 +61,7 @@ static void copy_series(struct snapshot *snapshot, const struct slice *slice, en
     snapshot->series = &series_table[id];
     snapshot->rows = rows;
     scan.kinds = ~0U;
-    if (id == SERIES_LOSSES) { /* They are the host's. */
+    if (id == SERIES_LOSSES) { /* Losses belong to the host, whichever processes are selected. */
         scan.wants_process = NULL;
         scan.visit = keep_row;
         scan.context = snapshot;

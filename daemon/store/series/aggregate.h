@@ -1,4 +1,4 @@
-/* Adds up the rows of a series that have the same keys. A tally is a GLib set of entries. */
+/* Adds up the rows of a series that have the same keys. An aggregate is a GLib set of entries. */
 #pragma once
 
 #include "store/series/series.h"

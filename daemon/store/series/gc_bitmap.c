@@ -3,7 +3,7 @@
 
 enum {
     MAX_BITS = 1 << 25,
-    SPARE_BITS = 1 << 16, /* for IDs given out while the marks are in use */
+    SPARE_BITS = 1 << 16, /* for IDs given out during the collection */
 };
 
 struct gc_bitmap *gc_bitmap_new(const uint64_t last_ids[TABLE_COUNT])

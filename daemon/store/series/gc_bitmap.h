@@ -1,5 +1,6 @@
-/* Which dictionary entries are in use, in bounded memory. IDs share a bit when there are more of
- * them than bits, so a mark may be false but is never missed; each set shares them differently. */
+/* Records which dictionary entries are in use, for garbage collection. To bound its memory, IDs
+ * share a bit when there are more IDs than bits. An unused entry may then look used, but never the
+ * reverse, and the next collection pairs the IDs differently. */
 #pragma once
 
 #include "store/series/series.h"
@@ -27,7 +28,7 @@ struct gc_bitmap {
 struct gc_bitmap *gc_bitmap_new(const uint64_t last_ids[TABLE_COUNT]);
 void gc_bitmap_free(struct gc_bitmap *bitmap);
 
-/* Does nothing if `marks` is NULL. */
+/* Does nothing if `bitmap` is NULL. */
 void gc_bitmap_set(struct gc_bitmap *bitmap, enum dictionary_table table, uint64_t id);
 bool gc_bitmap_has(const struct gc_bitmap *bitmap, enum dictionary_table table, uint64_t id);
 

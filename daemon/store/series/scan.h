@@ -1,5 +1,5 @@
-/* Reads a series, whichever tier holds it, as rows cut to a range. What a slice stands for is its
- * rows together with the long waits that it leaves in `waits`. */
+/* Reads a series, whichever tier holds it, as rows cut to a range. A slice's data is in two places:
+ * its own rows, and the long waits that span it, which are kept once in the table `waits`. */
 #pragma once
 
 #include "store/series/pack.h"

@@ -1,5 +1,6 @@
-/* Turns long waits into rows. A bucket leaves all of them in `waits`; a minute or an hour only
- * those that began well before it and outlast it, and has the share of the others in its rows. */
+/* Turns long waits into rows. A long wait is stored once, in the table `waits`, and a bucket holds
+ * no part of it. A minute or an hour relies on `waits` only for those that began well before it and
+ * outlast it. It has its share of the others in its own rows, so that they can expire. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -39,7 +40,8 @@ void long_waits_visit(struct sql *sql, int64_t run, int64_t lowest_class, int64_
                       void *context)
 {
     for (int64_t class = lowest_class; class < SLICE_TIERS; class ++) {
-        /* The class bounds a wait's length, and so how late one that overlaps can end. */
+        /* A class has a longest wait, so one that overlaps the range ends soon after it. That lets
+         * the query use the primary key. */
         int64_t latest_ns = class == SLICE_HOUR || to_ns > WAIT_OPEN_NS - NS_PER_HOUR
                                 ? WAIT_OPEN_NS
                                 : to_ns + slice_tier_ns[class + 1];

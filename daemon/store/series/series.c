@@ -124,7 +124,8 @@ bool row_cut(const struct series *series, struct row *row, int64_t from_ns, int6
     if (from_ns >= to_ns)
         return false;
     uint64_t whole = (uint64_t)row->to_ns - row->from_ns;
-    /* Always rounding down would give every row that counts 1 to the last part. */
+    /* A count of 1 cannot be split. Rounding down would always give it to the last part, so the
+     * rounding is random, but the same each time for one row. */
     uint64_t rounding =
         XXH3_64bits_withSeed(row->cells, series->keys * sizeof(uint64_t), row->from_ns) % whole;
 

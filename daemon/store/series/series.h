@@ -104,7 +104,7 @@ enum {
     LOSS_KEPT
 };
 
-/* Rows in bulk are allocated with only the cells of their series: see series_row_bytes(). */
+/* Rows in arrays have only the cells of their series: see series_row_bytes(). */
 struct row {
     int64_t from_ns;
     int64_t to_ns; /* equal to from_ns for an instant */

@@ -23,8 +23,8 @@ struct stack_chain {
 
 #define STACK_CHAIN_COLUMNS "id, parent, frame, callees"
 
-/* Reads the current row of a `SELECT STACK_CHAIN_COLUMNS`, which may be from anyone's file. One
- * that makes no sense is read as its last node alone, without a parent or a frame. */
+/* Reads the current row of a `SELECT STACK_CHAIN_COLUMNS`, which may be damaged. An impossible one
+ * is read as its last node alone, without a parent or a frame. */
 void stack_chain_read(sqlite3_stmt *statement, struct stack_chain *chain);
 
 /* Returns the column `callees`, for g_free(), or NULL for a chain of one node. */

@@ -32,7 +32,8 @@ static int64_t clock_now(const struct store_writer *writer)
     return buckets->clock_ns + (buckets->run ? buckets->open_from_ns - buckets->run_from_ns : 0);
 }
 
-/* Hides the slice or, while it has descendants, the oldest of those. */
+/* Takes the slice out of use. If it has descendants, only the oldest of those goes, so that detail
+ * expires first. */
 static void hide(struct store_writer *writer, struct slice slice)
 {
     struct sql *sql = &writer->file.sql;
@@ -100,7 +101,8 @@ bool expire_by_age(struct store_writer *writer)
     return false;
 }
 
-/* Spares the slices below the tier `lowest_root` that are not rolled up yet. */
+/* Picks the slice that is oldest for its tier. It skips slices below the tier `lowest_root` that
+ * are not rolled up yet. */
 static bool choose_victim(struct store_writer *writer, int lowest_root, struct slice *victim)
 {
     int64_t highest = -1;
@@ -165,7 +167,8 @@ bool expire_for_disk(struct store_writer *writer)
     return highest >= 0;
 }
 
-/* A roll-up must not take the room that samples need. One that cannot fit costs its oldest child.
+/* Makes room during a roll-up, which must not take the room that new samples need. If nothing else
+ * can go, the roll-up is abandoned and its oldest child expires.
  */
 bool expire_beside_rollup(struct store_writer *writer)
 {
@@ -187,7 +190,8 @@ bool expire_beside_rollup(struct store_writer *writer)
     return true;
 }
 
-/* Slices of a tier leave only waits of that class or a higher one in `waits`. */
+/* A wait of one class is needed by slices of that tier and the finer ones, so it goes when the
+ * oldest of those begins after it. */
 bool expire_waits_and_events(struct store_writer *writer)
 {
     struct sql *sql = &writer->file.sql;

@@ -10,7 +10,8 @@
 
 enum {
     STEP_ROWS = 4096,
-    /* A collection is due when the history that expired is this part of the detail that is kept. */
+    /* A collection is due once the history that has expired is a quarter of the detail that is
+     * kept. */
     DUE_PARTS = 4,
     /* A collection reads the whole store. To bound its cost, the next waits for this much time, or
      * for one new entry, for so many rows that the last one read. */
@@ -149,7 +150,7 @@ static void mark_row(void *context, struct row *row)
     gc_bitmap_set_row(gc->bitmap, &series_table[gc->series], row);
 }
 
-/* A slice that is rolled up meanwhile gets a higher ID, and so is still to come. */
+/* Goes through the slices by rising ID, so those that are written meanwhile are not missed. */
 static void mark_slice(struct store_writer *writer, struct gc *gc)
 {
     struct slice slice;

@@ -10,7 +10,7 @@ void maintenance_cancel(struct store_writer *writer)
     gc_cancel(writer);
 }
 
-/* Spreads a burst of new stacks over time, in place of writing them all at the next seal. */
+/* Writes a long queue early and in batches, so that the next seal stays short. */
 static bool write_ahead(struct store_writer *writer)
 {
     return !writer->problem.message[0] && writer->write_queue->len >= writer->file.batch_rows &&

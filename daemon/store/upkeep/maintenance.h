@@ -1,5 +1,5 @@
 /* The jobs of store_writer_maintain(). Each step is short, and leaves the store consistent if the
- * process dies after it. Failures stick to the writer's connection. */
+ * process dies after it. A failure is left in the writer's connection. */
 #pragma once
 
 #include "store/write/writer_state.h"

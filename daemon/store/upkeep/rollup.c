@@ -134,7 +134,8 @@ bool rollup_begin(struct store_writer *writer, enum slice_tier tier, bool early)
     slice.stack_rows = 0;
     slice.parent = SLICE_HIDDEN;
     slice.from_ns = slice.detail_ns = g_array_index(children, struct slice, 0).from_ns;
-    /* So a wait that a slice leaves in `waits` is of its class, and left by its children too. */
+    /* Only a wait that began a whole slice earlier stays in `waits`. It is then long enough to be
+     * kept as long as this tier, and no child has it in its rows. */
     slice.waits_from_ns = slice.from_ns - slice_tier_ns[tier];
     slice.waits_to_ns = slice.to_ns;
     for (guint i = 0; i < children->len; i++) {

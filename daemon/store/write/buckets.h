@@ -1,4 +1,4 @@
-/* The buckets that are not yet sealed in the store, in memory. Each write of a bucket replaces
+/* Holds in memory the buckets that are not yet sealed in the store. Each write of a bucket replaces
  * the one before, so flushing often costs no space. */
 #pragma once
 

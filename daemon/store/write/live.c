@@ -190,7 +190,7 @@ bool live_describe(struct live *live, uint64_t identity, const struct store_proc
     if (about->exited_ns) {
         end_waits(live, process, MAX(about->exited_ns, earliest_ns), true);
         live->has_exited = true;
-        if (!process->id) /* It lived in a gap. */
+        if (!process->id) /* It began and ended while nothing was being written. */
             g_hash_table_remove(live->processes, (void *)identity);
     }
     return newly_killed;

@@ -1,5 +1,5 @@
-/* The writer's memory of living processes and their open waits. It outlasts runs and even the
- * store's file: after a gap, or a corrupt store, it describes everything again. */
+/* Keeps living processes and their open waits in memory. After a gap, or when a corrupt store is
+ * replaced, they are written again from here. */
 #pragma once
 
 #include "store/write/dictionary.h"
@@ -40,7 +40,7 @@ void live_resume(struct live *live, int64_t run, int64_t now_ns);
 /* Ends the run's waits in the store, and with `forget` in memory too. */
 void live_suspend(struct live *live, int64_t now_ns, bool forget);
 
-/* The store is a new one, in which no ID is valid. */
+/* Forgets every ID, because the store has been replaced. */
 void live_reset(struct live *live);
 
 /* Forgets exited processes, and others if there are too many. The write queue must be empty. */

@@ -6,7 +6,8 @@
 #include "store/series/losses.h"
 #include "store/write/writer_state.h"
 
-/* A record this far ahead of all others is wrong, and would cost a bucket for each step to it. */
+/* A record this far in the future has a wrong time. Keeping it would create every bucket up to
+ * then. */
 #define AHEAD_NS NS_PER_DAY
 
 /* Returns whether a record that ends at `to_ns` is to be kept. */
@@ -28,7 +29,8 @@ static bool admit(struct store_writer *writer, int64_t from_ns, int64_t to_ns)
     return false;
 }
 
-/* What lies before the run belongs to a gap. What is only late keeps its weight. */
+/* Drops the part of a row from before the run. A row that is late for its bucket moves to the first
+ * open one, with all its weight. */
 static void add(struct store_writer *writer, enum series_id series, struct row row)
 {
     struct buckets *buckets = &writer->buckets;

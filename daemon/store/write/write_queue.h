@@ -1,11 +1,11 @@
-/* Small changes that wait, in order, to be written: new dictionary entries, processes, waits and
- * events. A change leaves the journal only once it is committed, so a failed write loses nothing
- * and IDs that were handed out stay good. A journal is a GPtrArray. */
+/* The queue of small SQL statements that are yet to be run: new dictionary entries, processes,
+ * waits and events. A change leaves the queue only once it is committed, so a failed write loses
+ * nothing and IDs that were handed out stay valid. A queue is a GPtrArray. */
 #pragma once
 
 #include "store/file/file.h"
 
-/* Past this many changes, the writer takes no more that it can do without. */
+/* Past this many changes, the writer queues no more names, stacks or events. */
 enum {
     WRITE_QUEUE_MAX_CHANGES = 1 << 20
 };

@@ -1,4 +1,4 @@
-/* The inside of a writer, shared by the files that record, write and maintain. */
+/* A writer's state, shared by the files that record, write and maintain. */
 #pragma once
 
 #include "store/write/buckets.h"
@@ -23,12 +23,12 @@ struct store_writer {
     struct rollup *rollup; /* these two are NULL unless under way */
     struct gc *gc;
     struct gc_debt {
-        int64_t rows; /* that the last sweep read */
+        int64_t rows; /* that the last garbage collection read */
         int64_t ended_ns;
-        uint64_t entries; /* that the dictionaries had been given by then */
+        uint64_t entries; /* the sum of the dictionaries' last IDs at that time */
     } gc_debt;
     char *set_aside;   /* where a corrupt store went, until there is a new one */
-    bool has_expired;  /* slices, since waits and events last were */
+    bool has_expired;  /* slices were removed, so waits and events may be due too */
     bool started;      /* by the caller; the buckets have no run while records are dropped */
     int64_t latest_ns; /* of any record or flush since then */
     uint64_t dropped_in_gap;

@@ -107,7 +107,8 @@ void quality_read_profile(struct quality *quality, const struct profile *profile
     struct profile_quality shares = profile_quality(profile);
     double scale = profile->info.amount_per_weight > 0 ? profile->info.amount_per_weight : 1;
     quality->samples = total.count;
-    quality->stacks = (struct stack_shares){true, total.weight * scale, shares.incomplete,
-                                            shares.truncated, shares.unnamed, shares.folded, shares.sampling_error};
+    quality->stacks = (struct stack_shares){
+        true,           total.weight * scale, shares.incomplete,    shares.truncated,
+        shares.unnamed, shares.folded,        shares.sampling_error};
     weigh_unnamed_modules(quality->unnamed_modules, profile, total.weight);
 }

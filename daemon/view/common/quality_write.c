@@ -173,7 +173,8 @@ void quality_write_text(const struct quality *quality, FILE *out)
     if (quality->lost_share > 0 && quality->lost_share < LEAST_SHARE)
         fputs("Under 0.1% of the host's samples were lost.\n", out);
     if (quality->stacks.sampling_error > 0)
-        fprintf(out, "Light stacks were resampled: totals are exact, and shares within %.1f points.\n",
+        fprintf(out,
+                "Light stacks were resampled: totals are exact, and shares within %.1f points.\n",
                 ceil(1000 * quality->stacks.sampling_error) / 10);
     for (guint i = 0; i < quality->notes->len; i++) {
         g_autofree char *note = escape_terminal(quality->notes->pdata[i]);
