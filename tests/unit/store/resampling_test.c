@@ -9,8 +9,8 @@
 
 enum {
     LEVELS = 12,
-    MINUTES = 3,
-    EACH_SECOND = 300,
+    MINUTES = 6,
+    EACH_SECOND = 150,
     SAMPLES = MINUTES * 60 * EACH_SECOND,
 };
 
@@ -100,7 +100,7 @@ static void millions_of_paths_have_the_same_shares_in_every_tier(void **state)
 {
     struct rig *rig = *state;
 
-    record_paths(rig, 120);
+    record_paths(rig, 180);
     g_autoptr(Profile) buckets = read_tier(rig, 0, MINUTES * 60, 1);
     g_autoptr(Profile) minutes = read_tier(rig, 0, MINUTES * 60, NS_PER_MINUTE);
     g_autoptr(Profile) hour = read_tier(rig, 0, MINUTES * 60, 0);
@@ -120,8 +120,8 @@ static void millions_of_paths_have_the_same_shares_in_every_tier(void **state)
                              g_array_index(functions, struct function_row, 0).self.weight);
 
     /* A true change is still found between two resampled minutes. */
-    g_autoptr(Profile) before = read_tier(rig, 0, 120, NS_PER_MINUTE);
-    g_autoptr(Profile) after = read_tier(rig, 120, 180, NS_PER_MINUTE);
+    g_autoptr(Profile) before = read_tier(rig, 0, 180, NS_PER_MINUTE);
+    g_autoptr(Profile) after = read_tier(rig, 180, 360, NS_PER_MINUTE);
     g_autoptr(Profile) diff = diff_of(after, before);
     g_autoptr(GArray) changes = profile_changes(diff);
 
