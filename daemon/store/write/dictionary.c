@@ -29,6 +29,7 @@ void dictionary_init(struct dictionary *dictionary, struct sql *sql, GPtrArray *
         dictionary->last_ids[table] = sql_run(sql, last_id_queries[table], SQL_NO_VALUES);
     }
     dictionary->last_uncached_stack = dictionary->last_ids[TABLE_STACKS];
+    dictionary->last_written_stack = dictionary->last_ids[TABLE_STACKS];
 }
 
 void dictionary_clear(struct dictionary *dictionary)
@@ -41,6 +42,7 @@ void dictionary_clear(struct dictionary *dictionary)
 
 void dictionary_trim(struct dictionary *dictionary, bool all)
 {
+    dictionary->last_written_stack = dictionary->last_ids[TABLE_STACKS];
     for (int table = 0; table < TABLE_COUNT; table++) {
         if (!dictionary->caches[table] ||
             (!all && g_hash_table_size(dictionary->caches[table]) <= cache_bounds[table]))

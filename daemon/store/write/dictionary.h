@@ -18,6 +18,7 @@ struct dictionary {
     GHashTable *caches[TABLE_COUNT]; /* hash to ID; none for processes */
     uint64_t last_ids[TABLE_COUNT];
     uint64_t last_uncached_stack; /* all the nodes above this ID are in the cache */
+    uint64_t last_written_stack;  /* when the write queue was last known to be empty */
     uint64_t added_bytes;         /* of new stacks and frames */
     GArray *prefixes;             /* scratch: the hash of each prefix of a stack */
     struct gc_bitmap *bitmap;     /* during garbage collection: marks every ID that is handed out */

@@ -74,7 +74,10 @@ void thinning_refill(struct thinning *thinning, const struct store_file *file, u
  * either has none. */
 static double room_level(const struct thinning *thinning)
 {
-    double queued = (double)thinning->dictionary->write_queue->len / WRITE_QUEUE_MAX_CHANGES;
+    const struct dictionary *dictionary = thinning->dictionary;
+    /* A chain is one change, but each of its nodes takes memory until it is written. */
+    uint64_t nodes = dictionary->last_ids[TABLE_STACKS] - dictionary->last_written_stack;
+    double queued = (double)MAX(dictionary->write_queue->len, nodes) / WRITE_QUEUE_MAX_CHANGES;
 
     return MIN(2 * budget_bytes(thinning) / thinning->burst_bytes, 4 * (0.95 - queued));
 }

@@ -180,10 +180,13 @@ static void flood(struct rig *rig, int from, int to, int rate)
 static double weight_ending_in(const char *folded, const char *leaf)
 {
     g_autofree char *mark = g_strdup_printf(";%s ", leaf);
+    size_t length = strlen(mark);
     double weight = 0;
 
-    for (const char *at = folded; (at = strstr(at, mark)); at++)
-        weight += g_ascii_strtod(at + strlen(mark), NULL);
+    /* Under ASan each strstr() would measure the whole text. */
+    for (const char *at = folded; *at; at++)
+        if (at[0] == ';' && at[1] == leaf[0] && strncmp(at, mark, length) == 0)
+            weight += (double)g_ascii_strtoull(at + length, NULL, 10);
     return weight;
 }
 
@@ -193,7 +196,7 @@ static void a_flood_of_new_stacks_costs_its_own_detail(void **state)
     const char *path = rig->options.path;
     struct host host = {3, 5, 3};
 
-    rig->options.max_bytes = 16 * MIB;
+    rig->options.max_bytes = 8 * MIB;
     rig_open(rig, T0);
     host_run(&host, rig, 0, 600);
     g_autofree char *past = read_folded(path, AT(3), AT(17), "");
