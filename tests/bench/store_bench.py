@@ -86,7 +86,7 @@ def timed(*command: Word) -> tuple[float, list[str]]:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout.split()
 
 
-def fill(captured: Path, store: Path, seconds: int, novelty: Novelty, execs: int) -> tuple[float, list[str]]:
+def fill(captured: Path, store: Path, seconds: int, novelty: Novelty, execs: int = 0) -> tuple[float, list[str]]:
     shape = (novelty.scale, novelty.exponent, novelty.frames)
     return timed(REPLAY, "fill", captured, store, seconds, WAITS_PER_CORE, *map(str, shape), execs)
 

@@ -77,7 +77,7 @@ def shares(answer: Any) -> dict[tuple[str, str], float]:
 def test_a_compiler_has_the_same_profile_in_every_tier(sandbox: Sandbox) -> None:
     flags = ["--hz", "997", "--max-size", "200MiB"]
     first = Daemon(sandbox, *flags)
-    command = ["gcc", "-D_GNU_SOURCE", "-O2", "-S", "-o", "/dev/null", workload_source("shapes.c")]
+    command = ["gcc", "-D_GNU_SOURCE", "-O2", "-S", "-o", "/dev/null", str(workload_source("shapes.c"))]
     compiler = sandbox.spawn("sh", "-c", 'while "$@"; do :; done', "sh", *command)
     first.wait_for_weight(4000)
     compiler.kill()

@@ -13,6 +13,9 @@ enum {
 
 const int64_t slice_tier_ns[SLICE_TIERS] = {0, NS_PER_MINUTE, NS_PER_HOUR};
 
+/* Folded slices are biased, so up to these ranges their children are read however large. */
+static const int64_t unfolded_range_ns[SLICE_TIERS] = {0, 30 * NS_PER_MINUTE, 3 * NS_PER_HOUR};
+
 static bool is_sound(const struct slice *slice)
 {
     return slice->tier >= 0 && slice->tier < SLICE_TIERS && slice->from_ns >= 0 &&
@@ -122,6 +125,12 @@ static bool hides_wanted_process(const struct slice *slice, const struct plan_re
     return false;
 }
 
+static bool must_unfold(const struct slice *slice, const struct plan_request *request)
+{
+    return slice->folded && request->max_stack_rows &&
+           request->from_ns >= request->to_ns - unfolded_range_ns[slice->tier];
+}
+
 static bool is_inexact(const struct slice *slice)
 {
     return slice->folded || slice->resampled;
@@ -190,8 +199,8 @@ static GArray *refine(struct sql *sql, const GArray *plan, enum slice_tier tier,
         const struct slice *slice = &g_array_index(plan, struct slice, i);
 
         if (slice->tier == tier && has_children(slice, request) &&
-            (is_too_long(slice, request) || hides_wanted_process(slice, request) ||
-             (wants_exact && is_inexact(slice))))
+            (is_too_long(slice, request) || must_unfold(slice, request) ||
+             hides_wanted_process(slice, request) || (wants_exact && is_inexact(slice))))
             add_children(sql, finer, slice->id, slice->tier, request);
         else
             g_array_append_vals(finer, slice, 1);

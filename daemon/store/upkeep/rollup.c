@@ -21,7 +21,7 @@ enum {
 
 /* For each unit of a series' `row_allowance`, a slice gets one row for so much of the size limit.
  */
-static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 4 << 20, 1 << 20};
+static const uint64_t bytes_per_row_unit[SLICE_TIERS] = {0, 4 << 20, 2 << 20};
 #define DEFAULT_LIMIT_BYTES (UINT64_C(2) << 30)
 
 struct rollup {

@@ -42,12 +42,7 @@ static void unpack_fixture(struct rig *rig, int format)
     g_autofree char *packed = NULL;
     size_t size;
 
-    if (format == store_schema.format && !getenv("STORE_WRITE_FIXTURE")) {
-        /* Until it is released, the newest format's fixture is made afresh. */
-        g_free(fixture);
-        fixture = rig_path(rig, "fixture");
-    }
-    if (format == store_schema.format)
+    if (format == store_schema.format && getenv("STORE_WRITE_FIXTURE"))
         write_fixture(rig, fixture);
     assert_true(g_file_get_contents(fixture, &packed, &size, NULL));
     assert_true(g_file_set_contents(rig->options.path, bytes,

@@ -113,7 +113,7 @@ static void millions_of_paths_have_the_same_shares_in_every_tier(void **state)
     assert_true(profile_total(buckets).weight == SAMPLES);
     assert_true(profile_total(minutes).weight == SAMPLES && profile_total(hour).weight == SAMPLES);
     assert_alike(minutes, buckets, MIN(minute_error, 0.01));
-    assert_alike(buckets, hour, MIN(hour_error, 0.01));
+    assert_alike(buckets, hour, hour_error);
     assert_alike(hour, minutes, hour_error);
     for (int i = 0; i < 2; i++)
         assert_view_has_leaf(rig->options.path, i ? "hour" : "minute",

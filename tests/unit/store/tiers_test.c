@@ -104,6 +104,33 @@ static void light_stacks_are_resampled_whole(void **state)
     assert_non_null(strstr(answer, "web;main;serve;f1998;g 1\nweb;main;serve;f1999;g 1\n"));
 }
 
+static int64_t resolution_within_one_row(const char *path, int64_t to_ns)
+{
+    g_autoptr(StoreReader) reader = open_reader(path);
+    g_autoptr(Selection) selection = select_range(T0, to_ns, "");
+    struct store_coverage coverage;
+
+    assert_int_equal(store_read_coverage(reader, &(struct store_query){selection, .max_rows = 1},
+                                         &coverage, NULL),
+                     0);
+    return coverage.resolution_ns;
+}
+
+static void a_folded_minute_gives_way_in_a_short_range_however_many_rows_it_has(void **state)
+{
+    struct rig *rig = *state;
+    const char *path = rig->options.path;
+
+    rig_open(rig, T0);
+    host_run(&(struct host){1, 5, 3}, rig, 0, 60);
+    rig_advance(rig, AT(60));
+    shell_number(path, "UPDATE slices SET resampled = 1 WHERE tier = 1");
+    assert_int_equal(resolution_within_one_row(path, AT(1800)), NS_PER_MINUTE);
+    shell_number(path, "UPDATE slices SET folded = 1 WHERE tier = 1");
+    assert_int_equal(resolution_within_one_row(path, AT(1800)), NS_PER_MS);
+    assert_int_equal(resolution_within_one_row(path, AT(1860)), NS_PER_MINUTE);
+}
+
 static void old_history_and_its_names_expire(void **state)
 {
     struct rig *rig = *state;
@@ -169,6 +196,7 @@ int main(void)
         RIG_TEST(totals_are_exact_in_any_range),
         RIG_TEST(the_views_agree_with_the_host),
         RIG_TEST(light_stacks_are_resampled_whole),
+        RIG_TEST(a_folded_minute_gives_way_in_a_short_range_however_many_rows_it_has),
         RIG_TEST(old_history_and_its_names_expire),
         RIG_TEST(steps_of_the_clock_overwrite_and_expire_nothing),
         RIG_TEST(a_leap_that_nobody_reports_is_a_gap),
