@@ -28,7 +28,7 @@ const struct format formats[] = {
     {"speedscope", JSON, ".speedscope.json", .uses_times = true, .keep = KEEP_FRACTIONS,
      .write = write_speedscope},
     {"animated", SVG, ".animated.svg", .uses_times = true, .keep = KEEP_FRACTIONS,
-     .write = write_animated},
+     .stack_bytes = 400, .write = write_animated},
     {"text", TEXT, ".txt", .shows_diffs = true, .write = write_text},
 };
 const size_t format_count = G_N_ELEMENTS(formats);

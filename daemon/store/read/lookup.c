@@ -7,9 +7,16 @@
 
 #include "store/series/label_text.h"
 
-/* Stacks are made in chains, so a stack's parent tends to be its neighbour. */
 enum {
-    STACK_BLOCK = 32
+    STACK_BLOCK = 32,
+    CACHED_STACK_BLOCKS = 1 << 15,
+    ENTRY_BYTES = 48 /* what a hash table and malloc() add to an entry */
+};
+
+/* A stack's parent usually has the ID before its own, so stacks are read a block at a time. */
+struct stack_block {
+    uint64_t number; /* counted from 1; 0 in an unused block */
+    struct stack_node nodes[STACK_BLOCK];
 };
 
 static const char unknown_name[] = "[unknown]";
@@ -32,6 +39,7 @@ struct known_name *reader_name(struct store_reader *reader, uint64_t id)
 
     name = g_new0(struct known_name, 1);
     name->text = sql_next(&reader->sql, row) ? reader_keep_text(reader, sql_text(row, 0)) : "";
+    store_reader_charge(reader, ENTRY_BYTES + sizeof(*name) + strlen(name->text));
     g_hash_table_insert(reader->names, (void *)id, name);
     return name;
 }
@@ -47,6 +55,9 @@ struct known_labels *reader_labels(struct store_reader *reader, const uint64_t *
     known = g_new0(struct known_labels, 1);
     known->set =
         label_text_read(reader_name(reader, ids[0])->text, reader_name(reader, ids[1])->text);
+    store_reader_charge(reader, (size_t)2 * ENTRY_BYTES +
+                                    strlen(reader_name(reader, ids[0])->text) +
+                                    strlen(reader_name(reader, ids[1])->text));
     g_hash_table_insert(reader->label_sets, key, known);
     return known;
 }
@@ -87,6 +98,7 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
         *texts[i] = reader_name(reader, found ? sqlite3_column_int64(row, 5 + i) : 0)->text;
     if (!about->pid && !*about->name)
         about->name = unknown_name;
+    store_reader_charge(reader, ENTRY_BYTES + sizeof(*known));
     g_hash_table_insert(reader->processes, (void *)id, known);
     return known;
 }
@@ -130,13 +142,15 @@ const struct frame *reader_frame(struct store_reader *reader, uint64_t id)
         stored = frame_from_row(row);
     frame_seal(&stored);
     frame = frame_copy(&stored);
+    store_reader_charge(reader, ENTRY_BYTES + sizeof(*frame) + strlen(frame->name) +
+                                    strlen(frame->signature) + strlen(frame->file) +
+                                    strlen(frame->module) + strlen(frame->build_id));
     g_hash_table_insert(reader->frames, (void *)id, frame);
     return frame;
 }
 
-static struct stack_node *load_stack_block(struct sql *sql, uint64_t first)
+static void load_stack_block(struct sql *sql, uint64_t first, struct stack_node *block)
 {
-    struct stack_node *block = g_new0(struct stack_node, STACK_BLOCK);
     sqlite3_stmt *rows =
         sql_query(sql, "SELECT " STACK_CHAIN_COLUMNS " FROM stacks WHERE id >= ? ORDER BY id",
                   SQL_VALUES(first));
@@ -150,19 +164,21 @@ static struct stack_node *load_stack_block(struct sql *sql, uint64_t first)
                                                     stack_chain_frame(&chain, first + filled)};
     }
     sqlite3_reset(rows);
-    return block;
 }
 
 struct stack_node reader_stack(struct store_reader *reader, uint64_t id)
 {
-    uint64_t number = id / STACK_BLOCK;
-    struct stack_node *block = g_hash_table_lookup(reader->stack_blocks, (void *)number);
+    uint64_t number = id / STACK_BLOCK + 1;
 
-    if (block)
-        return block[id % STACK_BLOCK];
-    block = load_stack_block(&reader->sql, number * STACK_BLOCK);
-    g_hash_table_insert(reader->stack_blocks, (void *)number, block);
-    return block[id % STACK_BLOCK];
+    if (!reader->stack_blocks)
+        reader->stack_blocks = g_new0(struct stack_block, CACHED_STACK_BLOCKS);
+    struct stack_block *block = &reader->stack_blocks[number % CACHED_STACK_BLOCKS];
+
+    if (block->number != number) {
+        *block = (struct stack_block){number};
+        load_stack_block(&reader->sql, id - id % STACK_BLOCK, block->nodes);
+    }
+    return block->nodes[id % STACK_BLOCK];
 }
 
 int store_stack_frames(struct store_reader *reader, uint64_t stack, GPtrArray *frames,

@@ -92,7 +92,6 @@ static int open_reader(const char *path, int64_t timeout_ns, struct store_reader
     reader->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reader->label_sets = g_hash_table_new_full(NULL, NULL, NULL, known_labels_free);
     reader->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    reader->stack_blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reader->arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     int format = reader_connect(&reader->sql, path, error);
 
@@ -142,7 +141,7 @@ void store_reader_close(struct store_reader *reader)
     g_hash_table_unref(reader->processes);
     g_hash_table_unref(reader->label_sets);
     g_hash_table_unref(reader->frames);
-    g_hash_table_unref(reader->stack_blocks);
+    g_free(reader->stack_blocks);
     g_ptr_array_unref(reader->arrays);
     g_free(reader);
 }

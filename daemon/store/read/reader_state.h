@@ -38,9 +38,9 @@ struct store_reader {
     GHashTable *names; /* these three by ID; each is charged to the budget */
     GHashTable *processes;
     GHashTable *frames;
-    GHashTable *label_sets; /* by a hash of their two IDs */
-    GHashTable *stack_blocks;
-    size_t budget_bytes; /* 0 for none */
+    GHashTable *label_sets;           /* by a hash of their two IDs */
+    struct stack_block *stack_blocks; /* a cache of fixed size, made on first use */
+    size_t budget_bytes;              /* 0 for none */
     size_t charged_bytes;
     unsigned queries;
     GPtrArray *arrays; /* handed out, and freed on closing */

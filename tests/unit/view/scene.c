@@ -226,7 +226,7 @@ static int ask(const struct scene *scene, const char *view, const char *query, c
                struct error *error)
 {
     g_autoptr(Selection) selection = scene_selection(query);
-    struct view_source source = {scene->path};
+    struct view_source source = {scene->path, .memory_bytes = scene->memory_bytes};
     assert_int_equal(view_default_to_whole_store(&source, selection, error), 0);
     assert_int_equal(selection_finish(selection, error), 0);
 
@@ -260,7 +260,8 @@ void scene_expect_refusal(const struct scene *scene, const char *view, const cha
 {
     g_autofree char *text = NULL;
     struct error error;
-    assert_int_equal(ask(scene, view, query, &text, &error), -EINVAL);
+    assert_int_equal(ask(scene, view, query, &text, &error),
+                     scene->memory_bytes ? -EFBIG : -EINVAL);
     assert_holds(error.message, expected);
     assert_string_equal(text, "");
 }

@@ -21,6 +21,7 @@ struct scene {
     char *directory;
     char *path;
     struct store_writer *writer;
+    size_t memory_bytes; /* the budget of each query; 0 for none */
 };
 
 static inline int64_t scene_ns(double seconds)
