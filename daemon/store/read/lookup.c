@@ -1,5 +1,5 @@
-/* A reader's caches of the dictionaries. The file may be anyone's, so no value in it is trusted to
- * be in range. */
+/* A reader's caches of the dictionaries. A store may be damaged or hostile, so every value is
+ * checked before use. */
 #include "store/read/reader_state.h"
 #include "store/series/stack_chain.h"
 

@@ -28,13 +28,14 @@ static bool has_usable_wal(const char *path)
     return false;
 }
 
-/* Left to itself SQLite would make a WAL and its index, or fail in a read-only directory. */
+/* By default SQLite creates a WAL and its index even to read, which fails in a read-only directory.
+ * These options use only the files that are there. */
 static void open_as_found(struct sql *sql, const char *path)
 {
     g_autofree char *escaped = g_uri_escape_string(path, NULL, FALSE);
     bool has_wal = has_usable_wal(path);
     bool lacks_index = has_wal && sql_file_size(path, "-shm") < 0;
-    /* Without a WAL, no daemon has the store open. */
+    /* Without a WAL no daemon has the store open, so it can be read without locks. */
     g_autofree char *uri =
         g_strconcat("file:", escaped, has_wal ? "?readonly_shm=1" : "?immutable=1", NULL);
 
@@ -59,7 +60,7 @@ int reader_connect(struct sql *sql, const char *path, struct error *error)
     return schema_identify(&store_schema, sql, path, error);
 }
 
-/* Whether an attempt that ended with `result` is worth another, which may then begin. */
+/* Returns whether to try again after `result`, and if so pauses first. */
 static bool may_retry(int result, int *attempts)
 {
     if (result != -EAGAIN || ++*attempts == MAX_ATTEMPTS)
@@ -68,7 +69,8 @@ static bool may_retry(int result, int *attempts)
     return true;
 }
 
-/* Readers that always overlap would keep the writer from ever emptying the WAL. */
+/* The writer can empty the WAL only while nobody reads. So when it is half full, a new reader waits
+ * a little, or overlapping readers would make it grow to its limit. */
 static void hold_back(struct store_reader *reader)
 {
     uint64_t limit = sql_run(&reader->sql, "SELECT wal_limit_bytes FROM store", SQL_NO_VALUES);

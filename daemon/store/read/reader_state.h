@@ -1,12 +1,12 @@
-/* The inside of a reader, shared by the files that look things up and answer queries. Failures of
- * any kind stick to `sql`, and look-ups go on giving harmless answers after one. */
+/* A reader's state, shared by the files that look things up and answer queries. The first failure
+ * of any kind is kept in `sql`, and later look-ups return empty values. */
 #pragma once
 
 #include "store/read/reader.h"
 #include "store/series/scan.h"
 
 struct verdict {
-    unsigned query; /* the number of the one for which it holds */
+    unsigned query; /* the query that `selected` was worked out for */
     bool selected;
 };
 
