@@ -67,7 +67,7 @@ def test_short_processes_of_a_new_program_are_whole_and_all_counted(sandbox: San
     assert_nothing_lost(daemon)
 
 
-@pytest.mark.parametrize("target", ["release/daemon/unwind/space.o", pytest.param("pilotlight", marks=pytest.mark.full)])
+@pytest.mark.parametrize("target", ["release/daemon/collect/stacks/address_space.o", pytest.param("pilotlight", marks=pytest.mark.full)])
 def test_a_build_of_this_project_is_whole(sandbox: Sandbox, daemon: Daemon, target: str) -> None:
     build = sandbox.directory / "build"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
