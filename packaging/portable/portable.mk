@@ -16,11 +16,9 @@ dist: $(DIST)/pilotlight $(BUILD)/pilotlight ## build the portable archive, .deb
 	$(PORTABLE)/collect-licences $(DIST) $(VERSION) $(ARCH)
 	$(PORTABLE)/package $(DIST) $(VERSION) $(ARCH) $(BUILD)
 
-dist-sources: $(DIST)/pilotlight ## gather the sources of its libraries, to publish beside it
-	rm -rf $(DIST)/sources && mkdir $(DIST)/sources
-	cd $(DIST)/sources && $(abspath $(PORTABLE))/private-apt $(DIST_CACHE)/$(ARCH) $(DIST_TRIPLET) -q \
-		source --download-only --only-source $$(awk '{ print $$1 "=" $$2 }' ../bundled)
-	tar -C $(DIST) -cf $(BUILD)/pilotlight-$(VERSION)-sources-$(ARCH).tar sources
+dist-sources: $(DIST)/pilotlight ## gather the sources of its LGPL libraries, to publish beside it
+	$(PORTABLE)/collect-sources $(DIST) $(DIST_CACHE)/$(ARCH) $(DIST_TRIPLET) \
+		$(BUILD)/pilotlight-$(VERSION)-sources-$(ARCH).tar
 
 dist-tools:
 	@for tool in dpkg-source gperf meson rpmbuild $(DIST_TRIPLET)-gcc; do command -v $$tool > /dev/null || \

@@ -49,13 +49,13 @@ def test_the_licence_of_every_library_is_there(tmp_path: Path) -> None:
 
     # Each archive that was linked comes from a package whose source is listed.
     owners = dict(line.split()[:2] for line in (BUILD / "dist" / ARCH / "sysroot/owners").read_text().splitlines())
-    with tarfile.open(product("tar.gz", "relink")) as kit:
+    with tarfile.open(top / "relink.tar.xz") as kit:
         archives = [name.removeprefix("relink/").replace("libyajl.a", "libyajl_s.a") for name in kit.getnames() if name.endswith(".a")]
     assert {owners[name] for name in archives} == set(bundled(top))
 
 
 def test_it_can_be_linked_again_with_a_changed_library(tmp_path: Path) -> None:
-    output("tar", "-xf", product("tar.gz", "relink"), "-C", tmp_path)
+    output("tar", "-xf", unpack(tmp_path) / "relink.tar.xz", "-C", tmp_path)
     (glib,) = tmp_path.glob("relink/usr/lib/*/libglib-2.0.a")
     glib.write_bytes(glib.read_bytes().replace(b"Failed to open file", b"FAILED TO OPEN FILE"))
     output(tmp_path / "relink/link", tmp_path / "changed", stderr=subprocess.DEVNULL)
@@ -64,14 +64,16 @@ def test_it_can_be_linked_again_with_a_changed_library(tmp_path: Path) -> None:
 
 
 @pytest.mark.full
-def test_the_source_of_every_library_is_gathered(tmp_path: Path) -> None:
+def test_the_source_of_every_lgpl_library_is_gathered(tmp_path: Path) -> None:
     versions = bundled(unpack(tmp_path))
+    lgpl = "elfutils glib2.0 glibc gmp gnutls28 libiberty libidn2 libmicrohttpd libseccomp libtasn1-6 libunistring nettle systemd"
     made = subprocess.run(["make", "-s", "dist-sources"], cwd=ROOT, capture_output=True, text=True)
     if missing := re.findall(r"Failed to fetch \S+/(\S+) +404", made.stderr):
         pytest.skip(f"the mirror lacks {' '.join(missing)}")
     assert made.returncode == 0, made.stderr
     with tarfile.open(product("tar", "sources")) as sources:
-        assert {f"sources/{name}_{version.split(':')[-1]}.dsc" for name, version in versions.items()} < set(sources.getnames())
+        assert {f"sources/{name}_{versions[name].split(':')[-1]}.dsc" for name in lgpl.split()} < set(sources.getnames())
+        assert "sources/make-sysroot" in sources.getnames()
 
 
 @pytest.mark.parametrize("prefix, units", [("/usr/local", "usr/local/lib/systemd/system"), ("/opt/p", "etc/systemd/system")])
