@@ -113,7 +113,8 @@ def check_run(sandbox: Sandbox, root: Path, binary: Word) -> None:
     (stacks,) = root.glob("out/stacks.*.out")
     profile = Folded(stacks.read_text())
     # Under emulation, the program's start and exit take a large share of their own.
-    assert profile.weight(NAMED) > 30 and (GUEST or profile.share(NAMED) > 0.9)
+    assert profile.weight(NAMED) > 30 and (GUEST or profile.share(NAMED) > 0.9), profile
+    assert profile.share(NAMED, of=r"spin_in_a|spinner\+0x") > 0.9, profile
     assert (root / "out/flamegraph-small.png").read_bytes().startswith(b"\x89PNG")
     assert stacks.stat().st_uid == (4242 if as_user else 0)
 
