@@ -9,8 +9,8 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "collect/kernel/deadlock.h"
 #include "collect/kernel/features.h"
+#include "collect/kernel/hazards.h"
 #include "http/listen.h"
 #include "service/address.h"
 #include "service/settings.h"
@@ -90,14 +90,19 @@ static bool report_features(void)
     return true;
 }
 
-static bool report_deadlock(const struct daemon_settings *settings)
+static bool report_hazards(const struct daemon_settings *settings)
 {
-    struct error verdict;
-    bool is_safe = deadlock_judge_host(&verdict) == 0;
     const char *if_unsafe = settings->allow_unsafe_kernel ? "risky" : "MISSING";
+    bool all_safe = true;
 
-    report(is_safe ? "ok" : if_unsafe, "deadlock fix", verdict.message);
-    return is_safe || settings->allow_unsafe_kernel;
+    for (size_t i = 0; i < hazard_count; i++) {
+        struct error verdict;
+        bool is_safe = hazards[i].judge(&verdict) == 0;
+
+        report(is_safe ? "ok" : if_unsafe, hazards[i].name, verdict.message);
+        all_safe = all_safe && is_safe;
+    }
+    return all_safe || settings->allow_unsafe_kernel;
 }
 
 static int run_doctor(void *settings, struct arguments *arguments)
@@ -110,7 +115,7 @@ static int run_doctor(void *settings, struct arguments *arguments)
     }
     report("ok", "settings", "");
 
-    bool healthy = report_features() && report_deadlock(settings);
+    bool healthy = report_features() && report_hazards(settings);
     for (size_t i = 0; i < G_N_ELEMENTS(setting_checks); i++) {
         bool failed = setting_checks[i].check(settings, &error);
 

@@ -1,7 +1,7 @@
 """Kernels on which a profiler can freeze or crash the host.
 
 The running kernel is safe. In a mount namespace it is made to bear a faulty release's name, and
-its list of symbols is hidden or changed.
+its symbols and types are hidden or changed.
 """
 
 import ctypes
@@ -11,7 +11,7 @@ import signal
 import struct
 import subprocess
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Mapping
 
 import pytest
 
@@ -24,14 +24,18 @@ DEBIAN_12_0 = {
     "/proc/sys/kernel/osrelease": "6.1.0-9-amd64\n",
     "/proc/sys/kernel/version": "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)\n",
 }
+RHEL_9_4 = {
+    "/proc/sys/kernel/osrelease": "5.14.0-427.76.1.el9_4.x86_64\n",
+    "/proc/sys/kernel/version": "#1 SMP PREEMPT_DYNAMIC\n",
+}
 REFUSAL = r"Linux 6\.1\.27 has the bpf_probe_read_user deadlock.*boot Linux 6\.1\.36 or later; --allow-unsafe-kernel"
 
 
-def disguise(sandbox: Sandbox, files: dict[str, str]) -> list[str]:
+def disguise(sandbox: Sandbox, files: Mapping[str, str | bytes]) -> list[str]:
     """A prefix for a command that is to see these texts in these files."""
     mounts = ""
     for path, text in files.items():
-        (copy := sandbox.directory / Path(path).name).write_text(text)
+        (copy := sandbox.directory / Path(path).name).write_bytes(text.encode() if isinstance(text, str) else text)
         mounts += f"mount --bind {copy} {path} && "
     return ["unshare", "--mount", "sh", "-c", mounts + 'exec "$@"', "sh"]
 
@@ -40,10 +44,22 @@ def hidden_addresses() -> str:
     return re.sub(r"(?m)^\w+", "0" * 16, Path("/proc/kallsyms").read_text())
 
 
+def without_the_check() -> str:
+    return re.sub(r" (__check_object_size|check_heap_object)\b", " other", Path("/proc/kallsyms").read_text())
+
+
 def unguarded_check() -> str:
     """find_vm_area() calls find_vmap_area() whatever the task's flag says, as the faulty check does."""
-    symbols = re.sub(r" (__check_object_size|check_heap_object)\b", " other", Path("/proc/kallsyms").read_text())
-    return symbols.replace(" find_vm_area\n", " __check_object_size\n")
+    return without_the_check().replace(" find_vm_area\n", " __check_object_size\n")
+
+
+def check_from_before_the_fault() -> str:
+    """strlen() calls nothing."""
+    return without_the_check().replace(" strlen\n", " __check_object_size\n")
+
+
+def hidden_and_without_the_check() -> str:
+    return re.sub(r"(?m)^\w+", "0" * 16, without_the_check())
 
 
 def attempt(sandbox: Sandbox, prefix: list[str], *arguments: Word) -> "subprocess.CompletedProcess[str]":
@@ -60,6 +76,34 @@ def daemon_flags(sandbox: Sandbox) -> list[Word]:
 def test_a_backport_is_recognised_in_the_kernels_code(sandbox: Sandbox) -> None:
     report = attempt(sandbox, disguise(sandbox, DEBIAN_12_0), "doctor", *daemon_flags(sandbox))
     assert "ok       deadlock fix: this build of Linux 6.1.27 has the fix in its code" in report.stdout
+
+
+@pytest.mark.parametrize(
+    "symbols, verdict",
+    [
+        (check_from_before_the_fault, "ok +deadlock fix: this build of Linux 5.14.0 lacks the faulty code"),
+        (hidden_and_without_the_check, "ok +deadlock fix: this build of Linux 5.14.0 lacks the faulty code"),
+        (unguarded_check, "MISSING +deadlock fix: Linux 5.14.0 has the .* your vendor's newest kernel"),
+        (hidden_addresses, "MISSING +deadlock fix: Linux 5.14.0 may have the .*kptr_restrict below 2"),
+    ],
+    ids=["old code", "not hardened", "faulty code", "hidden code"],
+)
+def test_rhel_9_is_judged_by_its_code(sandbox: Sandbox, symbols: Callable[[], str], verdict: str) -> None:
+    report = attempt(sandbox, disguise(sandbox, {**RHEL_9_4, "/proc/kallsyms": symbols()}), "doctor", *daemon_flags(sandbox))
+    assert re.search(verdict, report.stdout), report.stdout
+
+
+def test_the_early_sframe_unwinder_is_refused(sandbox: Sandbox) -> None:
+    assert "ok       kernel unwinder" in attempt(sandbox, [], "doctor", *daemon_flags(sandbox)).stdout
+    types = Path("/sys/kernel/btf/vmlinux")
+    prefix = disguise(sandbox, {str(types): types.read_bytes().replace(b"\0find_vmap_area\0", b"\0sframe_find_pc\0")})
+    refusal = "this kernel has the early SFrame unwinder.*--allow-unsafe-kernel"
+    report = attempt(sandbox, prefix, "doctor", *daemon_flags(sandbox))
+    assert report.returncode == 1 and re.search("MISSING  kernel unwinder: " + refusal, report.stdout)
+    result = attempt(sandbox, prefix, "run", "touch", "ran")
+    assert result.returncode == 1 and re.search(refusal, result.stderr) and not (sandbox.directory / "ran").exists()
+    result = attempt(sandbox, prefix, "run", "--allow-unsafe-kernel", "touch", "ran")
+    assert re.search(refusal, result.stderr) and (sandbox.directory / "ran").exists()
 
 
 @pytest.mark.parametrize("symbols", [hidden_addresses, unguarded_check])

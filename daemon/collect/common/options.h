@@ -31,7 +31,7 @@ struct collector_options {
     double cpu_budget_percent;
     unsigned disabled; /* enum collector_part */
     bool unwind_copy;
-    bool allow_unsafe_kernel; /* see collect/kernel/deadlock.h */
+    bool allow_unsafe_kernel; /* see collect/kernel/hazards.h */
     /* Drain often, so that a runtime's last frames are named before its process ends. */
     bool eager;
 

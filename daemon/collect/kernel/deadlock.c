@@ -5,8 +5,6 @@
 #include <linux/version.h>
 #include <string.h>
 
-#include "base/log.h"
-
 #define SERIES(level) ((level) >> 8)
 #define FIRST_FAULTY KERNEL_VERSION(5, 19, 0)
 
@@ -99,16 +97,4 @@ int deadlock_judge_host(struct error *verdict)
     if (deadlock_judge(&kernel, USERCOPY_UNREADABLE, verdict) == 0)
         return 0;
     return deadlock_judge(&kernel, usercopy_inspect_kernel(), verdict);
-}
-
-int deadlock_guard(bool allow_unsafe, struct error *error)
-{
-    struct error verdict;
-    int result = deadlock_judge_host(&verdict);
-
-    if (result < 0 && !allow_unsafe)
-        return error_set(error, result, "%s", verdict.message);
-    if (result < 0)
-        log_warning("%s", verdict.message);
-    return 0;
 }

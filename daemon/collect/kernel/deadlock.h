@@ -6,8 +6,6 @@
  * it can be read, and the patch level elsewhere. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/error.h"
 #include "collect/kernel/usercopy.h"
 
@@ -24,6 +22,3 @@ int deadlock_judge(const struct kernel_identity *kernel, enum usercopy_check che
 
 /* The same for the running kernel. */
 int deadlock_judge_host(struct error *verdict);
-
-/* Call it before anything is attached. With `allow_unsafe`, a refusal becomes a warning. */
-int deadlock_guard(bool allow_unsafe, struct error *error);

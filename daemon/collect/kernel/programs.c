@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "collect/kernel/deadlock.h"
+#include "collect/kernel/hazards.h"
 
 __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
                                                             const char *format, va_list arguments)
@@ -75,8 +75,8 @@ int programs_open(struct programs *programs, const struct collector_options *opt
     struct stat namespace;
 
     programs_quieten_libbpf();
-    if (deadlock_guard(options->allow_unsafe_kernel, error) < 0)
-        return -EDEADLK;
+    if (hazards_guard(options->allow_unsafe_kernel, error) < 0)
+        return -ENOTSUP;
     if (stat("/proc/self/ns/pid", &namespace) < 0)
         return error_set(error, error_from_errno(),
                          "cannot read /proc/self/ns/pid; mount /proc for this PID namespace");
