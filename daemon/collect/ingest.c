@@ -213,8 +213,9 @@ void ingest_store_losses(struct ingest *ingest, uint64_t now_ns)
 void ingest_settle(struct ingest *ingest, uint64_t before_ns)
 {
     thread_table_close_ended_waits(ingest->samples.threads, before_ns);
-    if (ingest->samples.wakeups && before_ns > WAKER_PATIENCE_NS)
-        wakeups_expire(ingest->samples.wakeups, before_ns - WAKER_PATIENCE_NS);
+    if (ingest->samples.wakeups)
+        wakeups_expire(ingest->samples.wakeups, before_ns - MIN(before_ns, WAKER_PATIENCE_NS),
+                       timebase_time(ingest->options.timebase, before_ns));
 }
 
 void ingest_finish(struct ingest *ingest, uint64_t now_ns)

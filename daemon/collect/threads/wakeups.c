@@ -120,7 +120,7 @@ void wakeups_add_wakee(struct wakeups *wakeups, const struct wakeup_key *key,
     add(wakeups, key, half, false, now_ns);
 }
 
-void wakeups_expire(struct wakeups *wakeups, uint64_t before_ns)
+void wakeups_expire(struct wakeups *wakeups, uint64_t before_ns, int64_t complete_ns)
 {
     GHashTableIter iterator;
     gpointer value;
@@ -129,7 +129,7 @@ void wakeups_expire(struct wakeups *wakeups, uint64_t before_ns)
     while (g_hash_table_iter_next(&iterator, NULL, &value)) {
         const struct half *half = value;
 
-        if (half->added_ns >= before_ns)
+        if (half->added_ns >= before_ns && (half->is_waker || half->wakeup.time_ns >= complete_ns))
             continue;
         if (!half->is_waker)
             store(wakeups, &half->wakeup, NULL);

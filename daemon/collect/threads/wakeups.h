@@ -21,6 +21,7 @@ void wakeups_add_waker(struct wakeups *wakeups, const struct wakeup_key *key,
 void wakeups_add_wakee(struct wakeups *wakeups, const struct wakeup_key *key,
                        const struct store_wakeup *half, uint64_t now_ns);
 
-/* Gives up on the halves that came before `before_ns`. A wait is then stored with no known waker.
- */
-void wakeups_expire(struct wakeups *wakeups, uint64_t before_ns);
+/* Gives up on the halves that came before `before_ns`, and on the waits that ended before
+ * `complete_ns`, the store's time up to which every stack has been handed over. A wait is then
+ * stored with no known waker. */
+void wakeups_expire(struct wakeups *wakeups, uint64_t before_ns, int64_t complete_ns);

@@ -165,7 +165,7 @@ static void wake_a_crowd(struct model *model, unsigned count)
         wakeups_add_waker(wakeups, &(struct wakeup_key){.wakee.tid = tid}, &half, 1);
     for (unsigned tid = 0; tid < count; tid++)
         wakeups_add_wakee(wakeups, &(struct wakeup_key){.wakee.tid = tid}, &half, 1);
-    wakeups_expire(wakeups, 2);
+    wakeups_expire(wakeups, 2, 0);
     wakeups_free(wakeups);
 }
 

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "collect/pending.h"
 #include "store/read/reader.h"
 #include "symbols/protocol.h"
 #include "symbols/worker/serve.h"
@@ -312,6 +313,54 @@ static void a_wait_whose_waker_was_lost_is_stored_with_an_unknown_waker(void **s
     assert_in_range(wakeups.unknown_wakers, 1, ROUNDS - 1);
     assert_int_equal(wakeups.count + wakeups.unknown_wakers, ROUNDS);
     assert_true(stored_losses(&run, LOST_WAKER_SAMPLES) >= wakeups.unknown_wakers);
+    assert_int_equal(run.status.late_records, 0);
+
+    /* The time after the loss has none of its marks. */
+    struct store_coverage coverage;
+
+    run.selection->from_ns += 4 * NS_PER_SECOND;
+    assert_works(store_read_coverage(
+        run.reader, &(struct store_query){run.selection, .sources = ~0U}, &coverage, &error));
+    assert_int_equal(coverage.losses->len, 0);
+    assert_int_equal(sum_wakeups(&run, "consumer").unknown_wakers, 0);
+}
+
+/* Returns the CPU samples that a query finds in the store now, and sets the shares that it lacks.
+ */
+static uint64_t query_now(struct replay *replay, struct store_coverage *coverage)
+{
+    g_autoptr(StoreReader) reader = NULL;
+    g_autoptr(Selection) selection = selection_new(NS_PER_DAY);
+
+    assert_works(store_reader_open(replay->store_path, 0, &reader, &error));
+    assert_works(selection_finish(selection, &error));
+    selection->from_ns = timebase_time(&replay->timebase, replay->start_ns) - NS_PER_SECOND;
+    selection->to_ns = selection->from_ns + NS_PER_MINUTE;
+    assert_works(store_read_coverage(reader, &(struct store_query){selection}, coverage, &error));
+    return sum_samples(&(struct run){replay, reader, selection}, KIND_CPU, NULL, "*").count;
+}
+
+static void samples_that_wait_for_names_are_pending_until_they_are_stored(void **state)
+{
+    g_autoptr(Replay) replay = NULL;
+    struct store_coverage coverage;
+    int more = 1;
+
+    assert_works(replay_open(*state,
+                             (struct replay_faults){.worker_silent_until_ns = 8 * NS_PER_SECOND},
+                             &replay, &error));
+    while (replay->now_ns < replay->start_ns + 6 * NS_PER_SECOND)
+        assert_works(replay_step(replay, &error));
+    assert_int_equal(pending_flush(&replay->ingest, replay->now_ns, true), 0);
+    uint64_t stored = query_now(replay, &coverage);
+    uint64_t all = count_recorded(*state, RECORD_CPU);
+
+    assert_true(coverage.pending_share > 0.9 && coverage.lost_share == 0);
+    assert_float_equal(coverage.pending_share, (double)(all - stored) / (double)all, 0.02);
+    while (more)
+        assert_works(more = replay_step(replay, &error));
+    assert_int_equal(query_now(replay, &coverage), all);
+    assert_true(coverage.pending_share == 0 && coverage.lost_share == 0);
 }
 
 static void a_long_wait_whose_last_sample_was_lost_still_ends_on_time(void **state)
@@ -390,6 +439,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_drain_in_slices_changes_no_answer),
         cmocka_unit_test(samples_that_meet_a_full_ring_are_counted_as_lost),
         cmocka_unit_test(a_wait_whose_waker_was_lost_is_stored_with_an_unknown_waker),
+        cmocka_unit_test(samples_that_wait_for_names_are_pending_until_they_are_stored),
         cmocka_unit_test(a_long_wait_whose_last_sample_was_lost_still_ends_on_time),
         cmocka_unit_test(lost_thread_reports_are_counted_and_cost_no_more_than_their_buckets),
         cmocka_unit_test(a_recording_of_another_layout_is_refused_with_the_remedy),
