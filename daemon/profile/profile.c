@@ -316,10 +316,14 @@ struct profile_quality profile_quality(const struct profile *profile)
             quality.truncated += totals[id].weight / total;
         if (is_marker(frame, FRAME_NAME_RARE))
             quality.folded += totals[id].weight / total;
+        /* Any one function may be missing all of this weight. */
+        if (is_marker(frame, FRAME_NAME_NOT_KEPT))
+            quality.sampling_error += totals[id].weight / total;
         if (frame->flags & FRAME_UNNAMED)
             quality.unnamed += profile_stack(profile, id)->self.weight / total;
     }
-    quality.sampling_error = resampling_share_error(&profile->info.resampling, total);
+    quality.sampling_error += resampling_share_error(&profile->info.resampling, total);
+    quality.sampling_error = MIN(quality.sampling_error, 1);
     return quality;
 }
 

@@ -90,6 +90,8 @@ struct profile {
 
 /* Format 1 of the store replaced the inner frames of light stacks with this marker. */
 #define FRAME_NAME_RARE "[rare]"
+/* The whole stack of a sample that came in a flood of new ones, and had none to take. */
+#define FRAME_NAME_NOT_KEPT "[stack not kept]"
 
 /* Shares of the total weight, from 0 to 1, whose stacks are missing or not fully known. */
 struct profile_quality {

@@ -15,12 +15,13 @@ static void describe_disk(const struct store_writer *writer, struct error *warni
         g_format_size_full(writer->file.disk.free_bytes, G_FORMAT_SIZE_IEC_UNITS);
     g_autofree char *wanted =
         g_format_size_full(writer->options.min_free_bytes, G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *limit = g_format_size_full(writer->file.limit_bytes, G_FORMAT_SIZE_IEC_UNITS);
 
     error_format(warning,
                  "the store's disk is short of space (%s free, and --min-free is %s): detail that "
-                 "is over an hour old is given up, while the newest hour and the hourly history "
-                 "are kept; free some space",
-                 free_size, wanted);
+                 "is over an hour old is given up; to keep the newest hour and the hourly history "
+                 "the store may grow to %s, past which they expire too; free some space",
+                 free_size, wanted, limit);
 }
 
 static void describe_flood(const struct store_writer *writer, struct error *warning)

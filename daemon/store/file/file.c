@@ -293,25 +293,38 @@ bool store_file_exceeds_disk(struct store_file *file)
            limit_needed(store_file_used(file)) > file->disk.room_bytes;
 }
 
-static bool has_under(struct store_file *file, unsigned quarters_of_margin)
+static bool has_under(struct store_file *file, unsigned quarters_of_margin, uint64_t capacity_bytes)
 {
     return store_file_used(file) >
-           file->database_bytes - store_file_margin(file) / 4 * quarters_of_margin;
+           capacity_bytes - store_file_margin(file) / 4 * quarters_of_margin;
+}
+
+/* After its limit is lowered, a database can still write to all the pages that it has. */
+static uint64_t capacity(struct store_file *file)
+{
+    uint64_t size = pragma_bytes(file, "PRAGMA page_count");
+
+    return MAX(file->database_bytes, size);
 }
 
 bool store_file_is_crowded(struct store_file *file)
 {
-    return has_under(file, 4);
+    return has_under(file, 4, file->database_bytes);
 }
 
 bool store_file_is_cramped(struct store_file *file)
 {
-    return has_under(file, 2);
+    return has_under(file, 2, capacity(file));
 }
 
 bool store_file_is_full(struct store_file *file)
 {
-    return has_under(file, 1);
+    return has_under(file, 1, capacity(file));
+}
+
+bool store_file_is_at_limit(struct store_file *file)
+{
+    return has_under(file, 1, file->database_bytes);
 }
 
 void store_file_checkpoint(struct store_file *file)

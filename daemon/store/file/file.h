@@ -69,6 +69,9 @@ bool store_file_is_crowded(struct store_file *file);
 bool store_file_is_cramped(struct store_file *file);
 bool store_file_is_full(struct store_file *file);
 
+/* Whether it is full, or has room only because it has yet to shrink to a lower limit. */
+bool store_file_is_at_limit(struct store_file *file);
+
 /* Gives back a few unused pages if that is due. Returns whether it was. */
 bool store_file_shrink(struct store_file *file);
 

@@ -169,6 +169,11 @@ static void add_slice(struct search *search, const struct slice *slice, struct c
 
         if (!(search->series & 1U << id))
             continue;
+        /* After a crash, or in a snapshot, what was pending will never come. */
+        if (slice->sealed) {
+            counts->lost += counts->pending;
+            counts->pending = 0;
+        }
         if (series_table[id].kind && is_cut_bucket &&
             counts->lost + counts->thinned + counts->pending > 0)
             counts->kept = count_samples(search, slice, id);

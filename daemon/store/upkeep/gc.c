@@ -108,7 +108,7 @@ static bool is_affordable(struct store_writer *writer)
 
     return llabs(writer->latest_ns - debt->ended_ns) / NS_PER_ROW >= debt->rows ||
            entries_given(writer) - debt->entries >= (uint64_t)debt->rows / ROWS_PER_ENTRY ||
-           store_file_is_full(&writer->file);
+           store_file_is_at_limit(&writer->file);
 }
 
 void gc_start(struct store_writer *writer)

@@ -4,9 +4,11 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "profile/profile.h"
 
-/* Over the time that full detail should last, new stacks may take a quarter of the store. */
-#define REFILL_NS (4 * 12 * NS_PER_HOUR)
+/* New stacks may take an eighth of the store in an hour. In 2 GiB that is enough for compilers on
+ * 16 busy cores, and the hour of detail that expiry always keeps cannot crowd out the hours. */
+#define REFILL_NS (8 * NS_PER_HOUR)
 #define MIN_BYTES_PER_SECOND 256
 /* A group's rate of new stacks is an average over about this time. */
 #define MEMORY_NS (10 * NS_PER_SECOND)
@@ -134,7 +136,7 @@ static uint64_t choose(struct thinning *thinning, const struct thinning_request 
     }
     thinning->thinned++;
     thinning->last_thinned_ns = request->time_ns;
-    return group->lent_stack ?: dictionary_marker(thinning->dictionary, THINNING_NO_STACK);
+    return group->lent_stack ?: dictionary_marker(thinning->dictionary, FRAME_NAME_NOT_KEPT);
 }
 
 uint64_t thinning_stack(struct thinning *thinning, const struct thinning_request *request,

@@ -8,9 +8,6 @@
 
 #include "store/write/dictionary.h"
 
-/* The stack of a sample for which the budget had no room, and its group no stack to lend. */
-#define THINNING_NO_STACK "[stack not kept]"
-
 struct thinning {
     struct dictionary *dictionary;
     GHashTable *groups;

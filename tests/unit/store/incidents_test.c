@@ -137,6 +137,13 @@ static void a_short_disk_never_costs_the_newest_hour(void **state)
     host_run(&host, rig, 300, 320);
     assert_int_equal(oldest_second(rig, 0), 0);
     assert_store_has(&host, rig->options.path, 0, 320);
+
+    /* It grows for that, but only to the size that the warning gives. */
+    uint64_t limit = rig_status(rig).limit_bytes;
+    g_autofree char *size = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
+
+    assert_non_null(strstr(warning(rig, STORE_WARNING_DISK), size));
+    assert_in_range(store_file_size(rig->options.path), 1, limit);
 }
 
 static void on_a_small_disk_the_store_leaves_what_is_to_be_free(void **state)
@@ -190,6 +197,27 @@ static double weight_ending_in(const char *folded, const char *leaf)
     return weight;
 }
 
+/* Returns the error that an answer states, after checking the share of `hot` against it. */
+static double checked_error(struct rig *rig, int from, int to, int64_t max_rows)
+{
+    g_autoptr(StoreReader) reader = open_reader(rig->options.path);
+    g_autoptr(Selection) selection = select_range(AT(from), AT(to), "pid=101");
+    g_autoptr(Profile) profile = profile_new();
+    double hot = 0;
+
+    assert_int_equal(store_read_profile(reader,
+                                        &(struct store_query){selection, .max_rows = max_rows},
+                                        profile, NULL),
+                     0);
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++)
+        if (g_str_equal(profile_leaf(profile, id)->name, "hot"))
+            hot += profile_stack(profile, id)->self.weight;
+    double error = profile_quality(profile).sampling_error;
+
+    assert_true(fabs(hot / profile_total(profile).weight - 0.75) <= error + 1e-9);
+    return error;
+}
+
 static void a_flood_of_new_stacks_costs_its_own_detail(void **state)
 {
     struct rig *rig = *state;
@@ -213,12 +241,91 @@ static void a_flood_of_new_stacks_costs_its_own_detail(void **state)
     struct verdict verdict = judge(rig, 660, 720, 720, 0);
 
     assert_int_equal(weight_ending_in(folded, "hot") + weight_ending_in(folded, "cold"), 60000);
-    assert_true(fabs(weight_ending_in(folded, "hot") / 60000 - 0.75) < 0.1);
+    assert_true(checked_error(rig, 600, 720, 0) < 0.15);
+    checked_error(rig, 660, 720, 1);
+    for (int second = 600; second < 720; second += 5)
+        checked_error(rig, second, second + 5, 0);
     assert_true(verdict.thinned > 0.9 && verdict.thinned < 1 && verdict.lost == 0);
     assert_folded(path, AT(700), AT(710), "pid=102", "db;main;request;step700 1");
 
     rig_advance(rig, AT(790));
     assert_string_equal(warning(rig, STORE_WARNING_FLOOD), "");
+}
+
+static void samples_without_a_stack_count_in_the_stated_error(void **state)
+{
+    struct rig *rig = *state;
+
+    /* The first second uses up the budget, before any stack has been chosen to stand for others. */
+    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig_open(rig, T0);
+    for (int i = 0; i < 1000; i++) {
+        g_autofree char *name = g_strdup_printf("%04000d", i);
+
+        rig_tick(rig, 2, T0, name);
+    }
+    flood(rig, 1, 2, 1000);
+    assert_int_equal(store_writer_flush(rig->writer, AT(2)), 0);
+    assert_folded(rig->options.path, AT(1), AT(2), "pid=101", "web;[stack not kept] 1000");
+    assert_float_equal(checked_error(rig, 1, 2, 0), 1, 1e-9);
+}
+
+static void a_limit_below_the_size_of_the_dictionary_keeps_the_hours(void **state)
+{
+    struct rig *rig = *state;
+    const char *path = rig->options.path;
+    struct host host = {3, 5, 3};
+
+    rig->options.max_bytes = 64 * MIB;
+    host.start = HOUR - 60;
+    rig_open(rig, AT(host.start));
+    host_run(&host, rig, host.start, HOUR);
+    flood(rig, HOUR, HOUR + 600, 100);
+    rig_close(rig);
+    rig->options.max_bytes = STORE_MIN_BYTES;
+    rig_open(rig, AT(HOUR + 600));
+    rig_advance(rig, AT(HOUR + 610));
+    assert_in_range(store_file_size(path), 1, STORE_MIN_BYTES);
+    assert_store_has(&host, path, host.start, HOUR);
+    assert_int_equal(read_totals(path, AT(HOUR), AT(HOUR + 600), "pid=101").counts[KIND_CPU],
+                     600 * 100);
+}
+
+/* Compilers on 16 cores add about 45 kB of new stacks a second. This has a 70th of that, and of the
+ * default size. Its store is over half full, as every old one is. */
+static void a_compile_farm_is_not_thinned_in_an_old_store(void **state)
+{
+    struct rig *rig = *state;
+    sqlite3 *db;
+
+    rig->options.max_bytes = 32 * MIB;
+    rig_open(rig, T0);
+    sqlite3_open(rig->options.path, &db);
+    assert_int_equal(
+        sqlite3_exec(db, "CREATE TABLE history AS SELECT zeroblob(15 << 20)", NULL, NULL, NULL), 0);
+    sqlite3_close(db);
+    for (int i = 0; i < 20 * HOUR; i++) {
+        g_autofree char *path = g_strdup_printf("pass%d;step%d", i / 300, i % 300);
+
+        rig_tick(rig, 1, AT(i / 20), path);
+        if (i % 200 == 199)
+            rig_advance(rig, AT(i / 20 + 1));
+    }
+    assert_int_equal(rig_status(rig).thinned_stacks, 0);
+}
+
+static void what_was_pending_at_a_crash_is_lost(void **state)
+{
+    struct rig *rig = *state;
+
+    rig_open(rig, T0);
+    rig_tick(rig, 1, AT(1), "main");
+    store_writer_loss(rig->writer, AT(1), "pending_cpu", 3);
+    assert_int_equal(store_writer_flush(rig->writer, AT(2)), 0);
+    assert_float_equal(judge(rig, 0, 2, 2, 0).lost, 0, 1e-6);
+    rig_close(rig);
+    rig_open(rig, AT(60));
+    assert_float_equal(judge(rig, 0, 2, 60, 0).lost, 0.75, 1e-6);
 }
 
 /* With no maintenance in between, the new stacks would overflow the write queue. */
@@ -368,6 +475,10 @@ int main(void)
         RIG_TEST(a_short_disk_never_costs_the_newest_hour),
         RIG_TEST(on_a_small_disk_the_store_leaves_what_is_to_be_free),
         RIG_TEST(a_flood_of_new_stacks_costs_its_own_detail),
+        RIG_TEST(samples_without_a_stack_count_in_the_stated_error),
+        RIG_TEST(a_limit_below_the_size_of_the_dictionary_keeps_the_hours),
+        RIG_TEST(a_compile_farm_is_not_thinned_in_an_old_store),
+        RIG_TEST(what_was_pending_at_a_crash_is_lost),
         RIG_TEST(a_full_write_queue_resamples_stacks_and_counts_them),
         RIG_TEST(a_loss_belongs_to_its_time_and_its_subject),
         RIG_TEST(a_bucket_that_is_too_big_is_a_loss_of_that_bucket),
