@@ -68,6 +68,7 @@ def test_an_answer_says_how_much_of_it_format_1_folded(sandbox: Sandbox) -> None
     assert f"{share:.1%} folded" in pilotlight("query", "--db", store, "--format", "text").stdout
     served = Daemon(sandbox, command="serve", db=store)
     assert served.json("functions", from_="0")["quality"]["folded"] == pytest.approx(share, abs=0.01)
+    assert served.json("timeline", from_="0", by="mode")["quality"]["folded"] > 0
 
 
 def shares(answer: Any) -> dict[tuple[str, str], float]:
@@ -95,11 +96,16 @@ def test_a_compiler_has_the_same_profile_in_every_tier(sandbox: Sandbox) -> None
     top = {row["name"] for part in ("self", "total") for row in sorted(exact["functions"], key=lambda row: -row[part])[:50]}
     for tier in "minute", "hour":
         coarse = copy_without_detail(daemon.db, sandbox.directory / f"{tier}.db", tier)
-        answer = Daemon(sandbox, command="serve", db=coarse).json("functions", from_="-1d", to=end, limit=100000)
+        served = Daemon(sandbox, command="serve", db=coarse)
+        answer = served.json("functions", from_="-1d", to=end, limit=100000)
         error = answer["quality"]["sampling_error"]
         assert answer["total"] == exact["total"]
         assert 0 < error < 0.15 and "folded" not in answer["quality"]
         found = shares(answer)
         for key, share in shares(exact).items():
             assert key[0] not in top or abs(found.get(key, 0) - share) <= error, key
+        assert "sampling_error" not in served.json("timeline", from_="-1d", to=end)["quality"]
+        for parameters in {"by": "mode"}, {"match": "malloc"}:
+            assert 0.7 * error <= served.json("timeline", from_="-1d", to=end, **parameters)["quality"]["sampling_error"] <= 1
+        assert any("resampled" in note for note in served.json("wakers", from_="-1d", to=end)["quality"]["notes"])
         assert "resampled, shares within" in pilotlight("query", "--db", coarse, "--format", "text").stdout

@@ -11,6 +11,7 @@ export interface Shares {
   unnamed: number | null;
   folded?: number | null;
   sampling_error?: number | null;
+  averaging_error?: number;
 }
 
 const MEANINGS = [
@@ -23,10 +24,15 @@ const MEANINGS = [
 const FOLDED_MEANING = 'Weight under [rare]: an earlier version kept only its outer frames';
 const ERROR_MEANING =
   'Light stacks were resampled. Totals are exact, and each share is within this many percentage points';
+const AVERAGING_MEANING =
+  "The range cuts stored counters, so a thread's times may be off by this much of the range";
 
 const NOTABLE_SHARE = 0.05;
+/** Nearly every range cuts a bucket, so the error is shown only where it matters. */
+const LEAST_AVERAGING_ERROR = 0.02;
 
 export function QualityShares({ quality }: { quality: Shares }) {
+  const averaging = quality.averaging_error ?? 0;
   return (
     <span class="quality" role="group" aria-label="Data quality">
       {quality.samples ? <span>{plural(quality.samples, 'sample')}</span> : null}
@@ -49,6 +55,11 @@ export function QualityShares({ quality }: { quality: Shares }) {
           class={quality.sampling_error >= NOTABLE_SHARE ? 'notable' : ''}
         >
           resampled: ±{(Math.ceil(quality.sampling_error * 1000) / 10).toFixed(1)} points
+        </span>
+      ) : null}
+      {averaging >= LEAST_AVERAGING_ERROR ? (
+        <span title={AVERAGING_MEANING} class={averaging >= NOTABLE_SHARE ? 'notable' : ''}>
+          averaged: ±{Math.ceil(averaging * 100)}%
         </span>
       ) : null}
     </span>

@@ -41,6 +41,7 @@ static void describe_plan(struct store_coverage *coverage, const GArray *plan,
                           const struct selection *selection)
 {
     g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct store_span));
+    double misplaced_ns = 0;
 
     for (guint i = 0; i < plan->len; i++) {
         const struct slice *slice = &g_array_index(plan, struct slice, i);
@@ -54,15 +55,23 @@ static void describe_plan(struct store_coverage *coverage, const GArray *plan,
         /* After the clock steps back, two runs cover the same time. Both count, as their samples
          * do. */
         coverage->covered_ns += MIN(span.to_ns - span.from_ns, INT64_MAX - coverage->covered_ns);
+        double inside = (double)(span.to_ns - span.from_ns) / (double)length_ns;
+
+        /* At worst a thread ran for all of the part inside the range, and none of the rest. */
+        misplaced_ns += inside * (1 - inside) * (double)length_ns;
         if (slice->period_ns > 0 &&
             (!coverage->period_ns || (uint64_t)slice->period_ns < coverage->period_ns))
             coverage->period_ns = slice->period_ns;
         if (slice->tier == SLICE_BUCKET)
             continue;
         coverage->resolution_ns = MAX(coverage->resolution_ns, length_ns);
+        coverage->resampled |= slice->resampled != 0;
         coverage->folded |= slice->folded != 0;
         coverage->prorated |= span.to_ns - span.from_ns < length_ns;
     }
+    /* Requests give times in whole milliseconds, so they often cut off that much. */
+    if (misplaced_ns > 2 * NS_PER_MS)
+        coverage->averaging_error = misplaced_ns / (double)coverage->covered_ns;
     if (!coverage->period_ns)
         coverage->period_ns = DEFAULT_PERIOD_NS;
     join_spans(coverage->covered, spans, 0);

@@ -220,8 +220,12 @@ struct store_coverage {
     double lost_share;     /* of the records of the query's sources; the highest, if several */
     double pending_share;  /* of those that were still waiting for their names */
     double thinned_share;  /* of those that have another's stack, after a flood of new ones */
-    bool folded;           /* format 1 has put some rare stacks under FRAME_NAME_RARE */
-    bool prorated;         /* the range cuts a minute or an hour whose detail has expired */
+    /* Counters, wake-ups and delays are spread evenly over a slice. Where the range cuts one, a
+     * thread's times may be off by this share of `covered_ns`. */
+    double averaging_error;
+    bool resampled; /* a minute or an hour that is read has dropped light rows */
+    bool folded;    /* format 1 has put some rare stacks under FRAME_NAME_RARE */
+    bool prorated;  /* the range cuts a minute or an hour whose detail has expired */
 };
 
 /* The arrays are the reader's. */

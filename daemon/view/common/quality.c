@@ -131,6 +131,7 @@ static void merge_losses(struct quality *sum, const struct quality *term)
     mix(&sum->lost_share, term->lost_share, part);
     mix(&sum->pending_share, term->pending_share, part);
     mix(&sum->thinned_share, term->thinned_share, part);
+    mix(&sum->averaging_error, term->averaging_error, part);
     merge_spans(sum->lossy, term->lossy);
 
     const GPtrArray *losses = ranking_sorted(term->losses);

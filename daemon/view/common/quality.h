@@ -45,6 +45,7 @@ struct quality {
     double pending_share;   /* still waiting for their names */
     double thinned_share;   /* stored with another's stack, in a flood of new ones */
     struct ranking *losses; /* of struct ranked: the count of each cause */
+    double averaging_error; /* of counters, as a share of `covered_ns`: see struct store_coverage */
     int64_t resolution_ns;
     GArray *covered; /* struct quality_span, in order of time */
     GArray *gaps;    /* the same */

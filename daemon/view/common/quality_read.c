@@ -72,6 +72,11 @@ int quality_read(struct quality *quality, struct store_reader *reader,
     copy_losses(quality, reader, &coverage);
     quality->resolution_ns = coverage.resolution_ns;
     copy_spans(quality, reader, &coverage);
+    if (query->sources & (STORE_FROM_COUNTERS | STORE_FROM_WAKERS | STORE_FROM_DELAYS))
+        quality->averaging_error = coverage.averaging_error;
+    if (coverage.resampled && query->sources == STORE_FROM_WAKERS)
+        quality_note(quality, "Part of the range was resampled: the total of each pair of threads "
+                              "is exact, but that of a light stack may be an estimate.");
     if (coverage.folded)
         quality_note(quality, "In the oldest data, rare stacks are folded into their callers.");
     if (coverage.prorated)

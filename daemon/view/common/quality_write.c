@@ -11,6 +11,8 @@
 /* In words, a share that would read as 0.0% is left out. */
 #define LEAST_SHARE 0.0005
 #define LEAST_JSON_SHARE 0.0001
+/* Nearly every range cuts a bucket, so words are kept for where that matters. */
+#define LEAST_AVERAGING_ERROR 0.02
 
 enum {
     MAX_UNNAMED_MODULES = 5,
@@ -79,6 +81,8 @@ static json_t *describe_samples(const struct quality *quality)
         json_object_set_new(json, "pending", share_of_records(quality, quality->pending_share));
     if (quality->thinned_share > 0)
         json_object_set_new(json, "thinned", share_of_records(quality, quality->thinned_share));
+    if (quality->averaging_error > 0)
+        json_object_set_new(json, "averaging_error", json_real(quality->averaging_error));
     return json;
 }
 
@@ -176,6 +180,10 @@ void quality_write_text(const struct quality *quality, FILE *out)
         fprintf(out,
                 "Light stacks were resampled: totals are exact, and shares within %.1f points.\n",
                 ceil(1000 * quality->stacks.sampling_error) / 10);
+    if (quality->averaging_error >= LEAST_AVERAGING_ERROR)
+        fprintf(out,
+                "The range cuts stored counters, so a thread's times may be off by %.0f%% of it.\n",
+                ceil(100 * quality->averaging_error));
     for (guint i = 0; i < quality->notes->len; i++) {
         g_autofree char *note = escape_terminal(quality->notes->pdata[i]);
         fprintf(out, "%s\n", note);

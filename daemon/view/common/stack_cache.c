@@ -10,6 +10,8 @@ enum {
     INCOMPLETE = 1 << 10,
     TRUNCATED = 1 << 11,
     UNNAMED = 1 << 12,
+    FOLDED = 1 << 13,
+    NOT_KEPT = 1 << 14,
     ENTRY_BYTES = 32, /* of a hash table */
     TEXT_BYTES = 160  /* of a struct stack_text without its frames */
 };
@@ -132,7 +134,9 @@ static unsigned match_bits_of_stack(struct stack_cache *cache, uint64_t stack)
             match_bits_of_frame(cache, frame) | (frame->kind == FRAME_KERNEL ? ENDS_IN_KERNEL : 0);
         if (frame->kind == FRAME_MARKER)
             match_bits |= (g_str_equal(frame->name, FRAME_NAME_INCOMPLETE) ? INCOMPLETE : 0) |
-                          (g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ? TRUNCATED : 0);
+                          (g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ? TRUNCATED : 0) |
+                          (g_str_equal(frame->name, FRAME_NAME_RARE) ? FOLDED : 0) |
+                          (g_str_equal(frame->name, FRAME_NAME_NOT_KEPT) ? NOT_KEPT : 0);
         if (i + 1 == cache->frames->len && (frame->flags & FRAME_UNNAMED))
             match_bits |= UNNAMED;
     }
@@ -168,14 +172,20 @@ void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight)
     cache->flawed.incomplete += match_bits & INCOMPLETE ? weight : 0;
     cache->flawed.truncated += match_bits & TRUNCATED ? weight : 0;
     cache->flawed.unnamed += match_bits & UNNAMED ? weight : 0;
+    cache->flawed.folded += match_bits & FOLDED ? weight : 0;
+    cache->flawed.sampling_error += match_bits & NOT_KEPT ? weight : 0;
 }
 
 void stack_cache_report_quality(const struct stack_cache *cache, struct stack_shares *quality)
 {
     double whole = cache->weight > 0 ? cache->weight : 1;
-    *quality =
-        (struct stack_shares){true, cache->weight, cache->flawed.incomplete / whole,
-                              cache->flawed.truncated / whole, cache->flawed.unnamed / whole};
+    *quality = (struct stack_shares){true,
+                                     cache->weight,
+                                     cache->flawed.incomplete / whole,
+                                     cache->flawed.truncated / whole,
+                                     cache->flawed.unnamed / whole,
+                                     cache->flawed.folded / whole,
+                                     cache->flawed.sampling_error / whole};
 }
 
 struct stack_text *stack_cache_text(struct stack_cache *cache, uint64_t stack)

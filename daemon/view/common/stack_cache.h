@@ -22,7 +22,8 @@ bool stack_cache_ends_in_kernel(struct stack_cache *cache, uint64_t stack);
 /* Counts `weight` of this stack towards the shares that stack_cache_report_quality() gives. */
 void stack_cache_weigh(struct stack_cache *cache, uint64_t stack, double weight);
 
-/* Sets the incomplete, truncated and unnamed shares. */
+/* Sets the shares of flawed stacks. The sampling error is only that of stacks that were not kept.
+ */
 void stack_cache_report_quality(const struct stack_cache *cache, struct stack_shares *quality);
 
 /* The text of the frames that are not hidden, outermost first. The reference is the cache's. */

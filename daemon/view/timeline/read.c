@@ -2,6 +2,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "profile/resampling.h"
 #include "view/common/stack_cache.h"
 #include "view/timeline/timeline.h"
 
@@ -12,6 +13,10 @@ struct timeline_reading {
     struct stack_cache *stacks;
     const struct split *split; /* or NULL */
     char *name;                /* of the last key_by_thread() or key_by_label() */
+    /* NULL unless the answer depends on frames: the weight before `match` and `drop`, and the
+     * variance that resampling added to it. */
+    struct curve *unfiltered;
+    struct curve *variance;
 };
 
 struct split {
@@ -131,10 +136,26 @@ static void rank_sample(void *context, const struct stored_sample *sample)
     row->process = reading->split->key == key_by_process ? sample->thread.process : NULL;
 }
 
+static void place_error(struct timeline_reading *reading, const struct stored_sample *sample)
+{
+    bool by_count = reading->selection->weight == WEIGHT_COUNT;
+    double weight = (double)(by_count ? sample->count : sample->amount);
+    double draw = (double)(by_count ? sample->count_step : sample->amount_step);
+    int64_t step_ns = reading->timeline->steps.step_ns;
+    /* A step that has a part of a row has the square of that part of its variance. */
+    double part = (double)step_ns / (double)MAX(sample->to_ns - sample->from_ns, step_ns);
+
+    stack_cache_weigh(reading->stacks, sample->stack, weight);
+    curve_add(reading->unfiltered, sample->from_ns, sample->to_ns, weight);
+    curve_add(reading->variance, sample->from_ns, sample->to_ns, weight * draw * part);
+}
+
 static void place_sample(void *context, const struct stored_sample *sample)
 {
     struct timeline_reading *reading = context;
     double weight = weigh(reading, sample);
+    if (reading->variance)
+        place_error(reading, sample);
     if (weight == 0)
         return;
     reading->timeline->answer.quality.samples += (double)sample->count;
@@ -184,6 +205,36 @@ static int visit_steps(struct timeline_reading *reading, int64_t step_ns,
     return result;
 }
 
+/* Fills the curves. If they depend on frames, the error stated is that of the least sure step. */
+static int place_samples(struct timeline_reading *reading, struct error *error)
+{
+    const struct selection *selection = reading->selection;
+    const struct steps *steps = &reading->timeline->steps;
+    struct stack_shares *shares = &reading->timeline->answer.quality.stacks;
+
+    if (!selection->match->len && !selection->drop->len &&
+        !(reading->split && reading->split->key == key_by_mode))
+        return visit_steps(reading, steps->step_ns, place_sample, error);
+    g_autofree struct curve *unfiltered = reading->unfiltered = curve_new(steps);
+    g_autofree struct curve *variance = reading->variance = curve_new(steps);
+    int result = visit_steps(reading, steps->step_ns, place_sample, error);
+    const double *weights = curve_amounts(unfiltered);
+    const double *variances = curve_amounts(variance);
+    double worst = 0;
+
+    for (size_t i = 0; i < steps->count; i++) {
+        /* Spreading leaves rounding errors in steps that have nothing. */
+        if (weights[i] >= 0.5 && variances[i] > 0) {
+            struct resampling step = {weights[i], variances[i], variances[i] / weights[i]};
+            worst = MAX(worst, resampling_share_error(&step, weights[i]));
+        }
+    }
+    stack_cache_report_quality(reading->stacks, shares);
+    shares->sampling_error = MIN(shares->sampling_error + worst, 1);
+    reading->unfiltered = reading->variance = NULL;
+    return result;
+}
+
 static void collect_process(void *processes, const struct stored_activity *activity)
 {
     g_hash_table_add(processes, (void *)activity->thread.process);
@@ -207,7 +258,7 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
     for (guint i = 0; i < MIN(rows->len, timeline->answer.limit); i++)
         ((struct series_row *)rows->pdata[i])->series = curve_new(&timeline->steps);
 
-    return visit_steps(&reading, timeline->steps.step_ns, place_sample, error)
+    return place_samples(&reading, error)
                ?: store_read_activity(source->reader, &(struct store_query){selection},
                                       STORE_COUNTERS, collect_process, timeline->processes, error);
 }
@@ -234,5 +285,5 @@ int heatmap_read(void *answer, const struct answer_source *source, struct error 
 
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
     struct timeline_reading reading = {heatmap, source->reader, selection, stacks};
-    return visit_samples(&reading, HEATMAP_CELL_NS, place_sample, error);
+    return place_samples(&reading, error);
 }

@@ -163,6 +163,19 @@ static void a_large_machine_fits_three_screens(void **state)
     assert_in_range(strtol(strstr(svg, "height=\"") + strlen("height=\""), NULL, 10), 1000, 2700);
 }
 
+/* Half of a bucket of 10 s: a thread that ran for all of those 5 s is shown with 2.5 s. */
+static void a_range_that_cuts_a_bucket_says_how_far_its_counters_may_be_off(void **state)
+{
+    json_auto_t *cut = scene_json(*state, "scheduler", "from=@5&to=@20");
+    json_auto_t *whole = scene_json(*state, "scheduler", "from=@0&to=@20");
+    json_auto_t *samples = scene_json(*state, "functions", "from=@5&to=@20");
+    g_autofree char *text = scene_text(*state, "scheduler", "from=@5&to=@20&format=text");
+    assert_number(cut, "quality.averaging_error", 2.5 / 15);
+    assert_holds(text, "off by 17%");
+    assert_null(json_object_get(at(whole, "quality"), "averaging_error"));
+    assert_null(json_object_get(at(samples, "quality"), "averaging_error"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +183,7 @@ int main(void)
         cmocka_unit_test(short_lives_merge_by_executable_but_an_oom_kill_stays_apart),
         cmocka_unit_test(the_scheduler_gives_four_times_and_four_kinds_of_switch),
         cmocka_unit_test(percentiles_lie_in_their_bins_and_under_the_maximum),
+        cmocka_unit_test(a_range_that_cuts_a_bucket_says_how_far_its_counters_may_be_off),
         cmocka_unit_test(pools_and_the_rest_keep_totals),
         cmocka_unit_test(tenancy_runs_both_ways_with_siblings_adjacent),
         cmocka_unit_test(contenders_tell_a_neighbour_from_the_quota_and_from_oneself),
