@@ -23,7 +23,8 @@ from harness.tables import print_table, spread
 SECONDS = 3600
 # Fewer would be mostly start-up, whose stacks are short.
 CAPTURED_SAMPLES = 100_000
-PERF_SECONDS = (0.5, 2.0)
+# Two recordings for each mode. Short ones would measure mostly how long perf takes to read symbols.
+PERF_SECONDS = {"fp": (5.0, 40.0), "dwarf": (2.0, 8.0)}
 CPU_SAMPLES_PER_SECOND = 16 * 99
 WAITS_PER_CORE = 99
 HOUR_NS = 3600 * 10**9
@@ -170,7 +171,7 @@ def perf_report_seconds(data: Path, mode: str, hz: int) -> float:
     recordings = [data.with_suffix(f".{number}") for number in range(2)]
     with Sandbox() as sandbox:
         pids = start_with_compilers(sandbox)
-        for path, seconds in zip(recordings, PERF_SECONDS):
+        for path, seconds in zip(recordings, PERF_SECONDS[mode]):
             scope = ["-e", "cpu-clock", "-p", ",".join(map(str, pids))]
             timed("perf", "record", "-q", "-N", *scope, "-F", hz, "--call-graph", mode, "-o", path, "sleep", str(seconds))
     report = ["--stdio", "--no-children", "--no-inline", "-g", "folded,0,caller,count", "-s", "comm"]

@@ -14,12 +14,12 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "format/format.h"
 #include "profile/filter.h"
 #include "profile/functions.h"
 #include "profile/merge.h"
 #include "store/read/reader.h"
 #include "store/writer.h"
+#include "view/view.h"
 
 #define START_NS (1800000000 * NS_PER_SECOND)
 #define BUCKET_NS (10 * NS_PER_SECOND)
@@ -342,18 +342,20 @@ static void fill(char **arguments)
 static void query(char **arguments)
 {
     g_autoptr(Selection) selection = selection_new(START_NS);
-    g_autoptr(StoreReader) reader = NULL;
-    g_autoptr(Profile) profile = profile_new();
     g_autoptr(FILE) out = fopen("/dev/null", "we");
+    struct view_source source = {arguments[0], .memory_bytes = VIEW_MEMORY_BYTES};
+    struct view_result result;
     struct error error;
 
+    check(selection_set(selection, "format", "svg", &error), &error);
     check(selection_finish(selection, &error), &error);
     selection->from_ns = START_NS + g_ascii_strtoll(arguments[1], NULL, 10) * NS_PER_SECOND;
     selection->to_ns = START_NS + g_ascii_strtoll(arguments[2], NULL, 10) * NS_PER_SECOND;
-    check(store_reader_open(arguments[0], 0, &reader, &error), &error);
-    check(store_read_profile(reader, &(struct store_query){selection}, profile, &error), &error);
-    check(format_write(format_find("svg", &error), profile, selection, out, &error), &error);
-    printf("%.0f %f\n", profile_total(profile).count, profile_quality(profile).sampling_error);
+    check(view_write("profile", &source, selection, out, &result, &error), &error);
+    json_auto_t *quality = json_loads(result.quality, 0, NULL);
+
+    printf("%.0f %f\n", json_number_value(json_object_get(quality, "samples")),
+           json_number_value(json_object_get(quality, "sampling_error")));
 }
 
 static struct profile *read_tier(const char *path, const struct selection *selection,
