@@ -173,7 +173,10 @@ def test_labels_are_as_complete_as_without_the_unit(sandbox: Sandbox, service: S
     start("short", "sh", "-c", "while :; do /bin/true; done")
     service.wait_for_weight(150, comm="true")
     run("systemctl", "stop", "short")
+    stopped = time.time()
     for daemon in plain, service:
+        # Under emulation a daemon can be behind, and then a later answer holds more than an earlier one.
+        wait_for(lambda: (daemon.json("status")["store"]["watermark"] or 0) >= stopped, "the range to be sealed")
         everything = daemon.folded(comm="true").total
         assert daemon.folded(comm="true", unit="short.service").total == everything > 50
         contenders = daemon.json("contenders", from_="-1h")
