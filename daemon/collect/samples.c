@@ -8,8 +8,8 @@
 struct sample {
     const struct resolved_stack *resolved;
     const struct sample_record *record;
-    struct thread *thread;
-    struct store_thread label; /* with the name that the thread had then */
+    struct tracked_thread *thread;
+    struct store_thread stored; /* with the name that the thread had then */
     struct store_stack stack;
     bool was_hurried;
 };
@@ -25,7 +25,7 @@ struct part {
 static void store_cpu(const struct samples *samples, const struct sample *sample)
 {
     store_writer_sample(samples->writer, &(struct store_sample){
-                                             .thread = sample->label,
+                                             .thread = sample->stored,
                                              .stack = sample->stack,
                                              .kind = KIND_CPU,
                                              .time_ns = timebase_time(
@@ -39,7 +39,7 @@ static struct store_sample describe_memory(const struct samples *samples,
                                            const struct sample *sample)
 {
     return (struct store_sample){
-        .thread = sample->label,
+        .thread = sample->stored,
         .stack = sample->stack,
         .kind = KIND_FAULTS,
         .time_ns = timebase_time(samples->timebase, sample->record->header.time_ns),
@@ -72,7 +72,7 @@ static uint64_t part_count(const struct part *part)
 }
 
 /* Returns true if the store has this part already, from a blocked stack. */
-static bool settle_blocked_stack(const struct samples *samples, struct thread *thread,
+static bool settle_blocked_stack(const struct samples *samples, struct tracked_thread *thread,
                                  const struct part *part)
 {
     if (thread->open_wait.start_ns == part->start_ns) {
@@ -92,7 +92,7 @@ static void store_part(const struct samples *samples, const struct sample *sampl
         return;
     store_writer_sample(samples->writer,
                         &(struct store_sample){
-                            .thread = sample->label,
+                            .thread = sample->stored,
                             .stack = sample->stack,
                             .kind = KIND_OFFCPU,
                             .time_ns = timebase_time(samples->timebase, part->start_ns),
@@ -113,7 +113,7 @@ static void store_blocked(const struct samples *samples, const struct sample *sa
                         thread_accounting_wait_state(wait->state)};
     struct wakeup_key key = {sample->thread->key, wait->start_ns};
     struct store_wakeup wakeup = {
-        .thread = sample->label,
+        .thread = sample->stored,
         .stack = sample->stack,
         .reason = reasons_of_wait(sample->stack, part.state, wait->in_iowait),
         .context = STORE_WAKER_UNKNOWN,
@@ -134,7 +134,7 @@ static void store_delay(const struct samples *samples, const struct sample *samp
                         const struct part *part, enum store_contention cause, uint64_t delay_ns)
 {
     struct store_delay delay = {
-        .thread = sample->label,
+        .thread = sample->stored,
         .cause = cause,
         .from_ns = timebase_time(samples->timebase, part->start_ns),
         .to_ns = timebase_time(samples->timebase, part->end_ns),
@@ -187,10 +187,10 @@ static bool is_retake(const struct open_wait *known, const struct sample *sample
 static void store_waiting(const struct samples *samples, const struct sample *sample)
 {
     const struct wait_detail *wait = &sample->record->wait;
-    struct thread *thread = sample->thread;
+    struct tracked_thread *thread = sample->thread;
     const struct open_wait *known = &thread->open_wait;
     struct store_wait open = {
-        .thread = sample->label,
+        .thread = sample->stored,
         .role = STORE_WAIT_STACK,
         .stack = sample->stack,
         .start_ns = timebase_time(samples->timebase, wait->start_ns),
@@ -260,8 +260,8 @@ void samples_store(const struct samples *samples, const struct resolved_stack *s
     }
     sample.thread =
         thread_table_get(samples->threads, stack->process, &sample.record->header, &name);
-    sample.label = sample.thread->label;
-    sample.label.name = name.text;
+    sample.stored = sample.thread->stored;
+    sample.stored.name = name.text;
     storers[type](samples, &sample);
     allocs_notice(samples->allocs, stack->process);
 }

@@ -165,10 +165,10 @@ static int take_sum(struct clickhouse_read *reading, struct cursor *row, void *s
         return matches;
     sum.root = profile_push(profile, STACK_ROOT, profile_intern_name(profile, FRAME_PROCESS, comm));
     if (selection->group != GROUP_PROCESS) {
-        g_autofree char *label = selection_thread_label(selection, thread);
+        g_autofree char *root_name = selection_group_name(selection, thread);
 
         sum.root =
-            profile_push(profile, sum.root, profile_intern_name(profile, FRAME_THREAD, label));
+            profile_push(profile, sum.root, profile_intern_name(profile, FRAME_THREAD, root_name));
     }
     g_array_append_val(sums, sum);
     if (!g_hash_table_contains(reading->stacks, (void *)sum.stack))
@@ -215,7 +215,7 @@ static int take_frame(struct clickhouse_read *reading, struct cursor *row, void 
     frame.category = take_below(row, CATEGORY_COUNT);
     frame.tier = take_below(row, TIER_COUNT);
     frame.flags = cursor_u8(row);
-    frame_seal(&frame);
+    frame_finish(&frame);
     g_hash_table_insert(reading->frames, (void *)id,
                         GUINT_TO_POINTER(profile_intern(reading->profile, &frame) + 1));
     return 0;

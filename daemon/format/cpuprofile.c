@@ -52,7 +52,7 @@ static uint32_t intern_function(struct profile *calls, const struct frame *frame
     struct frame function = {
         .name = name, .file = frame->file, .first_line = frame->first_line, .kind = inferred.kind};
 
-    frame_seal(&function);
+    frame_finish(&function);
     return profile_intern(calls, &function);
 }
 

@@ -48,7 +48,7 @@ static uint32_t map_frame(struct filter *filter, const struct frame *original)
     /* The name of an imported native frame may hold its tier, and then nothing can merge. */
     if (!selection->split_tiers && !(filter->keep & KEEP_TIERS) && frame.kind != FRAME_NATIVE)
         frame.tier = TIER_NONE;
-    frame_seal(&frame);
+    frame_finish(&frame);
     if (filter->keep & KEEP_SOURCE)
         return profile_intern(filter->result, &frame);
 

@@ -19,7 +19,7 @@ static struct frame_strings strings_of(struct frame *frame)
         {&frame->name, &frame->signature, &frame->file, &frame->module, &frame->build_id}};
 }
 
-void frame_seal(struct frame *frame)
+void frame_finish(struct frame *frame)
 {
     const uint64_t numbers[] = {frame->offset,   frame->line, frame->first_line, frame->kind,
                                 frame->category, frame->tier, frame->flags};
@@ -56,6 +56,6 @@ struct frame *frame_copy(const struct frame *frame)
         next = g_stpcpy(next, valid[i]) + 1;
         g_free(valid[i]);
     }
-    frame_seal(copy);
+    frame_finish(copy);
     return copy;
 }

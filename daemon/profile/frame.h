@@ -57,7 +57,7 @@ struct frame {
     const char *module;    /* path of the binary, or the kernel module */
     const char *build_id;  /* hexadecimal; unnamed frames only, so that rebuilds merge */
     uint64_t offset;       /* unnamed frames only: the ELF address of the function's start */
-    uint64_t identity;     /* a hash of all other fields, set by frame_seal() */
+    uint64_t identity;     /* a hash of all other fields, set by frame_finish() */
     uint32_t line;         /* being executed, from 1; 0 if unknown */
     uint32_t first_line;   /* of the function's definition, from 1; 0 if unknown */
     uint8_t kind;          /* enum frame_kind */
@@ -67,7 +67,7 @@ struct frame {
 };
 
 /* Turns NULL strings into empty ones and sets `identity`. Call it once the fields are final. */
-void frame_seal(struct frame *frame);
+void frame_finish(struct frame *frame);
 
-/* Returns a sealed copy whose strings are valid UTF-8, in one allocation for g_free(). */
+/* Returns a finished copy whose strings are valid UTF-8, in one allocation for g_free(). */
 struct frame *frame_copy(const struct frame *frame);

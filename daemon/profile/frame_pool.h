@@ -10,7 +10,7 @@ struct frame_pool;
 struct frame_pool *frame_pool_new(void);
 void frame_pool_free(struct frame_pool *pool);
 
-/* Returns the pool's copy of a sealed frame, and notes its use. `stamp` is any number that never
+/* Returns the pool's copy of a finished frame, and notes its use. `stamp` is any number that never
  * decreases. */
 const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame *frame,
                                     uint64_t stamp);

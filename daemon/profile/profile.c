@@ -137,7 +137,7 @@ uint32_t profile_intern_name(struct profile *profile, enum frame_kind kind, cons
 {
     struct frame frame = {.name = name, .kind = kind};
 
-    frame_seal(&frame);
+    frame_finish(&frame);
     return profile_intern(profile, &frame);
 }
 

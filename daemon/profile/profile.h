@@ -125,7 +125,7 @@ void profile_set_event(struct profile *profile, const char *event);
 /* Turns a stored count and amount (nanoseconds or bytes) into what profile_set_kind() chose. */
 struct measure profile_weigh(const struct profile *profile, double count, double amount);
 
-/* Returns the id of a sealed frame, copying it if it is new. */
+/* Returns the id of a finished frame, copying it if it is new. */
 uint32_t profile_intern(struct profile *profile, const struct frame *frame);
 
 /* The same for a frame that has only a name, such as a process, a thread or a marker. */

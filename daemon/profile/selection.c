@@ -345,7 +345,7 @@ unsigned selection_hidden(const struct selection *selection)
     return (selection->exclude | 1U << CATEGORY_INTERPRETER) & ~selection->include;
 }
 
-char *selection_thread_label(const struct selection *selection, const char *thread_name)
+char *selection_group_name(const struct selection *selection, const char *thread_name)
 {
     size_t length = strlen(thread_name);
 

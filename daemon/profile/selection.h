@@ -185,7 +185,7 @@ unsigned selection_hidden(const struct selection *selection);
 
 /* The root frame's name for a thread under `group`: in a pool, `worker-12` gives `worker-*`.
  * For g_free(). */
-char *selection_thread_label(const struct selection *selection, const char *thread_name);
+char *selection_group_name(const struct selection *selection, const char *thread_name);
 
 /* What the path of a cgroup at or below `cgroup` starts with, once it is given a final slash.
  * `cgroup` is a path in the hierarchy, or a directory as `daemon --cgroup` takes. For g_free(). */

@@ -113,7 +113,7 @@ static void finish(struct namer *namer, struct name_answer *answer)
     answer->count = 1;
     answer->scratch = g_strdup(frame->name);
     runtime_name_parse(answer->scratch, frame);
-    frame_seal(frame);
+    frame_finish(frame);
     frame->category = classify_frame(frame);
 }
 

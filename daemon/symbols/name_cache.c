@@ -145,7 +145,7 @@ void name_cache_answer(struct name_cache *cache, struct name_entry *entry, uint6
     uint64_t hash = XXH3_64bits(range, sizeof(range));
 
     for (size_t i = 0; i < count; i++) {
-        frame_seal(&frames[i]);
+        frame_finish(&frames[i]);
         hash = XXH3_64bits_withSeed(&frames[i].identity, sizeof(frames[i].identity), hash);
     }
 

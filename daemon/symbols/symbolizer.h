@@ -144,7 +144,7 @@ struct frame_chain {
     uint64_t function_start; /* from the symbol, else from the FDE; both are 0 if unknown */
     uint64_t function_end;
     size_t count;                 /* at least 1 */
-    const struct frame *frames[]; /* sealed; the function first, then what is inlined in it */
+    const struct frame *frames[]; /* finished; the function, then what is inlined in it */
 };
 
 /* `address` is an ELF address. Subtract 1 from a return address first, here and below. */

@@ -3,6 +3,8 @@
 A file may include from its own folder, and from the folders of any row below its own. Folders that
 share a row may not include each other, so there is no circle. Only the tables of runtimes may
 include from a single runtime's folder, so that generic code knows none.
+
+It also fails on a struct, union or enum tag with two definitions, so that a name has one meaning.
 """
 
 import re
@@ -27,12 +29,16 @@ def runtime_of(folder: str) -> str | None:
     return match[1] if match and match[1] != "common" else None
 
 
+def sources(root: Path) -> list[Path]:
+    return sorted([*root.glob("daemon/**/*.[ch]"), *root.glob("bpf/**/*.[ch]")])
+
+
 def find_violations(root: Path) -> Iterator[str]:
     layers = read_layers((root / "docs/architecture.md").read_text())
     for folder in layers:
         if not (root / folder).is_dir():
             yield f"docs/architecture.md: {folder}/ does not exist"
-    for path in sorted([*root.glob("daemon/**/*.[ch]"), *root.glob("bpf/**/*.[ch]")]):
+    for path in sources(root):
         source = path.relative_to(root)
         folder = str(source.parent)
         if folder not in layers:
@@ -48,5 +54,14 @@ def find_violations(root: Path) -> Iterator[str]:
                 yield f"{source}: includes {name}, which is one runtime's; go through struct runtime or a table"
 
 
+def find_repeated_tags(root: Path) -> Iterator[str]:
+    first: dict[str, Path] = {}
+    for path in sources(root):
+        source = path.relative_to(root)
+        for tag in re.findall(r"^(?:typedef |static |const )*(?:struct|union|enum) (\w+) \{", path.read_text(), re.M):
+            if first.setdefault(tag, source) != source:
+                yield f"{source}: defines the tag {tag}, as {first[tag]} does; rename one"
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join(find_violations(ROOT)) or None)
+    sys.exit("\n".join([*find_violations(ROOT), *find_repeated_tags(ROOT)]) or None)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lint.layers import find_violations
+from lint.layers import find_repeated_tags, find_violations
 
 ROWS = [
     ["daemon/cli"],
@@ -64,3 +64,12 @@ def test_a_forbidden_include_fails(tmp_path: Path, source: str, included: str, c
     [violation] = check(tmp_path, source, included)
     assert violation.startswith(f"{source}: ")
     assert complaint in violation
+
+
+def test_a_tag_with_two_definitions_fails(tmp_path: Path) -> None:
+    (tmp_path / "daemon").mkdir()
+    (tmp_path / "daemon/a.h").write_text("struct job {\n};\n")
+    (tmp_path / "daemon/b.c").write_text("struct job;\nstruct job *job_new(void)\n{\n}\n")
+    assert list(find_repeated_tags(tmp_path)) == []
+    (tmp_path / "daemon/c.c").write_text("struct job {\n};\n")
+    assert list(find_repeated_tags(tmp_path)) == ["daemon/c.c: defines the tag job, as daemon/a.h does; rename one"]

@@ -243,7 +243,7 @@ void allocs_store(struct allocs *allocs, const struct resolved_stack *resolved,
         type_name = runtime->allocations->type_name(record->type,
                                                     MIN(detail->type_bytes, sizeof(record->type)));
         type = (struct frame){.name = type_name, .kind = FRAME_TYPE, .category = CATEGORY_APP};
-        frame_seal(&type);
+        frame_finish(&type);
         frames = g_new(const struct frame *, depth + 1);
         for (size_t i = 0; i < depth; i++)
             frames[i] = sample.stack.frames[i];

@@ -110,7 +110,7 @@ static void fill_thread(pid_t tid, uint64_t bytes, void *data)
     sample.amount = bytes;
     if (reservoir_share_out(session->reservoir, &sample, session->context->writer))
         return;
-    frame_seal(&marker);
+    frame_finish(&marker);
     sample.stack = (struct store_stack){(const struct frame *[]){&marker}, 1};
     sample.thread.name = resolver_thread_name(session->context->resolver, session->process, tid)
                              ?: session->process->name;

@@ -1,4 +1,4 @@
-/* Tells the store about processes: those that are profiled, whenever their labels change, and the
+/* Tells the store about processes: those that are profiled, whenever their details change, and the
  * neighbours that wake them or take their CPU, of which only the name and cgroup are known. */
 #pragma once
 

@@ -15,7 +15,7 @@ struct stack_naming {
 
 static void add_own(struct stack_naming *naming, struct frame frame)
 {
-    frame_seal(&frame);
+    frame_finish(&frame);
     g_ptr_array_add(naming->frames,
                     (void *)frame_pool_keep(naming->job->pool, &frame, naming->job->sequence));
 }

@@ -53,7 +53,7 @@ static void read_runtime_frame(struct resolver_job *job, const uint64_t *words, 
     } else {
         struct frame unknown = {.name = "[unknown]", .kind = FRAME_JIT, .flags = FRAME_UNNAMED};
 
-        frame_seal(&unknown);
+        frame_finish(&unknown);
         add_runtime_frame(&sink.sink, &unknown);
     }
     if (raw.flags & WALK_FRAME_ENDS_GROUP)

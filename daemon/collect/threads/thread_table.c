@@ -8,7 +8,7 @@
 
 #define LINGER_NS (2 * NS_PER_SECOND)
 #define OUTPUT_FOR(threads, thread)                                                                \
-    (&(struct accounting_output){(threads)->writer, (threads)->timebase, &(thread)->label})
+    (&(struct accounting_output){(threads)->writer, (threads)->timebase, &(thread)->stored})
 
 struct thread_table {
     struct store_writer *writer;
@@ -32,9 +32,9 @@ static gboolean key_equal(gconstpointer a, gconstpointer b)
 
 static void thread_free(gpointer data)
 {
-    struct thread *thread = data;
+    struct tracked_thread *thread = data;
 
-    g_free((char *)thread->label.name);
+    g_free((char *)thread->stored.name);
     g_free(thread);
 }
 
@@ -57,35 +57,36 @@ void thread_table_free(struct thread_table *threads)
     g_free(threads);
 }
 
-static void rename_thread(struct thread *thread, const char *name)
+static void rename_thread(struct tracked_thread *thread, const char *name)
 {
-    if (g_strcmp0(thread->label.name, name) == 0)
+    if (g_strcmp0(thread->stored.name, name) == 0)
         return;
-    g_free((char *)thread->label.name);
-    thread->label.name = g_strdup(name);
+    g_free((char *)thread->stored.name);
+    thread->stored.name = g_strdup(name);
 }
 
-static struct thread *find(struct thread_table *threads, struct process *process,
-                           const struct record_header *header)
+static struct tracked_thread *find(struct thread_table *threads, struct process *process,
+                                   const struct record_header *header)
 {
-    struct thread *thread = g_hash_table_lookup(threads->table, &header->thread);
+    struct tracked_thread *thread = g_hash_table_lookup(threads->table, &header->thread);
 
     if (!thread) {
-        thread = g_new0(struct thread, 1);
+        thread = g_new0(struct tracked_thread, 1);
         thread->key = header->thread;
-        thread->label.tid = header->thread.tid;
+        thread->stored.tid = header->thread.tid;
         rename_thread(thread, process->name);
         g_hash_table_insert(threads->table, &thread->key, thread);
     }
-    thread->label.process = process_registry_add(threads->registry, process);
+    thread->stored.process = process_registry_add(threads->registry, process);
     thread->seen_ns = MAX(thread->seen_ns, header->time_ns);
     return thread;
 }
 
-struct thread *thread_table_get(struct thread_table *threads, struct process *process,
-                                const struct record_header *header, struct thread_name *then)
+struct tracked_thread *thread_table_get(struct thread_table *threads, struct process *process,
+                                        const struct record_header *header,
+                                        struct thread_name *then)
 {
-    struct thread *thread = find(threads, process, header);
+    struct tracked_thread *thread = find(threads, process, header);
     const char *runtime;
     const char *problem;
 
@@ -101,7 +102,7 @@ struct thread *thread_table_get(struct thread_table *threads, struct process *pr
     return thread;
 }
 
-static void end_thread(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
+static void end_thread(struct thread_table *threads, struct tracked_thread *thread, uint64_t end_ns)
 {
     thread_accounting_close(&thread->accounting, OUTPUT_FOR(threads, thread), end_ns);
     thread->ended_ns = end_ns;
@@ -114,9 +115,9 @@ void thread_table_report(struct thread_table *threads, struct process *process,
 {
     const struct record_header *header = &report->header;
     struct thread_name name;
-    struct thread *thread = report->cause == REPORT_EXEC
-                                ? find(threads, process, header)
-                                : thread_table_get(threads, process, header, &name);
+    struct tracked_thread *thread = report->cause == REPORT_EXEC
+                                        ? find(threads, process, header)
+                                        : thread_table_get(threads, process, header, &name);
     uint64_t event_ns = report->cause == REPORT_POLL ? report->counters.since_ns : header->time_ns;
     struct open_wait *wait = &thread->open_wait;
     enum thread_accounting_result result = thread_accounting_add(
@@ -154,7 +155,7 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
 
     g_hash_table_iter_init(&iterator, threads->table);
     while (g_hash_table_iter_next(&iterator, NULL, &value)) {
-        struct thread *thread = value;
+        struct tracked_thread *thread = value;
 
         if (threads->polls_everyone && thread->seen_ns < began_ns && !thread->ended_ns)
             end_thread(threads, thread, began_ns);
@@ -168,7 +169,7 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
 
 void thread_table_leave_wait_open(struct thread_table *threads, const struct thread_report *report)
 {
-    struct thread *thread = g_hash_table_lookup(threads->table, &report->header.thread);
+    struct tracked_thread *thread = g_hash_table_lookup(threads->table, &report->header.thread);
 
     if (!thread || thread->open_wait.start_ns != report->counters.since_ns)
         return;
@@ -176,9 +177,10 @@ void thread_table_leave_wait_open(struct thread_table *threads, const struct thr
     thread->open_wait = (struct open_wait){0};
 }
 
-void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns)
+void thread_table_close_wait(struct thread_table *threads, struct tracked_thread *thread,
+                             uint64_t end_ns)
 {
-    store_writer_wait_end(threads->writer, &thread->label, STORE_WAIT_STACK,
+    store_writer_wait_end(threads->writer, &thread->stored, STORE_WAIT_STACK,
                           timebase_time(threads->timebase, end_ns));
     thread->waits_done_ns = MAX(thread->waits_done_ns, end_ns);
     thread->closed_wait_ns = thread->open_wait.start_ns;
@@ -192,7 +194,7 @@ void thread_table_close_ended_waits(struct thread_table *threads, uint64_t befor
 
     g_hash_table_iter_init(&iterator, threads->table);
     while (g_hash_table_iter_next(&iterator, NULL, &value)) {
-        struct thread *thread = value;
+        struct tracked_thread *thread = value;
 
         if (thread->open_wait.end_ns && thread->open_wait.end_ns < before_ns)
             thread_table_close_wait(threads, thread, thread->open_wait.end_ns);

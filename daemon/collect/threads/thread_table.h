@@ -14,9 +14,9 @@ struct open_wait {
     bool was_hurried;  /* its stack lacks names that may come */
 };
 
-struct thread {
+struct tracked_thread {
     struct thread_key key;
-    struct store_thread label; /* with its latest name */
+    struct store_thread stored; /* with its latest name */
     struct open_wait open_wait;
     uint64_t closed_wait_ns; /* the start of the last one that was closed */
     uint64_t waits_done_ns;  /* waits that began before this are known to have ended */
@@ -37,8 +37,9 @@ struct thread_table *thread_table_new(struct store_writer *writer, const struct 
 void thread_table_free(struct thread_table *threads);
 
 /* Returns the thread that a record is about, which is valid until the next thread poll ends. */
-struct thread *thread_table_get(struct thread_table *threads, struct process *process,
-                                const struct record_header *header, struct thread_name *then);
+struct tracked_thread *thread_table_get(struct thread_table *threads, struct process *process,
+                                        const struct record_header *header,
+                                        struct thread_name *then);
 
 void thread_table_report(struct thread_table *threads, struct process *process,
                          const struct thread_report *report);
@@ -52,7 +53,8 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns);
  * then. */
 void thread_table_leave_wait_open(struct thread_table *threads, const struct thread_report *report);
 
-void thread_table_close_wait(struct thread_table *threads, struct thread *thread, uint64_t end_ns);
+void thread_table_close_wait(struct thread_table *threads, struct tracked_thread *thread,
+                             uint64_t end_ns);
 
 /* Closes the waits that ended before `before_ns`, whose last sample must then have been lost. */
 void thread_table_close_ended_waits(struct thread_table *threads, uint64_t before_ns);

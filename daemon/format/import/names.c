@@ -31,7 +31,7 @@ static uint32_t intern(struct profile *profile, struct frame frame)
     static const char *const markers[] = {FRAME_NAME_INCOMPLETE, FRAME_NAME_TRUNCATED,
                                           FRAME_NAME_NO_FRAMES, NULL};
 
-    frame_seal(&frame);
+    frame_finish(&frame);
     if (frame.kind == FRAME_NATIVE && g_strv_contains(markers, frame.name))
         frame.kind = FRAME_MARKER;
     if (is_unnamed(frame.name))
@@ -42,7 +42,7 @@ static uint32_t intern(struct profile *profile, struct frame frame)
     if (frame.kind == FRAME_NATIVE && runtime_name_parse(pieces, &script))
         frame.tier = script.tier;
     frame.category = classify_frame(&frame);
-    frame_seal(&frame);
+    frame_finish(&frame);
     return profile_intern(profile, &frame);
 }
 
@@ -107,7 +107,7 @@ uint32_t names_intern_text(struct profile *profile, const char *whole)
     g_autofree char *pieces = g_strdup(name);
     struct frame split = plain;
     split_runtime_text(pieces, &split);
-    frame_seal(&split);
+    frame_finish(&split);
     g_autofree char *rebuilt = frame_text(&split, FRAME_TEXT_ALL);
     /* Use the split frame only if it prints as the input did. One with a line would not, since
      * lines are hidden by default. */

@@ -40,10 +40,10 @@ int import_push_reversed(struct import *import, uint32_t *stack, const GArray *f
 int import_push_task(struct import *import, uint32_t *stack, const char *name)
 {
     const struct selection *selection = import->options->selection;
-    g_autofree char *label = selection ? selection_thread_label(selection, name) : g_strdup(name);
+    g_autofree char *root_name = selection ? selection_group_name(selection, name) : g_strdup(name);
 
     return *name ? import_push(import, stack,
-                               profile_intern_name(import->profile, FRAME_PROCESS, label))
+                               profile_intern_name(import->profile, FRAME_PROCESS, root_name))
                  : 0;
 }
 

@@ -93,7 +93,7 @@ static void add_source_line(struct perf *perf, char *line)
     frame.file = line;
     frame.line = number;
     frame.flags |= is_inlined ? FRAME_INLINED : 0;
-    frame_seal(&frame);
+    frame_finish(&frame);
     *id = profile_intern(profile, &frame);
 }
 

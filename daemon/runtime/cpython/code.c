@@ -180,7 +180,7 @@ static void move_to(struct code *code, unsigned minor, uint32_t position)
                       ? 0
                       : cpython_line_at(minor, cursor_over(code->lines, code->lines_bytes),
                                         frame->first_line, minor == 10 ? 2 * position : position);
-    frame_seal(frame);
+    frame_finish(frame);
 }
 
 void cpython_codes_name(struct cpython_codes *codes, const struct walk_frame *raw,
@@ -197,7 +197,7 @@ void cpython_codes_name(struct cpython_codes *codes, const struct walk_frame *ra
                                 .flags = FRAME_UNNAMED,
                                 .category = CATEGORY_APP};
 
-        frame_seal(&unnamed);
+        frame_finish(&unnamed);
         sink->add(sink, &unnamed);
         return;
     }

@@ -52,7 +52,7 @@ static void detach(void *state)
 
 static void add(struct frame_sink *sink, struct frame frame)
 {
-    frame_seal(&frame);
+    frame_finish(&frame);
     sink->add(sink, &frame);
 }
 

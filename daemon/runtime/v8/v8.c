@@ -51,7 +51,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
 
 static void add_frame(struct frame_sink *sink, struct frame frame)
 {
-    frame_seal(&frame);
+    frame_finish(&frame);
     sink->add(sink, &frame);
 }
 

@@ -140,7 +140,7 @@ const struct frame *reader_frame(struct store_reader *reader, uint64_t id)
 
     if (sql_next(&reader->sql, row))
         stored = frame_from_row(row);
-    frame_seal(&stored);
+    frame_finish(&stored);
     frame = frame_copy(&stored);
     store_reader_charge(reader, ENTRY_BYTES + sizeof(*frame) + strlen(frame->name) +
                                     strlen(frame->signature) + strlen(frame->file) +

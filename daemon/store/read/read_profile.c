@@ -40,7 +40,7 @@ static uint32_t thread_root(struct profile_reading *reading, const struct stored
     reading->root =
         push_name(&reading->build, STACK_ROOT, FRAME_PROCESS, thread->process->about.name);
     if (by_thread) {
-        g_autofree char *name = selection_thread_label(reading->selection, thread->name);
+        g_autofree char *name = selection_group_name(reading->selection, thread->name);
 
         reading->root = push_name(&reading->build, reading->root, FRAME_THREAD, name);
     }

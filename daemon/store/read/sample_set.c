@@ -13,7 +13,7 @@ enum {
 };
 
 /* The resampling of one root's light entries. */
-struct stratum {
+struct root_stratum {
     double weight; /* these two: of all its light entries */
     double count;
     double steps;
@@ -137,9 +137,9 @@ static double find_threshold(const struct sample_set *set, size_t target)
     return threshold;
 }
 
-static struct stratum *plan_strata(struct sample_set *set, double threshold)
+static struct root_stratum *plan_strata(struct sample_set *set, double threshold)
 {
-    struct stratum *strata = g_new0(struct stratum, set->roots);
+    struct root_stratum *strata = g_new0(struct root_stratum, set->roots);
 
     for (guint i = 0; i < set->entries->len; i++) {
         const struct sample_entry *entry = entry_at(set, i);
@@ -150,7 +150,7 @@ static struct stratum *plan_strata(struct sample_set *set, double threshold)
         strata[entry->root].count += entry->count;
         strata[entry->root].last = i;
     }
-    for (struct stratum *stratum = strata; stratum < strata + set->roots; stratum++) {
+    for (struct root_stratum *stratum = strata; stratum < strata + set->roots; stratum++) {
         stratum->steps = fmax(1, stratum->weight > 0 ? floor(stratum->weight / threshold) : 0);
         stratum->step_weight = stratum->weight / stratum->steps;
         stratum->next_point = g_rand_double(set->random) * stratum->step_weight;
@@ -159,7 +159,8 @@ static struct stratum *plan_strata(struct sample_set *set, double threshold)
 }
 
 /* Gives a light entry the steps whose points fall on it, and returns whether there are any. */
-static bool pick(struct stratum *stratum, struct sample_entry *entry, bool is_last, GRand *random)
+static bool pick(struct root_stratum *stratum, struct sample_entry *entry, bool is_last,
+                 GRand *random)
 {
     double picks = 0;
 
@@ -186,12 +187,12 @@ void sample_set_resample(struct sample_set *set, size_t target)
     if (set->entries->len <= target)
         return;
     double threshold = find_threshold(set, MAX(target, 1));
-    g_autofree struct stratum *strata = plan_strata(set, threshold);
+    g_autofree struct root_stratum *strata = plan_strata(set, threshold);
     guint kept = 0;
 
     for (guint i = 0; i < set->entries->len; i++) {
         struct sample_entry entry = *entry_at(set, i);
-        struct stratum *stratum = &strata[entry.root];
+        struct root_stratum *stratum = &strata[entry.root];
 
         if (entry.weight > threshold || pick(stratum, &entry, i == stratum->last, set->random))
             *entry_at(set, kept++) = entry;

@@ -1,4 +1,4 @@
-/* Turns label sets into stored text and back: see label_text.h. */
+/* Turns label sets into stored text, and back. */
 #include "store/series/label_text.h"
 
 #include <jansson.h>

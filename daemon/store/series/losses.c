@@ -1,4 +1,4 @@
-/* Maps series and the names of losses to their subjects: see losses.h. */
+/* Maps series, and the names of losses, to the kind of record that was lost. */
 #include "store/series/losses.h"
 
 #include <string.h>

@@ -20,7 +20,7 @@ enum {
     COLUMNS = ALIKE_FIRST + 4
 };
 
-struct group {
+struct run_group {
     uint64_t example; /* the ID of one member */
     uint64_t shared;  /* the ID that they get; 0 if they keep their own */
     int64_t members;
@@ -33,7 +33,7 @@ struct group {
 struct short_runs {
     int64_t from_ns;
     int64_t to_ns;
-    GHashTable *groups;    /* struct group, by the hash of what is alike */
+    GHashTable *groups;    /* struct run_group, by the hash of what is alike */
     GHashTable *processes; /* by ID, each one's group or NULL */
     int64_t started;       /* processes that began in the slice */
 };
@@ -54,14 +54,15 @@ void short_runs_free(struct short_runs *runs)
     g_free(runs);
 }
 
-static struct group *join_group(struct short_runs *runs, uint64_t process, const int64_t *about)
+static struct run_group *join_group(struct short_runs *runs, uint64_t process, const int64_t *about)
 {
     void *key = (void *)XXH3_64bits(about + ALIKE_FIRST, (COLUMNS - ALIKE_FIRST) * sizeof(*about));
-    struct group *group = g_hash_table_lookup(runs->groups, key);
+    struct run_group *group = g_hash_table_lookup(runs->groups, key);
 
     if (!group) {
-        group = g_new(struct group, 1);
-        *group = (struct group){process, .started_ns = INT64_MAX, .parent_pid = about[PARENT_PID]};
+        group = g_new(struct run_group, 1);
+        *group =
+            (struct run_group){process, .started_ns = INT64_MAX, .parent_pid = about[PARENT_PID]};
         g_hash_table_insert(runs->groups, key, group);
     }
     group->members++;
@@ -107,7 +108,7 @@ void short_runs_share(struct short_runs *runs, struct dictionary *dictionary,
     slice->new_processes = runs->started;
     store_file_begin(file);
     for (GList *link = groups; link; link = link->next) {
-        struct group *group = link->data;
+        struct run_group *group = link->data;
 
         if (group->runs < MIN_RUNS || group->members == 1)
             continue;
@@ -130,7 +131,8 @@ void short_runs_rewrite(const struct short_runs *runs, const struct series *seri
     for (unsigned cell = 0; cell < series->keys; cell++) {
         if (series->columns[cell].role != ROLE_PROCESS)
             continue;
-        const struct group *group = g_hash_table_lookup(runs->processes, (void *)row->cells[cell]);
+        const struct run_group *group =
+            g_hash_table_lookup(runs->processes, (void *)row->cells[cell]);
 
         if (!group || !group->shared)
             continue;

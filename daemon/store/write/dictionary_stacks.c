@@ -7,7 +7,7 @@
 #define ENDS_ROW 1
 
 /* How far a stack has been followed from its root. */
-struct walk {
+struct stack_descent {
     struct dictionary *dictionary;
     const struct store_stack *stack;
     uint64_t *hashes; /* of each prefix */
@@ -24,16 +24,17 @@ static uint64_t extend_hash(uint64_t prefix, uint64_t identity)
     return hash ^ (hash >> 32);
 }
 
-static uint64_t cached_at(const struct walk *walk, size_t depth)
+static uint64_t cached_at(const struct stack_descent *walk, size_t depth)
 {
     return (uintptr_t)g_hash_table_lookup(walk->dictionary->caches[TABLE_STACKS],
                                           (void *)walk->hashes[depth - 1]);
 }
 
-static struct walk walk_cache(struct dictionary *dictionary, const struct store_stack *stack)
+static struct stack_descent walk_cache(struct dictionary *dictionary,
+                                       const struct store_stack *stack)
 {
-    struct walk walk = {dictionary, stack,
-                        (void *)g_array_set_size(dictionary->prefixes, stack->depth)->data};
+    struct stack_descent walk = {
+        dictionary, stack, (void *)g_array_set_size(dictionary->prefixes, stack->depth)->data};
     uint64_t value = 0;
 
     for (size_t i = 0; i < stack->depth; i++)
@@ -48,7 +49,7 @@ static struct walk walk_cache(struct dictionary *dictionary, const struct store_
     return walk;
 }
 
-static void move_to(struct walk *walk, size_t depth, uint64_t node, bool ends_row)
+static void move_to(struct stack_descent *walk, size_t depth, uint64_t node, bool ends_row)
 {
     walk->depth = depth;
     walk->node = node;
@@ -94,7 +95,7 @@ static uint64_t find_child(struct sql *sql, struct stack_chain *chain, uint64_t 
                : 0;
 }
 
-static void walk_store(struct walk *walk)
+static void walk_store(struct stack_descent *walk)
 {
     struct dictionary *dictionary = walk->dictionary;
     struct stack_chain chain = {0};
@@ -111,7 +112,7 @@ static void walk_store(struct walk *walk)
 }
 
 /* Writes the row for the last `count` nodes of the walk. */
-static void write_chain(struct walk *walk, uint64_t parent, size_t count)
+static void write_chain(struct stack_descent *walk, uint64_t parent, size_t count)
 {
     struct dictionary *dictionary = walk->dictionary;
     struct stack_chain chain = {walk->node - count + 1, walk->node, parent};
@@ -128,7 +129,7 @@ static void write_chain(struct walk *walk, uint64_t parent, size_t count)
     move_to(walk, walk->depth, walk->node, true);
 }
 
-static void add_chain(struct walk *walk)
+static void add_chain(struct stack_descent *walk)
 {
     size_t count = MIN(walk->stack->depth - walk->depth, STACK_CHAIN_MAX_NODES);
     uint64_t parent = walk->node;
@@ -140,7 +141,7 @@ static void add_chain(struct walk *walk)
 
 /* Gives a node in the middle of a chain a row of its own. That row is from then on where the nodes
  * before it are looked for, so it must reach back at least as far as the chain does. */
-static void end_row_here(struct walk *walk)
+static void end_row_here(struct stack_descent *walk)
 {
     uint64_t parent;
     size_t count = 0;
@@ -154,7 +155,7 @@ static void end_row_here(struct walk *walk)
 
 static uint64_t intern(struct dictionary *dictionary, const struct store_stack *stack, bool may_add)
 {
-    struct walk walk = walk_cache(dictionary, stack);
+    struct stack_descent walk = walk_cache(dictionary, stack);
 
     if (walk.depth < stack->depth)
         walk_store(&walk);
@@ -181,6 +182,6 @@ uint64_t dictionary_marker(struct dictionary *dictionary, const char *name)
 {
     struct frame frame = {.name = name, .kind = FRAME_MARKER};
 
-    frame_seal(&frame);
+    frame_finish(&frame);
     return dictionary_stack(dictionary, &(struct store_stack){&(const struct frame *){&frame}, 1});
 }

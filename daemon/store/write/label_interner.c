@@ -1,4 +1,4 @@
-/* Splits, limits and interns label sets: see label_interner.h. */
+/* Splits a sample's labels into lasting and per-request ones, limits them, and interns them. */
 #include "store/write/label_interner.h"
 
 #include "base/clock.h"

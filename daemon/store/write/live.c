@@ -1,4 +1,4 @@
-/* Living processes and their open waits: see live.h. */
+/* Remembers living processes and their open waits, and queues their rows for writing. */
 #include "store/write/live.h"
 
 #include "store/series/scan.h"

@@ -26,7 +26,7 @@ struct store_thread {
 };
 
 struct store_stack {
-    const struct frame *const *frames; /* sealed, outermost first */
+    const struct frame *const *frames; /* finished, outermost first */
     size_t depth;
 };
 

@@ -112,7 +112,7 @@ static unsigned match_bits_of_name(struct stack_cache *cache, enum frame_kind ki
     unsigned match_bits = GPOINTER_TO_UINT(g_hash_table_lookup(cache->name_match_bits, name));
     if (!match_bits) {
         struct frame frame = {.kind = kind, .name = name};
-        frame_seal(&frame);
+        frame_finish(&frame);
         match_bits = mark(cache, &frame);
         g_hash_table_insert(cache->name_match_bits, g_strdup(name), GUINT_TO_POINTER(match_bits));
     }
@@ -154,8 +154,8 @@ bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *
     unsigned match_bits = match_bits_of_stack(cache, stack);
     match_bits |= match_bits_of_name(cache, FRAME_PROCESS, thread->process->about.name);
     if (selection->group != GROUP_PROCESS) {
-        g_autofree char *label = selection_thread_label(selection, thread->name);
-        match_bits |= match_bits_of_name(cache, FRAME_THREAD, label);
+        g_autofree char *root_name = selection_group_name(selection, thread->name);
+        match_bits |= match_bits_of_name(cache, FRAME_THREAD, root_name);
     }
     return filter_selects(selection, match_bits);
 }

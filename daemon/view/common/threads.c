@@ -111,7 +111,7 @@ static void group_threads(struct threads *threads, const struct selection *selec
         struct row_key key = row->ranked.key;
         g_autofree char *pool = NULL;
         if (selection->group == GROUP_POOL) {
-            pool = selection_thread_label(selection, row->thread.name);
+            pool = selection_group_name(selection, row->thread.name);
             key = (struct row_key){.numbers = {(uintptr_t)row->thread.process}, .text = pool};
         }
 

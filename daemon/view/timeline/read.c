@@ -48,7 +48,7 @@ static struct row_key key_by_thread(struct timeline_reading *reading,
                                     const struct stored_sample *sample)
 {
     g_free(reading->name);
-    reading->name = selection_thread_label(reading->selection, sample->thread.name);
+    reading->name = selection_group_name(reading->selection, sample->thread.name);
     return (struct row_key){.text = reading->name};
 }
 

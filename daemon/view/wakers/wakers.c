@@ -21,9 +21,9 @@ static void clear(void *answer)
 static struct wakeup_row *row_like(struct wakers *wakers, const struct wakeup_row *like)
 {
     const struct selection *selection = wakers->answer.selection;
-    g_autofree char *name = selection_thread_label(selection, like->thread.name);
+    g_autofree char *name = selection_group_name(selection, like->thread.name);
     g_autofree char *waker_name =
-        selection_thread_label(selection, like->waker.process ? like->waker.name : "");
+        selection_group_name(selection, like->waker.process ? like->waker.name : "");
     g_autofree char *names = g_strconcat(name, "\n", waker_name, NULL);
     struct row_key key = {{(uintptr_t)like->thread.process, like->stack->hash,
                            (uintptr_t)like->waker.process, like->waker_stack->hash, like->context,
@@ -61,8 +61,8 @@ static void name_pool(struct wakers *wakers, struct stored_thread *thread)
     const struct selection *selection = wakers->answer.selection;
     if (selection->group != GROUP_POOL || thread->tid || !thread->process)
         return;
-    g_autofree char *label = selection_thread_label(selection, thread->name);
-    thread->name = ranking_keep_text(wakers->rows, label);
+    g_autofree char *pool = selection_group_name(selection, thread->name);
+    thread->name = ranking_keep_text(wakers->rows, pool);
 }
 
 /* Gives both sides of each row the names that are shown. */

@@ -133,7 +133,7 @@ static void collect(struct world *world, int from, int to, uint64_t processes)
 {
     struct frame frame = {.name = "main"};
 
-    frame_seal(&frame);
+    frame_finish(&frame);
     store_writer_start(world->writer, AT(from), 1);
     for (uint64_t id = 1; id <= processes; id++) {
         store_writer_process(world->writer, id,
@@ -370,7 +370,7 @@ static void a_large_batch_is_split_into_requests_that_lose_nothing(void **state)
     for (int i = 0; i < NAMES; i++) {
         g_snprintf(names[i], sizeof(names[i]), "f%d", i);
         frames[i] = (struct frame){.name = names[i]};
-        frame_seal(&frames[i]);
+        frame_finish(&frames[i]);
     }
     store_writer_start(world->writer, AT(0), 1);
     store_writer_process(world->writer, 1, &(struct store_process){.pid = 1, .name = "web"});

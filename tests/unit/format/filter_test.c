@@ -68,7 +68,7 @@ static struct profile *java_allocations(void)
                                .file = "A.java",
                                .line = 10 + i,
                                .kind = FRAME_JAVA};
-        frame_seal(&method);
+        frame_finish(&method);
         uint32_t stack =
             profile_push(profile, STACK_ROOT, profile_intern_name(profile, FRAME_PROCESS, "java"));
         stack = profile_push(profile, stack, profile_intern(profile, &method));

@@ -24,7 +24,7 @@ static void add_sample(struct profile *profile, uint32_t caller_line, const char
     uint32_t stack = STACK_ROOT;
 
     for (size_t i = 0; i < G_N_ELEMENTS(frames); i++) {
-        frame_seal(&frames[i]);
+        frame_finish(&frames[i]);
         stack = profile_push(profile, stack, profile_intern(profile, &frames[i]));
     }
     profile_add_at(profile, stack, profile_weigh(profile, 1, PERIOD_NS), time_ms * 1000000);

@@ -127,9 +127,9 @@ static void threads_of_a_pool_lose_their_trailing_number(void **state)
 {
     g_autoptr(Selection) pools = parsed(PAIRS("group", "pool"));
     g_autoptr(Selection) threads = parsed(PAIRS("group", "thread"));
-    g_autofree char *pooled = selection_thread_label(pools, "pool-1-worker-12");
-    g_autofree char *unnumbered = selection_thread_label(pools, "main");
-    g_autofree char *apart = selection_thread_label(threads, "worker-12");
+    g_autofree char *pooled = selection_group_name(pools, "pool-1-worker-12");
+    g_autofree char *unnumbered = selection_group_name(pools, "main");
+    g_autofree char *apart = selection_group_name(threads, "worker-12");
 
     assert_string_equal(pooled, "pool-1-worker-*");
     assert_string_equal(unnumbered, "main");

@@ -24,7 +24,7 @@ static void ever_new_stacks_stay_within_the_limit(void **state)
     rig->options.max_bytes = STORE_MIN_BYTES;
     rig_open(rig, T0);
     run_within_limit(&host, rig, 0, 500);
-    /* How much detail there is goes up and down between sweeps, so one look would not tell. */
+    /* How much detail there is goes up and down between GC passes, so one look would not tell. */
     for (int64_t second = 500; second < 1500; second += 50) {
         run_within_limit(&host, rig, second, second + 50);
         detail_ns += AT(second + 50) - shell_number(path, oldest_bucket);
@@ -40,7 +40,7 @@ static void ever_new_stacks_stay_within_the_limit(void **state)
     assert_store_has(&host, path, (oldest_ns - T0) / NS_PER_SECOND, 1500);
 }
 
-/* Processes do not fold, so their minutes and hours are as large as their buckets. */
+/* Processes are never merged, so their minutes and hours are as large as their buckets. */
 static void short_processes_never_crowd_out_samples(void **state)
 {
     enum {

@@ -67,7 +67,7 @@ struct store_stack scene_stack(const char *folded)
             frame.kind = FRAME_KERNEL;
         }
         frame.flags = **name == '?' ? FRAME_UNNAMED : 0;
-        frame_seal(&frame);
+        frame_finish(&frame);
         g_ptr_array_add(frames, frame_copy(&frame));
     }
     kept = kept ? kept : g_ptr_array_new();
