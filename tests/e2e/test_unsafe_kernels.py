@@ -20,6 +20,10 @@ from harness.paths import PILOTLIGHT, workload
 from harness.sandbox import Sandbox, Word
 from harness.waiting import PATIENCE_SECONDS, wait_for
 
+Files = Mapping[str, str | bytes]
+
+SYMBOLS = "/proc/kallsyms"
+TYPES = "/sys/kernel/btf/vmlinux"
 DEBIAN_12_0 = {
     "/proc/sys/kernel/osrelease": "6.1.0-9-amd64\n",
     "/proc/sys/kernel/version": "#1 SMP PREEMPT_DYNAMIC Debian 6.1.27-1 (2023-05-08)\n",
@@ -31,7 +35,7 @@ RHEL_9_4 = {
 REFUSAL = r"Linux 6\.1\.27 has the bpf_probe_read_user deadlock.*boot Linux 6\.1\.36 or later; --allow-unsafe-kernel"
 
 
-def disguise(sandbox: Sandbox, files: Mapping[str, str | bytes]) -> list[str]:
+def disguise(sandbox: Sandbox, files: Files) -> list[str]:
     """A prefix for a command that is to see these texts in these files."""
     mounts = ""
     for path, text in files.items():
@@ -40,26 +44,40 @@ def disguise(sandbox: Sandbox, files: Mapping[str, str | bytes]) -> list[str]:
     return ["unshare", "--mount", "sh", "-c", mounts + 'exec "$@"', "sh"]
 
 
-def hidden_addresses() -> str:
-    return re.sub(r"(?m)^\w+", "0" * 16, Path("/proc/kallsyms").read_text())
+def hide_addresses(symbols: str) -> Files:
+    return {SYMBOLS: re.sub(r"(?m)^\w+", "0" * 16, symbols)}
+
+
+def hidden_addresses() -> Files:
+    return hide_addresses(Path(SYMBOLS).read_text())
 
 
 def without_the_check() -> str:
-    return re.sub(r" (__check_object_size|check_heap_object)\b", " other", Path("/proc/kallsyms").read_text())
+    return re.sub(r" (__check_object_size|check_heap_object|check_non_stack_object)\b", " other", Path(SYMBOLS).read_text())
 
 
-def unguarded_check() -> str:
-    """find_vm_area() calls find_vmap_area() whatever the task's flag says, as the faulty check does."""
-    return without_the_check().replace(" find_vm_area\n", " __check_object_size\n")
+def unguarded_check() -> Files:
+    """With the task's flag said to lie elsewhere, the real check calls find_vmap_area() without reading it."""
+    types = bytearray(Path(TYPES).read_bytes())
+    header_bytes, _, type_bytes, strings_at = struct.unpack_from("4xIIII", types)
+    strings = header_bytes + strings_at
+    name = types.index(b"\0pagefault_disabled\0", strings) + 1 - strings
+    words = memoryview(types)[header_bytes : header_bytes + type_bytes].cast("I")
+    # A member is its name, its type and its offset in bits. A function of that name has its kind in the next word.
+    members = [at for at, word in enumerate(words) if word == name and 0 < words[at + 1] < 1 << 24 and words[at + 2] % 32 == 0]
+    assert members
+    for at in members:
+        words[at + 2] += 32 * 1001
+    return {TYPES: bytes(types)}
 
 
-def check_from_before_the_fault() -> str:
+def check_from_before_the_fault() -> Files:
     """strlen() calls nothing."""
-    return without_the_check().replace(" strlen\n", " __check_object_size\n")
+    return {SYMBOLS: without_the_check().replace(" strlen\n", " __check_object_size\n")}
 
 
-def hidden_and_without_the_check() -> str:
-    return re.sub(r"(?m)^\w+", "0" * 16, without_the_check())
+def hidden_and_without_the_check() -> Files:
+    return hide_addresses(without_the_check())
 
 
 def attempt(sandbox: Sandbox, prefix: list[str], *arguments: Word) -> "subprocess.CompletedProcess[str]":
@@ -88,14 +106,14 @@ def test_a_backport_is_recognised_in_the_kernels_code(sandbox: Sandbox) -> None:
     ],
     ids=["old code", "not hardened", "faulty code", "hidden code"],
 )
-def test_rhel_9_is_judged_by_its_code(sandbox: Sandbox, symbols: Callable[[], str], verdict: str) -> None:
-    report = attempt(sandbox, disguise(sandbox, {**RHEL_9_4, "/proc/kallsyms": symbols()}), "doctor", *daemon_flags(sandbox))
+def test_rhel_9_is_judged_by_its_code(sandbox: Sandbox, symbols: Callable[[], Files], verdict: str) -> None:
+    report = attempt(sandbox, disguise(sandbox, {**RHEL_9_4, **symbols()}), "doctor", *daemon_flags(sandbox))
     assert re.search(verdict, report.stdout), report.stdout
 
 
 def test_the_early_sframe_unwinder_is_refused(sandbox: Sandbox) -> None:
     assert "ok       kernel unwinder" in attempt(sandbox, [], "doctor", *daemon_flags(sandbox)).stdout
-    types = Path("/sys/kernel/btf/vmlinux")
+    types = Path(TYPES)
     prefix = disguise(sandbox, {str(types): types.read_bytes().replace(b"\0find_vmap_area\0", b"\0sframe_find_pc\0")})
     refusal = "this kernel has the early SFrame unwinder.*--allow-unsafe-kernel"
     report = attempt(sandbox, prefix, "doctor", *daemon_flags(sandbox))
@@ -107,8 +125,8 @@ def test_the_early_sframe_unwinder_is_refused(sandbox: Sandbox) -> None:
 
 
 @pytest.mark.parametrize("symbols", [hidden_addresses, unguarded_check])
-def test_every_command_refuses_before_it_attaches(sandbox: Sandbox, symbols: Callable[[], str]) -> None:
-    prefix = disguise(sandbox, {**DEBIAN_12_0, "/proc/kallsyms": symbols()})
+def test_every_command_refuses_before_it_attaches(sandbox: Sandbox, symbols: Callable[[], Files]) -> None:
+    prefix = disguise(sandbox, {**DEBIAN_12_0, **symbols()})
     calls = sandbox.directory / "calls"
     traced = [*prefix, "strace", "-f", "-o", str(calls), "-e", "trace=bpf,ioctl"]
     sleeper = sandbox.spawn("sleep", 100)
@@ -125,7 +143,7 @@ def test_every_command_refuses_before_it_attaches(sandbox: Sandbox, symbols: Cal
 
 
 def test_the_override_warns_and_a_reload_cannot_drop_it_unnoticed(sandbox: Sandbox) -> None:
-    prefix = disguise(sandbox, {**DEBIAN_12_0, "/proc/kallsyms": hidden_addresses()})
+    prefix = disguise(sandbox, {**DEBIAN_12_0, **hidden_addresses()})
     result = attempt(sandbox, prefix, "run", "--allow-unsafe-kernel", "--stacks-only=-", workload("spinner_a"), 200)
     assert result.returncode == 0 and "spin_in_a" in result.stdout and re.search(REFUSAL, result.stderr)
 
@@ -168,5 +186,5 @@ def test_programs_that_can_be_preempted_have_no_private_stack(sandbox: Sandbox, 
     programs = machine_code_of_programs(sandbox, daemon.process.pid)
     private = {name for (_, name), code in programs.items() if finds_private_stack in code}
     uprobes = {name for kind, name in programs if kind == probe_type and not name.startswith("on_resume")}
-    assert ("on_cpu_clock" in private) == (b"\0priv_stack_ptr\0" in Path("/sys/kernel/btf/vmlinux").read_bytes())
+    assert ("on_cpu_clock" in private) == (b"\0priv_stack_ptr\0" in Path(TYPES).read_bytes())
     assert "on_alloc_call" in uprobes and not uprobes & private

@@ -23,6 +23,10 @@ enum {
     MAX_PARTS = 8
 };
 
+/* Where the check may lie, by the kernel's version and by what its compiler inlined. */
+static const char *const check_functions[] = {"__check_object_size", "check_non_stack_object",
+                                              "check_heap_object", NULL};
+
 struct symbols {
     bool were_listed;
     uint64_t find_vmap_area;
@@ -117,8 +121,7 @@ static struct symbols find_symbols(void)
         found.were_listed |= strcmp(name, "copy_from_user_nofault") == 0;
         if (strcmp(name, "find_vmap_area") == 0 && !found.find_vmap_area)
             found.find_vmap_area = address;
-        if ((strcmp(name, "__check_object_size") == 0 || strcmp(name, "check_heap_object") == 0) &&
-            found.part_count < MAX_PARTS)
+        if (g_strv_contains(check_functions, name) && found.part_count < MAX_PARTS)
             found.parts[found.part_count++].start = address;
     }
     return found;
