@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "export/target.h"
+#include "profile/frame_text.h"
 
 #define INSERT(table, columns) "INSERT INTO " table " (" columns ") FORMAT RowBinary\n"
 
@@ -32,10 +33,13 @@ static void put_texts(GString *row, const char *const *texts)
 static void put_frame(GString *rows, const struct frame *frame)
 {
     const uint8_t enums[] = {frame->kind, frame->category, frame->tier, frame->flags};
+    /* The table has no place for a JavaScript function's column, and that has no signature. */
+    g_autofree char *column =
+        frame_column(frame) ? g_strdup_printf("%u", frame_column(frame)) : NULL;
 
     put_integer(rows, frame->identity, sizeof(uint64_t));
-    put_texts(rows,
-              (const char *[]){frame->name, frame->signature, frame->file, frame->module, NULL});
+    put_texts(rows, (const char *[]){frame->name, column ?: frame->signature, frame->file,
+                                     frame->module, NULL});
     put_integer(rows, frame->line, sizeof(uint32_t));
     put_integer(rows, frame->first_line, sizeof(uint32_t));
     g_string_append_len(rows, (const char *)enums, sizeof(enums));

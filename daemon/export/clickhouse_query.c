@@ -215,6 +215,10 @@ static int take_frame(struct clickhouse_read *reading, struct cursor *row, void 
     frame.category = take_below(row, CATEGORY_COUNT);
     frame.tier = take_below(row, TIER_COUNT);
     frame.flags = cursor_u8(row);
+    if (frame.kind == FRAME_JAVASCRIPT) {
+        frame.offset = (uint32_t)g_ascii_strtoull(signature, NULL, 10);
+        frame.signature = "";
+    }
     frame_finish(&frame);
     g_hash_table_insert(reading->frames, (void *)id,
                         GUINT_TO_POINTER(profile_intern(reading->profile, &frame) + 1));

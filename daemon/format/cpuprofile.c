@@ -49,8 +49,11 @@ static uint32_t intern_function(struct profile *calls, const struct frame *frame
     g_autofree char *bare = frame_function_name(frame);
     bool is_told = strcmp(frame_suffix(&inferred), frame_suffix(frame)) == 0;
     g_autofree char *name = g_strconcat(bare, is_told ? "" : frame_suffix(frame), NULL);
-    struct frame function = {
-        .name = name, .file = frame->file, .first_line = frame->first_line, .kind = inferred.kind};
+    struct frame function = {.name = name,
+                             .file = frame->file,
+                             .offset = frame_column(frame),
+                             .first_line = frame->first_line,
+                             .kind = inferred.kind};
 
     frame_finish(&function);
     return profile_intern(calls, &function);
@@ -128,8 +131,8 @@ static void write_node(const struct call_tree *tree, uint32_t node)
     escape_json(out, function->name);
     fprintf(out, ",\"scriptId\":\"%u\",\"url\":", script_id(tree, function));
     escape_json(out, function->file);
-    fprintf(out, ",\"lineNumber\":%ld,\"columnNumber\":%d}", (long)function->first_line - 1,
-            function->first_line ? 0 : -1);
+    fprintf(out, ",\"lineNumber\":%ld,\"columnNumber\":%ld}", (long)function->first_line - 1,
+            function->first_line ? (long)MAX(function->offset, 1) - 1 : -1);
     write_ticks(tree, node);
     fputs(",\"children\":[", out);
     for (guint i = 0; children && i < children->len; i++)

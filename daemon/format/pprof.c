@@ -101,7 +101,8 @@ static Pprof__Line *make_line(struct pprof_encoder *encoder, const struct frame 
     g_autofree char *text = frame_function_name(frame);
     int64_t name = string_id(encoder, text);
     int64_t file = string_id(encoder, frame->file);
-    char *key = g_strdup_printf("%ld %ld %u", name, file, frame->first_line);
+    char *key =
+        g_strdup_printf("%ld %ld %u %u", name, file, frame->first_line, frame_column(frame));
     Pprof__Function *function =
         intern(encoder, encoder->function_ids, key, encoder->functions, sizeof(*function));
     Pprof__Line *line = allocate(encoder, sizeof(*line));
@@ -116,6 +117,8 @@ static Pprof__Line *make_line(struct pprof_encoder *encoder, const struct frame 
     pprof__line__init(line);
     line->function_id = function->id;
     line->line = frame->line;
+    if (!frame->line || frame->line == frame->first_line)
+        line->column = frame_column(frame);
     return line;
 }
 

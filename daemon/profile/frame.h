@@ -56,7 +56,7 @@ struct frame {
     const char *file;      /* source file or script */
     const char *module;    /* path of the binary, or the kernel module */
     const char *build_id;  /* hexadecimal; unnamed frames only, so that rebuilds merge */
-    uint64_t offset;       /* unnamed frames only: the ELF address of the function's start */
+    uint64_t offset;       /* an unnamed function's ELF address; a JavaScript one's column */
     uint64_t identity;     /* a hash of all other fields, set by frame_finish() */
     uint32_t line;         /* being executed, from 1; 0 if unknown */
     uint32_t first_line;   /* of the function's definition, from 1; 0 if unknown */

@@ -77,6 +77,8 @@ static void append_source(GString *text, const struct frame *frame, uint32_t lin
             g_string_append_printf(text, " %s", frame->file);
         if (*frame->file && (line || frame->first_line))
             g_string_append_printf(text, ":%u", line ?: frame->first_line);
+        if (*frame->file && frame_column(frame) && (!line || line == frame->first_line))
+            g_string_append_printf(text, ":%u", frame_column(frame));
     } else if (line) {
         g_string_append_printf(text, " (%s:%u)", frame->file, line);
     } else if (frame->kind == FRAME_PYTHON && *frame->file) {

@@ -44,3 +44,10 @@ static inline bool frame_is_group(const struct frame *frame)
     return frame->kind == FRAME_PROCESS || frame->kind == FRAME_THREAD ||
            frame->kind == FRAME_LABEL;
 }
+
+/* The column of a JavaScript function's definition, from 1. It is 0 where the name and the line are
+ * enough to tell the function from others. */
+static inline uint32_t frame_column(const struct frame *frame)
+{
+    return frame->kind == FRAME_JAVASCRIPT ? (uint32_t)frame->offset : 0;
+}

@@ -10,6 +10,12 @@
 #define ANONYMOUS "(anonymous)"
 #define PYTHON_PREFIX "py::"
 
+/* A perf map does not say whether a line is minified, but few others define a function so far in.
+ */
+enum {
+    ORDINARY_COLUMN_MAX = 120
+};
+
 static const char *const v8_prefixes[] = {
     "JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:"};
 
@@ -30,10 +36,12 @@ uint32_t runtime_name_take_line(char *text)
 void runtime_name_split_script(char *text, struct frame *frame)
 {
     uint32_t last_number = runtime_name_take_line(text);
+    uint32_t line = runtime_name_take_line(text);
     char *space = NULL;
 
     frame->kind = FRAME_JAVASCRIPT;
-    frame->first_line = runtime_name_take_line(text) ?: last_number;
+    frame->first_line = line ?: last_number;
+    frame->offset = line ? last_number : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(script_starts) && !space; i++)
         space = strstr(text, script_starts[i]);
     if (!space && (g_str_has_prefix(text, "native ") || !strchr(text, ' '))) {
@@ -46,6 +54,38 @@ void runtime_name_split_script(char *text, struct frame *frame)
     *space = '\0';
     frame->name = *text ? text : ANONYMOUS;
     frame->file = space + 1;
+}
+
+/* Returns the text after a tier's mark. From V8 13 the mark has an `o` before it for code that is
+ * entered in a loop, and a `'` after it for code that is specialized to one closure. */
+static char *take_tier(char *text, struct frame *frame)
+{
+    char *mark = text + (*text == 'o');
+
+    frame->tier = tier_from_mark(*mark);
+    if (frame->tier == TIER_NONE)
+        return text;
+    return mark + 1 + (mark[1] == '\'');
+}
+
+/* A WebAssembly function is `NAME-INDEX-COMPILER`. */
+static bool parse_wasm(char *text, struct frame *frame)
+{
+    bool is_optimized = g_str_has_suffix(text, "-turbofan");
+
+    if (!is_optimized && !g_str_has_suffix(text, "-liftoff"))
+        return false;
+    *strrchr(text, '-') = '\0';
+
+    char *index = strrchr(text, '-');
+
+    if (index && index > text && g_ascii_isdigit(index[1]))
+        *index = '\0';
+    frame->kind = FRAME_JAVASCRIPT;
+    frame->name = text;
+    frame->file = RUNTIME_NAME_WASM_FILE;
+    frame->tier = is_optimized ? TIER_OPTIMIZED : TIER_BASELINE;
+    return true;
 }
 
 bool runtime_name_parse(char *text, struct frame *frame)
@@ -66,10 +106,11 @@ bool runtime_name_parse(char *text, struct frame *frame)
         if (!g_str_has_prefix(text, v8_prefixes[i]) || text[strlen(v8_prefixes[i])] == ':')
             continue;
         text += strlen(v8_prefixes[i]);
-        frame->tier = tier_from_mark(*text);
-        text += frame->tier != TIER_NONE;
-
-        runtime_name_split_script(text, frame);
+        if (parse_wasm(text, frame))
+            return true;
+        runtime_name_split_script(take_tier(text, frame), frame);
+        if (frame->offset <= ORDINARY_COLUMN_MAX)
+            frame->offset = 0;
         return true;
     }
     return false;

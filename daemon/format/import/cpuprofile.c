@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define NO_NODE UINT32_MAX
+#define SEVERAL_COLUMNS UINT32_MAX
 #define MAX_MICROSECONDS 4e15 /* of a time, so that its nanoseconds fit */
 
 struct node {
@@ -22,6 +23,7 @@ struct cpuprofile {
     GArray *nodes;
     GHashTable *indices; /* by id */
     bool is_nested;
+    GHashTable *columns; /* by place_of(): its one column, or SEVERAL_COLUMNS */
 };
 
 static bool owns_document(const struct json_value *document)
@@ -81,10 +83,57 @@ static int link_nodes(struct cpuprofile *parser)
     return 0;
 }
 
+static const struct json_value *call_of(const struct node *node)
+{
+    return value_member(node->value, "callFrame") ?: node->value;
+}
+
+/* What a function is known by, if it has no column. */
+static char *place_of(const struct json_value *call)
+{
+    return g_strdup_printf("%.0f\n%s\n%s", value_number(value_member(call, "lineNumber"), -1),
+                           value_text(value_member(call, "functionName")),
+                           value_text(value_member(call, "url")));
+}
+
+static uint32_t column_of(const struct cpuprofile *parser, const struct json_value *call)
+{
+    double column = value_number(value_member(call, "columnNumber"), -1) + !parser->is_nested;
+
+    return (uint32_t)CLAMP(column, 0, INT32_MAX);
+}
+
+/* Finds the functions that only their columns tell apart, as in a minified bundle. Column 1 is that
+ * of a script's own code, which would otherwise share a place with a function on its first line. */
+static void note_columns(struct cpuprofile *parser)
+{
+    for (uint32_t index = 0; index < parser->nodes->len; index++) {
+        const struct json_value *call = call_of(node_at(parser, index));
+        uint32_t column = column_of(parser, call);
+
+        if (column <= 1)
+            continue;
+
+        char *place = place_of(call);
+        uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(parser->columns, place));
+
+        g_hash_table_insert(parser->columns, place,
+                            GUINT_TO_POINTER(known && known != column ? SEVERAL_COLUMNS : column));
+    }
+}
+
+static uint32_t needed_column(const struct cpuprofile *parser, const struct json_value *call)
+{
+    g_autofree char *place = place_of(call);
+    uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(parser->columns, place));
+
+    return known == SEVERAL_COLUMNS && column_of(parser, call) > 1 ? column_of(parser, call) : 0;
+}
+
 static int push_node(struct cpuprofile *parser, uint32_t index)
 {
     struct node *node = node_at(parser, index);
-    const struct json_value *call = value_member(node->value, "callFrame") ?: node->value;
+    const struct json_value *call = call_of(node);
     const struct json_value *script = value_member(call, "scriptId");
     bool is_script = value_number(script, 0) != 0 ||
                      strspn(value_text(script), "0") < strlen(value_text(script));
@@ -100,6 +149,7 @@ static int push_node(struct cpuprofile *parser, uint32_t index)
     if (node->parent == NO_NODE && (index == 0 || strcmp(frame.name, "(root)") == 0))
         return 0;
     frame.kind = classify_file(frame.file, is_script);
+    frame.offset = frame.kind == FRAME_JAVASCRIPT ? needed_column(parser, call) : 0;
     frame.name = *frame.name ? frame.name : "(anonymous)";
     return import_push(parser->import, &node->stack,
                        names_intern_function(parser->import->profile, frame));
@@ -111,6 +161,7 @@ static int build_stacks(struct cpuprofile *parser)
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
     int result = 0;
 
+    note_columns(parser);
     for (uint32_t start = 0; start < parser->nodes->len && result == 0; start++) {
         for (uint32_t index = start; index != NO_NODE && !node_at(parser, index)->has_stack;
              index = node_at(parser, index)->parent) {
@@ -197,7 +248,8 @@ static int read_cpuprofile(struct import *import)
     const struct json_value *deltas = value_member(import->document, "timeDeltas");
     g_autoptr(GArray) nodes = g_array_new(false, false, sizeof(struct node));
     g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
-    struct cpuprofile parser = {import, nodes, indices, head != NULL};
+    g_autoptr(GHashTable) columns = g_hash_table_new_full(names_hash, g_str_equal, g_free, NULL);
+    struct cpuprofile parser = {import, nodes, indices, head != NULL, columns};
 
     if (!owns_document(import->document))
         return error_set(import->error, -EINVAL,

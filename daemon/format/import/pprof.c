@@ -234,6 +234,9 @@ static GArray *intern_location(const struct pprof *pprof, const Pprof__Location 
         }
         if (frame.kind == FRAME_NATIVE || frame.flags & FRAME_INLINED)
             frame.kind = classify_file(frame.file, frame.kind == FRAME_JAVASCRIPT);
+        if (function && frame.kind == FRAME_JAVASCRIPT && frame.first_line &&
+            (!frame.line || frame.line == frame.first_line))
+            frame.offset = CLAMP(location->line[i]->column, 0, INT32_MAX);
         uint32_t id = names_intern_function(pprof->import->profile, frame);
         g_array_append_val(chain, id);
     }

@@ -3,14 +3,17 @@
  * again. */
 #include "runtime/v8/function.h"
 
+#include <string.h>
+
 #include "profile/classify.h"
+#include "runtime/v8/lines.h"
 #include "runtime/v8/string.h"
 
 enum {
     FUNCTIONS_MAX = 16384,
     SOURCE_MAX_UNITS = 64 << 20,
-    LINES_MAX = 2 << 20,
-    LIVE_LINES_MAX = 4 * LINES_MAX,
+    LIVE_LINES_MAX = 4 * V8_LINES_MAX,
+    MINIFIED_NAME_BYTES = 2,
 };
 
 /* Values for which V8 exports no constant. They are the same from V8 11 to 14. */
@@ -26,7 +29,7 @@ struct v8_script {
     uint64_t id;
     char *name;
     int32_t line_offset;
-    GArray *line_starts; /* of int32_t, from the second line; NULL if the source cannot be read */
+    struct v8_lines *lines; /* NULL if the source cannot be read */
 };
 
 struct v8_functions {
@@ -37,15 +40,9 @@ struct v8_functions {
     size_t live_line_count; /* also of forgotten scripts that optimized code still refers to */
 };
 
-struct line_scan {
-    GArray *starts;
-    int32_t position;
-    gunichar2 previous;
-};
-
 static size_t count_lines(const struct v8_script *script)
 {
-    return script->line_starts ? script->line_starts->len : 0;
+    return script->lines ? v8_lines_count(script->lines) : 0;
 }
 
 static void script_clear(void *data)
@@ -54,7 +51,7 @@ static void script_clear(void *data)
 
     script->owner->live_line_count -= count_lines(script);
     g_free(script->name);
-    g_clear_pointer(&script->line_starts, g_array_unref);
+    g_clear_pointer(&script->lines, v8_lines_free);
 }
 
 static void script_unref(void *script)
@@ -93,39 +90,23 @@ void v8_functions_free(struct v8_functions *functions)
     g_free(functions);
 }
 
-/* ECMAScript's line terminators. CR LF is one. */
-static void find_line_starts(const gunichar2 *units, size_t count, void *data)
-{
-    struct line_scan *scan = data;
-
-    for (size_t i = 0; i < count && scan->starts->len < LINES_MAX; scan->previous = units[i++]) {
-        gunichar2 unit = units[i];
-
-        scan->position++;
-        if (unit == '\r' || unit == 0x2028 || unit == 0x2029 ||
-            (unit == '\n' && scan->previous != '\r'))
-            g_array_append_val(scan->starts, scan->position);
-    }
-}
-
 static struct v8_script *read_script(struct v8_functions *functions, uint64_t object)
 {
     const struct v8_heap *heap = functions->heap;
     struct v8_script *script = g_rc_box_new0(struct v8_script);
     g_autofree char *name =
         v8_string_read(heap, v8_heap_field(heap, object, heap->layout.script_name));
-    struct line_scan scan = {g_array_new(FALSE, FALSE, sizeof(int32_t))};
 
     script->owner = functions;
     script->id = v8_heap_field(heap, object, V8_SCRIPT_ID);
     /* An ES module is named by its URL. */
     script->name = g_filename_from_uri(name ?: "", NULL, NULL) ?: g_strdup(name ?: "[eval]");
     script->line_offset = v8_small_integer(v8_heap_field(heap, object, SCRIPT_LINE_OFFSET));
-    script->line_starts = scan.starts;
+    script->lines = v8_lines_new();
     if (functions->live_line_count > LIVE_LINES_MAX ||
         !v8_string_scan(heap, v8_heap_field(heap, object, heap->layout.script_source),
-                        SOURCE_MAX_UNITS, find_line_starts, &scan))
-        g_clear_pointer(&script->line_starts, g_array_unref);
+                        SOURCE_MAX_UNITS, v8_lines_add, script->lines))
+        g_clear_pointer(&script->lines, v8_lines_free);
     functions->line_count += count_lines(script);
     functions->live_line_count += count_lines(script);
     return script;
@@ -152,20 +133,24 @@ static struct v8_script *get_script(struct v8_functions *functions, uint64_t obj
 
 uint32_t v8_function_line(const struct v8_function *function, int32_t position)
 {
-    const GArray *starts = function->script ? function->script->line_starts : NULL;
-    guint low = 0;
+    const struct v8_script *script = function->script;
 
-    if (!starts || position < 0)
+    if (!script || !script->lines || position < 0)
         return 0;
-    for (guint high = starts->len; low < high;) {
-        guint middle = low + (high - low) / 2;
+    return MAX((int64_t)v8_lines_find(script->lines, position).line + script->line_offset, 0);
+}
 
-        if (g_array_index(starts, int32_t, middle) <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return MAX((int64_t)low + 1 + function->script->line_offset, 0);
+/* A function has a column only where its name and line might also be another's. A script's own
+ * code is at position 0. */
+static uint32_t find_column(const struct v8_script *script, int32_t position, const char *name)
+{
+    if (!script || !script->lines || position <= 0)
+        return 0;
+
+    struct v8_place place = v8_lines_find(script->lines, position);
+    bool is_told_by_name = name && strlen(name) > MINIFIED_NAME_BYTES;
+
+    return place.is_long || (place.is_shared && !is_told_by_name) ? place.column : 0;
 }
 
 static uint64_t scope_slot(const struct v8_heap *heap, uint64_t scope, int64_t index)
@@ -175,7 +160,8 @@ static uint64_t scope_slot(const struct v8_heap *heap, uint64_t scope, int64_t i
 
 /* After the locals' names and infos come the function's name and its slot, then the name that the
  * parser inferred, which only real functions have, and before V8 13 the position. */
-static char *read_scope(const struct v8_heap *heap, uint64_t scope, int32_t *position)
+static char *read_scope(const struct v8_heap *heap, uint64_t scope, int32_t *position,
+                        char **inferred_name)
 {
     const struct v8_layout *layout = &heap->layout;
     int64_t locals = v8_small_integer(scope_slot(heap, scope, layout->scope_locals));
@@ -186,7 +172,11 @@ static char *read_scope(const struct v8_heap *heap, uint64_t scope, int32_t *pos
 
     *position = v8_small_integer(
         scope_slot(heap, scope, fixed ? SCOPE_POSITION_SLOT : name + 2 + v8_is_object(inferred)));
-    return v8_string_read(heap, scope_slot(heap, scope, name)) ?: v8_string_read(heap, inferred);
+
+    char *own = v8_string_read(heap, scope_slot(heap, scope, name));
+
+    *inferred_name = own ? NULL : v8_string_read(heap, inferred);
+    return own;
 }
 
 static struct v8_function *read_function(struct v8_functions *functions, uint64_t shared,
@@ -196,8 +186,9 @@ static struct v8_function *read_function(struct v8_functions *functions, uint64_
     struct v8_function *function = g_rc_box_new0(struct v8_function);
     uint64_t scope = v8_heap_field(heap, shared, heap->layout.shared_name);
     int32_t position = -1;
+    g_autofree char *inferred = NULL;
     g_autofree char *name = v8_heap_type(heap, scope) == heap->layout.type_scope
-                                ? read_scope(heap, scope, &position)
+                                ? read_scope(heap, scope, &position, &inferred)
                                 : v8_string_read(heap, scope);
 
     function->cookie = cookie;
@@ -205,8 +196,9 @@ static struct v8_function *read_function(struct v8_functions *functions, uint64_
         get_script(functions, v8_heap_field(heap, shared, heap->layout.shared_script));
 
     struct frame frame = {
-        .name = name ?: "(anonymous)",
+        .name = name ?: inferred ?: "(anonymous)",
         .file = function->script ? function->script->name : "",
+        .offset = find_column(function->script, position, name),
         .first_line = v8_function_line(function, position),
         .kind = FRAME_JAVASCRIPT,
     };
@@ -239,7 +231,7 @@ struct v8_function *v8_functions_get(struct v8_functions *functions, uint64_t sh
         return NULL;
     if (g_hash_table_size(functions->by_shared) + g_hash_table_size(functions->scripts) >=
             FUNCTIONS_MAX ||
-        functions->line_count > LINES_MAX) {
+        functions->line_count > V8_LINES_MAX) {
         g_hash_table_remove_all(functions->by_shared);
         g_hash_table_remove_all(functions->scripts);
         functions->line_count = 0;
