@@ -12,20 +12,30 @@ WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
 {
     switch (code->runtime) {
     case WALK_RUNTIME_HOTSPOT:
-        return hotspot_step(walk);
+        return walk_runtime_is_on(WALK_RUNTIME_HOTSPOT) ? hotspot_step(walk) : WALK_NATIVE;
     case WALK_RUNTIME_V8:
-        return v8_step_in(walk, code);
+        return walk_runtime_is_on(WALK_RUNTIME_V8) ? v8_step_in(walk, code) : WALK_NATIVE;
     default:
         return WALK_NATIVE;
     }
 }
 
-WALK_INLINE int walk_interpreter(struct walk *walk, enum walk_runtime runtime)
+WALK_INLINE bool walk_is_next(const struct walk *walk, enum walk_runtime runtime)
 {
-    switch (runtime) {
-    case WALK_RUNTIME_CPYTHON:
-        return cpython_walk(walk);
-    default:
-        return WALK_COMPLETE;
-    }
+    return walk_runtime_is_on(runtime) &&
+           (walk->interpreters & -walk->interpreters) == 1U << runtime;
+}
+
+/* One step of the first of `walk->interpreters`. Returns whether any is left. */
+WALK_INLINE bool walk_interpreters(struct walk *walk)
+{
+    int result = WALK_COMPLETE;
+
+    if (walk_is_next(walk, WALK_RUNTIME_CPYTHON))
+        result = cpython_walk(walk);
+    if (result == WALK_CONTINUE)
+        return true;
+    walk->interpreters &= walk->interpreters - 1;
+    __builtin_memset(walk->state, 0, sizeof(walk->state));
+    return walk->interpreters != 0;
 }

@@ -37,7 +37,8 @@ WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime r
 {
     struct runtime_key key = {walk->lookup.process, runtime};
 
-    return bpf_map_lookup_elem(&walk_runtimes, &key);
+    /* Before Linux 6.8 a global function is verified even if it is never called. */
+    return walk_runtime_is_on(runtime) ? bpf_map_lookup_elem(&walk_runtimes, &key) : NULL;
 }
 
 /* Reads a window of the stack in one call, for walk_read_stack(). The window starts a little under

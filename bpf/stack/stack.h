@@ -39,7 +39,6 @@ struct {
 
 struct stack_loop {
     struct walk *walk;
-    __u32 interpreter;
 };
 
 WALK_FUNCTION int stack_step(struct walk *walk)
@@ -65,7 +64,7 @@ static long stack_step_once(__u32 index, struct stack_loop *loop)
 static long stack_walk_interpreter(__u32 index, struct stack_loop *loop)
 {
     (void)index;
-    return walk_interpreter(loop->walk, loop->interpreter) != WALK_CONTINUE;
+    return !walk_interpreters(loop->walk);
 }
 
 /* Walks the current task's user stack as far as the maps allow. */
@@ -81,10 +80,11 @@ WALK_FUNCTION int stack_walk(struct stack_slot *slot)
     if (!first)
         return WALK_MISS;
 
-    struct stack_loop loop = {walk, first->interpreter};
+    struct stack_loop loop = {walk};
 
     walk->lookup.generation = first->generation;
-    if (loop.interpreter) {
+    walk->interpreters = first->interpreters;
+    if (walk->interpreters) {
         __builtin_memset(walk->state, 0, sizeof(walk->state));
         bpf_loop(WALK_MAX_STEPS, stack_walk_interpreter, &loop, 0);
         slot->raw.interpreter_frame_count = walk->word_count;

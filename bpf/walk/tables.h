@@ -45,9 +45,9 @@ struct range_key {
 };
 
 struct range_part {
-    __u64 limit;       /* higher addresses are in the next part */
-    __u32 generation;  /* the same in all parts, and never used for another list */
-    __u32 interpreter; /* enum walk_runtime */
+    __u64 limit;        /* higher addresses are in the next part */
+    __u32 generation;   /* the same in all parts, and never used for another list */
+    __u32 interpreters; /* a bit for each enum walk_runtime that has an interpreter walk */
     struct code_range ranges[RANGES_PER_PART];
 };
 

@@ -4,14 +4,14 @@
  * stack is a copy taken with the sample and all other memory is the live process's. It defines no
  * maps.
  *
- * A runtime adds one of two functions. Either is a WALK_FUNCTION in a header of its own, listed in
- * bpf/runtime/runtimes.h. It is called once for each frame, so it needs no loop.
+ * A runtime adds one or both of two functions. Each is a WALK_FUNCTION in a header of its own,
+ * listed in bpf/runtime/runtimes.h. It is called once for each frame, so it needs no loop.
  *
- * - A JIT step is called while the PC is in a range that the runtime registered. It emits the
+ * - A JIT step is called while the PC is in one of the runtime's JIT ranges. It emits the
  *   frame, and moves to the caller with walk_return().
  * - An interpreter walk is for frames that are not on the C stack. It is called before the native
  *   walk, until it returns anything but WALK_CONTINUE. It emits frames, innermost first, in groups
- *   that end with WALK_FRAME_ENDS_GROUP. Each native frame in a registered range then gets the next
+ *   that end with WALK_FRAME_ENDS_GROUP. Each native frame in an evaluator range then gets the next
  *   group as its callees. These frames are read at the time of the sample, even when the host has
  *   to finish the native walk. */
 #pragma once
@@ -106,7 +106,9 @@ struct walk {
     struct walk_registers registers;
     __u32 frame_count;
     __u32 word_count;
-    /* For a runtime's use. Zeroed before the interpreter walk and before the native walk. */
+    __u64
+        interpreters; /* a bit for each enum walk_runtime whose interpreter walk is still to run */
+    /* For a runtime's use. Zeroed before each interpreter walk and before the native walk. */
     __u64 state[8];
     __u64 buffer[32]; /* scratch space, since BPF has only 512 bytes of stack in all */
 #ifdef __bpf__
@@ -118,6 +120,15 @@ struct walk {
 };
 
 #ifdef __bpf__
+/* A bit for each enum walk_runtime. It is fixed before loading, so the verifier skips the code of a
+ * runtime that is off. */
+const volatile __u32 walk_disabled_runtimes;
+
+WALK_INLINE bool walk_runtime_is_on(enum walk_runtime runtime)
+{
+    return !(walk_disabled_runtimes & 1U << runtime);
+}
+
 /* Reads the process's memory. In BPF, `size` needs a bound that the verifier can see. */
 WALK_INLINE bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size)
 {
@@ -129,6 +140,12 @@ WALK_INLINE bool walk_read(struct walk *walk, __u64 address, void *out, __u32 si
 WALK_INLINE bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out);
 WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime);
 #else
+WALK_INLINE bool walk_runtime_is_on(enum walk_runtime runtime)
+{
+    (void)runtime;
+    return true;
+}
+
 bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size);
 
 /* Reads an aligned word of the stack: faster than walk_read() in BPF, and on the host never from

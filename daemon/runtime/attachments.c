@@ -1,5 +1,5 @@
-/* Attaches to the runtimes that a process has mapped. One that is still starting is tried again at
- * later samples, at growing intervals. */
+/* Finds a process's runtimes by the symbols that its files define, and attaches to them. One that
+ * is still starting is tried again at later samples, at growing intervals. */
 #include "runtime/attachments.h"
 
 #include <string.h>
@@ -8,6 +8,12 @@
 
 #define MIN_RETRY_NS (20 * NS_PER_MS)
 #define MAX_RETRY_NS (5 * NS_PER_SECOND)
+
+struct runtime_offer {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t runtime;
+};
 
 static void free_attachment(struct attachment *attachment)
 {
@@ -23,6 +29,7 @@ void attachments_clear(struct attachments *set)
 {
     for (size_t id = 0; id < WALK_RUNTIME_COUNT; id++)
         g_clear_pointer(&set->by_id[id], free_attachment);
+    g_clear_pointer(&set->offers, g_array_unref);
     g_clear_pointer(&set->memory, process_memory_close);
 }
 
@@ -39,6 +46,7 @@ static int try_attach(struct attachments *set, struct attachment *attachment, pi
         .pid = pid,
         .memory = set->memory,
         .file = module->file,
+        .path = module->mapped->path,
         .bias = module->bias,
         .symbols = (const struct elf_symbol *)symbols->data,
         .symbol_count = symbols->len,
@@ -55,6 +63,8 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
 {
     if (attachment->phase != ATTACHMENT_STARTING || now_ns < attachment->retry_ns)
         return true;
+
+    attachment->first_try_ns = attachment->first_try_ns ?: now_ns;
 
     struct module *module = modules_get(modules, image, &attachment->mapping);
     int result = -ENOEXEC;
@@ -88,71 +98,144 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
 
 /* V8 maps part of its file a second time, at another address. Its data is only next to the loader's
  * mapping, so the second one would give wrong symbol addresses. */
-static bool is_second_mapping(const struct image *image, const struct mapping *mapping)
+static const struct mapping *find_loader_mapping(const struct image *image,
+                                                 const struct mapping *mapping)
 {
     for (guint i = 0; i < image->mappings->len; i++) {
         const struct mapping *other = &g_array_index(image->mappings, struct mapping, i);
 
         if (other->file && other->file->inode == mapping->file->inode &&
+            other->file->device == mapping->file->device &&
             other->start - other->file->base < mapping->start - mapping->file->base)
+            mapping = other;
+    }
+    return mapping;
+}
+
+static bool defines_marker(const GArray *symbols, const struct runtime *runtime)
+{
+    for (guint i = 0; i < symbols->len; i++) {
+        if (g_strv_contains(runtime->markers, g_array_index(symbols, struct elf_symbol, i).name))
             return true;
     }
     return false;
 }
 
-/* Several files may match, as a launcher and its library do. They are tried from the lowest up. */
-static bool pick_next_file(struct attachments *set, const struct runtime *runtime,
-                           const struct image *image, uint64_t now_ns)
+/* Returns false if that offer has been made before. */
+static bool note_offer(struct attachments *set, struct runtime_offer offer)
+{
+    if (!set->offers)
+        set->offers = g_array_new(FALSE, FALSE, sizeof(offer));
+    for (guint i = 0; i < set->offers->len; i++) {
+        if (!memcmp(&g_array_index(set->offers, struct runtime_offer, i), &offer, sizeof(offer)))
+            return false;
+    }
+    g_array_append_val(set->offers, offer);
+    return true;
+}
+
+/* Several files may have a marker, as a launcher and its library do. Each is offered once, until
+ * one of them turns out to be the runtime. */
+static void offer(struct attachments *set, const struct runtime *runtime, const struct image *image,
+                  const struct mapping *mapping)
 {
     struct attachment **slot = &set->by_id[runtime->id];
+    const struct mapped_file *file = mapping->file;
 
+    if ((*slot && (*slot)->phase != ATTACHMENT_ABSENT) ||
+        !note_offer(set, (struct runtime_offer){file->device, file->inode, runtime->id}))
+        return;
+    free_attachment(*slot);
+    *slot = g_new(struct attachment, 1);
+    **slot =
+        (struct attachment){ATTACHMENT_STARTING, runtime, *find_loader_mapping(image, mapping)};
+    mapped_file_ref((*slot)->mapping.file);
+    set->found_count++;
+}
+
+bool attachments_examine(struct attachments *set, const struct image *image,
+                         const struct mapping *mapping, struct module *module)
+{
+    uint32_t found_count = set->found_count;
+    const struct runtime *runtime;
+
+    if (image->ended_ns)
+        return true;
+
+    const GArray *symbols = module_symbols(module, runtime_markers());
+
+    for (size_t i = 0; symbols && symbols->len && (runtime = runtime_at(i)); i++) {
+        if (!(set->disabled & 1U << runtime->id) && defines_marker(symbols, runtime))
+            offer(set, runtime, image, mapping);
+    }
+    return symbols && set->found_count == found_count;
+}
+
+/* Whether the process has generated code that no runtime has claimed. */
+static bool has_unclaimed_code(const struct attachments *set, const struct image *image)
+{
+    uint64_t end;
+
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        if (attachments_get(set, id) && set->by_id[id]->plan.owns_anonymous_code)
+            return false;
+    }
     for (guint i = 0; i < image->mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(image->mappings, struct mapping, i);
-        const char *slash = mapping->file ? strrchr(mapping->file->path, '/') : NULL;
 
-        if (!slash || (*slot && mapping->start <= (*slot)->mapping.start) ||
-            !runtime->matches(slash + 1) || is_second_mapping(image, mapping))
-            continue;
-        free_attachment(*slot);
-        *slot = g_new(struct attachment, 1);
-        **slot = (struct attachment){ATTACHMENT_STARTING, runtime, *mapping, 0, now_ns};
-        mapped_file_ref(mapping->file);
-        return true;
+        if (!mapping->file && !attachments_find(set, RANGE_JIT, mapping->start, &end))
+            return true;
     }
     return false;
 }
 
-static bool update_runtime(struct attachments *set, const struct runtime *runtime,
-                           struct modules *modules, const struct image *image, uint64_t now_ns)
+/* A file is normally examined when a stack reaches it. A stack in generated code reaches no file
+ * until its runtime is known, so then they all are. Returns false while any is being read. */
+static bool examine_all(struct attachments *set, struct modules *modules, const struct image *image)
 {
-    struct attachment **slot = &set->by_id[runtime->id];
+    bool is_done = true;
 
-    if (set->image_revision != image->revision && (!*slot || (*slot)->phase == ATTACHMENT_ABSENT)) {
-        g_clear_pointer(slot, free_attachment);
-        pick_next_file(set, runtime, image, now_ns);
+    for (guint i = 0; i < image->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(image->mappings, struct mapping, i);
+        struct module *module = mapping->file ? modules_get(modules, image, mapping) : NULL;
+        uint32_t found_count = set->found_count;
+
+        if (module && module->state == MODULE_OPENING)
+            is_done = false;
+        else if (module && module->state == MODULE_READY)
+            is_done &=
+                attachments_examine(set, image, mapping, module) || set->found_count != found_count;
     }
-    while (*slot && (*slot)->phase == ATTACHMENT_STARTING) {
-        if (!advance(set, *slot, modules, image, now_ns))
-            return false;
-        if ((*slot)->phase != ATTACHMENT_ABSENT || !pick_next_file(set, runtime, image, now_ns))
-            break;
+    return is_done;
+}
+
+static void refresh(struct attachments *set)
+{
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        struct attachment *attachment = set->by_id[id];
+
+        if (attachments_get(set, id) && attachment->runtime->refresh)
+            set->revision += attachment->runtime->refresh(attachment->state, &attachment->plan);
     }
-    return true;
 }
 
 bool attachments_update(struct attachments *set, struct modules *modules, const struct image *image,
-                        unsigned disabled, uint64_t now_ns)
+                        uint64_t now_ns)
 {
-    const struct runtime *runtime;
     bool settled = true;
 
     if (image->ended_ns)
         return true;
-    for (size_t i = 0; (runtime = runtime_at(i)); i++) {
-        if (!(disabled & 1U << runtime->id))
-            settled &= update_runtime(set, runtime, modules, image, now_ns);
+    if (set->image_revision != image->revision) {
+        refresh(set);
+        settled = !has_unclaimed_code(set, image) || examine_all(set, modules, image);
+        if (settled)
+            set->image_revision = image->revision;
     }
-    set->image_revision = image->revision;
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        if (set->by_id[id])
+            settled &= advance(set, set->by_id[id], modules, image, now_ns);
+    }
     return settled;
 }
 
@@ -163,7 +246,8 @@ const struct attachment *attachments_get(const struct attachments *set, unsigned
     return attachment && attachment->phase == ATTACHMENT_READY ? attachment : NULL;
 }
 
-const struct attachment *attachments_find(const struct attachments *set, uint64_t address,
+const struct attachment *attachments_find(const struct attachments *set,
+                                          enum runtime_range_role role, uint64_t address,
                                           uint64_t *end)
 {
     *end = UINT64_MAX;
@@ -173,6 +257,8 @@ const struct attachment *attachments_find(const struct attachments *set, uint64_
         for (size_t i = 0; attachment && i < attachment->plan.range_count; i++) {
             const struct runtime_range *range = &attachment->plan.ranges[i];
 
+            if (range->role != role)
+                continue;
             if (address >= range->start && address < range->end) {
                 *end = MIN(*end, range->end);
                 return attachment;
@@ -199,15 +285,40 @@ const struct attachment *attachments_owner(const struct attachments *set,
     return NULL;
 }
 
-enum walk_runtime attachments_interpreter(const struct attachments *set)
+unsigned attachments_interpreters(const struct attachments *set)
+{
+    unsigned interpreters = 0;
+
+    for (unsigned id = 0; set->revision && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(set, id);
+
+        for (size_t i = 0; attachment && i < attachment->plan.range_count; i++)
+            interpreters |= (attachment->plan.ranges[i].role == RANGE_EVALUATOR) << id;
+    }
+    return interpreters;
+}
+
+size_t attachments_cache_bytes(const struct attachments *set)
+{
+    size_t bytes = 0;
+
+    for (unsigned id = 0; set->revision && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(set, id);
+
+        if (attachment && attachment->runtime->cache_bytes)
+            bytes += attachment->runtime->cache_bytes(attachment->state);
+    }
+    return bytes;
+}
+
+void attachments_forget(struct attachments *set)
 {
     for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
         const struct attachment *attachment = attachments_get(set, id);
 
-        if (attachment && attachment->runtime->is_interpreter)
-            return id;
+        if (attachment && attachment->runtime->forget)
+            attachment->runtime->forget(attachment->state);
     }
-    return WALK_RUNTIME_NONE;
 }
 
 void attachments_report(const struct attachments *set, pid_t pid, json_t *list)

@@ -27,34 +27,49 @@ struct attachment {
     struct error error;
 };
 
-/* Zero it to begin. */
+/* Zero it, and set `disabled`, to begin. */
 struct attachments {
+    unsigned disabled; /* a bit for each enum walk_runtime */
     struct attachment *by_id[WALK_RUNTIME_COUNT];
     struct process_memory *memory;
-    uint32_t image_revision; /* the image's revision at the last search */
-    uint32_t revision;       /* rises with each runtime that becomes ready */
+    GArray *offers;          /* the files that have been offered to a runtime; or NULL */
+    uint32_t found_count;    /* rises with each offer */
+    uint32_t image_revision; /* the image's revision at the last update */
+    uint32_t revision;       /* rises when a runtime becomes ready, or changes its plan */
 };
 
-/* `disabled` has a bit for each enum walk_runtime. Returns false while a stack of this process
- * should wait, because a runtime's file is being read. */
+/* Looks for runtimes in the file of a mapping, whose module is ready. Returns false if the file's
+ * code cannot be walked yet: either it is being read, or `found_count` has risen and
+ * attachments_update() must attach. */
+bool attachments_examine(struct attachments *set, const struct image *image,
+                         const struct mapping *mapping, struct module *module);
+
+/* Attaches to the runtimes that have been found. Returns false while a stack of this process should
+ * wait, because a runtime's file is being read. */
 bool attachments_update(struct attachments *set, struct modules *modules, const struct image *image,
-                        unsigned disabled, uint64_t now_ns);
+                        uint64_t now_ns);
 
 void attachments_clear(struct attachments *set);
 
 /* Returns NULL unless that runtime is ready. */
 const struct attachment *attachments_get(const struct attachments *set, unsigned id);
 
-/* The runtime that has claimed an address, or NULL. `end` gets where the answer may next change. */
-const struct attachment *attachments_find(const struct attachments *set, uint64_t address,
+/* The runtime that has claimed an address in that role, or NULL. `end` gets where the answer may
+ * next change. */
+const struct attachment *attachments_find(const struct attachments *set,
+                                          enum runtime_range_role role, uint64_t address,
                                           uint64_t *end);
 
 /* The runtime that has claimed all mappings of a file, or with NULL all anonymous ones; or NULL. */
 const struct attachment *attachments_owner(const struct attachments *set,
                                            const struct mapped_file *file);
 
-/* The runtime whose interpreter walk is to run, or WALK_RUNTIME_NONE. */
-enum walk_runtime attachments_interpreter(const struct attachments *set);
+/* A bit for each enum walk_runtime whose interpreter walk is to run. */
+unsigned attachments_interpreters(const struct attachments *set);
+
+/* The size of the runtimes' caches of names, and a call that empties them. */
+size_t attachments_cache_bytes(const struct attachments *set);
+void attachments_forget(struct attachments *set);
 
 /* Appends an object for each runtime that was found. */
 void attachments_report(const struct attachments *set, pid_t pid, json_t *list);

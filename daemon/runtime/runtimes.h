@@ -9,5 +9,8 @@
 /* Returns NULL once `index` is past the last row. */
 const struct runtime *runtime_at(size_t index);
 
+/* All rows' markers in one list, which ends with NULL and is never freed. */
+const char *const *runtime_markers(void);
+
 /* Returns NULL if no row has that ID. */
 const struct runtime *runtime_by_id(uint64_t id);

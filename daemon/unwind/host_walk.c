@@ -49,13 +49,12 @@ const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime)
     return walk->source->runtime_data[runtime];
 }
 
-void host_walk_interpreter(struct walk *walk, enum walk_runtime runtime)
+void host_walk_interpreters(struct walk *walk, unsigned interpreters)
 {
-    int result = WALK_CONTINUE;
-
+    walk->interpreters = interpreters;
     memset(walk->state, 0, sizeof(walk->state));
-    for (int i = 0; i < WALK_MAX_STEPS && result == WALK_CONTINUE; i++)
-        result = walk_interpreter(walk, runtime);
+    for (int i = 0; i < WALK_MAX_STEPS && walk_interpreters(walk); i++)
+        continue;
 }
 
 enum walk_result host_walk(struct walk *walk)

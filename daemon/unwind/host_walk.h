@@ -33,5 +33,5 @@ struct walk_source {
 };
 
 /* Both start from `walk->registers` and `walk->source`, and add to `walk->words`. */
-void host_walk_interpreter(struct walk *walk, enum walk_runtime runtime);
+void host_walk_interpreters(struct walk *walk, unsigned interpreters);
 enum walk_result host_walk(struct walk *walk);

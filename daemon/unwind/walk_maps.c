@@ -218,8 +218,7 @@ static void drop_ranges_from(struct walk_maps *maps, const struct process_key *p
 }
 
 uint32_t walk_maps_set_ranges(struct walk_maps *maps, const struct process_key *process,
-                              const struct code_range *ranges, size_t count,
-                              enum walk_runtime interpreter)
+                              const struct code_range *ranges, size_t count, unsigned interpreters)
 {
     size_t index = 0;
 
@@ -227,7 +226,7 @@ uint32_t walk_maps_set_ranges(struct walk_maps *maps, const struct process_key *
     maps->generation = MAX(maps->generation + 1, 1);
     count = MIN(count, (size_t)RANGES_PER_PART * RANGE_MAX_PARTS);
     for (size_t done = 0; index == 0 || done < count; index++) {
-        struct range_part part = {UINT64_MAX, maps->generation, interpreter};
+        struct range_part part = {UINT64_MAX, maps->generation, interpreters};
 
         for (size_t i = 0; i < RANGES_PER_PART && done < count; i++)
             part.ranges[i] = ranges[done++];

@@ -26,8 +26,7 @@ void walk_maps_drop_rows(struct walk_maps *maps, uint32_t table);
 
 /* Replaces a process's ranges, which are sorted and disjoint. Returns their generation. */
 uint32_t walk_maps_set_ranges(struct walk_maps *maps, const struct process_key *process,
-                              const struct code_range *ranges, size_t count,
-                              enum walk_runtime interpreter);
+                              const struct code_range *ranges, size_t count, unsigned interpreters);
 
 void walk_maps_set_runtime(struct walk_maps *maps, const struct process_key *process,
                            enum walk_runtime runtime, const void *data);

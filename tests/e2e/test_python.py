@@ -25,6 +25,7 @@ VERSIONS: list[object] = [
 ]
 RATE = ("--hz", 199 if GUEST else 997)
 FLAWED = r"\[incomplete\]|\[truncated\]|\[python\]"
+LAUNCHER = "int Py_BytesMain(int, char **); int main(int c, char **v) { return Py_BytesMain(c, v); }"
 
 
 def interpreter(version: str) -> Word:
@@ -110,12 +111,20 @@ def test_past_the_depth_limit_a_thread_that_blocked_before_the_start_says_so_too
 
 def test_a_virtual_environment_on_a_shared_library_in_a_container(sandbox: Sandbox) -> None:
     launcher = sandbox.directory / "embedded"
-    source = "int Py_BytesMain(int, char **); int main(int c, char **v) { return Py_BytesMain(c, v); }"
-    subprocess.run(["gcc", "-o", launcher, "-xc", "-", "-l:libpython3.11.so.1.0"], input=source, text=True, check=True)
+    subprocess.run(["gcc", "-o", launcher, "-xc", "-", "-l:libpython3.11.so.1.0"], input=LAUNCHER, text=True, check=True)
     sandbox.run(DEBIAN, "-m", "venv", "--without-pip", "venv")
     shutil.move(launcher, sandbox.directory / "venv/bin/embedded")
     sandbox.spawn_ready("unshare", "-pmf", "--mount-proc", "venv/bin/embedded", SCRIPT, "split")
     assert Daemon(sandbox, *RATE).settled(1000, chain("split")).share(chain("<module>", "split")) >= 0.98
+
+
+def test_an_interpreter_linked_into_a_program_of_another_name_is_found(sandbox: Sandbox) -> None:
+    program = sandbox.directory / "gameserver"
+    archive = next(Path("/usr/lib/python3.11").glob("config-*/libpython3.11.a"))
+    flags = ["-no-pie", "-Wl,-E", "-xnone", str(archive), "-lm", "-lz", "-lexpat"]
+    subprocess.run(["gcc", "-o", program, "-xc", "-", *flags], input=LAUNCHER, text=True, check=True)
+    sandbox.spawn_ready(program, SCRIPT, "split")
+    assert Daemon(sandbox, *RATE).settled(500, chain("split")).share(chain("<module>", "split")) >= 0.98
 
 
 def test_an_unknown_version_keeps_its_native_frames_and_says_so(sandbox: Sandbox) -> None:

@@ -89,6 +89,7 @@ int programs_open(struct programs *programs, const struct collector_options *opt
             log_warning("off-CPU stacks are off: they need kprobes, or Linux 6.16 or later");
     }
     bpf->rodata->pid_namespace = namespace.st_ino;
+    bpf->rodata->walk_disabled_runtimes = options->disabled >> PART_RUNTIMES_SHIFT;
     bpf->rodata->whole_host = !has_scope(options);
     bpf->rodata->sample_waits = programs->resume_hook != RESUME_HOOK_NONE;
     bpf->rodata->sample_wakers = bpf->rodata->sample_waits && !(options->disabled & PART_WAKERS);

@@ -26,6 +26,7 @@ struct address_space *address_space_new(const struct address_space_context *cont
 
     space->context = context;
     space->process = process_ref(process);
+    space->attachments.disabled = context->disabled_runtimes;
     if (process->image) {
         space->image = image_ref(process->image);
     } else {
@@ -71,11 +72,11 @@ void address_space_open_files(struct address_space *space)
 static uint32_t stepping_runtime(const struct address_space *space, uint64_t address,
                                  const struct mapped_file *file, uint64_t *end)
 {
-    const struct attachment *owner = attachments_find(&space->attachments, address, end);
+    const struct attachment *owner = attachments_find(&space->attachments, RANGE_JIT, address, end);
 
     if (!owner)
         owner = attachments_owner(&space->attachments, file);
-    return owner && !owner->runtime->is_interpreter ? owner->runtime->id : WALK_RUNTIME_NONE;
+    return owner ? owner->runtime->id : WALK_RUNTIME_NONE;
 }
 
 enum walk_result address_space_find_code(struct address_space *space, uint64_t address,
@@ -96,9 +97,13 @@ enum walk_result address_space_find_code(struct address_space *space, uint64_t a
     if (!module || module->state == MODULE_UNREADABLE)
         return WALK_CONTINUE;
 
-    const struct row_table *rows = module->state == MODULE_READY ? module_rows(module) : NULL;
+    if (module->state != MODULE_READY)
+        return WALK_MISS;
 
-    if (!rows)
+    bool is_examined = attachments_examine(&space->attachments, space->image, mapping, module);
+    const struct row_table *rows = module_rows(module);
+
+    if (!is_examined || !rows)
         return WALK_MISS;
     out->rule = *row_table_find(rows, address - module->bias, &end);
     if (load)
@@ -126,11 +131,23 @@ static uint64_t end_of_anonymous_code(const struct address_space *space, guint i
     uint64_t end = mapping_at(space, index)->end;
     uint64_t reserved_end;
 
-    if (!attachments_find(&space->attachments, end - 1, &reserved_end))
+    if (!attachments_find(&space->attachments, RANGE_JIT, end - 1, &reserved_end))
         return end;
     if (index + 1 == space->image->mappings->len)
         return reserved_end;
     return MIN(reserved_end, mapping_at(space, index + 1)->start);
+}
+
+/* BPF would walk through a runtime without a miss if it were told of a file that has not been
+ * examined, and the runtime would never be found. */
+static bool is_known(struct address_space *space, const struct mapping *mapping)
+{
+    struct module *module = mapping->file->module;
+
+    if (!module || module->state == MODULE_OPENING)
+        return false;
+    return module->state != MODULE_READY ||
+           attachments_examine(&space->attachments, space->image, mapping, module);
 }
 
 static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ranges)
@@ -141,7 +158,7 @@ static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ra
         const struct mapping *mapping = mapping_at(space, i);
         const struct module *module = mapping->file ? mapping->file->module : NULL;
         bool anonymous = !mapping->file || (module && module->state == MODULE_ANONYMOUS);
-        bool known = anonymous || (module && module->state != MODULE_OPENING);
+        bool known = anonymous || is_known(space, mapping);
 
         if (!known || (mapping->replaces && now_ns < mapping->since_ns + SETTLING_NS)) {
             after_anonymous = false;
@@ -179,27 +196,41 @@ static void publish_runtimes(struct address_space *space)
 
 void address_space_publish(struct address_space *space, uint64_t now_ns)
 {
-    enum walk_runtime interpreter = attachments_interpreter(&space->attachments);
+    unsigned interpreters = attachments_interpreters(&space->attachments);
     g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 
-    if (space->image->ended_ns || (space->context->copy_only && !interpreter))
+    if (space->image->ended_ns || (space->context->copy_only && !interpreters))
         return;
     if (!space->context->copy_only)
         list_ranges(space, now_ns, ranges);
     publish_runtimes(space);
 
     uint64_t hash =
-        XXH3_64bits_withSeed(ranges->data, ranges->len * sizeof(struct code_range), interpreter);
+        XXH3_64bits_withSeed(ranges->data, ranges->len * sizeof(struct code_range), interpreters);
 
     if (hash != space->published_hash) {
         space->published_hash = hash;
-        space->generation =
-            walk_maps_set_ranges(space->context->maps, &space->process->key,
-                                 (const struct code_range *)ranges->data, ranges->len, interpreter);
+        space->generation = walk_maps_set_ranges(space->context->maps, &space->process->key,
+                                                 (const struct code_range *)ranges->data,
+                                                 ranges->len, interpreters);
     }
     range_generations_note(&space->generations, space->generation, space->image->revision);
-    if (interpreter && !space->interpreter_generation)
-        space->interpreter_generation = space->generation;
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        if (interpreters & 1U << id && !space->interpreter_generations[id])
+            space->interpreter_generations[id] = space->generation;
+    }
+}
+
+unsigned address_space_interpreters(const struct address_space *space, uint32_t generation)
+{
+    unsigned interpreters = 0;
+
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        uint32_t first = space->interpreter_generations[id];
+
+        interpreters |= (first && generation >= first) << id;
+    }
+    return interpreters;
 }
 
 bool address_space_was_stale(const struct address_space *space, uint32_t generation,

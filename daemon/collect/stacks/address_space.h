@@ -37,8 +37,9 @@ struct address_space {
     uint32_t generation; /* of the ranges that BPF has; or 0 */
     struct range_generations generations;
     uint64_t published_hash;
-    uint32_t published_runtimes;     /* the revision of `attachments` */
-    uint32_t interpreter_generation; /* the first with an interpreter walk in BPF; or 0 */
+    uint32_t published_runtimes; /* the revision of `attachments` */
+    /* The first in which BPF had each runtime's interpreter walk; or 0. */
+    uint32_t interpreter_generations[WALK_RUNTIME_COUNT];
 };
 
 struct address_space *address_space_new(const struct address_space_context *context,
@@ -58,6 +59,9 @@ enum walk_result address_space_find_code(struct address_space *space, uint64_t a
 
 /* Tells BPF the process's ranges and runtimes, if they have changed. */
 void address_space_publish(struct address_space *space, uint64_t now_ns);
+
+/* The interpreter walks that BPF ran with `generation`: a bit for each enum walk_runtime. */
+unsigned address_space_interpreters(const struct address_space *space, uint32_t generation);
 
 /* Whether BPF, walking with `generation`, may have taken `mapping` for other code. */
 bool address_space_was_stale(const struct address_space *space, uint32_t generation,

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "collect/stacks/resolver_job.h"
+#include "collect/stacks/runtime_caches.h"
 #include "collect/stacks/volumes.h"
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
@@ -73,13 +74,28 @@ static bool update_runtimes(struct resolver *resolver, struct address_space *spa
 {
     uint32_t revision = space->attachments.revision;
     bool settled = attachments_update(&space->attachments, resolver->context.modules, space->image,
-                                      resolver->context.disabled_runtimes, resolver->now_ns);
+                                      resolver->now_ns);
 
     if (space->attachments.revision != revision)
         address_space_publish(space, resolver->now_ns);
     if (!settled)
         resolver_ask_now(resolver);
     return settled;
+}
+
+/* A walk stops where it finds a runtime, and starts again once that is attached. */
+static bool finish_walk(struct resolver *resolver, struct resolver_job *job, bool force)
+{
+    const struct attachments *attachments = &job->space->attachments;
+
+    for (;;) {
+        uint32_t found_count = attachments->found_count;
+
+        if (job_walk(job, &resolver->scratch, force))
+            return true;
+        if (attachments->found_count == found_count || !update_runtimes(resolver, job->space))
+            return false;
+    }
 }
 
 /* Returns whether the stack has been given back. */
@@ -89,7 +105,7 @@ static bool advance(struct resolver *resolver, struct resolver_job *job, bool fo
     struct resolved_stack stack;
 
     if (job->raw.result == WALK_MISS) {
-        if (!(settled || force) || !job_walk(job, &resolver->scratch, force))
+        if (!(settled || force) || !finish_walk(resolver, job, force))
             return false;
         resolver->stats[STAT_COPIED]++;
         if (!(job->raw.flags & RAW_STACK_BLOCKED))
@@ -254,6 +270,7 @@ void resolver_tick(struct resolver *resolver)
         return;
     resolver->expired_ns = resolver->now_ns;
     g_hash_table_foreach_remove(resolver->spaces, is_forgotten, NULL);
+    runtime_caches_trim(resolver->spaces);
     modules_expire(resolver->context.modules, resolver->now_ns);
     frame_pool_trim(resolver->pool, oldest ? oldest->sequence : UINT64_MAX);
 }
@@ -357,6 +374,8 @@ json_t *resolver_status(const struct resolver *resolver)
 
     for (size_t i = 0; i < STAT_COUNT; i++)
         json_object_set_new(status, stat_names[i], json_integer((json_int_t)resolver->stats[i]));
+    json_object_set_new(status, "runtime_cache_bytes",
+                        json_integer((json_int_t)runtime_caches_bytes(resolver->spaces)));
     modules_report(resolver->context.modules, status);
     walk_maps_report(resolver->context.maps, status);
     return status;

@@ -16,6 +16,7 @@ struct job_item {
     uint64_t address;
     const struct frame *frame;
     bool ends_group;
+    uint8_t runtime; /* enum walk_runtime */
 };
 
 struct resolver_job {
@@ -31,8 +32,10 @@ struct resolver_job {
     uint64_t awaited_address; /* whose rows the walk lacked; or 0 */
     struct raw_stack raw;     /* its `result` is WALK_MISS until the walk has ended */
     GArray *items;            /* innermost first */
-    GArray *interpreter;      /* likewise; NULL if none has run */
+    GArray *interpreter;      /* likewise, one runtime after another; NULL if none has run */
+    unsigned interpreters;    /* a bit for each enum walk_runtime whose walk has run */
     uint16_t late_word_count; /* of an interpreter walk that the host ran */
+    bool is_late;             /* the host's walk has begun */
     bool met_stale_mappings;  /* so BPF must be told */
 };
 

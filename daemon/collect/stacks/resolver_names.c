@@ -5,12 +5,20 @@
 
 #include "collect/stacks/resolver_job.h"
 
+/* One runtime's part of the job's interpreter frames. */
+struct interpreter_groups {
+    guint start;
+    guint end; /* items from here on have been placed */
+    size_t count;
+    size_t evaluators; /* native frames that are still to get a group */
+};
+
 struct stack_naming {
     struct resolver_job *job;
     GPtrArray *frames;
     bool force;
     bool must_wait;
-    guint interpreter_walk_end; /* items from here on have been placed */
+    struct interpreter_groups groups[WALK_RUNTIME_COUNT];
 };
 
 static void add_own(struct stack_naming *naming, struct frame frame)
@@ -102,57 +110,68 @@ static const struct job_item *item_at(const GArray *items, guint index)
 }
 
 /* Adds the outermost group of interpreter frames that has not been placed yet. */
-static void add_group(struct stack_naming *naming)
+static void add_group(struct stack_naming *naming, struct interpreter_groups *groups)
 {
     const GArray *interpreter = naming->job->interpreter;
 
-    while (naming->interpreter_walk_end > 0) {
-        const struct job_item *item = item_at(interpreter, --naming->interpreter_walk_end);
+    while (groups->end > groups->start) {
+        const struct job_item *item = item_at(interpreter, --groups->end);
 
         if (item->frame)
             g_ptr_array_add(naming->frames, (void *)item->frame);
-        if (naming->interpreter_walk_end > 0 &&
-            item_at(interpreter, naming->interpreter_walk_end - 1)->ends_group)
+        if (groups->end > groups->start && item_at(interpreter, groups->end - 1)->ends_group)
             return;
     }
 }
 
-/* Stands for the frames of a sample that was taken before the interpreter was found. */
-static void add_missing_group(struct stack_naming *naming)
-{
-    const struct attachments *attachments = &naming->job->space->attachments;
-    const struct attachment *owner =
-        attachments_get(attachments, attachments_interpreter(attachments));
-    g_autofree char *name = g_strdup_printf("[%s]", owner->runtime->name);
-
-    add_placeholder(naming, name, FRAME_JIT);
-}
-
-static bool is_evaluator(const struct resolver_job *job, const struct job_item *item)
+/* Returns the runtime for which a frame evaluates a group, or NULL. */
+static const struct runtime *evaluated_runtime(const struct resolver_job *job,
+                                               const struct job_item *item)
 {
     uint64_t end;
     const struct attachment *owner =
-        item->frame ? NULL : attachments_find(&job->space->attachments, item->address, &end);
+        item->frame
+            ? NULL
+            : attachments_find(&job->space->attachments, RANGE_EVALUATOR, item->address, &end);
 
-    return owner && owner->runtime->is_interpreter;
+    return owner ? owner->runtime : NULL;
 }
 
-static size_t count_evaluators(const struct resolver_job *job)
+static void count_groups(struct stack_naming *naming)
 {
-    size_t count = 0;
+    const struct resolver_job *job = naming->job;
+    const GArray *items = job->interpreter;
 
-    for (guint i = 0; job->space->attachments.revision && i < job->items->len; i++)
-        count += is_evaluator(job, item_at(job->items, i));
-    return count;
+    for (guint i = 0; items && i < items->len; i++) {
+        const struct job_item *item = item_at(items, i);
+        struct interpreter_groups *groups = &naming->groups[item->runtime % WALK_RUNTIME_COUNT];
+        bool is_last = i + 1 == items->len || item[1].runtime != item->runtime;
+
+        groups->start = groups->end ? groups->start : i;
+        groups->end = i + 1;
+        groups->count += item->ends_group || is_last;
+    }
+    for (guint i = 0; i < job->items->len; i++) {
+        const struct runtime *runtime = evaluated_runtime(job, item_at(job->items, i));
+
+        if (runtime)
+            naming->groups[runtime->id].evaluators++;
+    }
 }
 
-static size_t count_groups(const GArray *interpreter)
+static void add_evaluated(struct stack_naming *naming, const struct runtime *runtime)
 {
-    size_t count = 0;
+    struct interpreter_groups *groups = &naming->groups[runtime->id];
 
-    for (guint i = 0; interpreter && i < interpreter->len; i++)
-        count += item_at(interpreter, i)->ends_group || i + 1 == interpreter->len;
-    return count;
+    /* The sample was taken before the interpreter was found. */
+    if (!(naming->job->interpreters & 1U << runtime->id)) {
+        g_autofree char *name = g_strdup_printf("[%s]", runtime->name);
+
+        add_placeholder(naming, name, FRAME_JIT);
+    }
+    add_group(naming, groups);
+    for (groups->evaluators--; groups->evaluators == 0 && groups->end > groups->start;)
+        add_group(naming, groups);
 }
 
 /* Puts each group of interpreter frames under the native frame that evaluates it. The innermost
@@ -161,25 +180,26 @@ static size_t count_groups(const GArray *interpreter)
 static void add_user_frames(struct stack_naming *naming, bool has_root)
 {
     const struct resolver_job *job = naming->job;
-    size_t evaluators = count_evaluators(job);
+    bool has_interpreter = attachments_interpreters(&job->space->attachments);
 
-    naming->interpreter_walk_end = job->interpreter ? job->interpreter->len : 0;
-    for (size_t groups = count_groups(job->interpreter); !has_root && groups > evaluators; groups--)
-        add_group(naming);
+    if (has_interpreter)
+        count_groups(naming);
+    for (unsigned id = 0; !has_root && id < WALK_RUNTIME_COUNT; id++) {
+        struct interpreter_groups *groups = &naming->groups[id];
+
+        for (; groups->count > groups->evaluators; groups->count--)
+            add_group(naming, groups);
+    }
     for (guint i = job->items->len; i-- > 0;) {
         const struct job_item *item = item_at(job->items, i);
+        const struct runtime *runtime = has_interpreter ? evaluated_runtime(job, item) : NULL;
 
         if (item->frame)
             g_ptr_array_add(naming->frames, (void *)item->frame);
         else if (!item->ends_group)
             add_native(naming, item->address);
-        if (!evaluators || !is_evaluator(job, item))
-            continue;
-        if (!job->interpreter)
-            add_missing_group(naming);
-        add_group(naming);
-        for (evaluators--; evaluators == 0 && naming->interpreter_walk_end;)
-            add_group(naming);
+        if (runtime)
+            add_evaluated(naming, runtime);
     }
 }
 

@@ -13,6 +13,7 @@ struct item_sink {
     struct resolver_job *job;
     GArray *items;
     guint at;
+    uint8_t runtime;
 };
 
 const uint64_t *job_kernel_frames(const struct resolver_job *job)
@@ -34,18 +35,20 @@ static GArray *items_new(size_t count)
 static void add_runtime_frame(struct frame_sink *base, const struct frame *frame)
 {
     struct item_sink *sink = (struct item_sink *)base;
-    struct job_item item = {.frame = frame_pool_keep(sink->job->pool, frame, sink->job->sequence)};
+    struct job_item item = {.frame = frame_pool_keep(sink->job->pool, frame, sink->job->sequence),
+                            .runtime = sink->runtime};
 
     g_array_insert_val(sink->items, sink->at, item);
 }
 
 static void read_runtime_frame(struct resolver_job *job, const uint64_t *words, GArray *items)
 {
-    struct item_sink sink = {{add_runtime_frame}, job, items, items->len};
     struct walk_frame raw;
 
     memcpy(&raw, words, sizeof(raw));
 
+    struct item_sink sink = {
+        {add_runtime_frame, job->time_ns, job->is_late}, job, items, items->len, raw.runtime};
     const struct attachment *attachment = attachments_get(&job->space->attachments, raw.runtime);
 
     if (attachment) {
@@ -57,7 +60,7 @@ static void read_runtime_frame(struct resolver_job *job, const uint64_t *words, 
         add_runtime_frame(&sink.sink, &unknown);
     }
     if (raw.flags & WALK_FRAME_ENDS_GROUP)
-        g_array_append_val(items, (struct job_item){.ends_group = true});
+        g_array_append_val(items, ((struct job_item){.ends_group = true, .runtime = raw.runtime}));
 }
 
 static void read_words(struct resolver_job *job, const uint64_t *words, size_t count, GArray *items)
@@ -108,8 +111,8 @@ bool job_read(struct resolver_job *job)
     if (job->record_bytes < size_bytes + raw->copy_bytes ||
         raw->interpreter_frame_count > raw->word_count)
         return false;
-    if (job->space->interpreter_generation &&
-        raw->generation >= job->space->interpreter_generation) {
+    job->interpreters = address_space_interpreters(job->space, raw->generation);
+    if (job->interpreters) {
         job->interpreter = items_new(raw->interpreter_frame_count);
         read_words(job, words_of(job), raw->interpreter_frame_count, job->interpreter);
     }
@@ -168,12 +171,13 @@ static void begin_walk(const struct resolver_job *job, struct walk *walk)
  * later only if the thread is blocked, so that they have not changed. */
 static void walk_interpreter_late(struct resolver_job *job, struct walk *walk)
 {
-    enum walk_runtime runtime = attachments_interpreter(&job->space->attachments);
+    unsigned interpreters = attachments_interpreters(&job->space->attachments);
 
-    if (job->interpreter || !runtime || !(job->raw.flags & RAW_STACK_BLOCKED))
+    if (job->interpreter || !interpreters || !(job->raw.flags & RAW_STACK_BLOCKED))
         return;
     begin_walk(job, walk);
-    host_walk_interpreter(walk, runtime);
+    host_walk_interpreters(walk, interpreters);
+    job->interpreters = interpreters;
     job->late_word_count = walk->word_count;
     job->interpreter = items_new(walk->word_count);
     read_words(job, (const uint64_t *)walk->words, walk->word_count, job->interpreter);
@@ -212,6 +216,7 @@ bool job_walk(struct resolver_job *job, struct walk *scratch, bool force)
 {
     struct walk_code code;
 
+    job->is_late = true;
     if (!force && job->awaited_address && find_code(job, job->awaited_address, &code) == WALK_MISS)
         return false;
 

@@ -15,20 +15,28 @@
 #include "symbols/symbolizer.h"
 
 enum {
-    RUNTIME_MAX_RANGES = 16,
+    RUNTIME_MAX_RANGES = 64,
     RUNTIME_STATUS_CHARS = 128
+};
+
+/* A runtime may have ranges of both roles. */
+enum runtime_range_role {
+    RANGE_JIT,       /* its JIT step unwinds a frame here */
+    RANGE_EVALUATOR, /* a native frame here runs a group of its interpreter walk's frames */
 };
 
 struct runtime_range {
     uint64_t start;
     uint64_t end;
+    enum runtime_range_role role;
 };
 
 /* The process to attach to. Only `memory` and `file` outlive the call: they last until detach. */
 struct runtime_target {
     pid_t pid;
     const struct process_memory *memory;
-    struct symbol_file *file;         /* the one that `matches` accepted */
+    struct symbol_file *file;         /* the one that defines a marker */
+    const char *path;                 /* of that file */
     uint64_t bias;                    /* add it to an ELF address of that file */
     const struct elf_symbol *symbols; /* those of the runtime's `symbols` that the file defines */
     size_t symbol_count;
@@ -40,7 +48,7 @@ struct runtime_plan {
     struct runtime_range ranges[RUNTIME_MAX_RANGES]; /* code that this runtime handles */
     size_t range_count;
     bool owns_anonymous_code; /* it also handles all executable memory without a file */
-    bool owns_own_file;       /* and every mapping of the file that `matches` accepted */
+    bool owns_own_file;       /* and every mapping of the target's file */
     uint64_t awaited_address; /* with -EINPROGRESS: the ELF address whose name was asked for */
     char status[RUNTIME_STATUS_CHARS]; /* for `status`, such as "HotSpot 17.0.9" */
 };
@@ -49,6 +57,8 @@ struct runtime_plan {
  * the call. */
 struct frame_sink {
     void (*add)(struct frame_sink *sink, const struct frame *frame);
+    uint64_t time_ns; /* of the sample, on CLOCK_MONOTONIC */
+    bool is_late;     /* the raw frame is from the host's walk, which read memory after that time */
 };
 
 struct perf_map_options;
@@ -58,11 +68,11 @@ struct runtime_commands;
 struct runtime {
     const char *name; /* as in --disable */
     enum walk_runtime id;
-    bool is_interpreter;        /* it has an interpreter walk, not a JIT step */
-    const char *const *symbols; /* patterns for symbol_file_find() */
 
-    /* Whether a file that is mapped as code, such as "libjvm.so", may hold this runtime. */
-    bool (*matches)(const char *basename);
+    /* Both lists end with NULL. A file that defines one of `markers` is offered to `attach`,
+     * whatever its name. Every file is searched for them, so they are few, and are whole names. */
+    const char *const *markers;
+    const char *const *symbols; /* patterns for symbol_file_find(), in such a file */
 
     /* -EINPROGRESS: hold the sample, and try again when the plan's `awaited_address` has a
      * name. -EAGAIN: still starting, so try again at a later sample. -ENOENT: not this runtime
@@ -75,7 +85,16 @@ struct runtime {
      * called as soon as the sample is drained. A frame that cannot be read gets FRAME_UNNAMED. */
     void (*name_frame)(void *state, const struct walk_frame *raw, struct frame_sink *sink);
 
-    /* Optional. The category of a native frame in the file that `matches` accepted. */
+    /* Optional. Called when the process's code mappings have changed. It may change the plan's
+     * ranges and data, and returns whether it did. */
+    bool (*refresh)(void *state, struct runtime_plan *plan);
+
+    /* Optional. The size of what `name_frame` has cached, and a call that empties those caches.
+     * They keep all processes' caches together under one bound. */
+    size_t (*cache_bytes)(const void *state);
+    void (*forget)(void *state);
+
+    /* Optional. The category of a native frame in the target's file. */
     enum frame_category (*categorize)(void *state, const struct frame *native);
 
     /* Optional. A thread's full name, valid until the next call, or NULL to keep the kernel's.

@@ -66,6 +66,19 @@ void cpython_codes_free(struct cpython_codes *codes)
     g_free(codes);
 }
 
+size_t cpython_codes_bytes(const struct cpython_codes *codes)
+{
+    return codes->kept_bytes + (codes->owners ? cpython_owners_bytes(codes->owners) : 0);
+}
+
+void cpython_codes_forget(struct cpython_codes *codes)
+{
+    g_hash_table_remove_all(codes->by_address);
+    codes->kept_bytes = 0;
+    if (codes->owners)
+        cpython_owners_forget(codes->owners);
+}
+
 /* Returns UTF-8 for g_free(), or NULL. */
 static char *read_string(const struct cpython_codes *codes, uint64_t string)
 {
@@ -158,10 +171,8 @@ static struct code *find_code(struct cpython_codes *codes, const struct walk_fra
     code = read_code(codes, raw);
     if (!code)
         return NULL;
-    if (codes->kept_bytes > KEPT_MAX_BYTES) {
-        g_hash_table_remove_all(codes->by_address);
-        codes->kept_bytes = 0;
-    }
+    if (codes->kept_bytes > KEPT_MAX_BYTES)
+        cpython_codes_forget(codes);
     codes->kept_bytes += code_bytes(code);
     g_hash_table_insert(codes->by_address, (void *)raw->object, code);
     return code;

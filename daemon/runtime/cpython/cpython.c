@@ -14,6 +14,8 @@ enum {
     COLD_MIN_JUMPS = 16
 };
 
+static const char *const markers[] = {EVAL_LOOP, NULL};
+
 static const char *const symbols[] = {
     EVAL_LOOP,     "_PyRuntime",          "Py_Version",
     "Py_NewRef",   "PyCMethod_New",       "PyCode_NewWithPosOnlyArgs",
@@ -21,12 +23,6 @@ static const char *const symbols[] = {
     "PyCell_Type", "PyStaticMethod_Type", "PyClassMethod_Type",
     NULL,
 };
-
-static bool matches(const char *basename)
-{
-    return g_str_has_prefix(basename, "python") || g_str_has_prefix(basename, "libpython") ||
-           g_str_has_prefix(basename, "platform-python") || g_str_has_prefix(basename, "uwsgi");
-}
 
 static int compare_addresses(const void *left, const void *right)
 {
@@ -66,7 +62,8 @@ static int plan_ranges(const struct runtime_target *target, const struct elf_sym
 {
     uint64_t start = loop->address + target->bias;
 
-    plan->ranges[plan->range_count++] = (struct runtime_range){start, start + loop->size_bytes};
+    plan->ranges[plan->range_count++] =
+        (struct runtime_range){start, start + loop->size_bytes, RANGE_EVALUATOR};
 
     uint64_t cold = find_cold_address(target, plan->ranges[0]);
     if (!cold)
@@ -78,8 +75,9 @@ static int plan_ranges(const struct runtime_target *target, const struct elf_sym
         return -EINPROGRESS;
     }
     if (part->function_end)
-        plan->ranges[plan->range_count++] = (struct runtime_range){
-            part->function_start + target->bias, part->function_end + target->bias};
+        plan->ranges[plan->range_count++] =
+            (struct runtime_range){part->function_start + target->bias,
+                                   part->function_end + target->bias, RANGE_EVALUATOR};
     return 0;
 }
 
@@ -110,6 +108,16 @@ static void name_frame(void *state, const struct walk_frame *raw, struct frame_s
     cpython_codes_name(state, raw, sink);
 }
 
+static size_t cache_bytes(const void *state)
+{
+    return cpython_codes_bytes(state);
+}
+
+static void forget(void *state)
+{
+    cpython_codes_forget(state);
+}
+
 static enum frame_category categorize(void *state, const struct frame *native)
 {
     return CATEGORY_INTERPRETER;
@@ -123,11 +131,12 @@ static void detach(void *state)
 const struct runtime cpython_runtime = {
     .name = "python",
     .id = WALK_RUNTIME_CPYTHON,
-    .is_interpreter = true,
+    .markers = markers,
     .symbols = symbols,
-    .matches = matches,
     .attach = attach,
     .name_frame = name_frame,
+    .cache_bytes = cache_bytes,
+    .forget = forget,
     .categorize = categorize,
     .detach = detach,
 };

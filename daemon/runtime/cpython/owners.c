@@ -10,7 +10,8 @@ enum {
     VISITS_MAX = 8192,
     ITEMS_MAX = 4096,
     WORDS_MAX = 1 << 17, /* of all the tuples and dictionaries in one search */
-    KNOWN_MAX = 65536
+    ENTRY_BYTES = 32,    /* of a hash table */
+    KNOWN_MAX_BYTES = 2 << 20
 };
 #define SEARCH_AGAIN_NS NS_PER_SECOND
 
@@ -74,6 +75,18 @@ void cpython_owners_free(struct cpython_owners *owners)
     g_hash_table_unref(owners->names);
     g_hash_table_unref(owners->searched);
     g_free(owners);
+}
+
+size_t cpython_owners_bytes(const struct cpython_owners *owners)
+{
+    return (size_t)ENTRY_BYTES *
+           (g_hash_table_size(owners->names) + g_hash_table_size(owners->searched));
+}
+
+void cpython_owners_forget(struct cpython_owners *owners)
+{
+    g_hash_table_remove_all(owners->names);
+    g_hash_table_remove_all(owners->searched);
 }
 
 static void enqueue(struct name_search *search, uint64_t object)
@@ -160,10 +173,8 @@ static void search_module(struct cpython_owners *owners, uint64_t globals)
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct name_search search = {owners, queue, seen, WORDS_MAX};
 
-    if (g_hash_table_size(owners->names) + g_hash_table_size(owners->searched) > KNOWN_MAX) {
-        g_hash_table_remove_all(owners->names);
-        g_hash_table_remove_all(owners->searched);
-    }
+    if (cpython_owners_bytes(owners) > KNOWN_MAX_BYTES)
+        cpython_owners_forget(owners);
     g_hash_table_insert(owners->searched, (void *)globals, (void *)clock_monotonic_ns());
     visit_dict(&search, globals);
     for (guint i = 0; i < queue->len; i++)

@@ -10,5 +10,8 @@ struct cpython_owners;
 struct cpython_owners *cpython_owners_new(const struct runtime_target *target, unsigned minor);
 void cpython_owners_free(struct cpython_owners *owners);
 
+size_t cpython_owners_bytes(const struct cpython_owners *owners);
+void cpython_owners_forget(struct cpython_owners *owners);
+
 /* The address of the string that names `code` in full, or 0. */
 uint64_t cpython_owners_find(struct cpython_owners *owners, uint64_t code, uint64_t globals);

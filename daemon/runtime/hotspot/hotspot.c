@@ -14,6 +14,9 @@ enum {
 
 G_STATIC_ASSERT(sizeof(struct hotspot_layout) <= WALK_RUNTIME_DATA_BYTES);
 
+/* Any JVM defines the second, and `status` says why one that is not HotSpot has no names. */
+static const char *const markers[] = {"gHotSpotVMStructs", "JNI_CreateJavaVM", NULL};
+
 struct hotspot {
     struct jvm jvm;
     struct catalog *catalog;
@@ -176,8 +179,8 @@ const struct jvm *hotspot_jvm(const void *state)
 const struct runtime hotspot_runtime = {
     .name = "jvm",
     .id = WALK_RUNTIME_HOTSPOT,
+    .markers = markers,
     .symbols = jvm_symbols,
-    .matches = jvm_is_library,
     .attach = attach,
     .name_frame = name_frame,
     .thread_name = thread_name,

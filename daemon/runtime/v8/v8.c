@@ -17,13 +17,8 @@ struct v8 {
     struct v8_codes *codes;
 };
 
+static const char *const markers[] = {"v8dbg_SmiTag", V8_MAJOR_SYMBOL, NULL};
 static const char *const symbols[] = {"v8dbg_*", V8_MAJOR_SYMBOL, NULL};
-
-static bool matches(const char *basename)
-{
-    return g_str_has_prefix(basename, "node") || g_str_has_prefix(basename, "libnode.") ||
-           g_str_has_prefix(basename, "nsolid");
-}
 
 static int attach(const struct runtime_target *target, struct runtime_plan *plan, void **state,
                   struct error *error)
@@ -171,8 +166,8 @@ static void detach(void *state)
 const struct runtime v8_runtime = {
     .name = "node",
     .id = WALK_RUNTIME_V8,
+    .markers = markers,
     .symbols = symbols,
-    .matches = matches,
     .attach = attach,
     .name_frame = name_frame,
     .categorize = categorize,
