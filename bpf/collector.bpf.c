@@ -28,10 +28,13 @@ int on_cpu_clock(void *context)
     }
     record = &cpu->atomic_record;
     thread_describe(thread, task, bpf_ktime_get_ns(), RECORD_CPU, &record->header);
-    record->period_ns = settings.period_ns;
+    record->period_ns = shedding_weigh(thread, task, STREAM_CPU, settings.period_ns);
     /* A thread that never leaves its CPU has no other event. */
     stolen_count(thread, task, record->header.time_ns);
+    if (!record->period_ns)
+        return 0;
     sample_send(context, &thread->key.process, record, COUNTER_CPU_SAMPLES, LOST_CPU_SAMPLES);
+    shedding_charge(thread, task, STREAM_CPU, record->header.time_ns);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "bpf/stack/sample.h"
+#include "bpf/threads/shedding.h"
 #include "bpf/threads/thread.h"
 
 #define FAULTS_BASE_SHIFT 18
@@ -138,6 +139,7 @@ int BPF_PROG(on_resident_change, void *space, int member)
     __u64 weight_bytes = sampler_pick(&cpu->sampler, &thread->growth, growth * page_bytes,
                                       FAULTS_BASE_SHIFT, settings.wait_allowance, now);
 
+    weight_bytes = shedding_weigh(thread, task, STREAM_FAULTS, weight_bytes);
     if (!weight_bytes)
         return 0;
     thread_describe(thread, task, now, RECORD_FAULT, &cpu->record.header);
@@ -145,5 +147,6 @@ int BPF_PROG(on_resident_change, void *space, int member)
         .weight_bytes = weight_bytes, .fault_count = faults_of(task) - thread->faults_seen};
     thread->faults_seen += cpu->record.memory.fault_count;
     sample_send(ctx, &thread->key.process, &cpu->record, COUNTER_FAULT_SAMPLES, LOST_FAULT_SAMPLES);
+    shedding_charge(thread, task, STREAM_FAULTS, now);
     return 0;
 }

@@ -10,6 +10,7 @@
 
 #include "bpf/stack/sample.h"
 #include "bpf/threads/contention.h"
+#include "bpf/threads/shedding.h"
 #include "bpf/threads/stolen.h"
 
 /* A wake-up this close before the switch that it races with may belong to the wait after it. */
@@ -82,7 +83,8 @@ static __always_inline void end_blocking(struct cpu_state *cpu, struct thread *t
         thread->wait.blocked_weight_ns = blocked_ns;
     else
         thread->wait.blocked_weight_ns =
-            sampler_weigh(cpu->samplers, &thread->blocked, blocked_ns, now);
+            shedding_weigh(thread, task, STREAM_BLOCKED,
+                           sampler_weigh(cpu->samplers, &thread->blocked, blocked_ns, now));
 }
 
 /* A task can be woken before it has left the CPU, and then it never really blocked. */
@@ -116,9 +118,11 @@ static __always_inline void switch_in(struct cpu_state *cpu, struct thread *thre
     if (!sample_waits)
         return;
 
-    weight_ns = thread->wait.stack_taken_ns == woken_ns
-                    ? runnable_ns
-                    : sampler_weigh(cpu->samplers, &thread->runnable, runnable_ns, now);
+    weight_ns =
+        thread->wait.stack_taken_ns == woken_ns
+            ? runnable_ns
+            : shedding_weigh(thread, task, STREAM_RUNNABLE,
+                             sampler_weigh(cpu->samplers, &thread->runnable, runnable_ns, now));
     if (!weight_ns && !thread->wait.blocked_weight_ns)
         return;
     detail->woken_ns = woken_ns;
@@ -187,8 +191,10 @@ int BPF_PROG(on_waking, struct task_struct *task)
     }
     end_blocking(cpu, thread, task, now);
     quota_wake(&thread->wait, task);
-    if (sample_wakers && thread->wait.blocked_weight_ns)
-        thread->wait.has_waker = send_waker(ctx, &cpu->atomic_record, thread, task);
+    if (!sample_wakers || !thread->wait.blocked_weight_ns)
+        return 0;
+    thread->wait.has_waker = send_waker(ctx, &cpu->atomic_record, thread, task);
+    shedding_charge(thread, task, STREAM_BLOCKED, now);
     return 0;
 }
 
@@ -231,6 +237,8 @@ static __always_inline int resume(void *context)
     record->wait.has_waker = thread->wait.has_waker;
     find_contender(cpu, task);
     sample_send(context, &thread->key.process, record, COUNTER_WAIT_SAMPLES, LOST_WAIT_SAMPLES);
+    shedding_charge(thread, task, record->wait.blocked_weight_ns ? STREAM_BLOCKED : STREAM_RUNNABLE,
+                    record->header.time_ns);
     return 0;
 }
 

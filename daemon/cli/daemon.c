@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/priority.h"
 #include "cli/commands.h"
 #include "http/listen.h"
 #include "http/token.h"
@@ -151,6 +152,7 @@ static int run_daemon(void *settings, struct arguments *arguments)
 
     if (!first)
         return EXIT_USAGE;
+    priority_raise();
 
     int result = open_loop(&event, &received);
 

@@ -9,6 +9,7 @@
 
 #include "base/account.h"
 #include "base/log.h"
+#include "base/priority.h"
 #include "cli/commands.h"
 #include "http/server.h"
 #include "service/server_fds.h"
@@ -76,6 +77,7 @@ static int run_server(void *settings, struct arguments *arguments)
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
+    priority_restore();
     prctl(PR_SET_NAME, "pilotlight-http");
     ((struct daemon_settings *)settings)->config = SERVER_CONFIG_PATH;
     if (settings_complete(settings, arguments, &error) || serve(settings, &error)) {

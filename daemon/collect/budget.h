@@ -1,18 +1,41 @@
-/* Lowers the sampling rate while the collector costs more than its budget, and raises it again once
- * there is room. One costly moment, such as reading a large binary, changes nothing. */
+/* Decides what to shed while the daemon costs more than its budget, and takes that back once there
+ * is room. In this order:
+ *
+ * 1. the waits, wakers and page faults of the processes whose stacks cost most;
+ * 2. if CPU samples are then most of the cost, those of processes whose stacks are unusually dear;
+ * 3. the rate of all CPU samples.
+ *
+ * One costly window changes nothing. This is arithmetic only: cost.c measures, and acts on it. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
+#include "bpf/records/streams.h"
+
 #define BUDGET_WINDOW_NS INT64_C(5000000000)
+
+/* One stream in one window. */
+struct budget_stream {
+    struct stream_key key;
+    uint64_t offered;
+    uint64_t offered_weight;
+    double sample_percent; /* what one of its samples costs, as a share of the window */
+    /* Set by the review. */
+    double kept_share;
+    uint64_t threshold; /* as in struct stream; 0 to keep all */
+};
 
 struct budget {
     double limit_percent; /* of all CPUs; 0 for none */
     unsigned full_hz;
     unsigned hz;
     unsigned windows_over;
-    double cost_percent; /* in the last window */
+    bool is_shedding; /* some stream has a threshold */
 };
 
-/* Takes the cost of one window as a share of the host, and returns the rate for the next. */
-unsigned budget_review(struct budget *budget, double cost_percent);
+/* Sets the rate and the thresholds for the next window. `fixed_percent` is the cost of the last one
+ * that belongs to no stream. The streams may change places. */
+void budget_review(struct budget *budget, double fixed_percent, struct budget_stream *streams,
+                   size_t count);

@@ -6,14 +6,16 @@
 #include <malloc.h>
 
 #include "base/clock.h"
+#include "base/cpu_meter.h"
 #include "base/log.h"
-#include "collect/budget.h"
+#include "collect/cost.h"
 #include "collect/flush.h"
 #include "collect/kernel/clocks.h"
 #include "collect/kernel/features.h"
 #include "collect/kernel/live_records.h"
 #include "collect/kernel/scope.h"
 #include "collect/stalls.h"
+#include "collect/standby.h"
 #include "collect/status.h"
 #include "process/live_processes.h"
 #include "process/procfs.h"
@@ -45,7 +47,9 @@ struct collector {
     struct clocks *clocks;
     struct scope *scope;
     struct flusher *flusher;
-    struct budget budget;
+    struct standby *standby;
+    struct cost cost;
+    struct cpu_meter server_meter;
     struct loop_times loop_times;
     bool eager;
     bool is_connected; /* the programs are loaded, and can be read */
@@ -54,8 +58,6 @@ struct collector {
     int64_t asleep_ns; /* how long the host had been suspended when the run began */
     uint64_t drain_began_ns;
     uint64_t chores_ns;
-    uint64_t reviewed_ns;
-    uint64_t reviewed_cost_ns;
 };
 
 /* How far `clock` is ahead of CLOCK_MONOTONIC. A preemption between the two readings would falsify
@@ -82,14 +84,23 @@ static void on_wake(void *data)
     wake_at(data, 0);
 }
 
-static uint64_t cost_ns(const struct collector *collector)
+static struct cost_times read_times(struct collector *collector)
 {
-    return clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + collector->ingest.counters[COUNTER_STACK_NS];
+    struct cost_times times = {
+        .collector_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID),
+        .server_ns = cpu_meter_read(&collector->server_meter),
+        .stacks_ns = collector->ingest.counters[COUNTER_STACK_NS],
+    };
+
+    symbolizer_cpu_time(collector->ingest.options.symbolizer, &times.readers_ns,
+                        &times.first_read_ns);
+    memcpy(times.records_ns, live_records_spent_ns(collector->records), sizeof(times.records_ns));
+    return times;
 }
 
 static int start_clocks(struct collector *collector, struct error *error)
 {
-    programs_set_rate(&collector->programs, collector->budget.hz);
+    programs_set_rate(&collector->programs, collector->cost.budget.hz);
     return clocks_start(collector->clocks, collector->programs.bpf->bss->settings.period_ns, error);
 }
 
@@ -121,16 +132,18 @@ static int start_run(struct collector *collector, struct error *error)
         (timebase->offset_ns % bucket_ns + bucket_ns) % bucket_ns;
     scope_refresh(collector->scope);
     store_writer_start(collector->writer, timebase_time(timebase, clock_monotonic_ns()),
-                       collector->budget.hz);
+                       collector->cost.budget.hz);
     result = programs_attach(&collector->programs, error) ?: start_clocks(collector, error);
     if (result < 0) {
         stop_run(collector, STORE_EVENT_STOPPED);
         return result;
     }
+
+    struct cost_times times = read_times(collector);
+
     collector->running = true;
-    collector->reviewed_ns = clock_monotonic_ns();
-    collector->reviewed_cost_ns = cost_ns(collector);
-    flusher_begin_run(collector->flusher, collector->reviewed_ns);
+    cost_begin(&collector->cost, &times, clock_monotonic_ns());
+    flusher_begin_run(collector->flusher, collector->cost.began_ns);
     wake_at(collector, 0);
     return 0;
 }
@@ -155,10 +168,10 @@ static void follow_wall_clock(struct collector *collector)
 
 static void change_rate(struct collector *collector, uint64_t now_ns)
 {
-    const struct budget *budget = &collector->budget;
+    const struct budget *budget = &collector->cost.budget;
     g_autofree char *text = g_strdup_printf(
         "sampling at %u Hz: the cost was %.2f%% of the host, and --cpu-budget is %g", budget->hz,
-        budget->cost_percent, budget->limit_percent);
+        collector->cost.percent, budget->limit_percent);
     struct error error;
 
     log_info("%s", text);
@@ -172,13 +185,11 @@ static void change_rate(struct collector *collector, uint64_t now_ns)
 
 static void review_cost(struct collector *collector, uint64_t now_ns)
 {
-    uint64_t spent_ns = cost_ns(collector) - collector->reviewed_cost_ns;
-    uint64_t host_ns = (now_ns - collector->reviewed_ns) * MAX(clocks_count(collector->clocks), 1);
-    unsigned hz = collector->budget.hz;
+    struct cost_times times = read_times(collector);
+    unsigned hz = collector->cost.budget.hz;
 
-    collector->reviewed_ns = now_ns;
-    collector->reviewed_cost_ns += spent_ns;
-    if (budget_review(&collector->budget, 100.0 * (double)spent_ns / (double)host_ns) != hz)
+    cost_review(&collector->cost, &times, now_ns, clocks_count(collector->clocks));
+    if (collector->cost.budget.hz != hz)
         change_rate(collector, now_ns);
 }
 
@@ -202,7 +213,7 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
         if (process_table_set_following(processes, true, &error) < 0)
             log_error("%s", error.message);
     }
-    if (now_ns >= collector->reviewed_ns + BUDGET_WINDOW_NS)
+    if (now_ns >= collector->cost.began_ns + BUDGET_WINDOW_NS)
         review_cost(collector, now_ns);
 }
 
@@ -313,6 +324,7 @@ static int build(struct collector *collector, const struct collector_options *op
     collector->clocks = clocks_new(collector->writer, &collector->timebase,
                                    collector->programs.bpf->progs.on_cpu_clock);
     collector->flusher = flusher_new(&collector->ingest, &collector->timebase);
+    collector->standby = standby_start(collector->records, collector->processes);
     result = start_run(collector, error);
     if (result == 0)
         store_writer_end_vanished(collector->writer, is_alive, NULL);
@@ -330,7 +342,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
         .event = event,
         .writer = writer,
         .timebase = {.bucket_ns = options->bucket_ns},
-        .budget = {options->cpu_budget_percent, options->hz, options->hz},
+        .cost = {{options->cpu_budget_percent, options->hz, options->hz}, &collector->programs},
         .eager = options->eager,
     };
     result = build(collector, options, symbolizer, error);
@@ -372,6 +384,7 @@ void collector_close(struct collector *collector)
     if (collector->running)
         stop_run(collector, STORE_EVENT_STOPPED);
     sd_event_source_disable_unref(collector->timer);
+    g_clear_pointer(&collector->standby, standby_stop);
     g_clear_pointer(&collector->flusher, flusher_free);
     g_clear_pointer(&collector->clocks, clocks_free);
     g_clear_pointer(&collector->scope, scope_free);
@@ -379,6 +392,7 @@ void collector_close(struct collector *collector)
     g_clear_pointer(&collector->records, live_records_free);
     g_clear_pointer(&collector->processes, live_processes_free);
     programs_close(&collector->programs);
+    cost_clear(&collector->cost);
     g_free(collector);
 }
 
@@ -435,8 +449,13 @@ int collector_resume(struct collector *collector, struct error *error)
     return collector->running ? 0 : start_run(collector, error);
 }
 
-json_t *collector_status(const struct collector *collector)
+struct cpu_meter *collector_server_meter(struct collector *collector)
 {
-    return status_describe(&collector->ingest, &collector->programs, &collector->budget,
+    return &collector->server_meter;
+}
+
+json_t *collector_status(struct collector *collector)
+{
+    return status_describe(&collector->ingest, &collector->cost, read_times(collector),
                            collector->clocks, !collector->running);
 }

@@ -19,6 +19,7 @@
 #include "collect/common/options.h"
 
 struct collector;
+struct cpu_meter;
 struct store_writer;
 struct symbolizer;
 
@@ -55,5 +56,8 @@ int collector_arm_alloc(struct collector *collector, const struct alloc_request 
 void collector_pause(struct collector *collector);
 int collector_resume(struct collector *collector, struct error *error);
 
+/* Give this the server's process, so that its time counts as a cost. */
+struct cpu_meter *collector_server_meter(struct collector *collector);
+
 /* A new object: {"paused", "hz", "features": {…}, "cost": {…}, "counters": {…}, "losses": {…}}. */
-json_t *collector_status(const struct collector *collector);
+json_t *collector_status(struct collector *collector);

@@ -51,17 +51,17 @@ static uint64_t bpf_memory_bytes(const struct ingest *ingest)
     return bytes;
 }
 
-static json_t *describe_cost(const struct ingest *ingest, const struct budget *budget,
-                             uint64_t stack_ns)
+static json_t *describe_cost(const struct ingest *ingest, const struct cost *cost,
+                             const struct cost_times *times)
 {
     uint64_t bpf_bytes = bpf_memory_bytes(ingest);
     uint64_t heap_bytes = read_figure("/proc/self/status", "RssAnon:") * 1024;
+    json_t *object = cost_describe(cost, times);
 
-    return json_pack("{sf sf sI sI sI}", "cpu_percent", budget->cost_percent, "cpu_budget_percent",
-                     budget->limit_percent, "cpu_ns",
-                     clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) + (json_int_t)stack_ns, "memory_bytes",
-                     (json_int_t)heap_bytes + (json_int_t)bpf_bytes, "bpf_bytes",
-                     (json_int_t)bpf_bytes);
+    json_object_set_new(object, "memory_bytes",
+                        json_integer((json_int_t)heap_bytes + (json_int_t)bpf_bytes));
+    json_object_set_new(object, "bpf_bytes", json_integer((json_int_t)bpf_bytes));
+    return object;
 }
 
 static json_t *describe_store(struct store_writer *writer)
@@ -84,22 +84,24 @@ static json_t *describe_store(struct store_writer *writer)
                      (json_int_t)store.thinned_stacks, "problem", problem, "warnings", warnings);
 }
 
-json_t *status_describe(const struct ingest *ingest, const struct programs *programs,
-                        const struct budget *budget, const struct clocks *clocks, bool paused)
+json_t *status_describe(const struct ingest *ingest, const struct cost *cost,
+                        struct cost_times times, const struct clocks *clocks, bool paused)
 {
+    const struct programs *programs = cost->programs;
+    const struct budget *budget = &cost->budget;
     uint64_t counters[COUNTERS];
     json_t *losses;
 
     programs_read_counters(programs, counters);
+    times.stacks_ns = counters[COUNTER_STACK_NS];
     losses = name_counters(counters, FIRST_LOSS, COUNTERS);
     json_object_set_new(losses, "malformed_records",
                         json_integer((json_int_t)ingest->malformed_records));
     return json_pack("{sb si si si sI so so so so so so so}", "paused", paused, "hz", budget->hz,
                      "configured_hz", budget->full_hz, "sampled_cpus", clocks_count(clocks),
                      "threads", (json_int_t)thread_table_count(ingest->samples.threads), "features",
-                     describe_features(programs), "cost",
-                     describe_cost(ingest, budget, counters[COUNTER_STACK_NS]), "counters",
-                     name_counters(counters, 0, FIRST_LOSS), "losses", losses, "stacks",
+                     describe_features(programs), "cost", describe_cost(ingest, cost, &times),
+                     "counters", name_counters(counters, 0, FIRST_LOSS), "losses", losses, "stacks",
                      resolver_status(ingest->samples.resolver), "alloc",
                      allocs_describe(ingest->samples.allocs), "store",
                      describe_store(ingest->options.writer));

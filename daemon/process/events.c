@@ -15,7 +15,9 @@
 #include "base/log.h"
 
 enum {
-    WANTED_RING_BYTES = 256 * 1024
+    WANTED_RING_BYTES = 256 * 1024,
+    /* About 200 bytes each. Past this the rings fill, and the kernel reports a loss. */
+    MAX_RESCUED_EVENTS = 1 << 18,
 };
 
 struct perf_ring {
@@ -29,9 +31,11 @@ struct process_events {
     sd_event *loop;
     process_event_fn *handle;
     void *data;
-    GArray *rings;
     size_t ring_bytes; /* when they were last opened */
     GPtrArray *queue;  /* read, and not handled yet */
+    GMutex lock;       /* of the rest */
+    GArray *rings;
+    GPtrArray *fresh; /* read, and not queued yet */
     GByteArray *record;
 };
 
@@ -147,7 +151,7 @@ static void read_ring(struct process_events *events, struct perf_event_mmap_page
         if (event) {
             /* sample_id_all ends every record with its time. */
             memcpy(&event->time_ns, (const uint8_t *)header + size_bytes - 8, 8);
-            g_ptr_array_add(events->queue, event);
+            g_ptr_array_add(events->fresh, event);
         }
         tail += size_bytes;
     }
@@ -169,8 +173,12 @@ uint64_t process_events_read(struct process_events *events)
     uint64_t now_ns = clock_monotonic_ns();
     guint count = 0;
 
+    g_mutex_lock(&events->lock);
     for (guint i = 0; i < events->rings->len; i++)
         read_ring(events, g_array_index(events->rings, struct perf_ring, i).page);
+    g_ptr_array_extend(events->queue, events->fresh, NULL, NULL);
+    g_ptr_array_set_size(events->fresh, 0);
+    g_mutex_unlock(&events->lock);
     g_ptr_array_sort(events->queue, compare_times);
     for (; count < events->queue->len; count++) {
         const struct process_event *event = events->queue->pdata[count];
@@ -183,6 +191,19 @@ uint64_t process_events_read(struct process_events *events)
     }
     g_ptr_array_remove_range(events->queue, 0, count);
     return now_ns;
+}
+
+void process_events_rescue(struct process_events *events)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+
+    for (guint i = 0; i < events->rings->len && events->fresh->len < MAX_RESCUED_EVENTS; i++) {
+        struct perf_event_mmap_page *page = g_array_index(events->rings, struct perf_ring, i).page;
+
+        if (__atomic_load_n(&page->data_head, __ATOMIC_RELAXED) - page->data_tail >
+            page->data_size / 4)
+            read_ring(events, page);
+    }
 }
 
 static int on_readable(sd_event_source *source, int fd, uint32_t ready, void *data)
@@ -264,6 +285,9 @@ int process_events_follow(struct process_events *events, bool following, struct 
     int result;
 
     process_events_read(events);
+
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+
     g_array_set_size(events->rings, 0);
     if (!following)
         return 0;
@@ -289,8 +313,10 @@ struct process_events *process_events_new(sd_event *loop, process_event_fn *hand
         .rings = g_array_new(FALSE, FALSE, sizeof(struct perf_ring)),
         .ring_bytes = WANTED_RING_BYTES,
         .queue = g_ptr_array_new_with_free_func(g_free),
+        .fresh = g_ptr_array_new(),
         .record = g_byte_array_new(),
     };
+    g_mutex_init(&events->lock);
     g_array_set_clear_func(events->rings, close_ring);
     return events;
 }
@@ -298,7 +324,9 @@ struct process_events *process_events_new(sd_event *loop, process_event_fn *hand
 void process_events_free(struct process_events *events)
 {
     g_array_unref(events->rings);
+    g_ptr_array_extend_and_steal(events->queue, events->fresh);
     g_ptr_array_unref(events->queue);
+    g_mutex_clear(&events->lock);
     g_byte_array_unref(events->record);
     g_free(events);
 }

@@ -40,3 +40,7 @@ int process_events_follow(struct process_events *events, bool following, struct 
 
 /* Handles every event up to now, and returns that time. */
 uint64_t process_events_read(struct process_events *events);
+
+/* Moves the events of each buffer that is filling to memory, for the next read. This alone may be
+ * called from another thread. */
+void process_events_rescue(struct process_events *events);

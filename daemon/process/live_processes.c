@@ -90,3 +90,8 @@ void live_processes_free(struct process_source *source)
     cgroup_name_cache_free(live_of(source)->cgroup_names);
     g_free(source);
 }
+
+void live_processes_rescue(struct process_source *source)
+{
+    process_events_rescue(live_of(source)->events);
+}

@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/priority.h"
 #include "collect/kernel/features.h"
 #include "store/writer.h"
 #include "symbols/symbolizer.h"
@@ -81,6 +82,7 @@ int session_open(struct collector_options options, struct session **session, str
     g_autoptr(Session) opened = g_new0(struct session, 1);
     const struct symbolizer_options defaults = {0};
 
+    priority_raise();
     options.scope_only = true;
     options.eager = true;
     options.bucket_ns = BUCKET_NS;

@@ -117,6 +117,7 @@ static int start_server(struct service *service, const struct service_configurat
         .account = *account,
         .listen_fd = service->listen_fd,
         .control_fd = service->control_fds[1],
+        .meter = collector_server_meter(service->collector),
         .persists = configuration->has_worked,
     };
     return supervisor_start(&options, event, &service->supervisor, error);

@@ -116,6 +116,7 @@ static int spawn(struct supervisor *supervisor, int *output_fd, struct error *er
 
     if (result)
         return result;
+    cpu_meter_follow(options->meter, supervisor->pid);
     supervisor->store_watch = sd_event_source_disable_unref(supervisor->store_watch);
     if (sd_event_add_inotify(supervisor->event, &supervisor->store_watch, options->db_path,
                              IN_MOVE_SELF, on_store_moved, supervisor) < 0)
@@ -152,6 +153,7 @@ static int on_exit_of_server(sd_event_source *source, const siginfo_t *info, voi
     if (!exited || info->si_status)
         log_warning("the server ended with %s %d; starting it again", exited ? "status" : "signal",
                     info->si_status);
+    cpu_meter_follow(supervisor->options.meter, 0);
     supervisor->pid = 0;
     supervisor->watch = sd_event_source_unref(supervisor->watch);
     return sd_event_add_time_relative(supervisor->event, &supervisor->watch, CLOCK_MONOTONIC,

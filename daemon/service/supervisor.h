@@ -5,6 +5,7 @@
 #include <systemd/sd-event.h>
 
 #include "base/account.h"
+#include "base/cpu_meter.h"
 
 struct supervisor;
 
@@ -15,8 +16,9 @@ struct supervisor_options {
     const char *db_path;
     struct account account;
     int listen_fd;
-    int control_fd; /* the server's end */
-    bool persists;  /* if the first server fails to start, retry it and do not fail */
+    int control_fd;          /* the server's end */
+    struct cpu_meter *meter; /* is given each server */
+    bool persists;           /* if the first server fails to start, retry it and do not fail */
 };
 
 /* Returns once the server answers requests. */

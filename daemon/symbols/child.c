@@ -63,6 +63,7 @@ int child_start(sd_event *event, const struct child_program *program,
     sd_event_source_set_io_fd_own(out->socket, true);
     ours = -1;
     out->pidfd = g_steal_fd(&pidfd);
+    cpu_meter_follow(&out->meter, pid);
     return 0;
 }
 
@@ -81,6 +82,7 @@ void child_end(struct child *child)
 
     if (!child->socket)
         return;
+    cpu_meter_follow(&child->meter, 0);
     pidfd_send_signal(child->pidfd, SIGKILL, NULL, 0);
     if (sd_event_add_io(sd_event_source_get_event(child->socket), &reaper, child->pidfd, EPOLLIN,
                         reap, NULL) < 0) {

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 #include <systemd/sd-event.h>
 
+#include "base/cpu_meter.h"
 #include "base/error.h"
 
 struct child_program {
@@ -17,6 +18,7 @@ struct child_program {
 struct child {
     int pidfd;
     sd_event_source *socket; /* NULL while there is no process */
+    struct cpu_meter meter;
 };
 
 struct child_launch {

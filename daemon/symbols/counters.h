@@ -14,6 +14,8 @@ enum symbols_counter {
     COUNT_WORKER_STARTS,
     COUNT_WORKER_DEATHS,
     COUNT_WORKER_STALLS,
+    COUNT_WORKER_NS,
+    COUNT_FIRST_READ_NS, /* the part of that for files which were new to the worker */
     COUNT_KERNEL_HIDDEN,
     COUNT_JIT_MAPS_IGNORED,
     COUNT_DOWNLOADS,

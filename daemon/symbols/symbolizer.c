@@ -25,6 +25,8 @@ static const char *const counter_names[SYMBOLS_COUNTER_COUNT] = {
     [COUNT_WORKER_STARTS] = "reader_starts",
     [COUNT_WORKER_DEATHS] = "reader_deaths",
     [COUNT_WORKER_STALLS] = "reader_stalls",
+    [COUNT_WORKER_NS] = "reader_cpu_ns",
+    [COUNT_FIRST_READ_NS] = "first_read_ns",
     [COUNT_KERNEL_HIDDEN] = "kernel_addresses_hidden",
     [COUNT_JIT_MAPS_IGNORED] = "jit_maps_ignored",
     [COUNT_DOWNLOADS] = "downloads",
@@ -138,6 +140,13 @@ void symbolizer_gather(struct symbolizer *symbolizer)
 void symbolizer_hurry(struct symbolizer *symbolizer)
 {
     workers_hurry(symbolizer->workers);
+}
+
+void symbolizer_cpu_time(const struct symbolizer *symbolizer, uint64_t *total_ns,
+                         uint64_t *first_read_ns)
+{
+    *total_ns = symbolizer->counters[COUNT_WORKER_NS];
+    *first_read_ns = symbolizer->counters[COUNT_FIRST_READ_NS];
 }
 
 bool symbolizer_counter(const struct symbolizer *symbolizer, size_t index,

@@ -34,7 +34,9 @@ struct lane {
     GQueue waiting;
     GQueue held; /* jobs that can wait */
     struct worker_job *current;
+    bool asks_names; /* any other request is made once for each file */
     int64_t sent_ns;
+    int64_t counted_ns; /* of its workers' CPU time */
     int64_t paused_until_ns;
     unsigned failed_starts;
     bool greeted; /* the worker has entered its sandbox */
@@ -72,6 +74,16 @@ static void set_timer(struct lane *lane, uint64_t delay_ns)
     sd_event_source_set_enabled(lane->timer, SD_EVENT_ONESHOT);
 }
 
+static void count_cpu_time(struct lane *lane, bool is_first_read)
+{
+    uint64_t *counters = lane->workers->options.counters;
+    int64_t spent_ns = cpu_meter_read(&lane->child.meter) - lane->counted_ns;
+
+    lane->counted_ns += spent_ns;
+    counters[COUNT_WORKER_NS] += spent_ns;
+    counters[COUNT_FIRST_READ_NS] += is_first_read ? spent_ns : 0;
+}
+
 static void finish(struct lane *lane, struct worker_reply reply)
 {
     struct worker_job *job = g_steal_pointer(&lane->current);
@@ -102,6 +114,7 @@ static void note_failed_start(struct lane *lane, const char *cause)
 static void lose_worker(struct lane *lane, bool stalled)
 {
     lane->workers->options.counters[stalled ? COUNT_WORKER_STALLS : COUNT_WORKER_DEATHS]++;
+    count_cpu_time(lane, true);
     child_end(&lane->child);
     if (!lane->greeted)
         note_failed_start(lane, "it stopped before it was ready");
@@ -135,6 +148,7 @@ static void take_reply(struct lane *lane, const struct reply_header *header, int
 
     if (reply.status == 0 && body_fd >= 0)
         reply.status = map_body(body_fd, &reply.body);
+    count_cpu_time(lane, !lane->asks_names || !lane->used || header->flags & REPLY_PARSED);
     lane->used = true;
     finish(lane, reply);
     if (reply.body.data)
@@ -241,6 +255,9 @@ static bool begin(struct lane *lane, struct worker_job *job)
         finish(lane, (struct worker_reply){.status = result});
         return true;
     }
+    lane->asks_names = request.header.type == REQUEST_NAME ||
+                       request.header.type == REQUEST_NAME_KERNEL ||
+                       request.header.type == REQUEST_NAME_JIT;
     lane->sent_ns = clock_monotonic_ns();
     set_timer(lane, MIN((uint64_t)HELD_UP_NS, lane->workers->options.stall_ns));
     if (send_request(lane, &request) < 0)

@@ -152,7 +152,7 @@ class Incident:
 
 INCIDENTS = {
     "stopped": Incident(stopped, "stopped by a signal"),
-    "frozen disk": Incident(lambda scene: frozen(scene.daemon.db.parent), "disk is slow or frozen", freezable_disk),
+    "frozen disk": Incident(lambda scene: frozen(scene.daemon.db.parent), "disk is slow or frozen", freezable_disk, fills_rings=False),
     "full disk": Incident(disk_filled, "disk is full", lambda sandbox: small_disk(sandbox, "16m"), fills_rings=False),
     "starved": Incident(starved, "the collector fell behind"),
 }
@@ -190,6 +190,9 @@ def play(sandbox: Sandbox, incident: Incident, bucket: int, seconds: int, window
         assert "cpu_ring_full" in daemon.log()
         whole = daemon.json("timeline", from_=first, to=last)["quality"]
         assert began < whole["lossy"][0]["from"] < whole["lossy"][-1]["to"] <= last - window
+    elif incident.disk is freezable_disk:
+        assert all(is_clean(quality) for quality in qualities)
+        assert daemon.json("status")["collector"]["stacks"]["gave_up_waiting"] == 0
     elif seconds > 45:
         assert any(gap["reason"] == "write_failed" for quality in qualities for gap in quality["gaps"])
 

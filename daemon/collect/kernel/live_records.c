@@ -155,6 +155,16 @@ void live_records_free(struct record_source *source)
     g_free(live);
 }
 
+void live_records_rescue(struct record_source *source)
+{
+    rings_rescue(live_of(source)->rings);
+}
+
+const uint64_t *live_records_spent_ns(struct record_source *source)
+{
+    return rings_spent_ns(live_of(source)->rings);
+}
+
 uint64_t live_records_ring_bytes(struct record_source *source)
 {
     return rings_size_bytes(live_of(source)->rings);

@@ -13,5 +13,9 @@ struct record_source *live_records_new(struct programs *programs, unsigned hz,
 int live_records_connect(struct record_source *source, sd_event *event, struct error *error);
 void live_records_free(struct record_source *source);
 
+/* As rings_rescue() and rings_spent_ns(). */
+void live_records_rescue(struct record_source *source);
+const uint64_t *live_records_spent_ns(struct record_source *source);
+
 /* The memory that the rings take. */
 uint64_t live_records_ring_bytes(struct record_source *source);

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "bpf/records/alloc_targets.h"
 #include "bpf/records/loss_slots.h"
+#include "bpf/records/streams.h"
 #include "collect/common/options.h"
 
 #include "collector.skel.h"

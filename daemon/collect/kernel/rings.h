@@ -25,4 +25,11 @@ void rings_free(struct rings *rings);
 size_t rings_drain(struct rings *rings, int64_t pause_ns);
 bool rings_drain_is_paused(const struct rings *rings);
 
+/* Copies the records of each ring that is filling to memory, where the next drain finds them. This
+ * alone may be called from another thread. */
+void rings_rescue(struct rings *rings);
+
+/* About how much CPU time the drains have taken, for each enum record_type. */
+const uint64_t *rings_spent_ns(const struct rings *rings);
+
 uint64_t rings_size_bytes(const struct rings *rings);

@@ -1,5 +1,9 @@
-/* The rate against a cost that is part fixed and part in proportion to it. */
+/* What the budget sheds, on a model of a host whose costs are known. */
 #include "collect/budget.h"
+
+#include <glib.h>
+
+#include "base/clock.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -7,57 +11,153 @@
 
 #include <cmocka.h>
 
-static void settle(struct budget *budget, double fixed_percent, double percent_per_hz)
+enum {
+    FULL_HZ = 99,
+    WINDOW_SECONDS = 5,
+    WAIT_NS = 1 << 23,
+};
+
+/* What a stream would cost at the full rate, with nothing shed. */
+struct load {
+    struct stream_key key;
+    double samples_per_second;
+    double percent;
+};
+
+struct host {
+    struct budget budget;
+    double fixed_percent;
+    struct load loads[4];
+    struct budget_stream streams[4];
+};
+
+static void review(struct host *host, int windows)
 {
-    for (int window = 0; window < 20; window++)
-        budget_review(budget, fixed_percent + percent_per_hz * budget->hz);
+    while (windows-- > 0) {
+        double rate = (double)host->budget.hz / host->budget.full_hz;
+        size_t count = 0;
+
+        for (const struct load *load = host->loads; count < 4 && load->key.pid; load++) {
+            bool is_cpu = load->key.kind == STREAM_CPU;
+            double samples = load->samples_per_second * WINDOW_SECONDS;
+            uint64_t offered = (uint64_t)(samples * (is_cpu ? rate : 1));
+
+            host->streams[count++] = (struct budget_stream){
+                load->key, offered, offered * (is_cpu ? NS_PER_SECOND / host->budget.hz : WAIT_NS),
+                load->percent / samples};
+        }
+        budget_review(&host->budget, host->fixed_percent, host->streams, count);
+    }
+}
+
+static uint64_t threshold_of(const struct host *host, uint32_t pid, enum stream_kind kind)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(host->streams); i++)
+        if (host->streams[i].key.pid == pid && host->streams[i].key.kind == kind)
+            return host->streams[i].threshold;
+    fail();
+    return 0;
 }
 
 static void one_costly_window_changes_nothing(void **state)
 {
-    struct budget budget = {1, 99, 99};
+    struct host host = {{1, FULL_HZ, FULL_HZ}, 0, {{{1, STREAM_CPU}, 200}}};
+    const double percents[] = {50, 0.9, 50};
 
-    assert_int_equal(budget_review(&budget, 50), 99);
-    assert_int_equal(budget_review(&budget, 0.9), 99);
-    assert_int_equal(budget_review(&budget, 50), 99);
+    for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
+        host.loads[0].percent = percents[i];
+        review(&host, 1);
+        assert_int_equal(host.budget.hz, FULL_HZ);
+    }
 }
 
-static void the_rate_settles_under_the_budget_and_comes_back(void **state)
+static void only_the_waits_of_the_process_that_costs_are_shed(void **state)
 {
-    struct budget budget = {1, 99, 99};
+    struct host host = {{1, FULL_HZ, FULL_HZ},
+                        0.1,
+                        {{{1, STREAM_BLOCKED}, 1000, 4},
+                         {{1, STREAM_CPU}, 100, 0.1},
+                         {{2, STREAM_BLOCKED}, 20, 0.1},
+                         {{2, STREAM_CPU}, 100, 0.1}}};
 
-    settle(&budget, 0.1, 0.03);
-    assert_in_range(budget.hz, 14, 30);
-    settle(&budget, 0.1, 0.001);
-    assert_int_equal(budget.hz, 99);
+    review(&host, 2);
+    assert_int_equal(host.budget.hz, FULL_HZ);
+    /* Of the 0.8% that is aimed at, 0.4% is left: a tenth of what its waits would cost. */
+    assert_float_equal((double)threshold_of(&host, 1, STREAM_BLOCKED) / WAIT_NS, 10, 0.01);
+    assert_int_equal(threshold_of(&host, 1, STREAM_CPU), 0);
+    assert_int_equal(threshold_of(&host, 2, STREAM_BLOCKED), 0);
+    assert_int_equal(threshold_of(&host, 2, STREAM_CPU), 0);
+    host.loads[0].percent = 0.3;
+    review(&host, 1);
+    assert_false(host.budget.is_shedding);
 }
 
-static void a_cost_that_no_rate_mends_leaves_some_sampling(void **state)
+static void a_cost_that_is_not_the_cpu_samples_leaves_their_rate(void **state)
 {
-    struct budget budget = {1, 99, 99};
-    struct budget slow = {1, 3, 3};
+    struct host host = {
+        {1, FULL_HZ, FULL_HZ}, 3, {{{1, STREAM_CPU}, 200, 1.5}, {{1, STREAM_FAULTS}, 100, 1}}};
 
-    settle(&budget, 5, 0);
-    assert_int_equal(budget.hz, 7);
-    settle(&slow, 5, 0);
-    assert_int_equal(slow.hz, 3);
+    review(&host, 20);
+    assert_int_equal(host.budget.hz, FULL_HZ);
+    assert_int_equal(threshold_of(&host, 1, STREAM_CPU), 0);
+    assert_float_equal((double)threshold_of(&host, 1, STREAM_FAULTS) / WAIT_NS, 4, 0.01);
 }
 
-static void no_budget_keeps_the_rate(void **state)
+static void one_process_with_dear_stacks_does_not_lower_the_hosts_rate(void **state)
 {
-    struct budget budget = {0, 1000, 1000};
+    struct host host = {
+        {1, FULL_HZ, FULL_HZ}, 0.1, {{{1, STREAM_CPU}, 100, 2}, {{2, STREAM_CPU}, 100, 0.1}}};
 
-    settle(&budget, 80, 0);
-    assert_int_equal(budget.hz, 1000);
+    review(&host, 20);
+    assert_int_equal(host.budget.hz, FULL_HZ);
+    assert_int_equal(threshold_of(&host, 1, STREAM_CPU), 4 * (NS_PER_SECOND / FULL_HZ));
+    assert_int_equal(threshold_of(&host, 2, STREAM_CPU), 0);
+}
+
+static void the_rate_falls_when_cpu_samples_are_the_cost_and_comes_back(void **state)
+{
+    struct host host = {
+        {1, FULL_HZ, FULL_HZ}, 0.1, {{{1, STREAM_CPU}, 100, 1.4}, {{2, STREAM_CPU}, 100, 1.4}}};
+
+    review(&host, 20);
+    assert_int_equal(host.budget.hz, 25);
+    assert_false(host.budget.is_shedding);
+    host.loads[0].percent = host.loads[1].percent = 0.3;
+    review(&host, 1);
+    assert_int_equal(host.budget.hz, FULL_HZ);
+}
+
+static void some_sampling_is_always_left(void **state)
+{
+    struct host host = {{1, FULL_HZ, FULL_HZ}, 0, {{{1, STREAM_CPU}, 200, 90}}};
+    struct host slow = {{1, 3, 3}, 0, {{{1, STREAM_CPU}, 6, 90}}};
+
+    review(&host, 20);
+    assert_int_equal(host.budget.hz, 7);
+    review(&slow, 20);
+    assert_int_equal(slow.budget.hz, 3);
+}
+
+static void no_budget_sheds_nothing(void **state)
+{
+    struct host host = {
+        {0, 1000, 1000}, 1, {{{1, STREAM_CPU}, 2000, 80}, {{1, STREAM_BLOCKED}, 1000, 4}}};
+
+    review(&host, 20);
+    assert_int_equal(host.budget.hz, 1000);
+    assert_false(host.budget.is_shedding);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_costly_window_changes_nothing),
-        cmocka_unit_test(the_rate_settles_under_the_budget_and_comes_back),
-        cmocka_unit_test(a_cost_that_no_rate_mends_leaves_some_sampling),
-        cmocka_unit_test(no_budget_keeps_the_rate),
+        cmocka_unit_test(only_the_waits_of_the_process_that_costs_are_shed),
+        cmocka_unit_test(a_cost_that_is_not_the_cpu_samples_leaves_their_rate),
+        cmocka_unit_test(one_process_with_dear_stacks_does_not_lower_the_hosts_rate),
+        cmocka_unit_test(the_rate_falls_when_cpu_samples_are_the_cost_and_comes_back),
+        cmocka_unit_test(some_sampling_is_always_left),
+        cmocka_unit_test(no_budget_sheds_nothing),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
