@@ -98,6 +98,8 @@ int format_write(const struct format *format, const struct profile *profile,
     g_autoptr(Profile) filtered = profile_filter(profile, selection, format->keep, error);
     if (!filtered)
         return -EINVAL;
+    if (format->path_frame_bytes && filter_check_paths(filtered, error))
+        return -E2BIG;
     int result = format->write(filtered, selection, out, error);
     if (result == 0 && (fflush(out) != 0 || ferror(out)))
         return error_set(error, -EIO, "cannot write the output: %s", g_strerror(errno));

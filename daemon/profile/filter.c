@@ -4,6 +4,7 @@
 
 #include "profile/frame_text.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define NOWHERE UINT32_MAX /* a hidden frame, or a stack that is left out */
@@ -12,6 +13,14 @@ enum {
     MATCHED = 1 << 0,
     DROPPED = 1 << 1,
     NEEDED = 1 << 2
+};
+
+/* In a chain of calls with weight at every level, the stacks together have the square of its
+ * frames. Past these sizes, a result may have only so many times the nodes of its source. */
+enum {
+    FREE_PATH_FRAMES = 10000000,
+    FREE_REORDERED_NODES = 500000,
+    MAX_GROWTH = 200
 };
 
 struct filter {
@@ -248,9 +257,36 @@ bool filter_is_function(const struct selection *selection, const struct frame *o
     return selection->function && is_named(&frame, selection->function);
 }
 
-static struct profile *reorder(const struct profile *profile, const struct selection *selection)
+/* A query of the store has a limit on its memory instead. */
+static int check_growth(const struct profile *source, uint64_t size, uint64_t free_size,
+                        struct error *error)
 {
-    struct profile *result = profile_new_like(profile);
+    if (source->info.kind != KIND_COUNT ||
+        size <= MAX(free_size, (uint64_t)MAX_GROWTH * source->stacks->len))
+        return 0;
+    return error_set(error, -E2BIG,
+                     "its stacks are so deep that the result is past the limit of %d times its "
+                     "size; try --collapse, or the json format without --invert",
+                     MAX_GROWTH);
+}
+
+int filter_check_paths(const struct profile *profile, struct error *error)
+{
+    uint64_t frames = 0;
+
+    for (uint32_t id = 0; id < profile->stacks->len; id++)
+        if (has_measure(profile_stack(profile, id)->self))
+            frames += profile_stack(profile, id)->depth;
+    return check_growth(profile, frames, FREE_PATH_FRAMES, error);
+}
+
+static struct profile *reorder(const struct profile *profile, const struct selection *selection,
+                               struct error *error)
+{
+    if (filter_check_paths(profile, error))
+        return NULL;
+
+    g_autoptr(Profile) result = profile_new_like(profile);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(uint32_t));
     g_autofree bool *is_function = g_new0(bool, profile->frames->len + 1);
     g_autofree uint32_t *targets = g_new0(uint32_t, profile->stacks->len);
@@ -272,9 +308,11 @@ static struct profile *reorder(const struct profile *profile, const struct selec
             targets[id] = profile_push(result, targets[id],
                                        profile_intern(result, profile_frame(profile, frame)));
         }
+        if (check_growth(profile, result->stacks->len, FREE_REORDERED_NODES, error))
+            return NULL;
     }
     carry_weights(result, profile, targets, true);
-    return result;
+    return g_steal_pointer(&result);
 }
 
 static void round_weights(struct profile *profile)
@@ -308,7 +346,9 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
     map_stacks(&filter, profile, frame_match_bits);
     if (selection->invert || selection->function || selection->type_at == TYPE_AT_ROOT) {
         g_autoptr(Profile) unordered = filter.result;
-        filter.result = reorder(unordered, selection);
+        filter.result = reorder(unordered, selection, error);
+        if (!filter.result)
+            return NULL;
     }
     if (profile->info.kind != KIND_COUNT && !(keep & (KEEP_FRACTIONS | KEEP_LABELS)))
         round_weights(filter.result);

@@ -34,3 +34,7 @@ bool filter_selects(const struct selection *selection, unsigned match_bits);
 
 /* Whether the selection's `function` names this frame, which has not been filtered yet. */
 bool filter_is_function(const struct selection *selection, const struct frame *original);
+
+/* Fails with -E2BIG for an imported profile whose stacks, each spelled out, would dwarf its tree.
+ */
+int filter_check_paths(const struct profile *profile, struct error *error);

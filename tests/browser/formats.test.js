@@ -3,7 +3,7 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { after } from 'node:test';
 import { pageTest, retry, stage } from './browser.js';
@@ -42,6 +42,27 @@ for (const name of ['shop.cpuprofile', 'shop.speedscope.json']) {
     });
   });
 }
+
+pageTest("convert reads a trace of Chromium's", async (page) => {
+  const browser = page.context().browser();
+  const path = `${directory}/trace.json`;
+  await browser.startTracing(page, { path });
+  await page.evaluate('(function hot() { for (let i = 0; i < 3e8; i++); })()');
+  await browser.stopTracing();
+
+  const chunks = JSON.parse(readFileSync(path)).traceEvents.filter(
+    ({ name }) => name === 'ProfileChunk',
+  );
+  const parts = chunks.map(({ args }) => args.data.cpuProfile ?? {});
+  const nodes = parts.flatMap((part) => part.nodes ?? []);
+  const ids = nodes.filter((node) => node.callFrame.functionName === 'hot').map(({ id }) => id);
+  const count = parts.flatMap((part) => part.samples ?? []).filter((id) => ids.includes(id)).length;
+  const flags = ['--format=folded', '--weight=count', '--match=^hot$'];
+  const folded = execFileSync(stage.pilotlight, ['convert', ...flags, path]).toString();
+  // A sample that comes before the one before it has no time of its own.
+  const read = Number(/^CrRendererMain;.*;hot (\d+)$/m.exec(folded)[1]);
+  assert.ok(read > 0.9 * count && read <= count, `${read} of ${count}`);
+});
 
 pageTest('d3-flame-graph draws the json in proportion', async (page) => {
   const source = `import flamegraph from 'd3-flame-graph';

@@ -18,6 +18,7 @@ struct bpftrace {
     GArray *keys;   /* in their order */
     GString *map;
     size_t first_line; /* of the open entry, or 0 */
+    bool has_stacks;   /* the chosen map */
 };
 
 static bool opens_entry(const char *line)
@@ -79,8 +80,13 @@ static int end_entry(struct bpftrace *bpftrace, double count)
     int result = 0;
 
     bpftrace->first_line = 0;
+    /* Scripts also keep counters and start times in maps, which may be printed first. */
+    if (bpftrace->frames->len && !bpftrace->has_stacks && !import->options->event &&
+        !import_wants_event(import, bpftrace->map->str))
+        import_change_event(import, bpftrace->map->str);
     if (!import_wants_event(import, bpftrace->map->str))
         return 0;
+    bpftrace->has_stacks |= bpftrace->frames->len > 0;
     for (guint i = 0; i < bpftrace->keys->len && result == 0; i++)
         result = import_push(import, &stack, g_array_index(bpftrace->keys, uint32_t, i));
     result = result ?: import_push_reversed(import, &stack, bpftrace->frames);

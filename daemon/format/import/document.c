@@ -40,7 +40,7 @@ static int on_null(void *document)
 
 static int on_boolean(void *document, int value)
 {
-    return on_null(document);
+    return add(document, (struct json_value){.type = JSON_VALUE_OTHER, .number = value});
 }
 
 static int on_number(void *document, const char *text, size_t length)
@@ -200,6 +200,12 @@ double value_number(const struct json_value *value, double otherwise)
 const char *value_text(const struct json_value *value)
 {
     return value && value->type == JSON_VALUE_TEXT ? value->text : "";
+}
+
+bool value_is_true(const struct json_value *value)
+{
+    return value && (value->type == JSON_VALUE_OTHER || value->type == JSON_VALUE_NUMBER) &&
+           value->number == 1;
 }
 
 int64_t value_index(const struct json_value *value, uint32_t count)

@@ -46,6 +46,7 @@ const struct json_value *value_first(const struct json_value *array);
 const struct json_value *value_next(const struct json_value *array, const struct json_value *item);
 double value_number(const struct json_value *value, double otherwise);
 const char *value_text(const struct json_value *value); /* or "" */
+bool value_is_true(const struct json_value *value);
 
 /* A whole number from 0 to `count` - 1, or -1. */
 int64_t value_index(const struct json_value *value, uint32_t count);

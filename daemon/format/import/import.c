@@ -1,5 +1,6 @@
 /* The table of input formats. It detects an input's format, runs its parser, and gathers the
  * warnings for the user. */
+#include "format/import/foreign.h"
 #include "format/import/parser.h"
 
 #include <string.h>
@@ -12,9 +13,10 @@ enum {
 
 /* The earlier row wins a tie. */
 static const struct parser *const parsers[] = {
-    &perf_parser,        &dtrace_parser,       &bcc_parser,        &bpftrace_parser,
-    &folded_diff_parser, &folded_parser,       &cpuprofile_parser, &speedscope_parser,
-    &tree_parser,        &pprof_legacy_parser, &pprof_parser,
+    &perf_parser,         &dtrace_parser,         &bcc_parser,          &bpftrace_parser,
+    &folded_diff_parser,  &folded_parser,         &cpuprofile_parser,   &heapprofile_parser,
+    &chrome_trace_parser, &firefox_parser,        &speedscope_parser,   &tree_parser,
+    &pprof_text_parser,   &goroutine_dump_parser, &pprof_legacy_parser, &pprof_parser,
 };
 
 static const struct parser *parser_named(const char *name)
@@ -100,7 +102,8 @@ static size_t find_buried_json(const char *head)
     for (size_t number = 2; number < VOTING_LINES && (line = strchr(line, '\n')); number++)
         if (*++line == '{' && is_json(line))
             return strstr(line, "\"children\"") || strstr(line, "\"callFrame\"") ||
-                           strstr(line, "\"frames\"") || strstr(line, "\"profiles\"")
+                           strstr(line, "\"frames\"") || strstr(line, "\"profiles\"") ||
+                           strstr(line, "\"meta\"") || strstr(line, "\"traceEvents\"")
                        ? number
                        : 0;
     return 0;
@@ -110,11 +113,6 @@ static int check_text(const char *head, size_t size, struct error *error)
 {
     size_t json_line = find_buried_json(head);
 
-    if (g_str_has_prefix(head, "PERFILE"))
-        return error_set(error, -EINVAL,
-                         "it is perf's binary data; pipe `perf script -i FILE` to this command");
-    if (g_str_has_prefix(head, "SQLite format"))
-        return error_set(error, -EINVAL, "it is a database; `pilotlight query --db` reads a store");
     if (memchr(head, '\0', MIN(size, 1024)))
         return refuse("it has NUL bytes, and", error);
     if (json_line)
@@ -130,6 +128,8 @@ static int recognise(struct import *import, const struct parser **parser,
     size_t size = 0;
     int result = source_peek(import->source, HEAD_BYTES, &head, &size, import->error);
 
+    if (result == 0 && !*parser)
+        result = foreign_refuse(head, size, import->error);
     if (result)
         return result;
     if (*parser ? (*parser)->owns_document != NULL : is_json(head)) {
@@ -184,22 +184,41 @@ static int note_events(struct import *import)
     return 0;
 }
 
-static int finish(struct import *import, const struct parser *parser)
+/* A result that is empty or flat is most often a file that was misread. */
+static int check_result(const struct import *import, const struct parser *parser)
 {
-    const struct selection *selection = import->options->selection;
-    struct profile_info *info = &import->profile->info;
-    int result = note_events(import);
+    const struct import_options *options = import->options;
+    bool is_folded = parser == &folded_parser || parser == &folded_diff_parser;
 
-    if (result)
-        return result;
-    /* Any text has some lines that end in a number, and so look like folded stacks. Refuse it if
-     * most lines were skipped. */
-    if (!import->options->type && import->skipped_count > 2 * import->records &&
-        (import->records == 0 || parser == &folded_parser || parser == &folded_diff_parser))
+    /* Any text has some lines that end in a number, and so look like folded stacks. */
+    if (!options->type && import->skipped_count > 2 * import->records &&
+        (import->records == 0 || is_folded))
         return refuse("it", import->error);
     if (import->records == 0 && import->skipped_count > 0)
         return error_set(import->error, -EINVAL, "no line of it is a sample in the %s format",
                          parser->name);
+    if (!options->type && parser->vote && !import->has_calls && import->skipped_count > 2 &&
+        parser != &bpftrace_parser)
+        return error_set(import->error, -EINVAL,
+                         "it is not a profile in a known format: read as %s, it has no calls, and "
+                         "line %zu is no sample; --type %s reads it anyway",
+                         parser->name, import->skipped_lines[0], parser->name);
+    if (!options->event && import->records > 0 && !import->has_weight && import->event &&
+        parser->vote && import->other_events->pdata[0])
+        return error_set(import->error, -EINVAL,
+                         "its event %.64s weighs nothing; --event picks another, such as %.64s",
+                         import->event, (char *)import->other_events->pdata[0]);
+    return 0;
+}
+
+static int finish(struct import *import, const struct parser *parser)
+{
+    const struct selection *selection = import->options->selection;
+    struct profile_info *info = &import->profile->info;
+    int result = note_events(import) ?: check_result(import, parser);
+
+    if (result)
+        return result;
     if (import->skipped_count > 0)
         note_skipped_lines(import);
     if (import->capped_labels > 0)
@@ -209,6 +228,8 @@ static int finish(struct import *import, const struct parser *parser)
                                         import->capped_labels));
     if (import->records == 0)
         g_ptr_array_add(import->notes, g_strdup("it has no samples"));
+    else if (import->unselected < import->records && !import->has_weight)
+        import_note(import, "all of its samples weigh 0");
     else if (import->unselected == import->records)
         g_ptr_array_add(import->notes, g_strdup("none of its samples is selected"));
     if (parser == &folded_diff_parser && !import->options->type)

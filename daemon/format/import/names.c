@@ -50,6 +50,8 @@ static uint32_t intern(struct profile *profile, struct frame frame)
 static void take_suffix(char *name, struct frame *frame)
 {
     char *suffix = name + MAX(strlen(name), SUFFIX_LENGTH) - SUFFIX_LENGTH;
+    /* async-profiler's marks of the interpreter and of C1 */
+    bool is_java_tier = strcmp(suffix, "_[0]") == 0 || strcmp(suffix, "_[1]") == 0;
 
     if (suffix == name)
         return;
@@ -59,8 +61,12 @@ static void take_suffix(char *name, struct frame *frame)
         frame->flags |= FRAME_INLINED;
     else if (strcmp(suffix, "_[j]") == 0)
         frame->kind = frame->kind == FRAME_NATIVE ? FRAME_JIT : frame->kind;
+    else if (is_java_tier)
+        frame->kind = FRAME_JAVA;
     else
         return;
+    if (is_java_tier)
+        frame->tier = suffix[2] == '0' ? TIER_INTERPRETED : TIER_BASELINE;
     *suffix = '\0';
 }
 

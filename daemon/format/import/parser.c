@@ -101,6 +101,8 @@ int import_add(struct import *import, uint32_t stack, struct import_record recor
         return error_set(import->error, -EINVAL, "a sample weighs %g, which is out of range",
                          measure.weight);
     int result = is_selected(import, stack, &record);
+    import->has_weight |= measure.weight > 0 || measure.base > 0;
+    import->has_calls |= profile_stack(profile, stack)->depth > 1;
     import->unselected += result == 0;
     if (result <= 0)
         return result;
@@ -176,6 +178,30 @@ bool import_wants_event(struct import *import, const char *event)
         !g_ptr_array_find_with_equal_func(import->other_events, event, g_str_equal, NULL))
         g_ptr_array_add(import->other_events, g_strdup(event));
     return false;
+}
+
+void import_change_event(struct import *import, const char *event)
+{
+    GArray *stacks = import->profile->stacks;
+    guint index = 0;
+
+    if (g_ptr_array_find_with_equal_func(import->other_events, event, g_str_equal, &index))
+        g_ptr_array_remove_index(import->other_events, index);
+    if (import->event)
+        g_ptr_array_insert(import->other_events, 0, import->event);
+    import->event = g_strdup(event);
+    import->records = import->unselected = 0;
+    for (guint id = 0; id < stacks->len; id++)
+        g_array_index(stacks, struct stack, id).self = (struct measure){0};
+}
+
+void import_note(struct import *import, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_ptr_array_add(import->notes, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
 }
 
 bool import_parse_weight(const char *word, size_t length, double *weight)

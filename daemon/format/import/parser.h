@@ -20,6 +20,8 @@ struct import {
     GPtrArray *notes;
     size_t records;
     size_t unselected; /* of the records */
+    bool has_weight;   /* any record, selected or not */
+    bool has_calls;    /* any record has more than one frame */
     size_t skipped_count;
     size_t skipped_lines[SKIPPED_LINES_NAMED];
     char *event;             /* the chosen one */
@@ -44,7 +46,8 @@ struct parser {
 
 extern const struct parser perf_parser, dtrace_parser, bcc_parser, bpftrace_parser, folded_parser,
     folded_diff_parser, cpuprofile_parser, speedscope_parser, tree_parser, pprof_parser,
-    pprof_legacy_parser;
+    pprof_legacy_parser, pprof_text_parser, goroutine_dump_parser, heapprofile_parser,
+    chrome_trace_parser, firefox_parser;
 
 struct import_record {
     struct measure measure;
@@ -72,6 +75,11 @@ void import_skip_line(struct import *import, size_t number);
 
 /* Whether records of this event type are the ones to keep: the user's choice, or else the first. */
 bool import_wants_event(struct import *import, const char *event);
+
+/* Makes this event type the chosen one, and forgets the records so far, which have no times. */
+void import_change_event(struct import *import, const char *event);
+
+void import_note(struct import *import, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Parses a whole word as a weight: digits, perhaps with a fraction or an exponent. */
 bool import_parse_weight(const char *word, size_t length, double *weight);

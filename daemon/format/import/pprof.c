@@ -168,16 +168,50 @@ static const char *type_name(const struct pprof *pprof, size_t column)
     return string_at(pprof, ((Pprof__ValueType *)pprof->types->pdata[column])->type);
 }
 
-/* Like pprof itself, takes the declared default type, or else the last. */
-static void choose_columns(struct pprof *pprof)
+/* Marks the columns that are not all zeros. Stops once the `usual` one is known to be such. */
+static void find_used_columns(const struct pprof *pprof, struct cursor cursor, size_t usual,
+                              bool *is_used)
 {
-    struct import *import = pprof->import;
+    struct field_value field;
+
+    while (!is_used[usual] && next_field(&cursor, &field)) {
+        Pprof__Sample *sample =
+            field.number == FIELD_SAMPLE ? unpack(&pprof__sample__descriptor, &field) : NULL;
+        for (size_t i = 0; sample && i < MIN(sample->n_value, pprof->types->len); i++)
+            is_used[i] |= sample->value[i] != 0;
+        free_message(sample);
+    }
+}
+
+/* Like pprof itself, takes the declared default type, or else the last. If that is all zeros, takes
+ * the last that is not. */
+static size_t default_column(const struct pprof *pprof, struct cursor cursor)
+{
+    bool is_used[MAX_SAMPLE_TYPES] = {0};
     const char *declared = string_at(pprof, (int64_t)pprof->integers[FIELD_DEFAULT_TYPE]);
     size_t column = pprof->types->len - 1;
 
     for (size_t i = 0; i < pprof->types->len; i++)
         if (*declared && strcmp(type_name(pprof, i), declared) == 0)
             column = i;
+    find_used_columns(pprof, cursor, column, is_used);
+    for (size_t i = pprof->types->len; !is_used[column] && i-- > 0;) {
+        if (!is_used[i])
+            continue;
+        /* Small fractions round to 0, and are then read from the exact column. */
+        if (strcmp(type_name(pprof, i), PPROF_EXACT_TYPE) == 0)
+            break;
+        import_note(pprof->import, "its %.64s is 0 in every sample", type_name(pprof, column));
+        return i;
+    }
+    return column;
+}
+
+static void choose_columns(struct pprof *pprof, struct cursor cursor)
+{
+    struct import *import = pprof->import;
+    size_t column = import->options->event ? pprof->types->len - 1 : default_column(pprof, cursor);
+
     if (!import->options->event)
         import_wants_event(import, type_name(pprof, column));
     for (size_t i = 0; i < pprof->types->len; i++)
@@ -341,7 +375,7 @@ static int read_samples(struct pprof *pprof, struct cursor cursor)
     struct field_value field;
     int result = 0;
 
-    choose_columns(pprof);
+    choose_columns(pprof, cursor);
     info->from_ns = (int64_t)MIN(pprof->integers[FIELD_TIME], INT64_MAX / 2);
     info->to_ns = info->from_ns + (int64_t)MIN(pprof->integers[FIELD_DURATION], INT64_MAX / 2);
     while (result == 0 && next_field(&cursor, &field)) {

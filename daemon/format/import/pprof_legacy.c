@@ -1,20 +1,15 @@
 /* Reads gperftools' binary CPU profiles: words of the writer's size and byte order, and then the
  * text of its /proc/self/maps. They have no symbols, so frames are named by file and offset. */
 #include "base/cursor.h"
-#include "format/import/names.h"
+#include "format/import/address_map.h"
 #include "format/import/parser.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 struct words {
     struct cursor cursor;
     size_t size;
     bool is_big_endian;
-};
-
-struct legacy_mapping {
-    uint64_t start, end, offset;
-    const char *path;
 };
 
 static uint64_t next_word(struct words *words)
@@ -55,59 +50,7 @@ static bool skip_records(struct words *words)
     return !words->cursor.failed;
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct legacy_mapping *a = left;
-    const struct legacy_mapping *b = right;
-
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-static int compare_address(const void *key, const void *element)
-{
-    const struct legacy_mapping *mapping = element;
-    uint64_t address = *(const uint64_t *)key;
-
-    return address < mapping->start ? -1 : address >= mapping->end;
-}
-
-/* Parses `start-end permissions offset device inode path` lines, in place. */
-static GArray *parse_mappings(char *text)
-{
-    GArray *mappings = g_array_sized_new(false, false, sizeof(struct legacy_mapping), 1);
-
-    for (char *line = strsep(&text, "\n"); line; line = strsep(&text, "\n")) {
-        char *fields[5] = {0};
-        for (size_t i = 0; i < G_N_ELEMENTS(fields) && line; i++)
-            fields[i] = strsep(&line, " ");
-        if (!line || !strchr(fields[0], '-'))
-            continue;
-        struct legacy_mapping mapping = {
-            .start = g_ascii_strtoull(fields[0], NULL, 16),
-            .end = g_ascii_strtoull(strchr(fields[0], '-') + 1, NULL, 16),
-            .offset = g_ascii_strtoull(fields[2], NULL, 16),
-            .path = g_strstrip(line),
-        };
-        if (*mapping.path)
-            g_array_append_val(mappings, mapping);
-    }
-    g_array_sort(mappings, compare_starts);
-    return mappings;
-}
-
-static uint32_t intern_address(struct profile *profile, const GArray *mappings, uint64_t address)
-{
-    const struct legacy_mapping *mapping =
-        bsearch(&address, mappings->data, mappings->len, sizeof(*mapping), compare_address);
-    g_autofree char *name =
-        mapping ? names_unnamed(mapping->path, address - mapping->start + mapping->offset)
-                : names_unnamed("", address);
-
-    return names_intern_function(
-        profile, (struct frame){.name = name, .module = mapping ? mapping->path : ""});
-}
-
-static int read_records(struct import *import, struct words words, const GArray *mappings,
+static int read_records(struct import *import, struct words words, struct address_map *map,
                         double period_ns)
 {
     g_autoptr(GArray) frames = g_array_new(false, false, sizeof(uint32_t));
@@ -119,7 +62,7 @@ static int read_records(struct import *import, struct words words, const GArray 
         result = import_check_depth(import, depth);
         g_array_set_size(frames, 0);
         for (uint64_t i = 0; i < depth && result == 0; i++) {
-            uint32_t id = intern_address(import->profile, mappings, next_word(&words));
+            uint32_t id = address_map_intern(map, import->profile, next_word(&words));
             g_array_append_val(frames, id);
         }
         result = result ?: import_push_reversed(import, &stack, frames);
@@ -149,10 +92,12 @@ static int read_legacy(struct import *import)
         return error_set(import->error, -EINVAL, "its CPU profile is cut short");
 
     g_autofree char *text = g_strdup(bytes + trailer.cursor.position);
-    g_autoptr(GArray) mappings = parse_mappings(text);
+    g_autoptr(AddressMap) map = address_map_new();
+    for (char *rest = text; rest;)
+        address_map_add_line(map, strsep(&rest, "\n"));
     profile_set_event(import->profile, "cpu");
     profile_set_unit(import->profile, UNIT_NANOSECONDS);
-    return read_records(import, words, mappings, period_ns);
+    return read_records(import, words, map, period_ns);
 }
 
 const struct parser pprof_legacy_parser = {"pprof-legacy", .has_magic = has_magic,

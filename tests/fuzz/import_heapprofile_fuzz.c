@@ -1,0 +1,7 @@
+/* Fuzzes the parser of the heapprofile format. */
+#include "import_fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    return fuzz_import(data, size, "heapprofile");
+}
