@@ -103,7 +103,7 @@ def test_a_profile_of_samply_has_every_sample(tmp_path: Path) -> None:
         (b"heap_v2/524288\n  t*: 1: 2 [0: 0]\n@ 0x1 0x2\n", "jeprof"),
         (b'{"traceEvents":[{"name":"RunTask","ph":"X"}]}', "without JavaScript samples"),
         (b'{"snapshot":{"meta":{}}}', "heap snapshot"),
-        (b"Report\nof\nthe day\nthreads 12\nqueued 3\nserved 40\n", "no calls"),
+        (b"Report\nthreads 12\nqueued 3\n" * 10, "no calls"),
     ],
 )
 def test_a_file_that_is_not_read_is_named(data: bytes, words: str) -> None:
@@ -120,6 +120,11 @@ def test_the_part_of_a_file_that_holds_the_profile_is_taken(tmp_path: Path) -> N
     assert weights("--event", "inuse_space", tmp_path / "freed.pb.gz") == {}
     nodes = [{"id": 1, "callFrame": {}, "children": [2]}, {"id": 2, "callFrame": {"functionName": "a"}}]
     assert weights(data=json.dumps({"nodes": nodes, "samples": [2, 2], "timeDeltas": [0, 0]}).encode()) == {"a": Decimal(2)}
+
+
+def test_a_mutex_profile_that_go_has_scaled_is_not_scaled_again() -> None:
+    done = try_convert("--format=folded", data=b"--- mutex:\ncycles/second=1000000000\nsampling period=5\n500 15 @ 0x1\n")
+    assert done.stdout == b"0x1 500\n" and b"5 times too small" in done.stderr
 
 
 def test_async_profilers_tiers_are_one_function() -> None:

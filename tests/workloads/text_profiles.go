@@ -45,7 +45,7 @@ func main() {
 	var group sync.WaitGroup
 
 	runtime.SetBlockProfileRate(1)
-	runtime.SetMutexProfileFraction(3)
+	runtime.SetMutexProfileFraction(1)
 	group.Add(7 + 3)
 	for i := 0; i < 7; i++ {
 		go parked(&group)

@@ -9,13 +9,13 @@ static bool owns_document(const struct json_value *document)
            value_member(value_member(document, "head"), "functionName");
 }
 
-/* Some tools write a delta of 0 for every sample. */
-static bool has_durations(const struct json_value *deltas, double length_us)
+/* Some tools write a delta of 0 for every sample. A lone sample has its time from `endTime`. */
+static bool has_durations(const struct json_value *deltas)
 {
     FOR_EACH_ITEM (delta, deltas)
         if (value_number(delta, NAN) != 0)
             return true;
-    return value_first(deltas) && !value_next(deltas, value_first(deltas)) && length_us > 0;
+    return value_first(deltas) && !value_next(deltas, value_first(deltas));
 }
 
 static int add_counted_samples(struct v8_tree *tree, const struct json_value *samples,
@@ -47,7 +47,7 @@ static int read_cpuprofile(struct import *import)
     int result = v8_tree_build(tree);
     if (result)
         return result;
-    if (value_first(samples) && has_durations(deltas, end_us - start_us))
+    if (value_first(samples) && has_durations(deltas))
         return v8_tree_queue_samples(tree, samples, deltas)
                    ?: v8_tree_weigh_by_time(tree, start_us, end_us);
     profile_set_unit(import->profile, UNIT_SAMPLES);

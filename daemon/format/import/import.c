@@ -197,8 +197,8 @@ static int check_result(const struct import *import, const struct parser *parser
     if (import->records == 0 && import->skipped_count > 0)
         return error_set(import->error, -EINVAL, "no line of it is a sample in the %s format",
                          parser->name);
-    if (!options->type && parser->vote && !import->has_calls && import->skipped_count > 2 &&
-        parser != &bpftrace_parser)
+    if (!options->type && parser->vote && !import->has_calls &&
+        import->skipped_count >= SKIPPED_LINES_NAMED && parser != &bpftrace_parser)
         return error_set(import->error, -EINVAL,
                          "it is not a profile in a known format: read as %s, it has no calls, and "
                          "line %zu is no sample; --type %s reads it anyway",

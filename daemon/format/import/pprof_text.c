@@ -208,7 +208,7 @@ static struct measure weigh_heap(const double *numbers, double period)
 }
 
 /* Newer releases of Go multiply by the period as they record, and still print it. Then it divides
- * every number. */
+ * every number, which with few records can also happen by chance. */
 static void choose_contention_scale(struct text_profile *text)
 {
     bool is_scaled = true;
@@ -217,6 +217,12 @@ static void choose_contention_scale(struct text_profile *text)
     for (guint i = 0; i < text->records->len; i++)
         is_scaled &= fmod(record_at(text, i)->numbers[0], text->period) == 0 &&
                      fmod(record_at(text, i)->numbers[1], text->period) == 0;
+    if (is_scaled && text->period > 1 && pow(text->period, -2.0 * text->records->len) > 1e-4)
+        import_note(text->import,
+                    "its numbers look multiplied by the sampling period already; if an old release "
+                    "of Go wrote it, they are %g times too small, and the profile without debug=1 "
+                    "is exact",
+                    text->period);
     text->period = is_scaled ? 1 : text->period;
     import_wants_event(text->import, "delay");
     profile_set_event(text->import->profile, "delay");
