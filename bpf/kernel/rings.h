@@ -10,6 +10,7 @@
 
 #include "bpf/kernel/types.h"
 #include "bpf/records/loss_slots.h"
+#include "bpf/records/urgency.h"
 
 struct sample_ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -37,6 +38,7 @@ struct {
 } event_counters SEC(".maps");
 
 struct settings settings;
+struct urgent_flags urgent_flags;
 struct loss_slot loss_slots[LOSS_SLOTS];
 
 static __always_inline void count_many(enum counter counter, __u64 amount)
@@ -87,4 +89,18 @@ static __always_inline bool ring_is_filling(void *ring)
 static __always_inline __u64 ring_flags(void *ring)
 {
     return ring_is_filling(ring) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+/* Asks for a prompt drain. Call it after the record that needs one has been written. */
+static __always_inline void ring_raise(enum urgency urgency)
+{
+    void *nothing;
+
+    if (urgent_flags.is_raised[urgency] ||
+        __sync_lock_test_and_set(&urgent_flags.is_raised[urgency], 1) ||
+        !urgent_flags.is_awaited[urgency])
+        return;
+    nothing = bpf_ringbuf_reserve(&report_ring, 8, 0);
+    if (nothing)
+        bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
 }

@@ -73,6 +73,7 @@ static __always_inline bool alloc_choose(union alloc_cookie cookie, const struct
     struct sample_record *sample = &hit->own->record.sample;
     __u64 every = hit->target->every;
     __u64 now = bpf_ktime_get_ns();
+    struct sampler_limits limits = {ALLOC_BASE_SHIFT, 2 * settings.wait_allowance};
     __u64 weight_bytes;
 
     if (!size_bytes || size_bytes > ALLOC_MAX_BYTES)
@@ -81,9 +82,8 @@ static __always_inline bool alloc_choose(union alloc_cookie cookie, const struct
     if (every)
         weight_bytes = ++hit->own->count % every ? 0 : size_bytes * every;
     else
-        weight_bytes =
-            sampler_pick(&alloc_samplers[cookie.target % ALLOC_MAX_TARGETS], &hit->own->state,
-                         size_bytes, ALLOC_BASE_SHIFT, 2 * settings.wait_allowance, now);
+        weight_bytes = sampler_pick(&alloc_samplers[cookie.target % ALLOC_MAX_TARGETS],
+                                    &hit->own->state, size_bytes, limits, now);
     if (!weight_bytes)
         return false;
     thread_describe(hit->thread, bpf_get_current_task_btf(), now, RECORD_ALLOC, &sample->header);

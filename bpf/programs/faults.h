@@ -6,12 +6,13 @@
  * the thread that completes a batch gets all of it. */
 #pragma once
 
+#include "bpf/kernel/hook_time.h"
 #include "bpf/stack/sample.h"
 #include "bpf/threads/shedding.h"
 #include "bpf/threads/thread.h"
 
 #define FAULTS_BASE_SHIFT 18
-#define FAULTS_MAX_SPACES 16384
+#define FAULTS_MAX_SPACES 8192
 /* From include/linux/mm_types_task.h. */
 #define MM_SWAPENTS 2
 #define MM_COUNTERS 4
@@ -55,7 +56,15 @@ struct {
     __type(value, struct resident);
 } residents SEC(".maps");
 
+/* A count as this CPU last saw it. */
+struct last_count {
+    __u64 mm;
+    __s64 pages;
+};
+
 struct faults_cpu {
+    __u32 hook_calls;
+    struct last_count last[MM_COUNTERS];
     struct sampler sampler;
     struct resident fresh;
     struct sample_record record;
@@ -82,6 +91,20 @@ static __always_inline __s64 faults_read_pages(__u64 mm, __u64 member)
     return pages;
 }
 
+/* The same without a helper's call, where the counters are per CPU. The verifier allows that only
+ * at constant offsets. */
+static __always_inline __s64 faults_load_pages(struct mm_struct___faults *space, __u64 mm,
+                                               __u64 member)
+{
+    if (bpf_core_type_exists(struct mm_rss_stat___faults))
+        return faults_read_pages(mm, member);
+
+    __s64 pages[MM_COUNTERS] = {space->rss_stat[0].count, space->rss_stat[1].count,
+                                space->rss_stat[2].count, space->rss_stat[3].count};
+
+    return member & 2 ? pages[2 + !!(member & 1)] : pages[!!(member & 1)];
+}
+
 static __always_inline __u64 faults_of(struct task_struct *task)
 {
     struct task_struct___faults *counted = (void *)task;
@@ -98,46 +121,72 @@ static __always_inline void faults_adopt(struct faults_cpu *cpu, const struct th
     bpf_map_update_elem(&residents, &mm, &cpu->fresh, BPF_ANY);
 }
 
-/* Every change is tracked, whichever task makes it. Otherwise a drop by reclaim or munmap would
- * hide the growth that follows it. */
-SEC("tp_btf/rss_stat")
-int BPF_PROG(on_resident_change, void *space, int member)
+/* Returns the bytes by which the current task has made its memory grow. Every change is tracked,
+ * whichever task makes it. Otherwise a drop by reclaim or munmap would hide the growth that follows
+ * it. */
+static __always_inline __u64 faults_track(struct faults_cpu *cpu, __u64 mm, __u64 member,
+                                          __s64 pages)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 mm = 0;
-    __u32 zero = 0;
+    struct resident *resident = bpf_map_lookup_elem(&residents, &mm);
     __s64 growth = 0;
 
-    /* As a plain number, for the verifier. */
-    bpf_probe_read_kernel(&mm, sizeof(mm), ctx);
-
-    struct resident *resident = bpf_map_lookup_elem(&residents, &mm);
-
     if (resident) {
-        __s64 pages = faults_read_pages(mm, member & (MM_COUNTERS - 1));
-        __s64 *known = &resident->pages[member & (MM_COUNTERS - 1)];
-
-        if (pages != *known)
-            growth = pages - __sync_lock_test_and_set(known, pages);
+        if (pages != resident->pages[member])
+            growth = pages - __sync_lock_test_and_set(&resident->pages[member], pages);
         if (growth <= 0 || member == MM_SWAPENTS)
             return 0;
     }
 
     struct thread *thread = thread_watched(task);
-    struct faults_cpu *cpu = bpf_map_lookup_elem(&faults_cpus, &zero);
 
-    if (!thread || !cpu || (__u64)BPF_CORE_READ((struct task_struct___faults *)task, mm) != mm)
+    if (!thread || (__u64)BPF_CORE_READ((struct task_struct___faults *)task, mm) != mm)
         return 0;
     if (!thread->faults_seen)
         thread->faults_seen = faults_of(task);
-    if (!resident || resident->owner_pid != thread->key.process.pid) {
-        faults_adopt(cpu, thread, mm);
-        return 0;
-    }
+    if (resident && resident->owner_pid == thread->key.process.pid)
+        return growth * page_bytes;
+    faults_adopt(cpu, thread, mm);
+    return 0;
+}
 
+/* The kernel calls it for every page, but the count moves only once in a batch. */
+SEC("tp_btf/rss_stat")
+int BPF_PROG(on_resident_change, void *space, int member)
+{
+    __u32 zero = 0;
+    struct faults_cpu *cpu = bpf_map_lookup_elem(&faults_cpus, &zero);
+
+    if (!cpu)
+        return 0;
+
+    __u64 timed_ns = hook_time_begin(&cpu->hook_calls);
+    __u64 index = member & (MM_COUNTERS - 1);
+    struct last_count *last = &cpu->last[index];
+    struct last_count before = *last;
+    __u64 growth_bytes = 0;
+
+    /* Read back from the map, the pointer is a plain number to the verifier. */
+    last->mm = (__u64)space;
+
+    __u64 mm = *(volatile __u64 *)&last->mm;
+
+    last->pages = faults_load_pages(space, mm, index);
+    if (mm != before.mm || last->pages != before.pages)
+        growth_bytes = faults_track(cpu, mm, index, last->pages);
+    hook_time_end(timed_ns);
+    if (!growth_bytes)
+        return 0;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_watched(task);
+
+    if (!thread)
+        return 0;
+
+    struct sampler_limits limits = {FAULTS_BASE_SHIFT, settings.wait_allowance, true};
     __u64 now = bpf_ktime_get_ns();
-    __u64 weight_bytes = sampler_pick(&cpu->sampler, &thread->growth, growth * page_bytes,
-                                      FAULTS_BASE_SHIFT, settings.wait_allowance, now);
+    __u64 weight_bytes = sampler_pick(&cpu->sampler, &thread->growth, growth_bytes, limits, now);
 
     weight_bytes = shedding_weigh(thread, task, STREAM_FAULTS, weight_bytes);
     if (!weight_bytes)

@@ -8,6 +8,7 @@
  * wake-up, because only then can the waker's stack be taken. */
 #pragma once
 
+#include "bpf/kernel/hook_time.h"
 #include "bpf/stack/sample.h"
 #include "bpf/threads/contention.h"
 #include "bpf/threads/shedding.h"
@@ -22,6 +23,7 @@ const volatile bool sample_wakers;
 struct cpu_state {
     struct task_struct *resuming; /* the task that `wait_record` is for, until it is sent */
     __u32 resuming_from_cpu;
+    __u32 hook_calls;
     struct sampler samplers[WAIT_CLASSES];
     struct cpu_history contention;
     struct sample_record wait_record;
@@ -63,6 +65,9 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
     if (!preempt && task_state & TASK_DEAD) {
         thread->watched = false;
         thread_report(thread, task, now, REPORT_LAST);
+        /* The collector holds the process's files open, which keeps their volume busy. */
+        if (thread->key.tid == thread->key.process.pid)
+            ring_raise(URGENT_CODE);
         return;
     }
     thread_begin_wait(thread, task);
@@ -136,20 +141,23 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
              unsigned int prev_state)
 {
-    struct thread *leaving = prev->pid ? thread_watched(prev) : NULL;
-    struct thread *coming = next->pid ? thread_watched(next) : NULL;
     struct cpu_state *cpu = this_cpu_state();
-    __u64 now;
 
     if (!cpu)
         return 0;
-    now = bpf_ktime_get_ns();
+
+    __u64 timed_ns = hook_time_begin(&cpu->hook_calls);
+    struct thread *leaving = prev->pid ? thread_watched(prev) : NULL;
+    struct thread *coming = next->pid ? thread_watched(next) : NULL;
+    __u64 now = bpf_ktime_get_ns();
+
     cpu->resuming = NULL;
     contention_note_switch(&cpu->contention, next, now);
     if (leaving)
         switch_out(leaving, prev, now, preempt, prev_state);
     if (coming)
         switch_in(cpu, coming, next, now);
+    hook_time_end(timed_ns);
     return 0;
 }
 
@@ -175,24 +183,39 @@ static __always_inline bool send_waker(void *context, struct sample_record *reco
     return sample_send(context, &owner, record, COUNTER_WAKER_SAMPLES, LOST_WAKER_SAMPLES);
 }
 
-SEC("tp_btf/sched_waking")
-int BPF_PROG(on_waking, struct task_struct *task)
+/* Returns whether the waker's stack is wanted. */
+static __always_inline bool wake(struct cpu_state *cpu, struct thread *thread,
+                                 struct task_struct *task)
 {
-    struct thread *thread = thread_watched(task);
-    struct cpu_state *cpu = this_cpu_state();
-    __u64 now;
+    __u64 now = bpf_ktime_get_ns();
 
-    if (!thread || !cpu)
-        return 0;
-    now = bpf_ktime_get_ns();
     if (thread->counters.state < THREAD_SLEEPING) {
         thread->early_wake_ns = now;
-        return 0;
+        return false;
     }
     end_blocking(cpu, thread, task, now);
     quota_wake(&thread->wait, task);
-    if (!sample_wakers || !thread->wait.blocked_weight_ns)
+    return sample_wakers && thread->wait.blocked_weight_ns;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+    struct cpu_state *cpu = this_cpu_state();
+
+    if (!cpu)
         return 0;
+
+    __u64 timed_ns = hook_time_begin(&cpu->hook_calls);
+    struct thread *thread = thread_watched(task);
+    bool wants_waker = thread && wake(cpu, thread, task);
+
+    hook_time_end(timed_ns);
+    if (!thread || !wants_waker)
+        return 0;
+
+    __u64 now = bpf_ktime_get_ns();
+
     thread->wait.has_waker = send_waker(ctx, &cpu->atomic_record, thread, task);
     shedding_charge(thread, task, STREAM_BLOCKED, now);
     return 0;

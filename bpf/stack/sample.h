@@ -16,6 +16,7 @@ static __always_inline bool sample_send_sized(void *context, const struct proces
     bool sent = ring && !stack_output(context, ring, owner, record, record_bytes, ring_flags(ring));
 
     count_many(COUNTER_STACK_NS, bpf_ktime_get_ns() - began_ns);
+    ring_raise(URGENT_FRAMES);
     count(taken);
     if (!sent && lost == LOST_WAIT_SAMPLES)
         count_loss(lost, ((const struct sample_record *)record)->wait.start_ns);

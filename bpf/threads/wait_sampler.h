@@ -8,7 +8,11 @@
  *
  * T doubles whenever a CPU has used up its allowance of stacks. Each class of wait has its own T,
  * so that thousands of polling threads crowd out neither a busy thread's short waits nor its one
- * long stall. */
+ * long stall.
+ *
+ * Most waits repeat all day, and a minute of them says as much as an hour. So the full allowance is
+ * for bursts: it is paid from a credit, and falls to a sustained rate when that runs out. Waits
+ * that are long, and new or unusual for their thread, always have the full allowance. */
 #pragma once
 
 #include "bpf/kernel/rings.h"
@@ -17,7 +21,10 @@
 #define SAMPLER_UNIT (1LL << SAMPLER_UNIT_SHIFT)
 #define SAMPLER_MAX_SHIFT 36
 #define SAMPLER_WINDOW_NS 1000000000ULL
+#define SAMPLER_CREDIT_WINDOWS 16
+#define SAMPLER_SUSTAINED_DIVISOR 6
 #define BRIEF_WAIT_NS 4000000
+#define LONG_WAIT_NS 64000000
 #define UNUSUAL_WAIT_FACTOR 8
 #define USUAL_WAIT_MEMORY 64
 /* After this many equal waits, the average is above 1 / UNUSUAL_WAIT_FACTOR of them. */
@@ -27,13 +34,24 @@ enum wait_class {
     WAITS_BRIEF,
     WAITS_ROUTINE,
     WAITS_UNUSUAL,
+    WAITS_NEW,
     WAIT_CLASSES
 };
 
 struct sampler {
     __u64 review_ns;
+    __u64 earned_ns; /* credit has been earned up to here */
     __u32 doublings;
+    __u32 allowance; /* stacks in this window */
     __u32 taken;
+    __u32 spent; /* of the credit */
+};
+
+/* What a sampler is asked to keep to. */
+struct sampler_limits {
+    __u32 base_shift; /* the lowest T is 1 << this */
+    __u32 allowance;  /* stacks a second */
+    bool uses_credit;
 };
 
 /* One thread's place among its units. */
@@ -55,26 +73,45 @@ static __always_inline void sampler_start(struct sampler_state *state)
     state->countdown = state->point;
 }
 
+/* Earns credit at the sustained rate, and withholds more of the allowance as the credit runs out.
+ */
+static __always_inline void sampler_earn(struct sampler *sampler, __u32 allowance, __u64 now)
+{
+    __u32 sustained = allowance / SAMPLER_SUSTAINED_DIVISOR + 1;
+    __u32 credit = allowance * SAMPLER_CREDIT_WINDOWS;
+    __u64 windows = (now - sampler->earned_ns) / SAMPLER_WINDOW_NS;
+    __u64 spent = sampler->spent < credit ? sampler->spent : credit;
+
+    spent -= windows * sustained < spent ? windows * sustained : spent;
+    sampler->earned_ns += windows * SAMPLER_WINDOW_NS;
+    sampler->spent = spent;
+    sampler->allowance = sustained + (credit - spent) * 4 / SAMPLER_CREDIT_WINDOWS;
+    if (sampler->allowance > allowance)
+        sampler->allowance = allowance;
+}
+
 /* Halves T for each window that has passed with room to spare. */
 static __noinline void sampler_review(struct sampler *sampler, __u32 allowance, __u64 now)
 {
     __u64 halvings = (now - sampler->review_ns) / SAMPLER_WINDOW_NS;
 
-    halvings += sampler->taken * 2 < allowance;
-    halvings += sampler->taken * 8 < allowance;
+    sampler_earn(sampler, allowance, now);
+    halvings += sampler->taken * 2 < sampler->allowance;
+    halvings += sampler->taken * 8 < sampler->allowance;
     sampler->doublings -= halvings < sampler->doublings ? halvings : sampler->doublings;
     sampler->taken = 0;
     sampler->review_ns = now + SAMPLER_WINDOW_NS;
 }
 
-static __always_inline void sampler_charge(struct sampler *sampler, __u32 allowance, __u64 now)
+static __always_inline void sampler_charge(struct sampler *sampler, bool uses_credit, __u64 now)
 {
-    if (++sampler->taken <= allowance)
+    sampler->spent += uses_credit;
+    if (++sampler->taken <= sampler->allowance)
         return;
     if (sampler->doublings < SAMPLER_MAX_SHIFT)
         sampler->doublings++;
     /* Starting from half stops the next review from undoing this. */
-    sampler->taken = allowance / 2 + 1;
+    sampler->taken = sampler->allowance / 2 + 1;
     sampler->review_ns = now + SAMPLER_WINDOW_NS / 2;
 }
 
@@ -106,21 +143,20 @@ static __always_inline enum wait_class sampler_classify(struct sampler_state *st
     /* A new thread has no average yet, so its waits would all look unusual. Many new polling
      * threads would then use up the allowance for real stalls. */
     if (state->waits <= LEARNING_WAITS)
-        return WAITS_ROUTINE;
+        return length_ns < LONG_WAIT_NS ? WAITS_ROUTINE : WAITS_NEW;
     return length_ns / UNUSUAL_WAIT_FACTOR < usual_ns ? WAITS_ROUTINE : WAITS_UNUSUAL;
 }
 
 /* Returns the weight of an amount, of nanoseconds or of bytes, or 0 if it is not to be kept. */
 static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sampler_state *state,
-                                          __u64 amount, __u32 base_shift, __u32 allowance,
-                                          __u64 now)
+                                          __u64 amount, struct sampler_limits limits, __u64 now)
 {
     __u64 weight = amount;
     __u32 shift;
 
     if (now > sampler->review_ns)
-        sampler_review(sampler, allowance, now);
-    shift = base_shift + sampler->doublings;
+        sampler_review(sampler, limits.allowance, now);
+    shift = limits.base_shift + sampler->doublings;
     if (shift > SAMPLER_MAX_SHIFT)
         shift = SAMPLER_MAX_SHIFT;
     if (!(amount >> shift)) {
@@ -129,7 +165,7 @@ static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sample
             return 0;
         weight = sampler_pass_points(state) << shift;
     }
-    sampler_charge(sampler, allowance, now);
+    sampler_charge(sampler, limits.uses_credit, now);
     return weight;
 }
 
@@ -138,7 +174,11 @@ static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES]
                                            struct sampler_state *state, __u64 length_ns, __u64 now)
 {
     enum wait_class class = sampler_classify(state, length_ns);
+    struct sampler_limits limits = {
+        .base_shift = settings.wait_shift,
+        .allowance = settings.wait_allowance * (class == WAITS_BRIEF ? 3 : 1),
+        .uses_credit = class == WAITS_BRIEF || class == WAITS_ROUTINE,
+    };
 
-    return sampler_pick(&samplers[class], state, length_ns, settings.wait_shift,
-                        settings.wait_allowance * (class == WAITS_BRIEF ? 3 : 1), now);
+    return sampler_pick(&samplers[class], state, length_ns, limits, now);
 }

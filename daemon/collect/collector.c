@@ -14,17 +14,15 @@
 #include "collect/kernel/features.h"
 #include "collect/kernel/live_records.h"
 #include "collect/kernel/scope.h"
+#include "collect/pace.h"
 #include "collect/stalls.h"
 #include "collect/standby.h"
 #include "collect/status.h"
 #include "process/live_processes.h"
 #include "process/procfs.h"
 
+/* While a probe is armed, or an ended process keeps a volume busy. */
 #define TICK_NS (100 * NS_PER_MS)
-/* A quiet host is drained less often. A ring that starts to fill wakes the collector itself. */
-#define QUIET_TICK_NS (500 * NS_PER_MS)
-#define QUIET_RECORDS 5
-#define EAGER_TICK_NS (10 * NS_PER_MS)
 /* The symbol worker's answers are not read during a drain, so stacks pile up in the resolver. A
  * drain that has taken this long therefore goes on in slices. Slicing every drain would let a burst
  * fill the rings, and BPF would then cut its copies of stacks short. */
@@ -51,12 +49,11 @@ struct collector {
     struct cost cost;
     struct cpu_meter server_meter;
     struct loop_times loop_times;
-    bool eager;
+    struct pace pace;
     bool is_connected; /* the programs are loaded, and can be read */
     bool running;
     bool store_has_work;
     int64_t asleep_ns; /* how long the host had been suspended when the run began */
-    uint64_t drain_began_ns;
     uint64_t chores_ns;
 };
 
@@ -221,23 +218,23 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
 static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chores_are_due)
 {
     if (!ingest_drain_is_paused(&collector->ingest))
-        collector->drain_began_ns = now_ns;
+        pace_note_drain(&collector->pace, now_ns);
 
     int64_t slice_ns = ingest_drain_is_paused(&collector->ingest) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
-    size_t records = ingest_drain(&collector->ingest, (int64_t)now_ns + slice_ns);
-    uint64_t tick_ns = records < QUIET_RECORDS ? QUIET_TICK_NS : TICK_NS;
+    const struct samples *samples = &collector->ingest.samples;
 
+    ingest_drain(&collector->ingest, (int64_t)now_ns + slice_ns);
     if (chores_are_due)
         do_chores(collector, clock_monotonic_ns());
     if (ingest_drain_is_paused(&collector->ingest))
         return 0;
 
-    if (resolver_release_volumes(collector->ingest.samples.resolver, collector->drain_began_ns))
-        tick_ns = TICK_NS;
-
+    bool is_busy = resolver_release_volumes(samples->resolver, collector->pace.drained_ns) ||
+                   allocs_are_probing(samples->allocs);
     uint64_t flush_ns = flusher_advance(collector->flusher, clock_monotonic_ns());
+    uint64_t drain_ns = pace_next_drain_ns(&collector->pace, clock_monotonic_ns());
 
-    return MIN(flush_ns, now_ns + (collector->eager ? EAGER_TICK_NS : tick_ns));
+    return MIN(MIN(flush_ns, drain_ns), is_busy ? now_ns + TICK_NS : UINT64_MAX);
 }
 
 static void check_for_stall(struct collector *collector)
@@ -278,6 +275,7 @@ static int connect_to_kernel(struct collector *collector, const struct collector
 
     if (result < 0)
         return result;
+    collector->pace.flags = &collector->programs.bpf->bss->urgent_flags;
     collector->records = live_records_new(&collector->programs, options->hz, on_wake, collector);
     collector->processes = live_processes_new(collector->event);
     result = ingest_open(&collector->ingest,
@@ -343,7 +341,7 @@ int collector_open(const struct collector_options *options, sd_event *event,
         .writer = writer,
         .timebase = {.bucket_ns = options->bucket_ns},
         .cost = {{options->cpu_budget_percent, options->hz, options->hz}, &collector->programs},
-        .eager = options->eager,
+        .pace = {.is_eager = options->eager},
     };
     result = build(collector, options, symbolizer, error);
     if (result < 0) {
@@ -435,6 +433,7 @@ int collector_arm_alloc(struct collector *collector, const struct alloc_request 
 
     if (!process)
         return error_set(error, -ESRCH, "no process %d is being profiled", request->pid);
+    wake_at(collector, 0);
     return allocs_arm(samples->allocs, process, request, done, context, error);
 }
 

@@ -84,10 +84,10 @@ static gboolean is_older(void *identity, void *kept, void *stamp)
     return ((struct kept_frame *)kept)->stamp < *(const uint64_t *)stamp;
 }
 
-void frame_pool_trim(struct frame_pool *pool, uint64_t stamp)
+bool frame_pool_trim(struct frame_pool *pool, uint64_t stamp)
 {
     if (g_hash_table_size(pool->by_identity) <= MAX_IDLE_FRAMES)
-        return;
+        return false;
     memset(pool->recents, 0, sizeof(pool->recents));
-    g_hash_table_foreach_remove(pool->by_identity, is_older, &stamp);
+    return g_hash_table_foreach_remove(pool->by_identity, is_older, &stamp) > 0;
 }

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include <stdbool.h>
+
 #include "profile/frame.h"
 
 struct frame_pool;
@@ -19,5 +21,6 @@ const struct frame *frame_pool_keep(struct frame_pool *pool, const struct frame 
 const struct frame *frame_pool_recategorize(struct frame_pool *pool, const struct frame *frame,
                                             enum frame_category category, uint64_t stamp);
 
-/* If the pool is large, frees the frames that have had no use from `stamp` on. */
-void frame_pool_trim(struct frame_pool *pool, uint64_t stamp);
+/* If the pool is large, frees the frames that have had no use from `stamp` on. Returns whether
+ * there were any. */
+bool frame_pool_trim(struct frame_pool *pool, uint64_t stamp);

@@ -33,6 +33,7 @@ struct name_cache {
     GPtrArray *retired; /* chains of reopened entries */
     size_t max_bytes;
     uint64_t *used_bytes;
+    uint64_t freed_chains;
     struct recent recents[1 << RECENT_BITS];
 };
 
@@ -175,7 +176,13 @@ static void leave_chain(struct name_cache *cache, struct shared_chain *shared)
     if (--shared->entries > 0)
         return;
     *cache->used_bytes -= shared->size_bytes;
+    cache->freed_chains++;
     g_hash_table_remove(cache->chains, shared);
+}
+
+uint64_t name_cache_freed_chains(const struct name_cache *cache)
+{
+    return cache->freed_chains;
 }
 
 void name_cache_trim(struct name_cache *cache)

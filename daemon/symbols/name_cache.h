@@ -39,3 +39,6 @@ void name_cache_reopen(struct name_cache *cache, struct name_entry *entry);
 
 /* Evicts the least recently used answers until the cache is within its limit. */
 void name_cache_trim(struct name_cache *cache);
+
+/* How many chains have been freed so far. */
+uint64_t name_cache_freed_chains(const struct name_cache *cache);

@@ -149,6 +149,11 @@ void symbolizer_cpu_time(const struct symbolizer *symbolizer, uint64_t *total_ns
     *first_read_ns = symbolizer->counters[COUNT_FIRST_READ_NS];
 }
 
+uint64_t symbolizer_names_revision(const struct symbolizer *symbolizer)
+{
+    return symbolizer->last_serial + name_cache_freed_chains(symbolizer->names);
+}
+
 bool symbolizer_counter(const struct symbolizer *symbolizer, size_t index,
                         struct symbolizer_counter *out)
 {

@@ -49,6 +49,10 @@ void symbolizer_on_progress(struct symbolizer *symbolizer, void (*on_progress)(v
 void symbolizer_gather(struct symbolizer *symbolizer);
 void symbolizer_hurry(struct symbolizer *symbolizer);
 
+/* While this stays the same, the chains that were handed out are valid and up to date, but for
+ * those of JIT maps. */
+uint64_t symbolizer_names_revision(const struct symbolizer *symbolizer);
+
 /* The workers' CPU time up to their last answers, and the part that is spent once for each file. */
 void symbolizer_cpu_time(const struct symbolizer *symbolizer, uint64_t *total_ns,
                          uint64_t *first_read_ns);

@@ -190,6 +190,15 @@ void allocs_advance(struct allocs *allocs, uint64_t now_ns)
     }
 }
 
+bool allocs_are_probing(const struct allocs *allocs)
+{
+    for (size_t slot = 0; slot < ALLOC_MAX_TARGETS; slot++) {
+        if (allocs->sessions[slot])
+            return true;
+    }
+    return false;
+}
+
 int allocs_arm(struct allocs *allocs, struct process *process, const struct alloc_request *request,
                collector_armed_fn *done, void *data, struct error *error)
 {

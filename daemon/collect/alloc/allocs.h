@@ -32,6 +32,9 @@ void allocs_stop(struct allocs *allocs);
 /* Call it after each drain. */
 void allocs_advance(struct allocs *allocs, uint64_t now_ns);
 
+/* Whether a session is open, which needs several drains a second. */
+bool allocs_are_probing(const struct allocs *allocs);
+
 /* Call it for each sample of any kind, to find the processes that are probed automatically. */
 void allocs_notice(struct allocs *allocs, struct process *process);
 

@@ -9,6 +9,7 @@
 #include "bpf/records/alloc_targets.h"
 #include "bpf/records/loss_slots.h"
 #include "bpf/records/streams.h"
+#include "bpf/records/urgency.h"
 #include "collect/common/options.h"
 
 #include "collector.skel.h"

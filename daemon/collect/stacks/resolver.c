@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collect/stacks/repeats.h"
 #include "collect/stacks/resolver_job.h"
 #include "collect/stacks/runtime_caches.h"
 #include "collect/stacks/volumes.h"
@@ -13,7 +14,7 @@
 #define RETRY_SLICE_NS (5 * NS_PER_MS)
 #define RETRY_FREE_WASTE_NS (20 * NS_PER_MS)
 #define RETRY_REST_FACTOR 8
-#define GATHER_NS NS_PER_SECOND
+#define GATHER_NS (5 * NS_PER_SECOND)
 #define EXPIRE_INTERVAL_NS NS_PER_SECOND
 enum {
     MAX_WAITING_BYTES = 32 << 20,
@@ -28,6 +29,7 @@ enum resolver_stat {
     STAT_UNNAMED,
     STAT_COPIED,
     STAT_HURRIED,
+    STAT_REPEATED,
     STAT_RECORD_BYTES,
     STAT_COUNT,
 };
@@ -36,16 +38,18 @@ static const char *const stat_names[STAT_COUNT] = {
     [STAT_COMPLETE] = "complete",         [STAT_INCOMPLETE] = "incomplete",
     [STAT_TRUNCATED] = "truncated",       [STAT_UNNAMED] = "unnamed",
     [STAT_COPIED] = "finished_on_host",   [STAT_HURRIED] = "gave_up_waiting",
-    [STAT_RECORD_BYTES] = "record_bytes",
+    [STAT_RECORD_BYTES] = "record_bytes", [STAT_REPEATED] = "repeated",
 };
 
 struct resolver {
     struct resolver_options options;
     struct address_space_context context;
     struct frame_pool *pool;
-    GHashTable *spaces; /* by process */
-    GHashTable *missed; /* address spaces whose ranges BPF must be told again */
-    GQueue waiting;     /* jobs that own their records, in the order of their sequence */
+    struct repeats *repeats;
+    uint64_t names_revision; /* the symbolizer's, when `repeats` was last known to be valid */
+    GHashTable *spaces;      /* by process */
+    GHashTable *missed;      /* address spaces whose ranges BPF must be told again */
+    GQueue waiting;          /* jobs that own their records, in the order of their sequence */
     size_t waiting_bytes;
     sd_event_source *retrying;
     GList *next_retry; /* where the pass over `waiting` has got to */
@@ -98,6 +102,13 @@ static bool finish_walk(struct resolver *resolver, struct resolver_job *job, boo
     }
 }
 
+static void give_back(struct resolver *resolver, const struct resolved_stack *stack)
+{
+    resolver->stats[stack->quality]++;
+    resolver->stats[STAT_UNNAMED] += stack->has_unnamed;
+    resolver->options.on_stack(stack, resolver->options.data);
+}
+
 /* Returns whether the stack has been given back. */
 static bool advance(struct resolver *resolver, struct resolver_job *job, bool force)
 {
@@ -114,9 +125,28 @@ static bool advance(struct resolver *resolver, struct resolver_job *job, bool fo
     if (!job_name(job, force, resolver->frames, &stack))
         return false;
     stack.was_hurried = force && (stack.has_unnamed || stack.quality == STACK_INCOMPLETE);
-    resolver->stats[stack.quality]++;
-    resolver->stats[STAT_UNNAMED] += stack.has_unnamed;
-    resolver->options.on_stack(&stack, resolver->options.data);
+    if (job->repeat_key && !job->used_jit_map && !job->met_stale_mappings)
+        repeats_add(resolver->repeats, job->repeat_key, &stack);
+    give_back(resolver, &stack);
+    return true;
+}
+
+/* Gives the stack back if its frames are remembered, and otherwise sets the job's key. */
+static bool repeat(struct resolver *resolver, struct resolver_job *job)
+{
+    uint64_t revision = symbolizer_names_revision(resolver->options.symbolizer);
+    struct resolved_stack stack = {job->space->process, job->time_ns, job->record};
+
+    if (revision != resolver->names_revision)
+        repeats_forget(resolver->repeats);
+    resolver->names_revision = revision;
+    if (!update_runtimes(resolver, job->space))
+        return false;
+    job->repeat_key = job_repeat_key(job);
+    if (!job->repeat_key || !repeats_find(resolver->repeats, job->repeat_key, &stack))
+        return false;
+    resolver->stats[STAT_REPEATED]++;
+    give_back(resolver, &stack);
     return true;
 }
 
@@ -148,6 +178,7 @@ static void add_waiting(struct resolver *resolver, const struct resolver_job *bo
 {
     struct resolver_job *job = job_keep(borrowed);
 
+    job->repeat_key = 0; /* what it was made from may change meanwhile */
     if (job->space->waiting_count++ == 0 && job->raw.result == WALK_MISS &&
         !(job->raw.flags & RAW_STACK_BLOCKED))
         address_space_open_files(job->space);
@@ -228,9 +259,12 @@ int resolver_submit(struct resolver *resolver, struct process *process, uint64_t
         .record_bytes = record_bytes,
     };
 
-    if (!job_read(&job))
+    if (!job_check(&job))
         return -EINVAL;
     resolver->stats[STAT_RECORD_BYTES] += record_bytes;
+    if (repeat(resolver, &job))
+        return 0;
+    job_read(&job);
     if (job.met_stale_mappings)
         g_hash_table_add(resolver->missed, job.space);
     if (advance(resolver, &job, false))
@@ -272,7 +306,8 @@ void resolver_tick(struct resolver *resolver)
     g_hash_table_foreach_remove(resolver->spaces, is_forgotten, NULL);
     runtime_caches_trim(resolver->spaces);
     modules_expire(resolver->context.modules, resolver->now_ns);
-    frame_pool_trim(resolver->pool, oldest ? oldest->sequence : UINT64_MAX);
+    if (frame_pool_trim(resolver->pool, oldest ? oldest->sequence : UINT64_MAX))
+        repeats_forget(resolver->repeats);
 }
 
 bool resolver_release_volumes(struct resolver *resolver, uint64_t drained_ns)
@@ -401,6 +436,7 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
         .copy_only = options->copy_only,
     };
     resolver->pool = frame_pool_new();
+    resolver->repeats = repeats_new();
     resolver->spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)address_space_free);
     resolver->missed = g_hash_table_new(NULL, NULL);
     resolver->frames = g_ptr_array_new();
@@ -427,6 +463,7 @@ void resolver_free(struct resolver *resolver)
     g_hash_table_unref(resolver->spaces);
     modules_free(resolver->context.modules);
     walk_maps_free(resolver->context.maps);
+    repeats_free(resolver->repeats);
     frame_pool_free(resolver->pool);
     g_ptr_array_unref(resolver->frames);
     g_free(resolver);

@@ -74,7 +74,7 @@ bool resolver_release_volumes(struct resolver *resolver, uint64_t drained_ns);
 /* Closes every file on a volume. Call it when collection stops, after resolver_give_up(). */
 void resolver_release_all_volumes(struct resolver *resolver);
 
-/* New names are asked for once a second, unless this is called. */
+/* New names are asked for every few seconds, unless this is called. */
 void resolver_ask_now(struct resolver *resolver);
 
 /* The time of the oldest stack that has not come back, or UINT64_MAX. */

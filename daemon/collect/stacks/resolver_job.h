@@ -24,6 +24,7 @@ struct resolver_job {
     struct frame_pool *pool;
     uint64_t sequence;
     uint64_t time_ns;
+    uint64_t repeat_key; /* under which to remember its frames; or 0 */
     const uint8_t *record;
     size_t header_bytes;
     size_t record_bytes;
@@ -36,12 +37,18 @@ struct resolver_job {
     unsigned interpreters;    /* a bit for each enum walk_runtime whose walk has run */
     uint16_t late_word_count; /* of an interpreter walk that the host ran */
     bool is_late;             /* the host's walk has begun */
+    bool used_jit_map;        /* whose names change with time */
     bool met_stale_mappings;  /* so BPF must be told */
 };
 
-/* Returns false if `record` is malformed. Free the job either way, and keep the record until then.
- */
-bool job_read(struct resolver_job *job);
+/* Returns false if `record` is malformed. */
+bool job_check(struct resolver_job *job);
+
+/* A hash of all that the names of a checked job depend on, or 0 if that is more than its record. */
+uint64_t job_repeat_key(const struct resolver_job *job);
+
+/* Reads a checked job's words. Clear it afterwards, and keep the record until then. */
+void job_read(struct resolver_job *job);
 void job_clear(struct resolver_job *job);
 
 /* Moves a job that must wait to the heap, with what it needs of its record. */
@@ -57,5 +64,6 @@ GBytes *job_stack_copy(const struct resolver_job *job);
 bool job_walk(struct resolver_job *job, struct walk *scratch, bool force);
 bool job_name(struct resolver_job *job, bool force, GPtrArray *frames, struct resolved_stack *out);
 
-/* The kernel's addresses, innermost first. */
+/* The kernel's addresses and the words of the user stack, innermost first. */
 const uint64_t *job_kernel_frames(const struct resolver_job *job);
+const uint64_t *job_words(const struct resolver_job *job);

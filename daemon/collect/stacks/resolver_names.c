@@ -92,6 +92,7 @@ static void add_native(struct stack_naming *naming, uint64_t address)
     } else if (!module) {
         struct jit_map *map = address_space_jit_map(job->space);
 
+        job->used_jit_map = true;
         if (!map || !add_chain(naming, jit_map_name(map, address, job->time_ns)))
             add_placeholder(naming, "[anonymous]", FRAME_JIT);
     } else {

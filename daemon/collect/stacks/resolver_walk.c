@@ -21,7 +21,7 @@ const uint64_t *job_kernel_frames(const struct resolver_job *job)
     return (const uint64_t *)(job->record + job->header_bytes + sizeof(job->raw));
 }
 
-static const uint64_t *words_of(const struct resolver_job *job)
+const uint64_t *job_words(const struct resolver_job *job)
 {
     return job_kernel_frames(job) + job->raw.kernel_count;
 }
@@ -96,7 +96,7 @@ static void cut_at_stale_mapping(struct resolver_job *job)
     }
 }
 
-bool job_read(struct resolver_job *job)
+bool job_check(struct resolver_job *job)
 {
     struct raw_stack *raw = &job->raw;
     size_t size_bytes = job->header_bytes + sizeof(*raw);
@@ -108,19 +108,23 @@ bool job_read(struct resolver_job *job)
     if (raw->result == WALK_MISS)
         size_bytes += sizeof(struct walk_registers);
     job->copy_offset = size_bytes;
-    if (job->record_bytes < size_bytes + raw->copy_bytes ||
-        raw->interpreter_frame_count > raw->word_count)
-        return false;
+    return job->record_bytes >= size_bytes + raw->copy_bytes &&
+           raw->interpreter_frame_count <= raw->word_count;
+}
+
+void job_read(struct resolver_job *job)
+{
+    const struct raw_stack *raw = &job->raw;
+
     job->interpreters = address_space_interpreters(job->space, raw->generation);
     if (job->interpreters) {
         job->interpreter = items_new(raw->interpreter_frame_count);
-        read_words(job, words_of(job), raw->interpreter_frame_count, job->interpreter);
+        read_words(job, job_words(job), raw->interpreter_frame_count, job->interpreter);
     }
     job->items = items_new(raw->word_count);
-    read_words(job, words_of(job) + raw->interpreter_frame_count,
+    read_words(job, job_words(job) + raw->interpreter_frame_count,
                raw->word_count - raw->interpreter_frame_count, job->items);
     cut_at_stale_mapping(job);
-    return true;
 }
 
 void job_clear(struct resolver_job *job)
@@ -162,7 +166,7 @@ static struct walk_source source_of(struct resolver_job *job, GBytes *copy)
 
 static void begin_walk(const struct resolver_job *job, struct walk *walk)
 {
-    memcpy(&walk->registers, words_of(job) + job->raw.word_count, sizeof(walk->registers));
+    memcpy(&walk->registers, job_words(job) + job->raw.word_count, sizeof(walk->registers));
     walk->word_count = 0;
     walk->frame_count = 0;
 }
@@ -192,7 +196,7 @@ static uint32_t frames_left(const struct resolver_job *job)
     int left = WALK_MAX_FRAMES - job->late_word_count / RUNTIME_FRAME_WORDS;
 
     for (size_t i = 0; i < job->raw.word_count; left--)
-        i += words_of(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
+        i += job_words(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
     return MAX(MIN(left, words_left), 0);
 }
 
