@@ -260,10 +260,21 @@ static bool shares_runs(const GArray *plan)
     return false;
 }
 
+static bool takes_all_stacks(const struct selection *selection)
+{
+    return !(selection->pids->len || selection->comms->len || selection->exes->len ||
+             selection->cgroups->len || selection->units->len || selection->containers->len ||
+             selection->process || selection->thread || selection->labels->len ||
+             selection->states || selection->reasons || selection->match->len ||
+             selection->function);
+}
+
 GArray *reader_plan(struct store_reader *reader, const struct store_query *query, bool needs_stacks)
 {
     const GPtrArray *hosts = query->selection->hosts;
-    int64_t max_rows = query->max_rows ? query->max_rows : PLAN_USUAL_ROWS;
+    int64_t usual_rows =
+        takes_all_stacks(query->selection) ? PLAN_WHOLE_HOST_ROWS : PLAN_USUAL_ROWS;
+    int64_t max_rows = query->max_rows ?: usual_rows;
     int64_t step_ns = selection_needs_buckets(query->selection) ? 1 : query->step_ns;
     struct store_info info;
 

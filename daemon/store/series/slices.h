@@ -65,6 +65,8 @@ void slice_insert_packs(struct sql *sql, int64_t slice, enum series_id id, const
 
 /* About a second of reading. */
 #define PLAN_USUAL_ROWS 3000000
+/* For an answer that keeps every row. The coarser tier then has a small error too. */
+#define PLAN_WHOLE_HOST_ROWS 750000
 
 struct plan_request {
     int64_t from_ns;
