@@ -15,7 +15,9 @@
 
 #define CORE_MODULE "vmlinux"
 #define CHECK_INTERVAL_NS NS_PER_SECOND
-#define RELOAD_INTERVAL_NS (10 * NS_PER_SECOND)
+/* On some hosts BPF programs come and go all day, so the interval doubles while they do. */
+#define MIN_RELOAD_INTERVAL_NS (10 * NS_PER_SECOND)
+#define MAX_RELOAD_INTERVAL_NS (160 * NS_PER_SECOND)
 
 struct kernel_names {
     struct namer namer;
@@ -23,6 +25,7 @@ struct kernel_names {
     const struct bpf_object *own_programs; /* or NULL */
     uint64_t fingerprint;
     int64_t next_check_ns; /* 0 before the first lookup */
+    int64_t reload_interval_ns;
 };
 
 static struct kernel_names *kernel_of(struct namer *namer)
@@ -125,7 +128,10 @@ static bool loaded_code_changed(struct kernel_names *kernel)
     const bool changed = kernel->next_check_ns != 0 && fingerprint != kernel->fingerprint;
 
     kernel->fingerprint = fingerprint;
-    kernel->next_check_ns = now_ns + (changed ? RELOAD_INTERVAL_NS : CHECK_INTERVAL_NS);
+    kernel->reload_interval_ns = changed ? CLAMP(2 * kernel->reload_interval_ns,
+                                                 MIN_RELOAD_INTERVAL_NS, MAX_RELOAD_INTERVAL_NS)
+                                         : 0;
+    kernel->next_check_ns = now_ns + MAX(kernel->reload_interval_ns, CHECK_INTERVAL_NS);
     return changed;
 }
 
