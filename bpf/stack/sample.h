@@ -12,7 +12,7 @@ static __always_inline bool sample_send_sized(void *context, const struct proces
                                               enum counter taken, enum counter lost)
 {
     void *ring = ring_of_this_cpu();
-    __u64 began_ns = bpf_ktime_get_ns();
+    __u64 began_ns = ((const struct record_header *)record)->time_ns;
     bool sent = ring && !stack_output(context, ring, owner, record, record_bytes, ring_flags(ring));
 
     count_many(COUNTER_STACK_NS, bpf_ktime_get_ns() - began_ns);

@@ -7,7 +7,7 @@ import subprocess
 import time
 from typing import Sequence
 
-from bench.scheduler_bench import DEFAULTS, ROUND_TRIPS, pipe_seconds
+from bench.scheduler_bench import DEFAULTS
 from bench.stacks_bench import PERF_MODES, record_and_script
 from bench.usage import BUCKET_SECONDS, measure
 from harness.daemon import Daemon
@@ -21,36 +21,26 @@ ROUNDS = 3
 WARM_UP_SECONDS = 120
 CPUS = len(os.sched_getaffinity(0))
 TOUCHED_MIB = 256
+FAULT_TURNS = 60
 REDIS_TURNS = 200
 
 
-def switch_seconds() -> float:
-    """What the hooks add to a switch and its wake-up. Timing them in place takes a host-wide setting."""
-    added = [pipe_seconds(lambda sandbox, pid: Daemon(sandbox, *DEFAULTS)) - pipe_seconds(lambda *_: None) for _ in range(5)]
-    return statistics.median(added) / (2 * ROUND_TRIPS)
-
-
-def fault_seconds() -> float:
-    """The same for a page fault and the page's release."""
+def fault_loop() -> None:
+    """A program that does nothing but fault pages in, and release them."""
 
     def touch(sandbox: Sandbox) -> float:
         usage = os.wait4(sandbox.spawn(workload("grow"), TOUCHED_MIB, "small").pid, 0)[2]
         return usage.ru_utime + usage.ru_stime
 
-    added = []
+    ratios = []
     with Sandbox() as sandbox:
         daemon = Daemon(sandbox, *DEFAULTS)
-        for _ in range(15):
+        for _ in range(FAULT_TURNS):
             watched = touch(sandbox)
             daemon.text("pause", "POST")
-            added.append(watched - touch(sandbox))
+            ratios.append(watched / touch(sandbox))
             daemon.text("resume", "POST")
-    return max(statistics.median(added), 0) / (TOUCHED_MIB * 256)
-
-
-def switches_since(daemon: Daemon, start: float, seconds: float) -> int:
-    answer = daemon.json("scheduler", from_=f"{start:.3f}", to=f"{start + seconds:.3f}")
-    return sum(sum(thread["switches"].values()) for thread in [*answer["threads"], answer["rest"]] if thread)
+    print_table("A page-fault loop", ["profiler", "CPU time, against none"], [["pilotlight", median_interval(ratios, "×")]])
 
 
 def percent(parts: Sequence[float], wholes: Sequence[float]) -> str:
@@ -58,17 +48,14 @@ def percent(parts: Sequence[float], wholes: Sequence[float]) -> str:
 
 
 def mixed_load() -> None:
-    per_switch, per_fault = switch_seconds(), fault_seconds()
-    runs, hooks, memory = [], [], []
+    runs, memory = [], []
     peers: dict[str, list[tuple[float, float]]] = {mode: [] for mode in PERF_MODES}
     with Sandbox() as sandbox:
         pids = start_mixed_load(sandbox)
         daemon, cgroup = accounted_daemon(sandbox)
         time.sleep(WARM_UP_SECONDS)
         for _ in range(ROUNDS):
-            start = time.time()
-            runs.append(run := measure(sandbox, daemon, cgroup, 60))  # with one roll-up
-            hooks.append(switches_since(daemon, start, run.seconds) * per_switch + run.load_faults * per_fault)
+            runs.append(measure(sandbox, daemon, cgroup, 60))  # with one roll-up
             memory.append(memory_bytes(daemon) / 1e6)
             daemon.text("pause", "POST")
             for mode, results in peers.items():
@@ -80,12 +67,12 @@ def mixed_load() -> None:
             time.sleep(BUCKET_SECONDS)
     loads = [run.load_seconds for run in runs]
     rows = [
-        ["pilotlight, in all", percent([run.our_seconds + hook for run, hook in zip(runs, hooks)], loads)]
+        ["pilotlight, in all", percent([run.our_seconds for run in runs], loads)]
         + [spread([run.written_bytes / run.seconds / 1e3 for run in runs], " kB/s"), spread(memory, " MB")],
         ["· its processes", percent([run.processes_seconds for run in runs], loads), "", ""],
         [f"· BPF, for {statistics.median(run.stacks / run.seconds for run in runs):.0f} stacks a second"]
         + [percent([run.stacks_seconds for run in runs], loads), "", ""],
-        [f"· BPF, at {per_switch * 1e9:.0f} ns a switch and {per_fault * 1e9:.0f} ns a fault", percent(hooks, loads), "", ""],
+        ["· BPF, at switches, wake-ups and faults", percent([run.hooks_seconds for run in runs], loads), "", ""],
     ]
     for mode, results in peers.items():
         shares, writes = zip(*results)
@@ -142,4 +129,5 @@ if __name__ == "__main__":
     mixed_load()
     idle()
     redis_throughput()
+    fault_loop()
     binary_size()

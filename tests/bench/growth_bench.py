@@ -50,7 +50,7 @@ def growth() -> None:
             run = measure(sandbox, daemon, cgroup)
             share = f"{run.our_seconds / run.seconds:.2%}"
             rows.append([name, round(run.stacks / run.seconds), share, f"{memory_bytes(daemon) / 1e6:.0f} MB", round(run.lost)])
-    header = ["load", "stacks a second", "our processes and stack walks, of one CPU", "PSS and BPF maps", "lost"]
+    header = ["load", "stacks a second", "our processes and BPF, of one CPU", "PSS and BPF maps", "lost"]
     print_table("As the job grows", header, rows)
 
 

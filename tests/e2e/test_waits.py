@@ -189,6 +189,24 @@ def test_pollers_cost_a_bounded_number_of_stacks_and_keep_their_total(sandbox: S
     assert profile.weight(";keep_polling;") == approx(500 * 4e6, rel=0.25)
 
 
+@pytest.mark.full
+def test_routine_waits_get_cheaper_and_keep_their_shares_and_their_stalls(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox)
+    start_ready(sandbox, "scheduling", "crowd", 200, 100)
+    time.sleep(40)  # the credit runs out
+    run_crew(sandbox, daemon, "waiting", "stalls", 8)
+    stalls = {"kind": "offcpu", "state": "sleeping", "thread": "^server$"}
+    assert daemon.folded(weight="count", **stalls).weight(";serve;stall;") == 8
+    first = math.ceil(time.time())
+    before = collector_status(daemon)
+    wait_for(lambda: time.time() > first + 21)
+    after = collector_status(daemon)
+    stacks = after["counters"]["offcpu_samples"] - before["counters"]["offcpu_samples"]
+    assert stacks / 21 < 45 * after["sampled_cpus"]
+    profile = daemon.folded(kind="offcpu", from_=first, to=first + 20)
+    assert profile.weight(";keep_polling;") == approx(200 * 20e6, rel=0.25)
+
+
 def test_idle_threads_are_swept_once_and_add_no_rows(sandbox: Sandbox) -> None:
     start_ready(sandbox, "scheduling", "crowd", 2000, -1)
     daemon = Daemon(sandbox)
