@@ -29,7 +29,8 @@ struct task_struct___stack {
 };
 #pragma clang attribute pop
 
-/* Both layouts are ABI, as ptrace's. Returns false for a 32-bit program, which is not unwound. */
+/* Both layouts are ABI, as ptrace's. Returns false for a 32-bit Arm program, which is not unwound.
+ */
 #ifdef WALK_ARM64
 enum {
     SAVED_WORDS = 34
@@ -67,14 +68,15 @@ WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *s
         out->r[i] = saved[positions[i]];
     out->pc = saved[IP];
     out->thread_pointer = task->thread.fsbase;
-    return (__u16)saved[CS] != CS_32_BIT;
+    out->is_32_bit = (__u16)saved[CS] == CS_32_BIT;
+    return true;
 }
 #endif
 
 enum stack_user_state {
     STACK_USER_NONE,
-    STACK_USER_32_BIT,
-    STACK_USER_64_BIT
+    STACK_USER_LEAF_ONLY,
+    STACK_USER_WHOLE
 };
 
 /* Resets the walk and loads the task's user registers, if it has a user stack. An exiting task has
@@ -97,12 +99,14 @@ WALK_INLINE enum stack_user_state stack_begin_walk(struct walk *walk,
         bpf_probe_read_kernel(saved, 8 * SAVED_WORDS, (void *)bpf_task_pt_regs((void *)task)))
         return STACK_USER_NONE;
 
-    bool is_64_bit = stack_take_registers(&walk->registers, saved, task);
+    bool can_walk = stack_take_registers(&walk->registers, saved, task);
 
     walk->registers.stack_start = mm->start_stack;
     walk->registers.interrupted = true;
     walk->registers.sp_is_low = false;
+    walk->registers.guessed = false;
+    walk->registers.goroutine.state = GOROUTINE_UNKNOWN;
     if (!walk->registers.pc)
         return STACK_USER_NONE;
-    return is_64_bit ? STACK_USER_64_BIT : STACK_USER_32_BIT;
+    return can_walk ? STACK_USER_WHOLE : STACK_USER_LEAF_ONLY;
 }

@@ -6,19 +6,13 @@
 #pragma once
 
 #include "bpf/records/stack_record.h"
+#include "bpf/stack/copy.h"
+#include "bpf/stack/goroutine.h"
 #include "bpf/stack/lookup.h"
 #include "bpf/stack/registers.h"
 #include "bpf/stack/step.h"
 
 #include <linux/errno.h>
-
-enum {
-    COPY_MAX_BYTES = 128 * 1024,
-    COPY_BLIND_BYTES = 32 * 1024,  /* when the stack's top is not known */
-    COPY_CROWDED_BYTES = 8 * 1024, /* when the ring is nearly full */
-    STACK_MAX_BYTES = 256 << 20,
-    RED_ZONE_BYTES = 128, /* a leaf may keep things under the stack pointer */
-};
 
 struct stack_slot {
     __u64 busy;
@@ -94,26 +88,6 @@ WALK_FUNCTION int stack_walk(struct stack_slot *slot)
     return walk->lookup.result == WALK_CONTINUE ? WALK_TRUNCATED : walk->lookup.result;
 }
 
-/* Decides how much stack to copy. The main thread's stack ends where the program began. Another
- * thread's ends at its thread pointer, since glibc and musl put the control block at the top. */
-WALK_FUNCTION int stack_plan_copy(struct stack_slot *slot)
-{
-    if (!slot)
-        return 0;
-
-    const struct walk_registers *registers = &slot->walk.registers;
-    __u64 start = (registers->r[WALK_SP] & ~7ULL) - RED_ZONE_BYTES;
-    __u64 size = COPY_BLIND_BYTES;
-
-    if (registers->stack_start - start < STACK_MAX_BYTES)
-        size = registers->stack_start - start + 8;
-    else if (registers->thread_pointer - start < STACK_MAX_BYTES)
-        size = (registers->thread_pointer - start) & ~7ULL;
-    slot->raw.copy_start = start;
-    slot->raw.copy_bytes = size < COPY_MAX_BYTES ? size : COPY_MAX_BYTES;
-    return 0;
-}
-
 /* Copies the stack into the record page by page, reusing `walk.words` as a buffer now that it has
  * been sent. A page that is absent, as in a large buffer that was never touched, reads as zeros.
  * `task` is NULL for the current one. */
@@ -121,14 +95,16 @@ WALK_INLINE void stack_write_copy(struct stack_slot *slot, struct bpf_dynptr *re
 {
     void *page = slot->walk.words;
 
-    for (int i = 0; i <= COPY_MAX_BYTES / STACK_PAGE_BYTES; i++) {
+    for (int i = 0; i < COPY_MAX_BYTES / STACK_PAGE_BYTES + 2; i++) {
         /* From the map each time, so that the verifier finds all iterations alike. */
         __u64 address = *(volatile __u64 *)&slot->raw.copy_start;
         __u64 left = *(volatile __u32 *)&slot->raw.copy_bytes;
+        __u64 far_bytes = *(volatile __u64 *)&slot->walk.registers.far_bytes;
+        __u64 piece_left = left > far_bytes ? left - far_bytes : left;
         __u64 size = STACK_PAGE_BYTES - (address & (STACK_PAGE_BYTES - 1));
 
-        if (size > left)
-            size = left;
+        if (size > piece_left)
+            size = piece_left;
         barrier_var(size);
         if (size == 0 || size > STACK_PAGE_BYTES)
             return;
@@ -137,7 +113,7 @@ WALK_INLINE void stack_write_copy(struct stack_slot *slot, struct bpf_dynptr *re
         else
             bpf_probe_read_user(page, size, (const void *)address);
         bpf_dynptr_write(record, slot->record_bytes - left, page, size, 0);
-        slot->raw.copy_start = address + size;
+        slot->raw.copy_start = size == piece_left ? slot->walk.registers.far_start : address + size;
         slot->raw.copy_bytes = left - size;
     }
 }
@@ -151,7 +127,7 @@ WALK_INLINE void stack_fit_copy(struct stack_slot *slot, void *ring)
     __u32 limit = used > capacity / 8 * 7 ? 0 : COPY_CROWDED_BYTES;
 
     if (used + slot->raw.copy_bytes > capacity / 4 * 3 && slot->raw.copy_bytes > limit)
-        slot->raw.copy_bytes = limit;
+        copy_shorten(&slot->walk.registers, &slot->raw, limit);
 }
 
 WALK_INLINE long stack_write(struct stack_slot *slot, void *task, void *ring, const void *header,
@@ -164,7 +140,11 @@ WALK_INLINE long stack_write(struct stack_slot *slot, void *task, void *ring, co
     raw->word_count = walk->word_count;
     raw->generation = walk->lookup.generation;
     if (raw->result == WALK_MISS) {
-        stack_plan_copy(slot);
+        if (task)
+            go_find_goroutine(walk, task);
+        else
+            walk_find_goroutine(walk);
+        copy_plan(&walk->registers, raw);
         stack_fit_copy(slot, ring);
     }
 
@@ -209,7 +189,7 @@ WALK_INLINE bool stack_begin(struct stack_slot *slot, void *task, long kernel_by
         slot->raw.flags |= RAW_STACK_NO_USER;
         return false;
     }
-    if (state == STACK_USER_32_BIT) {
+    if (state == STACK_USER_LEAF_ONLY) {
         walk_emit_native(&slot->walk, slot->walk.registers.pc);
         slot->raw.result = WALK_INCOMPLETE;
         return false;

@@ -16,9 +16,13 @@ WALK_INLINE int walk_step(struct walk *walk, const struct walk_code *code)
     if (code->runtime) {
         int result = walk_jit_step(walk, code);
 
-        if (result != WALK_NATIVE)
+        if (result != WALK_NATIVE) {
+            walk->registers.guessed = true;
             return result;
+        }
     }
+    if ((code->rule.flags & UNWIND_NO_CALL) && !walk->registers.interrupted)
+        return walk_end_without_caller(walk, walk->registers.r[WALK_SP]);
 
     /* A signal handler returns to the first byte of its trampoline, which nothing called. */
     bool exact = code->rule.kind == UNWIND_SIGNAL;

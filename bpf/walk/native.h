@@ -2,6 +2,7 @@
 /* The native step: moves up one frame by an unwind rule. It runs in BPF and on the host. */
 #pragma once
 
+#include "bpf/walk/go.h"
 #include "bpf/walk/walk.h"
 
 #ifdef WALK_ARM64
@@ -23,6 +24,48 @@ enum {
 enum {
     ENTRY_FRAME_BYTES = 96
 };
+
+WALK_INLINE __u64 walk_word_bytes(const struct walk *walk)
+{
+    return walk->registers.is_32_bit ? 4 : 8;
+}
+
+/* Reads a word of the program's own size from the stack. */
+WALK_INLINE bool walk_read_word(struct walk *walk, __u64 address, __u64 *out)
+{
+    __u64 half = walk->registers.is_32_bit ? address & 4 : 0;
+
+    if (!walk_read_stack(walk, address - half, out))
+        return false;
+    if (walk->registers.is_32_bit)
+        *out = (__u32)(*out >> 8 * half);
+    return true;
+}
+
+/* i386's sigcontext has edi, esi, ebp, esp, ebx, edx, ecx, eax, two codes, and then eip. */
+WALK_INLINE int walk_leave_signal_32(struct walk *walk, const struct unwind_rule *rule)
+{
+    enum {
+        EIP = 10
+    };
+    struct walk_registers *registers = &walk->registers;
+    __u64 eip_at = registers->r[WALK_SP] + rule->cfa_offset;
+    __u32 *saved = (__u32 *)walk->buffer;
+
+    if (!walk_read_word(walk, eip_at, &registers->pc) ||
+        !walk_read(walk, eip_at - EIP * sizeof(*saved), saved, EIP * sizeof(*saved)))
+        return WALK_INCOMPLETE;
+    registers->r[5] = saved[0];
+    registers->r[4] = saved[1];
+    registers->r[6] = saved[2];
+    registers->r[7] = saved[3];
+    registers->r[3] = saved[4];
+    registers->r[1] = saved[5];
+    registers->r[2] = saved[6];
+    registers->r[0] = saved[7];
+    registers->interrupted = true;
+    return WALK_CONTINUE;
+}
 
 WALK_INLINE int walk_leave_signal(struct walk *walk)
 {
@@ -64,7 +107,24 @@ WALK_INLINE int walk_without_rule(struct walk *walk)
         return WALK_COMPLETE;
     if (walk->registers.r[WALK_FP] - sp > MAX_FRAME_BYTES)
         return WALK_INCOMPLETE;
-    return walk_return_by_frame_pointer(walk);
+    walk->registers.guessed = true;
+    if (!walk->registers.is_32_bit)
+        return walk_return_by_frame_pointer(walk);
+
+    __u64 record = walk->registers.r[WALK_FP];
+    __u64 *saved = walk->buffer;
+
+    if (!walk_read_word(walk, record, &saved[0]) || !walk_read_word(walk, record + 4, &saved[1]))
+        return WALK_INCOMPLETE;
+    return walk_return(walk, saved[1], record + 8, saved[0]);
+}
+
+/* For a return address that no call can have left. A fiber begins with one: 0, or the start of a
+ * function that ends it. After a wrong step any word can look like that, so every step so far must
+ * have been certain, and the stack aligned as for a call. */
+WALK_INLINE int walk_end_without_caller(const struct walk *walk, __u64 cfa)
+{
+    return walk->registers.guessed || cfa % 16 ? WALK_INCOMPLETE : WALK_COMPLETE;
 }
 
 WALK_INLINE __u64 walk_register(const struct walk *walk, __u8 number)
@@ -82,13 +142,13 @@ WALK_INLINE __u64 walk_cfa(struct walk *walk, const struct unwind_rule *rule)
     if (walk->registers.sp_is_low && rule->kind == UNWIND_OFFSET && rule->fp_offset)
         return walk->registers.r[WALK_FP] - rule->fp_offset;
 #endif
-    if (rule->kind == UNWIND_OFFSET)
+    if (rule->kind == UNWIND_OFFSET || rule->kind >= UNWIND_GO_SWITCH)
         return cfa;
     if (rule->kind == UNWIND_PLT)
-        return (walk->registers.pc & 15) >= rule->operand ? cfa + 8 : cfa;
+        return (walk->registers.pc & 15) >= rule->operand ? cfa + walk_word_bytes(walk) : cfa;
     if (rule->kind == UNWIND_INDEXED)
         cfa += 8 * walk_register(walk, rule->operand);
-    return walk_read_stack(walk, cfa, &cfa) ? cfa + rule->cfa_addend : 0;
+    return walk_read_word(walk, cfa, &cfa) ? cfa + rule->cfa_addend : 0;
 }
 
 WALK_INLINE int walk_by_cfa(struct walk *walk, const struct unwind_rule *rule)
@@ -98,20 +158,28 @@ WALK_INLINE int walk_by_cfa(struct walk *walk, const struct unwind_rule *rule)
     __u64 fp = registers->r[WALK_FP];
     __u64 pc;
 
+    /* Entry code that is compiled as a function takes `argc` for its return address. */
+    if (cfa && rule->ra_offset && cfa + rule->ra_offset == registers->stack_start)
+        return WALK_COMPLETE;
     if (rule->flags & UNWIND_RA_IN_REGISTER) {
         if (!registers->interrupted || cfa < registers->r[WALK_SP])
             return WALK_INCOMPLETE;
         pc = walk_register(walk, rule->operand);
-    } else if (cfa <= registers->r[WALK_SP] || !walk_read_stack(walk, cfa + rule->ra_offset, &pc)) {
+    } else if (cfa <= registers->r[WALK_SP] || !walk_read_word(walk, cfa + rule->ra_offset, &pc)) {
         return WALK_INCOMPLETE;
     }
+    registers->guessed |= rule->flags & UNWIND_INFERRED;
+    /* Assembly often claims the rule of a function's entry for all of its code. */
+    if (!pc)
+        return cfa - registers->r[WALK_SP] > 8 ? walk_end_without_caller(walk, cfa)
+                                               : WALK_INCOMPLETE;
 
     bool from_fp = rule->flags & UNWIND_FP_FROM_FP;
 
     if ((rule->fp_offset || from_fp) &&
-        !walk_read_stack(walk, (from_fp ? fp : cfa) + rule->fp_offset, &fp))
+        !walk_read_word(walk, (from_fp ? fp : cfa) + rule->fp_offset, &fp))
         return WALK_INCOMPLETE;
-    if (rule->bx_offset && !walk_read_stack(walk, cfa + rule->bx_offset, &registers->r[WALK_BX]))
+    if (rule->bx_offset && !walk_read_word(walk, cfa + rule->bx_offset, &registers->r[WALK_BX]))
         return WALK_INCOMPLETE;
     return walk_return(walk, pc, cfa, fp);
 }
@@ -120,7 +188,13 @@ WALK_INLINE int walk_native_step(struct walk *walk, const struct unwind_rule *ru
 {
     if (walk->registers.r[WALK_SP] == walk->registers.stack_start)
         return WALK_COMPLETE;
-    if (rule->kind >= UNWIND_OFFSET && rule->kind <= UNWIND_PLT)
+
+    bool is_go = rule->kind >= UNWIND_GO_SWITCH && rule->kind <= UNWIND_GO_CALLBACK;
+    int result = is_go ? walk_go_step(walk, rule) : WALK_NATIVE;
+
+    if (result != WALK_NATIVE)
+        return result;
+    if (is_go || (rule->kind >= UNWIND_OFFSET && rule->kind <= UNWIND_PLT))
         return walk_by_cfa(walk, rule);
     switch (rule->kind) {
     case UNWIND_NONE:
@@ -128,7 +202,8 @@ WALK_INLINE int walk_native_step(struct walk *walk, const struct unwind_rule *ru
     case UNWIND_STOP:
         return WALK_COMPLETE;
     case UNWIND_SIGNAL:
-        return walk_leave_signal(walk);
+        return walk->registers.is_32_bit ? walk_leave_signal_32(walk, rule)
+                                         : walk_leave_signal(walk);
     case UNWIND_FRAME_POINTER:
         return walk_return_by_frame_pointer(walk);
     default:

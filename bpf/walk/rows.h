@@ -3,7 +3,7 @@
  * them from .eh_frame and Go's tables, and native.h follows them.
  *
  * The CFA (canonical frame address) is the caller's stack pointer. Registers have their DWARF
- * numbers. */
+ * numbers, and those of a 32-bit x86 program the numbers of x86-64's. */
 #pragma once
 
 #include <linux/types.h>
@@ -14,9 +14,12 @@ enum unwind_kind {
     UNWIND_OFFSET,        /* CFA = cfa_register + cfa_offset */
     UNWIND_DEREF,         /* CFA = *(cfa_register + cfa_offset) + cfa_addend */
     UNWIND_INDEXED,       /* CFA = *(cfa_register + cfa_offset + 8 * operand's register) + addend */
-    UNWIND_PLT,           /* as UNWIND_OFFSET, plus 8 if (pc & 15) >= operand */
+    UNWIND_PLT,           /* as UNWIND_OFFSET, plus a word if (pc & 15) >= operand */
     UNWIND_SIGNAL,        /* a signal's trampoline: the kernel's frame is at the stack pointer */
     UNWIND_FRAME_POINTER, /* known to keep a frame record, which may lead to another stack */
+    UNWIND_GO_SWITCH,     /* as UNWIND_OFFSET, but it may have moved to Go's system stack */
+    UNWIND_GO_GROW,       /* the same, for a function that saves the state of its caller */
+    UNWIND_GO_CALLBACK,   /* a call from C, which moves back to the goroutine's stack */
     UNWIND_UNSUPPORTED,   /* a rule that this format cannot express: the stack ends incomplete */
     UNWIND_KIND_COUNT,
 };
@@ -28,6 +31,8 @@ enum unwind_flags {
     UNWIND_FP_FROM_FP = 1 << 1,
     /* Worked out from the instructions, since the file does not describe them. */
     UNWIND_INFERRED = 1 << 2,
+    /* No call ends here, so a return address just after this was put on the stack by hand. */
+    UNWIND_NO_CALL = 1 << 3,
 };
 
 /* Fields that a kind does not use are 0, so that equal rules have equal bytes. */
@@ -43,8 +48,8 @@ struct unwind_rule {
     __u8 operand;
 };
 
-/* A rule holds from its ELF address up to the next row's. Addresses rise strictly, and the last row
- * is UNWIND_NONE. Code at or above 4 GiB has no rows. */
+/* A rule holds from its address up to the next row's. Addresses rise strictly, and the last row is
+ * UNWIND_NONE. They are ELF addresses, less a base if the file is linked above 4 GiB. */
 struct unwind_row {
     __u32 address;
     struct unwind_rule rule;

@@ -89,6 +89,22 @@ struct walk_frame {
     __u64 detail;
 };
 
+enum goroutine_state {
+    GOROUTINE_UNKNOWN, /* not looked for yet */
+    GOROUTINE_NOT_GO,
+    GOROUTINE_NONE, /* a thread of Go's that is between goroutines */
+    GOROUTINE_FOUND,
+};
+
+/* The goroutine that a thread runs, or works for on its system stack. */
+struct walk_goroutine {
+    __u64 low, high; /* its stack; 0 if there is none */
+    __u64 sp, pc;    /* where it left that stack; `sp` is 0 if it has not */
+    __u64 system_sp, system_high;
+    __u32 state; /* enum goroutine_state */
+    __u32 is_in_callback;
+};
+
 struct walk_registers {
     __u64 pc;
     /* By DWARF number. Past an interrupted frame, only WALK_SP, WALK_FP and WALK_BX are restored.
@@ -100,6 +116,12 @@ struct walk_registers {
     /* On arm64, r[WALK_SP] is only a lower bound after a step by frame pointer, because the frame
      * record may be anywhere in its frame. */
     __u16 sp_is_low;
+    __u16 is_32_bit;
+    __u16 guessed; /* some step so far was not by a compiler's rule */
+    struct walk_goroutine goroutine;
+    /* A copy of the stack may have a second piece, from elsewhere. These are its last bytes. */
+    __u64 far_start;
+    __u64 far_bytes;
 };
 
 struct walk {
@@ -139,6 +161,9 @@ WALK_INLINE bool walk_read(struct walk *walk, __u64 address, void *out, __u32 si
 /* These two are in lookup.h. */
 WALK_INLINE bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out);
 WALK_INLINE const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime);
+
+/* Fills in `registers.goroutine`, if that has not been done. It is in goroutine.h. */
+WALK_INLINE void walk_find_goroutine(struct walk *walk);
 #else
 WALK_INLINE bool walk_runtime_is_on(enum walk_runtime runtime)
 {
@@ -154,6 +179,12 @@ bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out);
 
 /* The WALK_RUNTIME_DATA_BYTES that the runtime set for this process when it attached, or NULL. */
 const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime);
+
+/* BPF has looked for it when it made the copy. */
+WALK_INLINE void walk_find_goroutine(struct walk *walk)
+{
+    (void)walk;
+}
 #endif
 
 /* The address to look up: a return address may already belong to the next function. */

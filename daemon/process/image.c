@@ -3,6 +3,10 @@
 
 #include <string.h>
 
+enum {
+    HUGE_PAGE_BYTES = 2 << 20
+};
+
 size_t image_path_length(const char *path)
 {
     static const char mark[] = " (deleted)";
@@ -165,10 +169,34 @@ static bool is_known(const struct image *image, const struct procfs_mapping *map
     return known->file->inode == mapping->inode && known->file->base == base_of(mapping);
 }
 
+/* The mapping of a file that this one may be a copy of: programs move their code to huge pages by
+ * mapping anonymous memory over it. */
+static const struct mapping *find_original(const struct image *image,
+                                           const struct procfs_mapping *mapping)
+{
+    const struct mapping *old =
+        procfs_is_anonymous(mapping) ? first_overlap(image, mapping->start, mapping->end) : NULL;
+
+    if (!old || !old->file || !old->file->inode || old->file->inode == mapping->inode)
+        return NULL;
+    return mapping->start + HUGE_PAGE_BYTES > old->start &&
+                   mapping->end < old->end + HUGE_PAGE_BYTES
+               ? old
+               : NULL;
+}
+
 void image_map(struct image *image, const struct procfs_mapping *mapping, uint64_t time_ns)
 {
+    const struct mapping *original = find_original(image, mapping);
+
     if (mapping->start >= mapping->end || (!has_file(mapping) && is_known(image, mapping)))
         return;
+    /* A program cannot be unloaded, so this is still its code. A library may have made room for a
+     * JIT, and only /proc can tell whether the rest of it is still there. */
+    if (original && g_strcmp0(original->file->path, image->exe) == 0)
+        return;
+    if (original && !mapping->inode)
+        image->complete = false;
 
     /* A file that is mapped again counts as new, since it may have been rewritten in between. */
     struct mapping fresh = {
@@ -192,8 +220,17 @@ void image_map(struct image *image, const struct procfs_mapping *mapping, uint64
 
 void image_confirm(struct image *image, const struct procfs_mapping *mapping, uint64_t time_ns)
 {
+    const struct mapping *old = first_overlap(image, mapping->start, mapping->end);
+    const struct mapping *before = old && !old->file && old->since_ns
+                                       ? image_find(image, mapping->start, old->since_ns - 1)
+                                       : NULL;
+
+    /* What seemed to replace the file was a copy of its code. */
+    if (before && before->file && before->file->inode == mapping->inode &&
+        before->file->base == base_of(mapping))
+        time_ns = old->since_ns;
     if (!is_known(image, mapping))
-        image_map(image, mapping, first_overlap(image, mapping->start, mapping->end) ? time_ns : 0);
+        image_map(image, mapping, old ? time_ns : 0);
 }
 
 void image_inherit(struct image *image, const struct image *source)

@@ -123,7 +123,7 @@ bool procfs_status(pid_t tid, struct procfs_status *out)
 }
 
 /* A line is "start-end rwxp offset major:minor inode   path". */
-static bool parse_code_mapping(char *line, struct procfs_mapping *out)
+static bool parse_mapping(char *line, struct procfs_mapping *out, bool *is_code)
 {
     char *next = line;
 
@@ -131,8 +131,9 @@ static bool parse_code_mapping(char *line, struct procfs_mapping *out)
     if (*next != '-')
         return false;
     out->end = strtoull(next + 1, &next, 16);
-    if (strnlen(next, 6) < 6 || next[3] != 'x')
+    if (strnlen(next, 6) < 6)
         return false;
+    *is_code = next[3] == 'x';
     out->file_offset = strtoull(next + 5, &next, 16);
 
     unsigned long major = strtoul(next, &next, 16);
@@ -149,21 +150,80 @@ static bool parse_code_mapping(char *line, struct procfs_mapping *out)
     return true;
 }
 
+bool procfs_is_anonymous(const struct procfs_mapping *mapping)
+{
+    return mapping->inode ? g_str_has_prefix(mapping->path, "/anon_hugepage") ||
+                                strstr(mapping->path, "/libhugetlbfs.tmp.")
+                          : mapping->path[0] != '[' || g_str_has_prefix(mapping->path, "[anon");
+}
+
+struct maps_line {
+    char *text;
+    size_t capacity;
+    struct procfs_mapping mapping;
+    bool is_code;
+};
+
+/* Anonymous code between two parts of one file is that file's, moved to huge pages. */
+static struct procfs_mapping undo_move(const struct maps_line *before, struct procfs_mapping code,
+                                       const struct maps_line *after)
+{
+    enum {
+        MAX_SEGMENT_GAP_BYTES = 8 << 20
+    };
+    const uint64_t page_bytes = (uint64_t)getpagesize();
+    const uint64_t base_before = before->mapping.start - before->mapping.file_offset;
+    const uint64_t base_after = after->mapping.start - after->mapping.file_offset;
+    struct procfs_mapping moved = before->mapping;
+
+    if (!moved.inode || moved.inode != after->mapping.inode || moved.end != code.start ||
+        moved.device != after->mapping.device || moved.file_offset > after->mapping.file_offset ||
+        base_after - base_before > MAX_SEGMENT_GAP_BYTES || !procfs_is_anonymous(&code))
+        return code;
+    moved.start = code.start;
+    moved.end = code.end;
+    if (before->is_code || base_before == base_after)
+        moved.file_offset = code.start - base_before;
+    else if (after->is_code)
+        moved.file_offset = code.start - base_after;
+    else if (base_after - base_before == 2 * page_bytes) /* lld skips a page for each segment */
+        moved.file_offset = code.start - base_before - page_bytes;
+    else
+        return code;
+    return moved;
+}
+
+/* Leaves an empty mapping at the end. */
+static bool read_maps_line(FILE *maps, struct maps_line *line)
+{
+    while (getline(&line->text, &line->capacity, maps) > 0) {
+        if (parse_mapping(line->text, &line->mapping, &line->is_code))
+            return true;
+    }
+    line->mapping = (struct procfs_mapping){0};
+    return false;
+}
+
 int procfs_code_mappings(pid_t pid, procfs_mapping_fn *visit, void *data)
 {
     char path[PATH_CHARS];
     FILE *maps = fopen(path_of(path, procfs_live_thread(pid), "maps"), "re");
-    char *line = NULL;
-    size_t capacity = 0;
+    struct maps_line lines[3] = {0};
 
     if (!maps)
         return -errno;
-    while (getline(&line, &capacity, maps) > 0) {
-        struct procfs_mapping mapping;
+    for (size_t i = 0, more = read_maps_line(maps, &lines[1]); more; i++) {
+        const struct maps_line *line = &lines[(i + 1) % 3];
 
-        if (parse_code_mapping(line, &mapping))
-            visit(&mapping, data);
+        more = read_maps_line(maps, &lines[(i + 2) % 3]);
+        if (line->is_code) {
+            struct procfs_mapping code =
+                undo_move(&lines[i % 3], line->mapping, &lines[(i + 2) % 3]);
+
+            visit(&code, data);
+        }
     }
-    free(line);
+    for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
+        free(lines[i].text);
     return fclose(maps) == 0 ? 0 : -errno;
 }

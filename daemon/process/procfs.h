@@ -46,3 +46,6 @@ struct procfs_mapping {
 /* Calls `visit` for each executable mapping, in rising order. Returns 0 or a negative errno. */
 typedef void procfs_mapping_fn(const struct procfs_mapping *mapping, void *data);
 int procfs_code_mappings(pid_t pid, procfs_mapping_fn *visit, void *data);
+
+/* Whether it is memory that no file on disk lies behind, in small pages or huge ones. */
+bool procfs_is_anonymous(const struct procfs_mapping *mapping);

@@ -11,13 +11,17 @@
 
 #define ROOT_DEBUG_DIRECTORY "/usr/lib/debug"
 
-int open_in_root(int root_fd, const char *path, int flags, struct stat *status)
+static int open_handle(int root_fd, const char *path, int flags, uint64_t resolve)
 {
-    /* O_PATH first: merely opening a device or a FIFO can have effects. */
     struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    AUTO_FD handle = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve};
 
+    return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+/* Takes an O_PATH handle, since merely opening a device or a FIFO can have effects. */
+static int open_if_regular(int handle, struct stat *status)
+{
     if (handle < 0 || fstat(handle, status) < 0 || !S_ISREG(status->st_mode) ||
         status->st_size == 0)
         return -1;
@@ -25,6 +29,13 @@ int open_in_root(int root_fd, const char *path, int flags, struct stat *status)
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
 
     return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int open_in_root(int root_fd, const char *path, int flags, struct stat *status)
+{
+    AUTO_FD handle = open_handle(root_fd, path, flags, 0);
+
+    return open_if_regular(handle, status);
 }
 
 static bool is_same_inode(int fd, const struct stat *status)
@@ -42,7 +53,7 @@ static void try_path(struct candidates *found, int except_fd, int root_fd, char 
     AUTO_FD fd = root_fd >= 0 ? open_in_root(root_fd, path, 0, &status) : -1;
 
     g_free(path);
-    if (fd < 0 || found->count == G_N_ELEMENTS(found->fds) || is_same_inode(except_fd, &status))
+    if (fd < 0 || found->count == PROTOCOL_MAX_FDS - 1 || is_same_inode(except_fd, &status))
         return;
     for (size_t i = 0; i < found->count; i++)
         if (is_same_inode(found->fds[i], &status))
@@ -112,4 +123,51 @@ int debug_files_find_supplement(const struct debug_search *search,
 
     candidates_close(&found);
     return fd;
+}
+
+/* The binary may name any path, and a mount on the way to it may hang. So once the path has parted
+ * from the binary's own, it must stay on one mount. Both are canonical. */
+static int open_near(int root_fd, const char *directory, const char *path)
+{
+    g_autofree char *whole = g_strconcat(directory, "/", NULL);
+    struct stat status;
+    size_t shared = 1;
+
+    for (size_t i = 0; whole[i] && whole[i] == path[i]; i++)
+        shared = whole[i] == '/' ? i + 1 : shared;
+    whole[shared] = '\0';
+
+    AUTO_FD common = open_handle(root_fd, whole, O_DIRECTORY, 0);
+    AUTO_FD handle = open_handle(common, path + shared, 0, RESOLVE_NO_XDEV);
+
+    return open_if_regular(handle, &status);
+}
+
+/* Returns false if there is no such file. */
+static bool try_near(struct candidates *found, int root_fd, const char *directory, const char *name)
+{
+    g_autofree char *path = g_canonicalize_filename(name, directory);
+    const int fd = open_near(root_fd, directory, path);
+
+    if (fd >= 0)
+        found->fds[found->count++] = fd;
+    return fd >= 0;
+}
+
+void debug_files_find_split(int root_fd, const char *binary, struct cursor paths,
+                            struct candidates *out)
+{
+    g_autofree char *clean = g_canonicalize_filename(binary, "/");
+    g_autofree char *beside = g_path_get_dirname(clean);
+    g_autofree char *package = g_strconcat(clean, ".dwp", NULL);
+
+    out->count = 0;
+    try_near(out, root_fd, beside, package);
+    for (size_t i = 0; i < PROTOCOL_MAX_SPLIT_FILES; i++) {
+        const char *path = cursor_string(&paths);
+        const char *slash = strrchr(path, '/');
+
+        if (g_str_has_suffix(path, ".dwo") && !try_near(out, root_fd, beside, path) && slash)
+            try_near(out, root_fd, beside, slash + 1);
+    }
 }

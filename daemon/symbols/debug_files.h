@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "base/cursor.h"
 #include "symbols/description.h"
 #include "symbols/protocol.h"
 
@@ -17,7 +18,7 @@ struct debug_search {
 };
 
 struct candidates {
-    int fds[PROTOCOL_MAX_FDS - 1];
+    int fds[PROTOCOL_MAX_FDS];
     size_t count;
 };
 
@@ -28,6 +29,10 @@ void candidates_close(struct candidates *candidates);
 /* Returns dwz's shared file, by `search`'s directories, or -1. */
 int debug_files_find_supplement(const struct debug_search *search,
                                 const struct supplement_link *link);
+
+/* Opens the .dwp package beside `binary`, and the .dwo files that `paths` lists. */
+void debug_files_find_split(int root_fd, const char *binary, struct cursor paths,
+                            struct candidates *out);
 
 /* Opens a regular file that is not empty, or returns -1. `flags` may be O_NOFOLLOW. */
 int open_in_root(int root_fd, const char *path, int flags, struct stat *status);

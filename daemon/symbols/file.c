@@ -60,6 +60,11 @@ static void release_in_workers(struct symbol_file *file)
     file->held_by_worker = false;
 }
 
+bool file_may_be_split(const struct symbol_file *file)
+{
+    return file->description.may_be_split || file->has_split_debug_file;
+}
+
 static void settle(struct symbol_file *file)
 {
     const struct debug_search search = search_of(file);
@@ -82,7 +87,8 @@ static void settle(struct symbol_file *file)
         file->namer.serial = symbolizer_next_serial(file->symbolizer);
     }
     candidates_close(&file->candidates);
-    fd_close(&file->root_fd);
+    if (!file_may_be_split(file))
+        fd_close(&file->root_fd);
     file->is_opening = false;
     while (file->deferred.head)
         file_submit(file, g_queue_pop_head_link(&file->deferred)->data);
@@ -116,6 +122,7 @@ static void complete_choice(struct worker_job *job, struct worker_reply *reply)
         file->symbolizer->counters[COUNT_DEBUG_FILES] += file->debug_id != choice.id;
         file->parts[PART_DEBUG] = g_steal_fd(&file->candidates.fds[choice.index]);
         file->debug_id = choice.id;
+        file->has_split_debug_file = choice.may_be_split;
         file->supplement = choice.supplement;
         file->supplement.path[sizeof(file->supplement.path) - 1] = '\0';
         clean_build_id(file->supplement.build_id);
@@ -256,6 +263,7 @@ void symbol_file_unref(struct symbol_file *file)
     release_in_workers(file);
     for (size_t i = 0; i < PART_COUNT; i++)
         remote_close(&file->parts[i]);
+    fd_close(&file->root_fd);
     symbolizer->counters[COUNT_FILES_OPEN]--;
     /* Do not cache a file that could not be read: the cause may have been temporary. */
     if (file->description.layout.segment_count == 0) {

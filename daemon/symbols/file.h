@@ -24,7 +24,7 @@ struct symbol_file {
     size_t references;
     GList idle_link;
     char *path;
-    int root_fd;           /* only until the search for its debug files ends */
+    int root_fd; /* only until the search for debug files ends, unless they may be split */
     int parts[PART_COUNT]; /* -1 for those it lacks, and for all while it is idle */
     uint64_t weight_bytes;
 
@@ -41,11 +41,19 @@ struct symbol_file {
     struct supplement_link supplement;
     int64_t searched_ns;
     GQueue deferred;
+
+    /* Split DWARF is opened when a worker asks for it, and goes with the next request. */
+    bool has_split_debug_file;
+    bool owes_split;
+    unsigned split_rounds; /* for the present batch of names */
+    struct candidates split;
 };
 
 extern const struct namer_type file_namer_type;
 
 GHashTable *file_table_new(void);
+
+bool file_may_be_split(const struct symbol_file *file);
 
 /* Looks again for a debug file that it lacks, on the host. */
 void file_search_again(struct symbol_file *file);

@@ -5,6 +5,9 @@
 #include "symbols/file.h"
 
 #define SEARCH_AGAIN_NS NS_PER_MINUTE
+enum {
+    MAX_SPLIT_ROUNDS = 2 * PROTOCOL_MAX_QUESTIONS / PROTOCOL_MAX_SPLIT_FILES
+};
 
 static struct symbol_file *file_of(struct namer *namer)
 {
@@ -33,13 +36,39 @@ static void want_debug_files(const struct symbol_file *file)
 
 static bool prepare(struct namer *namer, struct worker_request *request)
 {
-    want_debug_files(file_of(namer));
-    return file_prepare(file_of(namer), REQUEST_NAME, request);
+    struct symbol_file *file = file_of(namer);
+
+    if (file->owes_split) {
+        request->header.type = REQUEST_ADD_SPLIT;
+        request->header.key = file->key;
+        for (size_t i = 0; i < file->split.count; i++)
+            request_add_fd(request, file->split.fds[i]);
+        return true;
+    }
+    want_debug_files(file);
+    if (!file_prepare(file, REQUEST_NAME, request))
+        return false;
+    if (file_may_be_split(file) && file->split_rounds < MAX_SPLIT_ROUNDS &&
+        !(request->header.flags & REQUEST_WITHOUT_DWARF))
+        request->header.flags |= REQUEST_OFFERS_SPLIT;
+    return true;
 }
 
 static bool review(struct namer *namer, const struct worker_reply *reply)
 {
-    return file_review(file_of(namer), reply);
+    struct symbol_file *file = file_of(namer);
+    const bool gave_split = file->owes_split;
+    const bool was_fatal = file_review(file, reply);
+
+    candidates_close(&file->split);
+    file->owes_split = !gave_split && reply->status == 0 && (reply->flags & REPLY_WANTS_SPLIT) &&
+                       file->split_rounds++ < MAX_SPLIT_ROUNDS;
+    if (file->owes_split)
+        debug_files_find_split(file->root_fd, file->path, reply->body, &file->split);
+    if (was_fatal || file->owes_split || (gave_split && reply->status != -ESHUTDOWN))
+        return true;
+    file->split_rounds = 0;
+    return false;
 }
 
 static void finish(struct namer *namer, struct name_answer *answer)

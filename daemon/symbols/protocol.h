@@ -13,6 +13,7 @@
 enum {
     PROTOCOL_SOCKET_FD = 0, /* in the child */
     PROTOCOL_MAX_FDS = 8,
+    PROTOCOL_MAX_SPLIT_FILES = PROTOCOL_MAX_FDS - 1, /* asked for at once; a package may come too */
     PROTOCOL_MAX_REQUEST_BYTES = 32 * 1024,
     PROTOCOL_MAX_REPLY_BYTES = 128 * 1024 * 1024,
     PROTOCOL_MAX_QUESTIONS = 1024,
@@ -29,6 +30,7 @@ enum request_type {
     REQUEST_NAME,        /* parts; struct question[] → a chain for each */
     REQUEST_NAME_KERNEL, /* kallsyms; struct question[] → a chain for each */
     REQUEST_NAME_JIT,    /* the map; struct question[], oldest first → a chain for each */
+    REQUEST_ADD_SPLIT,   /* candidates for the split DWARF that was last asked for → nothing */
     REQUEST_RELEASE,     /* closes what is open under the key → nothing */
     REQUEST_TYPE_COUNT,
 };
@@ -43,6 +45,7 @@ enum file_part {
 enum request_flags {
     REQUEST_WITHOUT_DWARF = 1 << 0,
     REQUEST_JITDUMP = 1 << 1,
+    REQUEST_OFFERS_SPLIT = 1 << 2, /* the reply may be REPLY_WANTS_SPLIT */
 };
 
 /* The body follows in the same message. Then comes a message of one byte for each descriptor. */
@@ -54,9 +57,10 @@ struct request_header {
 };
 
 enum reply_flags {
-    REPLY_HOLDS_FILE = 1 << 0, /* the worker keeps something until REQUEST_RELEASE */
-    REPLY_PARSED = 1 << 1,     /* its cache did not have the key */
-    REPLY_HIDDEN = 1 << 2,     /* kallsyms shows no addresses */
+    REPLY_HOLDS_FILE = 1 << 0,  /* the worker keeps something until REQUEST_RELEASE */
+    REPLY_PARSED = 1 << 1,      /* its cache did not have the key */
+    REPLY_HIDDEN = 1 << 2,      /* kallsyms shows no addresses */
+    REPLY_WANTS_SPLIT = 1 << 3, /* the body holds no names, but the paths of .dwo files */
 };
 
 struct reply_header {

@@ -2,17 +2,56 @@
  * kernel. */
 #include "unwind/host_walk.h"
 
+#include <glib.h>
 #include <string.h>
 
 #include "bpf/stack/step.h"
 
-static bool read_copy(const struct walk_source *source, uint64_t address, void *out, size_t size)
-{
-    uint64_t offset = address - source->copy_start;
+enum {
+    PAGE_BYTES = 4096
+};
 
-    if (offset > source->copy_bytes || size > source->copy_bytes - offset)
+struct copy_piece {
+    uint64_t start;
+    const uint8_t *bytes;
+    size_t size_bytes;
+};
+
+static bool holds(const struct copy_piece *piece, uint64_t address, size_t size)
+{
+    uint64_t offset = address - piece->start;
+
+    return offset <= piece->size_bytes && size <= piece->size_bytes - offset;
+}
+
+static bool read_copy(const struct walk *walk, uint64_t address, void *out, size_t size,
+                      struct copy_piece *piece)
+{
+    const struct walk_source *source = walk->source;
+    size_t far_bytes = MIN(walk->registers.far_bytes, source->copy_bytes);
+    size_t near_bytes = source->copy_bytes - far_bytes;
+
+    *piece = (struct copy_piece){source->copy_start, source->copy, near_bytes};
+    if (far_bytes && !holds(piece, address, size))
+        *piece =
+            (struct copy_piece){walk->registers.far_start, source->copy + near_bytes, far_bytes};
+    if (!holds(piece, address, size))
         return false;
-    memcpy(out, source->copy + offset, size);
+    memcpy(out, piece->bytes + (address - piece->start), size);
+    return true;
+}
+
+/* A page that BPF could not read is all zeros in the copy, and a return address of 0 would pass
+ * for a fiber's root. */
+static bool was_page_absent(const struct copy_piece *piece, uint64_t address)
+{
+    uint64_t page = address - address % PAGE_BYTES;
+    size_t end = MIN(page + PAGE_BYTES - piece->start, piece->size_bytes);
+
+    for (size_t at = MAX(page, piece->start) - piece->start; at < end; at++) {
+        if (piece->bytes[at])
+            return false;
+    }
     return true;
 }
 
@@ -34,14 +73,18 @@ static bool read_live(struct walk_source *source, uint64_t address, void *out, s
 bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size)
 {
     struct walk_source *source = walk->source;
+    struct copy_piece piece;
 
-    return read_copy(source, address, out, size) ||
+    return read_copy(walk, address, out, size, &piece) ||
            (source->memory && read_live(source, address, out, size));
 }
 
 bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out)
 {
-    return address % 8 == 0 && read_copy(walk->source, address, out, sizeof(*out));
+    struct copy_piece piece;
+
+    return address % 8 == 0 && read_copy(walk, address, out, sizeof(*out), &piece) &&
+           (*out || !was_page_absent(&piece, address));
 }
 
 const void *walk_runtime_data(struct walk *walk, enum walk_runtime runtime)

@@ -12,6 +12,8 @@
 #include "base/log.h"
 #include "base/remote.h"
 #include "process/opener.h"
+#include "symbols/description.h"
+#include "unwind/compat_vdso.h"
 
 #define REMOTE_PATIENCE_NS (30 * NS_PER_SECOND)
 
@@ -25,6 +27,7 @@ struct modules {
     GHashTable *holders; /* the newest module of each local file, by its `file_key` */
     struct opener *opener;
     GHashTable *remote; /* modules that wait for the opener, to their struct opening */
+    struct compat_vdso compat_vdso;
     uint64_t unopened_count;
     uint64_t root_mounts[2]; /* ours and the host's, which differ in a service or a container */
     bool may_hold_volumes;
@@ -78,6 +81,7 @@ void modules_free(struct modules *modules)
     g_hash_table_unref(modules->holders);
     g_hash_table_unref(modules->modules);
     contents_free(modules->contents);
+    compat_vdso_clear(&modules->compat_vdso);
     g_free(modules);
 }
 
@@ -136,7 +140,13 @@ static void open_local_file(struct modules *modules, struct module *module,
 static void open_file(struct modules *modules, struct module *module, const struct image *image,
                       const struct mapping *mapping)
 {
-    if (!mapping->file->inode) {
+    if (!mapping->file->inode && mapping->start <= UINT32_MAX) {
+        int fd = compat_vdso_file(&modules->compat_vdso, image, mapping);
+
+        if (fd >= 0)
+            module->file =
+                symbol_file_open(modules->symbolizer, &(struct file_source){fd, -1, VDSO_PATH});
+    } else if (!mapping->file->inode) {
         module->file = symbol_file_open_vdso(modules->symbolizer);
     } else if (remote_holds(mapping->file->device)) {
         struct opening *opening = opener_start(modules->opener, image, mapping);
@@ -197,6 +207,7 @@ static void finish_opening(struct modules *modules, struct module *module)
         module->state = state_without_elf(module->mapped->path);
         return;
     }
+    module->rows_bias = module->bias + file_layout_rows_base(layout);
     module->content = contents_claim(modules->contents, layout->id);
     module->table = content_table(module->content);
     module->state = MODULE_READY;

@@ -33,8 +33,9 @@ struct module {
     bool is_on_volume; /* its file is open, on another mount than the root */
     bool is_in_use;    /* marked since modules_close_unused_on_volumes() */
     /* Once it is ready: */
-    uint64_t bias;
-    uint32_t table; /* the ID under which BPF's maps hold its rows */
+    uint64_t bias;      /* from an ELF address to the process's */
+    uint64_t rows_bias; /* the same from an unwind row's */
+    uint32_t table;     /* the ID under which BPF's maps hold its rows */
     struct content *content;
 };
 

@@ -20,7 +20,7 @@ CUT = r"^[^;]*;\[(incomplete|truncated)\]"
 # A stack that is called complete must also start where that program's threads do.
 GLIBC_ROOTS = r"[^;]+;(__libc_start_main|start_thread|libc\.so\.6\+|_dl_|ld-linux)|(_start|_dl_start_user|ld-linux[^;]*)(;|$)"
 MUSL_ROOTS = r"([^;]+;){1,4}(main|churn)(;|$)"
-ROOTS = {"go": r"runtime\.(goexit|mstart|mcall|rt0_go|morestack|clone)", "musl": MUSL_ROOTS, "musl-static": MUSL_ROOTS}
+ROOTS = {"go": r"runtime\.(goexit|mstart|mcall|rt0_go|morestack)", "musl": MUSL_ROOTS, "musl-static": MUSL_ROOTS}
 
 
 @pytest.fixture
@@ -46,9 +46,8 @@ def assert_nothing_lost(daemon: Daemon) -> None:
 def test_shipped_programs_are_whole(sandbox: Sandbox, daemon: Daemon, program: str, samples: int) -> None:
     PROGRAMS[program](sandbox)
     since = daemon.started - 1
-    # A copy cannot follow Go from the system's stack to a goroutine's, so BPF has to take over first.
     # In a guest, musl's loader runs for long enough to count, and it has no `main` above it.
-    if program == "go" or (GUEST and program == "musl"):
+    if GUEST and program == "musl":
         daemon.wait_for_weight(300)
         since = time.time()
     profile = daemon.wait_for_weight(1000 if GUEST else samples, from_=since)

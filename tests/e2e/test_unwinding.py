@@ -28,6 +28,7 @@ SHAPES = [
     (["kernel"], r"(getppid|__task_pid_nr_ns)_\[k\]", ROOT + r"enter_kernel;syscall;[^;]+_\[k\];"),
     (["plt"], r"@plt", ROOT + r"call_library;strlen@plt"),
     (["realigned", "100"], ";leaf", ROOT + r"realigned;leaf"),
+    (["large"], ";leaf", ROOT + r"large_frame;leaf"),
     (["jit"], ";leaf", ROOT + r"call_generated;\[anonymous\][^;]*;leaf"),
 ]
 

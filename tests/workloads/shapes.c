@@ -70,6 +70,15 @@ static KEPT_APART void realigned(long size_bytes)
     leaf(0);
 }
 
+/* Its frame is larger than a copy of the stack. */
+static KEPT_APART void large_frame(long unused)
+{
+    char room[1 << 20];
+
+    __asm__ volatile("" : : "r"(room) : "memory");
+    leaf(0);
+}
+
 /* Calls leaf(0) from anonymous memory, through a frame record. With a number, writes a perf map. */
 static KEPT_APART void call_generated(long named)
 {
@@ -145,7 +154,7 @@ int main(int argc, char **argv)
         {"deep", descend},        {"signal", interrupted},  {"vdso", read_clock},
         {"kernel", enter_kernel}, {"plt", call_library},    {"realigned", realigned},
         {"jit", call_generated},  {"orphan", leave_worker}, {"names", name_threads},
-        {"forks", fork_children},
+        {"forks", fork_children}, {"large", large_frame},
     };
 
     for (size_t i = 0; argc > 1 && i < sizeof(shapes) / sizeof(*shapes); i++) {

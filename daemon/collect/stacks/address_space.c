@@ -105,9 +105,9 @@ enum walk_result address_space_find_code(struct address_space *space, uint64_t a
 
     if (!is_examined || !rows)
         return WALK_MISS;
-    out->rule = *row_table_find(rows, address - module->bias, &end);
+    out->rule = *row_table_find(rows, address - module->rows_bias, &end);
     if (load)
-        walk_maps_load_rows(space->context->maps, module->table, rows, address - module->bias);
+        walk_maps_load_rows(space->context->maps, module->table, rows, address - module->rows_bias);
     return WALK_CONTINUE;
 }
 
@@ -172,7 +172,7 @@ static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ra
 
             range.runtime = stepping_runtime(space, start, anonymous ? NULL : mapping->file, &end);
             range.end = end = MIN(end, limit);
-            range.bias = module ? module->bias : 0;
+            range.bias = module ? module->rows_bias : 0;
             range.table = module ? module->table : 0;
             add_range(ranges, range, anonymous && after_anonymous);
         }

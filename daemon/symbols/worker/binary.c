@@ -194,6 +194,26 @@ void binary_name(struct binary *binary, const int fds[PART_COUNT], bool with_dwa
     files_close(&files);
 }
 
+bool binary_want_split(struct binary *binary, const int fds[PART_COUNT],
+                       const struct question *questions, size_t count, GByteArray *reply)
+{
+    if (!binary->source) {
+        struct binary_files files = files_open(binary, fds);
+
+        /* Go's own table names nearly all of its code, and its DWARF is slow to unpack. */
+        if (!elf_file_find_section(files.main, ".go.buildinfo"))
+            source_of(&files, fds);
+        files_close(&files);
+    }
+    return binary->source && source_info_want_split(binary->source, questions, count, reply);
+}
+
+void binary_add_split(struct binary *binary, const int *fds, size_t count)
+{
+    if (binary->source)
+        source_info_add_split(binary->source, fds, count);
+}
+
 void binary_find(struct binary *binary, const int fds[PART_COUNT], const GPtrArray *patterns,
                  GByteArray *reply)
 {

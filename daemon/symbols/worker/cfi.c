@@ -11,6 +11,10 @@ enum {
     X86_RBP = 6,
     X86_RSP = 7,
     X86_RIP = 16,
+    I386_EBX = 3,
+    I386_ESP = 4,
+    I386_EBP = 5,
+    I386_EIP = 8,
     ARM_X19 = 19,
     ARM_X29 = 29,
     ARM_X30 = 30,
@@ -28,6 +32,12 @@ static const struct machine machines[] = {
      /* mov $15, %rax; syscall */
      "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05",
      9},
+    {EM_386,
+     I386_ESP,
+     I386_EBP,
+     I386_EBX,
+     {.kind = UNWIND_OFFSET, .cfa_register = X86_RSP, .cfa_offset = 4, .ra_offset = -4},
+     .walker_numbers = (const uint8_t[I386_EIP]){0, 2, 1, 3, 7, 6, 4, 5}},
     {EM_AARCH64,
      ARM_SP,
      ARM_X29,
@@ -65,6 +75,10 @@ static const struct shape {
      9,
      {DW_OP_bregx, DW_OP_breg0 + X86_RIP, DW_OP_lit15, DW_OP_and, DW_OP_constu, DW_OP_ge,
       DW_OP_lit3, DW_OP_shl, DW_OP_plus}},
+    {UNWIND_PLT,
+     9,
+     {DW_OP_bregx, DW_OP_breg0 + I386_EIP, DW_OP_lit15, DW_OP_and, DW_OP_constu, DW_OP_ge,
+      DW_OP_lit2, DW_OP_shl, DW_OP_plus}},
 };
 
 struct register_offset {
@@ -170,6 +184,36 @@ static struct saved read_saved(Dwarf_Frame *frame, int number)
     return (struct saved){SAVED_OTHER};
 }
 
+/* i386 has two layouts of the kernel's frame, so its rule says how far above esp the saved eip is.
+ */
+static struct unwind_rule signal_rule(const struct machine *machine, Dwarf_Frame *frame,
+                                      struct saved ra)
+{
+    struct unwind_rule cfa = {0};
+
+    if (machine->id != EM_386)
+        return (struct unwind_rule){.kind = UNWIND_SIGNAL};
+    if (ra.how == SAVED_AT_REGISTER && ra.number == machine->sp)
+        return (struct unwind_rule){.kind = UNWIND_SIGNAL, .cfa_offset = ra.offset};
+    if (ra.how == SAVED_AT_CFA && read_cfa(frame, &cfa) && cfa.kind == UNWIND_OFFSET &&
+        cfa.cfa_offset == (int16_t)cfa.cfa_offset)
+        return (struct unwind_rule){.kind = UNWIND_SIGNAL,
+                                    .cfa_offset = cfa.cfa_offset + ra.offset};
+    return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
+}
+
+static struct unwind_rule renumbered(const struct machine *machine, struct unwind_rule rule)
+{
+    if (!machine->walker_numbers)
+        return rule;
+    if (rule.cfa_register >= I386_EIP || (rule.kind != UNWIND_PLT && rule.operand >= I386_EIP))
+        return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
+    rule.cfa_register = machine->walker_numbers[rule.cfa_register];
+    if (rule.kind != UNWIND_PLT)
+        rule.operand = machine->walker_numbers[rule.operand];
+    return rule;
+}
+
 struct unwind_rule cfi_rule(const struct machine *machine, Dwarf_Frame *frame)
 {
     bool is_signal = false;
@@ -179,7 +223,7 @@ struct unwind_rule cfi_rule(const struct machine *machine, Dwarf_Frame *frame)
     struct unwind_rule rule = {0};
 
     if (is_signal)
-        return (struct unwind_rule){.kind = UNWIND_SIGNAL};
+        return signal_rule(machine, frame, ra);
     if (ra.how == SAVED_UNDEFINED)
         return (struct unwind_rule){.kind = UNWIND_STOP};
     if (!read_cfa(frame, &rule))
@@ -198,5 +242,5 @@ struct unwind_rule cfi_rule(const struct machine *machine, Dwarf_Frame *frame)
         rule.fp_offset = fp.offset;
     if (bx.how == SAVED_AT_CFA)
         rule.bx_offset = bx.offset;
-    return rule;
+    return renumbered(machine, rule);
 }

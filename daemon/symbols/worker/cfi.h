@@ -13,6 +13,7 @@ struct machine {
     struct unwind_rule at_entry; /* holds at a function's first instruction */
     const char *sigreturn;       /* the code of a signal's trampoline */
     size_t sigreturn_bytes;
+    const uint8_t *walker_numbers; /* of its first 8 registers, where they are not DWARF's */
 };
 
 /* NULL for a machine that the walker does not know. */

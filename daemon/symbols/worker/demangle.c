@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The demangler's stack use grows with the name. Its own limit rejects some real template names, so
- * we turn that off and limit the length. */
+ * we turn that off and leave longer names mangled. */
 enum {
     MAX_MANGLED_BYTES = 16 * 1024
 };
@@ -33,10 +33,12 @@ static void cut_clone_suffix(char *name)
 
 char *demangle(const char *symbol)
 {
-    g_autofree char *name = g_strndup(symbol, MIN(strcspn(symbol, "@"), MAX_MANGLED_BYTES));
+    g_autofree char *name = g_strndup(symbol, strcspn(symbol, "@"));
     char *plain = NULL;
 
     cut_clone_suffix(name);
+    if (strlen(name) > MAX_MANGLED_BYTES)
+        return g_steal_pointer(&name);
     /* Rust goes first: its older scheme is also valid C++, with escapes and a hash left in. */
     if (g_str_has_prefix(name, "_R") || g_str_has_prefix(name, "_ZN"))
         plain = rust_demangle(name, DMGL_NO_OPTS);

@@ -116,25 +116,37 @@ bool elf_file_has_dwarf(Elf *elf)
     return elf_file_find_section(elf, ".debug_info") || elf_file_find_section(elf, ".zdebug_info");
 }
 
+/* Split DWARF leaves its addresses in this section. */
+bool elf_file_may_be_split(Elf *elf)
+{
+    return elf_file_find_section(elf, ".debug_addr");
+}
+
+void elf_file_segments(Elf *elf, struct file_layout *out)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; out->segment_count < FILE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            out->segments[out->segment_count++] = (struct file_segment){
+                segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_flags};
+}
+
 void elf_file_describe(Elf *elf, struct file_description *out)
 {
     struct file_layout *layout = &out->layout;
     GElf_Word crc;
     const char *debuglink = dwelf_elf_gnu_debuglink(elf, &crc);
     GElf_Ehdr header;
-    GElf_Phdr segment;
 
     gelf_getehdr(elf, &header);
     layout->id = elf_file_content_id(elf);
     layout->machine = header.e_machine;
     elf_file_build_id(elf, layout->build_id);
-    for (int i = 0; layout->segment_count < FILE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment);
-         i++)
-        if (segment.p_type == PT_LOAD)
-            layout->segments[layout->segment_count++] = (struct file_segment){
-                segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_flags};
+    elf_file_segments(elf, layout);
     g_strlcpy(out->debuglink, debuglink ? debuglink : "", sizeof(out->debuglink));
     out->has_dwarf = elf_file_has_dwarf(elf);
+    out->may_be_split = elf_file_may_be_split(elf);
 }
 
 void elf_file_supplement_link(Elf *elf, struct supplement_link *out)

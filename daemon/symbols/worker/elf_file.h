@@ -33,6 +33,8 @@ void elf_file_build_id(Elf *elf, char out[FILE_BUILD_ID_CHARS + 1]);
 
 uint64_t elf_file_content_id(Elf *elf);
 bool elf_file_has_dwarf(Elf *elf);
+bool elf_file_may_be_split(Elf *elf);
+void elf_file_segments(Elf *elf, struct file_layout *out);
 void elf_file_describe(Elf *elf, struct file_description *out);
 void elf_file_supplement_link(Elf *elf, struct supplement_link *out);
 

@@ -11,10 +11,13 @@ enum {
     BASE_MASK = 0x70
 };
 
-static const unsigned char elf64_identity[EI_NIDENT] = {
-    [EI_CLASS] = ELFCLASS64,
-    [EI_DATA] = ELFDATA2LSB,
-};
+/* Says how large an absolute pointer is, which depends on the file. */
+static uint8_t with_size(uint8_t encoding, int elf_class)
+{
+    return (encoding & FORMAT_MASK) == DW_EH_PE_absptr && elf_class == ELFCLASS32
+               ? encoding | DW_EH_PE_udata4
+               : encoding;
+}
 
 static uint64_t read_value(struct cursor *cursor, uint8_t encoding)
 {
@@ -51,19 +54,19 @@ static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding, uint64_t b
     return value;
 }
 
-static uint8_t pointer_encoding(const Dwarf_CIE *cie)
+static uint8_t pointer_encoding(const Dwarf_CIE *cie, int elf_class)
 {
     struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
 
     for (const char *letter = cie->augmentation; *letter; letter++) {
         if (*letter == 'R')
-            return cursor_u8(&data);
+            return with_size(cursor_u8(&data), elf_class);
         if (*letter == 'L')
             cursor_u8(&data);
         if (*letter == 'P')
-            read_value(&data, cursor_u8(&data));
+            read_value(&data, with_size(cursor_u8(&data), elf_class));
     }
-    return DW_EH_PE_absptr;
+    return with_size(DW_EH_PE_absptr, elf_class);
 }
 
 static void add_fde(GArray *ranges, const struct section_data *section, const Dwarf_FDE *fde,
@@ -81,8 +84,9 @@ static void add_fde(GArray *ranges, const struct section_data *section, const Dw
         ranges_add(ranges, start, size_bytes, 0);
 }
 
-GArray *fde_parse(const struct section_data *section, bool eh_frame)
+GArray *fde_parse(const struct section_data *section, bool eh_frame, int elf_class)
 {
+    const unsigned char identity[EI_NIDENT] = {[EI_CLASS] = elf_class, [EI_DATA] = ELFDATA2LSB};
     GArray *ranges = ranges_new();
     g_autoptr(GHashTable) encodings = g_hash_table_new(NULL, NULL);
     Elf_Data data = {.d_buf = (void *)section->bytes, .d_size = section->size_bytes};
@@ -91,12 +95,11 @@ GArray *fde_parse(const struct section_data *section, bool eh_frame)
     void *encoding;
 
     for (Dwarf_Off offset = 0;
-         dwarf_next_cfi(elf64_identity, &data, eh_frame, offset, &next, &entry) == 0 &&
-         next > offset;
+         dwarf_next_cfi(identity, &data, eh_frame, offset, &next, &entry) == 0 && next > offset;
          offset = next) {
         if (dwarf_cfi_cie_p(&entry))
             g_hash_table_insert(encodings, GSIZE_TO_POINTER(offset),
-                                GUINT_TO_POINTER(pointer_encoding(&entry.cie)));
+                                GUINT_TO_POINTER(pointer_encoding(&entry.cie, elf_class)));
         else if (g_hash_table_lookup_extended(encodings, GSIZE_TO_POINTER(entry.fde.CIE_pointer),
                                               NULL, &encoding))
             add_fde(ranges, section, &entry.fde, GPOINTER_TO_UINT(encoding));
@@ -127,6 +130,6 @@ GArray *fde_list(Elf *elf)
     struct section_data section;
 
     if (elf_file_section(elf, ".eh_frame", &section) || find_through_segment(elf, &section))
-        return fde_parse(&section, true);
+        return fde_parse(&section, true, gelf_getclass(elf));
     return ranges_new();
 }

@@ -3,6 +3,7 @@
 
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
+#define MAGIC_LAST 0xfffffff9U /* higher ones are of Go 1.17 and before */
 #define NO_OFFSET UINT32_MAX
 
 enum {
@@ -12,7 +13,10 @@ enum {
     PCDATA_INLINE_INDEX = 2,
     FUNCDATA_INLINE_TREE = 3,
     MODULE_TEXT_WORD = 22,
-    MODULE_FUNCTION_DATA_WORD = 38, /* two more from Go 1.20 */
+    /* moduledata.gofunc is word 38 in Go 1.18, 40 from 1.20, and 43 in 1.27. */
+    MODULE_FIRST_GUESS_WORD = 36,
+    MODULE_LAST_GUESS_WORD = 64,
+    CHECKED_FUNCTIONS = 64,
 };
 
 static struct cursor at(struct cursor bytes, uint64_t base, uint64_t offset)
@@ -42,10 +46,11 @@ bool go_table_parse(const void *bytes, size_t size_bytes, struct go_table *out)
     struct cursor header = cursor_over(bytes, size_bytes);
     const uint32_t magic = cursor_u32(&header);
 
-    if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || cursor_u16(&header) != 0)
+    if (magic < MAGIC_GO_1_18 || magic > MAGIC_LAST || cursor_u16(&header) != 0)
         return false;
     *out = (struct go_table){.bytes = cursor_over(bytes, size_bytes),
-                             .has_start_lines = magic == MAGIC_GO_1_20};
+                             .has_start_lines = magic >= MAGIC_GO_1_20,
+                             .is_unknown_format = magic > MAGIC_GO_1_20};
     out->instruction_bytes = cursor_u8(&header);
     if (cursor_u8(&header) != WORD_BYTES)
         return false;
@@ -79,40 +84,6 @@ static bool find_table(Elf *elf, struct go_table *out, uint64_t *address)
         }
     }
     return false;
-}
-
-/* The runtime's moduledata starts with the addresses of the table and of its names. */
-static void read_module(Elf *elf, uint64_t address, struct go_table *table)
-{
-    const uint64_t start[] = {address, address + table->names};
-    struct section_data data;
-
-    if (!elf_file_section(elf, ".go.module", &data) && !elf_file_section(elf, ".noptrdata", &data))
-        return;
-
-    const uint8_t *found = memmem(data.bytes, data.size_bytes, start, sizeof(start));
-
-    if (!found)
-        return;
-
-    const struct cursor module = cursor_over(found, data.size_bytes - (found - data.bytes));
-    const size_t word = MODULE_FUNCTION_DATA_WORD + (table->has_start_lines ? 2 : 0);
-    struct cursor text = at(module, 0, MODULE_TEXT_WORD * WORD_BYTES);
-    struct cursor function_data = at(module, 0, word * WORD_BYTES);
-
-    table->text = cursor_u64(&text);
-    if (elf_file_bytes_at(elf, cursor_u64(&function_data), &data))
-        table->function_data = cursor_over(data.bytes, data.size_bytes);
-}
-
-bool go_table_open(Elf *elf, struct go_table *out)
-{
-    uint64_t address;
-
-    if (!find_table(elf, out, &address))
-        return false;
-    read_module(elf, address, out);
-    return out->text != 0;
 }
 
 static uint64_t function_start(const struct go_table *table, size_t index)
@@ -214,20 +185,26 @@ struct inlined_call {
     uint32_t first_line;
 };
 
-static bool read_call(const struct go_table *table, const struct go_function *function,
-                      uint64_t address, struct inlined_call *out)
+static bool read_call_at(const struct go_table *table, const struct go_function *function,
+                         int32_t index, struct inlined_call *out)
 {
-    const int32_t index = value_at(table, function, function->inlinings, address);
     const bool newer = table->has_start_lines;
     struct cursor record =
         at(table->function_data, function->inline_tree, (uint64_t)index * (newer ? 16 : 20));
 
     cursor_bytes(&record, newer ? 4 : 12);
     out->name = string_at(table, table->names, cursor_u32(&record));
-    out->address = address;
     out->call_offset = cursor_u32(&record);
     out->first_line = newer ? cursor_u32(&record) : 0;
     return index >= 0 && !record.failed && out->name[0];
+}
+
+static bool read_call(const struct go_table *table, const struct go_function *function,
+                      uint64_t address, struct inlined_call *out)
+{
+    out->address = address;
+    return read_call_at(table, function, value_at(table, function, function->inlinings, address),
+                        out);
 }
 
 static bool find_function(const struct go_table *table, uint64_t address, struct go_function *out)
@@ -267,4 +244,88 @@ bool go_table_name(const struct go_table *table, uint64_t address, struct naming
     out->function_start = function.start;
     out->function_end = function.end;
     return true;
+}
+
+static bool is_start_of_name(const struct go_table *table, const char *name)
+{
+    const char *names = (const char *)table->bytes.data + table->names;
+
+    return name[0] && (name == names || name[-1] == '\0');
+}
+
+/* Whether the first inlined call of each of some functions has a name, and a place in its caller.
+ */
+static bool inlining_makes_sense(const struct go_table *table)
+{
+    struct go_function function;
+    struct inlined_call call;
+    size_t checked = 0;
+
+    for (size_t i = 0; i < table->function_count && checked < CHECKED_FUNCTIONS; i++) {
+        if (!go_table_function(table, i, &function) || function.inline_tree == NO_OFFSET)
+            continue;
+        if (!read_call_at(table, &function, 0, &call) || !is_start_of_name(table, call.name) ||
+            call.call_offset >= function.end - function.start)
+            return false;
+        checked++;
+    }
+    return true;
+}
+
+/* Whether some functions have a name, a frame that is empty at first, and a line. */
+static bool functions_make_sense(const struct go_table *table)
+{
+    const size_t stride = table->function_count / CHECKED_FUNCTIONS + 1;
+    struct go_function function;
+    size_t sound = 0;
+    size_t checked = 0;
+
+    for (size_t i = 0; i < table->function_count; i += stride, checked++)
+        sound += go_table_function(table, i, &function) && is_start_of_name(table, function.name) &&
+                 value_at(table, &function, function.frame_sizes, function.start) == 0 &&
+                 value_at(table, &function, function.lines, function.start) > 0;
+    /* The linker's own markers have neither. */
+    return sound > checked / 8 * 7;
+}
+
+/* The runtime's moduledata starts with the addresses of the table and of its names. The word that
+ * locates the inlining trees moves between releases that have the same format, so each is tried. */
+static void read_module(Elf *elf, uint64_t address, struct go_table *table)
+{
+    const uint64_t start[] = {address, address + table->names};
+    struct section_data data;
+
+    if (!elf_file_section(elf, ".go.module", &data) && !elf_file_section(elf, ".noptrdata", &data))
+        return;
+
+    const uint8_t *found = memmem(data.bytes, data.size_bytes, start, sizeof(start));
+
+    if (!found)
+        return;
+
+    const struct cursor module = cursor_over(found, data.size_bytes - (found - data.bytes));
+    struct cursor text = at(module, 0, MODULE_TEXT_WORD * WORD_BYTES);
+    struct cursor guesses = at(module, 0, MODULE_FIRST_GUESS_WORD * WORD_BYTES);
+
+    table->text = cursor_u64(&text);
+    for (size_t word = MODULE_FIRST_GUESS_WORD; word <= MODULE_LAST_GUESS_WORD; word++) {
+        if (!elf_file_bytes_at(elf, cursor_u64(&guesses), &data))
+            continue;
+        table->function_data = cursor_over(data.bytes, data.size_bytes);
+        if (inlining_makes_sense(table))
+            return;
+    }
+    table->function_data = (struct cursor){0};
+}
+
+bool go_table_open(Elf *elf, struct go_table *out)
+{
+    uint64_t address;
+    struct section_data code;
+
+    if (!find_table(elf, out, &address))
+        return false;
+    read_module(elf, address, out);
+    return out->text != 0 && elf_file_bytes_at(elf, function_start(out, 0), &code) &&
+           (!out->is_unknown_format || functions_make_sense(out));
 }

@@ -13,7 +13,8 @@ struct go_table {
     uint64_t function_count;
     uint64_t names, units, files, steps, functions; /* offsets in `bytes` */
     uint8_t instruction_bytes;
-    bool has_start_lines; /* Go 1.20 and later */
+    bool has_start_lines;   /* Go 1.20 and later */
+    bool is_unknown_format; /* newer than 1.20's, and read as that */
 };
 
 struct go_function {
@@ -37,7 +38,7 @@ struct go_steps {
 
 bool go_table_parse(const void *bytes, size_t size_bytes, struct go_table *out);
 
-/* The table points into `elf`. */
+/* The table points into `elf`. One in an unknown format is used only if it makes sense. */
 bool go_table_open(Elf *elf, struct go_table *out);
 
 bool go_table_function(const struct go_table *table, size_t index, struct go_function *out);

@@ -26,5 +26,5 @@ void naming_clear(struct naming *naming);
 
 void naming_write(const struct naming *naming, GByteArray *reply);
 
-/* Appends `text` and a NUL, cut to the longest name that a reply may hold. */
+/* Appends `text` and a NUL. In one that is too long for a reply, a hash replaces the middle. */
 void reply_add_text(GByteArray *reply, const char *text);

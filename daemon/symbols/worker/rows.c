@@ -8,7 +8,7 @@
 #include "symbols/worker/arm64_leaf.h"
 #include "symbols/worker/debug_sections.h"
 #include "symbols/worker/fde.h"
-#include "symbols/worker/go_table.h"
+#include "symbols/worker/go_rule.h"
 #include "symbols/worker/symtab.h"
 #include "symbols/worker/x86_gaps.h"
 
@@ -23,26 +23,49 @@ struct rows_builder {
     const struct machine *machine;
     GArray *rows;
     GArray *covered; /* the ranges that have call frame information */
+    uint64_t base;
 };
 
 static void add_span(struct rows_builder *builder, uint64_t start, uint64_t end,
                      struct unwind_rule rule)
 {
-    const struct unwind_row pair[] = {{start, rule}, {end}};
+    const struct unwind_row pair[] = {{start - builder->base, rule}, {end - builder->base}};
     GArray *rows = builder->rows;
 
-    if (start >= end || end > UINT32_MAX)
+    if (start >= end || start < builder->base || end - builder->base > UINT32_MAX)
         return;
-    if (rows->len > 0 && g_array_index(rows, struct unwind_row, rows->len - 1).address == start)
+    if (rows->len > 0 &&
+        g_array_index(rows, struct unwind_row, rows->len - 1).address == pair[0].address)
         g_array_set_size(rows, rows->len - 1);
     g_array_append_vals(rows, pair, 2);
 }
 
 /* The walker looks a return address up at one byte less, so the span starts a byte early. */
-static void add_trampoline(struct rows_builder *builder, uint64_t start, uint64_t end)
+static void add_trampoline(struct rows_builder *builder, uint64_t start, uint64_t end,
+                           struct unwind_rule rule)
 {
-    add_span(builder, start - 1, start, (struct unwind_rule){.kind = UNWIND_SIGNAL});
-    add_span(builder, start, end, (struct unwind_rule){.kind = UNWIND_SIGNAL});
+    add_span(builder, start - 1, start, rule);
+    add_span(builder, start, end, rule);
+}
+
+/* Whether its last instruction, whose rule this is, is a `ret` or a `jmp` with another function
+ * straight after it. Where there is padding between them, that is marked instead. */
+static bool ends_without_call(const struct rows_builder *builder, const struct range *function,
+                              const struct unwind_rule *rule)
+{
+    enum {
+        RET = 0xc3,
+        JMP = 0xe9,
+        JMP_BYTES = 5
+    };
+    struct section_data code;
+
+    return builder->machine->id == EM_X86_64 && rule->kind == UNWIND_OFFSET &&
+           rule->cfa_register == builder->machine->sp && rule->cfa_offset == 8 &&
+           ranges_find(builder->covered, range_end(function)) &&
+           elf_file_bytes_at(builder->elf, range_end(function) - JMP_BYTES, &code) &&
+           code.size_bytes >= JMP_BYTES &&
+           (code.bytes[JMP_BYTES - 1] == RET || code.bytes[0] == JMP);
 }
 
 static void add_function(struct rows_builder *builder, Dwarf_CFI *cfi, const struct range *function)
@@ -55,8 +78,20 @@ static void add_function(struct rows_builder *builder, Dwarf_CFI *cfi, const str
         if (dwarf_cfi_addrframe(cfi, address, &frame) != 0 ||
             dwarf_frame_info(frame, NULL, &end, NULL) < 0 || end <= address)
             return;
-        add_span(builder, address, MIN(end, range_end(function)),
-                 cfi_rule(builder->machine, frame));
+
+        struct unwind_rule rule = cfi_rule(builder->machine, frame);
+
+        end = MIN(end, range_end(function));
+
+        const bool is_marked =
+            end == range_end(function) && ends_without_call(builder, function, &rule);
+
+        if (rule.kind == UNWIND_SIGNAL && address == function->start &&
+            !ranges_find(builder->covered, address - 1))
+            add_trampoline(builder, address, address, rule);
+        add_span(builder, address, end - is_marked, rule);
+        rule.flags |= UNWIND_NO_CALL;
+        add_span(builder, end - is_marked, end, rule);
     }
 }
 
@@ -82,7 +117,7 @@ static void add_debug_frame(struct rows_builder *builder, Elf *elf)
         return;
 
     g_autoptr(GArray) functions =
-        fde_parse(&(struct section_data){data->d_buf, data->d_size}, false);
+        fde_parse(&(struct section_data){data->d_buf, data->d_size}, false, gelf_getclass(elf));
 
     for (guint i = 0; i < functions->len; i++) {
         const struct range *function = &g_array_index(functions, struct range, i);
@@ -94,50 +129,18 @@ static void add_debug_frame(struct rows_builder *builder, Elf *elf)
     ranges_sort(builder->covered);
 }
 
-/* Go saves the frame pointer just below the return address, and on arm64 just below the frame. */
-static struct unwind_rule go_rule(const struct machine *machine, int32_t frame_bytes)
-{
-    struct unwind_rule rule = machine->at_entry;
-
-    if (frame_bytes == 0)
-        return rule;
-    if (frame_bytes < 0 || frame_bytes > INT32_MAX - rule.cfa_offset)
-        return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
-    rule.cfa_offset += frame_bytes;
-    if (machine->id == EM_X86_64) {
-        rule.fp_offset = -16;
-        return rule;
-    }
-    if (frame_bytes + 8 > INT16_MAX)
-        return (struct unwind_rule){.kind = UNWIND_FRAME_POINTER};
-    rule.flags = rule.operand = 0;
-    rule.ra_offset = (int16_t)-frame_bytes;
-    rule.fp_offset = (int16_t)(-frame_bytes - 8);
-    return rule;
-}
-
 static void add_go_function(struct rows_builder *builder, const struct go_table *table,
                             const struct go_function *function)
 {
-    static const char *const roots[] = {"runtime.goexit",
-                                        "runtime.mstart",
-                                        "runtime.mcall",
-                                        "runtime.rt0_go",
-                                        "runtime.clone",
-                                        "runtime.morestack",
-                                        NULL};
     struct go_steps steps = go_steps_begin(table, function, function->frame_sizes);
 
     while (go_steps_next(&steps)) {
-        if (g_str_has_prefix(function->name, "runtime.sigreturn"))
-            add_trampoline(builder, steps.start, steps.end);
-        else if (g_strv_contains(roots, function->name))
-            add_span(builder, steps.start, steps.end, (struct unwind_rule){.kind = UNWIND_STOP});
-        else if (function->switches_stack)
-            add_span(builder, steps.start, steps.end,
-                     (struct unwind_rule){.kind = UNWIND_FRAME_POINTER});
+        const struct unwind_rule rule = go_rule(builder->machine, function, steps.value);
+
+        if (rule.kind == UNWIND_SIGNAL)
+            add_trampoline(builder, steps.start, steps.end, rule);
         else
-            add_span(builder, steps.start, steps.end, go_rule(builder->machine, steps.value));
+            add_span(builder, steps.start, steps.end, rule);
     }
 }
 
@@ -171,7 +174,7 @@ static void add_plt(struct rows_builder *builder)
         const bool lazy = i == 0 && plt.size_bytes > PLT_ENTRY_BYTES;
         const bool has_second = elf_file_find_section(builder->elf, ".plt.sec");
 
-        if (lazy && builder->machine->id == EM_X86_64) {
+        if (lazy && builder->machine->id != EM_AARCH64) {
             if (has_second)
                 continue;
             rule.kind = UNWIND_PLT;
@@ -205,7 +208,7 @@ static void add_trampolines(struct rows_builder *builder, const GElf_Phdr *segme
     const struct machine *machine = builder->machine;
     struct section_data code;
 
-    if (!elf_file_bytes_at(builder->elf, segment->p_vaddr, &code))
+    if (!machine->sigreturn || !elf_file_bytes_at(builder->elf, segment->p_vaddr, &code))
         return;
     for (uint64_t offset = 0; offset < code.size_bytes;) {
         const struct range *function = ranges_find(builder->covered, code.address + offset);
@@ -219,7 +222,8 @@ static void add_trampolines(struct rows_builder *builder, const GElf_Phdr *segme
         if (found) {
             const uint64_t start = code.address + (found - code.bytes);
 
-            add_trampoline(builder, start, start + machine->sigreturn_bytes);
+            add_trampoline(builder, start, start + machine->sigreturn_bytes,
+                           (struct unwind_rule){.kind = UNWIND_SIGNAL});
         }
         offset = MAX(end, offset + 1);
     }
@@ -283,19 +287,26 @@ static void sort_and_merge(GArray *rows)
 GArray *rows_build(Elf *elf, Elf *debug)
 {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct unwind_row));
+    struct file_layout layout = {0};
     GElf_Ehdr header;
     GElf_Phdr segment;
 
-    if (!gelf_getehdr(elf, &header) || gelf_getclass(elf) != ELFCLASS64 ||
-        !machine_find(header.e_machine))
+    if (!gelf_getehdr(elf, &header) || !machine_find(header.e_machine) ||
+        gelf_getclass(elf) != (header.e_machine == EM_386 ? ELFCLASS32 : ELFCLASS64))
         return rows;
+    elf_file_segments(elf, &layout);
 
     g_autoptr(GArray) covered = fde_list(elf);
-    struct rows_builder builder = {elf, machine_find(header.e_machine), rows, covered};
+    struct rows_builder builder = {elf, machine_find(header.e_machine), rows, covered,
+                                   file_layout_rows_base(&layout)};
 
     add_eh_frame(&builder);
     add_plt(&builder);
-    if (!add_go(&builder)) {
+
+    /* Go preempts a function by making up a return address, which may be its first instruction. */
+    const bool is_go = add_go(&builder);
+
+    if (!is_go) {
         add_debug_frame(&builder, debug ? debug : elf);
         if (header.e_machine == EM_AARCH64 && rows->len == 0)
             add_arm64_leaves(&builder);
@@ -305,7 +316,7 @@ GArray *rows_build(Elf *elf, Elf *debug)
                 add_trampolines(&builder, &segment);
     }
     sort_and_merge(rows);
-    if (header.e_machine == EM_X86_64 && x86_fill_gaps(elf, rows))
+    if (header.e_machine == EM_X86_64 && x86_fill_gaps(elf, builder.base, !is_go, rows))
         sort_and_merge(rows);
     return rows;
 }

@@ -77,6 +77,7 @@ static int choose(struct worker_call *call)
             continue;
         choice->id = elf_file_content_id(debug);
         choice->index = i - 1;
+        choice->may_be_split = elf_file_may_be_split(debug);
         elf_file_supplement_link(debug, &choice->supplement);
     }
     g_byte_array_append(call->reply, (const guint8 *)choice, sizeof(*choice));
@@ -111,10 +112,21 @@ static int name(struct worker_call *call)
 {
     struct binary *binary = binary_of(call);
 
-    binary_name(binary, call->fds, !(call->request.header.flags & REQUEST_WITHOUT_DWARF),
-                call->request.questions, question_count(call), call->reply);
+    if ((call->request.header.flags & REQUEST_OFFERS_SPLIT) &&
+        binary_want_split(binary, call->fds, call->request.questions, question_count(call),
+                          call->reply))
+        call->reply_flags |= REPLY_WANTS_SPLIT;
+    else
+        binary_name(binary, call->fds, !(call->request.header.flags & REQUEST_WITHOUT_DWARF),
+                    call->request.questions, question_count(call), call->reply);
     if (binary_holds_files(binary))
         call->reply_flags |= REPLY_HOLDS_FILE;
+    return 0;
+}
+
+static int add_split(struct worker_call *call)
+{
+    binary_add_split(binary_of(call), call->fds, call->request.header.fd_count);
     return 0;
 }
 
@@ -167,9 +179,11 @@ static int release(struct worker_call *call)
 }
 
 static int (*const handlers[REQUEST_TYPE_COUNT])(struct worker_call *) = {
-    [REQUEST_DESCRIBE] = describe, [REQUEST_CHOOSE] = choose,   [REQUEST_ROWS] = build_rows,
-    [REQUEST_FIND] = find,         [REQUEST_NAME] = name,       [REQUEST_NAME_KERNEL] = name_kernel,
-    [REQUEST_NAME_JIT] = name_jit, [REQUEST_RELEASE] = release,
+    [REQUEST_DESCRIBE] = describe, [REQUEST_CHOOSE] = choose,
+    [REQUEST_ROWS] = build_rows,   [REQUEST_FIND] = find,
+    [REQUEST_NAME] = name,         [REQUEST_NAME_KERNEL] = name_kernel,
+    [REQUEST_NAME_JIT] = name_jit, [REQUEST_ADD_SPLIT] = add_split,
+    [REQUEST_RELEASE] = release,
 };
 
 static int receive(int socket_fd, struct worker_call *call)

@@ -9,8 +9,8 @@
 
 enum {
     MAX_PADDING_BYTES = 64,
-    MAX_GAP_BYTES = 1 << 20, /* musl has 400 KB; what is larger is data, or a JIT's builtins */
-    MAX_DECODED_BYTES = 4 << 20,
+    MAX_GAP_BYTES = 1 << 20,      /* musl has 400 KB; what is larger is data, or a JIT's builtins */
+    MAX_DECODED_BYTES = 32 << 20, /* OpenBLAS has 12 MB */
 };
 
 struct filler {
@@ -27,6 +27,24 @@ static bool is_padding(const uint8_t *code, size_t size_bytes)
     return size_bytes < MAX_PADDING_BYTES &&
            (size_bytes < sizeof(long_nop) || memcmp(code, long_nop, sizeof(long_nop)) == 0 ||
             memchr(first_bytes, code[0], sizeof(first_bytes)));
+}
+
+/* Stricter than is_padding(): every byte is one that the assemblers' long NOPs have, or int3. The
+ * room between two sections counts too. */
+static bool is_only_nops(const struct section_data *code, uint64_t start, uint64_t end)
+{
+    static const uint8_t nop_bytes[] = {0x00, 0x0f, 0x1f, 0x2e, 0x40, 0x44,
+                                        0x66, 0x80, 0x84, 0x90, 0xcc};
+
+    if (end == code->address)
+        return end - start < MAX_PADDING_BYTES;
+    if (start < code->address || end - code->address > code->size_bytes ||
+        end - start >= MAX_PADDING_BYTES)
+        return false;
+    for (uint64_t at = start; at < end; at++)
+        if (!memchr(nop_bytes, code->bytes[at - code->address], sizeof(nop_bytes)))
+            return false;
+    return true;
 }
 
 static void fill(struct filler *filler, const struct section_data *code, uint64_t start,
@@ -46,7 +64,7 @@ static void fill(struct filler *filler, const struct section_data *code, uint64_
     x86_infer_rules(bytes, end - start, (uint32_t)start, filler->rows);
 }
 
-bool x86_fill_gaps(Elf *elf, GArray *rows)
+bool x86_fill_gaps(Elf *elf, uint64_t base, bool mark_padding, GArray *rows)
 {
     static const char *const names[] = {".init", ".text", ".fini"};
     struct filler filler = {rows, rows->len};
@@ -58,10 +76,13 @@ bool x86_fill_gaps(Elf *elf, GArray *rows)
 
         if (!elf_file_section(elf, names[i], &code))
             continue;
+        code.address -= base;
         for (guint index = 0; index < filler.known_count; index++) {
             struct unwind_row row = g_array_index(rows, struct unwind_row, index);
 
-            if (in_gap)
+            if (in_gap && mark_padding && index > 0 && is_only_nops(&code, gap_start, row.address))
+                g_array_index(rows, struct unwind_row, index - 1).rule.flags = UNWIND_NO_CALL;
+            else if (in_gap)
                 fill(&filler, &code, gap_start, row.address);
             in_gap = row.rule.kind == UNWIND_NONE;
             gap_start = row.address;

@@ -7,30 +7,14 @@
 
 #include <string.h>
 
-#include "symbols/worker/x86_decode.h"
+#include "symbols/worker/x86_frame.h"
 
 enum {
     UNKNOWN = -1,
     BACKWARD_ROUNDS = 4,
     MAX_PADDING = 64,
     MAX_PROLOGUE = 8,
-    MAX_DEPTH = 1 << 28,
-    RBP = 6,
-    RSP = 7
-};
-
-enum frame_mode {
-    MODE_UNSEEN,
-    MODE_DEPTH,  /* the CFA follows from the depth */
-    MODE_RECORD, /* rbp points at a frame record, and the depth no longer matters */
-    MODE_ROOT,   /* rbp was cleared unsaved, which is how the ABI marks the outermost frame */
-};
-
-struct frame_state {
-    int32_t depth;
-    int16_t fp_offset;
-    int16_t bx_offset;
-    uint8_t mode; /* enum frame_mode */
+    MAX_EXIT_STUB = 4,
 };
 
 struct analysis {
@@ -54,7 +38,7 @@ static int32_t depth_from_successors(const struct analysis *analysis, size_t ind
 
     if (instruction->effect == X86_RETURN)
         return 0;
-    if (instruction->effect == X86_LEAVE || instruction->effect == X86_LOSE_SP)
+    if (x86_replaces_sp(instruction))
         return UNKNOWN;
     if (falls_through(instruction) && index + 1 < analysis->count)
         after = analysis->return_depths[index + 1];
@@ -64,7 +48,7 @@ static int32_t depth_from_successors(const struct analysis *analysis, size_t ind
         return after % 16 == 8 ? after : UNKNOWN;
     if (after == UNKNOWN && instruction->target != X86_NO_TARGET)
         after = analysis->return_depths[instruction->target];
-    if (after == UNKNOWN || after > MAX_DEPTH || after < instruction->pushed_bytes)
+    if (after == UNKNOWN || after > X86_LOST_DEPTH || after < instruction->pushed_bytes)
         return UNKNOWN;
     return after - instruction->pushed_bytes;
 }
@@ -80,36 +64,6 @@ static void find_return_depths(struct analysis *analysis)
     }
 }
 
-static void note_save(int16_t *offset, int32_t depth)
-{
-    if (*offset == 0 && depth < INT16_MAX / 2)
-        *offset = (int16_t)(-8 - depth);
-}
-
-static struct frame_state state_after(struct frame_state state,
-                                      const struct x86_instruction *instruction)
-{
-    enum x86_effect effect = instruction->effect;
-    int32_t slot = -8 - state.depth;
-
-    state.depth = CLAMP(state.depth + instruction->pushed_bytes, -MAX_DEPTH, MAX_DEPTH);
-    if (state.mode == MODE_ROOT || (effect == X86_CLEAR_FP && state.depth == 0))
-        return (struct frame_state){.mode = MODE_ROOT};
-    if (state.mode == MODE_RECORD && (effect == X86_LEAVE || effect == X86_POP_FP))
-        return (struct frame_state){.mode = MODE_DEPTH};
-    if (effect == X86_LOSE_SP || effect == X86_LEAVE)
-        state.depth = MAX_DEPTH;
-    else if (effect == X86_SET_FP && state.depth == 8 && state.fp_offset == -16)
-        state.mode = MODE_RECORD;
-    else if (effect == X86_PUSH_FP || effect == X86_PUSH_BX)
-        note_save(effect == X86_PUSH_FP ? &state.fp_offset : &state.bx_offset, state.depth);
-    else if (effect == X86_POP_FP && state.fp_offset == slot)
-        state.fp_offset = 0;
-    else if (effect == X86_POP_BX && (state.bx_offset == slot || state.mode == MODE_RECORD))
-        state.bx_offset = 0;
-    return state;
-}
-
 static bool fits(const struct analysis *analysis, size_t index, struct frame_state state)
 {
     const struct frame_state *known = &analysis->states[index];
@@ -119,11 +73,13 @@ static bool fits(const struct analysis *analysis, size_t index, struct frame_sta
         return false;
     if (state.mode == MODE_RECORD)
         return depth != 0 && !analysis->code[index].is_entry;
+    if (state.mode == MODE_ALIGNED)
+        return depth == UNKNOWN && !analysis->code[index].is_entry;
     if (analysis->code[index].is_entry)
         depth = 0;
     if (known->mode == MODE_DEPTH)
         depth = known->depth;
-    return state.depth >= 0 && state.depth < MAX_DEPTH &&
+    return state.depth >= 0 && state.depth < X86_LOST_DEPTH &&
            (depth == UNKNOWN || depth == state.depth);
 }
 
@@ -132,8 +88,9 @@ static bool reach(struct analysis *analysis, size_t index, struct frame_state st
 {
     if (index >= analysis->count)
         return true;
+    /* An aligned frame that does not fit was restored in an unknown way, or has switched stacks. */
     if (state.mode != MODE_ROOT && !fits(analysis, index, state))
-        return false;
+        return state.mode == MODE_ALIGNED;
     if (analysis->states[index].mode == MODE_UNSEEN) {
         analysis->states[index] = state;
         g_array_append_val(analysis->reached, index);
@@ -164,7 +121,7 @@ static bool call_may_return(const struct analysis *analysis, size_t index, struc
 static bool follow_one(struct analysis *analysis, size_t index, bool is_guess)
 {
     const struct x86_instruction *instruction = &analysis->code[index];
-    struct frame_state state = state_after(analysis->states[index], instruction);
+    struct frame_state state = x86_frame_after(analysis->states[index], instruction);
 
     if (instruction->effect == X86_CALL) {
         if (is_guess && state.mode == MODE_DEPTH && state.depth % 16 != 8)
@@ -172,7 +129,7 @@ static bool follow_one(struct analysis *analysis, size_t index, bool is_guess)
         return !call_may_return(analysis, index, state) || reach(analysis, index + 1, state);
     }
     /* What follows has no rule, but what led here is still right. */
-    if (state.mode == MODE_DEPTH && state.depth == MAX_DEPTH)
+    if (state.mode == MODE_DEPTH && state.depth == X86_LOST_DEPTH)
         return true;
     if (instruction->target != X86_NO_TARGET && !reach(analysis, instruction->target, state))
         return false;
@@ -243,24 +200,33 @@ static void follow_all(struct analysis *analysis)
         }
         if (analysis->code[i].is_entry)
             dispatch.mode = MODE_UNSEEN;
-        if (analysis->code[i].effect == X86_DISPATCH && state->mode && state->depth > 0)
+        if (analysis->code[i].effect == X86_DISPATCH && state->mode &&
+            (state->depth > 0 || state->mode == MODE_ALIGNED))
             dispatch = *state;
     }
 }
 
-static struct unwind_rule rule_of(const struct frame_state *state)
+/* A fiber library makes a fiber's first function return to a stub that ends the process. No call
+ * comes before that stub, and it is reached only through its address. */
+static bool is_exit_stub(const struct analysis *analysis, size_t index)
 {
-    if (state->mode == MODE_UNSEEN || state->mode == MODE_ROOT)
-        return (struct unwind_rule){.kind = state->mode == MODE_ROOT ? UNWIND_STOP : UNWIND_NONE};
-    return (struct unwind_rule){
-        .kind = UNWIND_OFFSET,
-        .flags = UNWIND_INFERRED,
-        .cfa_register = state->mode == MODE_RECORD ? RBP : RSP,
-        .cfa_offset = state->mode == MODE_RECORD ? 16 : state->depth + 8,
-        .ra_offset = -8,
-        .fp_offset = state->fp_offset,
-        .bx_offset = state->bx_offset,
-    };
+    const struct x86_instruction *code = analysis->code;
+
+    if (index == 0 || index >= analysis->count || !code[index].is_pointed_at ||
+        falls_through(&code[index - 1]) || code[index].offset - code[index - 1].offset < 2)
+        return false;
+    for (size_t i = index; i + 1 < MIN(analysis->count, index + MAX_EXIT_STUB + 1); i++) {
+        if (code[i].effect >= X86_CALL || code[i].pushed_bytes)
+            return code[i].effect == X86_CALL && code[i + 1].effect == X86_TRAP;
+    }
+    return false;
+}
+
+static void add_row(GArray *rows, struct unwind_rule *last, struct unwind_row row)
+{
+    if (memcmp(&row.rule, last, sizeof(*last)) != 0)
+        g_array_append_val(rows, row);
+    *last = row.rule;
 }
 
 void x86_infer_rules(const uint8_t *code, size_t size_bytes, uint32_t address, GArray *rows)
@@ -277,18 +243,17 @@ void x86_infer_rules(const uint8_t *code, size_t size_bytes, uint32_t address, G
         .reached = reached,
         .budget = (size_t)instructions->len * 16,
     };
-    struct unwind_row row = {0};
+    struct unwind_rule last = {0};
 
     find_return_depths(&analysis);
     follow_all(&analysis);
     for (size_t i = 0; i <= analysis.count; i++) {
-        struct unwind_rule rule = rule_of(&states[i]);
-
-        if (memcmp(&rule, &row.rule, sizeof(rule)) == 0)
-            continue;
-        row.address =
+        uint32_t at =
             address + (i < analysis.count ? analysis.code[i].offset : (uint32_t)size_bytes);
-        row.rule = rule;
-        g_array_append_val(rows, row);
+
+        /* A return address is looked up at one byte less. */
+        if (is_exit_stub(&analysis, i))
+            add_row(rows, &last, (struct unwind_row){at - 1, {.kind = UNWIND_STOP}});
+        add_row(rows, &last, (struct unwind_row){at, x86_frame_rule(&states[i])});
     }
 }

@@ -98,6 +98,84 @@ static void dwarf_gives_inlined_frames_and_lines_from_every_toolchain(void **sta
     }
 }
 
+static void split_dwarf_is_read_from_its_files_or_their_package(void **state)
+{
+    static const char *const compilers[] = {"gcc", "gcc -gdwarf-4", "clang", "clang -gdwarf-4"};
+
+    write_file("lib.c", program);
+    write_file("first.c", "int first(int n) { return n + 1; }");
+    for (size_t i = 0; i < G_N_ELEMENTS(compilers); i++) {
+        shell(*state,
+              "%s -O2 -g -gsplit-dwarf -fPIC -c first.c lib.c; gcc -shared first.o lib.o -o %zu.so",
+              compilers[i], i);
+
+        const uint64_t spot = address_of(*state, shell(*state, "echo %zu.so", i), "spot");
+
+        assert_source(*state, shell(*state, "echo %zu.so", i), spot);
+        /* Another byte makes it another file. llvm-dwp 14 cannot pack gcc's DWARF 5. */
+        if (i > 0)
+            assert_source(
+                *state,
+                shell(*state,
+                      "(cat %zu.so; echo) > p%zu.so; llvm-dwp first.dwo lib.dwo -o p%zu.so.dwp;"
+                      "rm lib.dwo; echo p%zu.so",
+                      i, i, i, i),
+                spot);
+    }
+}
+
+static void a_dwo_file_of_another_build_is_not_used(void **state)
+{
+    write_file("lib.c", program);
+    shell(*state, "gcc -O1 -g -gsplit-dwarf -fPIC -c lib.c; gcc -shared lib.o -o lib.so;"
+                  "gcc -O1 -g -gsplit-dwarf -fPIC -Dinner=impostor -c lib.c");
+    assert_string_equal(
+        names_at(*state, open_file(*state, "lib.so"), address_of(*state, "lib.so", "spot")),
+        "hidden");
+}
+
+static void a_batch_may_need_more_dwo_files_than_a_request_holds(void **state)
+{
+    enum {
+        UNITS = 20
+    };
+    uint64_t spots[UNITS];
+
+    write_file("lib.c", program);
+    shell(*state,
+          "for n in $(seq 0 %d); do sed \"s/spot:/spot$n:/; s/exported/exported$n/; "
+          "s/^volatile/static &/;"
+          "/FILE/d\" lib.c > $n.c; gcc -O1 -g -gsplit-dwarf -fPIC -c $n.c; done; gcc -shared *.o "
+          "-o lib.so",
+          UNITS - 1);
+
+    struct symbol_file *file = open_file(*state, "lib.so");
+
+    for (size_t i = 0; i < UNITS; i++) {
+        spots[i] = address_of(*state, "lib.so", shell(*state, "echo spot%zu", i));
+        symbol_file_name(file, spots[i]);
+    }
+    for (size_t i = 0; i < UNITS; i++)
+        assert_string_equal(names_at(*state, file, spots[i]), "hidden;middle;inner");
+}
+
+static void long_names_stay_distinct_and_keep_both_ends(void **state)
+{
+    g_autofree char *half = g_strnfill(10000, 'x');
+    g_autofree char *code = g_strdup_printf(
+        "void head%s1%stail(void) {} void head%s2%stail(void) {}", half, half, half, half);
+    const char *names[2];
+
+    write_file("long.c", code);
+    shell(*state, "gcc -shared -fPIC long.c -o long.so");
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        names[i] = names_at(*state, open_file(*state, "long.so"),
+                            address_of(*state, "long.so", i ? "headx*2x*tail" : "headx*1x*tail"));
+        assert_true(g_pattern_match_simple("headxxx*...*...*xxxtail", names[i]));
+    }
+    assert_string_not_equal(names[0], names[1]);
+}
+
 static void a_debuglink_is_followed_to_each_of_its_places(void **state)
 {
     static const char *const places[] = {"root/app", "root/app/.debug", "root/usr/lib/debug/app",
@@ -291,6 +369,10 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_stripped_function_is_an_offset_and_not_its_neighbour),
         FIXTURE_TEST(dwarf_gives_inlined_frames_and_lines_from_every_toolchain),
+        FIXTURE_TEST(split_dwarf_is_read_from_its_files_or_their_package),
+        FIXTURE_TEST(a_dwo_file_of_another_build_is_not_used),
+        FIXTURE_TEST(a_batch_may_need_more_dwo_files_than_a_request_holds),
+        FIXTURE_TEST(long_names_stay_distinct_and_keep_both_ends),
         FIXTURE_TEST(a_debuglink_is_followed_to_each_of_its_places),
         FIXTURE_TEST(a_debug_file_with_the_wrong_crc_is_not_used),
         FIXTURE_TEST(a_debug_file_of_another_build_gives_way_to_the_right_one),

@@ -1,5 +1,6 @@
 /* Unwind rows, against readelf's reading of libc and against code whose rules are written out. */
 #include <elf.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,9 +41,9 @@ static void assert_rules(struct fixture *fixture, const char *path, const char *
     g_autoptr(GArray) rows = rows_of(fixture, open_file(fixture, path));
 
     for (; expected->label; expected++) {
-        const struct unwind_rule rule =
-            rule_at(rows, address_of(fixture, symbols, expected->label));
+        struct unwind_rule rule = rule_at(rows, address_of(fixture, symbols, expected->label));
 
+        rule.flags &= ~UNWIND_NO_CALL;
         if (memcmp(&rule, &expected->rule, sizeof(rule)) != 0)
             fail_msg("%s: kind %d, cfa r%d%+d%+d, ra %d, fp %d, bx %d, flags %d, operand %d",
                      expected->label, rule.kind, rule.cfa_register, rule.cfa_offset,
@@ -199,7 +200,7 @@ static void check_go(struct fixture *fixture, const char *settings, const char *
     assert_int_equal(rule_at(rows, address_of(fixture, "full", "runtime.goexit.abi0")).kind,
                      UNWIND_STOP);
     assert_int_equal(rule_at(rows, address_of(fixture, "full", "runtime.systemstack.abi0")).kind,
-                     UNWIND_FRAME_POINTER);
+                     is_x86 ? UNWIND_GO_SWITCH : UNWIND_FRAME_POINTER);
 }
 
 static void stripped_go_has_names_lines_inlining_and_rows(void **state)
@@ -208,6 +209,54 @@ static void stripped_go_has_names_lines_inlining_and_rows(void **state)
     check_go(*state, "GOFLAGS=", "");
     check_go(*state, "GOFLAGS=-buildmode=pie", "-linkmode=external");
     check_go(*state, "GOARCH=arm64", "");
+}
+
+/* Writes a copy of `bare` whose table has `magic`, and whose moduledata has three more words before
+ * `rodata` and `gofunc`, as that of Go 1.27 has. With `scramble`, its functions' records differ
+ * too. */
+static void imitate_release(struct fixture *fixture, const char *path, const char *magic,
+                            bool scramble)
+{
+    write_file(
+        "imitate.py",
+        "import struct, sys\n"
+        "path, magic, scramble, table, module = sys.argv[1], *(int(n, 16) for n in sys.argv[2:])\n"
+        "file = bytearray(open('bare', 'rb').read())\n"
+        "table, module = table - 0x400000, module - 0x400000\n"
+        "struct.pack_into('<I', file, table, magic or struct.unpack_from('<I', file, table)[0])\n"
+        "words = struct.unpack_from('<48Q', file, module)\n"
+        "struct.pack_into('<48Q', file, module, *words[:36], 99, words[36], 5, *words[36:45])\n"
+        "count, *_, functions = struct.unpack_from('<8Q', file, table + 8)\n"
+        "for i in range(count * scramble):\n"
+        "    at = table + functions + struct.unpack_from('<I', file, table + functions + 8 * i + "
+        "4)[0]\n"
+        "    file[at + 8 : at + 36] = file[at + 4 : at + 32]\n"
+        "open(path, 'wb').write(file)\n");
+    shell(fixture, "python3 imitate.py %s %s %d %" PRIx64 " %" PRIx64, path, magic, scramble,
+          address_of(fixture, "full", "runtime.pclntab"),
+          address_of(fixture, "full", "runtime.firstmoduledata"));
+}
+
+static void a_later_release_of_go_is_read_if_its_tables_make_sense(void **state)
+{
+    struct fixture *fixture = *state;
+
+    write_file("main.go", go_program);
+    shell(fixture, "go build -o full main.go; go build -ldflags='-s -w' -o bare main.go");
+
+    const uint64_t call = strtoull(
+        shell(fixture, "llvm-objdump -d --disassemble-symbols=main.main full | grep '<main.leaf>'"),
+        NULL, 16);
+
+    imitate_release(fixture, "moved", "0", false);
+    assert_string_equal(names_at(fixture, open_file(fixture, "moved"), call),
+                        "main.main;main.inlined");
+    imitate_release(fixture, "changed", "fffffff2", true);
+    assert_int_equal(chain_at(fixture, open_file(fixture, "changed"), call)->frames[0]->flags,
+                     FRAME_UNNAMED);
+    imitate_release(fixture, "renumbered", "fffffff2", false);
+    assert_true(
+        g_str_has_prefix(names_at(fixture, open_file(fixture, "renumbered"), call), "main.main"));
 }
 
 static void a_mapping_is_placed_by_its_executable_segment(void **state)
@@ -233,6 +282,7 @@ int main(int argc, char **argv)
         FIXTURE_TEST(arm64_rules_follow_the_link_register),
         FIXTURE_TEST(the_rows_of_libc_agree_with_readelf),
         FIXTURE_TEST(stripped_go_has_names_lines_inlining_and_rows),
+        FIXTURE_TEST(a_later_release_of_go_is_read_if_its_tables_make_sense),
         cmocka_unit_test(a_mapping_is_placed_by_its_executable_segment),
     };
 

@@ -189,6 +189,22 @@ static void a_return_address_outside_all_code_is_no_frame(void **state)
     assert_stops_after(scene, WALK_INCOMPLETE, 1);
 }
 
+static void a_null_return_address_is_a_root_only_by_a_compilers_rule(void **state)
+{
+    struct scene *scene = *state;
+    const struct walk start = scene->walk;
+
+    scene->rules[0] = from(WALK_SP, 32);
+    /* A page of nothing but zeros is one that could not be copied. */
+    assert_stops_after(scene, WALK_INCOMPLETE, 1);
+    scene->stack[0] = 1;
+    scene->walk = start;
+    assert_stops_after(scene, WALK_COMPLETE, 1);
+    scene->rules[0].flags = UNWIND_INFERRED;
+    scene->walk = start;
+    assert_stops_after(scene, WALK_INCOMPLETE, 1);
+}
+
 static void the_end_of_the_copy_ends_the_walk(void **state)
 {
     struct scene *scene = *state;
@@ -221,6 +237,7 @@ int main(void)
         SCENE(code_without_rows_goes_by_the_frame_pointer),
         SCENE(a_frame_pointer_under_the_stack_pointer_is_not_followed),
         SCENE(a_return_address_outside_all_code_is_no_frame),
+        SCENE(a_null_return_address_is_a_root_only_by_a_compilers_rule),
         SCENE(the_end_of_the_copy_ends_the_walk),
         SCENE(recursion_past_the_limit_is_truncated),
     };
