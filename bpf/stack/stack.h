@@ -212,11 +212,18 @@ WALK_INLINE struct stack_slot *stack_claim_slot(void)
     return NULL;
 }
 
+/* What decides how soon the collector should see a stack. */
+struct stack_traits {
+    __u64 runtime_hash;
+    bool has_missed;
+};
+
 /* Sends the current task's stacks, from any program that does not sleep. `header_bytes` is a
  * constant multiple of 8. With a `process->pid` of 0 only the kernel's is sent. Returns 0, -EBUSY
  * if no slot is free, or -ENOSPC if the ring is full. */
 WALK_INLINE long stack_output(void *ctx, void *ring, const struct process_key *process,
-                              const void *header, __u32 header_bytes, __u64 ring_flags)
+                              const void *header, __u32 header_bytes, __u64 ring_flags,
+                              struct stack_traits *traits)
 {
     struct stack_slot *slot = stack_claim_slot();
 
@@ -226,11 +233,13 @@ WALK_INLINE long stack_output(void *ctx, void *ring, const struct process_key *p
     long kernel_bytes = bpf_get_stack(ctx, slot->kernel, sizeof(slot->kernel), 0);
 
     slot->walk.lookup.process = *process;
+    slot->walk.runtime_hash = 0;
     if (stack_begin(slot, bpf_get_current_task_btf(), kernel_bytes, process->pid != 0))
         slot->raw.result = stack_walk(slot);
 
     long result = stack_write(slot, NULL, ring, header, header_bytes, ring_flags);
 
+    *traits = (struct stack_traits){slot->walk.runtime_hash, slot->raw.result == WALK_MISS};
     barrier();
     slot->busy = 0;
     return result;

@@ -134,6 +134,7 @@ struct walk {
     __u64 state[8];
     __u64 buffer[32]; /* scratch space, since BPF has only 512 bytes of stack in all */
 #ifdef __bpf__
+    __u64 runtime_hash; /* of the functions of the runtime frames so far; 0 if there are none */
     struct walk_lookup lookup;
 #else
     struct walk_source *source;
@@ -243,6 +244,9 @@ WALK_INLINE bool walk_emit(struct walk *walk, struct walk_frame frame)
     if (at > WALK_MAX_WORDS - 3 || walk->frame_count >= WALK_MAX_FRAMES)
         return false;
     __builtin_memcpy(&walk->words[at], &frame, sizeof(frame));
+#ifdef __bpf__
+    walk->runtime_hash = (walk->runtime_hash + frame.object + frame.cookie) * 0x9e3779b97f4a7c15ULL;
+#endif
     walk->word_count = at + 3;
     walk->frame_count++;
     return true;

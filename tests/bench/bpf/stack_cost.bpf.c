@@ -71,7 +71,8 @@ int on_tick(void *context)
     else if (method == METHOD_KERNEL_SAMPLE)
         sample_by_frame_pointers(context);
     else if (method == METHOD_OUR_SAMPLE)
-        stack_output(context, &ring, &record.process, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+        stack_output(context, &ring, &record.process, &record, sizeof(record), BPF_RB_NO_WAKEUP,
+                     &(struct stack_traits){0});
     record.cost_ns = bpf_ktime_get_ns() - record.time_ns;
     record.method = method;
     bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
