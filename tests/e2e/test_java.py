@@ -18,6 +18,7 @@ from harness.waiting import wait_for
 
 HZ = 99 if GUEST else 3001
 SAMPLES = 100 if GUEST else 3000
+MIXED_UP = r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\."
 ROOTED = r"^[^;]*;[^[].*;call_stub_\[j\];"
 
 
@@ -143,14 +144,21 @@ def test_a_deoptimized_frame_keeps_its_inlining_and_line(sandbox: Sandbox, daemo
 def test_reused_addresses_never_lend_their_names(sandbox: Sandbox, daemon: Daemon, version: int, tier: str) -> None:
     start_java(sandbox, version, tier, "-XX:ReservedCodeCacheSize=3m", "Churn", 3)
     daemon.wait_for_weight(1, r"Throwaway")
-    before = collector_status(daemon)["stacks"]["finished_on_host"]
     profile = main_thread(daemon, 3000, r"Churn\.(even|odd)_")
-    walked_late = collector_status(daemon)["stacks"]["finished_on_host"] - before
-    mixed = r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\."
-    # Only the few stacks that the host finishes read their code's identity after the sample.
-    assert profile.weight(mixed) <= min(walked_late, 0.01 * profile.total), repr(profile.only(mixed))
+    assert not daemon.folded().only(MIXED_UP).stacks
     assert len(set(re.findall(r"Throwaway\d+\.run", "".join(profile.stacks)))) >= 4
     assert profile.share(r"Throwaway\d+\.run|\[unloaded Java code\]", of=r"Churn\.(even|odd)_") > 0.95
+
+
+@pytest.mark.parametrize("version", versions(17))
+@pytest.mark.parametrize("tier", ["-Xmixed", pytest.param("-Xint", marks=pytest.mark.full)])
+def test_a_stack_that_is_walked_late_is_named_from_its_own_time_or_not_at_all(sandbox: Sandbox, version: int, tier: str) -> None:
+    daemon = Daemon(sandbox, "--hz", 499, "--unwind", "copy")
+    start_java(sandbox, version, tier, "-XX:ReservedCodeCacheSize=3m", "Churn", 3)
+    daemon.wait_for_weight(1, r"Churn\.(even|odd)_")
+    profile = main_thread(daemon, 500, r"Churn\.(even|odd)_")
+    assert not daemon.folded().only(MIXED_UP).stacks
+    assert profile.weight(r"\[Java code, read too late\]") > 0
 
 
 def test_a_growing_code_cache_is_walked_in_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -165,10 +173,25 @@ def test_a_growing_code_cache_is_walked_in_the_kernel(sandbox: Sandbox, daemon: 
 
 
 @pytest.mark.parametrize("version", versions(25, full=[21, 25]))
-def test_a_virtual_thread_stands_on_its_carrier(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
-    start_java(sandbox, version, "Virtual")
-    profile = daemon.wait_for_weight(1000, r"Virtual\.spin")
-    assert profile.share(ROOTED + r".*ForkJoinWorkerThread\.run.*Virtual\.task", of=r"Virtual\.spin") > 0.95
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "-Xint",
+        pytest.param("-XX:-Inline -XX:+UseZGC", marks=pytest.mark.full),
+        pytest.param("-XX:-Inline -XX:-UseCompressedOops -XX:+UseSerialGC", marks=pytest.mark.full),
+        pytest.param("-XX:-Inline -XX:+IgnoreUnrecognizedVMOptions -XX:+UseCompactObjectHeaders", marks=pytest.mark.full),
+        pytest.param("-XX:CompileCommand=exclude,Virtual::layer", marks=pytest.mark.full),
+    ],
+)
+def test_a_virtual_thread_stands_whole_on_its_carrier(sandbox: Sandbox, daemon: Daemon, version: int, flags: str) -> None:
+    start_java(sandbox, version, *flags.split(), "Virtual")
+    daemon.wait_for_weight(1, r"Virtual\.request.*Virtual\.spin")
+    profile = daemon.wait_for_weight(1500, r"Virtual\.spin", from_=f"{time.time():.3f}")
+    frames = chain("Virtual.request", *12 * ["Virtual.layer"], "Virtual.task", "Virtual.spin")
+    whole = ROOTED + r".*ForkJoinWorkerThread\.run.*Continuation\.enterSpecial.*" + frames
+    assert profile.share(whole, of=r"Virtual\.spin") >= 0.98, repr(profile.only(rf"^(?!{whole}).*Virtual\.spin"))
+    assert not profile.weight(r"Virtual\.task.*Virtual\.task")
 
 
 def write_sources(directory: Path, count: int) -> None:

@@ -77,9 +77,7 @@ def test_functions_that_maglev_inlined_are_frames_of_their_own(sandbox: Sandbox)
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_builtins_native_code_and_workers_are_in_their_places(sandbox: Sandbox, version: str) -> None:
-    # Node.js 24 has no positions for what Maglev inlines, and this counts every frame.
-    flags = ["--no-maglev-inlining"] if version == "24" else []
-    sandbox.spawn_ready(node(version), *flags, SCRIPT, "mixed")
+    sandbox.spawn_ready(node(version), SCRIPT, "mixed")
     daemon = Daemon(sandbox, *RATE)
     for expected in [
         "uv_run;.*;listOnTimeout node:internal/timers:.*" + chain("tick", "matching") + ";.*RegExp",
@@ -104,6 +102,28 @@ def test_names_stay_right_while_code_is_freed_and_its_addresses_reused(sandbox: 
     profile = Daemon(sandbox, *RATE).settled(2000, r"leaf\d+ ")
     assert len({name for stack in profile.stacks for name in re.findall(r"leaf\d+", stack)}) > 50
     assert profile.share(r";caller(\d+) [^;]*;leaf\1 ", of=r";caller\d+ [^;]*;leaf\d+ ") > 0.98
+
+
+def build_wasm(sandbox: Sandbox, *flags: str) -> Path:
+    module = sandbox.directory / "filter.wasm"
+    link = "-Wl,--no-entry,--export=transcode,--allow-undefined"
+    sandbox.run("clang", "--target=wasm32", "-O1", "-nostdlib", "-fuse-ld=lld", link, *flags, "-o", module, workload_source("wasm/filter.c"))
+    return module
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_webassembly_has_its_names_between_its_javascript_callers_and_callees(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(node(version), SCRIPT, "upload", build_wasm(sandbox))
+    profile = Daemon(sandbox, *RATE).settled(2000, r";blur \[wasm\]")
+    assert profile.share(FLAWED) <= 0.02, repr(profile.only(FLAWED))
+    transcode = chain("upload") + r";(.*;)?transcode \[wasm\]_\[j\];"
+    assert profile.share(transcode + "blur ", of=";(blur|sharpen) ") == pytest.approx(0.75, abs=0.04)
+    assert profile.share(transcode + "(.*;)?" + chain("progress"), of=";progress ") > 0.98
+
+
+def test_stripped_webassembly_has_its_exported_names_and_its_numbers(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(node("26"), SCRIPT, "upload", build_wasm(sandbox, "-Wl,--strip-all"))
+    Daemon(sandbox, *RATE).wait_for_weight(100, r";transcode \[wasm\]_\[j\];wasm-function\[2\] wasm://wasm/\w+_")
 
 
 def test_a_build_that_hides_its_layout_falls_back_to_its_perf_map(sandbox: Sandbox) -> None:

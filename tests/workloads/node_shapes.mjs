@@ -1,6 +1,6 @@
 // JavaScript whose profiles are known: `node node_shapes.mjs SHAPE`.
 import { pbkdf2Sync } from "node:crypto";
-import { writeSync } from "node:fs";
+import { readFileSync, writeSync } from "node:fs";
 import { Worker, isMainThread } from "node:worker_threads";
 
 let unit = 10_000;
@@ -84,9 +84,19 @@ function churn() {
   }
 }
 
+function progress() {
+  spin(100_000);
+}
+
+function upload() {
+  const module = new WebAssembly.Module(readFileSync(process.argv[3]));
+  const { exports } = new WebAssembly.Instance(module, { env: { progress } });
+  for (;;) exports.transcode();
+}
+
 function blocked() {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
 }
 
 if (isMainThread) writeSync(1, "ready\n");
-({ split, deep, mixed, churn, blocked })[process.argv[2]]();
+({ split, deep, mixed, churn, upload, blocked })[process.argv[2]]();

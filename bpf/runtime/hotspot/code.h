@@ -73,7 +73,14 @@ WALK_INLINE __u64 hotspot_find_blob(struct walk *walk, const struct hotspot_layo
 }
 
 enum {
-    HOTSPOT_STATE_BLOB
+    HOTSPOT_STATE_BLOB,
+    /* The rest are for continuation.h. */
+    HOTSPOT_STATE_ENTRY,
+    HOTSPOT_STATE_TAIL,  /* the address of the field that holds the first chunk */
+    HOTSPOT_STATE_CHUNK, /* the one that is being walked, or 0 */
+    HOTSPOT_STATE_CHUNK_END,
+    HOTSPOT_STATE_WRAPPER_CALLER,
+    HOTSPOT_STATE_WRAPPER_COUNTS,
 };
 
 /* Leaves the blob's address in the walk's state and its header in the walk's buffer. */

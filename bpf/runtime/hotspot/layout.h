@@ -16,9 +16,30 @@ struct hotspot_heap {
     __u64 segment_map;
 };
 
+/* Where a virtual thread's frames are on the heap. */
+struct hotspot_chunks {
+    __u64 return_barrier;
+    __u64 entry_return; /* where the PC is kept at which the thread was entered */
+    __u64 oop_base;
+    __u32 klass; /* as a StackChunk's header has it; 0 if chunks cannot be read */
+    __u8 klass_offset;
+    __u8 klass_shift;
+    __u8 oop_shift;
+    __u8 is_narrow;
+    __u8 has_colours;
+
+    __u16 tail; /* an offset into a Continuation; the others are into a StackChunk */
+    __u16 parent;
+    __u16 top;
+    __u16 bottom;
+    __u16 argument_words; /* to subtract from `bottom`; 0 if that has been done */
+    __u16 frames;
+};
+
 /* Fields named after a HotSpot type are offsets into it. */
 struct hotspot_layout {
     struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
+    struct hotspot_chunks chunks;
     __u64 code_start;
     __u64 code_end;
     __u64 interpreter_start;
@@ -63,6 +84,8 @@ enum hotspot_frame_type {
     HOTSPOT_COMPILED_EDGE,
     /* object: the blob's name. detail: the PC. */
     HOTSPOT_STUB,
+    /* Stands for the frames of a virtual thread that are on the heap, and were not read. */
+    HOTSPOT_UNREAD_CHUNKS,
 };
 
 /* A hash that distinguishes a Method from a later one at the same address. Addresses alone would

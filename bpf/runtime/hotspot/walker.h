@@ -6,7 +6,7 @@
  * outside the code cache means that the walk has gone wrong. */
 #pragma once
 
-#include "bpf/runtime/hotspot/interpreter.h"
+#include "bpf/runtime/hotspot/continuation.h"
 
 /* How far a stub, or a GC barrier that saves registers, may have moved the stack pointer. */
 enum {
@@ -111,8 +111,15 @@ WALK_INLINE int hotspot_step_compiled(struct walk *walk, const struct hotspot_la
 
     __u64 slot = walk->registers.r[WALK_SP] + frame_bytes - 8;
 
-    if (hotspot_is_code(layout, hotspot_return_address(walk, slot)))
+    /* A chunk's last frame may have no return address. */
+    if (walk->state[HOTSPOT_STATE_CHUNK])
         return hotspot_return_through(walk, slot);
+    if (hotspot_is_code(layout, hotspot_return_address(walk, slot))) {
+        hotspot_return_through(walk, slot);
+        if (layout->chunks.klass && !walk->state[HOTSPOT_STATE_WRAPPER_CALLER])
+            hotspot_note_wrapper(walk, hotspot_name_prefix(walk, name) == HOTSPOT_NAME_NATIVE);
+        return WALK_CONTINUE;
+    }
     /* Wrappers keep a frame pointer, and the one that enters a virtual thread varies in size. */
     if (hotspot_name_prefix(walk, name) == HOTSPOT_NAME_NATIVE)
         return walk_return_by_frame_pointer(walk);
@@ -164,6 +171,8 @@ WALK_INLINE int hotspot_step_stub(struct walk *walk, const struct hotspot_layout
         .detail = walk_lookup_pc(walk),
     };
 
+    if (hotspot_is_at_barrier(walk, layout))
+        frame.type = HOTSPOT_UNREAD_CHUNKS;
     if (!walk_emit(walk, frame))
         return WALK_TRUNCATED;
     if (is_entry_stub)
@@ -201,10 +210,15 @@ WALK_FUNCTION int hotspot_step(struct walk *walk)
     if (!layout)
         return WALK_INCOMPLETE;
 
+    if (hotspot_is_at_barrier(walk, layout) && hotspot_cross_barrier(walk, layout))
+        return hotspot_is_code(layout, walk->registers.pc) ? WALK_CONTINUE : WALK_INCOMPLETE;
+
     bool is_entry_stub = false;
+    __u64 interpreted_fp = 0;
     int result;
 
     if (hotspot_is_interpreter(layout, walk->registers.pc)) {
+        interpreted_fp = walk->registers.r[WALK_FP];
         result = hotspot_step_interpreted(walk, layout);
     } else if (!hotspot_load_blob(walk, layout, walk_lookup_pc(walk))) {
         result = WALK_INCOMPLETE;
@@ -214,6 +228,8 @@ WALK_FUNCTION int hotspot_step(struct walk *walk)
         is_entry_stub = hotspot_is_entry_stub(walk, layout);
         result = hotspot_step_stub(walk, layout, is_entry_stub);
     }
+    if (result == WALK_CONTINUE && walk->state[HOTSPOT_STATE_CHUNK])
+        result = hotspot_step_in_chunk(walk, layout, interpreted_fp);
     if (result == WALK_CONTINUE && !is_entry_stub && !hotspot_is_code(layout, walk->registers.pc))
         return WALK_INCOMPLETE;
     return result;

@@ -7,10 +7,11 @@
 #include "bpf/walk/walk.h"
 
 enum v8_frame_type {
-    V8_FRAME_GENERATED, /* `detail` is a PC in generated code; `object` is 0 in a stub's frame */
+    V8_FRAME_GENERATED, /* `detail` is a PC in generated code */
     V8_FRAME_CALLER,    /* the same, where the PC is a return address and so the frame is its own */
     V8_FRAME_BUILTIN, /* a builtin runs in the function's frame; `detail` may return to its code */
     V8_FRAME_INTERPRETED, /* the same, and the frame has the interpreter's shape */
+    V8_FRAME_STUB, /* generated code of no function; `object` may be a WebAssembly instance */
 };
 
 /* Where a script keeps its number, for which V8 exports no constant. */
@@ -124,6 +125,12 @@ WALK_FUNCTION int v8_step(struct walk *walk, int in_file)
         frame.detail = 0;
     } else if (!interrupted) {
         frame.type = V8_FRAME_CALLER;
+    }
+    if (!in_file && !frame.object) {
+        __u64 instance = v8_slot(walk, offsets->frame_function);
+
+        frame.type = V8_FRAME_STUB;
+        frame.object = v8_is_object(instance) ? instance : 0;
     }
     if ((frame.object || !in_file) && !walk_emit(walk, frame))
         return WALK_TRUNCATED;

@@ -24,6 +24,7 @@ struct catalog {
     GHashTable *methods;
     GHashTable *nmethods;
     GHashTable *stub_names; /* by PC and the address of the blob's name */
+    GHashTable *first_uses; /* times */
     GArray *routines;
     uint64_t newest_routine;
     size_t bytes;
@@ -71,6 +72,7 @@ struct catalog *catalog_new(const struct jvm *jvm)
         .methods = identity_table_new((GDestroyNotify)java_method_free),
         .nmethods = identity_table_new(compiled_free),
         .stub_names = identity_table_new(g_free),
+        .first_uses = identity_table_new(NULL),
         .routines = g_array_new(false, false, sizeof(struct stub_routine)),
     };
     return catalog;
@@ -81,18 +83,45 @@ void catalog_free(struct catalog *catalog)
     g_hash_table_unref(catalog->methods);
     g_hash_table_unref(catalog->nmethods);
     g_hash_table_unref(catalog->stub_names);
+    g_hash_table_unref(catalog->first_uses);
     g_array_unref(catalog->routines);
     g_free(catalog);
 }
 
 void catalog_trim(struct catalog *catalog)
 {
-    if (catalog->bytes <= MAX_BYTES)
-        return;
+    if (catalog->bytes > MAX_BYTES)
+        catalog_forget(catalog);
+}
+
+void catalog_forget(struct catalog *catalog)
+{
+    g_hash_table_remove_all(catalog->first_uses);
     g_hash_table_remove_all(catalog->methods);
     g_hash_table_remove_all(catalog->nmethods);
     g_hash_table_remove_all(catalog->stub_names);
     catalog->bytes = 0;
+}
+
+size_t catalog_bytes(const struct catalog *catalog)
+{
+    return catalog->bytes;
+}
+
+void catalog_note_use(struct catalog *catalog, uint64_t address, uint32_t cookie, uint64_t time_ns)
+{
+    struct identity identity = {address, cookie};
+
+    if (!g_hash_table_contains(catalog->first_uses, &identity))
+        remember(catalog, catalog->first_uses, identity, GSIZE_TO_POINTER(time_ns), 0);
+}
+
+bool catalog_was_used(const struct catalog *catalog, uint64_t address, uint32_t cookie,
+                      uint64_t time_ns)
+{
+    void *first_ns = g_hash_table_lookup(catalog->first_uses, &(struct identity){address, cookie});
+
+    return first_ns && GPOINTER_TO_SIZE(first_ns) <= time_ns;
 }
 
 const struct java_method *catalog_method(struct catalog *catalog, uint64_t address,

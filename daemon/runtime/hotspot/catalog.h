@@ -11,9 +11,20 @@ struct catalog;
 struct catalog *catalog_new(const struct jvm *jvm);
 void catalog_free(struct catalog *catalog);
 
-/* Empties the catalog if it is over its limit. Pointers that it returned are valid until this
- * call. */
+/* Pointers that the catalog returned are valid until one of these calls. The first empties it only
+ * if it is over its limit. */
 void catalog_trim(struct catalog *catalog);
+void catalog_forget(struct catalog *catalog);
+
+size_t catalog_bytes(const struct catalog *catalog);
+
+/* Notes that a sample of `time_ns` is known to have held the method or the compilation that has
+ * this address and this fingerprint or ID. */
+void catalog_note_use(struct catalog *catalog, uint64_t address, uint32_t cookie, uint64_t time_ns);
+
+/* Whether such a sample was taken by `time_ns`. */
+bool catalog_was_used(const struct catalog *catalog, uint64_t address, uint32_t cookie,
+                      uint64_t time_ns);
 
 /* A `fingerprint` of 0 accepts whichever method is there now. Returns NULL for one that has gone.
  */

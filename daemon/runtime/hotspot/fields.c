@@ -107,6 +107,8 @@ static const struct field_names table[] = {
     OPTIONAL(thread_klass, "vmClasses::_klasses[static_cast<int>(vmClassID::Thread_klass_knum)]",
              "SystemDictionary::_well_known_klasses[SystemDictionary::Thread_klass_knum]"),
     OPTIONAL(z_load_shift, "ZGlobalsForVMStructs::_ZPointerLoadShift"),
+    OPTIONAL(java_heap, "Universe::_collectedHeap"),
+    OPTIONAL(java_heap_collections, "CollectedHeap::_total_collections"),
 
     REQUIRED(thread_count, "Threads::_number_of_threads"),
     OPTIONAL(first_thread, "Threads::_thread_list"),

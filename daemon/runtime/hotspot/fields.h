@@ -39,6 +39,7 @@ struct jvm_fields {
     uint64_t string_klass;
     uint64_t thread_klass;
     uint64_t z_load_shift;
+    uint64_t java_heap, java_heap_collections;
 
     /* Threads */
     uint64_t thread_count;

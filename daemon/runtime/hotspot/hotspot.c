@@ -5,6 +5,7 @@
 #include "runtime/hotspot/allocations.h"
 #include "runtime/hotspot/catalog.h"
 #include "runtime/hotspot/perf_map.h"
+#include "runtime/hotspot/reuse.h"
 #include "runtime/hotspot/slow_path.h"
 #include "runtime/hotspot/threads.h"
 
@@ -21,6 +22,7 @@ struct hotspot {
     struct jvm jvm;
     struct catalog *catalog;
     struct thread_names *thread_names;
+    struct reuse reuse;
 };
 
 static int attach(const struct runtime_target *target, struct runtime_plan *plan, void **state,
@@ -35,6 +37,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
         return result == -ENOENT ? -ENOTSUP : result;
     hotspot->catalog = catalog_new(jvm);
     hotspot->thread_names = thread_names_new(jvm);
+    hotspot->reuse = reuse_open(jvm, target);
     memcpy(plan->data, &jvm->layout, sizeof(jvm->layout));
     plan->ranges[plan->range_count++] =
         (struct runtime_range){jvm->layout.code_start, jvm->layout.code_end};
@@ -150,18 +153,57 @@ static void add_stub(struct catalog *catalog, const struct walk_frame *raw, stru
               });
 }
 
+/* The host's walk reads a method's fingerprint or a compilation's ID after the sample, when another
+ * may have taken its address. It is the right one if an earlier sample held it too, or if the JVM
+ * has freed nothing of that sort since. */
+static bool is_of_its_time(struct hotspot *hotspot, const struct walk_frame *raw,
+                           const struct frame_sink *sink)
+{
+    if (catalog_was_used(hotspot->catalog, raw->object, raw->cookie, sink->time_ns))
+        return true;
+    if (sink->is_late &&
+        !(raw->type == HOTSPOT_INTERPRETED ? reuse_spared_classes(&hotspot->reuse, sink->time_ns)
+                                           : reuse_spared_code(&hotspot->reuse, sink->time_ns)))
+        return false;
+    catalog_note_use(hotspot->catalog, raw->object, raw->cookie, sink->time_ns);
+    return true;
+}
+
+static void add_unnamed(struct frame_sink *sink, const char *name)
+{
+    add(sink,
+        (struct frame){
+            .name = name, .kind = FRAME_JAVA, .category = CATEGORY_APP, .flags = FRAME_UNNAMED});
+}
+
 static void name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
 {
-    struct catalog *catalog = ((struct hotspot *)state)->catalog;
+    struct hotspot *hotspot = state;
+    struct catalog *catalog = hotspot->catalog;
 
     catalog_trim(catalog);
-    if (raw->type == HOTSPOT_INTERPRETED)
-        add_method(sink, catalog_method(catalog, raw->object, raw->cookie), raw->detail,
-                   TIER_INTERPRETED, 0);
+    reuse_watch(&hotspot->reuse, sink->time_ns);
+    if (raw->type == HOTSPOT_UNREAD_CHUNKS)
+        add_unnamed(sink, "[virtual thread's callers]");
     else if (raw->type == HOTSPOT_STUB)
         add_stub(catalog, raw, sink);
+    else if (!is_of_its_time(hotspot, raw, sink))
+        add_unnamed(sink, "[Java code, read too late]");
+    else if (raw->type == HOTSPOT_INTERPRETED)
+        add_method(sink, catalog_method(catalog, raw->object, raw->cookie), raw->detail,
+                   TIER_INTERPRETED, 0);
     else
         add_compiled(state, raw, sink);
+}
+
+static size_t cache_bytes(const void *state)
+{
+    return catalog_bytes(((const struct hotspot *)state)->catalog);
+}
+
+static void forget(void *state)
+{
+    catalog_forget(((struct hotspot *)state)->catalog);
 }
 
 static const char *thread_name(void *state, pid_t namespace_tid)
@@ -183,6 +225,8 @@ const struct runtime hotspot_runtime = {
     .symbols = jvm_symbols,
     .attach = attach,
     .name_frame = name_frame,
+    .cache_bytes = cache_bytes,
+    .forget = forget,
     .thread_name = thread_name,
     .detach = detach,
     .allocations = &hotspot_allocations,

@@ -1,7 +1,9 @@
 /* Opens a JVM, and gathers what the walker in bpf/runtime/hotspot/walker.h needs to know of it. */
 #include "runtime/hotspot/jvm.h"
 
+#include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/names.h"
+#include "runtime/hotspot/reuse.h"
 
 #define STUB_LIST_SYMBOL "_ZN12StubCodeDesc5_listE"
 
@@ -11,7 +13,9 @@ enum {
     MAX_SYMBOL_BYTES = 2048
 };
 
-const char *const jvm_symbols[] = {"gHotSpotVM*", STUB_LIST_SYMBOL, NULL};
+const char *const jvm_symbols[] = {
+    "gHotSpotVM*",        STUB_LIST_SYMBOL,   CHUNKS_BARRIER_SYMBOL, CHUNKS_ENTRY_SYMBOL,
+    REUSE_CLASSES_SYMBOL, REUSE_EPOCH_SYMBOL, REUSE_SWEEPS_SYMBOL,   NULL};
 
 bool jvm_is_library(const char *basename)
 {
@@ -197,6 +201,7 @@ int jvm_open(const struct runtime_target *target, struct jvm *out, struct error 
     out->layout.call_stub_return = jvm_pointer(out, out->at.call_stub_return, 0);
     out->avoids_zero_bytes = out->at.list_capacity != JVM_ABSENT; /* both came with JDK 20 */
     read_flags(out);
+    out->layout.chunks = chunks_describe(out, target);
     if (process_memory_read_string(out->memory, jvm_pointer(out, out->at.release, 0), out->release,
                                    sizeof(out->release)))
         out->release[0] = '\0';

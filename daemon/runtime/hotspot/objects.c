@@ -2,13 +2,13 @@
  * strings. */
 #include "runtime/hotspot/objects.h"
 
+#include "bpf/runtime/hotspot/continuation.h"
 #include "runtime/hotspot/names.h"
 #include "runtime/hotspot/streams.h"
 
 enum {
     ARRAY_DATA = 4, /* in a metaspace Array of bytes or shorts, after its length */
     MAX_NAME_CHARACTERS = 256,
-    COMPACT_KLASS_SHIFT = 42,
     CODER_UTF16 = 1,
 };
 
@@ -79,12 +79,15 @@ static uint64_t find_in_field_stream(const struct jvm *jvm, uint64_t klass, cons
     return JVM_ABSENT;
 }
 
-static uint64_t find_field(const struct jvm *jvm, uint64_t klass_variable, const char *name)
+uint64_t java_field_offset(const struct jvm *jvm, uint64_t klass, const char *name)
 {
-    uint64_t klass = jvm_pointer(jvm, klass_variable, 0);
-
     return jvm->at.klass_fields != JVM_ABSENT ? find_in_field_array(jvm, klass, name)
                                               : find_in_field_stream(jvm, klass, name);
+}
+
+static uint64_t find_field(const struct jvm *jvm, uint64_t klass_variable, const char *name)
+{
+    return java_field_offset(jvm, jvm_pointer(jvm, klass_variable, 0), name);
 }
 
 struct java_offsets java_offsets_find(const struct jvm *jvm)
@@ -96,19 +99,13 @@ struct java_offsets java_offsets_find(const struct jvm *jvm)
     };
 }
 
-/* Generational ZGC keeps colours in a pointer's low bits. On x86-64 the address starts right above
- * the one that is set of bits 12 to 15. The older ZGC maps every colour, and needs nothing. */
+/* The ZGC that is not generational maps every colour of a pointer, and needs nothing. */
 static uint64_t read_wide_reference(const struct jvm *jvm, uint64_t base, uint64_t offset)
 {
     uint64_t pointer = jvm_pointer(jvm, base, offset);
 
-    if (!jvm->flags.z_collector || !jvm->flags.z_generational)
-        return pointer;
-#ifdef WALK_ARM64
-    return pointer >> 16;
-#else
-    return pointer & 0xf000 ? pointer >> (__builtin_ctzll(pointer & 0xf000) + 1) : 0;
-#endif
+    return jvm->flags.z_collector && jvm->flags.z_generational ? hotspot_uncolour(pointer)
+                                                               : pointer;
 }
 
 static uint64_t expand(const struct jvm *jvm, uint64_t narrow, uint64_t base, uint64_t shift)
@@ -129,7 +126,7 @@ static uint64_t read_klass(const struct jvm *jvm, uint64_t object)
         return jvm_pointer(jvm, object, 8);
 
     uint64_t narrow = jvm->flags.compact_headers
-                          ? jvm_pointer(jvm, object, 0) >> COMPACT_KLASS_SHIFT
+                          ? jvm_pointer(jvm, object, 0) >> JAVA_COMPACT_KLASS_SHIFT
                           : jvm_read(jvm, object, 8, 4);
 
     return expand(jvm, narrow, jvm->at.klass_base, jvm->at.klass_shift);

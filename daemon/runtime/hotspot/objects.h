@@ -3,12 +3,19 @@
 
 #include "runtime/hotspot/jvm.h"
 
+enum {
+    JAVA_COMPACT_KLASS_SHIFT = 42 /* in a compact header */
+};
+
 /* The offsets of fields in Java objects, or JVM_ABSENT. */
 struct java_offsets {
     uint64_t thread_name;
     uint64_t string_value;
     uint64_t string_coder; /* JDK 8 has none */
 };
+
+/* Of a field that the class itself declares, or JVM_ABSENT. */
+uint64_t java_field_offset(const struct jvm *jvm, uint64_t klass, const char *name);
 
 struct java_offsets java_offsets_find(const struct jvm *jvm);
 

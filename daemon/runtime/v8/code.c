@@ -70,6 +70,11 @@ void v8_codes_free(struct v8_codes *codes)
     g_free(codes);
 }
 
+size_t v8_codes_bytes(const struct v8_codes *codes)
+{
+    return codes->kept_bytes;
+}
+
 /* Bit 0 marks a position in C++. Both other fields are stored plus one. */
 static struct v8_position decode_position(uint64_t bits)
 {
@@ -146,12 +151,15 @@ static struct v8_code *keep(struct v8_codes *codes, struct v8_code found)
     int kind =
         (int)v8_heap_field(heap, code->object, heap->layout.code_flags) & heap->layout.kind_mask;
     int above_baseline = kind - heap->layout.kind_baseline;
+    int regexp_kind = KIND_REGEXP + (heap->layout.major >= 14);
 
     code->checked_ns = clock_monotonic_ns();
     code->positions_object = v8_heap_field(heap, code->object, heap->layout.code_positions);
     code->inlinings = g_array_new(FALSE, FALSE, sizeof(struct v8_inlining));
     code->positions = g_array_new(FALSE, FALSE, sizeof(struct position_row));
-    code->is_regexp = code->object && kind == KIND_REGEXP + (heap->layout.major >= 14);
+    code->is_regexp = code->object && kind == regexp_kind;
+    /* The kinds between these and the interpreter's are all of WebAssembly. */
+    code->is_wasm_wrapper = code->object && kind > regexp_kind && above_baseline < -1;
     if (code->object && above_baseline >= 0 && above_baseline <= TIER_OPTIMIZED - TIER_BASELINE)
         code->tier = TIER_BASELINE + above_baseline;
     if (code->tier > TIER_BASELINE)

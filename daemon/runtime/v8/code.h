@@ -20,6 +20,7 @@ struct v8_code {
     uint64_t start, end;
     enum frame_tier tier; /* TIER_NONE for what is not a JavaScript function */
     bool is_regexp;
+    bool is_wasm_wrapper;
     struct v8_function *function; /* the outermost, in optimized code only */
     GArray *inlinings;            /* of struct v8_inlining */
 
@@ -30,6 +31,8 @@ struct v8_code {
 
 struct v8_codes *v8_codes_new(const struct v8_heap *heap, struct v8_functions *functions);
 void v8_codes_free(struct v8_codes *codes);
+
+size_t v8_codes_bytes(const struct v8_codes *codes);
 
 /* Both return NULL for none, and otherwise code that is valid until the next call. The first looks
  * only among the code that was found before, so any value will do as its `pc`. */

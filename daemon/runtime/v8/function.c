@@ -14,6 +14,7 @@ enum {
     SOURCE_MAX_UNITS = 64 << 20,
     LIVE_LINES_MAX = 4 * V8_LINES_MAX,
     MINIFIED_NAME_BYTES = 2,
+    FUNCTION_BYTES = 256,
 };
 
 /* Values for which V8 exports no constant. They are the same from V8 11 to 14. */
@@ -88,6 +89,12 @@ void v8_functions_free(struct v8_functions *functions)
     g_hash_table_unref(functions->by_shared);
     g_hash_table_unref(functions->scripts);
     g_free(functions);
+}
+
+size_t v8_functions_bytes(const struct v8_functions *functions)
+{
+    return (size_t)g_hash_table_size(functions->by_shared) * FUNCTION_BYTES +
+           functions->live_line_count * sizeof(uint32_t);
 }
 
 static struct v8_script *read_script(struct v8_functions *functions, uint64_t object)

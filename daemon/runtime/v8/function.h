@@ -15,6 +15,8 @@ struct v8_functions *v8_functions_new(const struct v8_heap *heap);
 /* Every reference to a function must have been given up first. */
 void v8_functions_free(struct v8_functions *functions);
 
+size_t v8_functions_bytes(const struct v8_functions *functions);
+
 /* Returns a new reference, or NULL if no such function is there any more. `cookie` is the one that
  * a sample saw, or NULL for whichever function is at `shared` now. */
 struct v8_function *v8_functions_get(struct v8_functions *functions, uint64_t shared,

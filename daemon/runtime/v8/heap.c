@@ -9,7 +9,8 @@
 enum {
     OLDEST_MAJOR = 11,
     NEWEST_MAJOR = 14,
-    SMI_SHIFT_WITHOUT_COMPRESSION = 31
+    SMI_SHIFT_WITHOUT_COMPRESSION = 31,
+    ABSENT = -8, /* no object has this type */
 };
 
 #define FIELD(name) offsetof(struct v8_layout, name)
@@ -61,6 +62,10 @@ static const struct constant {
     {FIELD(type_shared), {"type_SharedFunctionInfo__"}},
     {FIELD(type_scope), {"type_ScopeInfo__"}},
     {FIELD(type_script), {"type_Script__"}},
+    {FIELD(script_wasm_module), {"class_Script__wasm_managed_native_module__"}, ABSENT},
+    {FIELD(type_wasm_module), {"type_WasmModuleObject__"}, ABSENT},
+    {FIELD(type_wasm_instance), {"type_WasmInstanceObject__"}, ABSENT},
+    {FIELD(type_wasm_import), {"type_WasmImportData__", "type_WasmApiFunctionRef__"}, ABSENT},
 };
 
 static int32_t find_constant(const struct runtime_target *target, const char *name)
@@ -81,8 +86,9 @@ static int32_t find_constant(const struct runtime_target *target, const char *na
 
 int v8_heap_open(const struct runtime_target *target, struct v8_heap *heap, struct error *error)
 {
-    *heap = (struct v8_heap){.memory = target->memory};
-    heap->layout.major = peek_int(target->memory, runtime_symbol(target, V8_MAJOR_SYMBOL));
+    *heap = (struct v8_heap){.memory = target->memory,
+                             .version_address = runtime_symbol(target, V8_MAJOR_SYMBOL)};
+    heap->layout.major = peek_int(target->memory, heap->version_address);
     if (heap->layout.major < OLDEST_MAJOR || heap->layout.major > NEWEST_MAJOR)
         return error_set(error, -ENOTSUP, "V8 %d is not that of Node.js 20 to 26",
                          heap->layout.major);
@@ -114,6 +120,11 @@ struct v8_offsets v8_heap_offsets(const struct v8_heap *heap)
         .shared_literal_id = layout->shared_flags + sizeof(uint32_t),
         .bytecode_type = layout->type_bytecode,
     };
+}
+
+bool v8_heap_has_gone(const struct v8_heap *heap)
+{
+    return !peek_int(heap->memory, heap->version_address);
 }
 
 uint64_t v8_heap_field(const struct v8_heap *heap, uint64_t object, int64_t offset)

@@ -20,17 +20,22 @@ struct v8_layout {
     int32_t kind_mask, kind_baseline;
     int32_t index_literals, index_inlinings, index_shared;
     int32_t type_bytecode, type_code, type_shared, type_scope, type_script;
+    int32_t script_wasm_module, type_wasm_module, type_wasm_instance, type_wasm_import;
 };
 
 struct v8_heap {
     const struct process_memory *memory;
     struct v8_layout layout;
+    uint64_t version_address;
 };
 
 /* -ENOTSUP, with the name of what is missing, for a build that we cannot read. */
 int v8_heap_open(const struct runtime_target *target, struct v8_heap *heap, struct error *error);
 
 struct v8_offsets v8_heap_offsets(const struct v8_heap *heap);
+
+/* Whether the process has ended, so that nothing can be read or can change any more. */
+bool v8_heap_has_gone(const struct v8_heap *heap);
 
 /* These give 0 if `object` is none, or cannot be read; v8_heap_type() gives -1. */
 uint64_t v8_heap_field(const struct v8_heap *heap, uint64_t object, int64_t offset);

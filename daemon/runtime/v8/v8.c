@@ -6,6 +6,7 @@
 #include "profile/classify.h"
 #include "runtime/v8/code.h"
 #include "runtime/v8/command.h"
+#include "runtime/v8/wasm.h"
 
 enum {
     INLINED_MAX = 64
@@ -15,10 +16,25 @@ struct v8 {
     struct v8_heap heap;
     struct v8_functions *functions;
     struct v8_codes *codes;
+    struct v8_wasm *wasm;
 };
 
 static const char *const markers[] = {"v8dbg_SmiTag", V8_MAJOR_SYMBOL, NULL};
 static const char *const symbols[] = {"v8dbg_*", V8_MAJOR_SYMBOL, NULL};
+
+static void open_caches(struct v8 *v8)
+{
+    v8->functions = v8_functions_new(&v8->heap);
+    v8->codes = v8_codes_new(&v8->heap, v8->functions);
+    v8->wasm = v8_wasm_new(&v8->heap);
+}
+
+static void close_caches(struct v8 *v8)
+{
+    v8_wasm_free(v8->wasm);
+    v8_codes_free(v8->codes);
+    v8_functions_free(v8->functions);
+}
 
 static int attach(const struct runtime_target *target, struct runtime_plan *plan, void **state,
                   struct error *error)
@@ -38,8 +54,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
     plan->owns_anonymous_code = true;
     plan->owns_own_file = true;
     g_snprintf(plan->status, sizeof(plan->status), "V8 %d", v8->heap.layout.major);
-    v8->functions = v8_functions_new(&v8->heap);
-    v8->codes = v8_codes_new(&v8->heap, v8->functions);
+    open_caches(v8);
     *state = g_steal_pointer(&v8);
     return 0;
 }
@@ -58,6 +73,9 @@ static void add_function(struct frame_sink *sink, const struct v8_function *func
                           .category = CATEGORY_APP,
                           .flags = FRAME_UNNAMED};
 
+    /* An export of WebAssembly has a JavaScript function, named by a number, in front of it. */
+    if (function && g_str_has_prefix(function->frame->file, "wasm://"))
+        return;
     if (function) {
         frame = *function->frame;
         frame.tier = function->script ? tier : TIER_NONE;
@@ -120,6 +138,8 @@ static void name_generated(struct v8 *v8, const struct v8_function *owner,
     else if (code && code->is_regexp)
         add_frame(sink,
                   (struct frame){.name = "RegExp", .kind = FRAME_JIT, .category = CATEGORY_REGEXP});
+    else if (code && code->is_wasm_wrapper)
+        v8_wasm_name_wrapper(sink);
     else if (!raw->object)
         add_frame(sink, (struct frame){.name = "[generated code]",
                                        .kind = FRAME_JIT,
@@ -127,9 +147,30 @@ static void name_generated(struct v8 *v8, const struct v8_function *owner,
                                        .flags = FRAME_UNNAMED});
 }
 
+/* WebAssembly has no Code object, and the search for one is slow, so its instance is tried first.
+ */
+static void name_stub(struct v8 *v8, const struct walk_frame *raw, struct frame_sink *sink)
+{
+    const struct v8_code *code = v8_codes_known(v8->codes, raw->detail);
+    bool may_be_wasm = !code || !code->object;
+
+    if (may_be_wasm && v8_wasm_name(v8->wasm, raw->detail, raw->object, sink))
+        return;
+    if (may_be_wasm && v8_heap_type(&v8->heap, raw->object) == v8->heap.layout.type_wasm_import)
+        v8_wasm_name_wrapper(sink);
+    else
+        name_generated(v8, NULL, &(struct walk_frame){.detail = raw->detail}, sink);
+}
+
 static void name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
 {
     struct v8 *v8 = state;
+
+    if (raw->type == V8_FRAME_STUB) {
+        name_stub(v8, raw, sink);
+        return;
+    }
+
     g_autoptr(V8Function) owner =
         raw->object ? v8_functions_get(v8->functions, raw->object, &raw->cookie) : NULL;
 
@@ -156,11 +197,21 @@ static enum frame_category categorize(void *state, const struct frame *native)
 
 static void detach(void *state)
 {
-    struct v8 *v8 = state;
+    close_caches(state);
+    g_free(state);
+}
 
-    v8_codes_free(v8->codes);
-    v8_functions_free(v8->functions);
-    g_free(v8);
+static size_t cache_bytes(const void *state)
+{
+    const struct v8 *v8 = state;
+
+    return v8_functions_bytes(v8->functions) + v8_codes_bytes(v8->codes) + v8_wasm_bytes(v8->wasm);
+}
+
+static void forget(void *state)
+{
+    close_caches(state);
+    open_caches(state);
 }
 
 const struct runtime v8_runtime = {
@@ -170,6 +221,8 @@ const struct runtime v8_runtime = {
     .symbols = symbols,
     .attach = attach,
     .name_frame = name_frame,
+    .cache_bytes = cache_bytes,
+    .forget = forget,
     .categorize = categorize,
     .detach = detach,
     .commands = &v8_commands,
