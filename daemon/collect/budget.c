@@ -9,7 +9,6 @@
 
 #include "base/clock.h"
 
-#define WINDOWS_TO_ACT 2
 /* Shares of the limit. */
 #define TARGET_SHARE 0.8
 #define LEAST_CPU_SHARE 0.5
@@ -148,13 +147,16 @@ void budget_review(struct budget *budget, double fixed_percent, struct budget_st
     struct stream_list others = {count ? streams + cpu.count : NULL, count - cpu.count};
     double cpu_percent = cost_of(cpu) * budget->full_hz / budget->hz;
     bool is_over = limit > 0 && fixed_percent + cpu_percent + cost_of(others) > limit;
+    /* A bucket is written in every other window, so look at three, and plan for the mean of two. */
+    double mean_fixed_percent = (fixed_percent + budget->last_fixed_percent) / 2;
 
-    budget->windows_over = is_over ? budget->windows_over + 1 : 0;
-    if (!was_cutting && budget->windows_over < WINDOWS_TO_ACT)
+    budget->last_fixed_percent = fixed_percent;
+    budget->windows_over = (budget->windows_over << 1 | is_over) & 7;
+    if (!was_cutting && !(is_over && budget->windows_over > 1))
         return;
-    shed_others(others,
-                MAX(TARGET_SHARE * limit - fixed_percent - cpu_percent, LEAST_OTHER_SHARE * limit));
-    shed_cpu(budget, cpu, fixed_percent + cost_of(others));
+    shed_others(others, MAX(TARGET_SHARE * limit - mean_fixed_percent - cpu_percent,
+                            LEAST_OTHER_SHARE * limit));
+    shed_cpu(budget, cpu, mean_fixed_percent + cost_of(others));
     budget->is_shedding = false;
     for (size_t i = 0; i < count; i++)
         budget->is_shedding |= streams[i].threshold > 0;

@@ -31,7 +31,8 @@ struct budget {
     double limit_percent; /* of all CPUs; 0 for none */
     unsigned full_hz;
     unsigned hz;
-    unsigned windows_over;
+    unsigned windows_over; /* a bit for each, the last one lowest */
+    double last_fixed_percent;
     bool is_shedding; /* some stream has a threshold */
 };
 

@@ -30,9 +30,27 @@ static struct process *process_of(struct ingest *ingest, const struct record_hea
                              header->cgroup_id);
 }
 
+/* The moment between a fork and its exec counts as a part of the program that is run. Otherwise
+ * each command would take two processes, and one would bear its parent's name. */
+static bool take_fork_report(struct ingest *ingest, const struct thread_report *report)
+{
+    if (report->cause != REPORT_EXEC ||
+        !process_table_is_fresh_fork(ingest->processes, &report->header.thread.process,
+                                     report->header.time_ns))
+        return false;
+
+    struct thread_report first = *report;
+
+    first.cause = REPORT_TURN;
+    first.header.thread.process.exec_count++;
+    thread_table_report(ingest->samples.threads, process_of(ingest, &first.header), &first);
+    return true;
+}
+
 static void take_report(struct ingest *ingest, const struct thread_report *report)
 {
-    thread_table_report(ingest->samples.threads, process_of(ingest, &report->header), report);
+    if (!take_fork_report(ingest, report))
+        thread_table_report(ingest->samples.threads, process_of(ingest, &report->header), report);
 }
 
 /* A waker outside the scope has only a kernel stack, which can be named under any process. */

@@ -16,8 +16,8 @@
 
 enum {
     WANTED_RING_BYTES = 256 * 1024,
-    /* About 200 bytes each. Past this the rings fill, and the kernel reports a loss. */
-    MAX_RESCUED_EVENTS = 1 << 18,
+    /* Past this the rings fill, and the kernel reports a loss. */
+    MAX_RESCUED_BYTES = 32 << 20,
 };
 
 struct perf_ring {
@@ -32,10 +32,10 @@ struct process_events {
     process_event_fn *handle;
     void *data;
     size_t ring_bytes; /* when they were last opened */
-    GPtrArray *queue;  /* read, and not handled yet */
+    GByteArray *spare; /* an empty array to take the place of `unhandled`; or NULL */
     GMutex lock;       /* of the rest */
     GArray *rings;
-    GPtrArray *fresh; /* read, and not queued yet */
+    GByteArray *unhandled;
     GByteArray *record;
 };
 
@@ -67,66 +67,59 @@ struct mmap2_record {
     char path[];
 };
 
-static struct process_event *event_new(enum process_event_type type, uint32_t pid, uint32_t tid,
-                                       const char *text)
-{
-    struct process_event *event = g_malloc(sizeof(*event) + strlen(text) + 1);
-
-    *event = (struct process_event){.type = type, .pid = pid, .tid = tid};
-    g_stpcpy(event->text, text);
-    return event;
-}
-
-static struct process_event *parse_mapping(const struct mmap2_record *record)
-{
-    struct process_event *event = event_new(PROCESS_MAPPED, record->pid, record->tid, record->path);
-
-    event->mapping = (struct procfs_mapping){
-        .start = record->start,
-        .end = record->start + record->length_bytes,
-        .file_offset = record->file_offset,
-        .device = makedev(record->major, record->minor),
-        .inode = record->inode,
-        .path = event->text,
-    };
-    return event;
-}
-
-static struct process_event *parse_fork(const struct task_record *record)
-{
-    if (record->pid != record->tid)
-        return NULL;
-
-    struct process_event *event = event_new(PROCESS_FORKED, record->pid, record->tid, "");
-
-    event->parent_pid = record->parent_pid;
-    return event;
-}
-
-/* Returns NULL for a record of no interest. */
-static struct process_event *parse(const struct perf_event_header *header)
+/* Returns the record's text, or NULL if the record is of no interest. */
+static const char *parse(const struct perf_event_header *header, struct process_event *out)
 {
     const void *body = header + 1;
     const struct task_record *task = body;
     const struct comm_record *comm = body;
+    const struct mmap2_record *map = body;
 
     switch (header->type) {
     case PERF_RECORD_MMAP2:
-        return parse_mapping(body);
+        *out = (struct process_event){PROCESS_MAPPED, .pid = map->pid, .tid = map->tid};
+        out->mapping = (struct procfs_mapping){
+            .start = map->start,
+            .end = map->start + map->length_bytes,
+            .file_offset = map->file_offset,
+            .device = makedev(map->major, map->minor),
+            .inode = map->inode,
+        };
+        return map->path;
     case PERF_RECORD_FORK:
-        return parse_fork(task);
+        *out = (struct process_event){PROCESS_FORKED, .pid = task->pid, .tid = task->tid,
+                                      .parent_pid = task->parent_pid};
+        return task->pid == task->tid ? "" : NULL;
     case PERF_RECORD_EXIT:
-        return event_new(PROCESS_THREAD_EXITED, task->pid, task->tid, "");
+        *out = (struct process_event){PROCESS_THREAD_EXITED, .pid = task->pid, .tid = task->tid};
+        return "";
     case PERF_RECORD_COMM:
-        if (header->misc & PERF_RECORD_MISC_COMM_EXEC)
-            return event_new(PROCESS_EXECED, comm->pid, comm->tid, comm->name);
-        return comm->pid == comm->tid ? event_new(PROCESS_RENAMED, comm->pid, comm->tid, comm->name)
-                                      : NULL;
+        *out = (struct process_event){header->misc & PERF_RECORD_MISC_COMM_EXEC ? PROCESS_EXECED
+                                                                                : PROCESS_RENAMED,
+                                      .pid = comm->pid, .tid = comm->tid};
+        return out->type == PROCESS_EXECED || comm->pid == comm->tid ? comm->name : NULL;
     case PERF_RECORD_LOST:
-        return event_new(PROCESS_EVENTS_LOST, 0, 0, "");
+        *out = (struct process_event){PROCESS_EVENTS_LOST};
+        return "";
     default:
         return NULL;
     }
+}
+
+/* Events lie end to end in an array, because a block of memory for each costs more than handling
+ * it. */
+static size_t event_bytes(const char *text)
+{
+    return sizeof(struct process_event) + (strlen(text) + 8) / 8 * 8;
+}
+
+static void append_event(GByteArray *list, const struct process_event *event, const char *text)
+{
+    guint at = list->len;
+
+    g_byte_array_set_size(list, at + event_bytes(text));
+    memcpy(list->data + at, event, sizeof(*event));
+    g_stpcpy((char *)list->data + at + offsetof(struct process_event, text), text);
 }
 
 static void read_ring(struct process_events *events, struct perf_event_mmap_page *page)
@@ -146,12 +139,13 @@ static void read_ring(struct process_events *events, struct perf_event_mmap_page
             header = (const void *)events->record->data;
         }
 
-        struct process_event *event = parse(header);
+        struct process_event event;
+        const char *text = parse(header, &event);
 
-        if (event) {
+        if (text) {
             /* sample_id_all ends every record with its time. */
-            memcpy(&event->time_ns, (const uint8_t *)header + size_bytes - 8, 8);
-            g_ptr_array_add(events->fresh, event);
+            memcpy(&event.time_ns, (const uint8_t *)header + size_bytes - 8, 8);
+            append_event(events->unhandled, &event, text);
         }
         tail += size_bytes;
     }
@@ -166,30 +160,49 @@ static int compare_times(const void *left, const void *right)
     return (left_ns > right_ns) - (left_ns < right_ns);
 }
 
-uint64_t process_events_read(struct process_events *events)
+/* Reads the rings, and returns all events that have not been handled. */
+static GByteArray *take_events(struct process_events *events)
 {
-    /* Events after this time stay queued: their cause may be on a CPU whose ring has already been
-     * read. */
-    uint64_t now_ns = clock_monotonic_ns();
-    guint count = 0;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
+    GByteArray *taken = events->unhandled;
 
-    g_mutex_lock(&events->lock);
     for (guint i = 0; i < events->rings->len; i++)
         read_ring(events, g_array_index(events->rings, struct perf_ring, i).page);
-    g_ptr_array_extend(events->queue, events->fresh, NULL, NULL);
-    g_ptr_array_set_size(events->fresh, 0);
-    g_mutex_unlock(&events->lock);
-    g_ptr_array_sort(events->queue, compare_times);
-    for (; count < events->queue->len; count++) {
-        const struct process_event *event = events->queue->pdata[count];
+    events->unhandled = g_steal_pointer(&events->spare) ?: g_byte_array_new();
+    return taken;
+}
 
-        if (event->time_ns > now_ns)
-            break;
-        /* A task outside our PID namespace has the ID 0. */
-        if (event->pid || event->type == PROCESS_EVENTS_LOST)
-            events->handle(event, events->data);
+uint64_t process_events_read(struct process_events *events)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    GByteArray *list = take_events(events);
+    g_autoptr(GPtrArray) order = g_ptr_array_sized_new(list->len / sizeof(struct process_event));
+
+    for (guint at = 0; at < list->len;) {
+        struct process_event *event = (void *)(list->data + at);
+
+        g_ptr_array_add(order, event);
+        at += event_bytes(event->text);
     }
-    g_ptr_array_remove_range(events->queue, 0, count);
+    g_ptr_array_sort(order, compare_times);
+    for (guint i = 0; i < order->len; i++) {
+        struct process_event *event = order->pdata[i];
+
+        event->mapping.path = event->text;
+        if (event->time_ns > now_ns) {
+            /* Its cause may be on a CPU whose ring had already been read. */
+            g_mutex_lock(&events->lock);
+            append_event(events->unhandled, event, event->text);
+            g_mutex_unlock(&events->lock);
+        } else if (event->pid || event->type == PROCESS_EVENTS_LOST) {
+            /* A task outside our PID namespace has the ID 0. */
+            events->handle(event, events->data);
+        }
+    }
+    if (list->len > WANTED_RING_BYTES)
+        g_byte_array_unref(list);
+    else
+        events->spare = g_byte_array_set_size(list, 0);
     return now_ns;
 }
 
@@ -197,7 +210,7 @@ void process_events_rescue(struct process_events *events)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&events->lock);
 
-    for (guint i = 0; i < events->rings->len && events->fresh->len < MAX_RESCUED_EVENTS; i++) {
+    for (guint i = 0; i < events->rings->len && events->unhandled->len < MAX_RESCUED_BYTES; i++) {
         struct perf_event_mmap_page *page = g_array_index(events->rings, struct perf_ring, i).page;
 
         if (__atomic_load_n(&page->data_head, __ATOMIC_RELAXED) - page->data_tail >
@@ -312,8 +325,7 @@ struct process_events *process_events_new(sd_event *loop, process_event_fn *hand
         .data = data,
         .rings = g_array_new(FALSE, FALSE, sizeof(struct perf_ring)),
         .ring_bytes = WANTED_RING_BYTES,
-        .queue = g_ptr_array_new_with_free_func(g_free),
-        .fresh = g_ptr_array_new(),
+        .unhandled = g_byte_array_new(),
         .record = g_byte_array_new(),
     };
     g_mutex_init(&events->lock);
@@ -324,8 +336,8 @@ struct process_events *process_events_new(sd_event *loop, process_event_fn *hand
 void process_events_free(struct process_events *events)
 {
     g_array_unref(events->rings);
-    g_ptr_array_extend_and_steal(events->queue, events->fresh);
-    g_ptr_array_unref(events->queue);
+    g_byte_array_unref(events->unhandled);
+    g_clear_pointer(&events->spare, g_byte_array_unref);
     g_mutex_clear(&events->lock);
     g_byte_array_unref(events->record);
     g_free(events);

@@ -96,6 +96,7 @@ static void apply_fork(struct history *history, const struct process_event *even
 {
     struct image *child = history_begin(history, (pid_t)event->pid, event->time_ns);
 
+    child->was_forked = true;
     if (!event->parent_pid)
         return;
 

@@ -57,6 +57,7 @@ struct image {
     /* The rest is private to the process table. */
     bool complete;     /* no mapping was missed */
     bool may_be_stale; /* an exec or a new name may have been missed too */
+    bool was_forked;   /* it began with a fork, not an exec */
     bool leader_exited;
     uint64_t last_exit_ns;
     uint64_t last_event_ns;

@@ -5,11 +5,15 @@
 #include <unistd.h>
 
 #include "process/files.h"
+#include "process/mmap_gate.h"
+
+#define GATES 61
 
 struct live_processes {
     struct process_source source;
     struct process_events *events;
     struct cgroup_name_cache *cgroup_names;
+    struct mmap_gate gates[GATES]; /* by the remainder of the PID */
 };
 
 static struct live_processes *live_of(struct process_source *source)
@@ -39,10 +43,22 @@ static const struct cgroup_names *names(struct process_source *source, uint64_t 
     return cgroup_name_cache_get(live_of(source)->cgroup_names, cgroup_id);
 }
 
+static bool may_read_mappings(struct process_source *source, pid_t pid)
+{
+    return mmap_gate_pass(&live_of(source)->gates[pid % GATES], pid);
+}
+
 static int open_file(struct process_source *source, const struct image *image,
                      const struct mapping *mapping)
 {
-    return image_open_file(image, mapping);
+    if (image->ended_ns || may_read_mappings(source, image->pid))
+        return image_open_file(image, mapping);
+
+    /* The files of a process that has ended are opened by their paths. */
+    struct image ended = *image;
+
+    ended.ended_ns = UINT64_MAX;
+    return image_open_file(&ended, mapping);
 }
 
 /* getpgid() costs a tenth of a look at /proc. */
@@ -65,7 +81,7 @@ static char *read_cgroups(pid_t pid)
 
 struct process_source *live_processes_new(sd_event *loop)
 {
-    struct live_processes *live = g_new(struct live_processes, 1);
+    struct live_processes *live = g_new0(struct live_processes, 1);
 
     live->source = (struct process_source){
         .follow = follow,
@@ -73,6 +89,7 @@ struct process_source *live_processes_new(sd_event *loop)
         .cgroup_names = names,
         .open_file = open_file,
         .open_root = image_open_root,
+        .may_read_mappings = may_read_mappings,
         .exists = exists,
         .stat = procfs_stat,
         .read_exe = read_exe,
@@ -88,6 +105,8 @@ void live_processes_free(struct process_source *source)
 {
     process_events_free(live_of(source)->events);
     cgroup_name_cache_free(live_of(source)->cgroup_names);
+    for (size_t i = 0; i < GATES; i++)
+        mmap_gate_clear(&live_of(source)->gates[i]);
     g_free(source);
 }
 

@@ -8,10 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "process/mmap_gate.h"
 #include "process/procfs.h"
 
 struct process_memory {
     int fd;
+    pid_t pid;
+    struct mmap_gate *gate;
 };
 
 int process_memory_open(pid_t pid, struct process_memory **out)
@@ -21,15 +24,23 @@ int process_memory_open(pid_t pid, struct process_memory **out)
     if (fd < 0)
         return fd;
     *out = g_new(struct process_memory, 1);
-    (*out)->fd = fd;
+    **out = (struct process_memory){fd, pid, g_new0(struct mmap_gate, 1)};
     return 0;
 }
 
 void process_memory_close(struct process_memory *memory)
 {
-    if (memory)
-        close(memory->fd);
+    if (!memory)
+        return;
+    close(memory->fd);
+    mmap_gate_clear(memory->gate);
+    g_free(memory->gate);
     g_free(memory);
+}
+
+bool process_memory_is_locked(const struct process_memory *memory)
+{
+    return memory->gate->is_stuck;
 }
 
 /* Returns how many bytes could be read, which is never 0, or a negative errno. */
@@ -38,6 +49,8 @@ static ssize_t read_some(const struct process_memory *memory, uint64_t address, 
 {
     if (address > INT64_MAX)
         return -EFAULT;
+    if (!mmap_gate_pass(memory->gate, memory->pid))
+        return -ETIMEDOUT;
 
     ssize_t count = pread(memory->fd, out, size_bytes, (off_t)address);
 

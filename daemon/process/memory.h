@@ -2,6 +2,7 @@
  * been changed halfway through the read. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -12,6 +13,9 @@ struct process_memory;
  * reads fail. It works when only the main thread has exited. */
 int process_memory_open(pid_t pid, struct process_memory **out);
 void process_memory_close(struct process_memory *memory);
+
+/* Whether the last read failed because the process keeps its memory locked: see mmap_gate.h. */
+bool process_memory_is_locked(const struct process_memory *memory);
 
 /* Reads all of `size_bytes`, or returns a negative errno. */
 int process_memory_read(const struct process_memory *memory, uint64_t address, void *out,

@@ -26,6 +26,9 @@ struct process_source {
                      const struct mapping *mapping);
     int (*open_root)(const struct image *image);
 
+    /* Optional. As mmap_gate_pass(): if it says no, `code_mappings` would block. */
+    bool (*may_read_mappings)(struct process_source *source, pid_t pid);
+
     /* From /proc. Each fails, or returns NULL, once the process has gone. Texts are for g_free().
      */
     bool (*exists)(pid_t pid);

@@ -13,6 +13,7 @@
 #define EXPIRE_INTERVAL_NS NS_PER_SECOND
 #define LINGER_NS (3 * NS_PER_SECOND) /* for samples that are still in a ring */
 #define RETIRED_LINGER_NS (30 * NS_PER_SECOND)
+#define FRESH_FORK_NS (50 * NS_PER_MS)
 #define CLOCK_TICK_NS (10 * NS_PER_MS)
 
 struct process_table {
@@ -208,9 +209,9 @@ static void bind_image(struct process_table *table, struct process *process, str
     image->process = process;
     process->image = image;
     process->started_ns = image->begun_ns ? image->begun_ns : (uint64_t)MAX(forked_ns, 1);
-    set_text(process, &process->name, "[unknown]");
-    set_text(process, &process->exe, "");
     set_text(process, &process->parent_name, image->parent_name ?: "");
+    set_text(process, &process->name, image->name ?: "[unknown]");
+    set_text(process, &process->exe, image->exe ?: "");
     describe(table, process);
     process->parent_pid = (uint32_t)image->ancestors[0];
     on_change(image, table);
@@ -237,6 +238,19 @@ static struct image *claim_image(struct process_table *table, const struct proce
     return image_ref(image);
 }
 
+static bool note_exit(const struct process_table *table, struct process *process)
+{
+    struct image *image = process->image;
+
+    if (is_running(table, process))
+        return false;
+    if (!image->ended_ns)
+        image->ended_ns = image->last_exit_ns ? image->last_exit_ns : process->seen_ns;
+    process->exited_ns = image->ended_ns;
+    process->revision++;
+    return true;
+}
+
 static struct process *add_process(struct process_table *table, const struct process_key *key,
                                    uint64_t time_ns, uint64_t cgroup_id)
 {
@@ -244,10 +258,15 @@ static struct process *add_process(struct process_table *table, const struct pro
 
     process->key = *key;
     process->seen_ns = time_ns;
-    set_cgroup(process, &(struct cgroup_names){"", "", ""});
     bind_image(table, process, claim_image(table, key, time_ns));
     find_cgroup(table, process, cgroup_id);
+    if (!process->cgroup)
+        set_cgroup(process, &(struct cgroup_names){"", "", ""});
     g_hash_table_insert(table->processes, &process->key, process);
+    /* Most short processes have gone by now. They are then described once, with their exits. */
+    if ((process->image->ended_ns || process->image->last_exit_ns) &&
+        g_hash_table_contains(table->dying, process) && note_exit(table, process))
+        g_hash_table_remove(table->dying, process);
     return process;
 }
 
@@ -265,6 +284,20 @@ struct process *process_table_get(struct process_table *table, const struct proc
         find_cgroup(table, process, cgroup_id);
     process->seen_ns = MAX(process->seen_ns, time_ns);
     return process;
+}
+
+bool process_table_is_fresh_fork(struct process_table *table, const struct process_key *key,
+                                 uint64_t exec_ns)
+{
+    if (exec_ns > table->read_ns)
+        read_events(table);
+    if (g_hash_table_contains(table->processes, key))
+        return false;
+
+    const struct image *image = history_find(table->history, (pid_t)key->pid, exec_ns)->previous;
+
+    return image && image->was_forked && !image->process &&
+           image->begun_ns + FRESH_FORK_NS > exec_ns;
 }
 
 static void collect_mapping(const struct procfs_mapping *mapping, void *data)
@@ -308,11 +341,19 @@ static void describe_again(struct process_table *table, struct process *process)
     on_change(image, table);
 }
 
+static bool would_block(const struct process_table *table, const struct image *image)
+{
+    struct process_source *source = table->source;
+
+    return image && !image->complete && !image->ended_ns && source->may_read_mappings &&
+           !source->may_read_mappings(source, image->pid);
+}
+
 void process_table_read_mappings(struct process_table *table, struct process *process)
 {
     struct image *image = process->image;
 
-    if (!image || image->complete)
+    if (!image || image->complete || would_block(table, image) || would_block(table, image->donor))
         return;
     if (image->may_be_stale)
         describe_again(table, process);
@@ -330,16 +371,11 @@ static gboolean note_exit_if_gone(void *key, void *value, void *data)
 {
     struct process_table *table = data;
     struct process *process = key;
-    struct image *image = process->image;
 
     if (process->exited_ns)
         return TRUE;
-    if (is_running(table, process))
+    if (!note_exit(table, process))
         return FALSE;
-    if (!image->ended_ns)
-        image->ended_ns = image->last_exit_ns ? image->last_exit_ns : process->seen_ns;
-    process->exited_ns = image->ended_ns;
-    process->revision++;
     if (table->on_exit)
         table->on_exit(process, table->data);
     return TRUE;
@@ -352,7 +388,7 @@ static gboolean expire_process(void *key, void *value, void *data)
 
     if (table->missed_events)
         note_exit_if_gone(process, NULL, table);
-    if (table->read_ns > RETIRED_LINGER_NS)
+    if (!process->exited_ns && table->read_ns > RETIRED_LINGER_NS)
         image_forget_retired(process->image, table->read_ns - RETIRED_LINGER_NS);
     if (!process->exited_ns ||
         MAX(process->exited_ns, process->seen_ns) + LINGER_NS > table->expired_ns)

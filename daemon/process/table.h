@@ -30,6 +30,11 @@ int process_table_set_following(struct process_table *table, bool following, str
 struct process *process_table_get(struct process_table *table, const struct process_key *key,
                                   uint64_t time_ns, uint64_t cgroup_id);
 
+/* Whether `key` named a process that had only just been forked when it called exec at `exec_ns`,
+ * and that has never been asked for. */
+bool process_table_is_fresh_fork(struct process_table *table, const struct process_key *key,
+                                 uint64_t exec_ns);
+
 /* Makes sure that the process's image lacks no mapping that can still be learnt. */
 void process_table_read_mappings(struct process_table *table, struct process *process);
 

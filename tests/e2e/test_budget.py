@@ -1,7 +1,9 @@
 """What the daemon counts as its cost, and what it sheds to keep to --cpu-budget."""
 
 import os
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from pytest import approx
@@ -61,3 +63,12 @@ def test_a_storm_is_charged_to_its_parent_and_leaves_the_cpu_rate(sandbox: Sandb
     status = collector_status(daemon)
     assert status["hz"] >= 49
     assert {stream["pid"] for stream in status["cost"]["shed"]} == {parent}
+
+
+def test_a_command_is_one_process_from_its_fork(sandbox: Sandbox, daemon: Daemon) -> None:
+    """The moment before the exec stays a process of its own only where a stack was taken in it."""
+    sandbox.run("sh", "-c", "for i in $(seq 200); do /bin/true; done")
+    settle(daemon)
+    with closing(sqlite3.connect(f"file:{daemon.db}?mode=ro", uri=True)) as store:
+        counts = dict(store.execute("SELECT name, count(*) FROM process_list WHERE exited IS NOT NULL GROUP BY name"))
+    assert counts["true"] == 200 and counts["sh"] < 150

@@ -67,6 +67,14 @@ static struct entry *entry_of(struct process_registry *registry, const struct pr
     return entry;
 }
 
+/* The store keeps an index of identities, and random ones would change a page of it for each
+ * process. So that of a process which has ended begins with its time. No later daemon has to arrive
+ * at the same one. */
+static uint64_t order_by_time(uint64_t identity, uint64_t time_ns)
+{
+    return time_ns >> 28 << 40 | identity >> 24 | 1;
+}
+
 static void describe(struct process_registry *registry, struct entry *entry)
 {
     const struct timebase *timebase = registry->timebase;
@@ -137,6 +145,8 @@ uint64_t process_registry_add(struct process_registry *registry, struct process 
 
     if (entry->process == process && entry->revision == process->revision)
         return entry->identity;
+    if (!entry->process && !entry->seen_ns && process->exited_ns)
+        entry->identity = order_by_time(entry->identity, process->exited_ns);
     process_ref(process);
     if (entry->process)
         process_unref(entry->process);

@@ -165,7 +165,10 @@ static void list_processes(struct store_writer *writer, struct rollup *rollup)
     struct scan scan = {&writer->file.sql,  &writer->buckets.packer, SERIES_COUNTERS,
                         .to_ns = INT64_MAX, .visit = note_process,   .context = writer};
 
+    /* Outside a transaction, each look at a process would lock and unlock the file. */
+    sql_run(scan.sql, "BEGIN", SQL_NO_VALUES);
     scan_slice(&scan, &g_array_index(rollup->children, struct slice, rollup->listed++));
+    sql_run(scan.sql, "COMMIT", SQL_NO_VALUES);
     if (rollup->listed == rollup->children->len)
         short_runs_share(rollup->short_runs, &writer->dictionary, &writer->file, &rollup->slice);
 }

@@ -18,7 +18,8 @@ struct live_process {
     int64_t exited_ns;
     bool oom_killed;
     bool unwritten;
-    char **texts;      /* in the order of their columns; NULL until it is described */
+    char **texts; /* in the order of their columns; NULL until it is described, and once its exit is
+                     queued */
     GHashTable *waits; /* struct long_wait, by thread and role; NULL until it has one */
 };
 
@@ -91,12 +92,33 @@ GHashTable *live_list_pids(const struct live *live)
     return pids;
 }
 
-static void write_process(struct live *live, struct live_process *process)
+/* Most processes are short, and are described once. Such a one takes one statement. */
+static void write_new_process(struct live *live, struct live_process *process, const int64_t *names)
+{
+    struct dictionary *dictionary = live->dictionary;
+
+    process->id = ++dictionary->last_ids[TABLE_PROCESSES];
+    gc_bitmap_set(dictionary->bitmap, TABLE_PROCESSES, process->id);
+    write_queue_add(
+        dictionary->write_queue,
+        "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+        SQL_VALUES(process->id, process->identity, process->pid, process->parent_pid,
+                   process->started_ns, process->exited_ns, process->oom_killed, names[0], names[1],
+                   names[2], names[3], names[4], names[5], names[6], names[7]),
+        NULL);
+}
+
+static void write_process(struct live *live, struct live_process *process, const char *const *texts)
 {
     int64_t names[PROCESS_TEXTS];
 
     for (int i = 0; i < PROCESS_TEXTS; i++)
-        names[i] = dictionary_name(live->dictionary, process->texts[i]);
+        names[i] = dictionary_name(live->dictionary, texts[i]);
+    process->unwritten = false;
+    if (!process->id && process->started_ns > live->forgotten_ns) {
+        write_new_process(live, process, names);
+        return;
+    }
     uint64_t id = get_id(live, process);
 
     /* After a restart, /proc gives an orphan's adopter as its parent, and the fork as the start of
@@ -113,7 +135,6 @@ static void write_process(struct live *live, struct live_process *process)
                                process->exited_ns, process->oom_killed, names[0], names[1],
                                names[2], names[3], names[4], names[5], names[6], names[7], id),
                     NULL);
-    process->unwritten = false;
 }
 
 static void write_begin(struct live *live, struct live_process *process, struct long_wait *wait,
@@ -178,7 +199,7 @@ bool live_describe(struct live *live, uint64_t identity, const struct store_proc
     for (int i = 0; i < PROCESS_TEXTS; i++)
         texts[i] = texts[i] ? texts[i] : "";
     g_strfreev(process->texts);
-    process->texts = g_strdupv((char **)texts);
+    process->texts = live->run && about->exited_ns ? NULL : g_strdupv((char **)texts);
     process->pid = about->pid;
     process->parent_pid = about->parent_pid;
     process->started_ns = about->started_ns;
@@ -186,7 +207,7 @@ bool live_describe(struct live *live, uint64_t identity, const struct store_proc
     process->oom_killed |= about->oom_killed;
     process->unwritten = true;
     if (live->run)
-        write_process(live, process);
+        write_process(live, process, texts);
     if (about->exited_ns) {
         end_waits(live, process, MAX(about->exited_ns, earliest_ns), true);
         live->has_exited = true;
@@ -247,12 +268,13 @@ void live_resume(struct live *live, int64_t run, int64_t now_ns)
     g_autoptr(GList) processes = g_hash_table_get_values(live->processes);
 
     live->run = run;
+    live->forgotten_ns = MAX(live->forgotten_ns, now_ns);
     for (GList *link = processes; link; link = link->next) {
         struct live_process *process = link->data;
         g_autoptr(GList) waits = waits_of(process);
 
         if (process->unwritten)
-            write_process(live, process);
+            write_process(live, process, (const char *const *)process->texts);
         for (GList *wait = waits; wait; wait = wait->next)
             write_begin(live, process, wait->data, now_ns);
     }
@@ -288,21 +310,34 @@ void live_reset(struct live *live)
     }
 }
 
-static gboolean is_done(void *key, void *value, void *crowded)
+static bool forget(struct live *live, const struct live_process *process)
+{
+    /* One that was never described may have begun at any time. */
+    live->forgotten_ns = MAX(live->forgotten_ns, process->started_ns ?: INT64_MAX);
+    return true;
+}
+
+static gboolean forget_exited(void *key, void *value, void *live)
 {
     const struct live_process *process = value;
 
-    return !process->unwritten &&
-           (process->exited_ns ||
-            (*(bool *)crowded && (!process->waits || !g_hash_table_size(process->waits))));
+    return !process->unwritten && process->exited_ns && forget(live, process);
+}
+
+static gboolean forget_without_waits(void *key, void *value, void *live)
+{
+    const struct live_process *process = value;
+
+    return !process->unwritten && (!process->waits || !g_hash_table_size(process->waits)) &&
+           forget(live, process);
 }
 
 void live_trim(struct live *live)
 {
     if (live->has_exited)
-        g_hash_table_foreach_remove(live->processes, is_done, &(bool){false});
+        g_hash_table_foreach_remove(live->processes, forget_exited, live);
     if (g_hash_table_size(live->processes) > MAX_PROCESSES)
-        g_hash_table_foreach_remove(live->processes, is_done, &(bool){true});
+        g_hash_table_foreach_remove(live->processes, forget_without_waits, live);
     live->has_exited = false;
 }
 

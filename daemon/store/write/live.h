@@ -10,6 +10,8 @@ struct live {
     GHashTable *processes; /* by identity */
     int64_t run;           /* 0 while nothing is to be written */
     int64_t last_wait;
+    /* A process that began later than this is either in `processes`, or not in the store. */
+    int64_t forgotten_ns;
     bool has_exited;
 };
 

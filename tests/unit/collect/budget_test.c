@@ -62,12 +62,23 @@ static uint64_t threshold_of(const struct host *host, uint32_t pid, enum stream_
 static void one_costly_window_changes_nothing(void **state)
 {
     struct host host = {{1, FULL_HZ, FULL_HZ}, 0, {{{1, STREAM_CPU}, 200}}};
-    const double percents[] = {50, 0.9, 50};
+    const double percents[] = {50, 0.9, 0.9, 50};
 
     for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
         host.loads[0].percent = percents[i];
         review(&host, 1);
         assert_int_equal(host.budget.hz, FULL_HZ);
+    }
+}
+
+static void a_cost_in_every_other_window_is_acted_on(void **state)
+{
+    struct host host = {{1, FULL_HZ, FULL_HZ}, 0, {{{1, STREAM_BLOCKED}, 200, 0.7}}};
+
+    for (int window = 0; window < 6; window++) {
+        host.fixed_percent = window % 2 ? 0 : 1;
+        review(&host, 1);
+        assert_int_equal(host.budget.is_shedding, window >= 2);
     }
 }
 
@@ -152,6 +163,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_costly_window_changes_nothing),
+        cmocka_unit_test(a_cost_in_every_other_window_is_acted_on),
         cmocka_unit_test(only_the_waits_of_the_process_that_costs_are_shed),
         cmocka_unit_test(a_cost_that_is_not_the_cpu_samples_leaves_their_rate),
         cmocka_unit_test(one_process_with_dear_stacks_does_not_lower_the_hosts_rate),
