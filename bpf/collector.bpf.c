@@ -4,6 +4,7 @@
  * bpf/programs/. */
 #include "bpf/programs/alloc.h"
 #include "bpf/programs/faults.h"
+#include "bpf/programs/new_programs.h"
 #include "bpf/programs/switches.h"
 #include "bpf/programs/thread_poll.h"
 #include "bpf/threads/scope.h"
@@ -48,7 +49,7 @@ int BPF_PROG(on_new_task, struct task_struct *task)
 }
 
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct *task)
+int BPF_PROG(on_exec, struct task_struct *task, int old_pid, void *exec)
 {
     struct thread *thread = thread_watched(task);
     __u64 now = bpf_ktime_get_ns();
@@ -60,6 +61,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     thread_report(thread, task, now, REPORT_EXEC);
     thread_restart(thread, now);
     identity_thread(task, &thread->key);
+    new_program_report(exec, thread->key.process.pid);
     return 0;
 }
 

@@ -13,6 +13,7 @@
 #include "collect/kernel/clocks.h"
 #include "collect/kernel/features.h"
 #include "collect/kernel/live_records.h"
+#include "collect/kernel/new_programs.h"
 #include "collect/kernel/scope.h"
 #include "collect/pace.h"
 #include "collect/stalls.h"
@@ -46,6 +47,7 @@ struct collector {
     struct scope *scope;
     struct flusher *flusher;
     struct standby *standby;
+    struct new_programs *new_programs;
     struct cost cost;
     struct cpu_meter server_meter;
     struct loop_times loop_times;
@@ -113,6 +115,8 @@ static void stop_run(struct collector *collector, enum store_event_kind why)
         collector->flusher,
         store_writer_stop(collector->writer, timebase_time(timebase, clock_monotonic_ns()), why));
     process_table_set_following(collector->ingest.processes, false, NULL);
+    kept_programs_mark(live_processes_kept(collector->processes), true);
+    kept_programs_sweep(live_processes_kept(collector->processes));
 }
 
 static int start_run(struct collector *collector, struct error *error)
@@ -217,8 +221,10 @@ static void do_chores(struct collector *collector, uint64_t now_ns)
 /* Returns when to go on. */
 static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chores_are_due)
 {
-    if (!ingest_drain_is_paused(&collector->ingest))
+    if (!ingest_drain_is_paused(&collector->ingest)) {
         pace_note_drain(&collector->pace, now_ns);
+        new_programs_begin_round(collector->new_programs);
+    }
 
     int64_t slice_ns = ingest_drain_is_paused(&collector->ingest) ? DRAIN_SLICE_NS : LONG_DRAIN_NS;
     const struct samples *samples = &collector->ingest.samples;
@@ -228,6 +234,7 @@ static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chore
         do_chores(collector, clock_monotonic_ns());
     if (ingest_drain_is_paused(&collector->ingest))
         return 0;
+    kept_programs_sweep(live_processes_kept(collector->processes));
 
     bool is_busy = resolver_release_volumes(samples->resolver, collector->pace.drained_ns) ||
                    allocs_are_probing(samples->allocs);
@@ -292,6 +299,10 @@ static int connect_to_kernel(struct collector *collector, const struct collector
                          error);
     result = result ?: programs_load(&collector->programs, error);
     result = result ?: live_records_connect(collector->records, collector->event, error);
+    result = result
+                 ?: new_programs_start(collector->programs.bpf,
+                                       live_processes_kept(collector->processes),
+                                       &collector->new_programs, error);
     collector->is_connected = result == 0;
     return result;
 }
@@ -383,6 +394,7 @@ void collector_close(struct collector *collector)
         stop_run(collector, STORE_EVENT_STOPPED);
     sd_event_source_disable_unref(collector->timer);
     g_clear_pointer(&collector->standby, standby_stop);
+    g_clear_pointer(&collector->new_programs, new_programs_stop);
     g_clear_pointer(&collector->flusher, flusher_free);
     g_clear_pointer(&collector->clocks, clocks_free);
     g_clear_pointer(&collector->scope, scope_free);

@@ -61,6 +61,13 @@ static int reopen_if_same(int result, const struct mapped_file *file, bool by_pa
     return readable < 0 ? error_from_errno() : readable;
 }
 
+int mapped_file_reopen(const struct mapped_file *file, int handle)
+{
+    int fd = fcntl(handle, F_DUPFD_CLOEXEC, 0);
+
+    return reopen_if_same(fd < 0 ? error_from_errno() : fd, file, true);
+}
+
 static int open_under_root_of(pid_t pid, const struct mapped_file *file)
 {
     struct open_how how = {

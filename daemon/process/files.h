@@ -8,3 +8,6 @@ int image_open_root(const struct image *image);
 
 /* Opens the very file that was mapped, for reading: never another that has taken its path. */
 int image_open_file(const struct image *image, const struct mapping *mapping);
+
+/* Opens the file behind the O_PATH descriptor `handle`, if that is the one that was mapped. */
+int mapped_file_reopen(const struct mapped_file *file, int handle);

@@ -13,6 +13,7 @@ struct live_processes {
     struct process_source source;
     struct process_events *events;
     struct cgroup_name_cache *cgroup_names;
+    struct kept_programs *kept;
     struct mmap_gate gates[GATES]; /* by the remainder of the PID */
 };
 
@@ -51,6 +52,10 @@ static bool may_read_mappings(struct process_source *source, pid_t pid)
 static int open_file(struct process_source *source, const struct image *image,
                      const struct mapping *mapping)
 {
+    int fd = kept_programs_open(live_of(source)->kept, image, mapping);
+
+    if (fd >= 0)
+        return fd;
     if (image->ended_ns || may_read_mappings(source, image->pid))
         return image_open_file(image, mapping);
 
@@ -98,6 +103,7 @@ struct process_source *live_processes_new(sd_event *loop)
     };
     live->events = process_events_new(loop, on_event, &live->source);
     live->cgroup_names = cgroup_name_cache_new();
+    live->kept = kept_programs_new();
     return &live->source;
 }
 
@@ -107,7 +113,13 @@ void live_processes_free(struct process_source *source)
     cgroup_name_cache_free(live_of(source)->cgroup_names);
     for (size_t i = 0; i < GATES; i++)
         mmap_gate_clear(&live_of(source)->gates[i]);
+    kept_programs_free(live_of(source)->kept);
     g_free(source);
+}
+
+struct kept_programs *live_processes_kept(struct process_source *source)
+{
+    return live_of(source)->kept;
 }
 
 void live_processes_rescue(struct process_source *source)

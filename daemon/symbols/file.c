@@ -216,11 +216,23 @@ static struct file_identity identify(int fd, uint64_t path_hash)
         (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec, path_hash};
 }
 
+/* Deleting a file changes its ctime too. */
+static bool was_only_deleted(const struct symbol_file *file)
+{
+    struct stat status;
+
+    return fstat(file->parts[PART_MAIN], &status) == 0 && status.st_nlink == 0 &&
+           (uint64_t)status.st_size == file->identity.size_bytes &&
+           (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec <=
+               file->identity.changed_ns;
+}
+
 bool symbol_file_is_still(const struct symbol_file *file, uint64_t device, uint64_t inode)
 {
     const struct file_identity now = identify(file->parts[PART_MAIN], file->identity.path_hash);
 
-    return now.device == device && now.inode == inode && identities_equal(&now, &file->identity);
+    return now.device == device && now.inode == inode &&
+           (identities_equal(&now, &file->identity) || was_only_deleted(file));
 }
 
 struct symbol_file *symbol_file_open(struct symbolizer *symbolizer,

@@ -66,6 +66,16 @@ def test_short_processes_of_a_new_program_are_whole_and_all_counted(sandbox: San
     assert_nothing_lost(daemon)
 
 
+@pytest.mark.parametrize("runs", [1, 3])
+def test_short_programs_that_are_deleted_at_once_are_whole_and_named(sandbox: Sandbox, daemon: Daemon, runs: int) -> None:
+    """Each copy has another last line, so that it is a new program as each build of a test is."""
+    script = f'for i in $(seq {99 // runs}); do (cat "$0"; echo $i) > brief; chmod +x brief; {"./brief 20; " * runs} rm brief; done'
+    sandbox.run("sh", "-c", script, workload("spinner_a"))
+    profile = daemon.wait_for_weight(1500, "^brief;")
+    assert profile.share(r"\[incomplete\]|brief\+0x", of="^brief;") <= 0.02, profile.only(r"incomplete|brief\+")
+    assert profile.share(r"^brief;_start;.*;main;spin_in_a", of="^brief;") > 0.85
+
+
 @pytest.mark.parametrize("target", ["release/daemon/collect/stacks/address_space.o", pytest.param("pilotlight", marks=pytest.mark.full)])
 def test_a_build_of_this_project_is_whole(sandbox: Sandbox, daemon: Daemon, target: str) -> None:
     build = sandbox.directory / "build"

@@ -266,6 +266,30 @@ static int compare_rows(const void *left, const void *right)
     return (a->rule.kind != UNWIND_NONE) - (b->rule.kind != UNWIND_NONE);
 }
 
+/* Nearly all rows come from .eh_frame, in order. So only the rest is sorted, and then merged in. */
+static void sort_rows(struct unwind_row *all, size_t count)
+{
+    size_t head = 1;
+
+    while (head < count && compare_rows(&all[head - 1], &all[head]) <= 0)
+        head++;
+    if (head >= count)
+        return;
+
+    size_t tail = count - head;
+
+    /* Unlike g_array_sort(), it sorts in place when there is no memory for a second copy. */
+    qsort(all + head, tail, sizeof(*all), compare_rows);
+
+    g_autofree struct unwind_row *rest = g_memdup2(all + head, tail * sizeof(*all));
+
+    while (tail > 0) {
+        const bool takes_head = head > 0 && compare_rows(&all[head - 1], &rest[tail - 1]) > 0;
+
+        all[--count] = takes_head ? all[--head] : rest[--tail];
+    }
+}
+
 static void sort_and_merge(GArray *rows)
 {
     struct unwind_row *all = (struct unwind_row *)(void *)rows->data;
@@ -273,8 +297,7 @@ static void sort_and_merge(GArray *rows)
 
     if (!all)
         return;
-    /* Unlike g_array_sort(), it sorts in place when there is no memory for a second copy. */
-    qsort(all, rows->len, sizeof(*all), compare_rows);
+    sort_rows(all, rows->len);
     for (guint i = 0; i < rows->len; i++) {
         if (i + 1 < rows->len && all[i + 1].address == all[i].address)
             continue;
