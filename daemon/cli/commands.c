@@ -12,6 +12,7 @@ const struct command *const commands[] = {
     &query_command,
     &top_command,
     &convert_command,
+    &compare_command,
     &perf_map_command,
     &resymbolize_command,
     &url_command,

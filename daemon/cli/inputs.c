@@ -3,11 +3,26 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "cli/stored_input.h"
 
 #include <string.h>
 
-static int read_one(const char *path, const struct import_options *options,
-                    struct profile **profile, struct error *error)
+static int read_store(const char *store, const struct import_options *options,
+                      struct profile **profile, struct error *error)
+{
+    g_autoptr(Selection) all = selection_new(0);
+    g_autoptr(StoredInput) input = NULL;
+    int result =
+        stored_input_read(store, options->selection ?: all, options->keep_times, &input, error);
+
+    if (result)
+        return error_set(error, result, "%s: %s", store, error->message);
+    *profile = g_steal_pointer(&input->stacks->profile);
+    return 0;
+}
+
+static int read_file(const char *path, const struct import_options *options,
+                     struct profile **profile, struct error *error)
 {
     bool is_standard_input = strcmp(path, "-") == 0;
     const char *name = is_standard_input ? "standard input" : path;
@@ -23,6 +38,15 @@ static int read_one(const char *path, const struct import_options *options,
         log_warning("%s: %s", name, (char *)imported.notes->pdata[i]);
     *profile = g_steal_pointer(&imported.profile);
     return 0;
+}
+
+static int read_one(const char *path, const struct import_options *options,
+                    struct profile **profile, struct error *error)
+{
+    g_autofree char *store = stored_input_find(path);
+
+    return store ? read_store(store, options, profile, error)
+                 : read_file(path, options, profile, error);
 }
 
 int inputs_read(char *const *paths, int count, const struct import_options *options,

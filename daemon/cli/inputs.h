@@ -1,4 +1,5 @@
-/* Reads the files that a command names into one profile, and tells the user what was skipped. */
+/* Reads the files or stores that a command names into one profile, and tells the user what was
+ * skipped. */
 #pragma once
 
 #include "format/import/import.h"

@@ -2,6 +2,7 @@
 #include "format/figures.h"
 
 #include "base/clock.h"
+#include "profile/noise.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -128,6 +129,8 @@ char *figure_summary(const struct profile *profile)
         g_autofree char *duration = figure_nanoseconds((double)(info->to_ns - info->from_ns));
         g_string_append_printf(text, " in %s", duration);
     }
+    if (info->is_diff)
+        g_string_append_printf(text, "; scale=%s", profile_scale_name(profile));
     if (*quality)
         g_string_append_printf(text, "; %s", quality);
     return g_string_free(text, false);

@@ -7,8 +7,12 @@
 #include "format/prune.h"
 #include "format/writers.h"
 #include "profile/frame_text.h"
+#include "profile/function_id.h"
+#include "profile/noise.h"
+#include "profile/own_code.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum flat_column {
     FRAME,
@@ -17,6 +21,8 @@ enum flat_column {
     SELF,
     BASE_TOTAL,
     BASE_SELF,
+    VARIANCE,
+    SELF_VARIANCE,
     ID
 };
 
@@ -27,6 +33,7 @@ struct flat {
     uint32_t *node_positions;  /* by stack id: the index in the columns, plus one */
     uint32_t *frame_positions; /* by frame id: the index in `frames`, plus one */
     FILE *out;
+    struct diff_noise noise;
 };
 
 static void write_number(FILE *out, const char *name, double value)
@@ -75,8 +82,12 @@ static void write_summary(const struct flat *flat, const struct selection *selec
     if (info->to_ns > info->from_ns)
         fprintf(out, ",\"from_ns\":%" PRId64 ",\"duration_ns\":%" PRId64, info->from_ns,
                 info->to_ns - info->from_ns);
-    if (info->is_diff)
+    if (info->is_diff) {
         write_number(out, "base_total", total.base);
+        write_string(out, "scale", profile_scale_name(flat->profile));
+        write_number(out, "base_scale", flat->noise.scale);
+        write_number(out, "min_sigmas", SIGNIFICANT_SIGMAS);
+    }
     if (info->base_duration_ns > 0)
         write_number(out, "base_duration_ns", (double)info->base_duration_ns);
 }
@@ -94,12 +105,17 @@ static void write_own_quality(const void *profile, FILE *out)
     putc('}', out);
 }
 
-static void write_frame(FILE *out, const struct frame *frame)
+static void write_frame(FILE *out, const struct profile *profile, uint32_t id)
 {
+    const struct frame *frame = profile_frame(profile, id);
     g_autofree char *name = frame_text(frame, FRAME_TEXT_LINE);
 
     fputs("{\"name\":", out);
     escape_json(out, name);
+    if (!frame_is_group(frame))
+        fprintf(out, ",\"function\":\"" FUNCTION_ID_FORMAT "\"", profile_function_id(profile, id));
+    if (frame_is_own(frame))
+        fputs(",\"own\":true", out);
     write_string(out, "category", frame_category_name(frame));
     write_string(out, "language", frame_language_name(frame));
     write_string(out, "tier", frame_tier_name(frame));
@@ -128,9 +144,17 @@ static void write_frames(const struct flat *flat)
         if (count > 0)
             putc(',', flat->out);
         flat->frame_positions[frame] = ++count;
-        write_frame(flat->out, profile_frame(flat->profile, frame));
+        write_frame(flat->out, flat->profile, frame);
     }
     putc(']', flat->out);
+}
+
+/* Three decimals are plenty, and keep the answer small. */
+static double variance_of(const struct flat *flat, struct measure measure)
+{
+    double variance = noise_variance(&flat->noise, measure);
+
+    return variance >= 100 ? ceil(variance) : ceil(variance * 1000) / 1000;
 }
 
 static void write_column(const struct flat *flat, const char *name, enum flat_column column)
@@ -146,6 +170,8 @@ static void write_column(const struct flat *flat, const char *name, enum flat_co
             [SELF] = stack->self.weight,
             [BASE_TOTAL] = flat->tree->totals[id].base,
             [BASE_SELF] = stack->self.base,
+            [VARIANCE] = column == VARIANCE ? variance_of(flat, flat->tree->totals[id]) : 0,
+            [SELF_VARIANCE] = column == SELF_VARIANCE ? variance_of(flat, stack->self) : 0,
             [ID] = flat->node_ids[id],
         };
         if (i > 1)
@@ -162,7 +188,8 @@ void flat_write(const struct profile *profile, const struct selection *selection
     g_autofree uint32_t *node_ids = prune_node_ids(profile, tree);
     g_autofree uint32_t *node_positions = g_new0(uint32_t, profile->stacks->len);
     g_autofree uint32_t *frame_positions = g_new0(uint32_t, profile->frames->len + 1);
-    const struct flat flat = {profile, tree, node_ids, node_positions, frame_positions, out};
+    const struct flat flat = {profile,         tree, node_ids,         node_positions,
+                              frame_positions, out,  noise_of(profile)};
 
     putc('{', out);
     write_summary(&flat, selection);
@@ -180,6 +207,8 @@ void flat_write(const struct profile *profile, const struct selection *selection
     if (profile->info.is_diff) {
         write_column(&flat, "base_total", BASE_TOTAL);
         write_column(&flat, "base_self", BASE_SELF);
+        write_column(&flat, "variance", VARIANCE);
+        write_column(&flat, "self_variance", SELF_VARIANCE);
     }
     if (selection->max_nodes)
         write_column(&flat, "id", ID);

@@ -15,10 +15,10 @@
 const struct format formats[] = {
     {"folded", TEXT, ".folded", .shows_diffs = true, .write = write_folded},
     {"json", JSON, ".json", .shows_diffs = true, .write = write_json},
-    {"flat", JSON, ".flat.json", .shows_diffs = true, .write = write_flat},
+    {"flat", JSON, ".flat.json", .shows_diffs = true, .keep = KEEP_FUNCTIONS, .write = write_flat},
     {"svg", SVG, ".svg", .shows_diffs = true, .write = write_svg},
     {"html", "text/html; charset=utf-8", ".html", .shows_diffs = true,
-     .keep = KEEP_TIERS | KEEP_HIDDEN, .write = write_html},
+     .keep = KEEP_TIERS | KEEP_HIDDEN | KEEP_FUNCTIONS, .write = write_html},
     {"png", "image/png", ".png", .is_binary = true, .shows_diffs = true, .write = write_png},
     {"pprof", "application/octet-stream", ".pb.gz", .is_binary = true,
      .keep = KEEP_SOURCE | KEEP_LABELS, .stack_bytes = 64, .path_frame_bytes = 12,
@@ -29,7 +29,7 @@ const struct format formats[] = {
      .write = write_speedscope},
     {"animated", SVG, ".animated.svg", .uses_times = true, .keep = KEEP_FRACTIONS,
      .stack_bytes = 400, .write = write_animated},
-    {"text", TEXT, ".txt", .shows_diffs = true, .write = write_text},
+    {"text", TEXT, ".txt", .shows_diffs = true, .keep = KEEP_ROWS, .write = write_text},
 };
 const size_t format_count = G_N_ELEMENTS(formats);
 

@@ -5,7 +5,7 @@
 #include "format/figures.h"
 #include "format/writers.h"
 #include "profile/frame_text.h"
-#include "profile/functions.h"
+#include "profile/noise.h"
 #include "profile/tree.h"
 
 /* Indentation stops growing here, or the output would grow with the square of the depth. */

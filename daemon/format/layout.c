@@ -3,7 +3,7 @@
 
 #include "format/drawing.h"
 #include "profile/frame_text.h"
-#include "profile/functions.h"
+#include "profile/noise.h"
 
 #include <math.h>
 #include <string.h>
@@ -30,13 +30,16 @@ struct palette {
     enum colouring colours;
     double *self_weights; /* by frame id */
     double hottest;
-    double base_scale;
+    struct diff_noise noise;
     double largest_change;
 };
 
+/* 0 where sampling noise explains it. */
 static double change_of(const struct palette *palette, const struct stack *stack)
 {
-    return stack->self.weight - stack->self.base * palette->base_scale;
+    return noise_is_exceeded(&palette->noise, stack->self)
+               ? noise_change(&palette->noise, stack->self)
+               : 0;
 }
 
 static struct palette measure_palette(const struct profile *profile, enum colouring colours)
@@ -44,14 +47,15 @@ static struct palette measure_palette(const struct profile *profile, enum colour
     struct palette palette = {
         .colours = colours,
         .self_weights = g_new0(double, profile->frames->len + 1),
-        .base_scale = profile_base_scale(profile),
+        .noise = noise_of(profile),
     };
 
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         const struct stack *stack = profile_stack(profile, id);
         palette.self_weights[stack->frame] += stack->self.weight;
         palette.hottest = fmax(palette.hottest, palette.self_weights[stack->frame]);
-        palette.largest_change = fmax(palette.largest_change, fabs(change_of(&palette, stack)));
+        if (profile->info.is_diff)
+            palette.largest_change = fmax(palette.largest_change, fabs(change_of(&palette, stack)));
     }
     return palette;
 }

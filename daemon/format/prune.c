@@ -1,7 +1,7 @@
 /* Prunes a tree to its widest nodes. */
 #include "format/prune.h"
 
-#include "profile/functions.h"
+#include "profile/noise.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,7 +17,8 @@ uint32_t *prune_node_ids(const struct profile *profile, const struct tree *tree)
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         const struct stack *stack = profile_stack(profile, id);
         const char *text = tree->texts[stack->frame];
-        ids[id] = XXH32(text, strlen(text), ids[stack->parent]);
+        ids[id] = XXH32(text, strlen(text),
+                        ids[stack->parent] ^ (uint32_t)profile_function_id(profile, stack->frame));
     }
     return ids;
 }

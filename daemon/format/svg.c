@@ -7,7 +7,7 @@
 #include "format/figures.h"
 #include "format/layout.h"
 #include "format/writers.h"
-#include "profile/functions.h"
+#include "profile/noise.h"
 
 #include <math.h>
 

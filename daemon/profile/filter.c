@@ -3,6 +3,9 @@
 #include "profile/filter.h"
 
 #include "profile/frame_text.h"
+#include "profile/function_id.h"
+#include "profile/noise.h"
+#include "profile/unmatched.h"
 
 #include <errno.h>
 #include <string.h>
@@ -26,6 +29,9 @@ enum {
 struct filter {
     const struct selection *selection;
     struct profile *result;
+    const GPtrArray *frames; /* the source's, as unmatched_by_module() gives them */
+    const uint64_t *function_ids;
+    GHashTable *called; /* the ids of functions whose inlined frames join their called ones */
     GHashTable *ids_by_text;
     unsigned keep;
     unsigned hidden;
@@ -40,11 +46,36 @@ unsigned frame_hiding_bits(const struct frame *frame)
     return inlined | (frame->kind == FRAME_KERNEL ? HIDE_KERNEL : 1U << frame->category);
 }
 
-static uint32_t map_frame(struct filter *filter, const struct frame *original)
+static uint32_t intern_function(struct profile *profile, const struct frame *frame,
+                                uint64_t function)
+{
+    uint32_t id = profile_intern(profile, frame);
+
+    g_array_set_size(profile->function_ids, profile->frames->len);
+    g_array_index(profile->function_ids, uint64_t, id) = function;
+    return id;
+}
+
+static GHashTable *find_called(const struct filter *filter)
+{
+    GHashTable *called = g_hash_table_new(NULL, NULL);
+
+    if (!(filter->keep & KEEP_ROWS) && !filter->result->info.is_diff)
+        return called;
+    for (uint32_t id = 0; id < filter->frames->len; id++)
+        if (!(((const struct frame *)filter->frames->pdata[id])->flags & FRAME_INLINED))
+            g_hash_table_add(called, GSIZE_TO_POINTER(filter->function_ids[id]));
+    return called;
+}
+
+static uint32_t map_frame(struct filter *filter, uint32_t source)
 {
     const struct selection *selection = filter->selection;
+    const struct frame *original = filter->frames->pdata[source];
+    g_autofree struct frame *parsed = filter->keep & KEEP_ROWS ? function_parse(original) : NULL;
+    uint64_t function = filter->function_ids[source];
     unsigned hiding = frame_hiding_bits(original) & filter->hidden;
-    struct frame frame = *original;
+    struct frame frame = *(parsed ?: original);
     gpointer known = NULL;
 
     filter->result->info.hidden |= hiding;
@@ -57,15 +88,20 @@ static uint32_t map_frame(struct filter *filter, const struct frame *original)
     /* The name of an imported native frame may hold its tier, and then nothing can merge. */
     if (!selection->split_tiers && !(filter->keep & KEEP_TIERS) && frame.kind != FRAME_NATIVE)
         frame.tier = TIER_NONE;
+    if (g_hash_table_contains(filter->called, GSIZE_TO_POINTER(function)))
+        frame.flags &= ~FRAME_INLINED;
     frame_finish(&frame);
     if (filter->keep & KEEP_SOURCE)
-        return profile_intern(filter->result, &frame);
+        return intern_function(filter->result, &frame, function);
 
     g_autoptr(GString) key = g_string_new(frame_is_group(&frame) ? "group " : "code ");
-    frame_append_text(key, &frame, FRAME_TEXT_ALL);
+    frame_append_text(
+        key, &frame, filter->keep & KEEP_ROWS ? FRAME_TEXT_TIER | FRAME_TEXT_LINE : FRAME_TEXT_ALL);
+    if (filter->keep & (KEEP_FUNCTIONS | KEEP_ROWS) || selection->function_id)
+        g_string_append_printf(key, " " FUNCTION_ID_FORMAT, function);
     if (g_hash_table_lookup_extended(filter->ids_by_text, key->str, NULL, &known))
         return GPOINTER_TO_UINT(known);
-    uint32_t id = profile_intern(filter->result, &frame);
+    uint32_t id = intern_function(filter->result, &frame, function);
     g_hash_table_insert(filter->ids_by_text, g_strdup(key->str), GUINT_TO_POINTER(id));
     return id;
 }
@@ -101,11 +137,11 @@ int filter_match_frame(const struct selection *selection, const struct frame *or
     return (matched ? MATCHED : 0) | (dropped ? DROPPED : 0);
 }
 
-static int match_frames(const struct profile *profile, const struct selection *selection,
+static int match_frames(const GPtrArray *frames, const struct selection *selection,
                         uint8_t *match_bits, struct error *error)
 {
-    for (uint32_t id = 0; id < profile->frames->len; id++) {
-        int result = filter_match_frame(selection, profile_frame(profile, id), error);
+    for (uint32_t id = 0; id < frames->len; id++) {
+        int result = filter_match_frame(selection, frames->pdata[id], error);
         if (result < 0)
             return result;
         match_bits[id] = (uint8_t)result;
@@ -193,12 +229,14 @@ static void map_stacks(struct filter *filter, const struct profile *profile,
         if (!(match_bits[id] & NEEDED))
             continue;
         if (!is_mapped[stack->frame])
-            frames[stack->frame] = map_frame(filter, profile_frame(profile, stack->frame));
+            frames[stack->frame] = map_frame(filter, stack->frame);
         is_mapped[stack->frame] = true;
         uint32_t frame = frames[stack->frame];
         uint32_t parent = targets[stack->parent];
-        bool collapses = filter->selection->collapse && parent != STACK_ROOT &&
-                         profile_stack(filter->result, parent)->frame == frame;
+        bool collapses =
+            parent != STACK_ROOT && profile_stack(filter->result, parent)->frame == frame &&
+            (filter->selection->collapse ||
+             (profile->info.is_diff && unmatched_is_module(profile_frame(filter->result, frame))));
         targets[id] =
             frame == NOWHERE || collapses ? parent : profile_push(filter->result, parent, frame);
     }
@@ -250,11 +288,22 @@ static bool is_named(const struct frame *frame, const char *function)
 
 bool filter_is_function(const struct selection *selection, const struct frame *original)
 {
-    struct frame frame = *original;
+    if (selection->function_id)
+        return function_id_fits(original, selection->function_id);
+    if (!selection->function)
+        return false;
 
+    g_autofree struct frame *parsed = function_parse(original);
+    struct frame frame = *original;
     if (!selection->signatures)
         frame.signature = "";
-    return selection->function && is_named(&frame, selection->function);
+    return is_named(&frame, selection->function) ||
+           (parsed && is_named(parsed, selection->function));
+}
+
+static bool names_a_function(const struct selection *selection)
+{
+    return selection->function || selection->function_id;
 }
 
 /* A query of the store has a limit on its memory instead. */
@@ -291,22 +340,25 @@ static struct profile *reorder(const struct profile *profile, const struct selec
     g_autofree bool *is_function = g_new0(bool, profile->frames->len + 1);
     g_autofree uint32_t *targets = g_new0(uint32_t, profile->stacks->len);
 
-    for (uint32_t id = 0; id < profile->frames->len && selection->function; id++)
-        is_function[id] = is_named(profile_frame(profile, id), selection->function);
+    for (uint32_t id = 0; id < profile->frames->len; id++)
+        is_function[id] = filter_is_function(selection, profile_frame(profile, id));
+    if (profile->info.is_diff)
+        result->info.whole_scale = profile_base_scale(profile);
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         if (!has_measure(profile_stack(profile, id)->self))
             continue;
         profile_path(profile, id, path);
         if (selection->type_at == TYPE_AT_ROOT)
             move_type_to_root(profile, path);
-        if (selection->function)
+        if (names_a_function(selection))
             cut_at_function(path, is_function, selection->invert);
         targets[id] = path->len ? STACK_ROOT : NOWHERE;
         for (guint i = 0; i < path->len; i++) {
             uint32_t frame =
                 g_array_index(path, uint32_t, selection->invert ? path->len - 1 - i : i);
             targets[id] = profile_push(result, targets[id],
-                                       profile_intern(result, profile_frame(profile, frame)));
+                                       intern_function(result, profile_frame(profile, frame),
+                                                       profile_function_id(profile, frame)));
         }
         if (check_growth(profile, result->stacks->len, FREE_REORDERED_NODES, error))
             return NULL;
@@ -330,21 +382,28 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
                                unsigned keep, struct error *error)
 {
     g_autofree uint8_t *frame_match_bits = g_new0(uint8_t, profile->frames->len + 1);
+    g_autoptr(GPtrArray) frames = unmatched_by_module(profile);
 
-    if (match_frames(profile, selection, frame_match_bits, error))
+    if (match_frames(frames, selection, frame_match_bits, error))
         return NULL;
 
     g_autoptr(GHashTable) texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree uint64_t *function_ids = function_ids_new(frames);
     struct filter filter = {
         .selection = selection,
         .result = profile_new_like(profile),
+        .frames = frames,
+        .function_ids = function_ids,
         .ids_by_text = texts,
         .keep = keep,
         .hidden = keep & KEEP_HIDDEN ? 0 : selection_hidden(selection),
     };
+    g_autoptr(GHashTable) called = find_called(&filter);
 
+    filter.called = called;
+    filter.result->info.scale = selection->scale ?: profile->info.scale;
     map_stacks(&filter, profile, frame_match_bits);
-    if (selection->invert || selection->function || selection->type_at == TYPE_AT_ROOT) {
+    if (selection->invert || names_a_function(selection) || selection->type_at == TYPE_AT_ROOT) {
         g_autoptr(Profile) unordered = filter.result;
         filter.result = reorder(unordered, selection, error);
         if (!filter.result)

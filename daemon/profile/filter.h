@@ -12,6 +12,8 @@ enum filter_keep {
     KEEP_HIDDEN = 1 << 2,    /* the viewer hides categories by itself */
     KEEP_FRACTIONS = 1 << 3, /* else a store's weights become whole numbers with the same total */
     KEEP_LABELS = 1 << 4,    /* implies KEEP_FRACTIONS */
+    KEEP_FUNCTIONS = 1 << 5, /* two functions of one name stay apart: see function_id.h */
+    KEEP_ROWS = 1 << 6,      /* that, and a function is one frame, whether inlined or called */
 };
 
 #define FRAME_NAME_NO_FRAMES "[no frames]"
@@ -32,7 +34,8 @@ int filter_match_frame(const struct selection *selection, const struct frame *or
 /* Whether a stack is kept, given the union of its frames' match bits. */
 bool filter_selects(const struct selection *selection, unsigned match_bits);
 
-/* Whether the selection's `function` names this frame, which has not been filtered yet. */
+/* Whether the selection's `function` or `function_id` names this frame, which has not been filtered
+ * yet. */
 bool filter_is_function(const struct selection *selection, const struct frame *original);
 
 /* Fails with -E2BIG for an imported profile whose stacks, each spelled out, would dwarf its tree.

@@ -1,6 +1,8 @@
 /* Merges one profile into another, converting its unit. */
 #include "profile/merge.h"
 
+#include "profile/align.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -54,13 +56,17 @@ static void join_info(struct profile *target, const struct profile *source, enum
 }
 
 /* Returns the target's id for each of the source's stacks. */
-static uint32_t *copy_stacks(struct profile *target, const struct profile *source)
+static uint32_t *copy_stacks(struct profile *target, const struct profile *source,
+                             enum merge_mode mode)
 {
+    g_autoptr(GPtrArray) aligned = mode == MERGE_BASELINE || mode == MERGE_RERUN
+                                       ? align_frames(source, target)
+                                       : g_ptr_array_ref(source->frames);
     g_autofree uint32_t *frames = g_new(uint32_t, source->frames->len + 1);
     uint32_t *stacks = g_new0(uint32_t, source->stacks->len);
 
     for (uint32_t id = 0; id < source->frames->len; id++)
-        frames[id] = profile_intern(target, profile_frame(source, id));
+        frames[id] = profile_intern(target, aligned->pdata[id]);
     for (uint32_t id = STACK_ROOT + 1; id < source->stacks->len; id++) {
         const struct stack *stack = profile_stack(source, id);
         stacks[id] = profile_push(target, stacks[stack->parent], frames[stack->frame]);
@@ -110,7 +116,7 @@ int profile_merge(struct profile *target, const struct profile *source, enum mer
                          "cannot join a profile in %s with one in %s: give inputs of one unit",
                          target->info.unit, source->info.unit);
 
-    g_autofree uint32_t *stacks = copy_stacks(target, source);
+    g_autofree uint32_t *stacks = copy_stacks(target, source, mode);
     join_info(target, source, mode);
     resampling_merge(mode == MERGE_BASELINE ? &target->info.base_resampling
                                             : &target->info.resampling,
@@ -126,13 +132,15 @@ int profile_merge(struct profile *target, const struct profile *source, enum mer
         self.weight *= factor;
         self.base *= factor;
         if (mode == MERGE_BASELINE)
-            profile_add_labelled(target, stack, labels, (struct measure){.base = self.weight});
+            profile_add_labelled(target, stack, labels,
+                                 (struct measure){.base = self.weight, .base_count = self.count});
         else if (mode == MERGE_NEXT_PART && self.weight > 0)
             profile_add_labelled_at(target, stack, labels, self, target->info.parts - 1);
         else
             profile_add_labelled(target, stack, labels, self);
     }
-    if (mode == MERGE_SUM)
+    /* A baseline's times mean something in the target only if they number its parts. */
+    if (mode == MERGE_SUM || mode == MERGE_RERUN || (mode == MERGE_BASELINE && source->info.parts))
         join_samples(target, source, stacks, factor);
     return 0;
 }

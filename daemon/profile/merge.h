@@ -1,5 +1,5 @@
 /* Joins profiles: as a sum, as a diff, or end to end in time. Frames are matched by all their
- * fields here, and by name alone once profile_filter() has run. */
+ * fields here, and by function once profile_filter() has run. */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,8 @@
 
 enum merge_mode {
     MERGE_SUM,
-    MERGE_BASELINE,  /* `source` becomes the baseline, and `target` a diff */
+    MERGE_RERUN,     /* a sum, in which `source` is aligned with `target`: see align.h */
+    MERGE_BASELINE,  /* `source`, aligned too, becomes the baseline, and `target` a diff */
     MERGE_NEXT_PART, /* `source` becomes the next slice of an animation */
 };
 

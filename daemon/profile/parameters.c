@@ -1,6 +1,7 @@
 /* The table of selection parameters, and the words that their values may be. */
 #include "profile/parameters.h"
 
+#include "profile/profile.h"
 #include "profile/selection.h"
 
 static const struct parameter_choice weight_choices[] = {
@@ -53,6 +54,12 @@ const struct parameter_choice category_choices[] = {
 
 static const struct parameter_choice type_at_choices[] = {
     {"leaf", TYPE_AT_LEAF}, {"root", TYPE_AT_ROOT}, {NULL}};
+
+static const struct parameter_choice scale_choices[] = {
+    {"time", SCALE_TIME}, {"total", SCALE_TOTAL}, {"none", SCALE_NONE}, {NULL}};
+
+static const struct parameter_choice sort_choices[] = {
+    {"self", ORDER_SELF}, {"total", ORDER_TOTAL}, {"own", ORDER_OWN}, {NULL}};
 
 static const struct parameter_choice colors_choices[] = {
     {"heat", COLORS_HEAT}, {"tiers", COLORS_TIERS}, {"langs", COLORS_LANGS}, {NULL}};

@@ -47,6 +47,9 @@
     X(collapse, 0, NULL, SWITCH, collapse, "fold direct recursion into one frame") \
     X(invert, 0, NULL, SWITCH, invert, "put the innermost frame first") \
     X(function, 0, "NAME", TEXT, function, "only this function's callees; with invert, its callers") \
+    X(function_id, 0, "ID", TEXT, function_id, "the same by the id that `functions` gives") \
+    X(scale, 0, "BY", CHOICE, scale, "scale a diff's baseline to equal time or total, or by none", \
+      .choices = scale_choices) \
     X(type_at, 0, "END", CHOICE, type_at, "where an allocated type goes: leaf (default) or root", \
       .choices = type_at_choices)
 
@@ -65,6 +68,8 @@
     X(slices, 0, "N", NUMBER, slices, "the steps of an animation; 10 by default", \
       .minimum = 1, .maximum = 200) \
     X(limit, 0, "N", NUMBER, limit, "the rows of a table", .minimum = 1, .maximum = INT32_MAX) \
+    X(sort, 0, "BY", CHOICE, sort, "order a table of functions by self, total or own", \
+      .choices = sort_choices) \
     X(max_nodes, 0, "N", NUMBER, max_nodes, "flat: send only the widest nodes", \
       .maximum = INT32_MAX) \
     X(zoom, 0, "ID", NUMBERS, zoom, "flat: favour what is under this node", .maximum = UINT32_MAX)

@@ -28,6 +28,7 @@ struct profile *profile_new(void)
     profile->frames = g_ptr_array_new_with_free_func(g_free);
     profile->stacks = g_array_new(false, true, sizeof(struct stack));
     profile->samples = g_array_new(false, false, sizeof(struct timed_sample));
+    profile->function_ids = g_array_new(false, true, sizeof(uint64_t));
     profile->frame_ids = g_hash_table_new(hash_packed_key, NULL);
     profile->stack_ids = g_hash_table_new(hash_packed_key, NULL);
     profile->label_sets = g_ptr_array_new_with_free_func(g_free);
@@ -48,6 +49,7 @@ void profile_free(struct profile *profile)
     g_ptr_array_unref(profile->frames);
     g_array_unref(profile->stacks);
     g_array_unref(profile->samples);
+    g_array_unref(profile->function_ids);
     g_hash_table_unref(profile->frame_ids);
     g_hash_table_unref(profile->stack_ids);
     g_ptr_array_unref(profile->label_sets);

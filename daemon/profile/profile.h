@@ -27,6 +27,7 @@ struct measure {
     double weight; /* in the profile's unit */
     double count;  /* samples, waits or objects behind the weight */
     double base;   /* the weight in the baseline, if the profile is a diff */
+    double base_count;
 };
 
 struct stack {
@@ -50,6 +51,14 @@ struct timed_sample {
     uint32_t stack;
 };
 
+/* How a diff's baseline is scaled: see profile_scale(). */
+enum diff_scale {
+    SCALE_DEFAULT,
+    SCALE_TIME,
+    SCALE_TOTAL,
+    SCALE_NONE
+};
+
 /* What a profile says about itself. Derived profiles copy it by assignment. */
 struct profile_info {
     char unit[32];            /* of weights */
@@ -60,7 +69,9 @@ struct profile_info {
     int64_t from_ns;          /* the range; both 0 if unknown */
     int64_t to_ns;
     int64_t base_duration_ns;
-    double lost_share; /* of the samples taken in the range, those that never reached the store */
+    enum diff_scale scale;
+    double whole_scale; /* if it was cut down to one function, the scale before that; else 0 */
+    double lost_share;  /* of the samples taken in the range, those that never reached the store */
     double pending_share; /* those that still wait for their names */
     double thinned_share; /* those that have another's stack */
     double gap_share;     /* of the range, the time that is not in the store */
@@ -78,6 +89,7 @@ struct profile {
     GPtrArray *frames;     /* struct frame *, by id */
     GArray *stacks;        /* struct stack, by id */
     GArray *samples;       /* struct timed_sample, in the order added; empty unless keeps_times */
+    GArray *function_ids;  /* uint64_t, by frame id; empty until profile_filter() has run */
     GPtrArray *label_sets; /* struct label_set *, by id */
     /* struct labelled_measure. Empty until a sample has labels; from then on a stack's entries,
      * one of which may be for NO_LABELS, add up to its `self`. */
@@ -167,6 +179,14 @@ static inline const struct frame *profile_frame(const struct profile *profile, u
     return g_ptr_array_index(profile->frames, id);
 }
 
+/* Of a filtered profile: see function_id.h. */
+static inline uint64_t profile_function_id(const struct profile *profile, uint32_t frame)
+{
+    return frame < profile->function_ids->len
+               ? g_array_index(profile->function_ids, uint64_t, frame)
+               : 0;
+}
+
 static inline const struct label_set *profile_labels(const struct profile *profile, uint32_t id)
 {
     return g_ptr_array_index(profile->label_sets, id);
@@ -193,6 +213,7 @@ static inline void measure_add(struct measure *sum, struct measure term)
     sum->weight += term.weight;
     sum->count += term.count;
     sum->base += term.base;
+    sum->base_count += term.base_count;
 }
 
 /* Rounds one of a series of weights. The remainder is carried to the next, so that their total is

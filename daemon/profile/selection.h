@@ -41,6 +41,13 @@ enum type_position {
     TYPE_AT_ROOT
 };
 
+enum row_order {
+    ORDER_DEFAULT,
+    ORDER_SELF,
+    ORDER_TOTAL,
+    ORDER_OWN
+};
+
 /* The bits of `exclude` and `include`: 1 << category, and these. */
 enum {
     HIDE_KERNEL = 1 << CATEGORY_COUNT,
@@ -83,8 +90,10 @@ struct selection {
     bool split_tiers;
     bool collapse;
     bool invert;
-    unsigned type_at; /* enum type_position */
-    char *function;   /* or NULL */
+    unsigned type_at;  /* enum type_position */
+    char *function;    /* or NULL */
+    char *function_id; /* or NULL; it takes the place of `function` */
+    unsigned scale;    /* enum diff_scale */
 
     /* How the result is written. */
     char *format;    /* or NULL for the view's default; each view knows its own */
@@ -95,6 +104,7 @@ struct selection {
     uint32_t width; /* of a picture, in pixels */
     uint32_t slices;
     uint32_t limit;     /* rows of a table; 0 for the view's default */
+    unsigned sort;      /* enum row_order */
     uint32_t max_nodes; /* 0 for all */
     GArray *zoom;       /* uint32_t: ids of nodes in the `flat` format */
     uint32_t points;    /* steps of a timeline; 0 for the view's default */

@@ -82,9 +82,6 @@ static bool takes_labels(const struct view *view)
 static int check_baseline(const struct view *view, const struct selection *selection,
                           struct error *error)
 {
-    if (view->needs_base && !selection->base)
-        return error_set(error, -EINVAL,
-                         "a diff needs a baseline: give base_from and base_to, or base_pid");
     if (selection->base && !view->write_stacks)
         return error_set(error, -EINVAL, "%s takes no base_ parameter; diff does", view->name);
     return 0;

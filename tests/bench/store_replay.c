@@ -14,8 +14,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "profile/changes.h"
 #include "profile/filter.h"
-#include "profile/functions.h"
 #include "profile/merge.h"
 #include "store/read/reader.h"
 #include "store/writer.h"
@@ -391,7 +391,7 @@ static void compare(char **arguments)
     check(profile_merge(both, exact, MERGE_BASELINE, &error), &error);
     g_autoptr(Profile) diff = profile_filter(both, selection, 0, &error);
     g_autoptr(GArray) rows = profile_functions(diff);
-    g_autoptr(GArray) changes = profile_changes(diff);
+    g_auto(Changes) changes = profile_changes(diff);
 
     for (guint i = 0; i < MIN(rows->len, TOP_FUNCTIONS); i++) {
         const struct function_row *row = &g_array_index(rows, struct function_row, i);
@@ -399,7 +399,7 @@ static void compare(char **arguments)
         largest = fmax(largest, fmax(fabs(row->self.weight - row->self.base),
                                      fabs(row->total.weight - row->total.base)));
     }
-    printf("%f %f %u\n", stated, largest / profile_total(exact).weight, changes->len);
+    printf("%f %f %u\n", stated, largest / profile_total(exact).weight, changes.rows->len);
 }
 
 /* Prints the seconds from opening a store, which migrates it, to being ready for samples. */

@@ -39,7 +39,8 @@ int answer_fill(struct answer *answer, const struct answer_source *source, struc
         return error_set(error, -EINVAL,
                          "%s has the views profile, functions and diff; ask a daemon for %s",
                          source->remote->name, view->name);
-    int result = read_quality(answer, source, error);
+    int result = view->prepare ? view->prepare(answer, source, error) : 0;
+    result = result ?: read_quality(answer, source, error);
     return result == 0 && view->read ? view->read(answer, source, error) : result;
 }
 

@@ -48,13 +48,13 @@ struct view {
     size_t size;                 /* of its struct */
     uint32_t limits[FORM_COUNT]; /* of rows, unless the selection has one */
     unsigned sources;            /* enum store_source: whose losses it reports; 0 for samples */
-    bool needs_base;
-    bool needs_stacks_alone; /* so it can read remote stacks */
+    bool needs_stacks_alone;     /* so it can read remote stacks */
 
     /* Refuses, with -EINVAL, a selection that no store could answer. */
     int (*check)(const struct selection *selection, struct error *error);
     void (*init)(void *answer);
     void (*clear)(void *answer);
+    answer_reader *prepare; /* before anything is read; it may replace the selection */
     answer_reader *read;
     /* Refuses, with -EINVAL, answers whose sum would be wrong. */
     int (*check_merge)(const struct answer *sum, const struct answer *term, struct error *error);

@@ -4,14 +4,16 @@
 #include "format/format.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
+#include "view/stacks/baseline.h"
 
 /* Measured from the peak memory of queries: the profile, its filtered copy and the writer's arrays.
  */
 enum {
     FRAME_BYTES = 1024,
-    STACK_BYTES = 150,
+    STACK_BYTES = 170,
     SAMPLE_BYTES = 96,
-    MANY_ROWS = 5000 /* a table with a higher limit may have a row for every frame */
+    DIFF_STACK_BYTES = 60, /* more, for finding its changes */
+    MANY_ROWS = 5000       /* a table with a higher limit may have a row for every frame */
 };
 
 static struct profile_cost estimate_cost(const struct answer *answer, const struct format *format)
@@ -19,7 +21,8 @@ static struct profile_cost estimate_cost(const struct answer *answer, const stru
     const struct selection *selection = answer->selection;
     /* Once reordered, stacks may share no node at all. */
     bool reorders = selection->invert || selection->type_at == TYPE_AT_ROOT;
-    size_t stack_bytes = STACK_BYTES + (format ? format->stack_bytes : 0);
+    size_t stack_bytes =
+        STACK_BYTES + (format ? format->stack_bytes : 0) + (selection->base ? DIFF_STACK_BYTES : 0);
 
     return (struct profile_cost){
         .frame_bytes = FRAME_BYTES + (answer->limit > MANY_ROWS ? ANSWER_JSON_ROW_BYTES : 0),
@@ -50,6 +53,23 @@ static void clear(void *answer)
     g_clear_pointer(&stacks->profile, profile_free);
     if (stacks->base)
         answer_free(&stacks->base->answer);
+    stacks->base = NULL;
+    g_clear_pointer(&stacks->baseline, baseline_free);
+}
+
+static int choose_baseline(void *answer, const struct answer_source *source, struct error *error)
+{
+    struct stacks *stacks = answer;
+    struct baseline *baseline = NULL;
+    int result = baseline_choose(stacks->answer.selection, source->reader,
+                                 stacks->answer.form == FORM_JSON, &baseline, error);
+    if (result == 0 && baseline->selection) {
+        clear(stacks);
+        stacks->answer.selection = baseline->selection;
+        init(stacks);
+    }
+    stacks->baseline = baseline;
+    return result;
 }
 
 static int merge(void *sum_data, const void *term_data, struct error *error)
@@ -89,11 +109,15 @@ static int finish(void *answer, struct error *error)
 {
     struct stacks *stacks = answer;
     int result = stacks->base ? join_baseline(stacks, error) : 0;
+    /* A diff that was merged from parts has not described its baseline yet. */
+    if (result == 0 && stacks->base && !stacks->baseline && stacks->answer.view == &diff_view)
+        result = baseline_choose(stacks->answer.selection, NULL, false, &stacks->baseline, error);
     /* A format of profiles filters by itself, since each keeps other details. */
     if (result < 0 || stacks->answer.form == FORM_STACKS)
         return result;
     g_autoptr(Profile) whole = stacks->profile;
-    stacks->profile = profile_filter(whole, stacks->answer.selection, KEEP_FRACTIONS, error);
+    stacks->profile =
+        profile_filter(whole, stacks->answer.selection, KEEP_ROWS | KEEP_FRACTIONS, error);
     return stacks->profile ? 0 : -E2BIG;
 }
 
@@ -110,7 +134,7 @@ const struct view profile_view = {
 const struct view functions_view = {
     STACKS_VIEW,
     .name = "functions",
-    .title = "Functions by their own weight",
+    .title = "Functions by weight",
     .limits = {[FORM_JSON] = 1000, [FORM_TEXT] = 30},
     .add_json = functions_add_json,
     .write_text = functions_write_text,
@@ -121,7 +145,7 @@ const struct view diff_view = {
     STACKS_VIEW,
     .name = "diff",
     .limits = {[FORM_JSON] = 100},
-    .needs_base = true,
+    .prepare = choose_baseline,
     .add_json = diff_add_json,
     .write_stacks = stacks_write,
 };

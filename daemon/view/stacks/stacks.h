@@ -11,6 +11,7 @@ struct stacks {
     /* NULL unless the selection has a baseline. Finishing leaves only its quality. */
     struct stacks *base;
     struct profile_cost cost;
+    struct baseline *baseline; /* of a `diff` that was read; else NULL */
 };
 
 extern const struct view profile_view;

@@ -1,11 +1,15 @@
 /* Writes a profile in any format, and its functions and changes as tables. */
 #include "view/common/write.h"
+#include "format/change_table.h"
 #include "format/flat.h"
 #include "format/format.h"
 #include "profile/filter.h"
 #include "profile/frame_text.h"
 #include "profile/functions.h"
+#include "view/stacks/baseline.h"
 #include "view/stacks/stacks.h"
+
+#define LEAST_SHOWN_SHARE 0.0005
 
 static void add_covered(const struct stacks *stacks, json_t *json)
 {
@@ -25,6 +29,8 @@ static void write_flat_quality(const void *answer, FILE *out)
     json_auto_t *json = answer_common_json(answer);
     if (stacks->base)
         json_object_set_new(json, "base", describe_base(stacks->base));
+    if (stacks->baseline)
+        json_object_set_new(json, "baseline", baseline_to_json(stacks->baseline));
     add_covered(stacks, json);
     json_dumpf(json, out, ANSWER_JSON_FLAGS | JSON_EMBED);
 }
@@ -33,6 +39,8 @@ int stacks_write(const void *answer, const struct format *format, FILE *out, str
 {
     const struct stacks *stacks = answer;
     const struct selection *selection = stacks->answer.selection;
+    if (stacks->baseline && stacks->baseline->selection && g_str_equal(format->name, "text"))
+        table_write_line(out, "%s", stacks->baseline->text);
     if (!g_str_equal(format->name, "flat"))
         return format_write(format, stacks->profile, selection, out, error);
 
@@ -44,28 +52,11 @@ int stacks_write(const void *answer, const struct format *format, FILE *out, str
     return 0;
 }
 
-/* Tables give time in nanoseconds, whatever the profile's own unit is. */
-static double amount_of(const struct profile *profile, double weight)
+static double unowned_weight(const GArray *rows, double total)
 {
-    double scale = profile->info.amount_per_weight;
-    return scale > 0 ? weight * scale : weight;
-}
-
-static json_t *json_weight(const struct profile *profile, double weight)
-{
-    return json_rounded(amount_of(profile, weight));
-}
-
-static json_t *describe_function(const struct profile *profile, const struct function_row *row)
-{
-    const struct frame *frame = profile_frame(profile, row->frame);
-    g_autofree char *name = frame_text(frame, FRAME_TEXT_TIER | FRAME_TEXT_LINE);
-    return json_pack(
-        "{ss ss ss ss ss sI so so so}", "name", name, "language", frame_language_name(frame),
-        "category", frame_category_name(frame), "module", frame->module, "file", frame->file,
-        "line", (json_int_t)(frame->line ? frame->line : frame->first_line), "self",
-        json_weight(profile, row->self.weight), "total", json_weight(profile, row->total.weight),
-        "samples", json_rounded(row->self.count));
+    for (guint i = 0; i < rows->len; i++)
+        total -= g_array_index(rows, struct function_row, i).own.weight;
+    return MAX(total, 0);
 }
 
 void functions_add_json(const void *answer, json_t *json)
@@ -75,20 +66,35 @@ void functions_add_json(const void *answer, json_t *json)
     g_autoptr(GArray) rows = profile_functions(profile);
     guint shown = MIN(rows->len, stacks->answer.limit);
     json_t *functions = json_array();
+    double total = profile_total(profile).weight;
+    functions_sort(rows, stacks->answer.selection->sort);
     for (guint i = 0; i < shown; i++)
         json_array_append_new(
-            functions, describe_function(profile, &g_array_index(rows, struct function_row, i)));
+            functions, function_to_json(profile, &g_array_index(rows, struct function_row, i)));
 
     answer_add_kind(answer, json);
     add_covered(stacks, json);
-    json_object_set_new(json, "total", json_weight(profile, profile_total(profile).weight));
+    json_object_set_new(json, "total", weight_to_json(profile, total));
+    json_object_set_new(json, "unowned", weight_to_json(profile, unowned_weight(rows, total)));
     json_object_set_new(json, "functions", functions);
     json_object_set_new(json, "omitted", json_integer(rows->len - shown));
 }
 
+static void add_weight(struct table *table, const struct stacks *stacks, double weight,
+                       double total)
+{
+    table_cell_take(table, answer_figure(&stacks->answer, weight_amount(stacks->profile, weight)));
+    table_cell_percent(table, weight, total);
+}
+
 void functions_write_text(const void *answer, FILE *out)
 {
+    enum {
+        OWN_COLUMNS = 2
+    };
     static const struct table_column columns[] = {
+        {"OWN"},
+        {"OWN%"},
         {"SELF"},
         {"SELF%"},
         {"TOTAL"},
@@ -100,60 +106,44 @@ void functions_write_text(const void *answer, FILE *out)
     };
     const struct stacks *stacks = answer;
     const struct profile *profile = stacks->profile;
+    enum row_order order = functions_text_order(profile, stacks->answer.selection);
     double total = profile_total(profile).weight;
     g_autoptr(GArray) rows = profile_functions(profile);
     guint shown = MIN(rows->len, stacks->answer.limit);
-    g_autoptr(Table) table = table_new(columns);
+    g_autoptr(Table) table = table_new(columns + (order == ORDER_OWN ? 0 : OWN_COLUMNS));
+    functions_sort(rows, order);
     for (guint i = 0; i < shown; i++) {
         const struct function_row *row = &g_array_index(rows, struct function_row, i);
         const struct frame *frame = profile_frame(profile, row->frame);
-        table_cell_take(table, answer_figure(answer, amount_of(profile, row->self.weight)));
-        table_cell_percent(table, row->self.weight, total);
-        table_cell_take(table, answer_figure(answer, amount_of(profile, row->total.weight)));
-        table_cell_percent(table, row->total.weight, total);
-        table_cell_count(table, row->self.count);
+        if (order == ORDER_OWN)
+            add_weight(table, stacks, row->own.weight, total);
+        add_weight(table, stacks, row->self.weight, total);
+        add_weight(table, stacks, row->total.weight, total);
+        table_cell_count(table, (order == ORDER_OWN ? row->own : row->self).count);
         table_cell_take(table, *frame->module ? g_path_get_basename(frame->module) : g_strdup("-"));
         table_cell_take(table, frame_text(frame, FRAME_TEXT_ALL));
     }
-    g_autofree char *figure = answer_figure(answer, amount_of(profile, total));
+    g_autofree char *figure = answer_figure(answer, weight_amount(profile, total));
+    double unowned = unowned_weight(rows, total);
     if (shown > 0)
         fprintf(out, "The total of kind=%s is %s.\n",
                 sample_kinds[stacks->answer.selection->kind].name, figure);
+    if (order == ORDER_OWN && unowned > LEAST_SHOWN_SHARE * total)
+        fprintf(out, "%.1f%% of it has no frame of a program's own code.\n", 100 * unowned / total);
     table_write(table, rows->len - shown, "No sample matches the selection.", out);
-}
-
-static json_t *describe_change(const struct profile *profile, const struct function_change *change)
-{
-    const struct function_row *row = &change->function;
-    double scale = profile_base_scale(profile);
-    json_t *json = describe_function(profile, row);
-    json_object_update_new(
-        json, json_pack("{so so so}", "base_self", json_weight(profile, row->self.base * scale),
-                        "base_total", json_weight(profile, row->total.base * scale), "sigmas",
-                        json_ratio(ABS(change->sigmas), 1)));
-    return json;
 }
 
 void diff_add_json(const void *answer, json_t *json)
 {
     const struct stacks *stacks = answer;
     const struct profile *profile = stacks->profile;
-    g_autoptr(GArray) functions = profile_functions(profile);
-    g_autoptr(GArray) rows = profile_changes(profile);
-    guint shown = MIN(rows->len, stacks->answer.limit);
-    json_t *changes = json_array();
-    for (guint i = 0; i < shown; i++)
-        json_array_append_new(
-            changes, describe_change(profile, &g_array_index(rows, struct function_change, i)));
-
-    struct measure total = profile_total(profile);
+    g_auto(Changes) changes = profile_changes(profile);
     json_t *base = describe_base(stacks->base);
-    json_object_set_new(base, "total", json_weight(profile, total.base));
+    json_object_set_new(base, "total", weight_to_json(profile, changes.noise.whole.base));
     json_object_set_new(json, "base", base);
+    if (stacks->baseline)
+        json_object_set_new(json, "baseline", baseline_to_json(stacks->baseline));
     answer_add_kind(answer, json);
     add_covered(stacks, json);
-    json_object_set_new(json, "total", json_weight(profile, total.weight));
-    json_object_set_new(json, "changes", changes);
-    json_object_set_new(json, "omitted", json_integer(rows->len - shown));
-    json_object_set_new(json, "noise", json_integer(functions->len - rows->len));
+    change_table_add_json(profile, &changes, stacks->answer.limit, json);
 }

@@ -1,6 +1,6 @@
 /* Filters, merges, diffs and the table of functions, seen through the text that they give. */
+#include "profile/changes.h"
 #include "profile/filter.h"
-#include "profile/functions.h"
 #include "profile/merge.h"
 #include "support.h"
 
@@ -132,9 +132,9 @@ static void a_diff_is_scaled_by_time_and_leaves_out_noise(void **state)
     before->info.to_ns = 20;
     after->info.to_ns = 10;
     assert_int_equal(profile_merge(after, before, MERGE_BASELINE, NULL), 0);
-    g_autoptr(GArray) changes = profile_changes(after);
-    const struct function_change *change = (struct function_change *)changes->data;
-    assert_int_equal(changes->len, 1);
+    g_auto(Changes) changes = profile_changes(after);
+    assert_int_equal(changes.rows->len, 1);
+    const struct function_change *change = changes_row(&changes, 0);
     assert_string_equal(profile_frame(after, change->function.frame)->name, "slower");
     assert_true(change->change == 400);
 }

@@ -1,7 +1,7 @@
 /* Minutes and hours give the same profile as buckets, within the error that they state. */
 #include <math.h>
 
-#include "profile/functions.h"
+#include "profile/changes.h"
 #include "profile/merge.h"
 #include "rig.h"
 #include "store/series/aggregate.h"
@@ -66,10 +66,10 @@ static void assert_alike(const struct profile *one, const struct profile *other,
 {
     g_autoptr(Profile) diff = diff_of(one, other);
     g_autoptr(GArray) functions = profile_functions(diff);
-    g_autoptr(GArray) changes = profile_changes(diff);
+    g_auto(Changes) changes = profile_changes(diff);
 
     assert_true(functions->len > 300);
-    assert_int_equal(changes->len, 0);
+    assert_int_equal(changes.rows->len, 0);
     for (guint i = 0; i < functions->len; i++) {
         const struct function_row *row = &g_array_index(functions, struct function_row, i);
 
@@ -123,12 +123,11 @@ static void millions_of_paths_have_the_same_shares_in_every_tier(void **state)
     g_autoptr(Profile) before = read_tier(rig, 0, 180, NS_PER_MINUTE);
     g_autoptr(Profile) after = read_tier(rig, 180, 360, NS_PER_MINUTE);
     g_autoptr(Profile) diff = diff_of(after, before);
-    g_autoptr(GArray) changes = profile_changes(diff);
+    g_auto(Changes) changes = profile_changes(diff);
 
-    assert_true(changes->len > 0);
-    assert_string_equal(
-        profile_frame(diff, g_array_index(changes, struct function_change, 0).function.frame)->name,
-        "leaf");
+    assert_true(changes.rows->len > 0);
+    assert_string_equal(profile_frame(diff, changes_row(&changes, 0)->function.frame)->name,
+                        "leaf");
 }
 
 enum {

@@ -134,7 +134,6 @@ static void a_view_refuses_what_it_cannot_show(void **state)
     scene_expect_refusal(*state, "timeline", "by=colour", "by: 'colour' is not one of process");
     scene_expect_refusal(*state, "heatmap", "from=@0&to=@3601", "at most an hour");
     scene_expect_refusal(*state, "processes", "format=svg", "format: processes comes as json");
-    scene_expect_refusal(*state, "diff", "pid=100", "base_from");
     scene_expect_refusal(*state, "scheduler", "base_pid=1", "diff does");
 }
 
