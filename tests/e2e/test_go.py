@@ -49,3 +49,11 @@ def test_a_thread_that_is_already_blocked_in_c_has_its_go_callers(sandbox: Sandb
     wait_for(lambda: any(re.match("34 ", path.read_text()) for path in threads.glob("*/syscall")), "the call of pause")
     profile = Daemon(sandbox).wait_for_weight(1, "wait_in_c", kind="offcpu")
     assert profile.share(MAIN + r"main\.waitInC;" + CGO + "wait_in_c", of="wait_in_c") == 1, profile
+
+
+@pytest.mark.full
+def test_a_stripped_32_bit_program_is_whole_or_says_that_it_is_not(sandbox: Sandbox, daemon: Daemon) -> None:
+    sandbox.spawn(built("busy.go", "busy_go_386", "env", "GOARCH=386", "go", "build", "-ldflags=-s -w"))
+    profile = daemon.wait_for_weight(1000, r"main\.churn")
+    assert profile.share(ROOT + r"main\.main\.func\d;main\.churn;", of=r"sort\.Strings") > 0.98, profile
+    assert profile.share(r"^[^;]+;\[incomplete\];runtime\.systemstack;", of=r"runtime\.gcDrain") > 0.98, profile

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    I386_SIGNAL_EIP_OFFSET = 216 /* in the kernel's rt_sigframe_ia32, past its return address */
+};
+
 static const struct special_function {
     const char *name;
     enum unwind_kind on_x86_64;
@@ -24,7 +28,7 @@ static const struct special_function {
 static enum unwind_kind kind_of(const struct machine *machine, const struct go_function *function,
                                 int32_t frame_bytes)
 {
-    const bool is_x86 = machine->id == EM_X86_64;
+    const bool is_x86 = machine->id != EM_AARCH64;
 
     if (g_str_has_prefix(function->name, "runtime.sigreturn"))
         return UNWIND_SIGNAL;
@@ -52,8 +56,8 @@ static struct unwind_rule rule_of_frame(const struct machine *machine, int32_t f
     if (frame_bytes < 0 || frame_bytes > INT32_MAX - rule.cfa_offset)
         return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
     rule.cfa_offset += frame_bytes;
-    if (machine->id == EM_X86_64) {
-        rule.fp_offset = -16;
+    if (machine->id != EM_AARCH64) {
+        rule.fp_offset = machine->id == EM_X86_64 ? -16 : 0;
         return rule;
     }
     if (frame_bytes + 8 > INT16_MAX)
@@ -70,6 +74,12 @@ struct unwind_rule go_rule(const struct machine *machine, const struct go_functi
     const enum unwind_kind kind = kind_of(machine, function, frame_bytes);
     struct unwind_rule rule = rule_of_frame(machine, frame_bytes);
 
+    if (machine->id == EM_386 && kind == UNWIND_SIGNAL)
+        return (struct unwind_rule){.kind = kind, .cfa_offset = I386_SIGNAL_EIP_OFFSET};
+    /* There it keeps no frame pointer, and its goroutine is not looked for. */
+    if (machine->id == EM_386 && kind != UNWIND_STOP &&
+        (kind != UNWIND_OFFSET || function->switches_stack))
+        return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
     if (kind != UNWIND_OFFSET && kind < UNWIND_GO_SWITCH)
         return (struct unwind_rule){.kind = kind};
     if (rule.kind != UNWIND_OFFSET)

@@ -7,7 +7,7 @@
 #define NO_OFFSET UINT32_MAX
 
 enum {
-    WORD_BYTES = 8,
+    TABLE_ALIGNMENT = 8,
     INDEX_ENTRY_BYTES = 8,
     FLAG_WRITES_SP = 2,
     PCDATA_INLINE_INDEX = 2,
@@ -52,16 +52,17 @@ bool go_table_parse(const void *bytes, size_t size_bytes, struct go_table *out)
                              .has_start_lines = magic >= MAGIC_GO_1_20,
                              .is_unknown_format = magic > MAGIC_GO_1_20};
     out->instruction_bytes = cursor_u8(&header);
-    if (cursor_u8(&header) != WORD_BYTES)
+    out->word_bytes = cursor_u8(&header);
+    if (out->word_bytes != 4 && out->word_bytes != 8)
         return false;
-    out->function_count = cursor_u64(&header);
-    cursor_u64(&header); /* the number of files */
-    out->text = cursor_u64(&header);
-    out->names = cursor_u64(&header);
-    out->units = cursor_u64(&header);
-    out->files = cursor_u64(&header);
-    out->steps = cursor_u64(&header);
-    out->functions = cursor_u64(&header);
+    out->function_count = cursor_unsigned(&header, out->word_bytes);
+    cursor_unsigned(&header, out->word_bytes); /* the number of files */
+    out->text = cursor_unsigned(&header, out->word_bytes);
+    out->names = cursor_unsigned(&header, out->word_bytes);
+    out->units = cursor_unsigned(&header, out->word_bytes);
+    out->files = cursor_unsigned(&header, out->word_bytes);
+    out->steps = cursor_unsigned(&header, out->word_bytes);
+    out->functions = cursor_unsigned(&header, out->word_bytes);
     return !header.failed && out->instruction_bytes > 0 && out->functions < size_bytes &&
            out->function_count < (size_bytes - out->functions) / INDEX_ENTRY_BYTES;
 }
@@ -77,7 +78,7 @@ static bool find_table(Elf *elf, struct go_table *out, uint64_t *address)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         if (!elf_file_section(elf, names[i], &section))
             continue;
-        for (size_t offset = 0; offset < section.size_bytes; offset += WORD_BYTES) {
+        for (size_t offset = 0; offset < section.size_bytes; offset += TABLE_ALIGNMENT) {
             *address = section.address + offset;
             if (go_table_parse(section.bytes + offset, section.size_bytes - offset, out))
                 return true;
@@ -292,24 +293,26 @@ static bool functions_make_sense(const struct go_table *table)
  * locates the inlining trees moves between releases that have the same format, so each is tried. */
 static void read_module(Elf *elf, uint64_t address, struct go_table *table)
 {
-    const uint64_t start[] = {address, address + table->names};
+    const size_t word_bytes = table->word_bytes;
+    const uint64_t names = address + table->names;
+    const uint64_t start[] = {word_bytes == 8 ? address : address | names << 32, names};
     struct section_data data;
 
     if (!elf_file_section(elf, ".go.module", &data) && !elf_file_section(elf, ".noptrdata", &data))
         return;
 
-    const uint8_t *found = memmem(data.bytes, data.size_bytes, start, sizeof(start));
+    const uint8_t *found = memmem(data.bytes, data.size_bytes, start, 2 * word_bytes);
 
     if (!found)
         return;
 
     const struct cursor module = cursor_over(found, data.size_bytes - (found - data.bytes));
-    struct cursor text = at(module, 0, MODULE_TEXT_WORD * WORD_BYTES);
-    struct cursor guesses = at(module, 0, MODULE_FIRST_GUESS_WORD * WORD_BYTES);
+    struct cursor text = at(module, 0, MODULE_TEXT_WORD * word_bytes);
+    struct cursor guesses = at(module, 0, MODULE_FIRST_GUESS_WORD * word_bytes);
 
-    table->text = cursor_u64(&text);
+    table->text = cursor_unsigned(&text, word_bytes);
     for (size_t word = MODULE_FIRST_GUESS_WORD; word <= MODULE_LAST_GUESS_WORD; word++) {
-        if (!elf_file_bytes_at(elf, cursor_u64(&guesses), &data))
+        if (!elf_file_bytes_at(elf, cursor_unsigned(&guesses, word_bytes), &data))
             continue;
         table->function_data = cursor_over(data.bytes, data.size_bytes);
         if (inlining_makes_sense(table))

@@ -13,6 +13,7 @@ struct go_table {
     uint64_t function_count;
     uint64_t names, units, files, steps, functions; /* offsets in `bytes` */
     uint8_t instruction_bytes;
+    uint8_t word_bytes;
     bool has_start_lines;   /* Go 1.20 and later */
     bool is_unknown_format; /* newer than 1.20's, and read as that */
 };
