@@ -49,6 +49,9 @@ Dwarf *debug_sections_open(Elf *elf, const char *const *wanted, GPtrArray *buffe
             continue;
         if (!g_strv_contains(wanted, suffix)) {
             header.sh_type = SHT_NOBITS;
+            /* By the name of a package's index, libdw would take it for a file that is not split.
+             */
+            header.sh_name = 0;
         } else if (gelf_getchdr(section, &packed)) {
             if (packed.ch_size > room_bytes)
                 return NULL;

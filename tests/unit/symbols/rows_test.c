@@ -1,6 +1,5 @@
 /* Unwind rows, against readelf's reading of libc and against code whose rules are written out. */
 #include <elf.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -220,21 +219,23 @@ static void imitate_release(struct fixture *fixture, const char *path, const cha
     write_file(
         "imitate.py",
         "import struct, sys\n"
-        "path, magic, scramble, table, module = sys.argv[1], *(int(n, 16) for n in sys.argv[2:])\n"
+        "path, magic, scramble, address, table = sys.argv[1], *(int(n, 16) for n in sys.argv[2:])\n"
         "file = bytearray(open('bare', 'rb').read())\n"
-        "table, module = table - 0x400000, module - 0x400000\n"
-        "struct.pack_into('<I', file, table, magic or struct.unpack_from('<I', file, table)[0])\n"
+        "count, _, _, names, *_, functions = struct.unpack_from('<8Q', file, table + 8)\n"
+        "module = file.index(struct.pack('<2Q', address, address + names))\n"
+        "if magic: struct.pack_into('<I', file, table, magic)\n"
         "words = struct.unpack_from('<48Q', file, module)\n"
-        "struct.pack_into('<48Q', file, module, *words[:36], 99, words[36], 5, *words[36:45])\n"
-        "count, *_, functions = struct.unpack_from('<8Q', file, table + 8)\n"
+        "struct.pack_into('<48Q', file, module, *words[:36], 99, words[36], 5, 7, *words[37:45])\n"
         "for i in range(count * scramble):\n"
-        "    at = table + functions + struct.unpack_from('<I', file, table + functions + 8 * i + "
-        "4)[0]\n"
+        "    entry = table + functions + 8 * i\n"
+        "    at = table + functions + struct.unpack_from('<I', file, entry + 4)[0]\n"
         "    file[at + 8 : at + 36] = file[at + 4 : at + 32]\n"
         "open(path, 'wb').write(file)\n");
-    shell(fixture, "python3 imitate.py %s %s %d %" PRIx64 " %" PRIx64, path, magic, scramble,
-          address_of(fixture, "full", "runtime.pclntab"),
-          address_of(fixture, "full", "runtime.firstmoduledata"));
+    shell(fixture,
+          "python3 imitate.py %s %s %d $(llvm-readelf -SW bare | sed -n 's/.*gopclntab "
+          "*PROGBITS//p' |"
+          "awk '{ print $1, $2 }')",
+          path, magic, scramble);
 }
 
 static void a_later_release_of_go_is_read_if_its_tables_make_sense(void **state)
