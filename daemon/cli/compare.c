@@ -14,6 +14,12 @@
 /* The same work can take half as long again on a shared machine. */
 #define DEFAULT_TIME_NOISE 0.6
 
+/* Heap profilers sample every so many bytes, and then give the objects that this stands for in
+ * place of their samples. With the margin in noise.c, this makes Go's and jemalloc's 512 KiB. */
+#define HEAP_STEP_BYTES (256 << 10)
+/* V8 samples a thread that waits too. */
+#define IDLE_FRAME "^\\(idle\\)$"
+
 enum {
     EXIT_REGRESSION = 3
 };
@@ -99,6 +105,9 @@ static int read_file(struct compare *compare, char *path, struct comparison_side
 
     if (result < 0)
         return result;
+    if (g_str_equal((*profile)->info.unit, UNIT_BYTES) && !compare->settings->noise.is_given)
+        resampling_add(&(*profile)->info.resampling, profile_total(*profile).weight,
+                       HEAP_STEP_BYTES);
     quality_init(&quality);
     quality.is_remote = true;
     quality_read_profile(&quality, *profile);
@@ -231,6 +240,7 @@ static int run_compare(void *context, struct arguments *arguments)
     struct error error;
 
     if (check_usage(settings, arguments, selection, &error) ||
+        selection_set(selection, "drop", IDLE_FRAME, &error) ||
         selection_finish(selection, &error) ||
         choose_format(selection->format, settings->output, &table, &graph, &error)) {
         log_error("%s", error.message);

@@ -9,6 +9,8 @@
 
 #include <math.h>
 
+#define LIKELY 0.9
+
 enum {
     TEXT_ROWS = 20,
     JSON_ROWS = 100,
@@ -43,8 +45,10 @@ char *comparison_verdict(const struct comparison *comparison)
     GString *text = g_string_new(NULL);
     bool is_open = false;
 
-    for (guint i = 0; i <= total; i++)
-        is_open |= comparison_judgement(comparison, i)->growth > comparison->gate.threshold;
+    for (guint i = 0; i <= total; i++) {
+        const struct judgement *judgement = comparison_judgement(comparison, i);
+        is_open |= judgement->is_above && judgement->confidence > LIKELY;
+    }
     if (functions > 0)
         g_string_append_printf(text, "%u function%s%s", functions, functions > 1 ? "s" : "",
                                has_total ? " and the total" : "");
@@ -93,6 +97,8 @@ static char *describe_weight(const struct profile *diff, double weight)
 
 static const char *verdict_word(const struct judgement *judgement)
 {
+    if (judgement->took_over)
+        return "moved here";
     if (!judgement->is_certain)
         return "within noise";
     return judgement->is_regression ? "regression" : judgement->growth > 0 ? "grew" : "shrank";
@@ -231,6 +237,16 @@ static json_t *describe_judgement(const struct judgement *judgement)
         "confidence", json_ratio(judgement->confidence, 1), "regression", judgement->is_regression);
 }
 
+static uint32_t json_limit(const struct comparison *comparison)
+{
+    uint32_t limit = comparison->selection->limit ?: JSON_ROWS;
+
+    for (guint i = limit; i < comparison->changes.rows->len; i++)
+        if (comparison_judgement(comparison, i)->is_regression)
+            limit = i + 1;
+    return limit;
+}
+
 static const char *unit_of(const struct profile_info *info)
 {
     if (info->ns_per_weight > 0)
@@ -258,8 +274,7 @@ int comparison_write_json(FILE *out, void *context, struct error *error)
                         "unit", unit_of(&diff->info), "gate", "total", gate, "regressions",
                         (int)comparison_regressions(comparison), "assumed_noise",
                         comparison->gate.noise));
-    change_table_add_json(diff, &comparison->changes, comparison->selection->limit ?: JSON_ROWS,
-                          json);
+    change_table_add_json(diff, &comparison->changes, json_limit(comparison), json);
     json_array_foreach(json_object_get(json, "changes"), index, row)
         json_object_update_new(row, describe_judgement(comparison_judgement(comparison, index)));
     json_dumpf(json, out,

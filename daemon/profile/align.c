@@ -216,7 +216,7 @@ static struct frame *translate(const struct frame *original, const struct side_f
 {
     const struct side_function *partner = function ? partner_of(function) : NULL;
 
-    if (!partner)
+    if (!partner || strcmp(original->build_id, function->frame->build_id) != 0)
         return copy_to_shared_file(original, function);
     if (function->parsed || partner->parsed)
         return frame_copy(function->id == partner->id ? original : partner->frame);

@@ -16,6 +16,7 @@
 #define MOST 0.8       /* of a change, for a caller to have it */
 #define THIN 0.15      /* of what is blamed so far, for a caller to add little to it */
 #define ALIKE 0.7      /* the least ratio of two rates of growth that are about the same */
+#define UNLIKE 0.4     /* a ratio of them that is clearly not */
 #define ELSEWHERE 0.25 /* of a suspect's baseline, for its other callers to be evidence */
 
 enum {
@@ -28,6 +29,7 @@ struct blame_search {
     struct diff_noise noise;
     const uint32_t *suspects;
     const bool *is_outermost;
+    const bool *can_blame;    /* by frame id, for what its callees do */
     struct measure *by_stack; /* scratch */
     uint32_t *blamed;
 };
@@ -62,9 +64,9 @@ static bool is_open(const struct blame_search *search, uint32_t stack, uint32_t 
            (suspect == BLAME_NOBODY || search->suspects[stack] == suspect);
 }
 
-/* Each function's total over the stacks that have no blame yet: a suspect's, or all. It leaves
- * each stack's total in `by_stack`. */
-static struct measure *open_totals(const struct blame_search *search, uint32_t suspect)
+/* Each function's total over the stacks that have no blame yet: all, or those of the suspects that
+ * `counts` marks by frame id. It leaves each stack's total in `by_stack`. */
+static struct measure *open_totals(const struct blame_search *search, const bool *counts)
 {
     const struct profile *profile = search->profile;
     struct measure *totals = g_new0(struct measure, profile->frames->len + 1);
@@ -72,7 +74,7 @@ static struct measure *open_totals(const struct blame_search *search, uint32_t s
     memset(search->by_stack, 0, profile->stacks->len * sizeof(*search->by_stack));
     for (uint32_t id = profile->stacks->len - 1; id > STACK_ROOT; id--) {
         const struct stack *stack = profile_stack(profile, id);
-        if (is_open(search, id, suspect))
+        if (is_open(search, id, BLAME_NOBODY) && (!counts || counts[search->suspects[id]]))
             measure_add(&search->by_stack[id], stack->self);
         measure_add(&search->by_stack[stack->parent], search->by_stack[id]);
         if (search->is_outermost[id])
@@ -103,9 +105,26 @@ static void settle(struct blame_search *search, uint32_t suspect, struct charge 
     }
 }
 
-static bool is_code(const struct frame *frame)
+/* Any code but what only starts the program's own, as a runtime's main function does. */
+static bool *find_blameable(const struct profile *profile)
 {
-    return !frame_is_group(frame) && frame->kind != FRAME_MARKER && frame->kind != FRAME_TYPE;
+    g_autofree uint32_t *owners = profile_owners(profile);
+    g_autofree double *owned = g_new0(double, profile->stacks->len); /* less what is not */
+    g_autofree double *started = g_new0(double, profile->frames->len + 1);
+    bool *can_blame = g_new0(bool, profile->frames->len + 1);
+
+    for (uint32_t id = profile->stacks->len - 1; id > STACK_ROOT; id--) {
+        const struct stack *stack = profile_stack(profile, id);
+        owned[id] += (owners[id] == STACK_ROOT ? -1 : 1) * (stack->self.weight + stack->self.base);
+        owned[stack->parent] += owned[id];
+        started[stack->frame] += owners[id] == STACK_ROOT ? owned[id] : 0;
+    }
+    for (uint32_t id = 0; id < profile->frames->len; id++) {
+        const struct frame *frame = profile_frame(profile, id);
+        can_blame[id] = started[id] <= 0 && !frame_is_group(frame) && frame->kind != FRAME_MARKER &&
+                        frame->kind != FRAME_TYPE;
+    }
+    return can_blame;
 }
 
 /* The suspect, and those of its callers that have most of its change, from the nearest on. */
@@ -131,8 +150,7 @@ static GArray *list_callers(const struct blame_search *search, uint32_t suspect,
         uint32_t frame = profile_stack(profile, id)->frame;
         double share = noise_change(&search->noise, parts[frame]) / change;
         if (frame != suspect && search->is_outermost[id] && share >= MOST && share <= 1 / MOST &&
-            is_code(profile_frame(profile, frame)) &&
-            (!needs_own || frame_is_own(profile_frame(profile, frame))))
+            search->can_blame[frame] && (!needs_own || frame_is_own(profile_frame(profile, frame))))
             g_array_append_val(callers, frame);
     }
     return callers;
@@ -166,11 +184,43 @@ static bool is_wrapper(const struct blame_search *search, struct measure total,
     return one_sided < MOST * size_of(search, total);
 }
 
+static struct measure *totals_of_suspect(const struct blame_search *search, uint32_t suspect)
+{
+    g_autofree bool *counts = g_new0(bool, search->profile->frames->len + 1);
+
+    counts[suspect] = true;
+    return open_totals(search, counts);
+}
+
+/* Whether `part` clearly changed much less than `model`. */
+static bool is_unlike(const struct blame_search *search, struct measure part, struct measure model)
+{
+    struct diff_noise if_alike = search->noise;
+
+    if (growth_of(search, part) / growth_of(search, model) >= UNLIKE || part.base == 0)
+        return false;
+    if (model.weight == 0 || model.base == 0)
+        return true;
+    if_alike.scale = model.weight / model.base;
+    return noise_is_exceeded(&if_alike, part);
+}
+
+static struct measure *totals_of_unlike(const struct blame_search *search, struct measure model,
+                                        const struct measure *suspects)
+{
+    g_autofree bool *counts = g_new0(bool, search->profile->frames->len + 1);
+
+    for (uint32_t id = 0; id < search->profile->frames->len; id++)
+        counts[id] = is_unlike(search, suspects[id], model);
+    return open_totals(search, counts);
+}
+
 static struct charge trace(const struct blame_search *search, uint32_t suspect,
                            const struct measure *suspects)
 {
-    g_autofree struct measure *totals = open_totals(search, BLAME_NOBODY);
-    g_autofree struct measure *parts = open_totals(search, suspect);
+    g_autofree struct measure *totals = open_totals(search, NULL);
+    g_autofree struct measure *unlike = totals_of_unlike(search, suspects[suspect], suspects);
+    g_autofree struct measure *parts = totals_of_suspect(search, suspect);
     g_autoptr(GArray) list = list_callers(search, suspect, parts);
     const uint32_t *callers = (const uint32_t *)list->data;
     guint first = 0;
@@ -187,7 +237,9 @@ static struct charge trace(const struct blame_search *search, uint32_t suspect,
         struct measure rest = measure_less(total, explained);
         double likeness = growth_of(search, rest) / growth_of(search, explained);
         bool is_thin = size_of(search, total) < (1 + THIN) * blamed_size;
-        if (likeness < ALIKE || likeness > 1 / ALIKE) {
+        bool has_unlike = unlike[callers[i]].base > THIN * total.base &&
+                          is_unlike(search, unlike[callers[i]], explained);
+        if (likeness < ALIKE || likeness > 1 / ALIKE || has_unlike) {
             if (is_thin)
                 continue;
             break;
@@ -239,12 +291,12 @@ static void blame_suspects(struct blame_search *search)
 static uint32_t find_diffuse(const struct blame_search *search)
 {
     const struct profile *profile = search->profile;
-    g_autofree struct measure *totals = open_totals(search, BLAME_NOBODY);
+    g_autofree struct measure *totals = open_totals(search, NULL);
     double whole_change = noise_change(&search->noise, search->by_stack[STACK_ROOT]);
 
     for (uint32_t id = 0; id < profile->frames->len; id++)
-        if (!is_code(profile_frame(profile, id)) || totals[id].base == 0 ||
-            totals[id].weight == 0 || whole_change / noise_change(&search->noise, totals[id]) < 0.5)
+        if (!search->can_blame[id] || totals[id].base == 0 || totals[id].weight == 0 ||
+            whole_change / noise_change(&search->noise, totals[id]) < 0.5)
             totals[id] = (struct measure){0};
 
     uint32_t surest = surest_change(search, totals);
@@ -290,10 +342,12 @@ struct blame blame_find(const struct profile *profile)
     struct diff_noise noise = noise_of(profile);
     g_autofree uint32_t *suspects = suspects_new(profile, &noise);
     g_autofree bool *is_outermost = profile_outermost_calls(profile);
+    g_autofree bool *can_blame = find_blameable(profile);
     g_autofree struct measure *by_stack = g_new(struct measure, profile->stacks->len);
     struct blame blame = {g_new(uint32_t, profile->stacks->len),
                           g_new0(bool, profile->frames->len + 1)};
-    struct blame_search search = {profile, noise, suspects, is_outermost, by_stack, blame.frames};
+    struct blame_search search = {profile,   noise,    suspects,    is_outermost,
+                                  can_blame, by_stack, blame.frames};
 
     for (uint32_t id = 0; id < profile->stacks->len; id++)
         blame.frames[id] = BLAME_NOBODY;

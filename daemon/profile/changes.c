@@ -65,7 +65,7 @@ static uint32_t *find_main_callees(const struct profile *profile, const struct c
 
 static int rank_of(const struct function_change *row)
 {
-    return row->with_load ? 2 : row->excess < 0;
+    return 2 * ((row->with_load ? row->change : row->excess) < 0) + row->with_load;
 }
 
 static int compare_changes(gconstpointer left, gconstpointer right)

@@ -15,8 +15,8 @@ struct function_change {
 };
 
 struct changes {
-    /* struct function_change: what grew, then what shrank, then what moved with the load, each
-     * largest first. What sampling noise explains is left out. */
+    /* struct function_change: what grew, then what shrank. In each, the largest is first, and what
+     * only moved with the load is last. What sampling noise explains is left out. */
     GArray *rows;
     uint32_t function_count;
     struct diff_noise noise;

@@ -78,9 +78,7 @@ static uint64_t hash_function(const struct frame *frame)
 
     if (frame->kind == FRAME_JAVASCRIPT || frame->kind == FRAME_PYTHON)
         return hash_text(id + frame->first_line + (frame->offset << 32), frame->file);
-    if (frame->kind == FRAME_NATIVE)
-        return hash_text(hash_text(id, path_name(frame->module)), frame->build_id);
-    return hash_text(hash_text(id, ""), "");
+    return hash_text(id, frame->kind == FRAME_NATIVE ? path_name(frame->module) : "");
 }
 
 static gpointer name_in_module(const struct frame *frame)

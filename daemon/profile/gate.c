@@ -12,6 +12,8 @@
 #define TAKING_TURNS 0.45
 #define MIN_TURNS_OVERLAP 0.6
 #define MIN_REST_SHARE 0.1
+/* A new function grows from what others lost, or from this share of the total if that is more. */
+#define NEW_FUNCTION_SHARE 0.1
 /* A change of less than this part of the swing, times the total, proves nothing: a compiler or a
  * collector that starts a moment later moves as much. A runtime's own work moves more. */
 #define SMALLEST_CHANGE 0.05
@@ -23,7 +25,7 @@ struct gate_runs {
     size_t slot_count;
     double *slots;       /* for each row, then for the total, then for the rest */
     struct measure rest; /* all but what grew by itself */
-    double vanished;     /* the weight of rows that only the baseline has */
+    double lost;         /* by all the rows that shrank */
 };
 
 static double *slots_of(const struct gate_runs *gate, size_t row)
@@ -47,7 +49,7 @@ static void fill_slots(struct gate_runs *gate, const struct profile *diff)
     for (guint i = 0; i < count; i++) {
         struct measure cost = changes_row(changes, i)->cost;
         rows[changes_row(changes, i)->function.frame] = i + 1;
-        gate->vanished += cost.weight == 0 ? cost.base : 0;
+        gate->lost += fmax(cost.base - cost.weight, 0);
         if (grew_by_itself(changes_row(changes, i)))
             measure_add(&gate->rest,
                         (struct measure){-cost.weight, -cost.count, -cost.base, -cost.base_count});
@@ -177,9 +179,9 @@ static double sigmas_of_row(const struct gate_runs *gate, const struct profile *
     double sigmas = row->sigmas;
 
     if (row->cost.base == 0) {
-        /* It may be a vanished function under a new name, and then only the difference is new. */
-        double ratio = gate->vanished > 0 ? log(change / gate->vanished) : INFINITY;
-        change = fmax(change - gate->vanished, 0);
+        /* It may do the work that others lost, and then only the difference is new. */
+        double ratio = gate->lost > 0 ? log(change / gate->lost) : INFINITY;
+        change = fmax(change - gate->lost, 0);
         if (isfinite(ratio))
             sigmas = sigmas_of(gate, fmax(ratio, 0), 4 / (sigmas * sigmas),
                                squared_deviations(gate, slots, NULL), log1p(settings->noise));
@@ -197,8 +199,16 @@ static struct judgement judge(const struct gate_runs *gate, struct measure cost,
         .confidence = erfc(-sigmas / M_SQRT2) / 2,
         .is_certain = sigmas >= SIGNIFICANT_SIGMAS,
     };
+    double growth = judgement.growth;
 
-    judgement.is_regression = judgement.is_certain && judgement.growth > gate->settings->threshold;
+    if (cost.base == 0) {
+        double replaced = fmax(gate->lost, NEW_FUNCTION_SHARE * gate->changes->noise.whole.base);
+        growth = (cost.weight - gate->lost) / (replaced ?: 1);
+        judgement.took_over =
+            gate->lost > 0 && cost.weight <= gate->lost * (1 + gate->settings->threshold);
+    }
+    judgement.is_above = growth > gate->settings->threshold;
+    judgement.is_regression = judgement.is_certain && judgement.is_above;
     return judgement;
 }
 

@@ -18,6 +18,8 @@ struct judgement {
     double growth;     /* over the baseline: 1 is twice as much; infinite for a new function */
     double confidence; /* that it changed in this direction, from 0.5 to 1 */
     bool is_certain;   /* it is beyond the noise */
+    bool is_above;     /* the threshold */
+    bool took_over;    /* it is new, but others lost about as much */
     bool is_regression;
 };
 

@@ -9,8 +9,11 @@
 #define MOVED_SHARE 0.4
 /* A common factor holds for all but this share of the baseline, and is this far from 1. */
 #define UNAFFECTED_SHARE 0.3
+#define UNAFFECTED_FIXED_SHARE 0.05 /* in fixed work it is the machine, which spares nothing */
 #define MIN_FACTOR 1.1
 #define FACTOR_TOLERANCE 1.25
+/* It is one test, where functions are thousands, so it needs less certainty. */
+#define FACTOR_SIGMAS 2
 
 enum {
     MIN_VOTING_SAMPLES = 40
@@ -140,7 +143,8 @@ double suspects_common_factor(const struct profile *profile, const struct diff_n
 
     if (voters->len == 0)
         return 1;
-    double low = ratio_at(voters, noise, UNAFFECTED_SHARE);
+    bool is_fixed = profile_scale(profile) == SCALE_NONE;
+    double low = ratio_at(voters, noise, is_fixed ? UNAFFECTED_FIXED_SHARE : UNAFFECTED_SHARE);
     double high = ratio_at(voters, noise, 1 - UNAFFECTED_SHARE);
     double factor = low > 1 ? low : fmin(high, 1);
     if (factor == 0 || fabs(log(factor)) < log(MIN_FACTOR))
@@ -153,7 +157,7 @@ double suspects_common_factor(const struct profile *profile, const struct diff_n
         count++;
     }
     /* One function that changed is no change of load, however heavy it is. */
-    if (count < 2 || !noise_is_exceeded(noise, agreeing))
+    if (count < 2 || fabs(noise_sigmas(noise, agreeing)) < FACTOR_SIGMAS)
         return 1;
     return agreeing.weight / (agreeing.base * noise->scale);
 }

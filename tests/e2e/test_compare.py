@@ -43,6 +43,13 @@ def regressions(done: "subprocess.CompletedProcess[str]") -> list[str]:
         ({**BASE, "audit": 800}, 1, 0, ["audit"]),
         ({**BASE, "price": 500}, 1, 0, []),
         ({"parse": 5000, "render": 3000, "renamed": 2020}, 1, 0, []),
+        ({"parse": 5000, "render": 3000, "renamed": 2160}, 1, 0, []),
+        ({"parse": 5000, "render": 3000, "renamed": 2900}, 1, 0, ["renamed"]),
+        ({**BASE, "price": 200, "cache": 100}, 1, 0, []),
+        ({**BASE, "price": 1000, "helper": 1000}, 1, 0, []),
+        ({**BASE, "tiny": 30}, 1, 0, []),
+        ({"parse": 10000, "render": 6000, "price": 2000}, 1, 0, ["parse", "render", "total"]),
+        ({**BASE, "(idle)": 9000}, 1, 0, []),
         (BASE, 2, 0, ["main", "total"]),
         (BASE, 2, 60, ["main", "total"]),
         (BASE, 1.5, 60, []),  # a slower machine
@@ -79,6 +86,17 @@ def test_runs_in_different_folders_are_averaged_by_function(tmp_path: Path) -> N
     sides = [f"--base={run(name, 1000)}" for name in "abc"] + [f"--new={run(name, 2000)}" for name in "de"]
     (row,) = json.loads(pilotlight("compare", *sides, "--format", "json").stdout)["changes"]
     assert (row["name"], row["base_cost"], row["cost"], row["growth"]) == ("price (/d/app.py)", 1000, 2000, 1)
+
+
+def test_a_heap_profile_has_the_noise_of_its_few_samples(tmp_path: Path) -> None:
+    def heap(samples: int) -> Path:
+        sizes = f"{samples}: {64 * samples} [{samples}: {64 * samples}]"
+        path = tmp_path / str(samples)
+        path.write_text(f"heap profile: {sizes} @ heap/1048576\n{sizes} @ 0x401001\n#\t0x401000\tmain.f+0x10\t/src/main.go:5\n\n")
+        return path
+
+    assert regressions(pilotlight("compare", heap(10), heap(13), "--fail-above=10", "--format=json")) == []
+    assert regressions(pilotlight("compare", heap(1000), heap(1300), "--fail-above=10", "--format=json")) == ["main.f", "total"]
 
 
 def test_each_output_has_the_regression(tmp_path: Path) -> None:

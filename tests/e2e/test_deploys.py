@@ -14,7 +14,7 @@ from harness.paths import PILOTLIGHT, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
 
-REQUESTS = 2000
+REQUESTS = 4000
 LANGUAGES = list(SOURCES)
 
 
@@ -73,14 +73,8 @@ def test_the_default_diff_of_a_new_release_leads_with_the_doubled_function(
     lines = daemon.text("diff", pid=new, format="text").splitlines()
     assert f"previous run, PID {old}" in lines[0] and "priceCart" in lines[4]
     assert daemon.json("diff", pid=old)["baseline"]["type"] == "span_before"
-
-
-def test_a_name_stands_for_its_latest_run(sandbox: Sandbox, daemon: Daemon) -> None:
-    for command in [release(sandbox.directory, "c", number) for number in (1, 2)]:
-        serve(sandbox, *command, REQUESTS)
-    answer = daemon.json("diff", comm="shop")
-    assert answer["baseline"]["type"] == "previous_run"
-    assert_price_doubled(answer)
+    if language in ("c", "go"):
+        assert_price_doubled(daemon.json("diff", comm="shop"))
 
 
 @pytest.mark.parametrize("language", only_in_full("c"))
@@ -89,7 +83,7 @@ def test_compare_leads_with_the_doubled_function_and_fails_the_gate(sandbox: San
     commands = {"base": release(sandbox.directory, language, 1), "new": release(sandbox.directory, language, 2)}
     for number in range(3):
         for side, command in commands.items():
-            profile(sandbox, sandbox.directory / side / str(number), *command, REQUESTS)
+            profile(sandbox, sandbox.directory / side / str(number), *command, REQUESTS // 2)
 
     done = pilotlight("compare", "base", "new", "--fail-above", 10, "--format", "json", cwd=sandbox.directory)
     answer = json.loads(done.stdout)
@@ -107,7 +101,7 @@ def test_compare_leads_with_the_doubled_function_and_fails_the_gate(sandbox: San
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_twenty_reruns_of_unchanged_code_pass_the_gate(sandbox: Sandbox, language: str) -> None:
     command = release(sandbox.directory, language, 1)
-    runs = [profile(sandbox, sandbox.directory / "runs" / str(number), *command, REQUESTS // 2) for number in range(21)]
+    runs = [profile(sandbox, sandbox.directory / "runs" / str(number), *command, REQUESTS // 3) for number in range(21)]
     for first in range(20):
         done = pilotlight("compare", runs[first], runs[first + 1], "--fail-above", 10)
         assert done.returncode == 0, done.stdout

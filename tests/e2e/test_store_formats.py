@@ -72,7 +72,7 @@ def test_an_answer_says_how_much_of_it_format_1_folded(sandbox: Sandbox) -> None
 
 
 def shares(answer: Any) -> dict[tuple[str, str], float]:
-    return {(row["name"], part): row[part] / answer["total"] for row in answer["functions"] for part in ("self", "total")}
+    return {(row["id"], part): row[part] / answer["total"] for row in answer["functions"] for part in ("self", "total")}
 
 
 def test_a_compiler_has_the_same_profile_in_every_tier(sandbox: Sandbox) -> None:
@@ -93,7 +93,7 @@ def test_a_compiler_has_the_same_profile_in_every_tier(sandbox: Sandbox) -> None
     exact = daemon.json("functions", from_="-1d", to=end, limit=100000)
     assert "sampling_error" not in exact["quality"]
     wait_for(lambda: tier_total("hour") == tier_total("minute") == exact["quality"]["samples"], "the totals of both tiers")
-    top = {row["name"] for part in ("self", "total") for row in sorted(exact["functions"], key=lambda row: -row[part])[:50]}
+    top = {row["id"] for part in ("self", "total") for row in sorted(exact["functions"], key=lambda row: -row[part])[:50]}
     for tier in "minute", "hour":
         coarse = copy_without_detail(daemon.db, sandbox.directory / f"{tier}.db", tier)
         served = Daemon(sandbox, command="serve", db=coarse)

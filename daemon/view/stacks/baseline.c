@@ -118,6 +118,12 @@ static int find_subject(struct store_reader *reader, const struct selection *sel
     struct subject_search search = {selection->to_ns};
     int result = store_read_activity(reader, &(struct store_query){selection}, STORE_COUNTERS,
                                      consider_subject, &search, error);
+    /* A slice holds many services. */
+    if (search.found && selection->cgroups->len > 0) {
+        g_autofree char *asked = selection_cgroup_prefix(selection->cgroups->pdata[0]);
+        g_autofree char *own = selection_cgroup_prefix(search.found->about.cgroup);
+        search.found = g_str_equal(asked, own) ? search.found : NULL;
+    }
     *subject = search.found;
     return result;
 }
@@ -146,9 +152,18 @@ static void set_ranges(struct baseline *baseline, struct store_span range, struc
     set_range(baseline->selection, "base_", base);
 }
 
+static const char *grouping_of(const struct stored_process *run, size_t index)
+{
+    return G_STRUCT_MEMBER(const char *, &run->about, groupings[index].offset);
+}
+
 static void set_base_processes(struct baseline *baseline, const struct stored_process *run)
 {
-    if (names_one_process(baseline->asked)) {
+    bool is_alone = names_one_process(baseline->asked);
+    /* The run may have had no container or no unit. */
+    for (size_t i = 0; i < G_N_ELEMENTS(groupings); i++)
+        is_alone |= selection_has(baseline->asked, groupings[i].name) && !*grouping_of(run, i);
+    if (is_alone) {
         g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, run->id);
         selection_set(baseline->selection, "base_process", id, NULL);
         return;
@@ -156,8 +171,7 @@ static void set_base_processes(struct baseline *baseline, const struct stored_pr
     for (size_t i = 0; i < G_N_ELEMENTS(groupings); i++) {
         g_autofree char *name = g_strconcat("base_", groupings[i].name, NULL);
         if (selection_has(baseline->asked, groupings[i].name))
-            selection_set(baseline->selection, name,
-                          G_STRUCT_MEMBER(const char *, &run->about, groupings[i].offset), NULL);
+            selection_set(baseline->selection, name, grouping_of(run, i), NULL);
     }
 }
 

@@ -164,7 +164,9 @@ static enum kinship kinship_of(const struct store_process *own, const struct sto
         return UNRELATED;
     if (!equal_when_stable(path_name(own->exe), path_name(run->exe)))
         return UNRELATED;
-    bool is_shared = *own->runtime || module_is_runtime(own->exe);
+    /* Two images may have different programs at one path. */
+    bool is_shared = *own->runtime || module_is_runtime(own->exe) ||
+                     !g_str_equal(own->container, run->container);
     return !is_shared && g_str_equal(own->exe, run->exe) ? SAME_SERVICE : SAME_IF_CODE_IS;
 }
 

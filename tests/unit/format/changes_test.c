@@ -218,6 +218,13 @@ static void a_change_spread_over_many_callees_is_found(void **state)
         g_string_append_printf(now, "main;run;rules;rule%d 10\n", i);
     }
     assert_changes(base->str, now->str, "rules +500");
+
+    /* Not on the runtime's function that has the same stacks. */
+    g_string_replace(base, "main;run;", "node::Start;a;", 50);
+    g_string_replace(now, "main;run;", "node::Start;a;", 50);
+    g_string_replace(base, "main;run;", "node::Start;b;", 0);
+    g_string_replace(now, "main;run;", "node::Start;b;", 0);
+    assert_changes(base->str, now->str, "rules +500");
 }
 
 static void a_new_wrapper_or_an_extracted_function_is_no_change(void **state)
@@ -237,6 +244,9 @@ static void another_load_is_not_a_regression_everywhere(void **state)
                    "price +1200, serve (in parse) +3600 with the load");
     assert_changes(base, "main;serve;parse 1000\nmain;serve;render 800\nmain;serve;price 400\n",
                    "price +0, serve (in parse) -1800 with the load");
+    /* A process that is always busy: neither change is certain alone, but the two together are. */
+    assert_changes("m;parse 280\nm;render 210\nm;price 140\n",
+                   "m;parse 229\nm;render 172\nm;price 200\n", "price +60");
 }
 
 static void the_scale_can_be_chosen_and_is_stated(void **state)
