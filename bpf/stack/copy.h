@@ -9,7 +9,8 @@
 enum {
     COPY_MAX_BYTES = 128 * 1024,
     COPY_BLIND_BYTES = 32 * 1024, /* when the stack's top is not known */
-    COPY_FAR_BYTES = 48 * 1024,
+    COPY_FAR_BYTES = 64 * 1024,   /* thread-local variables may take tens of KiB of it */
+    COPY_PAGE_BYTES = 4096,
     COPY_CROWDED_BYTES = 8 * 1024, /* when the ring is nearly full */
     STACK_MAX_BYTES = 256 << 20,
     RED_ZONE_BYTES = 128, /* a leaf may keep things under the stack pointer */
@@ -20,6 +21,12 @@ enum {
 WALK_INLINE __u64 copy_least(__u64 left, __u64 right)
 {
     return left < right ? left : right;
+}
+
+/* The far piece starts at a page, so that both together touch at most two more than they fill. */
+WALK_INLINE __u64 copy_page_of(__u64 address)
+{
+    return address & ~(COPY_PAGE_BYTES - 1ULL);
 }
 
 /* The main thread's stack ends where the program began. Another thread's ends at its thread
@@ -48,8 +55,8 @@ WALK_INLINE void copy_other_go_stack(struct walk_registers *registers)
     } else if (!walk_is_on_goroutine(goroutine, start)) {
         start = end - copy_least(end - goroutine->low, COPY_FAR_BYTES);
     }
-    registers->far_start = start & ~7ULL;
-    registers->far_bytes = copy_least(end - start, COPY_FAR_BYTES) & ~7ULL;
+    registers->far_start = copy_page_of(start);
+    registers->far_bytes = copy_least(end - registers->far_start, COPY_FAR_BYTES) & ~7ULL;
 }
 
 WALK_FUNCTION int copy_plan(struct walk_registers *registers, struct raw_stack *raw)
@@ -65,8 +72,8 @@ WALK_FUNCTION int copy_plan(struct walk_registers *registers, struct raw_stack *
         copy_other_go_stack(registers);
     } else if (size > COPY_MAX_BYTES) {
         /* Most of so deep a stack is often one large frame, whose callers are at the top. */
-        registers->far_start = start + size - COPY_FAR_BYTES;
-        registers->far_bytes = COPY_FAR_BYTES;
+        registers->far_start = copy_page_of(start + size) - COPY_FAR_BYTES + COPY_PAGE_BYTES;
+        registers->far_bytes = start + size - registers->far_start;
     }
     raw->copy_start = start;
     raw->copy_bytes = copy_least(size + registers->far_bytes, COPY_MAX_BYTES);
