@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.convert import convert, try_convert, weights
-from harness.paths import ROOT
+from harness.paths import PILOTLIGHT, ROOT
 from harness.programs import built
 from harness.runtimes import conda_prefix
 
@@ -30,6 +30,7 @@ WRITTEN = [
     ("pprof_text/mutex", "--weight count", {"main.lock": 15}),
     ("pprof_text/heap", "", {"app+0x20;my lib.so+0x4010": 64}),
     ("pprof_text/heap", "--event alloc_space", {"app+0x20;my lib.so+0x4010": 192}),
+    ("pprof_text/heap", "--event alloc_objects", {"app+0x20;my lib.so+0x4010": 3}),
     ("goroutine_dump/panic", "", {"[truncated];main.step;main.(*T).wait": 1, "main.idle": 1}),
 ]
 
@@ -55,6 +56,29 @@ def test_each_layout_gives_its_stacks(name: str, flags: str, expected: dict[str,
     text = (SEEDS / f"import_{name}").read_text()
     for data in text.encode(), ("\n" + text).replace("\n", " \r\n").encode("utf-16"):
         assert weights(*flags.split(), data=data) == expected
+
+
+def test_a_trace_whose_array_is_not_closed_is_read() -> None:
+    path = SEEDS / "import_chrome_trace/chunks"
+    events = json.dumps(json.loads(path.read_text())["traceEvents"])[:-1]
+    assert weights(data=events.encode()) == weights(data=f"{events},\n".encode()) == weights(path)
+
+
+@pytest.mark.parametrize("as_protobuf", [False])
+def test_a_heaps_estimated_objects_are_not_taken_for_samples(tmp_path: Path, as_protobuf: bool) -> None:
+    def heap(samples: int) -> Path:
+        path = tmp_path / str(samples)
+        numbers = f"{samples}: {samples * 64} [0: 0]"
+        path.write_text(f"heap profile: {numbers} @ heap/1048576\n{numbers} @ 0x10 0x20\n")
+        if as_protobuf:
+            run("go", "tool", "pprof", "-proto", "-symbolize=none", "-output", f"{path}.pb.gz", path, folder=tmp_path)
+        return Path(f"{path}.pb.gz") if as_protobuf else path
+
+    def gate(base: int, new: int) -> int:
+        command: list[str | Path] = [PILOTLIGHT, "compare", "--fail-above=10", heap(base), heap(new)]
+        return subprocess.run(command, capture_output=True).returncode
+
+    assert (gate(10, 13), gate(1000, 2000)) == (0, 3)
 
 
 def test_a_heap_profile_of_node_has_its_bytes(tmp_path: Path) -> None:

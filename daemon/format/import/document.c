@@ -105,7 +105,18 @@ static int explain(yajl_handle parser, yajl_status status, size_t offset, struct
     return -EINVAL;
 }
 
-static int feed(yajl_handle parser, struct source *source, size_t max_bytes, struct error *error)
+/* A trace's array of events need not be closed, so that a process can be killed as it writes. */
+static bool is_open_trace(struct document *document)
+{
+    if (document->open->len != 1 || document->values->len < 2)
+        return false;
+
+    const struct json_value *root = document_root(document);
+    return root->type == JSON_VALUE_ARRAY && value_member(root + 1, "ph") && on_end(document);
+}
+
+static int feed(yajl_handle parser, struct document *document, struct source *source,
+                size_t max_bytes, struct error *error)
 {
     const char *bytes = NULL;
     size_t size = 0;
@@ -114,6 +125,8 @@ static int feed(yajl_handle parser, struct source *source, size_t max_bytes, str
         int result = source_peek(source, FEED_BYTES, &bytes, &size, error);
         if (result)
             return result;
+        if (size == 0 && is_open_trace(document))
+            return 0;
         yajl_status status = size ? yajl_parse(parser, (const unsigned char *)bytes, size)
                                   : yajl_complete_parse(parser);
         if (status != yajl_status_ok)
@@ -149,7 +162,7 @@ int document_parse(struct source *source, size_t max_bytes, struct document **do
     parsed->strings = g_string_chunk_new(1 << 16);
     /* Invalid UTF-8 is accepted here, and repaired by frame_copy(). */
     yajl_config(parser, yajl_dont_validate_strings, 1);
-    int result = feed(parser, source, max_bytes, error);
+    int result = feed(parser, parsed, source, max_bytes, error);
     yajl_free(parser);
     if (result == 0)
         *document = g_steal_pointer(&parsed);

@@ -1,6 +1,7 @@
 /* The limits, filters and counters that all parsers share. */
 #include "format/import/parser.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -89,6 +90,12 @@ static int is_selected(struct import *import, uint32_t stack, const struct impor
     return selection->thread ? pattern_match(selection->thread, record->task, import->error) : 1;
 }
 
+double import_missed_per_seen(double bytes, double objects, double period_bytes)
+{
+    return period_bytes > 1 && bytes > 0 && objects > 0 ? 1 / expm1(bytes / objects / period_bytes)
+                                                        : 0;
+}
+
 int import_add(struct import *import, uint32_t stack, struct import_record record)
 {
     const struct selection *selection = import->options->selection;
@@ -108,6 +115,10 @@ int import_add(struct import *import, uint32_t stack, struct import_record recor
         return result;
     if (selection && selection->weight == WEIGHT_COUNT)
         measure.weight = measure.count;
+    /* Else a diff would take each estimated object for a sample, and be far too certain. */
+    if (measure.count > 0)
+        resampling_add(&profile->info.resampling, measure.weight,
+                       measure.weight / measure.count * fmin(record.missed_per_seen, MAX_WEIGHT));
     if (record.time_ns == TIME_UNKNOWN) {
         profile->info.keeps_times = false;
         g_array_set_size(profile->samples, 0);

@@ -55,7 +55,13 @@ struct import_record {
     int64_t pid;      /* or 0 if unknown; the idle task's is -1 */
     const char *task; /* the thread's name, or NULL or empty if unknown */
     const struct label_set *labels;
+    /* If `count` is scaled up from sampling: how many objects were missed for each that was seen.
+     */
+    double missed_per_seen;
 };
+
+/* A heap profiler samples a block of S bytes with the probability 1 - exp(-S / period). */
+double import_missed_per_seen(double bytes, double objects, double period_bytes);
 
 /* Each of these fails past a limit. */
 int import_push(struct import *import, uint32_t *stack, uint32_t frame);

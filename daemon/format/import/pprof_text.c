@@ -180,31 +180,35 @@ static struct text_record *record_at(const struct text_profile *text, guint inde
     return &g_array_index(text->records, struct text_record, index);
 }
 
-/* Sets the unit, and returns where the chosen objects and bytes start among a record's numbers. */
-static size_t choose_heap_numbers(struct text_profile *text)
+/* Sets the unit, and returns the position of the chosen one among a record's numbers. */
+static size_t choose_heap_number(struct text_profile *text)
 {
+    static const char *const events[MAX_NUMBERS] = {"inuse_objects", "inuse_space", "alloc_objects",
+                                                    "alloc_space"};
     struct import *import = text->import;
-    bool is_in_use = false;
+    size_t chosen = 3;
 
     for (guint i = 0; i < text->records->len; i++)
-        is_in_use |= record_at(text, i)->numbers[1] > 0;
-    if (!is_in_use && !import->options->event)
-        import_wants_event(import, "alloc_space");
-    is_in_use = import_wants_event(import, "inuse_space");
-    import_wants_event(import, "alloc_space");
-    profile_set_event(import->profile, is_in_use ? "inuse_space" : "alloc_space");
-    profile_set_unit(import->profile, UNIT_BYTES);
-    return is_in_use ? 0 : 2;
+        chosen = record_at(text, i)->numbers[1] > 0 ? 1 : chosen;
+    if (!import->options->event)
+        import_wants_event(import, events[chosen]);
+    for (size_t i = 0; i < MAX_NUMBERS; i++)
+        chosen = import_wants_event(import, events[i]) ? i : chosen;
+    profile_set_event(import->profile, events[chosen]);
+    profile_set_unit(import->profile, chosen % 2 ? UNIT_BYTES : UNIT_COUNT);
+    return chosen;
 }
 
-/* A block of S bytes is sampled with the probability 1 - exp(-S / period). */
-static struct measure weigh_heap(const double *numbers, double period)
+static struct import_record weigh_heap(const double *numbers, size_t chosen, double period)
 {
-    double scale = period > 1 && numbers[0] > 0 && numbers[1] > 0
-                       ? -1 / expm1(-numbers[1] / numbers[0] / period)
-                       : 1;
+    const double *objects = numbers + chosen - chosen % 2;
+    double missed = import_missed_per_seen(objects[1], objects[0], period);
 
-    return (struct measure){floor(numbers[1] * scale), floor(numbers[0] * scale)};
+    return (struct import_record){
+        .measure = {floor(numbers[chosen] * (1 + missed)), floor(*objects * (1 + missed))},
+        .time_ns = TIME_UNKNOWN,
+        .missed_per_seen = missed,
+    };
 }
 
 /* Newer releases of Go multiply by the period as they record, and still print it. Then it divides
@@ -234,8 +238,6 @@ static struct measure weigh(const struct text_profile *text, const double *numbe
 {
     double ns_per_cycle = text->cycles_per_second > 0 ? 1e9 / text->cycles_per_second : 1;
 
-    if (text->type == TEXT_HEAP)
-        return weigh_heap(numbers, text->period);
     if (text->type == TEXT_CONTENTION)
         return (struct measure){round(numbers[0] * text->period * ns_per_cycle),
                                 numbers[1] * text->period};
@@ -243,7 +245,7 @@ static struct measure weigh(const struct text_profile *text, const double *numbe
 }
 
 static int add_record(struct text_profile *text, const struct text_record *record,
-                      size_t first_number)
+                      size_t heap_number)
 {
     struct import *import = text->import;
     uint32_t stack = record->stack;
@@ -254,7 +256,9 @@ static int add_record(struct text_profile *text, const struct text_record *recor
         result =
             import_push(import, &stack, address_map_intern(text->map, import->profile, address));
     }
-    struct import_record sample = {weigh(text, record->numbers + first_number), TIME_UNKNOWN};
+    struct import_record sample = {weigh(text, record->numbers), TIME_UNKNOWN};
+    if (text->type == TEXT_HEAP)
+        sample = weigh_heap(record->numbers, heap_number, text->period);
     return result ?: import_add(import, stack, sample);
 }
 
@@ -267,14 +271,14 @@ static int read_text(struct import *import)
     struct text_profile text = {import, .records = records, .addresses = addresses,
                                 .frames = frames, .map = map};
     int result = import_lines(import, on_line, &text) ?: end_record(&text);
-    size_t first_number = text.type == TEXT_HEAP ? choose_heap_numbers(&text) : 0;
+    size_t heap_number = text.type == TEXT_HEAP ? choose_heap_number(&text) : 0;
 
     if (text.type == TEXT_CONTENTION)
         choose_contention_scale(&text);
     if (text.type == TEXT_COUNTS && import_wants_event(import, text.name))
         profile_set_event(import->profile, text.name);
     for (guint i = 0; i < records->len && result == 0; i++)
-        result = add_record(&text, record_at(&text, i), first_number);
+        result = add_record(&text, record_at(&text, i), heap_number);
     return result;
 }
 
