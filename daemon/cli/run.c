@@ -69,10 +69,13 @@ static int run_and_profile(const struct session_settings *settings, struct selec
     struct results results = {settings, selection, invoker_find()};
     g_auto(CommandWords) words =
         words_complete(given, selection->kind, settings->disabled, &results.invoker);
+    g_autofree char *joined = g_strjoinv(" ", (char **)given);
+    g_autofree char *command = g_utf8_make_valid(joined, -1);
     struct launch launch;
     struct error error;
     bool has_run = false;
 
+    selection->command = command;
     if (launch_hold(&words, &results.invoker, settings_use_stdout(settings), &launch, &error)) {
         log_error("%s", error.message);
         return EXIT_FAILURE;

@@ -13,6 +13,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum flat_column {
     FRAME,
@@ -109,11 +110,15 @@ static void write_frame(FILE *out, const struct profile *profile, uint32_t id)
 {
     const struct frame *frame = profile_frame(profile, id);
     g_autofree char *name = frame_text(frame, FRAME_TEXT_LINE);
+    g_autofree struct frame *parsed = function_parse(frame);
+    g_autofree char *function_name = frame_text(parsed ?: frame, 0);
 
     fputs("{\"name\":", out);
     escape_json(out, name);
     if (!frame_is_group(frame))
         fprintf(out, ",\"function\":\"" FUNCTION_ID_FORMAT "\"", profile_function_id(profile, id));
+    if (strcmp(name, function_name) != 0)
+        write_string(out, "function_name", function_name);
     if (frame_is_own(frame))
         fputs(",\"own\":true", out);
     write_string(out, "category", frame_category_name(frame));

@@ -17,8 +17,8 @@ const struct format formats[] = {
     {"json", JSON, ".json", .shows_diffs = true, .write = write_json},
     {"flat", JSON, ".flat.json", .shows_diffs = true, .keep = KEEP_FUNCTIONS, .write = write_flat},
     {"svg", SVG, ".svg", .shows_diffs = true, .write = write_svg},
-    {"html", "text/html; charset=utf-8", ".html", .shows_diffs = true,
-     .keep = KEEP_TIERS | KEEP_HIDDEN | KEEP_FUNCTIONS, .write = write_html},
+    {"html", "text/html; charset=utf-8", ".html", .shows_diffs = true, .filters_itself = true,
+     .write = write_html},
     {"png", "image/png", ".png", .is_binary = true, .shows_diffs = true, .write = write_png},
     {"pprof", "application/octet-stream", ".pb.gz", .is_binary = true,
      .keep = KEEP_SOURCE | KEEP_LABELS, .stack_bytes = 64, .path_frame_bytes = 12,
@@ -95,12 +95,14 @@ int format_write(const struct format *format, const struct profile *profile,
         return error_set(error, -EINVAL, "format: %s cannot show a diff; use one of %s",
                          format->name, names);
     }
-    g_autoptr(Profile) filtered = profile_filter(profile, selection, format->keep, error);
-    if (!filtered)
+    g_autoptr(Profile) filtered = NULL;
+    if (!format->filters_itself)
+        profile = filtered = profile_filter(profile, selection, format->keep, error);
+    if (!profile)
         return -EINVAL;
-    if (format->path_frame_bytes && filter_check_paths(filtered, error))
+    if (format->path_frame_bytes && filter_check_paths(profile, error))
         return -E2BIG;
-    int result = format->write(filtered, selection, out, error);
+    int result = format->write(profile, selection, out, error);
     if (result == 0 && (fflush(out) != 0 || ferror(out)))
         return error_set(error, -EIO, "cannot write the output: %s", g_strerror(errno));
     return result;

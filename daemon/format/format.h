@@ -17,7 +17,8 @@ struct format {
     bool uses_times;       /* it is better, or only possible, with timed samples */
     bool shows_diffs;
     bool is_binary;
-    unsigned keep; /* enum filter_keep */
+    bool filters_itself; /* its writer gets the profile as it is */
+    unsigned keep;       /* enum filter_keep */
     /* Memory that the writer needs beyond the usual, for each node of the tree and for each frame
      * of each stack. A query resamples its profile to leave room for it. */
     unsigned stack_bytes;

@@ -96,10 +96,11 @@ struct selection {
     unsigned scale;    /* enum diff_scale */
 
     /* How the result is written. */
-    char *format;    /* or NULL for the view's default; each view knows its own */
-    char *title;     /* or NULL */
-    unsigned colors; /* enum colouring */
-    unsigned theme;  /* enum theme */
+    char *format;        /* or NULL for the view's default; each view knows its own */
+    char *title;         /* or NULL */
+    const char *command; /* or NULL; no parameter, but what `run` started */
+    unsigned colors;     /* enum colouring */
+    unsigned theme;      /* enum theme */
     bool pretty;
     uint32_t width; /* of a picture, in pixels */
     uint32_t slices;

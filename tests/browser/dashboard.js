@@ -39,7 +39,9 @@ export const parameter = (page, name) =>
 export function curl(route, parameters) {
   const url = `${stage.url}/api/v1/${route}?${new URLSearchParams({ ...during(), ...parameters })}`;
   const header = `Authorization: Bearer ${stage.token}`;
-  return execFileSync('curl', ['-sSf', '--noproxy', '*', '-H', header, url]).toString();
+  return execFileSync('curl', ['-sSf', '--noproxy', '*', '-H', header, url], {
+    maxBuffer: Infinity,
+  }).toString();
 }
 
 export const curlJson = (route, parameters) => JSON.parse(curl(route, parameters));

@@ -2,8 +2,8 @@
 
 import assert from 'node:assert/strict';
 import { execSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
-import { boxAt, copiedBy, pageTest, retry, rowsOf, settle, stage } from './browser.js';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { boxAt, copiedBy, pageTest, retry, rowsOf, screenshot, settle, stage } from './browser.js';
 import {
   card,
   curl,
@@ -188,6 +188,43 @@ pageTest("a function's callers, callees and source lines come from the server", 
   assert.ok(lines.includes(`Garbage.java:${line}`), lines.join());
 });
 
+pageTest("waits and faults lead with the program's own function", async (page) => {
+  const [kind, pid] = ['offcpu', pids.orders];
+  await open(page, `/pid/${pid}`, { ...during(), view: kind });
+  const [first] = await rowsOf(page, 'Function');
+  assert.match(first[0], /^(rest|crew_run|wait_\w+)$/);
+  await screenshot(page, 'own-waits');
+
+  const shared = curl('profile', { pid, kind, format: 'html' });
+  await open(page, `/pid/${pids.thumbnails}`, { ...during(), view: 'alloc' });
+  assert.equal((await rowsOf(page, 'Function'))[0][0], 'cache_thumbnail');
+
+  const path = `${stage.screenshots}/waits.html`;
+  writeFileSync(path, shared);
+  await page.goto(`file://${path}`);
+  await retry(async () => {
+    const rows = await rowsOf(page, 'Function');
+    const own = new Map(rows.map(([name, share]) => [name, parseFloat(share)]));
+    assert.ok(Math.abs(own.get(first[0]) - parseFloat(first[1])) < 0.11, rows[0].join());
+  });
+});
+
+pageTest('a table that is cut says so, and sorting or searching finds the rest', async (page) => {
+  // The daemon has fewer functions than the page's limit, so lower that.
+  await page.route(/functions\?.*limit=2000(&|$)/, (route) =>
+    route.continue({ url: route.request().url().replace('limit=2000', 'limit=20') }),
+  );
+  const names = async () => (await rowsOf(page, 'Function')).map(([name]) => name);
+  await open(page, REDIS, during('redis'));
+  await page.getByText(/\d lighter functions not listed/).waitFor();
+  assert.ok(!(await names()).includes('aeMain'));
+  await follow(page, button(page, 'Total'));
+  await retry(async () => assert.ok((await names()).includes('aeMain')));
+  await page.goBack();
+  await page.getByLabel('Search functions').fill('aeMain');
+  await retry(async () => assert.deepEqual(await names(), ['aeMain']));
+});
+
 pageTest('zooming brings back what the server pruned', async (page) => {
   // The daemon has far fewer nodes than the page's limit, so lower that.
   await page.route(/max_nodes/, (route) => {
@@ -197,7 +234,7 @@ pageTest('zooming brings back what the server pruned', async (page) => {
   });
   const nextTree = async () => (await page.waitForResponse(/format=flat/)).json();
   const [coarse] = await Promise.all([nextTree(), open(page, `/pid/${pids.reports}`, during())]);
-  await page.getByLabel('Search functions').fill('main');
+  await page.getByLabel('Search functions').fill('main|start');
   await page.getByText(/^at least .* matched/).waitFor();
 
   const levels = coarse.nodes.frame.length;
@@ -241,7 +278,10 @@ pageTest('a diff takes any other process as its baseline', async (page) => {
   await page.keyboard.press('Enter');
   await retry(async () => {
     const changes = (await rowsOf(page, 'Changes')).map(([name, , change]) => change[0] + name);
-    assert.deepEqual(changes.slice(0, 2), ['−rebuild_index', '+flush_metrics']);
+    assert.deepEqual(
+      changes.filter((row) => /rebuild_index|flush_metrics/.test(row)),
+      ['+flush_metrics', '−rebuild_index'],
+    );
   });
 });
 

@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { after } from 'node:test';
 import { boxAt, copiedBy, pageTest, retry, rowsOf, screenshot, stage } from './browser.js';
@@ -62,6 +62,85 @@ pageTest('a search gives the share under its matches', async (page) => {
   await expectText(page.locator('.matched'), /^60.0% matched/);
   await page.getByLabel('Search functions').fill('render(');
   await expectText(page.locator('.matched'), /^0% matched/);
+});
+
+pageTest('a search takes a pasted name, skips the process, and sees callers', async (page) => {
+  const sample = (...names) => [
+    'shop 7 1.0: 1 cycles:',
+    ...names.map((name) => `\t10 ${name} (/a)`),
+    '',
+  ];
+  const stacks = [['(*T).get', 'load'], ['(*T).getAll', 'load'], ['(*T).get', 'save'], ['save']];
+  await openProfile(
+    page,
+    stacks.flatMap((names) => sample(...names)),
+  );
+  const search = async (text, pattern) => {
+    await page.getByLabel('Search functions').fill(text);
+    await expectText(page.locator('.matched'), pattern);
+  };
+  await search('shop', /^0% matched/);
+  await search('(*T).get', /^50.0% matched by exact name/);
+  await page.getByRole('button', { name: '(*T).get', exact: true }).click();
+  await search('load', /^25.0% matched in callers/);
+});
+
+pageTest('a file that starts inverted, or on one function, still has every stack', async (page) => {
+  const canvas = await openProfile(page, SHOP, '--invert');
+  await expectText(await pointAt(page, canvas, 0.3, 1), /^parse.*Total50.0%/);
+  assert.deepEqual((await rowsOf(page, 'Function'))[0], ['parse', '50.0%', '60.0%']);
+  await page.getByRole('button', { name: 'Inverted' }).click();
+  await expectText(await pointAt(page, canvas, 0.3, 1), /^main.*Total100%/);
+
+  await openProfile(page, SHOP, '--function', 'parse');
+  const callers = page.getByRole('application', { name: 'Callers' });
+  await expectText(await pointAt(page, callers, 0.2, 1), /^handle.*Total40.0%/);
+});
+
+pageTest('two functions of one name have their own rows and lines', async (page) => {
+  const sample = (place) => ['shop 7 1.0: 1 cycles:', '\t10 step (/a)', `  ${place}`, ''];
+  await openProfile(page, ['a.c:7', 'a.c:7', 'a.c:9', 'b.c:7'].flatMap(sample));
+  await expectRows(page, [
+    ['step a.c', '75.0%', '75.0%'],
+    ['step b.c', '25.0%', '25.0%'],
+  ]);
+  await page.getByRole('button', { name: 'step a.c' }).click();
+  await page.getByText('a.c:7').click();
+  assert.deepEqual(await rowsOf(page, 'Line'), [
+    ['a.c:7', '50.0%', '50.0%'],
+    ['a.c:9', '25.0%', '25.0%'],
+  ]);
+});
+
+pageTest('a diff leads with what grew, and has both sides of each function', async (page) => {
+  const name = '</script>check';
+  writeFileSync(`${directory}/old`, `main;parse 2000\nmain;${name} 1000\nmain;write 2000\n`);
+  const lines = ['main;parse 2000', `main;${name} 2000`, 'main;write 2000'];
+  await openProfile(page, lines, '--diff', '--scale=none', `${directory}/old`, '-');
+  await page.getByText('The baseline is not scaled.').waitFor();
+  const changes = (await rowsOf(page, 'Changes')).map((cells) => cells.slice(0, 6));
+  assert.deepEqual(changes, [[name, '', '+1,000', '1,000', '2,000', '20.0% → 33.3%']]);
+  const row = (await rowsOf(page, 'Function')).find(([shown]) => shown === name);
+  assert.deepEqual(row.slice(1), ['2,000', '2,000', '1,000', '+1,000']);
+  await screenshot(page, 'offline-diff');
+  await page.getByRole('link', { name }).click();
+  await page.getByRole('button', { name: '%', exact: true }).click();
+  await page.getByText("×2 its baseline: 16.7% → 33.3% of the selection's total").waitFor();
+});
+
+pageTest("a diff's changes are in the unit of its files", async (page) => {
+  const profile = (count) =>
+    JSON.stringify({
+      shared: { frames: [{ name: 'work' }] },
+      profiles: [
+        { unit: 'milliseconds', samples: Array(count).fill([0]), weights: Array(count).fill(2) },
+      ],
+    });
+  writeFileSync(`${directory}/old.json`, profile(500));
+  await openProfile(page, [profile(1500)], '--diff', '--scale=none', `${directory}/old.json`, '-');
+  await retry(async () => {
+    assert.deepEqual((await rowsOf(page, 'Changes'))[0].slice(2, 5), ['+2 s', '1 s', '3 s']);
+  });
 });
 
 pageTest('a zoom survives a reload, and Back undoes it', async (page) => {

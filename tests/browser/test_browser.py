@@ -14,7 +14,8 @@ import pytest
 
 from browser.stage import Stage, play
 from harness.daemon import Daemon
-from harness.paths import BUILD, PILOTLIGHT, workload
+from harness.deploys import SOURCES, release
+from harness.paths import BUILD, PILOTLIGHT, workload, workload_source
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
@@ -39,9 +40,35 @@ def test_files_that_convert_writes(script: str) -> None:
     run_script(script)
 
 
-@pytest.mark.parametrize("script", ["incidents", "navigation", "views"])
+@pytest.mark.parametrize("script", ["incidents", "navigation", "views", "agreement"])
 def test_the_dashboard(stage: Stage, script: str) -> None:
     run_script(script, **stage.facts())
+
+
+@pytest.mark.parametrize(
+    "language", [pytest.param(language, marks=[] if language == "node" else [pytest.mark.full]) for language in SOURCES]
+)
+def test_the_diff_of_a_deploy(sandbox: Sandbox, language: str) -> None:
+    commands = [release(sandbox.directory, language, number) for number in (1, 2)]
+    daemon = Daemon(sandbox, "--hz", 997)
+    started = time.time()
+    pids = {}
+    for name, command in zip(("old", "new"), commands):
+        process = sandbox.spawn(*command, 2000)
+        process.communicate()
+        pids[name] = process.pid
+    run_script("deploy", url=daemon.url, token=daemon.token, pids=pids, spans={"deploy": (started, time.time())})
+
+
+@pytest.mark.full
+def test_every_function_of_javac(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--hz", 997)
+    started = time.time()
+    javac = sandbox.spawn("javac", "-d", sandbox.directory, *map(workload_source, ("java/Garbage.java", "deploy/Shop.java")))
+    javac.communicate()
+    daemon.settled(100, "javac")
+    spans = {"garbage": (started, time.time())}
+    run_script("agreement", url=daemon.url, token=daemon.token, pids={"java": javac.pid}, spans=spans, everyFunction=True)
 
 
 def test_a_snapshot_opens_with_the_whole_dashboard(stage: Stage) -> None:

@@ -148,7 +148,7 @@ def test_a_script_runs_in_node_and_its_functions_are_named(sandbox: Sandbox, fla
     page = (folder / "flamegraph.html").read_text()
     options = json.loads(re.findall(r'id="options">(.*?)</script>', page)[0])
     assert (options["colors"], options["theme"], options["exclude"][:2]) == ("tiers", "light", ["core", "v8"])
-    assert '"category":"core"' in page
+    assert '"category":"core"' in page and options["command"].endswith("app.js")
 
 
 @pytest.mark.parametrize("extension", ["cjs", "ts"])

@@ -13,6 +13,8 @@ export interface Kind {
   hasModes?: boolean;
   /** It does not add up over time, so it has no rate, and a baseline is not scaled. */
   isLevel?: boolean;
+  /** Its stacks end in the kernel or an allocator, so its table leads with the program's own code. */
+  byOwn?: boolean;
   /** Frame categories that its flame graph leaves out. */
   hidden?: readonly string[];
 }
@@ -25,18 +27,26 @@ export const KINDS: Record<string, Kind> = {
     load: 'Cores',
     hasModes: true,
   },
-  offcpu: { title: 'Off-CPU', timelineTitle: 'Threads waiting', counted: 'Waits', hasWaits: true },
+  offcpu: {
+    title: 'Off-CPU',
+    timelineTitle: 'Threads waiting',
+    counted: 'Waits',
+    hasWaits: true,
+    byOwn: true,
+  },
   wall: {
     title: 'Wall',
     timelineTitle: 'Threads running or waiting',
     counted: 'Samples',
     hasWaits: true,
+    byOwn: true,
   },
-  alloc: { title: 'Allocation', timelineTitle: 'Allocation rate', counted: 'Objects' },
+  alloc: { title: 'Allocation', timelineTitle: 'Allocation rate', counted: 'Objects', byOwn: true },
   faults: {
     title: 'Page faults',
     timelineTitle: 'Memory touched for the first time',
     counted: 'Faults',
+    byOwn: true,
     // Every fault ends in the same kernel frames, which would take all the self weight.
     hidden: ['kernel'],
   },

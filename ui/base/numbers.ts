@@ -57,6 +57,8 @@ export function formatSigned(value: number, format: (magnitude: number) => strin
   return (value > 0 ? '+' : '−') + format(Math.abs(value));
 }
 
+export const formatFactor = (factor: number): string => `×${rounded(factor)}`;
+
 export function plural(count: number, one: string, many = `${one}s`): string {
   return `${formatCount(count)} ${count === 1 ? one : many}`;
 }

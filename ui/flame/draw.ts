@@ -34,7 +34,7 @@ export interface Scene {
   /** The weight, as written at the right end of a wide box. */
   describe: (node: number) => string;
   matches?: Matches;
-  /** The name whose boxes are outlined: under the pointer, here or in the table. */
+  /** The id of the function whose boxes are outlined: under the pointer, here or in the table. */
   linked?: string;
   cursor?: number;
   zoomed: number;
@@ -116,7 +116,8 @@ export function drawFlame(context: CanvasRenderingContext2D, scene: Scene, view:
     context.globalAlpha = faded ? 0.35 : 1;
     context.fillStyle = matched ? match : scene.paint(node);
     context.fillRect(box.x, box.y, width, ROW_PX - 1);
-    if (node === scene.cursor || frameOf(layout.tree, node).name === scene.linked) {
+    const linked = scene.linked && frameOf(layout.tree, node).function === scene.linked;
+    if (node === scene.cursor || linked) {
       context.globalAlpha = 1;
       context.lineWidth = node === scene.cursor ? 2 : 1;
       context.strokeRect(box.x + 0.5, box.y + 0.5, width - 1, ROW_PX - 2);

@@ -3,20 +3,24 @@
 
 import type { ComponentChildren } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { formatPercent, ratio } from '../base/numbers';
+import { traitsOf } from '../base/kinds';
+import { formatPercent, plural, ratio } from '../base/numbers';
 import { usePlace } from '../base/place';
 import { useTheme } from '../base/theme';
 import { availableUnits, type Measure } from '../base/weights';
 import { Key } from '../widgets/controls';
 import { colorKey } from './colors';
-import { ZoomBar } from './details';
+import { changeText, ZoomBar } from './details';
 import type { FunctionRow } from './functions';
 import { FlameGraph, type Look } from './graph';
-import { NO_ZOOM, type Defaults, type Options } from './options';
-import { findMatches, nameMatcher } from './search';
-import { FunctionTable } from './table';
+import { focusing, type Defaults, type Options } from './options';
+import { findMatches, nameMatcher, pastedName, type Matches } from './search';
+import { FunctionTable, LineTable } from './table';
 import { Categories, Toolbar } from './toolbar';
-import type { Frame, Tree } from './tree';
+import { functionOf, isCode, type Frame, type FunctionRef, type Tree } from './tree';
+
+/** The URL parameter that lifts the limit on the table's rows. */
+export const ALL_FUNCTIONS = 'all_functions';
 
 export interface Profile {
   measure: Measure;
@@ -26,6 +30,8 @@ export interface Profile {
   /** With one function in focus, `tree` has its callees. */
   callers?: Tree;
   functions?: readonly FunctionRow[];
+  /** How many more functions there are. */
+  omitted?: number;
   /** The focused function's rows, one for each source line. */
   lines?: readonly FunctionRow[];
   hiddenCategories: readonly string[];
@@ -44,13 +50,42 @@ const MARKED_TIERS = {
   unoptimized: ['interpreted', 'baseline'],
 };
 
-function useMatches(tree: Tree | undefined, { search, mark }: Options) {
+/** A function's whole name, as pasted from the table, finds that function and no longer names. */
+function useExactName({ tree, callers, functions }: Profile, search: string): string | undefined {
+  return useMemo(() => {
+    const name = pastedName(search);
+    if (!name) return undefined;
+    const named = (frame: Frame) => functionOf(frame).name === name && isCode(frame);
+    const drawn = tree.frames.some(named) || callers?.frames.some(named);
+    return drawn || functions?.some((row) => row.name === name) ? name : undefined;
+  }, [tree, callers, functions, search]);
+}
+
+function useMatches(tree: Tree | undefined, { search, mark }: Options, exact?: string) {
   return useMemo(() => {
     if (!tree || (!search && !mark)) return undefined;
-    const named = nameMatcher(search);
+    const like = nameMatcher(search);
+    const named = (frame: Frame) => (exact ? functionOf(frame).name === exact : like(frame.name));
     const marked = (frame: Frame) => !mark || MARKED_TIERS[mark].includes(frame.tier ?? '');
-    return findMatches(tree, (frame) => marked(frame) && named(frame.name));
-  }, [tree, search, mark]);
+    return findMatches(tree, (frame) => marked(frame) && named(frame));
+  }, [tree, search, mark, exact]);
+}
+
+/** The weight of a search that finds one function. The table has it from every stack. */
+function tabledWeight({ functions = [], omitted }: Profile, options: Options, exact?: string) {
+  if (options.mark || options.focus || options.lines || (omitted && !exact)) return undefined;
+  const like = nameMatcher(options.search);
+  const rows = functions.filter(({ name }) => (exact ? name === exact : like(name)));
+  return rows.length === 1 ? rows[0].total : undefined;
+}
+
+function matchedText(profile: Profile, below: Matches, above?: Matches, known?: number): string {
+  const share = (weight: number, pruned?: boolean) =>
+    (pruned ? 'at least ' : '') + formatPercent(ratio(weight, profile.whole));
+  const callees = share(known ?? below.weight, known === undefined && profile.tree.pruned);
+  if (!above?.weight || above.weight === below.weight) return `${callees} matched`;
+  const callers = `${share(above.weight, profile.callers?.pruned)} matched in callers`;
+  return below.weight ? `${callers}, ${callees} in callees` : callers;
 }
 
 function useZoom(tree: Tree | undefined, parameter: string) {
@@ -64,18 +99,29 @@ function useZoom(tree: Tree | undefined, parameter: string) {
 }
 
 function Tables({ profile, search, look }: { profile: Profile; search: string; look: Look }) {
-  const { functions, lines, whole } = profile;
+  const { functions, lines, whole, omitted, measure, tree } = profile;
+  const place = usePlace();
   const rows = useMemo(() => {
     const named = nameMatcher(search);
     return functions?.filter((row) => named(row.name)) ?? [];
   }, [functions, search]);
+  const common = { whole, look };
   return (
     <aside>
-      {lines?.length ? <FunctionTable label="Line" rows={lines} whole={whole} look={look} /> : null}
-      <FunctionTable label="Function" rows={rows} whole={whole} look={look} />
+      {lines?.some((row) => row.line) && <LineTable {...common} rows={lines} />}
+      {omitted ? (
+        <p class="muted">
+          {plural(omitted, 'lighter function')} not listed.{' '}
+          {!place.get(ALL_FUNCTIONS) && <a href={place.href({ [ALL_FUNCTIONS]: 1 })}>List all</a>}
+        </p>
+      ) : null}
+      <FunctionTable {...common} rows={rows} kind={measure.kind} isDiff={Boolean(tree.base)} />
     </aside>
   );
 }
+
+const tableWidth = ({ tree, measure }: Profile) =>
+  tree.base ? 'four-weights' : traitsOf(measure.kind).byOwn ? 'three-weights' : '';
 
 export function Explorer({ profile, options, defaults, heightPx, children }: Props) {
   const { tree, callers, whole } = profile;
@@ -83,35 +129,38 @@ export function Explorer({ profile, options, defaults, heightPx, children }: Pro
   const { dark } = useTheme();
   const [linked, onLink] = useState<string>();
   const allUnits = availableUnits(profile.measure, whole);
-  const onFunction = (name: string | null) => place.update({ ...NO_ZOOM, function: name });
+  const onFunction = (focus?: FunctionRef) => place.update(focusing(focus));
   const units = allUnits.find(({ name }) => name === options.units) ?? allUnits[0];
   const { order, coloring } = options;
   const look: Look = { order, coloring, units, allUnits, linked, onLink, onFunction };
 
-  const main = { tree, look, matches: useMatches(tree, options), ...useZoom(tree, 'zoom') };
+  const exact = useExactName(profile, options.search);
+  const main = { tree, look, matches: useMatches(tree, options, exact), ...useZoom(tree, 'zoom') };
   const above = {
     look,
-    matches: useMatches(callers, options),
+    matches: useMatches(callers, options, exact),
     ...useZoom(callers, 'callers_zoom'),
   };
-  const share = main.matches && formatPercent(ratio(main.matches.weight, whole));
-  const matched = share ? `${tree.pruned ? 'at least ' : ''}${share} matched` : '';
+  const known = main.matches && tree.pruned ? tabledWeight(profile, options, exact) : undefined;
+  const share = main.matches ? matchedText(profile, main.matches, above.matches, known) : '';
+  const matched = exact ? `${share} by exact name` : share;
   const half = { rootless: true, minHeightPx: 0, maxHeightPx: heightPx / 2 };
   const key = useMemo(() => colorKey(tree, coloring, dark), [tree, coloring, dark]);
   const withTable = options.table && profile.functions;
 
   return (
     <div class="explorer">
-      <Toolbar options={options} defaults={defaults} look={look} matched={matched} />
-      <div class={withTable ? 'panes with-table' : 'panes'}>
+      <Toolbar options={options} look={look} matched={matched} />
+      <div class={withTable ? `panes with-table ${tableWidth(profile)}` : 'panes'}>
         <div>
           {callers ? (
             <>
               <div class="zoom-bar">
-                <strong class="name">{options.function}</strong>
+                <strong class="name">{options.focus?.name}</strong>
+                {tree.base && <span>{changeText(tree, units)}</span>}
                 <span class="muted">callers above, callees below</span>
                 <span class="spacer" />
-                <button onClick={() => onFunction(null)}>Back to all stacks</button>
+                <button onClick={() => onFunction()}>Back to all stacks</button>
               </div>
               <FlameGraph {...above} {...half} tree={callers} label="Callers" icicle={false} />
               <FlameGraph {...main} {...half} label="Callees" icicle />

@@ -14,7 +14,7 @@ import { boxOf, depthAt, drawFlame, ROW_PX, type Viewport } from './draw';
 import { layOut, neighbour, nodeAt, spanOf, visibleRows, type Order, type Step } from './layout';
 import type { Matches } from './search';
 import { useSpan } from './span';
-import { frameOf, isCode, type Tree } from './tree';
+import { frameOf, functionOf, isCode, type FunctionRef, type Tree } from './tree';
 
 export interface Look {
   order: Order;
@@ -22,8 +22,8 @@ export interface Look {
   units: Units;
   allUnits: Units[];
   linked?: string;
-  onLink: (name?: string) => void;
-  onFunction: (name: string) => void;
+  onLink: (id?: string) => void;
+  onFunction: (focus?: FunctionRef) => void;
 }
 
 interface Props {
@@ -98,7 +98,7 @@ export function FlameGraph(props: Props) {
   };
   const point = (node: number | undefined, at: Point, keyed = false) => {
     setPointed(node === undefined ? undefined : { tree, node, at, keyed });
-    look.onLink(node ? frameOf(tree, node).name : undefined);
+    look.onLink(node ? frameOf(tree, node).function : undefined);
   };
   const clear = () => point(undefined, { x: 0, y: 0 });
   const zoom = (node: number) => {
@@ -117,7 +117,7 @@ export function FlameGraph(props: Props) {
     point(node, { x: x + Math.min(box.x, widthPx), y: y + box.y + ROW_PX / 2 }, true);
   };
   const showFunction = (node?: number) => {
-    if (node && isCode(frameOf(tree, node))) look.onFunction(frameOf(tree, node).name);
+    if (node && isCode(frameOf(tree, node))) look.onFunction(functionOf(frameOf(tree, node)));
   };
   const keys = {
     ArrowUp: move(icicle ? 'caller' : 'callee'),

@@ -3,6 +3,7 @@
 
 import { choose, type Changes, type Place } from '../base/place';
 import { COLORINGS } from './colors';
+import type { FunctionRef } from './tree';
 
 /** What the URL leaves unsaid. */
 export interface Defaults {
@@ -11,12 +12,20 @@ export interface Defaults {
   units?: string;
   hidden: readonly string[];
   splitTiers?: boolean;
-  /** Whether `lines=1` can be had: an offline file has the lines that it was written with. */
-  offersLines?: boolean;
 }
 
 /** A zoom names a node by its path, which any change of shape makes meaningless. */
 export const NO_ZOOM: Changes = { zoom: null, callers_zoom: null };
+
+/** Shows a function's callers and callees, or without one all stacks. */
+export function focusing(focus?: FunctionRef): Changes {
+  return { ...NO_ZOOM, function: focus?.name, function_id: focus?.id };
+}
+
+export function readFocus(place: Place): FunctionRef | undefined {
+  const [id, name] = [place.get('function_id'), place.get('function')];
+  return id || name ? { id: id || undefined, name } : undefined;
+}
 
 const listOf = (place: Place, name: string) =>
   place.params.getAll(name).flatMap((value) => value.split(',').filter(Boolean));
@@ -35,7 +44,7 @@ export function readOptions(place: Place, defaults: Defaults) {
     mark,
     table: place.get('table') !== '0',
     invert: place.get('invert') === '1',
-    function: place.get('function'),
+    focus: readFocus(place),
     hidden: new Set(hidden.filter((category) => !included.includes(category))),
     lines: place.get('lines') === '1',
     collapse: place.get('collapse') === '1',

@@ -1,11 +1,21 @@
 // Reshapes a whole tree in the browser. The offline page needs this; the dashboard asks the server,
 // which has the nodes that it pruned. Every step keeps the total.
 
-import { isCode, pathIds, type Frame, type Tree, type Weights } from './tree';
+import {
+  functionOf,
+  isCode,
+  isFunction,
+  pathIds,
+  type Frame,
+  type FunctionRef,
+  type Tree,
+  type Weights,
+} from './tree';
 
 export interface Shape {
   hidden: ReadonlySet<string>;
   splitTiers: boolean;
+  lines: boolean;
   collapse: boolean;
 }
 
@@ -18,6 +28,7 @@ class TreeBuilder {
   private readonly index = new Map<number, number>();
   private readonly current = { self: [0], cut: [0] };
   private readonly base = { self: [0], cut: [0] };
+  private readonly noise = { self: [0], cut: [0] };
   private pruned = false;
 
   constructor(
@@ -31,7 +42,7 @@ class TreeBuilder {
     if (known !== undefined) return known;
     this.index.set(key, this.frame.length);
     this.frame.push(frame);
-    for (const side of [this.current, this.base]) {
+    for (const side of [this.current, this.base, this.noise]) {
       side.self.push(0);
       side.cut.push(0);
     }
@@ -42,6 +53,7 @@ class TreeBuilder {
   add(node: number, from: number, column: keyof Weights, as: 'self' | 'cut' = 'self'): void {
     this.current[as][node] += this.source[column][from];
     this.base[as][node] += this.source.base?.[column][from] ?? 0;
+    this.noise[as][node] += this.source.noise?.[column][from] ?? 0;
     this.pruned ||= as === 'cut';
   }
 
@@ -60,19 +72,22 @@ class TreeBuilder {
       size: frame.length,
       id: pathIds(shape),
       base: this.source.base && this.weights(this.base),
+      noise: this.source.noise && this.weights(this.noise),
       pruned: this.pruned,
     };
   }
 }
 
 /** The frames as `shape` tells them apart, and each old frame's index among them (-1 if hidden). */
-function mergeFrames(frames: Frame[], { hidden, splitTiers }: Shape) {
+function mergeFrames(frames: Frame[], { hidden, splitTiers, lines }: Shape) {
   const merged: Frame[] = [];
   const known = new Map<string, number>();
   const indexes = frames.map((original) => {
     if (hidden.has(original.category) || (original.inlined && hidden.has('inlined'))) return -1;
-    const frame = { ...original, tier: splitTiers ? original.tier : undefined };
-    const key = [frame.category, frame.tier, frame.name].join('\0');
+    const name = lines ? original.name : functionOf(original).name;
+    const frame = { ...original, name, tier: splitTiers ? original.tier : undefined };
+    const identity = frame.function ?? `${frame.category} ${name}`;
+    const key = lines || frame.tier ? [identity, frame.tier, lines && name].join('\0') : identity;
     const index = known.get(key) ?? merged.push(frame) - 1;
     known.set(key, index);
     merged[index].inlined &&= frame.inlined;
@@ -118,8 +133,8 @@ export function invert(tree: Tree): Tree {
 }
 
 /** What the function calls and who calls it, from its outermost call in each stack. */
-export function sandwich(tree: Tree, name: string): { callees: Tree; callers: Tree } {
-  const wanted = tree.frames.map((frame) => isCode(frame) && frame.name === name);
+export function sandwich(tree: Tree, focus: FunctionRef): { callees: Tree; callers: Tree } {
+  const wanted = tree.frames.map((frame) => isCode(frame) && isFunction(functionOf(frame), focus));
   const builder = new TreeBuilder(tree);
   const target = new Int32Array(tree.size);
   const outermost: number[] = [];

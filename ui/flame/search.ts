@@ -1,6 +1,6 @@
 // Which nodes a search or a highlight marks, and how much of the profile lies under them.
 
-import type { Frame, Tree } from './tree';
+import { isCode, type Frame, type Tree } from './tree';
 
 export interface Matches {
   /** Indexed by frame. */
@@ -11,18 +11,22 @@ export interface Matches {
   weight: number;
 }
 
-/** Lower case matches either case. Text that is no regular expression matches literally. */
+/** Without the `_[j]` that a name has in text output. */
+export const pastedName = (search: string): string => search.trim().replace(/_\[[kji]\]$/, '');
+
+/** The text matches as it is, and as a regular expression. Lower case matches either case. */
 export function nameMatcher(search: string): (name: string) => boolean {
+  const literal = pastedName(search) || search;
   try {
     const pattern = new RegExp(search, search === search.toLowerCase() ? 'i' : '');
-    return (name) => pattern.test(name);
+    return (name) => name.includes(literal) || pattern.test(name);
   } catch {
-    return (name) => name.includes(search);
+    return (name) => name.includes(literal);
   }
 }
 
 export function findMatches(tree: Tree, test: (frame: Frame) => boolean): Matches {
-  const frames = tree.frames.map((frame, index) => index > 0 && test(frame));
+  const frames = tree.frames.map((frame) => isCode(frame) && test(frame));
   const under = new Uint8Array(tree.size);
   const within = new Uint8Array(tree.size);
   let weight = 0;

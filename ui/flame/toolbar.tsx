@@ -10,7 +10,7 @@ import type { Look } from './graph';
 import { hiding, NO_ZOOM, type Defaults, type Options } from './options';
 import { categoriesOf, type Frame } from './tree';
 
-function MoreOptions({ options, defaults }: { options: Options; defaults: Defaults }) {
+function MoreOptions({ options }: { options: Options }) {
   const place = usePlace();
   const reshaping = (name: string) => (on: boolean) =>
     place.update({ ...NO_ZOOM, [name]: on ? 1 : null });
@@ -49,11 +49,9 @@ function MoreOptions({ options, defaults }: { options: Options; defaults: Defaul
       <Check checked={options.collapse} onChange={reshaping('collapse')}>
         Collapse recursion
       </Check>
-      {defaults.offersLines && (
-        <Check checked={options.lines} onChange={reshaping('lines')}>
-          Keep source lines apart
-        </Check>
-      )}
+      <Check checked={options.lines} onChange={reshaping('lines')}>
+        Keep source lines apart
+      </Check>
       <Check
         checked={options.splitTiers}
         onChange={(on) => place.update({ ...NO_ZOOM, split_tiers: Number(on), mark: null })}
@@ -69,12 +67,11 @@ function MoreOptions({ options, defaults }: { options: Options; defaults: Defaul
 
 interface ToolbarProps {
   options: Options;
-  defaults: Defaults;
   look: Look;
   matched: string;
 }
 
-export function Toolbar({ options, defaults, look, matched }: ToolbarProps) {
+export function Toolbar({ options, look, matched }: ToolbarProps) {
   const place = usePlace();
   const field = useRef<HTMLInputElement>(null);
   const invert = () => place.update({ ...NO_ZOOM, invert: options.invert ? null : 1 });
@@ -91,7 +88,7 @@ export function Toolbar({ options, defaults, look, matched }: ToolbarProps) {
       />
       <output class="matched">{matched}</output>
       <span class="spacer" />
-      {!options.function && (
+      {!options.focus && (
         <>
           <Segments
             label="Layout"
@@ -113,7 +110,7 @@ export function Toolbar({ options, defaults, look, matched }: ToolbarProps) {
         options={look.allUnits.map(({ name, label }) => [name, label])}
         onChange={(units) => place.update({ units })}
       />
-      <MoreOptions options={options} defaults={defaults} />
+      <MoreOptions options={options} />
     </div>
   );
 }

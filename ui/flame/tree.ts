@@ -1,19 +1,27 @@
 // A call tree as columns. Parents come before their children, so every pass over it is a loop,
 // however deep it is. Node 0 is the root.
 
-import { traitsOf } from '../base/kinds';
 import type { Measure } from '../base/weights';
 
 export interface Frame {
   name: string;
   category: string;
   language: string;
+  /** The server's id of its function. Lines, tiers, inlined copies and a diff's sides share it. */
+  function?: string;
+  /** The name without the line being executed, where the two differ. */
+  function_name?: string;
+  /** It is the program's own code. */
+  own?: boolean;
+  line?: number;
   module?: string;
   file?: string;
   tier?: string;
   inlined?: boolean;
   unnamed?: boolean;
 }
+
+export type Scale = 'time' | 'total' | 'none';
 
 /** `format=flat`, as docs/formats.md describes it. */
 export interface FlatProfile extends Measure {
@@ -22,7 +30,11 @@ export interface FlatProfile extends Measure {
   samples?: number;
   pruned?: number;
   base_total?: number;
-  base_duration_ns?: number;
+  scale?: Scale;
+  /** What the baseline's weights are multiplied by. */
+  base_scale?: number;
+  min_sigmas?: number;
+  from_ns?: number;
   frames: Frame[];
   nodes: {
     frame: number[];
@@ -32,6 +44,8 @@ export interface FlatProfile extends Measure {
     id?: number[];
     base_total?: number[];
     base_self?: number[];
+    variance?: number[];
+    self_variance?: number[];
   };
 }
 
@@ -48,8 +62,10 @@ export interface Tree extends Weights {
   parent: Int32Array;
   /** A hash of the node's path, which names it in the URL. */
   id: Uint32Array;
-  /** In a diff: the baseline, scaled to the same duration. */
+  /** In a diff: the baseline, scaled. */
   base?: Weights;
+  /** In a diff: the square of the largest change that sampling noise explains. */
+  noise?: Weights;
   pruned: boolean;
 }
 
@@ -66,6 +82,20 @@ export function isCode(frame: Frame): boolean {
   return !['root', 'process', 'thread', 'label'].includes(frame.category);
 }
 
+/** A function, as the URL names it. A link that was typed may lack the id. */
+export interface FunctionRef {
+  id?: string;
+  name: string;
+}
+
+export function functionOf(frame: Frame): FunctionRef {
+  return { id: frame.function, name: frame.function_name ?? frame.name };
+}
+
+export function isFunction({ id, name }: FunctionRef, wanted: FunctionRef): boolean {
+  return wanted.id ? id === wanted.id : name === wanted.name;
+}
+
 /** What `exclude` could hide among these frames. */
 export function categoriesOf(frames: readonly Frame[]): string[] {
   const categories = new Set(frames.map((frame) => frame.category));
@@ -73,7 +103,9 @@ export function categoriesOf(frames: readonly Frame[]): string[] {
 }
 
 export function pathIds({ frames, frame, parent }: Pick<Tree, 'frames' | 'frame' | 'parent'>) {
-  const hashes = frames.map((each) => hashText(each.name + (each.tier ?? '')));
+  const hashes = frames.map((each) =>
+    hashText((each.function ?? '') + each.name + (each.tier ?? '')),
+  );
   const id = new Uint32Array(frame.length);
   for (let node = 1; node < id.length; node++) {
     const mixed = Math.imul(id[parent[node]] + 0x9e3779b9, 0x85ebca6b);
@@ -89,13 +121,21 @@ function column(root: number, values: number[], scale = 1): Float64Array {
   return result;
 }
 
-function baseline({ nodes, base_total = 0, ...flat }: FlatProfile): Weights | undefined {
+function baseline({ nodes, base_total = 0, base_scale = 1 }: FlatProfile): Weights | undefined {
   if (!nodes.base_total || !nodes.base_self) return undefined;
-  const timed = !traitsOf(flat.kind).isLevel && flat.duration_ns && flat.base_duration_ns;
-  const scale = timed ? (flat.duration_ns ?? 0) / timed : 1;
   return {
-    total: column(base_total, nodes.base_total, scale),
-    self: column(0, nodes.base_self, scale),
+    total: column(base_total, nodes.base_total, base_scale),
+    self: column(0, nodes.base_self, base_scale),
+  };
+}
+
+function noise({ nodes, min_sigmas = 0 }: FlatProfile): Weights | undefined {
+  const { variance, self_variance, parent } = nodes;
+  if (!variance || !self_variance) return undefined;
+  const root = variance.reduce((sum, each, node) => sum + (parent[node] < 0 ? each : 0), 0);
+  return {
+    total: column(root, variance, min_sigmas ** 2),
+    self: column(0, self_variance, min_sigmas ** 2),
   };
 }
 
@@ -113,6 +153,7 @@ export function treeFromFlat(flat: FlatProfile): Tree {
     total: column(flat.total, nodes.total),
     self: column(0, nodes.self),
     base: baseline(flat),
+    noise: noise(flat),
     pruned: Boolean(flat.pruned),
   };
 }

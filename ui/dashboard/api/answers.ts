@@ -1,6 +1,7 @@
 // What the routes answer, as far as the dashboard reads it. schema/openapi.json has all of it.
 // Times are Unix seconds.
 
+import type { Comparison } from '../../flame/changes';
 import type { FunctionRow } from '../../flame/functions';
 import type { FlatProfile } from '../../flame/tree';
 import type { Shares } from '../../widgets/quality';
@@ -160,12 +161,14 @@ export interface BlockedThread extends Thread {
   stack: string[];
 }
 
-export interface Change {
-  name: string;
-  self: number;
-  base_self: number;
-  samples: number;
-  sigmas: number;
+/** What a diff was compared with, which the server chooses unless it is told. */
+export interface Baseline {
+  type: 'previous_run' | 'span_before' | 'given';
+  text: string;
+  /** Those that ask for this very comparison again. */
+  parameters: Record<string, string>;
+  /** Earlier runs of the service, the likeliest first. */
+  runs?: Pick<Process, 'id' | 'pid' | 'started'>[];
 }
 
 export interface Finding {
@@ -189,13 +192,14 @@ export interface Answers {
     covered_ns: number;
     functions: FunctionRow[];
   };
-  diff: Weighed & {
-    total: number;
-    covered_ns: number;
-    base: Answer & { total: number; covered_ns: number };
-    changes: Change[];
-    noise: number;
-  };
+  diff: Weighed &
+    Comparison & {
+      total: number;
+      covered_ns: number;
+      base: Answer & { total: number; covered_ns: number };
+      baseline: Baseline;
+      noise: number;
+    };
   scheduler: Answer & { threads: ScheduledThread[]; latency: Latency };
   tenancy: Answer & { threads: Tenant[]; cpus: Cpu[]; start: number; step_ns: number };
   contenders: Answer & {

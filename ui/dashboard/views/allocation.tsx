@@ -5,7 +5,7 @@ import { KINDS } from '../../base/kinds';
 import { formatPercent, ratio } from '../../base/numbers';
 import { usePlace } from '../../base/place';
 import { amountUnits, rateUnits } from '../../base/weights';
-import { NO_ZOOM } from '../../flame/options';
+import { focusing, NO_ZOOM } from '../../flame/options';
 import { Segments } from '../../widgets/controls';
 import { Meter, numberColumn, Table, type Column } from '../../widgets/table';
 import type { Answers } from '../api/answers';
@@ -62,7 +62,7 @@ function Types({ answer }: { answer: Answers['functions'] }) {
       kind: 'wide',
       width: '64%',
       sortBy: ({ name }) => name,
-      cell: ({ name }) => <a href={place.href({ ...NO_ZOOM, function: name })}>{name}</a>,
+      cell: (row) => <a href={place.href(focusing(row))}>{row.name}</a>,
     },
     numberColumn('share', 'Share', ({ total }) => total, String, {
       cell: ({ total }) => (

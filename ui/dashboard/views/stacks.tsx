@@ -4,11 +4,12 @@
 import type { ComponentChildren } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
 import { KINDS } from '../../base/kinds';
-import { usePlace, withChanges, type Changes } from '../../base/place';
-import { Explorer, type Profile } from '../../flame/explorer';
+import { choose, usePlace, withChanges, type Changes, type Place } from '../../base/place';
+import { ALL_FUNCTIONS, Explorer, type Profile } from '../../flame/explorer';
 import type { FunctionRow } from '../../flame/functions';
-import { readOptions, type Defaults } from '../../flame/options';
-import { treeFromFlat } from '../../flame/tree';
+import { readFocus, readOptions, type Defaults } from '../../flame/options';
+import { FUNCTIONS_ORDER, usualOrder } from '../../flame/table';
+import { isFunction, treeFromFlat, type FunctionRef } from '../../flame/tree';
 import type { Answers, Flat } from '../api/answers';
 import { apiPath, useApi, useFetched, type Fetched } from '../api/client';
 import { Card, Caveats, Empty } from '../card';
@@ -16,43 +17,57 @@ import { rangeParameters, SAMPLE_FILTERS, useScope } from '../scope';
 import { PROFILE_FORMATS } from '../share';
 import { Replay } from '../time/replay';
 
-const DEFAULTS: Defaults = { layout: 'icicle', hidden: ['interpreter'], offersLines: true };
+const DEFAULTS: Defaults = { layout: 'icicle', hidden: ['interpreter'] };
 
 export const SHAPES = ['exclude', 'include', 'lines', 'split_tiers', 'collapse'];
 
 const MAX_NODES = 20_000;
-const MAX_FUNCTIONS = 2000;
+const FIRST_FUNCTIONS = 2000;
+const MAX_FUNCTIONS = 100_000;
 const HEIGHT_PX = 560;
 
 /** What the server's weights are worth in the unit of the tree, which for CPU is a sample. */
-function inTreeUnits(table: Answers['functions'], { unit, ns_per_unit }: Flat) {
-  const perUnit = table.unit === 'nanoseconds' ? (unit === 'microseconds' ? 1e3 : ns_per_unit) : 1;
-  const scaled = (weight: number) => weight / (perUnit ?? 1);
+function toTreeUnits(from: string, { unit, ns_per_unit }: Flat) {
+  const perUnit = from === 'nanoseconds' ? (unit === 'microseconds' ? 1e3 : ns_per_unit) : 1;
+  return (weight: number) => weight / (perUnit ?? 1);
+}
+
+function inTreeUnits(table: Answers['functions'], flat: Flat) {
+  const scaled = toTreeUnits(table.unit, flat);
   const rows = table.functions.map((row) => ({
     ...row,
     self: scaled(row.self),
     total: scaled(row.total),
+    own: scaled(row.own),
   }));
   return { whole: scaled(table.total), rows };
 }
 
 /** Rates are over the time that was collected, so that a gap does not lower them. */
-function withoutGaps(flat: Flat): Flat {
-  if (!flat.base) return { ...flat, duration_ns: flat.covered_ns };
-  // Lost samples on one side must not read as a change.
-  const sampled = ({ covered_ns, quality }: Flat | NonNullable<Flat['base']>) =>
-    covered_ns * (1 - quality.lost - (quality.pending ?? 0));
-  return { ...flat, duration_ns: sampled(flat), base_duration_ns: sampled(flat.base) };
+const withoutGaps = (flat: Flat): Flat => ({ ...flat, duration_ns: flat.covered_ns });
+
+/** The heaviest functions in the table's order, or all of them where that would hide some. */
+function useFunctions(query: URLSearchParams | null): Fetched<Answers['functions']> {
+  const place = usePlace();
+  const order = place.get(FUNCTIONS_ORDER) || usualOrder(query?.get('kind') ?? '');
+  const sort = choose(order, ['self', 'total', 'own']);
+  const asking = (limit: number) => query && withChanges(query, { sort, limit });
+  const heaviest = useApi('functions', asking(FIRST_FUNCTIONS));
+  const wantsAll = sort !== order || place.get('search') || place.get(ALL_FUNCTIONS);
+  const all = useApi(
+    'functions',
+    wantsAll && heaviest.data?.omitted ? asking(MAX_FUNCTIONS) : null,
+  );
+  // If the server refuses so many, the table says how many it lacks.
+  return { ...heaviest, data: all.data ?? heaviest.data, loading: heaviest.loading || all.loading };
 }
 
-/** The source position that ends a name: ` (file:12)`, ` (file)` or ` file:12`. */
-const POSITION = / \([^()]*\)$| \S+:\d+$/;
-
-function linesOf(focus: string, rows: FunctionRow[]): FunctionRow[] {
-  const bare = (name: string) => name.replace(POSITION, '');
-  return rows
-    .filter(({ name }) => /:\d+\)?$/.test(name) && bare(name) === bare(focus))
-    .map((row) => ({ ...row, place: /[^/ (]+:\d+(?=\)?$)/.exec(row.name)?.[0] }));
+/** The answer by line has the function's callees too. */
+function linesOf(focus: FunctionRef, functions: FunctionRow[], lines: FunctionRow[]) {
+  const ids = focus.id
+    ? [focus.id]
+    : functions.filter((row) => isFunction(row, focus)).map(({ id }) => id);
+  return lines.filter(({ id }) => ids.includes(id));
 }
 
 function useTree(route: string, query: URLSearchParams | null, zoom: string) {
@@ -70,11 +85,18 @@ function useTree(route: string, query: URLSearchParams | null, zoom: string) {
 
 type Stacks = Flat & { profile: Profile };
 
-function useStacks(route: 'profile' | 'diff', query: URLSearchParams): Fetched<Stacks> {
+const shapeOf = (place: Place): Changes => {
+  const focus = readFocus(place);
+  return focus ? { function: focus.name, function_id: focus.id } : { invert: place.get('invert') };
+};
+
+function useStacks(query: URLSearchParams, diff?: Answers['diff']): Fetched<Stacks> {
   const place = usePlace();
-  const focus = place.get('function');
+  const route = diff ? 'diff' : 'profile';
+  const { id, name } = readFocus(place) ?? {};
+  const focus = useMemo(() => (name === undefined ? undefined : { id, name }), [id, name]);
   const asking = (changes: Changes) => withChanges(query, changes);
-  const shape = focus ? { function: focus } : { invert: place.get('invert') };
+  const shape = shapeOf(place);
   const main = useTree(route, asking(shape), place.get('zoom'));
   const callers = useTree(
     route,
@@ -82,8 +104,8 @@ function useStacks(route: 'profile' | 'diff', query: URLSearchParams): Fetched<S
     place.get('callers_zoom'),
   );
   const tabled = route === 'profile';
-  const functions = useApi('functions', tabled ? asking({ limit: MAX_FUNCTIONS }) : null);
-  const byLine = asking({ ...shape, lines: 1, limit: MAX_FUNCTIONS });
+  const functions = useFunctions(tabled ? query : null);
+  const byLine = asking({ ...shape, lines: 1, split_tiers: null, limit: MAX_FUNCTIONS });
   const lines = useApi('functions', tabled && focus ? byLine : null);
 
   const parts = [main, callers, functions, lines];
@@ -95,17 +117,23 @@ function useStacks(route: 'profile' | 'diff', query: URLSearchParams): Fetched<S
     if (loading) return shown.current;
     if (error || !main.data || !main.tree) return undefined;
     const table = functions.data && inTreeUnits(functions.data, main.data);
+    const whole = diff ? toTreeUnits(diff.unit, main.data)(diff.total) : table?.whole;
     const profile: Profile = {
       measure: main.data,
-      whole: focus && table ? table.whole : main.data.total,
+      whole: focus && whole ? whole : main.data.total,
       tree: main.tree,
       callers: callers.tree,
       functions: table?.rows,
-      lines: lines.data && linesOf(focus, inTreeUnits(lines.data, main.data).rows),
+      omitted: functions.data?.omitted,
+      lines:
+        focus &&
+        table &&
+        lines.data &&
+        linesOf(focus, table.rows, inTreeUnits(lines.data, main.data).rows),
       hiddenCategories: main.data.hidden,
     };
     return { ...main.data, profile };
-  }, [loading, error, focus, main.data, main.tree, callers.tree, functions.data, lines.data]);
+  }, [loading, error, diff, focus, main.data, main.tree, callers.tree, functions.data, lines.data]);
   return {
     data: shown.current,
     error,
@@ -118,32 +146,33 @@ interface Props {
   title: string;
   subtitle?: string;
   kind: string;
-  /** The parameters that make it a diff. */
-  comparison?: Changes;
+  /** The comparison to draw, if it is a diff. */
+  diff?: Answers['diff'];
   controls?: ComponentChildren;
   replay?: boolean;
   /** What to try when there are no samples. */
   advice?: ComponentChildren;
 }
 
-export function StacksCard({ kind, comparison, controls, replay, advice, ...heading }: Props) {
+export function StacksCard({ kind, diff, controls, replay, advice, ...heading }: Props) {
   const place = usePlace();
   const scope = useScope();
-  const route = comparison ? 'diff' : 'profile';
+  const route = diff ? 'diff' : 'profile';
+  const comparison = diff && { ...diff.baseline.parameters, scale: diff.scale };
   const during = scope.moment && rangeParameters(scope.moment);
   const query = scope.query({ kind, ...during, ...comparison }, [...SAMPLE_FILTERS, ...SHAPES]);
   const alsoHidden = KINDS[kind].hidden ?? [];
   for (const category of alsoHidden) query.append('exclude', category);
-  const fetched = useStacks(route, query);
+  const fetched = useStacks(query, diff);
   const defaults: Defaults = {
     ...DEFAULTS,
     hidden: [...DEFAULTS.hidden, ...alsoHidden],
-    units: comparison && 'rate',
+    units: diff && (diff.scale === 'time' ? 'rate' : 'amount'),
   };
   const options = readOptions(place, defaults);
   const source = {
     route,
-    query: withChanges(query, { invert: place.get('invert'), function: options.function }),
+    query: withChanges(query, shapeOf(place)),
     formats: comparison ? ['json', 'html', 'svg', 'folded'] : PROFILE_FORMATS,
   };
   const allControls = (
@@ -155,7 +184,7 @@ export function StacksCard({ kind, comparison, controls, replay, advice, ...head
   return (
     <Card {...heading} controls={allControls} source={source} fetched={fetched} bare>
       {(stacks) =>
-        stacks.profile.whole > 0 || stacks.base_total || options.function ? (
+        stacks.profile.whole > 0 || stacks.base_total || options.focus ? (
           <Explorer
             profile={stacks.profile}
             options={options}
