@@ -22,7 +22,7 @@ test-java: ## run the Java tests on JDK 8, 11, 17, 21 and 25, under each collect
 test-node: ## run the Node.js tests on 20, 22, 24 and 26; needs root
 	$(MAKE) e2e T=tests/e2e/test_node.py
 
-test-python: ## run the Python tests on 3.8 to 3.14; needs root
+test-python: ## run the Python tests on 3.8 to 3.15; needs root
 	$(MAKE) e2e T=tests/e2e/test_python.py
 
 # Unit tests: one program for each *_test.c, with the other C files of its directory.
@@ -77,6 +77,11 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	$(CC) -std=gnu17 -D_GNU_SOURCE $(WARNINGS) -O2 -g -fno-optimize-sibling-calls -pthread -o $@ $< \
 		$(shell sed -n 's|^/\* flags: \(.*\) \*/$$|\1|p' $<)
 
+$(BUILD)/verifier/limits: $(addprefix $(BUILD)/release/,tests/verifier/limits.o library.a)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
+
+e2e guest: $(BUILD)/verifier/limits
 e2e: all workloads ## run the end-to-end tests, here and in QEMU guests; needs root
 	$(PYTEST) $(if $(findstring tests/,$(T)),,tests/e2e) $(T)
 

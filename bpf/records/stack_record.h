@@ -14,6 +14,13 @@ enum raw_stack_flags {
     /* Read from another task, so the host must run the interpreter walk. */
     RAW_STACK_BLOCKED = 1 << 1,
     RAW_STACK_KERNEL_LOST = 1 << 2,
+    /* The words end with an appendix: the frames of interpreters that were walked by a guess, then
+     * excerpts, then one word with the number of words of each. */
+    RAW_STACK_HAS_APPENDIX = 1 << 3,
+};
+
+enum {
+    APPENDIX_GUESSED_SHIFT = 32
 };
 
 /* Followed by `kernel_count` addresses and `word_count` words, each innermost first. If `result` is

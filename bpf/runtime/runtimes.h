@@ -3,10 +3,16 @@
  * pointers. Each case only calls a function of its runtime, which returns an enum walk_result. */
 #pragma once
 
+#include "bpf/runtime/cpython/trampoline.h"
 #include "bpf/runtime/cpython/walker.h"
 #include "bpf/runtime/hotspot/walker.h"
 #include "bpf/runtime/v8/walker.h"
 #include "bpf/walk/walk.h"
+
+/* Those whose interpreter walk can run without runtime data, by a guess that it checks. */
+enum {
+    WALK_GUESSED_RUNTIMES = 1 << WALK_RUNTIME_CPYTHON
+};
 
 WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
 {
@@ -15,6 +21,8 @@ WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
         return walk_runtime_is_on(WALK_RUNTIME_HOTSPOT) ? hotspot_step(walk) : WALK_NATIVE;
     case WALK_RUNTIME_V8:
         return walk_runtime_is_on(WALK_RUNTIME_V8) ? v8_step_in(walk, code) : WALK_NATIVE;
+    case WALK_RUNTIME_CPYTHON:
+        return cpython_step(walk);
     default:
         return WALK_NATIVE;
     }

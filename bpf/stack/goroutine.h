@@ -56,51 +56,98 @@ WALK_INLINE bool go_read_thread(void *task, __u64 address, struct go_scratch *sc
            go_read_g(task, scratch->g0, &scratch->g) && scratch->g.m == scratch->m;
 }
 
-WALK_INLINE void go_read_goroutine(void *task, __u64 running, struct go_scratch *scratch,
-                                   struct walk_goroutine *out)
-{
-    if (!go_read(task, scratch->m + 8ULL * GO_CURG_FIRST_WORD, scratch->candidates,
-                 8 * GO_CURG_WORDS))
-        return;
-    out->state = GOROUTINE_NONE;
-    out->system_sp = scratch->g.sp;
-    out->system_high = scratch->g.high;
-    for (int i = 0; i < GO_CURG_WORDS; i++) {
-        __u64 address = scratch->candidates[i];
+/* The searches are callbacks, because Linux 6.1 would verify every path through a plain loop. */
+struct go_search {
+    struct walk *walk;
+    void *task;
+};
 
-        if (address == scratch->g0 || !go_read_g(task, address, &scratch->g) ||
-            scratch->g.m != scratch->m)
-            continue;
-        out->state = GOROUTINE_FOUND;
-        out->low = scratch->g.low;
-        out->high = scratch->g.high;
-        out->sp = address == running ? 0 : scratch->g.sp;
-        out->pc = scratch->g.pc;
-        return;
-    }
+WALK_INLINE struct go_scratch *go_scratch_of(const struct go_search *search)
+{
+    return (struct go_scratch *)search->walk->buffer;
+}
+
+/* Tries the thread-local variables from the last to the first. Leaves the running g in word 0 of
+ * `candidates`, which is tried last, or else 0. */
+WALK_INLINE long go_try_running(__u32 index, struct go_search *search, void *task)
+{
+    struct go_scratch *scratch = go_scratch_of(search);
+    __u64 at = GO_TLS_WORDS - (__u64)index;
+
+    barrier_var(at);
+    if (at > GO_TLS_WORDS)
+        return 1;
+
+    bool is_found = go_read_thread(task, scratch->candidates[at], scratch);
+
+    if (is_found || at == 0)
+        scratch->candidates[0] = is_found ? scratch->candidates[at] : 0;
+    return is_found;
+}
+
+/* Tries the words that may be m.curg, which follow the running g in `candidates`. */
+WALK_INLINE long go_try_current(__u32 index, struct go_search *search, void *task)
+{
+    struct walk_goroutine *out = &search->walk->registers.goroutine;
+    struct go_scratch *scratch = go_scratch_of(search);
+    __u64 address = scratch->candidates[1 + (index & 7)];
+
+    if (address == scratch->g0 || !go_read_g(task, address, &scratch->g) ||
+        scratch->g.m != scratch->m)
+        return 0;
+    out->state = GOROUTINE_FOUND;
+    out->low = scratch->g.low;
+    out->high = scratch->g.high;
+    out->sp = address == scratch->candidates[0] ? 0 : scratch->g.sp;
+    out->pc = scratch->g.pc;
+    return 1;
+}
+
+/* A program that may not sleep must not reach a call that can, so each search has two callbacks. */
+static long go_try_own_running(__u32 index, struct go_search *search)
+{
+    return go_try_running(index, search, NULL);
+}
+
+static long go_try_own_current(__u32 index, struct go_search *search)
+{
+    return go_try_current(index, search, NULL);
+}
+
+static long go_try_task_running(__u32 index, struct go_search *search)
+{
+    return go_try_running(index, search, search->task);
+}
+
+static long go_try_task_current(__u32 index, struct go_search *search)
+{
+    return go_try_current(index, search, search->task);
 }
 
 WALK_INLINE void go_find_goroutine(struct walk *walk, void *task)
 {
     struct walk_goroutine *goroutine = &walk->registers.goroutine;
-    struct go_scratch *scratch = (struct go_scratch *)walk->buffer;
-    __u64 running = 0;
+    struct go_search search = {walk, task};
+    struct go_scratch *scratch = go_scratch_of(&search);
 
     *goroutine = (struct walk_goroutine){.state = GOROUTINE_NOT_GO};
-#ifndef WALK_ARM64
+#ifdef WALK_ARM64
+    return;
+#endif
     if (!go_read(task, walk->registers.thread_pointer - 8ULL * GO_TLS_WORDS,
                  &scratch->candidates[1], 8 * GO_TLS_WORDS))
         return;
     /* A Go library's variable is further away, but Go code keeps its g in a register too. That may
      * point at a file on a server that hangs, so only a read that cannot wait tries it. */
     scratch->candidates[0] = task ? 0 : walk->registers.r[GO_G_REGISTER];
-    for (int i = GO_TLS_WORDS; i >= 0 && !running; i--) {
-        if (go_read_thread(task, scratch->candidates[i], scratch))
-            running = scratch->candidates[i];
-    }
-#endif
-    if (running)
-        go_read_goroutine(task, running, scratch, goroutine);
+    bpf_loop(GO_TLS_WORDS + 1, task ? go_try_task_running : go_try_own_running, &search, 0);
+    if (!scratch->candidates[0] || !go_read(task, scratch->m + 8ULL * GO_CURG_FIRST_WORD,
+                                            &scratch->candidates[1], 8 * GO_CURG_WORDS))
+        return;
+    goroutine->state = GOROUTINE_NONE;
+    goroutine->system_sp = scratch->g.sp;
+    goroutine->system_high = scratch->g.high;
+    bpf_loop(GO_CURG_WORDS, task ? go_try_task_current : go_try_own_current, &search, 0);
 }
 
 WALK_FUNCTION int go_find_own_goroutine(struct walk *walk)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/records/stack_record.h"
+#include "bpf/stack/appendix.h"
 #include "bpf/stack/copy.h"
 #include "bpf/stack/goroutine.h"
 #include "bpf/stack/lookup.h"
@@ -234,8 +235,10 @@ WALK_INLINE long stack_output(void *ctx, void *ring, const struct process_key *p
 
     slot->walk.lookup.process = *process;
     slot->walk.runtime_hash = 0;
-    if (stack_begin(slot, bpf_get_current_task_btf(), kernel_bytes, process->pid != 0))
+    if (stack_begin(slot, bpf_get_current_task_btf(), kernel_bytes, process->pid != 0)) {
         slot->raw.result = stack_walk(slot);
+        appendix_add(&slot->walk, &slot->raw);
+    }
 
     long result = stack_write(slot, NULL, ring, header, header_bytes, ring_flags);
 

@@ -77,6 +77,8 @@ enum walk_result {
 
 enum walk_frame_flags {
     WALK_FRAME_ENDS_GROUP = 1 << 0,
+    WALK_FRAME_HAS_PLACE =
+        1 << 1, /* `object` is its group's address on the C stack, to order it by */
 };
 
 /* A runtime's frame. Each runtime defines what `cookie`, `type`, `object` and `detail` mean. */

@@ -6,16 +6,14 @@
 #include "format/writers.h"
 #include "pprof.pb-c.h"
 #include "profile/frame_text.h"
+#include "profile/language.h"
 
 #include <math.h>
 #include <string.h>
 #include <zlib.h>
 
-const char *const pprof_mapping_names[FRAME_KIND_COUNT] = {
+static const char *const mapping_names[FRAME_KIND_COUNT] = {
     [FRAME_KERNEL] = "[kernel.kallsyms]",
-    [FRAME_JAVA] = "[java]",
-    [FRAME_JAVASCRIPT] = "[javascript]",
-    [FRAME_PYTHON] = "[python]",
     [FRAME_JIT] = "[jit]",
     [FRAME_TYPE] = "[type]",
     [FRAME_MARKER] = "[marker]",
@@ -23,6 +21,11 @@ const char *const pprof_mapping_names[FRAME_KIND_COUNT] = {
     [FRAME_THREAD] = "[thread]",
     [FRAME_LABEL] = "[label]",
 };
+
+const char *pprof_mapping_name(enum frame_kind kind)
+{
+    return language_of(kind) ? language_of(kind)->placeholder : mapping_names[kind];
+}
 
 enum {
     MAX_COLUMNS = 3
@@ -82,7 +85,7 @@ static void *intern(struct pprof_encoder *encoder, GHashTable *table, char *key,
 
 static uint64_t mapping_id(struct pprof_encoder *encoder, const struct frame *frame)
 {
-    const char *name = pprof_mapping_names[frame->kind] ?: frame->module;
+    const char *name = pprof_mapping_name(frame->kind) ?: frame->module;
     Pprof__Mapping *mapping =
         intern(encoder, encoder->mapping_ids, g_strdup(name), encoder->mappings, sizeof(*mapping));
 

@@ -9,4 +9,4 @@
 #define PPROF_EXACT_SCALE 1e6
 
 /* The mapping that frames of a kind belong to; NULL where their own module applies. */
-extern const char *const pprof_mapping_names[FRAME_KIND_COUNT];
+const char *pprof_mapping_name(enum frame_kind kind);

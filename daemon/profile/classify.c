@@ -4,30 +4,9 @@
 #include <glib.h>
 #include <string.h>
 
-static const struct {
-    const char *extension;
-    enum frame_kind kind;
-} extensions[] = {
-    {".js", FRAME_JAVASCRIPT},  {".mjs", FRAME_JAVASCRIPT}, {".cjs", FRAME_JAVASCRIPT},
-    {".jsx", FRAME_JAVASCRIPT}, {".ts", FRAME_JAVASCRIPT},  {".mts", FRAME_JAVASCRIPT},
-    {".cts", FRAME_JAVASCRIPT}, {".tsx", FRAME_JAVASCRIPT}, {".py", FRAME_PYTHON},
-    {".java", FRAME_JAVA},      {".kt", FRAME_JAVA},        {".scala", FRAME_JAVA},
-    {".groovy", FRAME_JAVA},    {".clj", FRAME_JAVA},
-};
+#include "profile/language.h"
 
-enum match_position {
-    AT_START,
-    ANYWHERE
-};
-
-/* The first rule that matches decides. */
-struct rule {
-    const char *text;
-    enum match_position position;
-    enum frame_category category;
-};
-
-static const struct rule native_rules[] = {
+static const struct category_rule native_rules[] = {
     {"RegExp:", AT_START, CATEGORY_REGEXP},
     {"RegExp.", AT_START, CATEGORY_REGEXP},
     {"Builtin:", AT_START, CATEGORY_V8},
@@ -45,32 +24,7 @@ static const struct rule native_rules[] = {
     {NULL, .category = CATEGORY_NATIVE_C},
 };
 
-static const struct rule script_rules[] = {
-    {"native ", AT_START, CATEGORY_NATIVE_JS},
-    {"node:", AT_START, CATEGORY_CORE},
-    {"internal/", AT_START, CATEGORY_CORE},
-    {"node_modules/", ANYWHERE, CATEGORY_DEPS},
-    {"/", ANYWHERE, CATEGORY_APP},
-    {"\\", ANYWHERE, CATEGORY_APP},
-    {"[", AT_START, CATEGORY_APP},
-    {NULL, .category = CATEGORY_CORE},
-};
-
-static const struct rule python_rules[] = {
-    {"site-packages/", ANYWHERE, CATEGORY_DEPS},
-    {"dist-packages/", ANYWHERE, CATEGORY_DEPS},
-    {"/lib/python", ANYWHERE, CATEGORY_CORE},
-    {"<frozen ", AT_START, CATEGORY_CORE},
-    {NULL, .category = CATEGORY_APP},
-};
-
-static const struct rule java_rules[] = {
-    {"java.", AT_START, CATEGORY_CORE}, {"javax.", AT_START, CATEGORY_CORE},
-    {"jdk.", AT_START, CATEGORY_CORE},  {"sun.", AT_START, CATEGORY_CORE},
-    {"java/", AT_START, CATEGORY_CORE}, {NULL, .category = CATEGORY_APP},
-};
-
-static enum frame_category apply(const struct rule *rule, const char *text)
+static enum frame_category apply(const struct category_rule *rule, const char *text)
 {
     while (rule->text && !(rule->position == AT_START ? g_str_has_prefix(text, rule->text)
                                                       : !!strstr(text, rule->text)))
@@ -81,10 +35,11 @@ static enum frame_category apply(const struct rule *rule, const char *text)
 enum frame_kind classify_file(const char *file, bool is_script)
 {
     const char *extension = strrchr(file, '.');
+    const struct language *language;
 
-    for (size_t i = 0; extension && i < G_N_ELEMENTS(extensions); i++)
-        if (strcmp(extension, extensions[i].extension) == 0)
-            return extensions[i].kind;
+    for (size_t i = 0; extension && (language = language_at(i)); i++)
+        if (g_strv_contains(language->extensions, extension))
+            return language->kind;
     if (g_str_has_prefix(file, "<frozen ") || !strcmp(file, "<string>") || !strcmp(file, "<stdin>"))
         return FRAME_PYTHON;
     return *file && (is_script || g_str_has_prefix(file, "node:")) ? FRAME_JAVASCRIPT
@@ -107,20 +62,17 @@ static const char *find_script(const char *name)
 
 enum frame_category classify_frame(const struct frame *frame)
 {
-    const char *script = NULL;
+    const struct language *language = language_of(frame->kind);
 
-    switch (frame->kind) {
-    case FRAME_JAVASCRIPT:
-        return *frame->file ? apply(script_rules, frame->file) : CATEGORY_NATIVE_JS;
-    case FRAME_PYTHON:
-        return apply(python_rules, frame->file);
-    case FRAME_JAVA:
-        return apply(java_rules, frame->name);
-    case FRAME_NATIVE:
-    case FRAME_JIT:
-        script = find_script(frame->name);
-        return script ? apply(script_rules, script) : apply(native_rules, frame->name);
-    default:
+    if (frame->kind == FRAME_JAVASCRIPT && !*frame->file)
+        return CATEGORY_NATIVE_JS;
+    if (language)
+        return apply(language->rules, language->rules_take_name ? frame->name : frame->file);
+    if (frame->kind != FRAME_NATIVE && frame->kind != FRAME_JIT)
         return CATEGORY_NATIVE_C;
-    }
+
+    const char *script = find_script(frame->name);
+
+    return script ? apply(language_of(FRAME_JAVASCRIPT)->rules, script)
+                  : apply(native_rules, frame->name);
 }

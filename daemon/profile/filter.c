@@ -6,6 +6,7 @@
 #include "profile/function_id.h"
 #include "profile/noise.h"
 #include "profile/unmatched.h"
+#include "profile/unnamed.h"
 
 #include <errno.h>
 #include <string.h>
@@ -412,5 +413,7 @@ struct profile *profile_filter(const struct profile *profile, const struct selec
     if (profile->info.kind != KIND_COUNT && !(keep & (KEEP_FRACTIONS | KEEP_LABELS)))
         round_weights(filter.result);
     profile_sort_samples(filter.result);
+    filter.result->info.unnamed_share = unnamed_share(profile);
+    filter.result->info.is_filtered = true;
     return filter.result;
 }

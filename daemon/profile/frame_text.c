@@ -1,17 +1,18 @@
 /* Formats a frame as text, and names its category, language and tier. */
 #include "profile/frame_text.h"
 
+#include "profile/language.h"
+
+/* The kinds that are no language. */
 static const struct {
     const char *suffix;
     const char *language;
     const char *category; /* NULL if the frame's own applies */
 } kinds[FRAME_KIND_COUNT] = {
-    [FRAME_NATIVE] = {"", "c", NULL},          [FRAME_KERNEL] = {"_[k]", "kernel", "kernel"},
-    [FRAME_JAVA] = {"_[j]", "java", NULL},     [FRAME_JAVASCRIPT] = {"_[j]", "js", NULL},
-    [FRAME_PYTHON] = {"_[j]", "python", NULL}, [FRAME_JIT] = {"_[j]", "jit", NULL},
-    [FRAME_TYPE] = {"", "none", "type"},       [FRAME_MARKER] = {"", "none", "marker"},
-    [FRAME_PROCESS] = {"", "none", "process"}, [FRAME_THREAD] = {"", "none", "thread"},
-    [FRAME_LABEL] = {"", "none", "label"},
+    [FRAME_NATIVE] = {"", "c", NULL},        [FRAME_KERNEL] = {"_[k]", "kernel", "kernel"},
+    [FRAME_JIT] = {"_[j]", "jit", NULL},     [FRAME_TYPE] = {"", "none", "type"},
+    [FRAME_MARKER] = {"", "none", "marker"}, [FRAME_PROCESS] = {"", "none", "process"},
+    [FRAME_THREAD] = {"", "none", "thread"}, [FRAME_LABEL] = {"", "none", "label"},
 };
 
 static const struct {
@@ -41,7 +42,7 @@ static const struct {
 
 const char *frame_suffix(const struct frame *frame)
 {
-    return frame->flags & FRAME_INLINED ? "_[i]" : kinds[frame->kind].suffix;
+    return frame->flags & FRAME_INLINED ? "_[i]" : kinds[frame->kind].suffix ?: "_[j]";
 }
 
 const char *frame_category_name(const struct frame *frame)
@@ -53,8 +54,8 @@ const char *frame_language_name(const struct frame *frame)
 {
     /* Imported text keeps its spelling, so only its category says that it is JavaScript. */
     if (frame->kind == FRAME_NATIVE && categories[frame->category].is_script)
-        return kinds[FRAME_JAVASCRIPT].language;
-    return kinds[frame->kind].language;
+        return language_of(FRAME_JAVASCRIPT)->name;
+    return kinds[frame->kind].language ?: language_of(frame->kind)->name;
 }
 
 const char *frame_tier_name(const struct frame *frame)

@@ -1,6 +1,8 @@
 /* Builds profiles, and computes their totals and quality. */
 #include "profile/profile.h"
 
+#include "profile/unnamed.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -307,7 +309,8 @@ static bool is_marker(const struct frame *frame, const char *name)
 struct profile_quality profile_quality(const struct profile *profile)
 {
     g_autofree struct measure *totals = profile_totals(profile);
-    struct profile_quality quality = {.lost = profile->info.lost_share};
+    struct profile_quality quality = {.lost = profile->info.lost_share,
+                                      .unnamed = unnamed_share(profile)};
     double total = totals[STACK_ROOT].weight;
 
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len && total > 0; id++) {
@@ -321,8 +324,6 @@ struct profile_quality profile_quality(const struct profile *profile)
         /* Any one function may be missing all of this weight. */
         if (is_marker(frame, FRAME_NAME_NOT_KEPT))
             quality.sampling_error += totals[id].weight / total;
-        if (frame->flags & FRAME_UNNAMED)
-            quality.unnamed += profile_stack(profile, id)->self.weight / total;
     }
     quality.sampling_error += resampling_share_error(&profile->info.resampling, total);
     quality.sampling_error = MIN(quality.sampling_error, 1);

@@ -75,10 +75,12 @@ struct profile_info {
     double pending_share; /* those that still wait for their names */
     double thinned_share; /* those that have another's stack */
     double gap_share;     /* of the range, the time that is not in the store */
+    double unnamed_share; /* of what profile_filter() was given, if `is_filtered` */
     struct resampling resampling;
     struct resampling base_resampling;
     unsigned hidden; /* the bits of `exclude` by which profile_filter() hid something */
     uint32_t parts;  /* files laid end to end in time, which are an animation's slices; else 0 */
+    bool is_filtered;
     bool is_diff;
     bool keeps_times; /* set it before adding samples */
 };
@@ -110,7 +112,7 @@ struct profile_quality {
     double lost;
     double incomplete;
     double truncated;
-    double unnamed;        /* the innermost frame has no symbol */
+    double unnamed;        /* as unnamed.h defines it */
     double folded;         /* under FRAME_NAME_RARE */
     double sampling_error; /* not a share of the weight: see resampling_share_error() */
 };

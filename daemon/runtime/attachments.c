@@ -6,13 +6,15 @@
 
 #include "base/clock.h"
 
+#define MAX_OFFERS 16
 #define MIN_RETRY_NS (20 * NS_PER_MS)
 #define MAX_RETRY_NS (5 * NS_PER_SECOND)
 
+/* A file that has a marker of a runtime. */
 struct runtime_offer {
-    uint64_t device;
-    uint64_t inode;
-    uint64_t runtime;
+    const struct runtime *runtime;
+    struct mapping mapping;
+    bool is_taken;
 };
 
 static void free_attachment(struct attachment *attachment)
@@ -33,28 +35,41 @@ void attachments_clear(struct attachments *set)
     g_clear_pointer(&set->memory, process_memory_close);
 }
 
-static int try_attach(struct attachments *set, struct attachment *attachment, pid_t pid,
-                      const struct module *module, const GArray *symbols)
+static int try_attach(struct attachments *set, struct attachment *attachment,
+                      const struct image *image, const struct module *module, const GArray *symbols)
 {
-    int result = set->memory ? 0 : process_memory_open(pid, &set->memory);
-
-    if (result < 0)
-        return error_set(&attachment->error, -EACCES, "cannot read the process's memory: %s",
-                         g_strerror(-result));
-
+    const struct runtime *runtime = attachment->runtime;
+    int result = image->ended_ns ? -ESRCH
+                 : set->memory   ? 0
+                                 : process_memory_open(image->pid, &set->memory);
     struct runtime_target target = {
-        .pid = pid,
-        .memory = set->memory,
+        .pid = image->pid,
+        .memory = result ? NULL : set->memory,
         .file = module->file,
         .path = module->mapped->path,
         .bias = module->bias,
         .symbols = (const struct elf_symbol *)symbols->data,
         .symbol_count = symbols->len,
     };
+    bool has_ended = result == -ESRCH || result == -ENOENT;
+    uint8_t byte;
 
     attachment->plan = (struct runtime_plan){0};
-    return attachment->runtime->attach(&target, &attachment->plan, &attachment->state,
-                                       &attachment->error);
+    if (result == 0) {
+        result =
+            runtime->attach(&target, &attachment->plan, &attachment->state, &attachment->error);
+        if (result < 0 && process_memory_is_locked(set->memory))
+            return -EAGAIN;
+        has_ended = result && process_memory_read(set->memory, module->start, &byte, 1) == -ESRCH;
+    } else {
+        result = error_set(&attachment->error, -EACCES, "cannot read the process's memory: %s",
+                           g_strerror(-result));
+    }
+    if (!has_ended || !runtime->is_guessed)
+        return result;
+    target.memory = NULL;
+    attachment->plan = (struct runtime_plan){0};
+    return runtime->attach(&target, &attachment->plan, &attachment->state, &attachment->error);
 }
 
 /* Returns false while the runtime's file is being read. */
@@ -77,7 +92,7 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
 
         if (!symbols || (awaited && !symbol_file_name(module->file, awaited)))
             return false;
-        result = try_attach(set, attachment, image->pid, module, symbols);
+        result = try_attach(set, attachment, image, module, symbols);
     } else {
         error_format(&attachment->error, "cannot read %s", module->mapped->path);
     }
@@ -88,7 +103,8 @@ static bool advance(struct attachments *set, struct attachment *attachment, stru
 
         attachment->retry_ns = now_ns + CLAMP(waited_ns / 8, MIN_RETRY_NS, MAX_RETRY_NS);
     } else if (result < 0) {
-        attachment->phase = result == -ENOENT ? ATTACHMENT_ABSENT : ATTACHMENT_FAILED;
+        attachment->phase =
+            result == -ENOENT && !attachment->has_failed ? ATTACHMENT_ABSENT : ATTACHMENT_FAILED;
     } else {
         attachment->phase = ATTACHMENT_READY;
         set->revision++;
@@ -121,36 +137,63 @@ static bool defines_marker(const GArray *symbols, const struct runtime *runtime)
     return false;
 }
 
-/* Returns false if that offer has been made before. */
-static bool note_offer(struct attachments *set, struct runtime_offer offer)
+static void clear_offer(void *offer)
 {
-    if (!set->offers)
-        set->offers = g_array_new(FALSE, FALSE, sizeof(offer));
-    for (guint i = 0; i < set->offers->len; i++) {
-        if (!memcmp(&g_array_index(set->offers, struct runtime_offer, i), &offer, sizeof(offer)))
-            return false;
-    }
-    g_array_append_val(set->offers, offer);
-    return true;
+    mapped_file_unref(((struct runtime_offer *)offer)->mapping.file);
 }
 
-/* Several files may have a marker, as a launcher and its library do. Each is offered once, until
- * one of them turns out to be the runtime. */
+/* Several files may have a marker, as a launcher and its library do. They are tried in turn, until
+ * one of them is attached to. Returns whether there was another to try. */
+static bool take_next_offer(struct attachments *set, const struct runtime *runtime)
+{
+    struct attachment **slot = &set->by_id[runtime->id];
+
+    if (*slot && ((*slot)->phase == ATTACHMENT_STARTING || (*slot)->phase == ATTACHMENT_READY))
+        return false;
+    for (guint i = 0; i < set->offers->len; i++) {
+        struct runtime_offer *offer = &g_array_index(set->offers, struct runtime_offer, i);
+
+        if (offer->runtime != runtime || offer->is_taken)
+            continue;
+
+        struct attachment *next = g_new(struct attachment, 1);
+
+        *next = (struct attachment){ATTACHMENT_STARTING, runtime, offer->mapping};
+        next->has_failed = *slot && (*slot)->phase == ATTACHMENT_FAILED;
+        if (next->has_failed)
+            next->error = (*slot)->error;
+        mapped_file_ref(offer->mapping.file);
+        offer->is_taken = true;
+        free_attachment(*slot);
+        *slot = next;
+        set->found_count++;
+        return true;
+    }
+    return false;
+}
+
 static void offer(struct attachments *set, const struct runtime *runtime, const struct image *image,
                   const struct mapping *mapping)
 {
-    struct attachment **slot = &set->by_id[runtime->id];
-    const struct mapped_file *file = mapping->file;
+    if (!set->offers) {
+        set->offers = g_array_new(FALSE, FALSE, sizeof(struct runtime_offer));
+        g_array_set_clear_func(set->offers, clear_offer);
+    }
+    for (guint i = 0; i < set->offers->len; i++) {
+        const struct runtime_offer *made = &g_array_index(set->offers, struct runtime_offer, i);
 
-    if ((*slot && (*slot)->phase != ATTACHMENT_ABSENT) ||
-        !note_offer(set, (struct runtime_offer){file->device, file->inode, runtime->id}))
+        if (made->runtime == runtime && made->mapping.file->inode == mapping->file->inode &&
+            made->mapping.file->device == mapping->file->device)
+            return;
+    }
+    if (attachments_get(set, runtime->id) || set->offers->len == MAX_OFFERS)
         return;
-    free_attachment(*slot);
-    *slot = g_new(struct attachment, 1);
-    **slot =
-        (struct attachment){ATTACHMENT_STARTING, runtime, *find_loader_mapping(image, mapping)};
-    mapped_file_ref((*slot)->mapping.file);
-    set->found_count++;
+
+    struct runtime_offer made = {runtime, *find_loader_mapping(image, mapping)};
+
+    mapped_file_ref(made.mapping.file);
+    g_array_append_val(set->offers, made);
+    take_next_offer(set, runtime);
 }
 
 bool attachments_examine(struct attachments *set, const struct image *image,
@@ -159,27 +202,21 @@ bool attachments_examine(struct attachments *set, const struct image *image,
     uint32_t found_count = set->found_count;
     const struct runtime *runtime;
 
-    if (image->ended_ns)
-        return true;
-
     const GArray *symbols = module_symbols(module, runtime_markers());
 
     for (size_t i = 0; symbols && symbols->len && (runtime = runtime_at(i)); i++) {
-        if (!(set->disabled & 1U << runtime->id) && defines_marker(symbols, runtime))
+        if (!(set->disabled & 1U << runtime->id) && (!image->ended_ns || runtime->is_guessed) &&
+            defines_marker(symbols, runtime))
             offer(set, runtime, image, mapping);
     }
     return symbols && set->found_count == found_count;
 }
 
-/* Whether the process has generated code that no runtime has claimed. */
+/* Whether the process has generated code outside the ranges of its runtimes. */
 static bool has_unclaimed_code(const struct attachments *set, const struct image *image)
 {
     uint64_t end;
 
-    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
-        if (attachments_get(set, id) && set->by_id[id]->plan.owns_anonymous_code)
-            return false;
-    }
     for (guint i = 0; i < image->mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(image->mappings, struct mapping, i);
 
@@ -219,24 +256,44 @@ static void refresh(struct attachments *set)
     }
 }
 
+static bool advance_offers(struct attachments *set, const struct runtime *runtime,
+                           struct modules *modules, const struct image *image, uint64_t now_ns)
+{
+    do {
+        if (!advance(set, set->by_id[runtime->id], modules, image, now_ns))
+            return false;
+    } while (take_next_offer(set, runtime));
+    return true;
+}
+
 bool attachments_update(struct attachments *set, struct modules *modules, const struct image *image,
                         uint64_t now_ns)
 {
     bool settled = true;
 
-    if (image->ended_ns)
-        return true;
-    if (set->image_revision != image->revision) {
+    if (!image->ended_ns && set->image_revision != image->revision) {
         refresh(set);
         settled = !has_unclaimed_code(set, image) || examine_all(set, modules, image);
         if (settled)
             set->image_revision = image->revision;
     }
     for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
-        if (set->by_id[id])
-            settled &= advance(set, set->by_id[id], modules, image, now_ns);
+        if (set->by_id[id] && (!image->ended_ns || set->by_id[id]->runtime->is_guessed))
+            settled &= advance_offers(set, set->by_id[id]->runtime, modules, image, now_ns);
     }
     return settled;
+}
+
+bool attachments_are_awaited(const struct attachments *set, const struct mapped_file *file)
+{
+    for (unsigned id = 0; set->found_count && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = set->by_id[id];
+
+        if (attachment && attachment->phase == ATTACHMENT_STARTING && !attachment->retry_ns &&
+            attachment->mapping.file->inode == file->inode)
+            return true;
+    }
+    return false;
 }
 
 const struct attachment *attachments_get(const struct attachments *set, unsigned id)

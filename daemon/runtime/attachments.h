@@ -25,6 +25,7 @@ struct attachment {
     void *state;
     struct runtime_plan plan;
     struct error error;
+    bool has_failed; /* with an earlier file, whose error stands if this one is not the runtime */
 };
 
 /* Zero it, and set `disabled`, to begin. */
@@ -33,7 +34,7 @@ struct attachments {
     struct attachment *by_id[WALK_RUNTIME_COUNT];
     struct process_memory *memory;
     GArray *offers;          /* the files that have been offered to a runtime; or NULL */
-    uint32_t found_count;    /* rises with each offer */
+    uint32_t found_count;    /* rises with each file that is tried */
     uint32_t image_revision; /* the image's revision at the last update */
     uint32_t revision;       /* rises when a runtime becomes ready, or changes its plan */
 };
@@ -50,6 +51,9 @@ bool attachments_update(struct attachments *set, struct modules *modules, const 
                         uint64_t now_ns);
 
 void attachments_clear(struct attachments *set);
+
+/* Whether a runtime has been found in the file, and its first try at attaching is still to end. */
+bool attachments_are_awaited(const struct attachments *set, const struct mapped_file *file);
 
 /* Returns NULL unless that runtime is ready. */
 const struct attachment *attachments_get(const struct attachments *set, unsigned id);

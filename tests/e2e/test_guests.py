@@ -12,7 +12,7 @@ from vm.kernels import KERNELS
 
 
 # Each test takes most of a minute under emulation, so `make test` runs only these.
-SPINE = ["tests/e2e/test_host_changes.py", "tests/e2e/test_scheduler.py", "tests/e2e/test_unwinding.py"]
+SPINE = [f"tests/e2e/test_{name}.py" for name in ("host_changes", "scheduler", "unwinding", "verifier")]
 
 
 def pytest_in_guest(version: str, *selection: str, init: str = "shell") -> None:

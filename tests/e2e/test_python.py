@@ -1,14 +1,16 @@
 """Python frames, on interpreters that were started in the ordinary way before the daemon."""
 
+import json
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.daemon import Daemon
+from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded, assert_same_top
 from harness.paths import GUEST, workload_source
 from harness.runtimes import conda_prefix
@@ -20,8 +22,8 @@ DEBIAN = "/usr/bin/python3"
 VERSIONS: list[object] = [
     "debian",
     "3.8",
-    "3.14",
-    *(pytest.param(version, marks=pytest.mark.full) for version in ("3.9", "3.10", "3.11", "3.12", "3.13")),
+    "3.15",
+    *(pytest.param(version, marks=pytest.mark.full) for version in ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14")),
 ]
 RATE = ("--hz", 199 if GUEST else 997)
 FLAWED = r"\[incomplete\]|\[truncated\]|\[python\]"
@@ -29,7 +31,12 @@ LAUNCHER = "int Py_BytesMain(int, char **); int main(int c, char **v) { return P
 
 
 def interpreter(version: str) -> Word:
-    return DEBIAN if version == "debian" else conda_prefix(f"python={version}") / "bin" / "python3"
+    package = f"python-freethreading={version[:-1]}" if version.endswith("t") else f"python={version}"
+    return DEBIAN if version == "debian" else conda_prefix(package) / "bin" / "python3"
+
+
+def versions(*default: str, full: str) -> list[object]:
+    return [*default, *(pytest.param(version, marks=pytest.mark.full) for version in full.split())]
 
 
 def chain(*names: str) -> str:
@@ -125,6 +132,89 @@ def test_an_interpreter_linked_into_a_program_of_another_name_is_found(sandbox: 
     subprocess.run(["gcc", "-o", program, "-xc", "-", *flags], input=LAUNCHER, text=True, check=True)
     sandbox.spawn_ready(program, SCRIPT, "split")
     assert Daemon(sandbox, *RATE).settled(500, chain("split")).share(chain("<module>", "split")) >= 0.98
+
+
+def test_a_free_threaded_build_has_lines_off_the_main_thread(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(interpreter("3.14t"), SCRIPT, "threaded")
+    profile = Daemon(sandbox, *RATE).settled(500, "Shop.sixty", lines=1)
+    assert profile.share(r";split \([^;]*:\d+\)_\[j\];[^;]*:\d+\)_\[j\];spin \([^;]*:1[3-7]\)", of=";spin ") > 0.98
+
+
+@pytest.mark.parametrize("version", versions("debian", full="3.12 3.13 3.14 3.15"))
+def test_interpreters_that_call_each_other_keep_their_order(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(interpreter(version), workload_source("python_interpreters.py"))
+    profile = Daemon(sandbox, *RATE).settled(300, ";inner ")
+    functions = {tuple(re.findall(r"([\w.<>]+) \([^;]*\)_\[j\]", stack))[-5:] for stack in profile.only(";inner ").stacks}
+    assert functions == {("outer", "<module>", "middle", "<module>", "inner")}
+
+
+@pytest.mark.parametrize("version", versions("3.15", full="3.12 3.13 3.14"))
+def test_perf_trampolines_neither_cut_a_stack_nor_double_its_frames(sandbox: Sandbox, version: str) -> None:
+    process = sandbox.spawn_ready(interpreter(version), "-X", "perf", SCRIPT, "split")
+    sandbox.callback(Path(f"/tmp/perf-{process.pid}.map").unlink)
+    profile = Daemon(sandbox, *RATE).settled(1000, chain("split"))
+    assert profile.share("__libc_start_main;.*" + chain("<module>", "split") + r";[^;]*;spin ") >= 0.98
+    assert profile.weight("py::") == 0
+
+
+def assert_named_throughout(profile: Folded) -> None:
+    assert profile.share(FLAWED) <= 0.02
+    assert profile.share(chain("<module>", "brief", "farewell", "spin_until")) > 0.05
+    assert profile.weight(r"<module> \([^;]*/asyncio/") > 0, "the code of an import is freed at its end"
+
+
+@pytest.mark.parametrize("version", versions("debian", "3.15", full="3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t"))
+def test_a_script_that_ends_before_the_collector_sees_it_is_named(sandbox: Sandbox, version: str) -> None:
+    python = interpreter(version)
+    daemon = Daemon(sandbox, *RATE)
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        sandbox.run(python, SCRIPT, "brief")
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    assert_named_throughout(daemon.wait_for_weight(200))
+
+
+def test_run_names_short_scripts_from_first_to_last_on_a_busy_host(sandbox: Sandbox) -> None:
+    for _ in range(2):
+        sandbox.spawn_outside("sh", "-c", "while :; do :; done")
+    script = f"for i in 1 2 3; do {DEBIAN} {SCRIPT} brief >/dev/null; done"
+    assert_named_throughout(Folded(pilotlight("run", "--stacks-only=-", "--", "sh", "-c", script, cwd=sandbox.directory).stdout))
+
+
+@pytest.mark.parametrize("version", versions("debian", full="3.8 3.15"))
+def test_a_thread_is_found_behind_more_threads_than_a_search_could_pass(sandbox: Sandbox, version: str) -> None:
+    process = sandbox.spawn_ready(interpreter(version), SCRIPT, "crowded", 4200)
+    assert process.stdout and process.stdout.readline() == "crowded\n"
+    profile = Daemon(sandbox, *RATE, "--disable", "offcpu").settled(500, chain("split"))
+    assert profile.share(chain("crowded", "split")) >= 0.98
+
+
+def test_hidden_frames_do_not_count_as_unnamed_in_query_or_convert(sandbox: Sandbox) -> None:
+    """Debian's interpreter is stripped, and so is the zlib that it calls."""
+    sandbox.spawn_ready(DEBIAN, SCRIPT, "library")
+    sandbox.spawn_ready(DEBIAN, SCRIPT, "extension")
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(500, chain("library"))
+    daemon.text("pause", "POST")
+    since = f"{daemon.started - 1:.3f}"
+    unnamed = pytest.approx(daemon.folded().share(r"\+0x\w+$|\[python\]_\[j\]$"), abs=0.002)
+    assert daemon.json("functions", from_=since)["quality"]["unnamed"] == unnamed
+    assert daemon.json("functions", from_=since, include="interpreter")["quality"]["unnamed"] == unnamed
+    saved = sandbox.directory / "saved"
+    for format in "folded", "pprof":
+        saved.write_bytes(daemon.request("/api/v1/profile", from_=since, format=format).body)
+        for flags in ["--format=json"], ["--format=json", "--invert"]:
+            assert json.loads(pilotlight("convert", saved, *flags).stdout)["quality"]["unnamed"] == unnamed
+    assert daemon.json("status")["collector"]["stacks"]["unnamed_because"]["no_symbol"] > 0
+
+
+def test_a_release_from_the_future_is_read_through_its_debug_offsets(sandbox: Sandbox) -> None:
+    process = sandbox.spawn_ready(interpreter("3.15"), SCRIPT, "future")
+    assert process.stdout and process.stdout.readline() == "3.20\n"
+    daemon = Daemon(sandbox, *RATE)
+    assert daemon.settled(300, chain("split")).share(chain("future", "split")) >= 0.98
+    assert "CPython 3.20, which is newer" in daemon.text("status")
 
 
 def test_an_unknown_version_keeps_its_native_frames_and_says_so(sandbox: Sandbox) -> None:

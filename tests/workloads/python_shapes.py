@@ -140,5 +140,44 @@ def library() -> None:
         list(difflib.ndiff(lines, [line.replace("a", "e") if number % 9 < 2 else line for number, line in enumerate(lines)]))
 
 
+def spin_until(cpu_seconds: float) -> None:
+    while time.process_time() < cpu_seconds:
+        spin(2000)
+
+
+def farewell(cpu_seconds: float) -> None:
+    spin_until(cpu_seconds)
+
+
+def brief() -> None:
+    """Takes 0.3 s with its imports, and ends with 50 ms in a function that has not run before."""
+    spin_until(0.25)
+    farewell(time.process_time() + 0.05)
+
+
+def threaded() -> None:
+    threading.Thread(target=split).start()
+
+
+def crowded() -> None:
+    """The main thread works beside that many idle ones, which come before it in the list."""
+    threading.stack_size(1 << 16)
+    for _ in range(int(sys.argv[2])):
+        threading.Thread(target=sleeper, daemon=True).start()
+    print("crowded", flush=True)
+    split()
+
+
+def future() -> None:
+    """Changes the version that the interpreter declares."""
+    import ctypes
+
+    with open("/proc/self/mem", "r+b", buffering=0) as memory:
+        memory.seek(ctypes.addressof(ctypes.c_ulong.in_dll(ctypes.pythonapi, "Py_Version")) + 2)
+        memory.write(bytes([20]))
+    print("3.20", flush=True)
+    split()
+
+
 print("ready", flush=True)
 globals()[sys.argv[1]]()

@@ -40,6 +40,12 @@ const LANGUAGES: Partial<Record<string, Tint>> = {
   jit: tint('other JIT', 258, 55),
 };
 
+/** A language without a chosen hue gets one from its name. */
+function languageTint(name: string): Tint | undefined {
+  if (!name || name === 'none') return undefined;
+  return LANGUAGES[name] ?? tint(name, hashText(name) % 360, 60);
+}
+
 const TYPE = tint('allocated type', 280, 55);
 
 function shade({ hue, saturation }: Tint, dark: boolean, lighter = 0): string {
@@ -66,7 +72,7 @@ function tintOf(frame: Frame, coloring: Coloring): Tint {
   if (frame.category === 'type') return TYPE;
   if (!isCode(frame) || frame.category === 'marker') return NEUTRAL;
   if (coloring === 'tiers') return CATEGORIES[frame.category] ?? NEUTRAL;
-  if (coloring === 'langs') return LANGUAGES[frame.language] ?? NEUTRAL;
+  if (coloring === 'langs') return languageTint(frame.language) ?? NEUTRAL;
   return tint('', hashText(frame.module ?? frame.file ?? frame.category) % 360, 60);
 }
 
@@ -122,6 +128,7 @@ export function colorKey(tree: Tree, coloring: Coloring, dark: boolean): KeyEntr
     ];
   }
   if (coloring !== 'langs') return [];
-  const tints = new Set(tree.frames.flatMap((frame) => LANGUAGES[frame.language] ?? []));
-  return [...tints].map((each) => ({ label: each.label, color: shade(each, dark) }));
+  const languages = new Set(tree.frames.map((frame) => frame.language));
+  const tints = [...languages].flatMap((name) => languageTint(name) ?? []);
+  return tints.map((each) => ({ label: each.label, color: shade(each, dark) }));
 }

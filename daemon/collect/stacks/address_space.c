@@ -139,12 +139,13 @@ static uint64_t end_of_anonymous_code(const struct address_space *space, guint i
 }
 
 /* BPF would walk through a runtime without a miss if it were told of a file that has not been
- * examined, and the runtime would never be found. */
+ * examined, and the runtime would never be found. Without a miss it also guesses no interpreter. */
 static bool is_known(struct address_space *space, const struct mapping *mapping)
 {
     struct module *module = mapping->file->module;
 
-    if (!module || module->state == MODULE_OPENING)
+    if (!module || module->state == MODULE_OPENING ||
+        attachments_are_awaited(&space->attachments, mapping->file))
         return false;
     return module->state != MODULE_READY ||
            attachments_examine(&space->attachments, space->image, mapping, module);

@@ -8,6 +8,7 @@
 #include "collect/stacks/repeats.h"
 #include "collect/stacks/resolver_job.h"
 #include "collect/stacks/runtime_caches.h"
+#include "collect/stacks/unnamed_causes.h"
 #include "collect/stacks/volumes.h"
 
 #define MAX_WAIT_NS (20 * NS_PER_SECOND)
@@ -60,6 +61,7 @@ struct resolver {
     uint64_t now_ns; /* of the last tick */
     uint64_t expired_ns;
     uint64_t stats[STAT_COUNT];
+    struct unnamed_causes unnamed_causes;
     GPtrArray *frames;
     struct walk scratch;
 };
@@ -105,7 +107,7 @@ static bool finish_walk(struct resolver *resolver, struct resolver_job *job, boo
 static void give_back(struct resolver *resolver, const struct resolved_stack *stack)
 {
     resolver->stats[stack->quality]++;
-    resolver->stats[STAT_UNNAMED] += stack->has_unnamed;
+    resolver->stats[STAT_UNNAMED] += unnamed_causes_add(&resolver->unnamed_causes, stack);
     resolver->options.on_stack(stack, resolver->options.data);
 }
 
@@ -178,6 +180,7 @@ static void add_waiting(struct resolver *resolver, const struct resolver_job *bo
 {
     struct resolver_job *job = job_keep(borrowed);
 
+    job->kept_ns = read_clock_ns(resolver);
     job->repeat_key = 0; /* what it was made from may change meanwhile */
     if (job->space->waiting_count++ == 0 && job->raw.result == WALK_MISS &&
         !(job->raw.flags & RAW_STACK_BLOCKED))
@@ -294,7 +297,7 @@ void resolver_tick(struct resolver *resolver)
     modules_take_remote_files(resolver->context.modules);
     schedule_retries(resolver);
     while ((oldest = g_queue_peek_head(&resolver->waiting)) &&
-           oldest->time_ns + MAX_WAIT_NS < resolver->now_ns)
+           oldest->kept_ns + MAX_WAIT_NS < resolver->now_ns)
         hurry(resolver, resolver->waiting.head);
     if (!oldest || oldest->time_ns + GATHER_NS < resolver->now_ns ||
         resolver->waiting_bytes > MAX_GATHERED_BYTES)
@@ -411,6 +414,8 @@ json_t *resolver_status(const struct resolver *resolver)
         json_object_set_new(status, stat_names[i], json_integer((json_int_t)resolver->stats[i]));
     json_object_set_new(status, "runtime_cache_bytes",
                         json_integer((json_int_t)runtime_caches_bytes(resolver->spaces)));
+    json_object_set_new(status, "unnamed_because",
+                        unnamed_causes_report(&resolver->unnamed_causes));
     modules_report(resolver->context.modules, status);
     walk_maps_report(resolver->context.maps, status);
     return status;

@@ -13,7 +13,7 @@
 
 /* A user frame: a native address that is still to be named, or what a runtime has named. */
 struct job_item {
-    uint64_t address;
+    uint64_t address; /* with `ends_group`: the group's place on the C stack, or 0 */
     const struct frame *frame;
     bool ends_group;
     uint8_t runtime; /* enum walk_runtime */
@@ -24,6 +24,7 @@ struct resolver_job {
     struct frame_pool *pool;
     uint64_t sequence;
     uint64_t time_ns;
+    uint64_t kept_ns;    /* when it began to wait */
     uint64_t repeat_key; /* under which to remember its frames; or 0 */
     const uint8_t *record;
     size_t header_bytes;
@@ -35,10 +36,13 @@ struct resolver_job {
     GArray *items;            /* innermost first */
     GArray *interpreter;      /* likewise, one runtime after another; NULL if none has run */
     unsigned interpreters;    /* a bit for each enum walk_runtime whose walk has run */
-    uint16_t late_word_count; /* of an interpreter walk that the host ran */
-    bool is_late;             /* the host's walk has begun */
-    bool used_jit_map;        /* whose names change with time */
-    bool met_stale_mappings;  /* so BPF must be told */
+    uint16_t
+        guessed_word_count; /* after the `word_count` of `raw`, which leaves the appendix out */
+    uint16_t excerpt_word_count; /* after those */
+    uint16_t late_word_count;    /* of an interpreter walk that the host ran */
+    bool is_late;                /* the host's walk has begun */
+    bool used_jit_map;           /* whose names change with time */
+    bool met_stale_mappings;     /* so BPF must be told */
 };
 
 /* Returns false if `record` is malformed. */
@@ -63,6 +67,9 @@ GBytes *job_stack_copy(const struct resolver_job *job);
  * used during the call. `frames` gets the frames, outermost first. */
 bool job_walk(struct resolver_job *job, struct walk *scratch, bool force);
 bool job_name(struct resolver_job *job, bool force, GPtrArray *frames, struct resolved_stack *out);
+
+/* Orders an interpreter's items by their groups' places, if they have any. */
+void job_order_groups(GArray *items);
 
 /* The kernel's addresses and the words of the user stack, innermost first. */
 const uint64_t *job_kernel_frames(const struct resolver_job *job);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collect/stacks/resolver_job.h"
+#include "profile/language.h"
 
 /* One runtime's part of the job's interpreter frames. */
 struct interpreter_groups {
@@ -164,15 +165,35 @@ static void add_evaluated(struct stack_naming *naming, const struct runtime *run
 {
     struct interpreter_groups *groups = &naming->groups[runtime->id];
 
-    /* The sample was taken before the interpreter was found. */
-    if (!(naming->job->interpreters & 1U << runtime->id)) {
-        g_autofree char *name = g_strdup_printf("[%s]", runtime->name);
-
-        add_placeholder(naming, name, FRAME_JIT);
+    /* The interpreter, or the thread's state in it, was not found when the sample was taken. */
+    if (!groups->count) {
+        add_own(naming, (struct frame){.name = language_of(runtime->language)->placeholder,
+                                       .kind = runtime->language,
+                                       .category = CATEGORY_APP,
+                                       .flags = FRAME_UNNAMED});
     }
     add_group(naming, groups);
     for (groups->evaluators--; groups->evaluators == 0 && groups->end > groups->start;)
         add_group(naming, groups);
+}
+
+/* No evaluator is recognised in a part of the interpreter that we could not locate. The groups then
+ * go after the interpreter's innermost frame. */
+static void add_unplaced(struct stack_naming *naming, struct interpreter_groups *groups)
+{
+    const struct frame *const *frames = (const struct frame *const *)naming->frames->pdata;
+    guint at = naming->frames->len;
+
+    if (groups->end == groups->start)
+        return;
+    while (at && frames[at - 1]->category != CATEGORY_INTERPRETER)
+        at--;
+    while (at && groups->end > groups->start) {
+        const struct job_item *item = item_at(naming->job->interpreter, --groups->end);
+
+        if (item->frame)
+            g_ptr_array_insert(naming->frames, (int)at++, (void *)item->frame);
+    }
 }
 
 /* Puts each group of interpreter frames under the native frame that evaluates it. The innermost
@@ -188,7 +209,7 @@ static void add_user_frames(struct stack_naming *naming, bool has_root)
     for (unsigned id = 0; !has_root && id < WALK_RUNTIME_COUNT; id++) {
         struct interpreter_groups *groups = &naming->groups[id];
 
-        for (; groups->count > groups->evaluators; groups->count--)
+        for (size_t count = groups->count; count > groups->evaluators; count--)
             add_group(naming, groups);
     }
     for (guint i = job->items->len; i-- > 0;) {
@@ -202,6 +223,8 @@ static void add_user_frames(struct stack_naming *naming, bool has_root)
         if (runtime)
             add_evaluated(naming, runtime);
     }
+    for (unsigned id = 0; has_interpreter && id < WALK_RUNTIME_COUNT; id++)
+        add_unplaced(naming, &naming->groups[id]);
 }
 
 static void add_kernel_frames(struct stack_naming *naming)

@@ -47,8 +47,13 @@ static void read_runtime_frame(struct resolver_job *job, const uint64_t *words, 
 
     memcpy(&raw, words, sizeof(raw));
 
+    const uint64_t *excerpts = job_words(job) + job->raw.word_count + job->guessed_word_count;
     struct item_sink sink = {
-        {add_runtime_frame, job->time_ns, job->is_late}, job, items, items->len, raw.runtime};
+        {add_runtime_frame, job->time_ns, job->is_late, {excerpts, job->excerpt_word_count}},
+        job,
+        items,
+        items->len,
+        raw.runtime};
     const struct attachment *attachment = attachments_get(&job->space->attachments, raw.runtime);
 
     if (attachment) {
@@ -60,7 +65,10 @@ static void read_runtime_frame(struct resolver_job *job, const uint64_t *words, 
         add_runtime_frame(&sink.sink, &unknown);
     }
     if (raw.flags & WALK_FRAME_ENDS_GROUP)
-        g_array_append_val(items, ((struct job_item){.ends_group = true, .runtime = raw.runtime}));
+        g_array_append_val(
+            items, ((struct job_item){.address = raw.flags & WALK_FRAME_HAS_PLACE ? raw.object : 0,
+                                      .ends_group = true,
+                                      .runtime = raw.runtime}));
 }
 
 static void read_words(struct resolver_job *job, const uint64_t *words, size_t count, GArray *items)
@@ -96,6 +104,33 @@ static void cut_at_stale_mapping(struct resolver_job *job)
     }
 }
 
+/* Takes the appendix off the stack's words. Returns false if it is malformed. */
+static bool split_appendix(struct resolver_job *job)
+{
+    struct raw_stack *raw = &job->raw;
+
+    if (!(raw->flags & RAW_STACK_HAS_APPENDIX))
+        return true;
+
+    uint64_t counts = raw->word_count ? job_words(job)[raw->word_count - 1] : 0;
+    uint64_t guessed = counts >> APPENDIX_GUESSED_SHIFT;
+    uint64_t excerpts = (uint32_t)counts;
+
+    if (guessed + excerpts >= raw->word_count)
+        return false;
+    job->guessed_word_count = guessed;
+    job->excerpt_word_count = excerpts;
+    raw->word_count -= guessed + excerpts + 1;
+    return true;
+}
+
+static void read_interpreters(struct resolver_job *job, const uint64_t *words, size_t count)
+{
+    job->interpreter = items_new(count);
+    read_words(job, words, count, job->interpreter);
+    job_order_groups(job->interpreter);
+}
+
 bool job_check(struct resolver_job *job)
 {
     struct raw_stack *raw = &job->raw;
@@ -108,7 +143,7 @@ bool job_check(struct resolver_job *job)
     if (raw->result == WALK_MISS)
         size_bytes += sizeof(struct walk_registers);
     job->copy_offset = size_bytes;
-    return job->record_bytes >= size_bytes + raw->copy_bytes &&
+    return job->record_bytes >= size_bytes + raw->copy_bytes && split_appendix(job) &&
            raw->interpreter_frame_count <= raw->word_count;
 }
 
@@ -117,10 +152,8 @@ void job_read(struct resolver_job *job)
     const struct raw_stack *raw = &job->raw;
 
     job->interpreters = address_space_interpreters(job->space, raw->generation);
-    if (job->interpreters) {
-        job->interpreter = items_new(raw->interpreter_frame_count);
-        read_words(job, job_words(job), raw->interpreter_frame_count, job->interpreter);
-    }
+    if (job->interpreters)
+        read_interpreters(job, job_words(job), raw->interpreter_frame_count);
     job->items = items_new(raw->word_count);
     read_words(job, job_words(job) + raw->interpreter_frame_count,
                raw->word_count - raw->interpreter_frame_count, job->items);
@@ -166,7 +199,8 @@ static struct walk_source source_of(struct resolver_job *job, GBytes *copy)
 
 static void begin_walk(const struct resolver_job *job, struct walk *walk)
 {
-    memcpy(&walk->registers, job_words(job) + job->raw.word_count, sizeof(walk->registers));
+    memcpy(&walk->registers, job->record + job->copy_offset - sizeof(walk->registers),
+           sizeof(walk->registers));
     walk->word_count = 0;
     walk->frame_count = 0;
 }
@@ -183,8 +217,16 @@ static void walk_interpreter_late(struct resolver_job *job, struct walk *walk)
     host_walk_interpreters(walk, interpreters);
     job->interpreters = interpreters;
     job->late_word_count = walk->word_count;
-    job->interpreter = items_new(walk->word_count);
-    read_words(job, (const uint64_t *)walk->words, walk->word_count, job->interpreter);
+    read_interpreters(job, (const uint64_t *)walk->words, walk->word_count);
+}
+
+/* Names the frames that BPF read by a guess. The walk has found their runtime by now. */
+static void read_guessed(struct resolver_job *job)
+{
+    if (job->interpreter || !job->guessed_word_count)
+        return;
+    job->interpreters = attachments_interpreters(&job->space->attachments);
+    read_interpreters(job, job_words(job) + job->raw.word_count, job->guessed_word_count);
 }
 
 /* The limits on words and frames apply to BPF's part and the host's together. Otherwise an
@@ -192,8 +234,9 @@ static void walk_interpreter_late(struct resolver_job *job, struct walk *walk)
  * would be called complete. */
 static uint32_t frames_left(const struct resolver_job *job)
 {
-    int words_left = WALK_MAX_WORDS - job->raw.word_count - job->late_word_count;
-    int left = WALK_MAX_FRAMES - job->late_word_count / RUNTIME_FRAME_WORDS;
+    int other_words = job->late_word_count + job->guessed_word_count;
+    int words_left = WALK_MAX_WORDS - job->raw.word_count - other_words;
+    int left = WALK_MAX_FRAMES - other_words / RUNTIME_FRAME_WORDS;
 
     for (size_t i = 0; i < job->raw.word_count; left--)
         i += job_words(job)[i] >> RUNTIME_SHIFT ? RUNTIME_FRAME_WORDS : 1;
@@ -232,6 +275,7 @@ bool job_walk(struct resolver_job *job, struct walk *scratch, bool force)
     if (result == WALK_MISS || (scratch->word_count == 0 && job->items->len == 0))
         walk_emit_native(scratch, walk_lookup_pc(scratch));
     read_words(job, (const uint64_t *)scratch->words, scratch->word_count, job->items);
+    read_guessed(job);
     job->raw.result = result == WALK_MISS ? WALK_INCOMPLETE : result;
     g_clear_pointer(&job->packed_copy, g_bytes_unref);
     return true;

@@ -4,6 +4,7 @@
 #include "profile/filter.h"
 #include "profile/frame_text.h"
 #include "profile/runtime_name.h"
+#include "profile/unnamed.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -22,7 +23,7 @@ static bool is_unnamed(const char *name)
     const char *offset = strrchr(name, '+');
     const char *library = strstr(name, ".so");
 
-    return strcmp(name, "[unknown]") == 0 || is_address(name) ||
+    return unnamed_is_placeholder(name) || is_address(name) ||
            (offset && is_address(offset + 1) && (library || !strpbrk(name, ":(`")));
 }
 

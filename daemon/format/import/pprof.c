@@ -239,7 +239,7 @@ static struct frame frame_in(const struct pprof *pprof, const Pprof__Mapping *ma
     struct frame frame = {.module = mapping ? string_at(pprof, mapping->filename) : "", .file = ""};
 
     for (size_t kind = 0; kind < FRAME_KIND_COUNT; kind++)
-        if (pprof_mapping_names[kind] && g_str_has_prefix(frame.module, pprof_mapping_names[kind]))
+        if (pprof_mapping_name(kind) && g_str_has_prefix(frame.module, pprof_mapping_name(kind)))
             return (struct frame){.kind = kind, .module = "", .file = ""};
     return frame;
 }

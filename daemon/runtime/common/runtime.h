@@ -12,6 +12,7 @@
 #include "bpf/walk/walk.h"
 #include "process/memory.h"
 #include "profile/frame.h"
+#include "runtime/common/excerpts.h"
 #include "symbols/symbolizer.h"
 
 enum {
@@ -34,7 +35,8 @@ struct runtime_range {
 /* The process to attach to. Only `memory` and `file` outlive the call: they last until detach. */
 struct runtime_target {
     pid_t pid;
-    const struct process_memory *memory;
+    const struct process_memory
+        *memory;                      /* NULL only with `is_guessed`, once the process has ended */
     struct symbol_file *file;         /* the one that defines a marker */
     const char *path;                 /* of that file */
     uint64_t bias;                    /* add it to an ELF address of that file */
@@ -59,6 +61,7 @@ struct frame_sink {
     void (*add)(struct frame_sink *sink, const struct frame *frame);
     uint64_t time_ns; /* of the sample, on CLOCK_MONOTONIC */
     bool is_late;     /* the raw frame is from the host's walk, which read memory after that time */
+    struct excerpts excerpts; /* that came with the sample */
 };
 
 struct perf_map_options;
@@ -68,6 +71,9 @@ struct runtime_commands;
 struct runtime {
     const char *name; /* as in --disable */
     enum walk_runtime id;
+    enum frame_kind language; /* of its interpreter walk's frames, if it has one */
+    /* It is one of WALK_GUESSED_RUNTIMES, so it can name the frames of a process that has ended. */
+    bool is_guessed;
 
     /* Both lists end with NULL. A file that defines one of `markers` is offered to `attach`,
      * whatever its name. Every file is searched for them, so they are few, and are whole names. */

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "profile/classify.h"
-#include "runtime/common/peek.h"
 #include "runtime/cpython/lines.h"
 #include "runtime/cpython/owners.h"
 
@@ -14,11 +13,6 @@ enum {
     ENTRY_BYTES = 256, /* what a frame, the table and the allocator take for an entry */
     STRING_MAX_CHARS = 1024,
     LINES_MAX_BYTES = 256 * 1024
-};
-enum {
-    STRING_KIND_MASK = 7,
-    STRING_IS_COMPACT = 8,
-    STRING_IS_ASCII = 16
 };
 
 struct code {
@@ -31,10 +25,17 @@ struct code {
 
 struct cpython_codes {
     const struct process_memory *memory;
-    struct cpython_layout layout;
+    struct cpython_layout layout;  /* its `minor` is 0 if the process ended before we saw it */
     struct cpython_owners *owners; /* up to 3.10 */
     GHashTable *by_address;
     size_t kept_bytes;
+};
+
+/* Where one frame is read from. */
+struct code_source {
+    const struct cpython_layout *layout;
+    const struct process_memory *memory;
+    const struct excerpts *excerpts;
 };
 
 static void code_free(void *data)
@@ -53,7 +54,8 @@ struct cpython_codes *cpython_codes_new(const struct runtime_target *target,
     *codes = (struct cpython_codes){
         .memory = target->memory,
         .layout = *layout,
-        .owners = layout->minor <= 10 ? cpython_owners_new(target, layout->minor) : NULL,
+        .owners =
+            layout->minor && layout->minor <= 10 ? cpython_owners_new(target, layout->minor) : NULL,
         .by_address = g_hash_table_new_full(NULL, NULL, NULL, code_free),
     };
     return codes;
@@ -79,20 +81,36 @@ void cpython_codes_forget(struct cpython_codes *codes)
         cpython_owners_forget(codes->owners);
 }
 
-/* Returns UTF-8 for g_free(), or NULL. */
-static char *read_string(const struct cpython_codes *codes, uint64_t string)
+static bool read_bytes(const struct code_source *source, uint64_t address, void *out,
+                       size_t size_bytes)
 {
-    const struct cpython_layout *layout = &codes->layout;
-    uint32_t state = (uint32_t)peek_int(codes->memory, string + layout->string_state) >>
+    return excerpts_read(source->excerpts, source->memory, address, out, size_bytes);
+}
+
+/* A failed read gives 0. */
+static uint64_t read_number(const struct code_source *source, uint64_t address, size_t size_bytes)
+{
+    uint64_t value = 0;
+
+    return read_bytes(source, address, &value, size_bytes) ? value : 0;
+}
+
+/* Returns UTF-8 for g_free(), or NULL. */
+static char *read_string(const struct code_source *source, uint64_t string)
+{
+    const struct cpython_layout *layout = source->layout;
+    uint64_t body = string + layout->object_header;
+    uint64_t state = read_number(source, body + CPYTHON_STRING_STATE, sizeof(uint32_t)) >>
                      layout->string_kind_shift;
-    uint64_t length = peek_word(codes->memory, string + layout->object_size);
-    unsigned char_bytes = state & STRING_KIND_MASK;
-    uint64_t data = string + (state & STRING_IS_ASCII ? layout->ascii_data : layout->wide_data);
+    uint64_t length = read_number(source, body + CPYTHON_LENGTH, sizeof(uint64_t));
+    unsigned char_bytes = state & CPYTHON_STRING_KIND_MASK;
+    uint64_t data =
+        string + (state & CPYTHON_STRING_IS_ASCII ? layout->ascii_data : layout->wide_data);
     uint8_t bytes[STRING_MAX_CHARS * sizeof(gunichar)];
     struct cursor chars = cursor_over(bytes, MIN(length, STRING_MAX_CHARS) * char_bytes);
 
-    if (!(state & STRING_IS_COMPACT) || !char_bytes || char_bytes > sizeof(gunichar) ||
-        process_memory_read(codes->memory, data, bytes, chars.size))
+    if (!(state & CPYTHON_STRING_IS_COMPACT) || !char_bytes || char_bytes > sizeof(gunichar) ||
+        !read_bytes(source, data, bytes, chars.size))
         return NULL;
 
     GString *text = g_string_new(NULL);
@@ -105,10 +123,10 @@ static char *read_string(const struct cpython_codes *codes, uint64_t string)
 /* Up to 3.10 the qualified name comes from a search (owners.h). A decorator may have given a
  * wrapper the name of what it wraps, so the result is used only if it ends in the code's own
  * name. */
-static char *read_qualified_name(struct cpython_codes *codes, const struct walk_frame *raw,
-                                 uint64_t name_address)
+static char *read_qualified_name(struct cpython_codes *codes, const struct code_source *source,
+                                 const struct walk_frame *raw, uint64_t name_address)
 {
-    g_autofree char *name = read_string(codes, name_address);
+    g_autofree char *name = read_string(source, name_address);
 
     if (!name || !codes->owners)
         return g_steal_pointer(&name);
@@ -116,30 +134,50 @@ static char *read_qualified_name(struct cpython_codes *codes, const struct walk_
     uint64_t globals = (raw->detail >> CPYTHON_POSITION_BITS) * 16;
     g_autofree char *ending = g_strconcat(".", name, NULL);
     g_autofree char *full =
-        read_string(codes, cpython_owners_find(codes->owners, raw->object, globals));
+        read_string(source, cpython_owners_find(codes->owners, raw->object, globals));
 
     return full && g_str_has_suffix(full, ending) ? g_steal_pointer(&full) : g_steal_pointer(&name);
 }
 
-static struct code *read_code(struct cpython_codes *codes, const struct walk_frame *raw)
+/* A sample carries only the start of a long table. The rest is taken from the process if the start
+ * is still the same there. Returns how much of the table `out` has. */
+static size_t read_lines(const struct code_source *source, uint64_t address, uint8_t *out,
+                         size_t size_bytes)
 {
-    const struct cpython_layout *layout = &codes->layout;
-    const struct process_memory *memory = codes->memory;
+    uint8_t start[CPYTHON_LINES_EXCERPT_BYTES];
+    size_t start_bytes = MIN(size_bytes, sizeof(start));
+
+    if (!read_bytes(source, address, start, start_bytes))
+        return 0;
+    if (size_bytes > start_bytes && read_bytes(source, address, out, size_bytes) &&
+        !memcmp(out, start, start_bytes))
+        return size_bytes;
+    memcpy(out, start, start_bytes);
+    return start_bytes;
+}
+
+static struct code *read_code(struct cpython_codes *codes, const struct code_source *source,
+                              const struct walk_frame *raw)
+{
+    const struct cpython_layout *layout = source->layout;
     struct cpython_names names;
 
-    if (process_memory_read(memory, raw->object + layout->walk.code_names, &names, sizeof(names)) ||
-        cpython_cookie(&names, peek_word(memory, names.name + layout->walk.string_hash)) !=
-            raw->cookie)
+    if (!read_bytes(source, raw->object + cpython_names_offset(layout), &names, sizeof(names)) ||
+        cpython_cookie(&names,
+                       read_number(source, names.name + layout->object_header + CPYTHON_STRING_HASH,
+                                   sizeof(uint64_t))) != raw->cookie)
         return NULL;
 
-    g_autofree char *name = read_qualified_name(codes, raw, names.name);
-    g_autofree char *file = read_string(codes, peek_word(memory, raw->object + layout->code_file));
-    uint64_t lines_bytes = peek_word(memory, names.lines + layout->object_size);
+    g_autofree char *name = read_qualified_name(codes, source, raw, names.name);
+    g_autofree char *file =
+        read_string(source, read_number(source, raw->object + layout->code_file, sizeof(uint64_t)));
+    uint64_t lines = names.lines + layout->object_header;
+    uint64_t lines_bytes = read_number(source, lines + CPYTHON_LENGTH, sizeof(uint64_t));
     struct frame frame = {
         .name = name,
         .file = file,
         .kind = FRAME_PYTHON,
-        .first_line = peek_int(memory, raw->object + layout->code_first_line),
+        .first_line = read_number(source, raw->object + layout->code_first_line, sizeof(uint32_t)),
     };
 
     if (!name || !file)
@@ -149,12 +187,9 @@ static struct code *read_code(struct cpython_codes *codes, const struct walk_fra
 
     struct code *code = g_malloc(sizeof(*code) + lines_bytes);
 
-    *code = (struct code){raw->cookie, UINT32_MAX, frame_copy(&frame), lines_bytes};
-    if (process_memory_read(memory, names.lines + layout->bytes_data, code->lines, lines_bytes)) {
-        code->lines_bytes = 0;
-        code = g_realloc(code, sizeof(*code));
-    }
-    return code;
+    *code = (struct code){raw->cookie, UINT32_MAX, frame_copy(&frame)};
+    code->lines_bytes = read_lines(source, lines + CPYTHON_BYTES_DATA, code->lines, lines_bytes);
+    return g_realloc(code, sizeof(*code) + code->lines_bytes);
 }
 
 static size_t code_bytes(const struct code *code)
@@ -162,13 +197,14 @@ static size_t code_bytes(const struct code *code)
     return ENTRY_BYTES + code->lines_bytes + strlen(code->frame->name) + strlen(code->frame->file);
 }
 
-static struct code *find_code(struct cpython_codes *codes, const struct walk_frame *raw)
+static struct code *find_code(struct cpython_codes *codes, const struct code_source *source,
+                              const struct walk_frame *raw)
 {
     struct code *code = g_hash_table_lookup(codes->by_address, (void *)raw->object);
 
     if (code && code->cookie == raw->cookie)
         return code;
-    code = read_code(codes, raw);
+    code = read_code(codes, source, raw);
     if (!code)
         return NULL;
     if (codes->kept_bytes > KEPT_MAX_BYTES)
@@ -194,13 +230,27 @@ static void move_to(struct code *code, unsigned minor, uint32_t position)
     frame_finish(frame);
 }
 
+/* The layout by which BPF read a frame, or NULL if it guessed wrong. */
+static const struct cpython_layout *layout_of(const struct cpython_codes *codes,
+                                              const struct walk_frame *raw)
+{
+    unsigned number = raw->type >> CPYTHON_RELEASE_SHIFT;
+    const struct cpython_layout *release =
+        number && number <= CPYTHON_RELEASES ? &cpython_releases[number - 1] : NULL;
+
+    if (!codes->layout.minor)
+        return release;
+    return !release || cpython_layout_agrees(&codes->layout, release) ? &codes->layout : NULL;
+}
+
 void cpython_codes_name(struct cpython_codes *codes, const struct walk_frame *raw,
                         struct frame_sink *sink)
 {
     if (raw->type == CPYTHON_FRAME_SHIM)
         return;
 
-    struct code *code = find_code(codes, raw);
+    struct code_source source = {layout_of(codes, raw), codes->memory, &sink->excerpts};
+    struct code *code = source.layout ? find_code(codes, &source, raw) : NULL;
 
     if (!code) {
         struct frame unnamed = {.name = "[python]",
@@ -215,6 +265,6 @@ void cpython_codes_name(struct cpython_codes *codes, const struct walk_frame *ra
     /* From 3.13, a constructor returns through an internal frame that has no source. Hide it. */
     if (!strcmp(code->frame->file, "__init__"))
         return;
-    move_to(code, codes->layout.minor, raw->detail & CPYTHON_POSITION_MASK);
+    move_to(code, source.layout->minor, raw->detail & CPYTHON_POSITION_MASK);
     sink->add(sink, code->frame);
 }

@@ -7,6 +7,7 @@
 #include "runtime/cpython/code.h"
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
+#define EVAL_LOOP_COLD "_PyEval_EvalFrameDefault.cold"
 
 enum {
     EVAL_LOOP_MAX_BYTES = 1 << 20,
@@ -17,10 +18,19 @@ enum {
 static const char *const markers[] = {EVAL_LOOP, NULL};
 
 static const char *const symbols[] = {
-    EVAL_LOOP,     "_PyRuntime",          "Py_Version",
-    "Py_NewRef",   "PyCMethod_New",       "PyCode_NewWithPosOnlyArgs",
-    "PyCode_Type", "PyFunction_Type",     "PyProperty_Type",
-    "PyCell_Type", "PyStaticMethod_Type", "PyClassMethod_Type",
+    EVAL_LOOP,
+    EVAL_LOOP_COLD,
+    "_PyRuntime",
+    "Py_Version",
+    "Py_NewRef",
+    "PyCMethod_New",
+    "PyCode_NewWithPosOnlyArgs",
+    "PyCode_Type",
+    "PyFunction_Type",
+    "PyProperty_Type",
+    "PyCell_Type",
+    "PyStaticMethod_Type",
+    "PyClassMethod_Type",
     NULL,
 };
 
@@ -41,7 +51,7 @@ static uint64_t find_cold_address(const struct runtime_target *target, struct ru
     g_autoptr(GArray) goals = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     struct cursor cursor = cursor_over(code, size);
 
-    if (process_memory_read(target->memory, loop.start, code, size))
+    if (!target->memory || process_memory_read(target->memory, loop.start, code, size))
         return 0;
     while (cursor_remaining(&cursor)) {
         if (cursor_u8(&cursor) != 0x0f || (cursor_u8(&cursor) & 0xf0) != 0x80)
@@ -57,15 +67,28 @@ static uint64_t find_cold_address(const struct runtime_target *target, struct ru
     return goals->len < COLD_MIN_JUMPS ? 0 : g_array_index(goals, uint64_t, goals->len / 2);
 }
 
-static int plan_ranges(const struct runtime_target *target, const struct elf_symbol *loop,
-                       struct runtime_plan *plan)
+static bool add_symbol_range(const struct runtime_target *target, const char *name,
+                             struct runtime_plan *plan)
 {
-    uint64_t start = loop->address + target->bias;
+    for (size_t i = 0; i < target->symbol_count; i++) {
+        const struct elf_symbol *symbol = &target->symbols[i];
+        uint64_t start = symbol->address + target->bias;
 
-    plan->ranges[plan->range_count++] =
-        (struct runtime_range){start, start + loop->size_bytes, RANGE_EVALUATOR};
+        if (!strcmp(symbol->name, name)) {
+            plan->ranges[plan->range_count++] =
+                (struct runtime_range){start, start + symbol->size_bytes, RANGE_EVALUATOR};
+            return true;
+        }
+    }
+    return false;
+}
 
-    uint64_t cold = find_cold_address(target, plan->ranges[0]);
+static int add_cold_range(const struct runtime_target *target, struct runtime_plan *plan)
+{
+    uint64_t cold = add_symbol_range(target, EVAL_LOOP_COLD, plan)
+                        ? 0
+                        : find_cold_address(target, plan->ranges[0]);
+
     if (!cold)
         return 0;
 
@@ -84,21 +107,23 @@ static int plan_ranges(const struct runtime_target *target, const struct elf_sym
 static int attach(const struct runtime_target *target, struct runtime_plan *plan, void **state,
                   struct error *error)
 {
-    const struct elf_symbol *loop = NULL;
-    struct cpython_layout layout;
+    struct cpython_layout layout = {0};
 
-    for (size_t i = 0; i < target->symbol_count; i++) {
-        if (!strcmp(target->symbols[i].name, EVAL_LOOP))
-            loop = &target->symbols[i];
-    }
-    if (!loop)
+    if (!add_symbol_range(target, EVAL_LOOP, plan))
         return -ENOENT;
 
-    int result = cpython_layout_detect(target, &layout, error) ?: plan_ranges(target, loop, plan);
+    int result = target->memory ? cpython_layout_detect(target, &layout, error) : 0;
+
+    result = result ?: add_cold_range(target, plan);
     if (result)
         return result;
-    memcpy(plan->data, &layout.walk, sizeof(layout.walk));
-    g_snprintf(plan->status, sizeof(plan->status), "CPython 3.%u", layout.minor);
+    memcpy(plan->data, &layout, sizeof(layout));
+    /* For the trampolines of `-X perf`. */
+    plan->owns_anonymous_code = layout.entry_rule == CPYTHON_SHIM_MARKS_ENTRY;
+    g_snprintf(plan->status, sizeof(plan->status), "CPython 3.%u%s", layout.minor,
+               layout.minor > cpython_releases[CPYTHON_RELEASES - 1].minor
+                   ? ", which is newer than this pilotlight; read through its debug offsets"
+                   : "");
     *state = cpython_codes_new(target, &layout);
     return 0;
 }
@@ -131,6 +156,8 @@ static void detach(void *state)
 const struct runtime cpython_runtime = {
     .name = "python",
     .id = WALK_RUNTIME_CPYTHON,
+    .language = FRAME_PYTHON,
+    .is_guessed = true,
     .markers = markers,
     .symbols = symbols,
     .attach = attach,

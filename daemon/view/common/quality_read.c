@@ -1,6 +1,8 @@
 /* Fills the quality of an answer from the store's coverage and from the stacks that were read. */
 #include "view/common/quality.h"
 
+#include "profile/unnamed.h"
+
 #include "base/clock.h"
 
 static void note_accuracy(void *context, const struct stored_sample *sample)
@@ -93,10 +95,11 @@ int quality_read(struct quality *quality, struct store_reader *reader,
 static void weigh_unnamed_modules(struct ranking *modules, const struct profile *profile,
                                   double total)
 {
+    g_autofree const struct frame **unnamed = unnamed_frames(profile);
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
-        const struct frame *leaf = profile_leaf(profile, id);
+        const struct frame *leaf = unnamed[id];
         double weight = profile_stack(profile, id)->self.weight;
-        if (weight > 0 && (leaf->flags & FRAME_UNNAMED)) {
+        if (weight > 0 && leaf) {
             struct ranked *module = ranking_row(modules, (struct row_key){.text = leaf->module});
             module->weight += weight;
         }

@@ -3,6 +3,7 @@
 
 #include "profile/filter.h"
 #include "profile/frame_text.h"
+#include "profile/unnamed.h"
 
 enum {
     KNOWN = 1 << 8, /* above the match bits of filter_match_frame() */
@@ -137,9 +138,9 @@ static unsigned match_bits_of_stack(struct stack_cache *cache, uint64_t stack)
                           (g_str_equal(frame->name, FRAME_NAME_TRUNCATED) ? TRUNCATED : 0) |
                           (g_str_equal(frame->name, FRAME_NAME_RARE) ? FOLDED : 0) |
                           (g_str_equal(frame->name, FRAME_NAME_NOT_KEPT) ? NOT_KEPT : 0);
-        if (i + 1 == cache->frames->len && (frame->flags & FRAME_UNNAMED))
-            match_bits |= UNNAMED;
     }
+    if (unnamed_frame((const struct frame *const *)cache->frames->pdata, cache->frames->len))
+        match_bits |= UNNAMED;
     store_reader_charge(cache->reader, ENTRY_BYTES);
     g_hash_table_insert(cache->stack_match_bits, key, GUINT_TO_POINTER(match_bits));
     return match_bits;

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The table of the runtimes whose frames are named from excerpts. For BPF only. */
+#pragma once
+
+#include "bpf/runtime/cpython/excerpts.h"
+
+WALK_INLINE bool runtime_has_excerpts(const struct walk_frame *frame)
+{
+    return frame->runtime == WALK_RUNTIME_CPYTHON;
+}
+
+/* Calls walk_excerpt() up to four times. */
+WALK_INLINE void runtime_excerpt(struct walk *walk, const struct walk_frame *frame)
+{
+    if (frame->runtime == WALK_RUNTIME_CPYTHON)
+        cpython_excerpt(walk, frame->object, frame->type);
+}
