@@ -29,9 +29,8 @@ struct split_unit {
 
 static struct cursor tail(struct cursor bytes, uint64_t offset)
 {
-    cursor_seek(&bytes, offset);
-    return bytes.failed ? (struct cursor){0}
-                        : cursor_over(bytes.data + offset, bytes.size - offset);
+    return offset < bytes.size ? cursor_over(bytes.data + offset, bytes.size - offset)
+                               : (struct cursor){0};
 }
 
 static uint64_t element(struct cursor array, uint64_t index, size_t size_bytes)
