@@ -3,8 +3,8 @@
 
 #include <sys/resource.h>
 
-/* It weighs as much as nine usual threads. */
-#define PRIORITY_RAISED_NICE (-10)
+/* It weighs as much as 28 usual threads, so among 50 on its CPU it gets a third. */
+#define PRIORITY_RAISED_NICE (-15)
 
 /* On a saturated host a usual thread gets too little CPU to name stacks before their processes end.
  * A nice value that the user chose stays. Without CAP_SYS_NICE this does nothing. */

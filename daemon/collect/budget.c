@@ -16,6 +16,8 @@
 /* A CPU sample is dear if it costs this many times as much as the cheapest quarter do. */
 #define DEAR_FACTOR 4
 #define LOWEST_HZ 7
+/* The rate falls below this only while CPU samples are most of the cost. */
+#define USEFUL_HZ 49
 /* A smaller change is not worth restarting the clocks, or a mark on the timeline. */
 #define RATE_STEP 0.2
 #define MAX_THRESHOLD 0x1p36
@@ -116,8 +118,11 @@ static void set_rate(struct budget *budget, double hz)
 static void shed_cpu(struct budget *budget, struct stream_list cpu, double rest_percent)
 {
     double limit = budget->limit_percent;
-    double room =
-        MAX(MAX(TARGET_SHARE * limit - rest_percent, LEAST_CPU_SHARE * limit), rest_percent);
+    double useful_percent = MAX(limit, cost_of(cpu) * USEFUL_HZ / budget->hz);
+    double room = MAX(TARGET_SHARE * limit - rest_percent, LEAST_CPU_SHARE * limit);
+
+    room = MAX(room, MIN(rest_percent, useful_percent));
+
     /* The streams were measured at the present rate. */
     double room_at_this_rate = room * budget->hz / budget->full_hz;
 

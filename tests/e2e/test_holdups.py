@@ -1,5 +1,6 @@
 """A frozen disk, a process that keeps its memory locked, and a saturated host cost no samples."""
 
+import json
 import subprocess
 import time
 
@@ -89,6 +90,6 @@ def test_a_daemon_that_starts_among_a_hundred_spinners_gives_up_on_no_stack(sand
     time.sleep(30)
     settle(daemon)
     status = collector_status(daemon)
-    assert status["stacks"]["gave_up_waiting"] == 0 and not any(status["losses"].values())
+    assert status["stacks"]["gave_up_waiting"] == 0 and not any(status["losses"].values()), json.dumps(status)
     assert status["hz"] == 99
     assert daemon.folded(pid=java.pid, kind="wall").share(r"\[incomplete\]") < 0.05

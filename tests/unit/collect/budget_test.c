@@ -106,12 +106,20 @@ static void only_the_waits_of_the_process_that_costs_are_shed(void **state)
 static void a_cost_that_is_not_the_cpu_samples_leaves_their_rate(void **state)
 {
     struct host host = {
-        {1, FULL_HZ, FULL_HZ}, 3, {{{1, STREAM_CPU}, 200, 1.5}, {{1, STREAM_FAULTS}, 100, 1}}};
+        {1, FULL_HZ, FULL_HZ}, 3, {{{1, STREAM_CPU}, 200, 0.9}, {{1, STREAM_FAULTS}, 100, 1}}};
 
     review(&host, 20);
     assert_int_equal(host.budget.hz, FULL_HZ);
     assert_int_equal(threshold_of(&host, 1, STREAM_CPU), 0);
     assert_float_equal((double)threshold_of(&host, 1, STREAM_FAULTS) / WAIT_NS, 4, 0.01);
+}
+
+static void cpu_samples_that_alone_exceed_the_budget_keep_a_useful_rate(void **state)
+{
+    struct host host = {{1, FULL_HZ, FULL_HZ}, 5, {{{1, STREAM_CPU}, 200, 4}}};
+
+    review(&host, 20);
+    assert_int_equal(host.budget.hz, 49);
 }
 
 static void one_process_with_dear_stacks_does_not_lower_the_hosts_rate(void **state)
@@ -166,6 +174,7 @@ int main(void)
         cmocka_unit_test(a_cost_in_every_other_window_is_acted_on),
         cmocka_unit_test(only_the_waits_of_the_process_that_costs_are_shed),
         cmocka_unit_test(a_cost_that_is_not_the_cpu_samples_leaves_their_rate),
+        cmocka_unit_test(cpu_samples_that_alone_exceed_the_budget_keep_a_useful_rate),
         cmocka_unit_test(one_process_with_dear_stacks_does_not_lower_the_hosts_rate),
         cmocka_unit_test(the_rate_falls_when_cpu_samples_are_the_cost_and_comes_back),
         cmocka_unit_test(some_sampling_is_always_left),
