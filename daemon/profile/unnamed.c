@@ -6,9 +6,15 @@
 
 bool unnamed_is_placeholder(const char *name)
 {
-    static const char *const placeholders[] = {
-        "[unknown]",  "[anonymous]",          "[kernel]", "[generated code]",
-        "[JVM stub]", "[unloaded Java code]", NULL};
+    static const char *const placeholders[] = {"[unknown]",
+                                               "[anonymous]",
+                                               "[kernel]",
+                                               "[generated code]",
+                                               "[JVM stub]",
+                                               "[unloaded Java code]",
+                                               "[Java code, read too late]",
+                                               "[virtual thread's callers]",
+                                               NULL};
     const struct language *language;
 
     if (*name != '[')

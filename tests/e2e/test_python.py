@@ -142,7 +142,7 @@ def test_a_free_threaded_build_has_lines_off_the_main_thread(sandbox: Sandbox) -
 
 @pytest.mark.parametrize("version", versions("debian", full="3.12 3.13 3.14 3.15"))
 def test_interpreters_that_call_each_other_keep_their_order(sandbox: Sandbox, version: str) -> None:
-    sandbox.spawn_ready(interpreter(version), workload_source("python_interpreters.py"))
+    sandbox.spawn_ready("setarch", "-R", interpreter(version), workload_source("python_interpreters.py"))
     profile = Daemon(sandbox, *RATE).settled(300, ";inner ")
     functions = {tuple(re.findall(r"([\w.<>]+) \([^;]*\)_\[j\]", stack))[-5:] for stack in profile.only(";inner ").stacks}
     assert functions == {("outer", "<module>", "middle", "<module>", "inner")}
@@ -204,7 +204,7 @@ def test_hidden_frames_do_not_count_as_unnamed_in_query_or_convert(sandbox: Sand
     saved = sandbox.directory / "saved"
     for format in "folded", "pprof":
         saved.write_bytes(daemon.request("/api/v1/profile", from_=since, format=format).body)
-        for flags in ["--format=json"], ["--format=json", "--invert"]:
+        for flags in ["--format=flat"], ["--format=flat", "--invert"]:
             assert json.loads(pilotlight("convert", saved, *flags).stdout)["quality"]["unnamed"] == unnamed
     assert daemon.json("status")["collector"]["stacks"]["unnamed_because"]["no_symbol"] > 0
 

@@ -49,7 +49,7 @@ static void extend_chains(const struct bpf_insn *code, size_t count, struct bpf_
     }
 }
 
-static void report(const struct bpf_program *program, const char *log)
+static void print_chains(const struct bpf_program *program, const char *log)
 {
     const struct bpf_insn *code = bpf_program__insns(program);
     size_t count = bpf_program__insn_cnt(program);
@@ -57,9 +57,8 @@ static void report(const struct bpf_program *program, const char *log)
     char *depths = strstr(log, "stack depth ");
     /* Older kernels write `8+24+0`, and newer ones a line for each function. */
     bool has_lines = strstr(log, "stack depth max");
-    const char *processed = strstr(log, "processed ");
 
-    g_assert(depths && processed);
+    g_assert(depths);
     depths += strlen("stack depth");
     for (size_t at = 0; at < count; at++)
         functions[callee_of(code, at)].is_start = true;
@@ -67,8 +66,11 @@ static void report(const struct bpf_program *program, const char *log)
         if (!functions[at].is_start)
             continue;
 
-        if (has_lines)
-            depths = strstr(depths, " stack ") + strlen(" stack");
+        if (has_lines) {
+            depths = strstr(depths, " stack ");
+            g_assert(depths);
+            depths += strlen(" stack");
+        }
 
         long bytes = strtol(depths + 1, &depths, 10);
 
@@ -78,8 +80,19 @@ static void report(const struct bpf_program *program, const char *log)
     g_assert(*depths == '\n');
     for (int i = 0; i < MAX_FUNCTIONS; i++)
         extend_chains(code, count, functions);
-    printf("%s %ld %ld %ld\n", bpf_program__name(program), functions->calls, functions->chain_bytes,
-           strtol(processed + strlen("processed "), NULL, 10));
+    printf(" %ld %ld", functions->calls, functions->chain_bytes);
+}
+
+/* A function that is switched off drops out of the verifier's list, so chains need all parts on. */
+static void report(const struct bpf_program *program, const char *log, bool with_chains)
+{
+    const char *processed = strstr(log, "processed ");
+
+    g_assert(processed);
+    fputs(bpf_program__name(program), stdout);
+    if (with_chains)
+        print_chains(program, log);
+    printf(" %ld\n", strtol(processed + strlen("processed "), NULL, 10));
 }
 
 int main(int argc, char **argv)
@@ -109,7 +122,7 @@ int main(int argc, char **argv)
         if (result < 0)
             fputs(g_hash_table_lookup(logs, program), stderr);
         else if (bpf_program__autoload(program))
-            report(program, g_hash_table_lookup(logs, program));
+            report(program, g_hash_table_lookup(logs, program), !options.disabled);
     }
     programs_close(&programs);
     return result < 0;

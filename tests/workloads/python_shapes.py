@@ -179,5 +179,14 @@ def future() -> None:
     split()
 
 
+def bulky() -> None:
+    """Runs 60 functions whose line tables take 15 MB together."""
+    codes = [spin.__code__.replace(co_filename=f"/bulky/{number}.py", co_linetable=bytes(250_000)) for number in range(60)]
+    for code in codes:
+        type(spin)(code, globals())(100_000)
+    print("done", flush=True)
+    sleeper()
+
+
 print("ready", flush=True)
 globals()[sys.argv[1]]()

@@ -180,7 +180,8 @@ WALK_INLINE bool cpython_runs_here(struct walk *walk, const struct cpython_layou
     __u64 sp = registers->r[WALK_SP];
     __u64 stack_bytes = registers->stack_start - sp;
 
-    if (stack_bytes > CPYTHON_STACK_MAX_BYTES)
+    /* Another thread's stack ends at its thread pointer. For the main thread this wraps. */
+    if (registers->thread_pointer - sp < stack_bytes)
         stack_bytes = registers->thread_pointer - sp;
     if (layout->cframe_frame == CPYTHON_NO_CFRAME || stack_bytes > CPYTHON_STACK_MAX_BYTES)
         return cpython_has_our_id(walk, layout, state);
