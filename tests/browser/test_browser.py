@@ -66,7 +66,7 @@ def test_every_function_of_javac(sandbox: Sandbox) -> None:
     started = time.time()
     javac = sandbox.spawn("javac", "-d", sandbox.directory, *map(workload_source, ("java/Garbage.java", "deploy/Shop.java")))
     javac.communicate()
-    daemon.settled(100, "javac")
+    daemon.wait_for_weight(100, r"com\.sun\.tools\.javac", pid=javac.pid)
     spans = {"garbage": (started, time.time())}
     run_script("agreement", url=daemon.url, token=daemon.token, pids={"java": javac.pid}, spans=spans, everyFunction=True)
 

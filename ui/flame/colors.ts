@@ -91,10 +91,12 @@ function frameColor(frame: Frame, coloring: Coloring, dark: boolean): string {
 }
 
 export function nodePainter(tree: Tree, coloring: Coloring, dark: boolean): (n: number) => string {
-  const { base, total, self } = tree;
+  const { base, noise, total, self } = tree;
   if (base) {
     return (node) => {
-      const change = ratio(total[node] - base.total[node], Math.max(total[node], base.total[node]));
+      const difference = total[node] - base.total[node];
+      const certain = difference ** 2 >= (noise?.total[node] ?? 0);
+      const change = certain ? ratio(difference, Math.max(total[node], base.total[node])) : 0;
       return ramp(change > 0 ? HOT : COLD, Math.abs(change), dark);
     };
   }
@@ -117,7 +119,7 @@ export function colorKey(tree: Tree, coloring: Coloring, dark: boolean): KeyEntr
   if (tree.base) {
     return [
       { label: 'less than the baseline', color: ramp(COLD, 1, dark) },
-      { label: 'same', color: ramp(HOT, 0, dark) },
+      { label: 'same, or within noise', color: ramp(HOT, 0, dark) },
       { label: 'more', color: ramp(HOT, 1, dark) },
     ];
   }
