@@ -64,7 +64,7 @@ def test_a_trace_whose_array_is_not_closed_is_read() -> None:
     assert weights(data=events.encode()) == weights(data=f"{events},\n".encode()) == weights(path)
 
 
-@pytest.mark.parametrize("as_protobuf", [False])
+@pytest.mark.parametrize("as_protobuf", [False, True])
 def test_a_heaps_estimated_objects_are_not_taken_for_samples(tmp_path: Path, as_protobuf: bool) -> None:
     def heap(samples: int) -> Path:
         path = tmp_path / str(samples)
@@ -75,7 +75,7 @@ def test_a_heaps_estimated_objects_are_not_taken_for_samples(tmp_path: Path, as_
         return Path(f"{path}.pb.gz") if as_protobuf else path
 
     def gate(base: int, new: int) -> int:
-        command: list[str | Path] = [PILOTLIGHT, "compare", "--fail-above=10", heap(base), heap(new)]
+        command: list[str | Path] = [PILOTLIGHT, "compare", "--fail-above=10", "--noise=5", heap(base), heap(new)]
         return subprocess.run(command, capture_output=True).returncode
 
     assert (gate(10, 13), gate(1000, 2000)) == (0, 3)

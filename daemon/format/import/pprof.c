@@ -52,6 +52,7 @@ struct pprof {
     uint64_t integers[FIELD_LAST_KNOWN + 1];
     size_t weight_column;
     size_t count_column;
+    size_t objects_column; /* of a heap profile, whose bytes are in the next; else SIZE_MAX */
     double scale;
 };
 
@@ -207,6 +208,18 @@ static size_t default_column(const struct pprof *pprof, struct cursor cursor)
     return column;
 }
 
+/* A heap profile has pairs such as `inuse_objects` and `inuse_space`, and a period in bytes. */
+static size_t find_objects(const struct pprof *pprof, size_t column)
+{
+    size_t objects = column - (column > 0 && g_str_has_suffix(type_name(pprof, column), "space"));
+
+    return objects + 1 < pprof->types->len &&
+                   g_str_has_suffix(type_name(pprof, objects), "objects") &&
+                   g_str_has_suffix(type_name(pprof, objects + 1), "space")
+               ? objects
+               : SIZE_MAX;
+}
+
 static void choose_columns(struct pprof *pprof, struct cursor cursor)
 {
     struct import *import = pprof->import;
@@ -220,9 +233,10 @@ static void choose_columns(struct pprof *pprof, struct cursor cursor)
             column = i;
     const char *before = column > 0 ? type_name(pprof, column - 1) : "";
     bool has_exact = strcmp(before, PPROF_EXACT_TYPE) == 0;
-    bool has_counts = strcmp(before, "samples") == 0 || g_str_has_suffix(before, "_objects");
+    bool has_counts = strcmp(before, "samples") == 0 || g_str_has_suffix(before, "objects");
     pprof->weight_column = column - has_exact;
     pprof->count_column = column - (has_exact || has_counts);
+    pprof->objects_column = find_objects(pprof, column);
     pprof->scale = has_exact ? PPROF_EXACT_SCALE : 1;
     profile_set_event(import->profile, type_name(pprof, column));
     profile_set_unit(import->profile,
@@ -365,6 +379,10 @@ static int add_sample(struct pprof *pprof, const Pprof__Sample *sample)
         .count = (double)MAX(sample->value[pprof->count_column], 0) / pprof->scale,
         .base = weight < 0 ? -weight : 0,
     };
+    if (pprof->objects_column != SIZE_MAX)
+        record.missed_per_seen = import_missed_per_seen(
+            (double)sample->value[pprof->objects_column + 1],
+            (double)sample->value[pprof->objects_column], (double)pprof->integers[FIELD_PERIOD]);
     pprof->import->profile->info.is_diff |= weight < 0;
     return result ?: import_add(pprof->import, stack, record);
 }
