@@ -63,6 +63,8 @@ enum walk_runtime {
     WALK_RUNTIME_HOTSPOT,
     WALK_RUNTIME_V8,
     WALK_RUNTIME_CPYTHON,
+    WALK_RUNTIME_DENO, /* these two have no walker */
+    WALK_RUNTIME_BUN,
     WALK_RUNTIME_COUNT,
 };
 

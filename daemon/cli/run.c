@@ -44,6 +44,8 @@ static int profile_command(struct results *results, struct launch *launch, const
 
     options.alloc_sources = (char *const[]){(char *)results->settings->alloc.source, NULL};
     result = result ?: session_open(options, &session, error);
+    if (result == 0)
+        session_preload(session, name);
     result = result ?: session_watch(session, launch->pid, error);
     *has_run = result == 0;
     results->folder = folder;

@@ -431,6 +431,11 @@ bool collector_awaits_names(const struct collector *collector, uint64_t time_ns)
            resolver_oldest_pending_ns(collector->ingest.samples.resolver) < time_ns;
 }
 
+bool collector_preload(struct collector *collector, struct symbol_file *file)
+{
+    return !collector->running || resolver_preload(collector->ingest.samples.resolver, file);
+}
+
 int collector_arm_alloc(struct collector *collector, const struct alloc_request *request,
                         collector_armed_fn *done, void *context, struct error *error)
 {

@@ -46,6 +46,10 @@ void collector_flush(struct collector *collector, collector_flushed_fn *done, vo
  * waits for ever. */
 bool collector_awaits_names(const struct collector *collector, uint64_t time_ns);
 
+/* Reads a file that is about to run. Returns false until that is done. */
+struct symbol_file;
+bool collector_preload(struct collector *collector, struct symbol_file *file);
+
 /* Arms allocation probes on a process in scope. If this returns 0, `done` is called from the loop
  * once they are attached, with an `answer` to release, or with a negative errno and `error`. */
 int collector_arm_alloc(struct collector *collector, const struct alloc_request *request,

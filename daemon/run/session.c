@@ -8,6 +8,7 @@
 #include "store/writer.h"
 #include "symbols/symbolizer.h"
 
+#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -15,6 +16,8 @@
 
 /* Long enough that a sample which waits for a large file's names still finds its bucket open. */
 #define BUCKET_NS (10 * NS_PER_SECOND)
+#define PRELOAD_MIN_BYTES (32 << 20)
+#define PRELOAD_MAX_NS (10 * NS_PER_SECOND)
 #define MAX_STORE_BYTES (UINT64_C(2) << 30)
 
 static const int handled_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
@@ -94,6 +97,34 @@ int session_open(struct collector_options options, struct session **session, str
     if (result == 0)
         *session = g_steal_pointer(&opened);
     return result;
+}
+
+void session_preload(struct session *session, const char *program)
+{
+    g_autofree char *found = g_find_program_in_path(program);
+    g_autofree char *path = found ? realpath(found, NULL) : NULL;
+    int64_t deadline_ns = clock_monotonic_ns() + PRELOAD_MAX_NS;
+    struct stat status;
+
+    if (!path || stat(path, &status) < 0 || status.st_size < PRELOAD_MIN_BYTES)
+        return;
+
+    AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_FD root_fd = open("/", O_PATH | O_CLOEXEC);
+
+    if (fd < 0)
+        return;
+
+    struct symbol_file *file =
+        symbol_file_open(session->symbolizer, &(struct file_source){fd, root_fd, path});
+
+    while (!collector_preload(session->collector, file) && !session->received.number &&
+           clock_monotonic_ns() < deadline_ns && sd_event_run(session->event, G_USEC_PER_SEC) >= 0)
+        continue;
+    symbol_file_unref(file);
+    /* It was meant for the command, and is acted on once that runs. */
+    if (session->received.number)
+        kill(getpid(), session->received.number);
 }
 
 int session_watch(struct session *session, pid_t pid, struct error *error)

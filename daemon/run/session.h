@@ -26,6 +26,10 @@ struct session_signal {
 /* The scope and the bucket of `options` are the session's to set. */
 int session_open(struct collector_options options, struct session **session, struct error *error);
 
+/* Reads a large program, such as node, before it starts. That takes about a second of CPU, for
+ * which the program would compete, and a short run would be over before its names could be read. */
+void session_preload(struct session *session, const char *program);
+
 /* Profiles a process and its descendants from now on. */
 int session_watch(struct session *session, pid_t pid, struct error *error);
 

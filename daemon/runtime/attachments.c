@@ -8,6 +8,7 @@
 
 #define MAX_OFFERS 16
 #define MIN_RETRY_NS (20 * NS_PER_MS)
+#define START_UP_NS (5 * NS_PER_SECOND)
 #define MAX_RETRY_NS (5 * NS_PER_SECOND)
 
 /* A file that has a marker of a runtime. */
@@ -128,10 +129,10 @@ static const struct mapping *find_loader_mapping(const struct image *image,
     return mapping;
 }
 
-static bool defines_marker(const GArray *symbols, const struct runtime *runtime)
+static bool defines_marker(const GArray *symbols, const char *const *markers)
 {
-    for (guint i = 0; i < symbols->len; i++) {
-        if (g_strv_contains(runtime->markers, g_array_index(symbols, struct elf_symbol, i).name))
+    for (guint i = 0; markers && i < symbols->len; i++) {
+        if (g_strv_contains(markers, g_array_index(symbols, struct elf_symbol, i).name))
             return true;
     }
     return false;
@@ -206,7 +207,8 @@ bool attachments_examine(struct attachments *set, const struct image *image,
 
     for (size_t i = 0; symbols && symbols->len && (runtime = runtime_at(i)); i++) {
         if (!(set->disabled & 1U << runtime->id) && (!image->ended_ns || runtime->is_guessed) &&
-            defines_marker(symbols, runtime))
+            defines_marker(symbols, runtime->markers) &&
+            !defines_marker(symbols, runtime->foreign_markers))
             offer(set, runtime, image, mapping);
     }
     return symbols && set->found_count == found_count;
@@ -294,6 +296,26 @@ bool attachments_are_awaited(const struct attachments *set, const struct mapped_
             return true;
     }
     return false;
+}
+
+bool attachments_are_starting(const struct attachments *set)
+{
+    for (unsigned id = 0; set->found_count && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = set->by_id[id];
+
+        if (attachment && attachment->phase == ATTACHMENT_STARTING &&
+            attachment->retry_ns < attachment->first_try_ns + START_UP_NS)
+            return true;
+    }
+    return false;
+}
+
+bool attachments_have_jit(const struct attachments *set)
+{
+    uint64_t end;
+
+    return attachments_owner(set, NULL) || attachments_find(set, RANGE_JIT, 0, &end) ||
+           end != UINT64_MAX;
 }
 
 const struct attachment *attachments_get(const struct attachments *set, unsigned id)

@@ -55,6 +55,12 @@ void attachments_clear(struct attachments *set);
 /* Whether a runtime has been found in the file, and its first try at attaching is still to end. */
 bool attachments_are_awaited(const struct attachments *set, const struct mapped_file *file);
 
+/* Whether a runtime has been found that may soon claim generated code. */
+bool attachments_are_starting(const struct attachments *set);
+
+/* Whether a runtime that is ready has claimed any code for its JIT step. */
+bool attachments_have_jit(const struct attachments *set);
+
 /* Returns NULL unless that runtime is ready. */
 const struct attachment *attachments_get(const struct attachments *set, unsigned id);
 

@@ -5,12 +5,11 @@
 
 #include "runtime/cpython/cpython.h"
 #include "runtime/hotspot/hotspot.h"
+#include "runtime/v8/peers.h"
 #include "runtime/v8/v8.h"
 
 static const struct runtime *const runtimes[] = {
-    &hotspot_runtime,
-    &v8_runtime,
-    &cpython_runtime,
+    &hotspot_runtime, &v8_runtime, &cpython_runtime, &deno_runtime, &bun_runtime,
 };
 
 const struct runtime *runtime_at(size_t index)

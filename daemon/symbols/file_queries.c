@@ -90,6 +90,8 @@ static void start(struct symbol_file *file, struct query question)
     struct query *query = g_memdup2(&question, sizeof(question));
 
     query->job.type = &query_type;
+    /* A runtime is attached by its symbols, and that must happen while its process lives. */
+    query->job.is_light = query->patterns != NULL;
     query->link.data = query;
     query->file = symbol_file_ref(file);
     g_queue_push_tail_link(&file->symbolizer->queries, &query->link);

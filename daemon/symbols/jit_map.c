@@ -8,9 +8,12 @@
 #include "profile/runtime_name.h"
 #include "symbols/debug_files.h"
 #include "symbols/namer.h"
+#include "symbols/script_map.h"
 
 enum {
-    MAX_FATAL_REQUESTS = 2
+    MAX_FATAL_REQUESTS = 2,
+    MAX_SCRIPTS = 1024,
+    MAX_SCRIPT_MAPS = 64, /* each keeps a file open */
 };
 
 /* File times and a process's start are both rounded down to a clock tick. */
@@ -21,7 +24,9 @@ struct jit_map {
     struct jit_source source; /* we own its `root_fd` */
     int fd;                   /* kept open, since its mount goes when the process does */
     struct stat status;
-    uint64_t key; /* the workers' cache key */
+    uint64_t key;        /* the workers' cache key */
+    GHashTable *scripts; /* by name: its source map, or NULL */
+    unsigned script_map_count;
     unsigned fatal_requests;
     bool is_dump;
     bool ignored;
@@ -155,6 +160,7 @@ void jit_map_free(struct jit_map *map)
     if (map->namer.busy && !map->is_dump)
         look_for_perf_map(map);
     fd_close(&map->source.root_fd);
+    g_clear_pointer(&map->scripts, g_hash_table_unref);
     map->freed = true;
     if (!map->namer.busy)
         idle(&map->namer);
@@ -164,4 +170,20 @@ const struct frame_chain *jit_map_name(struct jit_map *map, uint64_t address, ui
 {
     return map->is_dump ? namer_lookup(&map->namer, address, sample_ns, 0)
                         : namer_lookup(&map->namer, address, 0, sample_ns);
+}
+
+bool jit_map_original(struct jit_map *map, struct frame *frame)
+{
+    void *script = NULL;
+
+    if (!map->scripts)
+        map->scripts =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)script_map_free);
+    if (!g_hash_table_lookup_extended(map->scripts, frame->file, NULL, &script) &&
+        g_hash_table_size(map->scripts) < MAX_SCRIPTS && map->script_map_count < MAX_SCRIPT_MAPS) {
+        script = script_map_open(map->namer.symbolizer, &map->source, frame->file);
+        map->script_map_count += script != NULL;
+        g_hash_table_insert(map->scripts, g_strdup(frame->file), script);
+    }
+    return !script || script_map_original(script, frame);
 }

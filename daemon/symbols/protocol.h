@@ -30,6 +30,7 @@ enum request_type {
     REQUEST_NAME,        /* parts; struct question[] → a chain for each */
     REQUEST_NAME_KERNEL, /* kallsyms; struct question[] → a chain for each */
     REQUEST_NAME_JIT,    /* the map; struct question[], oldest first → a chain for each */
+    REQUEST_NAME_SCRIPT, /* a source map; struct question[] → a chain for each */
     REQUEST_ADD_SPLIT,   /* candidates for the split DWARF that was last asked for → nothing */
     REQUEST_RELEASE,     /* closes what is open under the key → nothing */
     REQUEST_TYPE_COUNT,
@@ -72,6 +73,18 @@ struct question {
     uint64_t address;
     uint64_t time_ns; /* jitdump only */
 };
+
+enum {
+    SOURCE_MAP_COLUMN_SHIFT = 8,
+    SOURCE_MAP_LINE_SHIFT = 40,
+};
+
+/* The `address` of a question about a script's function. The line and the column count from 1. */
+static inline uint64_t source_map_address(uint32_t line, uint32_t column, size_t name_length)
+{
+    return (uint64_t)line << SOURCE_MAP_LINE_SHIFT | (uint64_t)column << SOURCE_MAP_COLUMN_SHIFT |
+           (name_length <= UINT8_MAX ? name_length : 0);
+}
 
 /* A chain is this, then for each frame a struct wire_frame, its name and its place, both ended by
  * NUL. The place is a source file, or a kernel module. No frames means no name. */

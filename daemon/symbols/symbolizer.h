@@ -133,6 +133,8 @@ struct elf_symbol {
 
 /* A USDT probe is found as the symbol "usdt:PROVIDER:NAME", whose size counts its arguments. */
 #define USDT_SYMBOL_PREFIX "usdt:"
+/* A string among the constants is found as "text:STRING". That reads them all. */
+#define TEXT_SYMBOL_PREFIX "text:"
 
 /* Finds defined symbols in .dynsym, .symtab and the debug file. `patterns` ends with NULL and is
  * copied; one that ends in `*` is a prefix. `symbols` is valid only during the call. */
@@ -186,3 +188,8 @@ void jit_map_free(struct jit_map *map);
 
 /* `sample_ns` is CLOCK_MONOTONIC. Code that no entry covers is one unnamed frame, "[anonymous]". */
 const struct frame_chain *jit_map_name(struct jit_map *map, uint64_t address, uint64_t sample_ns);
+
+/* Gives a minified JavaScript function the name and the place that the source map beside its script
+ * has for it, if there is one. Returns false until that is known. The frame is left unfinished, and
+ * its strings last as a chain does. */
+bool jit_map_original(struct jit_map *map, struct frame *frame);

@@ -356,7 +356,8 @@ void workers_free(struct workers *workers)
 
 void workers_submit(struct workers *workers, struct worker_job *job, uint64_t weight_bytes)
 {
-    enqueue(&workers->lanes[weight_bytes < LARGE_BYTES ? LANE_QUICK : LANE_LARGE], job);
+    enqueue(&workers->lanes[job->is_light || weight_bytes < LARGE_BYTES ? LANE_QUICK : LANE_LARGE],
+            job);
 }
 
 void workers_hurry(struct workers *workers)

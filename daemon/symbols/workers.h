@@ -38,6 +38,7 @@ struct worker_job {
     const struct job_type *type;
     GList link;
     bool can_wait; /* it is held back until workers_hurry() */
+    bool is_light; /* however large its file, so it need not queue behind large ones */
 };
 
 struct workers_options {

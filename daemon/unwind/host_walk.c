@@ -70,13 +70,36 @@ static bool read_live(struct walk_source *source, uint64_t address, void *out, s
     return line->address == start;
 }
 
+GHashTable *host_walk_reads_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, g_free);
+}
+
+static bool read_kept(struct walk_source *source, uint64_t address, void *out, size_t size)
+{
+    void *key = (void *)(address | (uint64_t)size << 48);
+    const void *kept = source->reads ? g_hash_table_lookup(source->reads, key) : NULL;
+
+    if (address >> 48)
+        return false;
+    if (kept) {
+        memcpy(out, kept, size);
+        return true;
+    }
+    if (!read_live(source, address, out, size))
+        return false;
+    if (source->reads)
+        g_hash_table_insert(source->reads, key, g_memdup2(out, size));
+    return true;
+}
+
 bool walk_read(struct walk *walk, __u64 address, void *out, __u32 size)
 {
     struct walk_source *source = walk->source;
     struct copy_piece piece;
 
     return read_copy(walk, address, out, size, &piece) ||
-           (source->memory && read_live(source, address, out, size));
+           (source->memory && read_kept(source, address, out, size));
 }
 
 bool walk_read_stack(struct walk *walk, __u64 address, __u64 *out)

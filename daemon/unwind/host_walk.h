@@ -1,6 +1,7 @@
 /* Runs the walker of bpf/stack/step.h on the host, over a copy of a stack. */
 #pragma once
 
+#include <glib.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,9 +29,17 @@ struct walk_source {
     enum walk_result (*find_code)(void *data, uint64_t address, struct walk_code *out);
     void *data;
 
+    /* If not NULL, a table from host_walk_reads_new(). Reads of `memory` are answered from it, and
+     * added to it. */
+    GHashTable *reads;
+
     /* A cache of this walk's reads of `memory`, since many frames read the same few objects. */
     struct walk_line lines[WALK_LINES];
 };
+
+/* Keeps what one walk read of the process, so that a later walk of the same stack sees the same,
+ * even when the process has ended. */
+GHashTable *host_walk_reads_new(void);
 
 /* Both start from `walk->registers` and `walk->source`, and add to `walk->words`. */
 void host_walk_interpreters(struct walk *walk, unsigned interpreters);

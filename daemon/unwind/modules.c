@@ -245,6 +245,22 @@ const GArray *module_symbols(struct module *module, const char *const *patterns)
     return content_symbols(module->content, module->file, patterns);
 }
 
+bool modules_preload(struct modules *modules, struct symbol_file *file, const char *const *patterns)
+{
+    const struct file_layout *layout = symbol_file_layout(file);
+
+    if (!layout || !layout->segment_count)
+        return layout;
+
+    struct content *content = contents_claim(modules->contents, layout->id);
+    bool has_symbols = content_symbols(content, file, patterns);
+    bool has_rows = content_rows(content, file);
+
+    content_release(content);
+    /* Any name makes the worker build its index. */
+    return symbol_file_name(file, layout->segments[0].address) && has_symbols && has_rows;
+}
+
 static gboolean is_unmapped(void *key, void *value, void *data)
 {
     const struct modules *modules = data;

@@ -53,6 +53,10 @@ struct module *modules_get(struct modules *modules, const struct image *image,
 const struct row_table *module_rows(struct module *module);
 const GArray *module_symbols(struct module *module, const char *const *patterns);
 
+/* Reads the rows and the symbols of a file that nothing maps yet. Returns false for "not yet". */
+bool modules_preload(struct modules *modules, struct symbol_file *file,
+                     const char *const *patterns);
+
 /* Goes on with the files on NFS or FUSE that have been opened by now. Call it at each drain. */
 void modules_take_remote_files(struct modules *modules);
 

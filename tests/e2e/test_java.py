@@ -11,9 +11,10 @@ import pytest
 from harness.crew import collector_status
 from harness.daemon import Daemon
 from harness.folded import Folded
-from harness.java import classes, collector_flags, container, jdk, line_of, only_child, start_java, versions
+from harness.java import classes, collector_flags, container, java_command, jdk, line_of, only_child, start_java, versions
 from harness.paths import GUEST
 from harness.sandbox import Sandbox, Word
+from harness.short_runs import profile_on_a_busy_host
 from harness.waiting import wait_for
 
 HZ = 99 if GUEST else 3001
@@ -159,6 +160,15 @@ def test_a_stack_that_is_walked_late_is_named_from_its_own_time_or_not_at_all(sa
     profile = main_thread(daemon, 500, r"Churn\.(even|odd)_")
     assert not daemon.folded().only(MIXED_UP).stacks
     assert profile.weight(r"\[Java code, read too late\]") > 0
+
+
+@pytest.mark.parametrize("version", versions(17, full=[17, 25]))
+@pytest.mark.parametrize("under", ["run", "daemon"])
+def test_a_short_jvm_is_named_from_first_to_last_on_a_busy_host(sandbox: Sandbox, version: int, under: str) -> None:
+    profile = profile_on_a_busy_host(sandbox, under, *java_command(sandbox, version, "Brief"))
+    flawed = r"\[(incomplete|anonymous|unloaded|Java code|JVM stub)"
+    assert profile.share(flawed) <= 0.02, repr(profile.only(flawed))
+    assert profile.share(ROOTED + r"Brief\.main") > 0.5
 
 
 def test_a_growing_code_cache_is_walked_in_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:

@@ -1,17 +1,24 @@
 """JavaScript frames, on Node.js processes that were started in the ordinary way before the daemon."""
 
+import bisect
+import collections
+import itertools
+import json
 import re
+import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.crew import collector_status
 from harness.daemon import Daemon, pilotlight
-from harness.folded import Folded, assert_same_top
-from harness.paths import GUEST, ROOT, workload_source
-from harness.runtimes import conda_prefix
+from harness.folded import Folded
+from harness.paths import GUEST, PILOTLIGHT, ROOT, workload_source
+from harness.runtimes import conda_prefix, npm_prefix
 from harness.sandbox import Sandbox, Word
+from harness.short_runs import profile_on_a_busy_host
 from harness.waiting import wait_for
 
 SCRIPT = workload_source("node_shapes.mjs")
@@ -126,6 +133,60 @@ def test_stripped_webassembly_has_its_exported_names_and_its_numbers(sandbox: Sa
     Daemon(sandbox, *RATE).wait_for_weight(100, r";transcode \[wasm\]_\[j\];wasm-function\[2\] wasm://wasm/\w+_")
 
 
+def test_a_minified_bundle_has_a_frame_for_each_function_and_real_names_from_its_source_map(sandbox: Sandbox) -> None:
+    source = workload_source("shop.mjs")
+    terser = npm_prefix("terser@5.44.0") / "node_modules/terser/bin/terser"
+    for name, flags in ("bare", []), ("mapped", ["--source-map"]):
+        sandbox.run(node("own"), terser, source, "--module", "--mangle", *flags, "-o", sandbox.directory / f"{name}.mjs")
+    bare, mapped = (sandbox.spawn_ready(node("own"), f"{name}.mjs").pid for name in ("bare", "mapped"))
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(1, "priceCart", pid=mapped)
+    daemon.wait_for_weight(1, r"bare\.mjs:1:\d+", pid=bare)
+    since = f"{time.time():.3f}"
+
+    leaves: collections.Counter[str] = collections.Counter()
+    for stack, weight in daemon.wait_for_weight(400, pid=bare, from_=since).stacks.items():
+        leaves.update({leaf: int(weight) for leaf in re.findall(r"bare\.mjs:1:\d+", stack)[-1:]})
+    assert sum(weight > 0.1 * leaves.total() for weight in leaves.values()) == 5
+
+    profile = daemon.wait_for_weight(400, pid=mapped, from_=since)
+    lines = source.read_text().split("\n")
+    for name, text in [("priceCart", "function priceCart"), ("addTax", "const addTax"), ("round", "const round"), ("(anonymous)", "push(() =>"), ("(anonymous)", "push(function")]:
+        line = next(number for number, line in enumerate(lines, 1) if text in line)
+        assert profile.share(rf";serve [^;]*;{re.escape(f'{name} {source}:{line}')}(:\d+)?_") > 0.1, repr(profile)
+    assert not profile.weight(r"mapped\.mjs:1:")
+
+
+DENO_ENVIRONMENT = ("env", "DENO_NO_UPDATE_CHECK=1", "DENO_DIR=cache")
+
+
+def test_run_names_deno_from_its_first_sample_and_leaves_no_file(sandbox: Sandbox) -> None:
+    deno = conda_prefix("deno") / "bin" / "deno"
+    profile = Folded(sandbox.run(*DENO_ENVIRONMENT, PILOTLIGHT, "run", "--stacks-only=-", "--", deno, "run", SCRIPT, "brief"))
+    assert profile.share(r"\[anonymous\]|\[incomplete\]") <= 0.05
+    assert profile.share(r";brief [^;]*node_shapes\.mjs:\d+_") > 0.3
+    assert not list(sandbox.directory.glob("isolate-*"))
+
+
+@pytest.mark.parametrize("name, reason", [("deno", "DENO_V8_FLAGS=--perf-basic-prof"), ("bun", "JavaScriptCore")])
+def test_status_says_why_deno_and_bun_are_unnamed_whatever_they_are_called(sandbox: Sandbox, name: str, reason: str) -> None:
+    shutil.copy(conda_prefix(name) / "bin" / name, sandbox.directory / "shop")
+    libraries = f"LD_LIBRARY_PATH={conda_prefix(name) / 'lib'}"
+    sandbox.spawn_ready(*DENO_ENVIRONMENT, libraries, "./shop", "run", SCRIPT, "split")
+    daemon = Daemon(sandbox)
+    wait_for(lambda: reason in daemon.text("status"), "status to say why")
+    assert [found["runtime"] for found in collector_status(daemon)["stacks"]["runtimes"]] == [name]
+
+
+@pytest.mark.parametrize("version", ["own", pytest.param("26", marks=pytest.mark.full)])
+@pytest.mark.parametrize("under", ["run", "daemon"])
+def test_a_short_script_is_named_from_first_to_last_on_a_busy_host(sandbox: Sandbox, version: str, under: str) -> None:
+    profile = profile_on_a_busy_host(sandbox, under, node(version), SCRIPT, "brief")
+    flawed = FLAWED + r"|\[anonymous\]"
+    assert profile.share(flawed) <= 0.02, repr(profile.only(flawed))
+    assert profile.share(chain("brief")) > 0.5
+
+
 def test_a_build_that_hides_its_layout_falls_back_to_its_perf_map(sandbox: Sandbox) -> None:
     library = next(node("20").parents[1].glob("lib/libnode.so.*"))
     # The dynamic linker finds symbols by hash and name, so only those that nothing binds may change.
@@ -164,15 +225,38 @@ def shares(profile: Folded, frames: slice) -> dict[str, float]:
     return {line: weight / whole for line, weight in weights.items()}
 
 
-def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: Sandbox) -> None:
+def follow_cpu_time(process: "subprocess.Popen[str]") -> list[tuple[float, float]]:
+    """Pairs of V8's clock and the main thread's CPU time, both in microseconds, until the process ends."""
+    readings = []
+    while process.poll() is None:
+        readings.append((time.monotonic() * 1e6, int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e3))
+        time.sleep(0.03)
+    assert process.returncode == 0
+    return readings
+
+
+def weigh_by_cpu_time(path: Path, readings: list[tuple[float, float]]) -> None:
+    """V8 weighs its samples by the wall clock, so on a busy host a function is charged for the time that others had
+    the CPU. Here the samples between two readings share the CPU time between them."""
+    profile = json.loads(path.read_text())
+    times = list(itertools.accumulate(profile["timeDeltas"], initial=profile["startTime"]))[1:]
+    windows = [bisect.bisect(readings, (when, 0)) for when in times]
+    counts = collections.Counter(windows)
+    weights = [(readings[i][1] - readings[i - 1][1]) / counts[i] if 0 < i < len(readings) else 0 for i in windows]
+    path.write_text(json.dumps(profile | {"timeDeltas": [0, *weights[:-1]], "endTime": profile["startTime"] + sum(weights)}))
+
+
+@pytest.mark.parametrize("version", ["own", pytest.param("24", marks=pytest.mark.full)])
+def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: Sandbox, version: str) -> None:
     daemon = Daemon(sandbox, *RATE)
     # Once node's file has been read, so that a slow machine does not give up on the first stacks.
-    warm_up = sandbox.spawn_ready(node("own"), SCRIPT, "split")
+    warm_up = sandbox.spawn_ready(node(version), SCRIPT, "split")
     daemon.settled(5, chain("split"))
     warm_up.kill()
     subprocess.run(["make", "-s", "node_modules/.development"], cwd=ROOT, check=True)
     compiler: list[Word] = [ROOT / "node_modules/typescript/bin/tsc", "--noEmit", "--skipLibCheck", "false", "-p", ROOT / "ui"]
-    sandbox.run(node("own"), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)
+    process = sandbox.spawn(node(version), "--cpu-prof", "--cpu-prof-interval=500", "--cpu-prof-name=v8.cpuprofile", *compiler)
+    weigh_by_cpu_time(sandbox.directory / "v8.cpuprofile", follow_cpu_time(process))
     wait_for(lambda: not collector_status(daemon)["stacks"]["waiting"], "the last stacks to get their names")
     ours = daemon.folded(thread="^(node|MainThread)$")
     assert ours.share(FLAWED, of="tsc.js") <= 0.02, repr(ours.only(FLAWED))
@@ -180,4 +264,7 @@ def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: San
     theirs = Folded(pilotlight("convert", sandbox.directory / "v8.cpuprofile", "--format=folded").stdout)
     # In a builtin without a frame, V8's profiler skips the function and charges its caller.
     for count, frames in (10, SELF), (100, TOTAL):
-        assert_same_top(count, shares(ours, frames), shares(theirs, frames), slack=0.015)
+        both = shares(ours, frames), shares(theirs, frames)
+        hottest = {line for side in both for line in sorted(side, key=side.__getitem__)[-count:]}
+        assert len(hottest) >= count
+        assert {line: both[0].get(line, 0) for line in hottest} == pytest.approx({line: both[1].get(line, 0) for line in hottest}, abs=0.03)

@@ -94,9 +94,13 @@ function upload() {
   for (;;) exports.transcode();
 }
 
+function brief() {
+  while (process.cpuUsage().user < 300_000) spin(100_000);
+}
+
 function blocked() {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
 }
 
 if (isMainThread) writeSync(1, "ready\n");
-({ split, deep, mixed, churn, upload, blocked })[process.argv[2]]();
+({ split, deep, mixed, churn, upload, brief, blocked })[process.argv[2]]();

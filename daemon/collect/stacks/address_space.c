@@ -69,6 +69,16 @@ void address_space_open_files(struct address_space *space)
         address_space_module(space, mapping_at(space, i));
 }
 
+/* Generated code cannot be walked until its runtime has claimed it. */
+static bool awaits_owner(const struct address_space *space, const struct mapping *mapping)
+{
+    uint64_t end;
+
+    return !space->image->ended_ns && attachments_are_starting(&space->attachments) &&
+           !attachments_owner(&space->attachments, NULL) &&
+           !attachments_find(&space->attachments, RANGE_JIT, mapping->start, &end);
+}
+
 static uint32_t stepping_runtime(const struct address_space *space, uint64_t address,
                                  const struct mapped_file *file, uint64_t *end)
 {
@@ -94,6 +104,8 @@ enum walk_result address_space_find_code(struct address_space *space, uint64_t a
         .runtime = stepping_runtime(space, address, module ? mapping->file : NULL, &end),
         .in_file = module && module->table,
     };
+    if (!module && awaits_owner(space, mapping))
+        return WALK_MISS;
     if (!module || module->state == MODULE_UNREADABLE)
         return WALK_CONTINUE;
 
@@ -159,7 +171,7 @@ static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ra
         const struct mapping *mapping = mapping_at(space, i);
         const struct module *module = mapping->file ? mapping->file->module : NULL;
         bool anonymous = !mapping->file || (module && module->state == MODULE_ANONYMOUS);
-        bool known = anonymous || is_known(space, mapping);
+        bool known = anonymous ? !awaits_owner(space, mapping) : is_known(space, mapping);
 
         if (!known || (mapping->replaces && now_ns < mapping->since_ns + SETTLING_NS)) {
             after_anonymous = false;
@@ -284,6 +296,19 @@ struct jit_map *address_space_jit_map(struct address_space *space)
     if (space->jit_map && space->jit_revision != space->image->revision)
         look_for_jitdump(space);
     return space->jit_map;
+}
+
+void address_space_hold_jit_map(struct address_space *space)
+{
+    if (space->held_revision == space->image->revision)
+        return;
+    space->held_revision = space->image->revision;
+    for (guint i = 0; !space->jit_map && i < space->image->mappings->len; i++) {
+        if (mapping_at(space, i)->file)
+            continue;
+        address_space_jit_map(space);
+        return;
+    }
 }
 
 void address_space_close_jit_map(struct address_space *space)

@@ -31,7 +31,8 @@ struct address_space {
 
     GHashTable *namespace_tids; /* by our IDs; made when a runtime first names a thread */
     struct jit_map *jit_map;
-    uint32_t jit_revision; /* of the image, when it was searched for a jitdump */
+    uint32_t jit_revision;  /* of the image, when it was searched for a jitdump */
+    uint32_t held_revision; /* of the image, when it was searched for generated code */
     bool has_jitdump;
 
     uint32_t generation; /* of the ranges that BPF has; or 0 */
@@ -69,6 +70,9 @@ bool address_space_was_stale(const struct address_space *space, uint32_t generat
 
 /* Returns NULL once the process has gone, unless the map was opened before. */
 struct jit_map *address_space_jit_map(struct address_space *space);
+
+/* Opens the map now if the process has generated code, in case it has gone when names are asked. */
+void address_space_hold_jit_map(struct address_space *space);
 
 /* Closes the map, and the process's root with it. */
 void address_space_close_jit_map(struct address_space *space);

@@ -76,14 +76,21 @@ void resolver_ask_now(struct resolver *resolver)
     symbolizer_hurry(resolver->options.symbolizer);
 }
 
+bool resolver_preload(struct resolver *resolver, struct symbol_file *file)
+{
+    return modules_preload(resolver->context.modules, file, runtime_markers());
+}
+
 static bool update_runtimes(struct resolver *resolver, struct address_space *space)
 {
     uint32_t revision = space->attachments.revision;
     bool settled = attachments_update(&space->attachments, resolver->context.modules, space->image,
                                       resolver->now_ns);
 
-    if (space->attachments.revision != revision)
+    if (space->attachments.revision != revision) {
         address_space_publish(space, resolver->now_ns);
+        resolver->answered |= space->waiting_count > 0;
+    }
     if (!settled)
         resolver_ask_now(resolver);
     return settled;
@@ -126,7 +133,8 @@ static bool advance(struct resolver *resolver, struct resolver_job *job, bool fo
     }
     if (!job_name(job, force, resolver->frames, &stack))
         return false;
-    stack.was_hurried = force && (stack.has_unnamed || stack.quality == STACK_INCOMPLETE);
+    stack.was_hurried =
+        job->was_too_late || (force && (stack.has_unnamed || stack.quality == STACK_INCOMPLETE));
     if (job->repeat_key && !job->used_jit_map && !job->met_stale_mappings)
         repeats_add(resolver->repeats, job->repeat_key, &stack);
     give_back(resolver, &stack);
@@ -185,6 +193,7 @@ static void add_waiting(struct resolver *resolver, const struct resolver_job *bo
     if (job->space->waiting_count++ == 0 && job->raw.result == WALK_MISS &&
         !(job->raw.flags & RAW_STACK_BLOCKED))
         address_space_open_files(job->space);
+    address_space_hold_jit_map(job->space);
     resolver->waiting_bytes += job_bytes(job);
     g_queue_push_tail(&resolver->waiting, job);
     while (resolver->waiting_bytes > MAX_WAITING_BYTES)

@@ -74,6 +74,9 @@ bool resolver_release_volumes(struct resolver *resolver, uint64_t drained_ns);
 /* Closes every file on a volume. Call it when collection stops, after resolver_give_up(). */
 void resolver_release_all_volumes(struct resolver *resolver);
 
+/* Reads a file that is about to run. Returns false until that is done. */
+bool resolver_preload(struct resolver *resolver, struct symbol_file *file);
+
 /* New names are asked for every few seconds, unless this is called. */
 void resolver_ask_now(struct resolver *resolver);
 

@@ -31,6 +31,7 @@ struct resolver_job {
     size_t record_bytes;
     size_t copy_offset;       /* in the record */
     GBytes *packed_copy;      /* in place of the record's, once the job has been kept */
+    GHashTable *reads;        /* of the process, once the walk has been rehearsed */
     uint64_t awaited_address; /* whose rows the walk lacked; or 0 */
     struct raw_stack raw;     /* its `result` is WALK_MISS until the walk has ended */
     GArray *items;            /* innermost first */
@@ -41,6 +42,7 @@ struct resolver_job {
     uint16_t excerpt_word_count; /* after those */
     uint16_t late_word_count;    /* of an interpreter walk that the host ran */
     bool is_late;                /* the host's walk has begun */
+    bool was_too_late;           /* for a runtime to name a frame safely */
     bool used_jit_map;           /* whose names change with time */
     bool met_stale_mappings;     /* so BPF must be told */
 };

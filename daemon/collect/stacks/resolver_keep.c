@@ -3,6 +3,10 @@
 #include "base/compress.h"
 #include "collect/stacks/resolver_job.h"
 
+enum {
+    KEPT_READ_BYTES = 96
+};
+
 struct resolver_job *job_keep(const struct resolver_job *borrowed)
 {
     struct resolver_job *job = g_memdup2(borrowed, sizeof(*borrowed));
@@ -24,6 +28,7 @@ void job_free(struct resolver_job *job)
 size_t job_bytes(const struct resolver_job *job)
 {
     return sizeof(*job) + job->record_bytes + sizeof(struct job_item) * job->items->len +
+           (job->reads ? (size_t)KEPT_READ_BYTES * g_hash_table_size(job->reads) : 0) +
            (job->packed_copy ? g_bytes_get_size(job->packed_copy) : 0);
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "collect/stacks/resolver_job.h"
+#include "profile/frame_text.h"
 #include "profile/language.h"
 
 /* One runtime's part of the job's interpreter frames. */
@@ -77,6 +78,29 @@ static void categorize(struct stack_naming *naming, const struct module *module,
             naming->frames->pdata[i] = (void *)frame_pool_recategorize(
                 naming->job->pool, frame, attachment->runtime->categorize(attachment->state, frame),
                 naming->job->sequence);
+        }
+    }
+}
+
+/* Replaces the frames of minified JavaScript with those of its source. */
+static void map_to_source(struct stack_naming *naming)
+{
+    struct resolver_job *job = naming->job;
+
+    for (guint i = 0; i < naming->frames->len; i++) {
+        const struct frame *minified = naming->frames->pdata[i];
+        struct jit_map *map = frame_column(minified) ? address_space_jit_map(job->space) : NULL;
+
+        if (!map)
+            continue;
+
+        struct frame frame = *minified;
+
+        if (!jit_map_original(map, &frame)) {
+            naming->must_wait |= !naming->force;
+        } else if (frame.file != minified->file) {
+            frame_finish(&frame);
+            naming->frames->pdata[i] = (void *)frame_pool_keep(job->pool, &frame, job->sequence);
         }
     }
 }
@@ -262,6 +286,7 @@ bool job_name(struct resolver_job *job, bool force, GPtrArray *frames, struct re
     if (quality != STACK_COMPLETE)
         add_own(&naming, (struct frame){.name = markers[quality], .kind = FRAME_MARKER});
     add_user_frames(&naming, quality == STACK_COMPLETE);
+    map_to_source(&naming);
     add_kernel_frames(&naming);
     if (naming.must_wait)
         return false;

@@ -58,6 +58,7 @@ static void read_runtime_frame(struct resolver_job *job, const uint64_t *words, 
 
     if (attachment) {
         attachment->runtime->name_frame(attachment->state, &raw, &sink.sink);
+        job->was_too_late |= sink.sink.was_too_late;
     } else {
         struct frame unknown = {.name = "[unknown]", .kind = FRAME_JIT, .flags = FRAME_UNNAMED};
 
@@ -163,6 +164,7 @@ void job_read(struct resolver_job *job)
 void job_clear(struct resolver_job *job)
 {
     g_clear_pointer(&job->items, g_array_unref);
+    g_clear_pointer(&job->reads, g_hash_table_unref);
     g_clear_pointer(&job->interpreter, g_array_unref);
     g_clear_pointer(&job->packed_copy, g_bytes_unref);
 }
@@ -187,6 +189,7 @@ static struct walk_source source_of(struct resolver_job *job, GBytes *copy)
         .memory = attachments->memory,
         .find_code = find_code,
         .data = job,
+        .reads = job->reads,
     };
 
     for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
@@ -259,19 +262,55 @@ static enum walk_result walk_copy(struct resolver_job *job, struct walk *walk)
     return result;
 }
 
+/* Code whose rows are still being read is left by its frame pointer. */
+static enum walk_result guess_code(void *data, uint64_t address, struct walk_code *out)
+{
+    enum walk_result result = find_code(data, address, out);
+
+    return result == WALK_MISS ? WALK_CONTINUE : result;
+}
+
+/* A JIT's frames are read from the live process, which may change or end before a large file's rows
+ * arrive. So a stack that must wait is walked now as well as it can be. The frames are dropped, but
+ * the real walk gets the same reads, and the runtime has cached the names. */
+static void rehearse(struct resolver_job *job, struct walk *walk)
+{
+    if (job->reads || job->space->image->ended_ns ||
+        !attachments_have_jit(&job->space->attachments))
+        return;
+    job->reads = host_walk_reads_new();
+
+    g_autoptr(GBytes) copy = job_stack_copy(job);
+    g_autoptr(GArray) dropped = items_new(0);
+    struct walk_source source = source_of(job, copy);
+
+    source.find_code = guess_code;
+    walk->source = &source;
+    begin_walk(job, walk);
+    host_walk(walk);
+    walk->source = NULL;
+    read_words(job, (const uint64_t *)walk->words, walk->word_count, dropped);
+    job->was_too_late = false;
+}
+
 bool job_walk(struct resolver_job *job, struct walk *scratch, bool force)
 {
     struct walk_code code;
 
     job->is_late = true;
-    if (!force && job->awaited_address && find_code(job, job->awaited_address, &code) == WALK_MISS)
+    if (!force && job->awaited_address &&
+        find_code(job, job->awaited_address, &code) == WALK_MISS) {
+        rehearse(job, scratch);
         return false;
+    }
 
     enum walk_result result = walk_copy(job, scratch);
 
     job->awaited_address = walk_lookup_pc(scratch);
-    if (result == WALK_MISS && !force)
+    if (result == WALK_MISS && !force) {
+        rehearse(job, scratch);
         return false;
+    }
     if (result == WALK_MISS || (scratch->word_count == 0 && job->items->len == 0))
         walk_emit_native(scratch, walk_lookup_pc(scratch));
     read_words(job, (const uint64_t *)scratch->words, scratch->word_count, job->items);

@@ -62,6 +62,7 @@ struct frame_sink {
     uint64_t time_ns; /* of the sample, on CLOCK_MONOTONIC */
     bool is_late;     /* the raw frame is from the host's walk, which read memory after that time */
     struct excerpts excerpts; /* that came with the sample */
+    bool was_too_late;        /* for the runtime to set, if only lateness left the frame unnamed */
 };
 
 struct perf_map_options;
@@ -78,7 +79,8 @@ struct runtime {
     /* Both lists end with NULL. A file that defines one of `markers` is offered to `attach`,
      * whatever its name. Every file is searched for them, so they are few, and are whole names. */
     const char *const *markers;
-    const char *const *symbols; /* patterns for symbol_file_find(), in such a file */
+    const char *const *foreign_markers; /* optional: other rows' markers that rule a file out */
+    const char *const *symbols;         /* patterns for symbol_file_find(), in such a file */
 
     /* -EINPROGRESS: hold the sample, and try again when the plan's `awaited_address` has a
      * name. -EAGAIN: still starting, so try again at a later sample. -ENOENT: not this runtime

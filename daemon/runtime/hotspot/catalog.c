@@ -112,7 +112,7 @@ void catalog_note_use(struct catalog *catalog, uint64_t address, uint32_t cookie
 {
     struct identity identity = {address, cookie};
 
-    if (!g_hash_table_contains(catalog->first_uses, &identity))
+    if (!catalog_was_used(catalog, address, cookie, time_ns))
         remember(catalog, catalog->first_uses, identity, GSIZE_TO_POINTER(time_ns), 0);
 }
 

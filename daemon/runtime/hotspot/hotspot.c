@@ -157,13 +157,15 @@ static void add_stub(struct catalog *catalog, const struct walk_frame *raw, stru
  * may have taken its address. It is the right one if an earlier sample held it too, or if the JVM
  * has freed nothing of that sort since. */
 static bool is_of_its_time(struct hotspot *hotspot, const struct walk_frame *raw,
-                           const struct frame_sink *sink)
+                           struct frame_sink *sink)
 {
     if (catalog_was_used(hotspot->catalog, raw->object, raw->cookie, sink->time_ns))
         return true;
-    if (sink->is_late &&
+    sink->was_too_late =
+        sink->is_late &&
         !(raw->type == HOTSPOT_INTERPRETED ? reuse_spared_classes(&hotspot->reuse, sink->time_ns)
-                                           : reuse_spared_code(&hotspot->reuse, sink->time_ns)))
+                                           : reuse_spared_code(&hotspot->reuse, sink->time_ns));
+    if (sink->was_too_late)
         return false;
     catalog_note_use(hotspot->catalog, raw->object, raw->cookie, sink->time_ns);
     return true;

@@ -18,15 +18,14 @@ static const char *interpreter_of(const char *path)
     return is_script ? "node" : NULL;
 }
 
-/* Such as npm, which starts with `#!/usr/bin/env node`. */
-static bool is_node_script(const char *program)
+bool v8_command_is_script_of(const struct runtime_command *command, const char *interpreter)
 {
-    g_autofree char *path = g_find_program_in_path(program);
+    g_autofree char *path = g_find_program_in_path(command->program);
     g_autoptr(FILE) file = path ? fopen(path, "re") : NULL;
     char line[128];
 
     return file && fgets(line, sizeof(line), file) && g_str_has_prefix(line, "#!") &&
-           strstr(line, "node");
+           strstr(line, interpreter);
 }
 
 /* Whether the collector can read this Node.js build's frames from memory, so that it needs no perf
@@ -54,7 +53,7 @@ static bool ask_for_perf_map(const struct runtime_command *command, bool is_disa
 {
     bool is_node = runtime_command_is(command, "node") || runtime_command_is(command, "nodejs");
 
-    if (!is_node && !is_node_script(command->program))
+    if (!is_node && !v8_command_is_script_of(command, "node"))
         return false;
     if (!is_disabled && can_read_node(is_node ? command->program : "node", command))
         return false;

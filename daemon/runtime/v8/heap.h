@@ -5,6 +5,7 @@
 #include "bpf/runtime/v8/walker.h"
 #include "runtime/common/runtime.h"
 
+#define V8_TAG_SYMBOL "v8dbg_SmiTag"
 #define V8_MAJOR_SYMBOL "_ZN2v88internal7Version6major_E"
 
 struct v8_layout {

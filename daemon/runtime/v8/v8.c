@@ -19,7 +19,7 @@ struct v8 {
     struct v8_wasm *wasm;
 };
 
-static const char *const markers[] = {"v8dbg_SmiTag", V8_MAJOR_SYMBOL, NULL};
+static const char *const markers[] = {V8_TAG_SYMBOL, V8_MAJOR_SYMBOL, NULL};
 static const char *const symbols[] = {"v8dbg_*", V8_MAJOR_SYMBOL, NULL};
 
 static void open_caches(struct v8 *v8)

@@ -9,6 +9,7 @@
 #include "symbols/worker/probes.h"
 #include "symbols/worker/source_info.h"
 #include "symbols/worker/symtab.h"
+#include "symbols/worker/texts.h"
 
 enum symbol_table {
     TABLE_DEBUG,
@@ -223,5 +224,6 @@ void binary_find(struct binary *binary, const int fds[PART_COUNT], const GPtrArr
     for (size_t i = 0; i < TABLE_COUNT; i++)
         symtab_find(&files.tables[i], patterns, seen, reply);
     probes_find(files.main, patterns, reply);
+    texts_find(files.main, patterns, reply);
     files_close(&files);
 }

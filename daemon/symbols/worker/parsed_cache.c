@@ -35,6 +35,7 @@ static void entry_free(void *pointer)
     g_clear_pointer(&entry->parsed.binary, binary_free);
     g_clear_pointer(&entry->parsed.kernel, kallsyms_free);
     g_clear_pointer(&entry->parsed.jit, jit_log_free);
+    g_clear_pointer(&entry->parsed.script, source_map_free);
     g_free(entry);
 }
 

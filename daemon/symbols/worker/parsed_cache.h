@@ -5,12 +5,14 @@
 #include "symbols/worker/binary.h"
 #include "symbols/worker/jit_log.h"
 #include "symbols/worker/kallsyms.h"
+#include "symbols/worker/source_map.h"
 
-/* At most one is set. A caller that finds all three NULL parses the file and sets one. */
+/* At most one is set. A caller that finds them all NULL parses the file and sets one. */
 struct parsed {
     struct binary *binary;
     struct kallsyms *kernel;
     struct jit_log *jit;
+    struct source_map *script;
 };
 
 struct parsed_cache;

@@ -34,7 +34,7 @@ static struct parsed *parsed_of(struct worker_call *call)
     struct parsed *parsed =
         parsed_cache_get(call->cache, call->request.header.key, clock_monotonic_ns());
 
-    if (!parsed->binary && !parsed->kernel && !parsed->jit)
+    if (!parsed->binary && !parsed->kernel && !parsed->jit && !parsed->script)
         call->reply_flags |= REPLY_PARSED;
     return parsed;
 }
@@ -172,6 +172,21 @@ static int name_jit(struct worker_call *call)
     return 0;
 }
 
+static int name_script(struct worker_call *call)
+{
+    struct parsed *parsed = parsed_of(call);
+    struct naming naming = {0};
+
+    if (!parsed->script)
+        parsed->script = source_map_read(call->fds[0]);
+    for (size_t i = 0; i < question_count(call); i++) {
+        source_map_name(parsed->script, call->request.questions[i].address, &naming);
+        naming_write(&naming, call->reply);
+        naming_clear(&naming);
+    }
+    return 0;
+}
+
 static int release(struct worker_call *call)
 {
     parsed_cache_release(call->cache, call->request.header.key);
@@ -179,10 +194,15 @@ static int release(struct worker_call *call)
 }
 
 static int (*const handlers[REQUEST_TYPE_COUNT])(struct worker_call *) = {
-    [REQUEST_DESCRIBE] = describe, [REQUEST_CHOOSE] = choose,
-    [REQUEST_ROWS] = build_rows,   [REQUEST_FIND] = find,
-    [REQUEST_NAME] = name,         [REQUEST_NAME_KERNEL] = name_kernel,
-    [REQUEST_NAME_JIT] = name_jit, [REQUEST_ADD_SPLIT] = add_split,
+    [REQUEST_DESCRIBE] = describe,
+    [REQUEST_CHOOSE] = choose,
+    [REQUEST_ROWS] = build_rows,
+    [REQUEST_FIND] = find,
+    [REQUEST_NAME] = name,
+    [REQUEST_NAME_KERNEL] = name_kernel,
+    [REQUEST_NAME_JIT] = name_jit,
+    [REQUEST_ADD_SPLIT] = add_split,
+    [REQUEST_NAME_SCRIPT] = name_script,
     [REQUEST_RELEASE] = release,
 };
 
