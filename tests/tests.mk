@@ -117,6 +117,10 @@ $(BUILD)/bench/%: $(BUILD)/release/tests/bench/%.o $(BUILD)/release/library.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
+$(BUILD)/bench/large_host: $(BUILD)/release/tests/bench/large_host.o $(OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -Wl,--wrap=ingest_open,--wrap=collector_open -o $@ $^ $(LDLIBS)
+
 $(BUILD)/bench/%.bpf.o: tests/bench/bpf/%.bpf.c $(shell find bpf -name '*.h')
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -c -o $@ $<

@@ -1,19 +1,17 @@
-"""How the daemon's cost grows with the job, up to the event rate of a 256-core host."""
+"""How the daemon's cost grows with the job."""
 
 import os
 import time
 from typing import Callable
 
 from bench.usage import BUCKET_SECONDS, measure
-from harness.loads import accounted_daemon, memory_bytes, start_mixed_load
+from harness.loads import accounted_daemon, memory_bytes
 from harness.paths import workload
 from harness.sandbox import Sandbox, Word
 from harness.tables import print_table
 
 CPUS = len(os.sched_getaffinity(0))
 FOR_EVER_MS = 10**7
-LARGE_HOST_CPUS = 256
-HIGHEST_HZ = 10_000
 
 Load = Callable[[Sandbox], object]
 
@@ -54,31 +52,5 @@ def growth() -> None:
     print_table("As the job grows", header, rows)
 
 
-def large_host() -> None:
-    """The allowances for waits and faults follow --hz, so a higher rate stands for more cores.
-
-    Such a host can spare the collector a CPU. Here it gets one through its priority.
-    """
-    hz = min(LARGE_HOST_CPUS * 99 // CPUS, HIGHEST_HZ)
-    with Sandbox() as sandbox:
-        start_mixed_load(sandbox)
-        daemon, cgroup = accounted_daemon(sandbox, "--hz", str(hz), nice=-10)
-        time.sleep(3 * BUCKET_SECONDS)
-        run = measure(sandbox, daemon, cgroup, 3 * BUCKET_SECONDS)
-        memory = memory_bytes(daemon)
-    cores = run.load_seconds / run.seconds * hz / 99
-    share_per_core = run.collector_seconds / run.seconds / cores
-    rows: list[list[object]] = [
-        ["stacks a second", round(run.stacks / run.seconds)],
-        ["busy cores that give as many at 99 Hz", round(cores)],
-        ["lost", round(run.lost)],
-        ["PSS and BPF maps", f"{memory / 1e6:.0f} MB"],
-        [f"the collector, of one CPU, scaled to {LARGE_HOST_CPUS} busy cores", f"{share_per_core * LARGE_HOST_CPUS:.0%}"],
-        ["busy cores at which it would need a whole CPU, and lose samples", int(round(1 / share_per_core, -1))],
-    ]
-    print_table(f"The mixed load at {hz} Hz", ["measure", "value"], rows)
-
-
 if __name__ == "__main__":
     growth()
-    large_host()

@@ -49,6 +49,7 @@ class Daemon:
         db: Optional[Path] = None,
         prefix: Sequence[Word] = (),
         command: str = "daemon",
+        program: Path = PILOTLIGHT,
         **options: Any,
     ) -> None:
         assert scope is None or scope or GUEST, "whole-host runs belong in a guest"
@@ -65,7 +66,7 @@ class Daemon:
             flags = ("--token-file", self.token_path, *flags)
         with self.log_path.open("w") as log:
             self.process = sandbox.spawn_outside(
-                *prefix, PILOTLIGHT, command, "--db", self.db, "--listen", "127.0.0.1:0", *flags, stderr=log, **options
+                *prefix, program, command, "--db", self.db, "--listen", "127.0.0.1:0", *flags, stderr=log, **options
             )
         sandbox.callback(self._stop_and_show_log)
         self.url = wait_for(self._announced_url, "the daemon to listen")

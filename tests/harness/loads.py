@@ -4,6 +4,7 @@ import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from harness.daemon import Daemon
 from harness.family import children_of
@@ -50,8 +51,8 @@ def memory_bytes(daemon: Daemon) -> int:
     return total
 
 
-def accounted_daemon(sandbox: Sandbox, *flags: str, nice: int = 0) -> tuple[Daemon, Path]:
+def accounted_daemon(sandbox: Sandbox, *flags: str, **options: Any) -> tuple[Daemon, Path]:
     """A daemon at its defaults, and a cgroup that counts the CPU time of all its processes."""
     cgroup = sandbox.enter_context(Sandbox()).cgroup
-    enter = ("sh", "-c", 'echo 0 > "$0/cgroup.procs" && exec "$@"', cgroup, "nice", "-n", nice)
-    return Daemon(sandbox, "--bucket", "10s", *flags, prefix=enter), cgroup
+    enter = ("sh", "-c", 'echo 0 > "$0/cgroup.procs" && exec "$@"', cgroup)
+    return Daemon(sandbox, "--bucket", "10s", *flags, prefix=enter, **options), cgroup
