@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum {
+    USUAL_MAPPINGS = 4, /* the program, its loader, the vDSO and libc */
     HUGE_PAGE_BYTES = 2 << 20
 };
 
@@ -53,9 +54,9 @@ static void clear_mapping(void *mapping)
     mapped_file_unref(((struct mapping *)mapping)->file);
 }
 
-static GArray *mappings_new(void)
+static GArray *mappings_new(guint reserved)
 {
-    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping));
+    GArray *mappings = g_array_sized_new(FALSE, FALSE, sizeof(struct mapping), reserved);
 
     g_array_set_clear_func(mappings, clear_mapping);
     return mappings;
@@ -80,8 +81,8 @@ struct image *image_new(pid_t pid, uint64_t begun_ns)
         .references = 1,
         .pid = pid,
         .begun_ns = begun_ns,
-        .mappings = mappings_new(),
-        .retired = mappings_new(),
+        .mappings = mappings_new(USUAL_MAPPINGS),
+        .retired = mappings_new(0),
     };
     return image;
 }

@@ -50,7 +50,7 @@ static const struct option_spec collection_options[] = {
      FIELD(unwind_copy), "kernel", .parse = parse_unwind},
     {"allow-unsafe-kernel", NULL, "Start even on a kernel that profiling can freeze", OPTION_SWITCH,
      FIELD(allow_unsafe_kernel)},
-    {"cpu-budget", "PERCENT", "Lower the rate past this share of the host's CPU time",
+    {"cpu-budget", "PERCENT", "Take fewer samples past this share of the host's CPU time",
      OPTION_PERCENT, FIELD(cpu_budget_percent), "1"},
     {"alloc-budget", "PERCENT", "Share of a process's time that allocation probes may cost",
      OPTION_PERCENT, FIELD(alloc_budget_percent), "2"},

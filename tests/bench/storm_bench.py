@@ -15,6 +15,10 @@ from harness.tables import print_table
 # The budget acts after two windows of 5 s. What is measured then is whole buckets.
 SETTLING_SECONDS = 11
 SECONDS = 10
+# The wait sampler's credit for bursts takes longer to run out.
+EXECS = "500 execs a second"
+EXECS_SETTLING_SECONDS = 26
+EXECS_SECONDS = 30
 WORKER = """
 import os, time
 for _ in range(299):
@@ -37,7 +41,7 @@ def jvms(sandbox: Sandbox) -> None:
 
 
 LOADS: dict[str, Callable[[Sandbox], object]] = {
-    "500 execs a second": lambda sandbox: sandbox.spawn_ready(workload("storms"), "execs", 500),
+    EXECS: lambda sandbox: sandbox.spawn_ready(workload("storms"), "execs", 500),
     "10,000 pollers": lambda sandbox: sandbox.spawn_ready(workload("scheduling"), "crowd", 10_000, 1000),
     "1,000 new threads a second": lambda sandbox: sandbox.spawn_ready(workload("storms"), "churn", 1000),
     "a build": build,
@@ -65,9 +69,9 @@ def measure(name: str) -> list[object]:
                 sum(status["losses"].values()),
             ]
 
-        time.sleep(SETTLING_SECONDS)
+        time.sleep(EXECS_SETTLING_SECONDS if name == EXECS else SETTLING_SECONDS)
         before = totals()
-        time.sleep(SECONDS)
+        time.sleep(EXECS_SECONDS if name == EXECS else SECONDS)
         seconds, ours, load, written, shed, lost = (after - first for first, after in zip(before, totals()))
         cpus = collector_status(daemon)["sampled_cpus"]
     shares = [f"{100 * ours / load:.2f}%", f"{100 * ours / seconds / cpus:.2f}%", f"{load / seconds:.2f}"]
