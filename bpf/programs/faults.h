@@ -188,7 +188,7 @@ int BPF_PROG(on_resident_change, void *space, int member)
     __u64 now = bpf_ktime_get_ns();
     __u64 weight_bytes = sampler_pick(&cpu->sampler, &thread->growth, growth_bytes, limits, now);
 
-    weight_bytes = shedding_weigh(thread, task, STREAM_FAULTS, weight_bytes);
+    weight_bytes = shedding_weigh(thread, task, STREAM_FAULTS, weight_bytes, true);
     if (!weight_bytes)
         return 0;
     thread_describe(thread, task, now, RECORD_FAULT, &cpu->record.header);

@@ -88,8 +88,7 @@ static __always_inline void end_blocking(struct cpu_state *cpu, struct thread *t
         thread->wait.blocked_weight_ns = blocked_ns;
     else
         thread->wait.blocked_weight_ns =
-            shedding_weigh(thread, task, STREAM_BLOCKED,
-                           sampler_weigh(cpu->samplers, &thread->blocked, blocked_ns, now));
+            shedding_weigh_wait(thread, task, STREAM_BLOCKED, cpu->samplers, blocked_ns, now);
 }
 
 /* A task can be woken before it has left the CPU, and then it never really blocked. */
@@ -126,8 +125,7 @@ static __always_inline void switch_in(struct cpu_state *cpu, struct thread *thre
     weight_ns =
         thread->wait.stack_taken_ns == woken_ns
             ? runnable_ns
-            : shedding_weigh(thread, task, STREAM_RUNNABLE,
-                             sampler_weigh(cpu->samplers, &thread->runnable, runnable_ns, now));
+            : shedding_weigh_wait(thread, task, STREAM_RUNNABLE, cpu->samplers, runnable_ns, now);
     if (!weight_ns && !thread->wait.blocked_weight_ns)
         return;
     detail->woken_ns = woken_ns;

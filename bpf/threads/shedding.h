@@ -54,7 +54,7 @@ static __noinline struct stream *shedding_stream(const struct thread *thread,
 
 /* Returns the weight that a sample of `task` is to have, or 0 if it is shed. */
 static __always_inline __u64 shedding_weigh(const struct thread *thread, struct task_struct *task,
-                                            enum stream_kind kind, __u64 weight)
+                                            enum stream_kind kind, __u64 weight, bool may_shed)
 {
     struct stream *stream = weight ? shedding_stream(thread, task, kind) : NULL;
 
@@ -65,13 +65,26 @@ static __always_inline __u64 shedding_weigh(const struct thread *thread, struct 
 
     __sync_fetch_and_add(&stream->offered, 1);
     __sync_fetch_and_add(&stream->offered_weight, weight);
-    if (weight < threshold) {
+    if (may_shed && weight < threshold) {
         if (((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % threshold >= weight)
             return 0;
         weight = threshold;
     }
     __sync_fetch_and_add(&stream->kept, 1);
     return weight;
+}
+
+/* Chooses among waits. A thread's rare stall is not shed along with its process's polling. */
+static __always_inline __u64 shedding_weigh_wait(struct thread *thread, struct task_struct *task,
+                                                 enum stream_kind kind,
+                                                 struct sampler samplers[WAIT_CLASSES],
+                                                 __u64 length_ns, __u64 now)
+{
+    struct sampler_state *state = kind == STREAM_BLOCKED ? &thread->blocked : &thread->runnable;
+    bool is_routine;
+    __u64 weight_ns = sampler_weigh(samplers, state, length_ns, now, &is_routine);
+
+    return shedding_weigh(thread, task, kind, weight_ns, is_routine);
 }
 
 /* Call it after taking a stack for a sample of `task`, which began at `began_ns`. */

@@ -169,9 +169,11 @@ static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sample
     return weight;
 }
 
-/* Returns the weight of a wait, or 0 if it is not to be kept. */
+/* Returns the weight of a wait, or 0 if it is not to be kept. `*is_routine` is false for one that
+ * is long, and new or unusual for its thread. */
 static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES],
-                                           struct sampler_state *state, __u64 length_ns, __u64 now)
+                                           struct sampler_state *state, __u64 length_ns, __u64 now,
+                                           bool *is_routine)
 {
     enum wait_class class = sampler_classify(state, length_ns);
     struct sampler_limits limits = {
@@ -180,5 +182,6 @@ static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES]
         .uses_credit = class == WAITS_BRIEF || class == WAITS_ROUTINE,
     };
 
+    *is_routine = limits.uses_credit;
     return sampler_pick(&samplers[class], state, length_ns, limits, now);
 }

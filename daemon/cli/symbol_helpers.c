@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/priority.h"
 #include "cli/commands.h"
 #include "symbols/downloads.h"
 #include "symbols/protocol.h"
@@ -48,6 +49,7 @@ static int run_downloader(void *data, struct arguments *arguments)
         log_error("a download needs a build ID, and a directory in DEBUGINFOD_CACHE_PATH");
         return EXIT_USAGE;
     }
+    priority_restore();
 
     int result = child_drop_privileges("pilotlight-get", settings->uid, settings->gid, &error);
 

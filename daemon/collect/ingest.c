@@ -196,7 +196,10 @@ uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders or
         take_report(ingest, report);
     }
     thread_table_end_poll(threads, orders.time_ns);
-    process_registry_prune(ingest->samples.registry, orders.time_ns);
+    /* A process must keep its identity for as long as one of its stacks waits for names. */
+    process_registry_prune(
+        ingest->samples.registry,
+        MIN(orders.time_ns, resolver_oldest_pending_ns(ingest->samples.resolver)));
     return orders.stacks_due ? source->request_blocked_stacks(source, &orders) : 0;
 }
 

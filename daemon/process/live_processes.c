@@ -7,14 +7,13 @@
 #include "process/files.h"
 #include "process/mmap_gate.h"
 
-#define GATES 61
-
 struct live_processes {
     struct process_source source;
     struct process_events *events;
     struct cgroup_name_cache *cgroup_names;
     struct kept_programs *kept;
-    struct mmap_gate gates[GATES]; /* by the remainder of the PID */
+    struct mmap_gate gate; /* for the process that was last asked about */
+    GArray *stuck_gates;
 };
 
 static struct live_processes *live_of(struct process_source *source)
@@ -46,7 +45,21 @@ static const struct cgroup_names *names(struct process_source *source, uint64_t 
 
 static bool may_read_mappings(struct process_source *source, pid_t pid)
 {
-    return mmap_gate_pass(&live_of(source)->gates[pid % GATES], pid);
+    struct live_processes *live = live_of(source);
+
+    for (guint i = live->stuck_gates->len; i-- > 0;) {
+        struct mmap_gate *gate = &g_array_index(live->stuck_gates, struct mmap_gate, i);
+
+        if (!mmap_gate_is_stuck(gate))
+            g_array_remove_index_fast(live->stuck_gates, i);
+        else if (gate->pid == pid)
+            return false;
+    }
+    if (mmap_gate_pass(&live->gate, pid))
+        return true;
+    g_array_append_val(live->stuck_gates, live->gate);
+    live->gate = (struct mmap_gate){0};
+    return false;
 }
 
 static int open_file(struct process_source *source, const struct image *image,
@@ -103,6 +116,8 @@ struct process_source *live_processes_new(sd_event *loop)
     };
     live->events = process_events_new(loop, on_event, &live->source);
     live->cgroup_names = cgroup_name_cache_new();
+    live->stuck_gates = g_array_new(FALSE, FALSE, sizeof(struct mmap_gate));
+    g_array_set_clear_func(live->stuck_gates, (GDestroyNotify)mmap_gate_clear);
     live->kept = kept_programs_new();
     return &live->source;
 }
@@ -111,8 +126,7 @@ void live_processes_free(struct process_source *source)
 {
     process_events_free(live_of(source)->events);
     cgroup_name_cache_free(live_of(source)->cgroup_names);
-    for (size_t i = 0; i < GATES; i++)
-        mmap_gate_clear(&live_of(source)->gates[i]);
+    g_array_unref(live_of(source)->stuck_gates);
     kept_programs_free(live_of(source)->kept);
     g_free(source);
 }

@@ -19,8 +19,11 @@ struct mmap_gate {
     pthread_t trial;
 };
 
-/* Returns false if the lock stayed taken for two seconds, and from then on at once, until it has
- * been released. Another `pid` makes the gate start anew. */
+/* Returns false if the lock stayed taken for two seconds (less, soon after another did), and from
+ * then on at once, until it has been released. Another `pid` makes the gate start anew. */
 bool mmap_gate_pass(struct mmap_gate *gate, pid_t pid);
+
+/* Whether the trial that ran out of time is still waiting. */
+bool mmap_gate_is_stuck(struct mmap_gate *gate);
 
 void mmap_gate_clear(struct mmap_gate *gate);

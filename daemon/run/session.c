@@ -189,6 +189,7 @@ void session_stop(struct session *session)
     g_clear_pointer(&session->symbolizer, symbolizer_free);
     g_clear_pointer(&session->writer, store_writer_close);
     g_clear_pointer(&session->event, sd_event_unref);
+    priority_restore();
 }
 
 const char *session_directory(const struct session *session)

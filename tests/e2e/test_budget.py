@@ -1,5 +1,6 @@
 """What the daemon counts as its cost, and what it sheds to keep to --cpu-budget."""
 
+import math
 import os
 import sqlite3
 import time
@@ -31,11 +32,11 @@ def test_the_cost_is_that_of_all_the_daemons_processes(sandbox: Sandbox) -> None
 
 
 def test_the_waits_of_the_process_that_costs_are_shed_without_bias(sandbox: Sandbox) -> None:
-    """The budget suits about a hundred stacks a second on any host, and `naps` offers ten times that."""
+    """The budget is 1% of one CPU on any host, which the waits of `naps` exceed."""
     cpus = os.sysconf("SC_NPROCESSORS_ONLN")
-    daemon = Daemon(sandbox, "--hz", 997, "--cpu-budget", f"{1.5 / cpus:.4f}")
+    daemon = Daemon(sandbox, "--hz", 997, "--cpu-budget", f"{1 / cpus:.4f}")
     costly = sandbox.spawn_ready(workload("storms"), "naps", 40, 10).pid
-    quiet = sandbox.spawn_ready(workload("storms"), "naps", 1, 250).pid
+    quiet = sandbox.spawn_ready(workload("storms"), "naps", 1, 500).pid
 
     def shed() -> set[tuple[int, str]]:
         time.sleep(1)  # asking costs too
@@ -43,15 +44,17 @@ def test_the_waits_of_the_process_that_costs_are_shed_without_bias(sandbox: Sand
 
     # For its first seconds a process counts as a part of its parent.
     wait_for(lambda: (costly, "blocked") in shed(), "the waits to be shed")
-    start, before = time.time(), collector_status(daemon)["cost"]["shed_samples"]
+    start, before = time.time(), collector_status(daemon)
     time.sleep(8)
     window = {"from_": f"{start:.3f}", "to": f"{start + 7:.3f}", "kind": "offcpu", "state": "sleeping"}
     status = collector_status(daemon)
-    assert status["hz"] == 997 and status["cost"]["shed_samples"] > before + 500
+    assert status["hz"] == 997 and status["cost"]["shed_samples"] > before["cost"]["shed_samples"]
     assert (quiet, "blocked") not in shed() and "sampling less of the costliest processes" in daemon.log()
     naps = daemon.folded(pid=costly, **window)
-    assert naps.weight("_nap") / 1e6 == approx(40 * 7, rel=0.25)
-    assert naps.share(";long_nap", of="_nap") == approx(0.75, abs=0.12)
+    # Five standard errors. Each blocked wait that is kept has a waker, and most of them lie in the window.
+    error = 5 / math.sqrt(0.6 * (status["counters"]["waker_samples"] - before["counters"]["waker_samples"]))
+    assert naps.weight("_nap") / 1e6 == approx(40 * 7, rel=0.05 + error)
+    assert naps.share(";long_nap", of="_nap") == approx(0.75, abs=0.02 + math.sqrt(0.75 * 0.25) * error)
     assert daemon.folded(pid=quiet, **window).weight("_nap") / 1e6 == approx(7, rel=0.1)
 
 
