@@ -13,6 +13,8 @@
 
 #define FAULTS_BASE_SHIFT 18
 #define FAULTS_MAX_SPACES 8192
+#define FAULTS_SLOT_BITS 10
+#define FAULTS_MIXER 0x9e3779b97f4a7c15ULL
 /* From include/linux/mm_types_task.h. */
 #define MM_SWAPENTS 2
 #define MM_COUNTERS 4
@@ -56,15 +58,13 @@ struct {
     __type(value, struct resident);
 } residents SEC(".maps");
 
-/* A count as this CPU last saw it. */
-struct last_count {
-    __u64 mm;
-    __s64 pages;
-};
+/* The count that was last tracked, mixed with its address, in a slot chosen by that address. All
+ * CPUs share them: one that only ever sees the same count may have missed another's changes. */
+static __u64 tracked_counts[1 << FAULTS_SLOT_BITS];
 
 struct faults_cpu {
     __u32 hook_calls;
-    struct last_count last[MM_COUNTERS];
+    __u64 mm;
     struct sampler sampler;
     struct resident fresh;
     struct sample_record record;
@@ -162,18 +162,20 @@ int BPF_PROG(on_resident_change, void *space, int member)
 
     __u64 timed_ns = hook_time_begin(&cpu->hook_calls);
     __u64 index = member & (MM_COUNTERS - 1);
-    struct last_count *last = &cpu->last[index];
-    struct last_count before = *last;
     __u64 growth_bytes = 0;
 
     /* Read back from the map, the pointer is a plain number to the verifier. */
-    last->mm = (__u64)space;
+    cpu->mm = (__u64)space;
 
-    __u64 mm = *(volatile __u64 *)&last->mm;
+    __u64 mm = *(volatile __u64 *)&cpu->mm;
+    __s64 pages = faults_load_pages(space, mm, index);
+    __u64 mixed = (mm + index) * FAULTS_MIXER;
+    __u64 *tracked = &tracked_counts[mixed >> (64 - FAULTS_SLOT_BITS)];
 
-    last->pages = faults_load_pages(space, mm, index);
-    if (mm != before.mm || last->pages != before.pages)
-        growth_bytes = faults_track(cpu, mm, index, last->pages);
+    if (*tracked != mixed + pages) {
+        *tracked = mixed + pages;
+        growth_bytes = faults_track(cpu, mm, index, pages);
+    }
     hook_time_end(timed_ns);
     if (!growth_bytes)
         return 0;

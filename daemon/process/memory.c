@@ -43,6 +43,11 @@ bool process_memory_is_locked(const struct process_memory *memory)
     return memory->gate->is_stuck;
 }
 
+bool process_memory_is_free(const struct process_memory *memory)
+{
+    return mmap_gate_pass(memory->gate, memory->pid);
+}
+
 /* Returns how many bytes could be read, which is never 0, or a negative errno. */
 static ssize_t read_some(const struct process_memory *memory, uint64_t address, void *out,
                          size_t size_bytes)

@@ -17,6 +17,9 @@ void process_memory_close(struct process_memory *memory);
 /* Whether the last read failed because the process keeps its memory locked: see mmap_gate.h. */
 bool process_memory_is_locked(const struct process_memory *memory);
 
+/* Whether a read would get the lock now. Ask before reading a file of /proc that takes it too. */
+bool process_memory_is_free(const struct process_memory *memory);
+
 /* Reads all of `size_bytes`, or returns a negative errno. */
 int process_memory_read(const struct process_memory *memory, uint64_t address, void *out,
                         size_t size_bytes);

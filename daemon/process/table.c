@@ -388,8 +388,8 @@ static gboolean expire_process(void *key, void *value, void *data)
 
     if (table->missed_events)
         note_exit_if_gone(process, NULL, table);
-    if (!process->exited_ns && table->read_ns > RETIRED_LINGER_NS)
-        image_forget_retired(process->image, table->read_ns - RETIRED_LINGER_NS);
+    if (!process->exited_ns && table->expired_ns > RETIRED_LINGER_NS)
+        image_forget_retired(process->image, table->expired_ns - RETIRED_LINGER_NS);
     if (!process->exited_ns ||
         MAX(process->exited_ns, process->seen_ns) + LINGER_NS > table->expired_ns)
         return FALSE;

@@ -14,18 +14,29 @@
 #include "symbols/namer.h"
 
 #define CORE_MODULE "vmlinux"
+#define BPF_MODULE "bpf"
 #define CHECK_INTERVAL_NS NS_PER_SECOND
 /* On some hosts BPF programs come and go all day, so the interval doubles while they do. */
 #define MIN_RELOAD_INTERVAL_NS (10 * NS_PER_SECOND)
 #define MAX_RELOAD_INTERVAL_NS (160 * NS_PER_SECOND)
 
+/* Hashes of what is loaded. */
+struct loaded_code {
+    uint64_t modules;
+    uint64_t programs;
+};
+
 struct kernel_names {
     struct namer namer;
     int kallsyms_fd;                       /* while a request is out */
     const struct bpf_object *own_programs; /* or NULL */
-    uint64_t fingerprint;
-    int64_t next_check_ns; /* 0 before the first lookup */
+    struct loaded_code read;               /* when kallsyms was last read */
+    struct loaded_code loaded;             /* at the last check */
+    int64_t next_check_ns;                 /* 0 before the first lookup */
+    int64_t read_ns;
     int64_t reload_interval_ns;
+    struct frame unnamed_frame;
+    struct frame_chain *unnamed;
 };
 
 static struct kernel_names *kernel_of(struct namer *namer)
@@ -62,14 +73,16 @@ static bool review(struct namer *namer, const struct worker_reply *reply)
     return false;
 }
 
-/* An unnamed frame gets no address, which would tell every user of the store where the kernel lies
- * in memory. */
+/* It has no address, which would tell every user of the store where the kernel lies in memory. */
+static const struct frame unnamed_frame = {
+    .name = "[kernel]", .module = "", .kind = FRAME_KERNEL, .flags = FRAME_UNNAMED};
+
 static void finish(struct namer *namer, struct name_answer *answer)
 {
     struct frame *frame = &answer->frames[0];
 
     if (answer->count == 0)
-        *frame = (struct frame){.name = "[kernel]", .module = "", .flags = FRAME_UNNAMED};
+        *frame = unnamed_frame;
     else
         *frame = (struct frame){.name = frame->name,
                                 .module = frame->file[0] ? frame->file : CORE_MODULE};
@@ -89,50 +102,64 @@ struct kernel_names *kernel_names_new(struct symbolizer *symbolizer)
 
     namer_init(&kernel->namer, &namer_type, symbolizer);
     kernel->kallsyms_fd = -1;
+    kernel->unnamed_frame = unnamed_frame;
+    frame_finish(&kernel->unnamed_frame);
+    kernel->unnamed = g_malloc0(sizeof(*kernel->unnamed) + sizeof(const struct frame *));
+    kernel->unnamed->frames[kernel->unnamed->count++] = &kernel->unnamed_frame;
     return kernel;
 }
 
 void kernel_names_free(struct kernel_names *kernel)
 {
+    if (kernel)
+        g_free(kernel->unnamed);
     g_free(kernel);
 }
 
 /* Hashes the loaded modules and BPF programs. In a module's line, "xfs 2011136 1 - Live
  * 0xffffffffc0a00000", the middle fields change with use, so only the name and the address
  * count. */
-static uint64_t fingerprint_loaded_code(void)
+static struct loaded_code fingerprint_loaded_code(void)
 {
     g_autoptr(FILE) modules = fopen("/proc/modules", "re");
     char line[1024];
-    uint64_t hash = 0;
+    struct loaded_code code = {0};
 
     while (modules && fgets(line, sizeof(line), modules)) {
-        const char *address = strstr(line, " 0x");
+        const char *address = strstr(line, " 0x") ?: "";
 
-        hash = XXH3_64bits_withSeed(line, strcspn(line, " "), hash);
-        hash = address ? XXH3_64bits_withSeed(address, strlen(address), hash) : hash;
+        code.modules = XXH3_64bits_withSeed(line, strcspn(line, " "), code.modules);
+        code.modules = XXH3_64bits_withSeed(address, strlen(address), code.modules);
     }
     for (__u32 id = 0; bpf_prog_get_next_id(id, &id) == 0;)
-        hash = XXH3_64bits_withSeed(&id, sizeof(id), hash);
-    return hash;
+        code.programs = XXH3_64bits_withSeed(&id, sizeof(id), code.programs);
+    return code;
 }
 
-static bool loaded_code_changed(struct kernel_names *kernel)
+static bool is_reload_due(struct kernel_names *kernel)
 {
     const int64_t now_ns = clock_monotonic_ns();
+    const bool is_first = kernel->next_check_ns == 0;
 
     if (now_ns < kernel->next_check_ns)
         return false;
-
-    const uint64_t fingerprint = fingerprint_loaded_code();
-    const bool changed = kernel->next_check_ns != 0 && fingerprint != kernel->fingerprint;
-
-    kernel->fingerprint = fingerprint;
-    kernel->reload_interval_ns = changed ? CLAMP(2 * kernel->reload_interval_ns,
-                                                 MIN_RELOAD_INTERVAL_NS, MAX_RELOAD_INTERVAL_NS)
-                                         : 0;
-    kernel->next_check_ns = now_ns + MAX(kernel->reload_interval_ns, CHECK_INTERVAL_NS);
-    return changed;
+    kernel->next_check_ns = now_ns + CHECK_INTERVAL_NS;
+    kernel->loaded = fingerprint_loaded_code();
+    if (is_first)
+        kernel->read = kernel->loaded;
+    if (kernel->loaded.modules == kernel->read.modules) {
+        if (now_ns < kernel->read_ns + kernel->reload_interval_ns)
+            return false;
+        if (kernel->loaded.programs == kernel->read.programs) {
+            kernel->reload_interval_ns = 0;
+            return false;
+        }
+    }
+    kernel->read = kernel->loaded;
+    kernel->read_ns = now_ns;
+    kernel->reload_interval_ns =
+        CLAMP(2 * kernel->reload_interval_ns, MIN_RELOAD_INTERVAL_NS, MAX_RELOAD_INTERVAL_NS);
+    return true;
 }
 
 void symbolizer_own_programs(struct symbolizer *symbolizer, const struct bpf_object *object)
@@ -157,9 +184,14 @@ const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, 
     const bool may_be_stale = chain && !stays_loaded(kernel, chain->frames[0]) &&
                               !symbolizer->counters[COUNT_KERNEL_HIDDEN];
 
-    if ((!may_be_stale && kernel->next_check_ns != 0) || !loaded_code_changed(kernel))
-        return chain;
-    workers_release(symbolizer->workers, kernel->namer.serial);
-    kernel->namer.serial = symbolizer_next_serial(symbolizer);
-    return namer_lookup(&kernel->namer, address, 0, 0);
+    if ((may_be_stale || kernel->next_check_ns == 0) && is_reload_due(kernel)) {
+        workers_release(symbolizer->workers, kernel->namer.serial);
+        kernel->namer.serial = symbolizer_next_serial(symbolizer);
+        return namer_lookup(&kernel->namer, address, 0, 0);
+    }
+    /* Until the next reading, the address may belong to a newer program. */
+    if (may_be_stale && kernel->loaded.programs != kernel->read.programs &&
+        g_str_equal(chain->frames[0]->module, BPF_MODULE))
+        return kernel->unnamed;
+    return chain;
 }

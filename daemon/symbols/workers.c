@@ -145,10 +145,13 @@ static int map_body(int fd, struct cursor *out)
 static void take_reply(struct lane *lane, const struct reply_header *header, int body_fd)
 {
     struct worker_reply reply = {.status = header->status == 0 ? 0 : -EIO, .flags = header->flags};
+    struct worker_job *job = lane->current;
+    const bool was_parsed = header->flags & REPLY_PARSED;
 
     if (reply.status == 0 && body_fd >= 0)
         reply.status = map_body(body_fd, &reply.body);
-    count_cpu_time(lane, !lane->asks_names || !lane->used || header->flags & REPLY_PARSED);
+    count_cpu_time(lane, !lane->asks_names || !lane->used || (was_parsed && !job->was_parsed));
+    job->was_parsed |= was_parsed;
     lane->used = true;
     finish(lane, reply);
     if (reply.body.data)

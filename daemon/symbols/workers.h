@@ -37,8 +37,9 @@ struct job_type {
 struct worker_job {
     const struct job_type *type;
     GList link;
-    bool can_wait; /* it is held back until workers_hurry() */
-    bool is_light; /* however large its file, so it need not queue behind large ones */
+    bool can_wait;   /* it is held back until workers_hurry() */
+    bool is_light;   /* however large its file, so it need not queue behind large ones */
+    bool was_parsed; /* by an earlier submission, so that parsing it again counts as running cost */
 };
 
 struct workers_options {

@@ -2,6 +2,7 @@
 
 import math
 import os
+import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -45,7 +46,9 @@ def test_the_waits_of_the_process_that_costs_are_shed_without_bias(sandbox: Sand
     # For its first seconds a process counts as a part of its parent.
     wait_for(lambda: (costly, "blocked") in shed(), "the waits to be shed")
     start, before = time.time(), collector_status(daemon)
-    time.sleep(8)
+    time.sleep(4)
+    os.kill(costly, signal.SIGUSR1)
+    time.sleep(4)
     window = {"from_": f"{start:.3f}", "to": f"{start + 7:.3f}", "kind": "offcpu", "state": "sleeping"}
     status = collector_status(daemon)
     assert status["hz"] == 997 and status["cost"]["shed_samples"] > before["cost"]["shed_samples"]
@@ -55,6 +58,7 @@ def test_the_waits_of_the_process_that_costs_are_shed_without_bias(sandbox: Sand
     error = 5 / math.sqrt(0.6 * (status["counters"]["waker_samples"] - before["counters"]["waker_samples"]))
     assert naps.weight("_nap") / 1e6 == approx(40 * 7, rel=0.05 + error)
     assert naps.share(";long_nap", of="_nap") == approx(0.75, abs=0.02 + math.sqrt(0.75 * 0.25) * error)
+    assert naps.weight(";rare_stall") / 1e6 == approx(0.1, rel=0.3)
     assert daemon.folded(pid=quiet, **window).weight("_nap") / 1e6 == approx(7, rel=0.1)
 
 

@@ -1,6 +1,7 @@
 /* Loads that are dear to a profiler. Each prints "ready", and runs until it is killed. */
 #include "crew.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 
 /* Calls `step` so many times a second, and does not make up for time that it has lost. */
@@ -72,12 +73,32 @@ static void *keep_napping(void *ns)
     return NULL;
 }
 
-/* Threads that spend three quarters of their time in one wait, and a quarter in another. */
+NAMED static void rare_stall(void)
+{
+    rest(100 * MS);
+}
+
+static void *poll_for_signal(void *signals)
+{
+    for (;;)
+        if (sigtimedwait(signals, NULL, &(struct timespec){0, 5 * MS}) > 0)
+            rare_stall();
+    return NULL;
+}
+
+/* Threads that spend three quarters of their time in one wait, and a quarter in another. With more
+ * than one, another polls, and stalls once at each SIGUSR1. */
 static void naps(long count, long short_ms)
 {
     long short_ns = short_ms * MS;
     pthread_t thread;
+    sigset_t signals;
 
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    if (count > 1 && pthread_create(&thread, NULL, poll_for_signal, &signals) != 0)
+        abort();
     for (long i = 0; i < count; i++)
         if (pthread_create(&thread, NULL, keep_napping, &short_ns) != 0)
             abort();

@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "process/files.h"
+#include "process/source.h"
 
 /* Code that has just been replaced may soon be replaced again, before BPF could be told. Such
  * ranges are left out for this long, so that the host walks them. */
@@ -280,7 +281,8 @@ static void look_for_jitdump(struct address_space *space)
         if (!mapping->file || !g_pattern_match_simple("*/jit-*.dump", mapping->file->path))
             continue;
 
-        AUTO_FD fd = image_open_file(space->image, mapping);
+        struct process_source *processes = space->context->processes;
+        AUTO_FD fd = processes->open_file(processes, space->image, mapping);
 
         space->has_jitdump = fd >= 0;
         if (space->has_jitdump)

@@ -14,6 +14,7 @@
 
 /* Shared by all address spaces. */
 struct address_space_context {
+    struct process_source *processes;
     struct symbolizer *symbolizer;
     struct modules *modules;
     struct walk_maps *maps;

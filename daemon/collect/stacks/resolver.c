@@ -443,6 +443,7 @@ int resolver_new(const struct resolver_options *options, struct resolver **out, 
     resolver->options = *options;
     resolver->context = (struct address_space_context){
         .symbolizer = options->symbolizer,
+        .processes = process_table_source(options->processes),
         .modules = modules_new(process_table_source(options->processes), options->symbolizer, maps,
                                on_answer, resolver),
         .maps = maps,

@@ -39,6 +39,8 @@ static int attach_deno(const struct runtime_target *target, struct runtime_plan 
 {
     if (!runtime_symbol(target, DENO_TEXT))
         return -ENOENT;
+    if (!process_memory_is_free(target->memory))
+        return -ETIMEDOUT;
     if (!asks_for_map(target->pid, "cmdline", "--v8-flags=") &&
         !asks_for_map(target->pid, "environ", DENO_VARIABLE "="))
         return error_set(
