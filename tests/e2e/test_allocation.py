@@ -178,11 +178,14 @@ def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int,
     process = start_java(sandbox, version, JVM_FLAG, "-Xmx64m", "Allocating", prefix=container(4242), probes=True)
     pid = only_child(process)
     wait_until_armed(daemon, pid)
+    do_rounds(process, 0)
+    began = int(time.time()) + 1  # the first bucket without the allocations of start-up
+    time.sleep(began + 0.1 - time.time())
     before, _ = do_rounds(process, 0)
     after, _ = do_rounds(process, 16 * ROUNDS)
     while budget < 100 and watch_of(daemon, pid)["windows"] < 4:
         after, _ = do_rounds(process, 4000)
-    profile = daemon.wait_for_weight(0.95 * (after - before), kind="alloc", thread="^main$")
+    profile = daemon.wait_for_weight(0.95 * (after - before), kind="alloc", thread="^main$", from_=began)
     main = r";call_stub_\[j\];Allocating\.main_\[j\];"
     assert_known_answer(profile, after - before, main + r"(.*;)?Allocating\$Order$", main + r"(.*;)?long\[\]$")
     assert profile.share(r"manySmall_\[[ji]\];Allocating\$Order$", of="Order") > 0.95

@@ -9,6 +9,9 @@
 #include "runtime/runtimes.h"
 
 #define PROBE_DISCOVERY_PAUSE_NS NS_PER_SECOND
+/* A window's stacks stand for the rest that follows it, and those of a runtime's start-up would be
+ * wrong for it. */
+#define START_UP_NS (2 * NS_PER_SECOND)
 
 /* A process that may need a probe session although nobody has asked for one. */
 struct candidate {
@@ -23,6 +26,7 @@ struct allocs {
     struct process_table *processes;
     struct symbolizer *symbolizer;
     bool is_disabled;
+    uint64_t min_age_ns; /* of a process whose runtime is probed unasked */
     GArray *standing; /* of struct alloc_source */
     GHashTable *barren_files;
     GHashTable *candidates; /* by process */
@@ -53,6 +57,7 @@ int allocs_new(const struct allocs_options *options, struct allocs **out, struct
         .processes = options->processes,
         .symbolizer = options->symbolizer,
         .is_disabled = collector->disabled & PART_ALLOC,
+        .min_age_ns = collector->eager || collector->alloc_budget_percent >= 100 ? 0 : START_UP_NS,
         .standing = g_steal_pointer(&standing),
         .barren_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .candidates = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)process_unref, g_free),
@@ -166,6 +171,7 @@ static gboolean consider(void *key, void *value, void *data)
         struct alloc_source source = alloc_source_of_runtime(candidate->reporting);
 
         candidate->is_settled =
+            now_ns >= process->started_ns + allocs->min_age_ns &&
             probe_always(allocs, (struct probe_discovery_options){
                                      .process = process, .sources = &source, .source_count = 1});
     } else if (allocs->standing->len && now_ns >= candidate->next_discovery_ns &&
