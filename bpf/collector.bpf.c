@@ -31,6 +31,7 @@ int on_cpu_clock(void *context)
     thread_describe(thread, task, bpf_ktime_get_ns(), RECORD_CPU, &record->header);
     record->period_ns = shedding_weigh(thread, task, STREAM_CPU, settings.period_ns, true);
     /* A thread that never leaves its CPU has no other event. */
+    unseen_switch_check(thread, task, record->header.time_ns);
     stolen_count(thread, task, record->header.time_ns);
     if (!record->period_ns)
         return 0;

@@ -12,7 +12,7 @@
 #include "bpf/stack/sample.h"
 #include "bpf/threads/contention.h"
 #include "bpf/threads/shedding.h"
-#include "bpf/threads/stolen.h"
+#include "bpf/threads/unseen_switch.h"
 
 /* A wake-up this close before the switch that it races with may belong to the wait after it. */
 #define EARLY_WAKE_NS 200000
@@ -59,6 +59,8 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
     /* A pending signal can undo the state that the tracepoint was given. */
     bool runnable = preempt || task->__state == TASK_RUNNING;
 
+    unseen_switch_check(thread, task, now);
+    thread->left_runtime_ns = task->se.sum_exec_runtime;
     stolen_count(thread, task, now);
     thread_enter(thread, task, now, runnable ? THREAD_RUNNABLE : thread_state_off_cpu(task_state));
     thread->counters.switches[way_of_leaving(preempt, task_state)]++;

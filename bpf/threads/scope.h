@@ -115,6 +115,7 @@ static __noinline void scope_watch(struct thread *thread, struct task_struct *ta
     sampler_start(&thread->growth);
     thread->wait.queue = NULL;
     thread->stay.time_ns = 0;
+    thread->left_runtime_ns = task->se.sum_exec_runtime;
     scope_guess_state(thread, task);
     barrier();
     thread->watched = true;

@@ -43,6 +43,7 @@ struct thread {
     __u64 faults_seen;
     struct wait wait;
     struct stay_start stay;
+    __u64 left_runtime_ns; /* the kernel's figure for its CPU time, when it last left a CPU */
     struct thread_counters counters;
     __u64 tenancy_total_ns;
     __u64 thread_poll_mark;

@@ -74,7 +74,7 @@ def test_two_spinners_on_one_cpu_wait_for_each_other(sandbox: Sandbox, daemon: D
 
     latency = view(daemon, "scheduler", thread="^(left|right)$")["latency"]
     switches = sum(sum(threads[reports[name]["tid"]]["switches"].values()) for name in ("left", "right"))
-    assert latency["count"] == approx(switches, abs=4)
+    assert latency["count"] == approx(switches, abs=1)
     assert 1e5 < latency["p50_ns"] <= latency["p99_ns"] <= latency["max_ns"] < reports["left"]["life_ns"]
 
 
