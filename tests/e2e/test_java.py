@@ -169,6 +169,7 @@ def test_a_short_jvm_is_named_from_first_to_last_on_a_busy_host(sandbox: Sandbox
     flawed = r"\[(incomplete|anonymous|unloaded|Java code|JVM stub)"
     assert profile.share(flawed) <= 0.02, repr(profile.only(flawed))
     assert profile.share(ROOTED + r"Brief\.main") > 0.5
+    assert not profile.weight(r"\[incomplete\];(flush_icache|detect_virt)_stub"), "the JVM's own C++ calls these"
 
 
 def test_a_growing_code_cache_is_walked_in_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:

@@ -20,6 +20,8 @@ enum {
 #define HOTSPOT_NAME_ADAPTERS 0x204932432f433249ULL /* "I2C/C2I adapters" */
 #define HOTSPOT_NAME_UPCALL 0x735f6c6c61637075ULL   /* "upcall_stub" */
 #define HOTSPOT_NAME_HANDLES 0x6148646f6874654dULL  /* "MethodHandles adapters" */
+#define HOTSPOT_NAME_FLUSH 0x63695f6873756c66ULL    /* "flush_icache_stub" */
+#define HOTSPOT_NAME_VERSION 0x69737265565f4d56ULL  /* "VM_Version stub" */
 
 /* Checks a slot that was guessed to hold a return address, more strictly than hotspot_is_code():
  * the address must follow a call, and that caller's frame must end in another return address.
@@ -151,12 +153,33 @@ WALK_INLINE int hotspot_leave_adapter(struct walk *walk, const struct hotspot_la
                        walk->registers.r[WALK_FP]);
 }
 
-/* Whether this stub is one through which native code calls Java. */
+/* Whether native code calls this stub: to enter Java, to flush new code, or to ask for the CPU's
+ * features. */
 WALK_INLINE bool hotspot_is_entry_stub(struct walk *walk, const struct hotspot_layout *layout)
 {
-    return walk->registers.pc == layout->call_stub_return ||
-           hotspot_name_prefix(walk, hotspot_header_u64(walk, layout->blob_name)) ==
-               HOTSPOT_NAME_UPCALL;
+    if (walk->registers.pc == layout->call_stub_return)
+        return true;
+
+    __u64 prefix = hotspot_name_prefix(walk, hotspot_header_u64(walk, layout->blob_name));
+
+    return prefix == HOTSPOT_NAME_UPCALL || prefix == HOTSPOT_NAME_FLUSH ||
+           prefix == HOTSPOT_NAME_VERSION;
+}
+
+WALK_INLINE int hotspot_leave_entry_stub(struct walk *walk, __u64 name)
+{
+    __u64 prefix = hotspot_name_prefix(walk, name);
+    __u64 slot = walk->registers.r[WALK_SP];
+
+    if (prefix == HOTSPOT_NAME_FLUSH)
+        return hotspot_leave_unsaved(walk, 0);
+    if (prefix != HOTSPOT_NAME_VERSION)
+        return walk_return_by_frame_pointer(walk);
+    /* It pushes the frame pointer and then two more registers, but makes no frame record. */
+    slot += 16;
+    return hotspot_stack_word(walk, slot) == walk->registers.r[WALK_FP]
+               ? hotspot_return_through(walk, slot + 8)
+               : WALK_INCOMPLETE;
 }
 
 WALK_INLINE int hotspot_step_stub(struct walk *walk, const struct hotspot_layout *layout,
@@ -176,7 +199,7 @@ WALK_INLINE int hotspot_step_stub(struct walk *walk, const struct hotspot_layout
     if (!walk_emit(walk, frame))
         return WALK_TRUNCATED;
     if (is_entry_stub)
-        return walk_return_by_frame_pointer(walk);
+        return hotspot_leave_entry_stub(walk, frame.object);
     if (walk->registers.interrupted) {
         __u64 prefix = hotspot_name_prefix(walk, frame.object);
         int shape = hotspot_frame_shape(walk, 0, 0);
