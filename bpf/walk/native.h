@@ -188,6 +188,11 @@ WALK_INLINE int walk_native_step(struct walk *walk, const struct unwind_rule *ru
 {
     if (walk->registers.r[WALK_SP] == walk->registers.stack_start)
         return WALK_COMPLETE;
+#ifndef WALK_ARM64
+    if ((rule->flags & UNWIND_AFTER_CLONE) && walk->registers.interrupted &&
+        !walk->registers.r[WALK_AX])
+        return WALK_COMPLETE;
+#endif
 
     bool is_go = rule->kind >= UNWIND_GO_SWITCH && rule->kind <= UNWIND_GO_CALLBACK;
     int result = is_go ? walk_go_step(walk, rule) : WALK_NATIVE;

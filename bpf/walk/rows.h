@@ -33,6 +33,8 @@ enum unwind_flags {
     UNWIND_INFERRED = 1 << 2,
     /* No call ends here, so a return address just after this was put on the stack by hand. */
     UNWIND_NO_CALL = 1 << 3,
+    /* Just after the system call `clone`, which returns 0 in the new thread, on an empty stack. */
+    UNWIND_AFTER_CLONE = 1 << 4,
 };
 
 /* Fields that a kind does not use are 0, so that equal rules have equal bytes. */

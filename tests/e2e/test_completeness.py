@@ -66,6 +66,12 @@ def test_short_processes_of_a_new_program_are_whole_and_all_counted(sandbox: San
     assert_nothing_lost(daemon)
 
 
+def test_a_new_thread_is_whole_before_its_first_instruction(sandbox: Sandbox, daemon: Daemon) -> None:
+    sandbox.spawn_ready(workload("storms"), "churn", 4000, 0)
+    profile = daemon.wait_for_weight(10, "ret_from_fork")
+    assert profile.share(r"^storms;clone3?;ret_from_fork", of="ret_from_fork") == 1, profile.only("ret_from_fork")
+
+
 @pytest.mark.parametrize("runs", [1, 3])
 def test_short_programs_that_are_deleted_at_once_are_whole_and_named(sandbox: Sandbox, daemon: Daemon, runs: int) -> None:
     """Each copy has another last line, so that it is a new program as each build of a test is."""

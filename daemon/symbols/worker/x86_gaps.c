@@ -47,6 +47,14 @@ static bool is_only_nops(const struct section_data *code, uint64_t start, uint64
     return true;
 }
 
+/* glibc leaves this part of `clone` and `clone3` undescribed, since two threads run it:
+ * syscall; test %rax, %rax; jl error; jz child; ret */
+static bool is_after_clone(const uint8_t *code, size_t size_bytes)
+{
+    return size_bytes == 10 && memcmp(code, "\x0f\x05\x48\x85\xc0\x7c", 6) == 0 &&
+           memcmp(code + 7, "\x74\x01\xc3", 3) == 0;
+}
+
 static void fill(struct filler *filler, const struct section_data *code, uint64_t start,
                  uint64_t end)
 {
@@ -61,7 +69,12 @@ static void fill(struct filler *filler, const struct section_data *code, uint64_
     if (is_padding(bytes, end - start))
         return;
     filler->decoded_bytes += end - start;
+
+    const guint first = filler->rows->len;
+
     x86_infer_rules(bytes, end - start, (uint32_t)start, filler->rows);
+    if (filler->rows->len > first && is_after_clone(bytes, end - start))
+        g_array_index(filler->rows, struct unwind_row, first).rule.flags |= UNWIND_AFTER_CLONE;
 }
 
 bool x86_fill_gaps(Elf *elf, uint64_t base, bool mark_padding, GArray *rows)
