@@ -167,7 +167,10 @@ void debug_files_find_split(int root_fd, const char *binary, struct cursor paths
         const char *path = cursor_string(&paths);
         const char *slash = strrchr(path, '/');
 
-        if (g_str_has_suffix(path, ".dwo") && !try_near(out, root_fd, beside, path) && slash)
+        /* -gsplit-dwarf=single leaves the unit in the object file. */
+        const bool is_unit = g_str_has_suffix(path, ".dwo") || g_str_has_suffix(path, ".o");
+
+        if (is_unit && !try_near(out, root_fd, beside, path) && slash)
             try_near(out, root_fd, beside, slash + 1);
     }
 }

@@ -124,6 +124,13 @@ static void split_dwarf_is_read_from_its_files_or_their_package(void **state)
     }
 }
 
+static void split_dwarf_may_stay_in_the_object_file(void **state)
+{
+    write_file("lib.c", program);
+    shell(*state, "clang -O2 -g -gsplit-dwarf=single -fPIC -c lib.c; gcc -shared lib.o -o lib.so");
+    assert_source(*state, "lib.so", address_of(*state, "lib.so", "spot"));
+}
+
 static void a_dwo_file_of_another_build_is_not_used(void **state)
 {
     write_file("lib.c", program);
@@ -370,6 +377,7 @@ int main(int argc, char **argv)
         FIXTURE_TEST(a_stripped_function_is_an_offset_and_not_its_neighbour),
         FIXTURE_TEST(dwarf_gives_inlined_frames_and_lines_from_every_toolchain),
         FIXTURE_TEST(split_dwarf_is_read_from_its_files_or_their_package),
+        FIXTURE_TEST(split_dwarf_may_stay_in_the_object_file),
         FIXTURE_TEST(a_dwo_file_of_another_build_is_not_used),
         FIXTURE_TEST(a_batch_may_need_more_dwo_files_than_a_request_holds),
         FIXTURE_TEST(long_names_stay_distinct_and_keep_both_ends),
