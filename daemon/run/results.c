@@ -15,7 +15,8 @@
 #define STORE_NAME "profiles.db"
 
 enum {
-    SMALL_PNG_WIDTH = 800
+    SMALL_PNG_WIDTH = 800,
+    MAX_RUNTIME_WARNINGS = 5,
 };
 
 /* The stacks come first, since --stacks-only stops after them. */
@@ -72,6 +73,27 @@ static void set_range(const struct results *results, int64_t stopped_ns)
     }
 }
 
+static void warn_of_runtime(void *warned, const struct stored_activity *activity)
+{
+    const struct store_process *about = &activity->thread.process->about;
+
+    if (*about->runtime && *about->note && g_hash_table_size(warned) < MAX_RUNTIME_WARNINGS &&
+        g_hash_table_add(warned, g_strdup(about->note)))
+        log_warning("%s", about->note);
+}
+
+/* Says why a runtime's frames have no names, as the daemon's `status` would. The notes of an
+ * allocation profile are about its probes. */
+static int warn_of_runtimes(struct store_reader *reader, const struct store_query *query,
+                            struct error *error)
+{
+    g_autoptr(GHashTable) warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    if (query->selection->kind == KIND_ALLOC)
+        return 0;
+    return store_read_activity(reader, query, STORE_COUNTERS, warn_of_runtime, warned, error);
+}
+
 static int read_profile(const char *store, const struct selection *selection,
                         struct profile *profile, struct error *error)
 {
@@ -80,7 +102,7 @@ static int read_profile(const char *store, const struct selection *selection,
 
     profile->info.keeps_times = true;
     return store_reader_open(store, 0, &reader, error)
-               ?: store_read_profile(reader, &query, profile, error);
+               ?: store_read_profile(reader, &query, profile, error) ?: warn_of_runtimes(reader, &query, error);
 }
 
 static int write_view(FILE *out, void *context, struct error *error)

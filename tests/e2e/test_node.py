@@ -168,6 +168,27 @@ def test_run_names_deno_from_its_first_sample_and_leaves_no_file(sandbox: Sandbo
     assert not list(sandbox.directory.glob("isolate-*"))
 
 
+@pytest.mark.parametrize("name", ["deno", "node"])
+def test_a_perf_map_that_run_asks_for_adds_nothing_to_the_output(sandbox: Sandbox, name: str) -> None:
+    (sandbox.directory / "hello.js").write_text("console.log('hello')")
+    program = conda_prefix("deno") / "bin" / "deno" if name == "deno" else node("own")
+    assert sandbox.run(*DENO_ENVIRONMENT, PILOTLIGHT, "run", "--disable=node", "--", program, "hello.js") == "hello\n"
+    assert not list(sandbox.directory.glob("*.log"))
+
+
+def test_run_knows_deno_under_another_name(sandbox: Sandbox) -> None:
+    shutil.copy(conda_prefix("deno") / "bin" / "deno", sandbox.directory / "shop")
+    environment = (*DENO_ENVIRONMENT, f"LD_LIBRARY_PATH={conda_prefix('deno') / 'lib'}")
+    profile = Folded(sandbox.run(*environment, PILOTLIGHT, "run", "--stacks-only=-", "--", "./shop", "run", SCRIPT, "brief"))
+    assert profile.share(r";brief [^;]*node_shapes\.mjs:\d+_") > 0.3
+
+
+def test_run_says_why_bun_is_unnamed(sandbox: Sandbox) -> None:
+    bun = conda_prefix("bun") / "bin" / "bun"
+    result = pilotlight("run", "--stacks-only=-", "--", bun, "run", SCRIPT, "brief", cwd=sandbox.directory)
+    assert result.stderr.count("JavaScriptCore") == 1
+
+
 @pytest.mark.parametrize("name, reason", [("deno", "DENO_V8_FLAGS=--perf-basic-prof"), ("bun", "JavaScriptCore")])
 def test_status_says_why_deno_and_bun_are_unnamed_whatever_they_are_called(sandbox: Sandbox, name: str, reason: str) -> None:
     shutil.copy(conda_prefix(name) / "bin" / name, sandbox.directory / "shop")

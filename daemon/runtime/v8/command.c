@@ -7,8 +7,9 @@
 #include "profile/classify.h"
 
 #define NODE_MAP_FLAGS "--perf-basic-prof", "--interpreted-frames-native-stack"
-/* Without these, V8 leaves an isolate-*.log in the working directory. NODE_OPTIONS refuses them. */
-#define NODE_NO_LOG_FLAGS "--no-logfile-per-isolate", "--logfile=/dev/null"
+/* Without these, V8 leaves an isolate-*.log in the working directory. NODE_OPTIONS refuses them.
+ * `+` is a temporary file; given /dev/null, V8 logs to standard output. */
+#define NODE_NO_LOG_FLAGS "--no-logfile-per-isolate", "--logfile=+"
 
 static const char *interpreter_of(const char *path)
 {

@@ -3,6 +3,7 @@
 #include "runtime/v8/peers.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "runtime/v8/command.h"
 #include "runtime/v8/heap.h"
@@ -10,10 +11,13 @@
 #define DENO_VARIABLE "DENO_V8_FLAGS"
 #define DENO_TEXT TEXT_SYMBOL_PREFIX DENO_VARIABLE
 #define BUN_TEXT TEXT_SYMBOL_PREFIX "BUN_JSC_"
-/* Without the last two, V8 leaves an isolate-*.log in the working directory. */
+/* The last two are explained in command.c. */
 #define DENO_MAP_FLAGS                                                                             \
-    "--perf-basic-prof,--interpreted-frames-native-stack,--no-logfile-per-isolate,--logfile=/dev/" \
-    "null"
+    "--perf-basic-prof,--interpreted-frames-native-stack,--no-logfile-per-isolate,--logfile=+"
+
+enum {
+    DENO_MIN_BYTES = 32 << 20
+};
 
 static const char *const markers[] = {"napi_create_function", NULL};
 static const char *const foreign_markers[] = {V8_TAG_SYMBOL, NULL};
@@ -62,12 +66,27 @@ static int attach_bun(const struct runtime_target *target, struct runtime_plan *
         "`pilotlight convert` reads what `bun --cpu-prof` writes");
 }
 
+/* True under any name, and of what `deno compile` makes. */
+static bool holds_deno(const char *program)
+{
+    g_autofree char *path = g_find_program_in_path(program);
+    struct stat status;
+
+    if (!path || stat(path, &status) < 0 || status.st_size < DENO_MIN_BYTES)
+        return false;
+
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, NULL);
+
+    return file && memmem(g_mapped_file_get_contents(file), g_mapped_file_get_length(file),
+                          DENO_VARIABLE, strlen(DENO_VARIABLE));
+}
+
 static bool ask_for_perf_map(const struct runtime_command *command, bool is_disabled)
 {
     const char *own = g_getenv(DENO_VARIABLE);
 
-    if (is_disabled ||
-        !(runtime_command_is(command, "deno") || v8_command_is_script_of(command, "deno")))
+    if (is_disabled || !(runtime_command_is(command, "deno") ||
+                         v8_command_is_script_of(command, "deno") || holds_deno(command->program)))
         return false;
 
     g_autofree char *setting =
