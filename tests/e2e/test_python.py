@@ -148,6 +148,20 @@ def test_interpreters_that_call_each_other_keep_their_order(sandbox: Sandbox, ve
     assert functions == {("outer", "<module>", "middle", "<module>", "inner")}
 
 
+@pytest.mark.parametrize("version", versions("debian", "3.15", full="3.12 3.13 3.14 3.14t"))
+def test_interpreters_keep_their_order_before_the_collector_has_seen_them(sandbox: Sandbox, version: str) -> None:
+    python = interpreter(version)
+    daemon = Daemon(sandbox, *RATE)
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        sandbox.run(python, workload_source("python_interpreters.py"), 0.2)
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    profile = daemon.wait_for_weight(50, ";inner ")
+    functions = {tuple(re.findall(r"([\w.<>]+) \([^;]*\)_\[j\]", stack))[-5:] for stack in profile.only(";inner ").stacks}
+    assert functions == {("outer", "<module>", "middle", "<module>", "inner")}
+
+
 @pytest.mark.parametrize("version", versions("3.15", full="3.12 3.13 3.14"))
 def test_perf_trampolines_neither_cut_a_stack_nor_double_its_frames(sandbox: Sandbox, version: str) -> None:
     process = sandbox.spawn_ready(interpreter(version), "-X", "perf", SCRIPT, "split")
@@ -155,6 +169,14 @@ def test_perf_trampolines_neither_cut_a_stack_nor_double_its_frames(sandbox: San
     profile = Daemon(sandbox, *RATE).settled(1000, chain("split"))
     assert profile.share("__libc_start_main;.*" + chain("<module>", "split") + r";[^;]*;spin ") >= 0.98
     assert profile.weight("py::") == 0
+
+
+@pytest.mark.parametrize("version", versions("3.15", full="3.13 3.14"))
+def test_the_jits_code_counts_for_its_python_function(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready("env", "PYTHON_JIT=1", interpreter(version), workload_source("python_jit.py"))
+    profile = Daemon(sandbox, *RATE).settled(500, ";leaf ")
+    assert profile.share(r"^[^;]+;(_start;)?__libc_start_main;[^[]*;<module> [^;]*;middle [^;]*;leaf ", of=";leaf ") >= 0.98
+    assert profile.share(FLAWED + r"|\[anonymous\]") <= 0.02
 
 
 def assert_named_throughout(profile: Folded) -> None:

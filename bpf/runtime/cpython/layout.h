@@ -32,11 +32,20 @@ enum {
     CPYTHON_STRING_IS_ASCII = 16
 };
 
+struct cpython_range {
+    __u64 start;
+    __u64 end;
+};
+
 /* Field offsets, in bytes. */
 struct cpython_layout {
+    /* Only in a process's layout: the code that enters the JIT's. */
+    struct cpython_range loop[2]; /* the eval loop, and its cold part */
+    struct cpython_range jit_entry;
     __u64 interpreters; /* the address of the list's head; in a release, its offset in _PyRuntime */
     __u32 interpreter_next;
     __u32 interpreter_threads;
+    __u32 interpreter_runtime; /* only in a release, where it leads to the list's head */
     __u16 minor;
     __u16 entry_rule; /* enum cpython_entry_rule */
     __u16 thread_id;
@@ -65,13 +74,18 @@ struct cpython_layout {
     .object_header = (header), .ascii_data = (ascii), .wide_data = (wide)
 
 #define CPYTHON_HEAP_FRAMES                                                                        \
-    .interpreters = 32, .interpreter_threads = 8, .entry_rule = CPYTHON_EVERY_FRAME_ENTERS,        \
-    .thread_id = 176, .thread_frame = 24, .cframe_frame = CPYTHON_NO_CFRAME, .frame_previous = 24, \
-    .frame_code = 32, .frame_globals = 48, .code_file = 104, .code_lines = 120,                    \
-    .code_first_line = 40, .code_bytes = 176, .string_kind_shift = 2, CPYTHON_OBJECTS(16, 48, 72)
+    .interpreters = 32, .interpreter_threads = 8, .interpreter_runtime = 16,                       \
+    .entry_rule = CPYTHON_EVERY_FRAME_ENTERS, .thread_id = 176, .thread_frame = 24,                \
+    .cframe_frame = CPYTHON_NO_CFRAME, .frame_previous = 24, .frame_code = 32,                     \
+    .frame_globals = 48, .code_file = 104, .code_lines = 120, .code_first_line = 40,               \
+    .code_bytes = 176, .string_kind_shift = 2, CPYTHON_OBJECTS(16, 48, 72)
 
 #define CPYTHON_SHIM_FRAMES                                                                        \
     .entry_rule = CPYTHON_SHIM_MARKS_ENTRY, .frame_previous = 8, .frame_position = 56
+
+#define CPYTHON_INTERPRETERS(head, next, threads, runtime)                                         \
+    .interpreters = (head), .interpreter_next = (next), .interpreter_threads = (threads),          \
+    .interpreter_runtime = (runtime)
 
 #define CPYTHON_WITH_GIL                                                                           \
     .code_file = 112, .code_lines = 136, .code_first_line = 68, .string_kind_shift = 2,            \
@@ -84,6 +98,7 @@ static const struct cpython_layout cpython_releases[] = {
     {.minor = 11,
      .interpreters = 40,
      .interpreter_threads = 16,
+     .interpreter_runtime = 40,
      .entry_rule = CPYTHON_FLAG_MARKS_ENTRY,
      .thread_id = 152,
      .thread_frame = 56,
@@ -103,12 +118,14 @@ static const struct cpython_layout cpython_releases[] = {
      CPYTHON_WITH_GIL,
      .interpreters = 40,
      .interpreter_threads = 72,
+     .interpreter_runtime = 96,
      .thread_id = 136,
      .thread_frame = 56,
      .cframe_frame = 0,
      .frame_entry = 70,
      .code_bytes = 192},
     {.minor = 13,
+     CPYTHON_INTERPRETERS(632, 7264, 7344, 7376),
      CPYTHON_SHIM_FRAMES,
      CPYTHON_WITH_GIL,
      .thread_id = 152,
@@ -117,6 +134,7 @@ static const struct cpython_layout cpython_releases[] = {
      .frame_entry = 70,
      .code_bytes = 200},
     {.minor = 14,
+     CPYTHON_INTERPRETERS(808, 7272, 7344, 7384),
      CPYTHON_SHIM_FRAMES,
      CPYTHON_WITH_GIL,
      .thread_id = 152,
@@ -125,6 +143,7 @@ static const struct cpython_layout cpython_releases[] = {
      .frame_entry = 74,
      .code_bytes = 208},
     {.minor = 14,
+     CPYTHON_INTERPRETERS(808, 7272, 7344, 7384),
      CPYTHON_SHIM_FRAMES,
      .thread_id = 152,
      .thread_frame = 72,
@@ -139,6 +158,7 @@ static const struct cpython_layout cpython_releases[] = {
      .string_kind_shift = 8,
      CPYTHON_OBJECTS(32, 56, 72)},
     {.minor = 15,
+     CPYTHON_INTERPRETERS(936, 7264, 7336, 7376),
      CPYTHON_SHIM_FRAMES,
      CPYTHON_WITH_GIL,
      .thread_id = 176,

@@ -58,6 +58,23 @@ WALK_INLINE bool cpython_has_our_id(struct walk *walk, const struct cpython_layo
 #endif
 }
 
+/* Up to 3.12, any thread may run an interpreter with the state of the thread that made it. From
+ * 3.11 the state points into the stack of the thread that runs it, which is the better evidence. */
+WALK_INLINE bool cpython_runs_here(struct walk *walk, const struct cpython_layout *layout,
+                                   __u64 state)
+{
+    const struct walk_registers *registers = &walk->registers;
+    __u64 sp = registers->r[WALK_SP];
+    __u64 stack_bytes = registers->stack_start - sp;
+
+    /* Another thread's stack ends at its thread pointer. For the main thread this wraps. */
+    if (registers->thread_pointer - sp < stack_bytes)
+        stack_bytes = registers->thread_pointer - sp;
+    if (layout->cframe_frame == CPYTHON_NO_CFRAME || stack_bytes > CPYTHON_STACK_MAX_BYTES)
+        return cpython_has_our_id(walk, layout, state);
+    return cpython_word(walk, state + layout->thread_frame) - sp < stack_bytes;
+}
+
 /* Moves to a state's innermost frame, and returns whether it has one. */
 WALK_INLINE bool cpython_enter(struct walk *walk, const struct cpython_layout *layout, __u64 state)
 {
@@ -88,13 +105,40 @@ WALK_INLINE bool cpython_try(struct walk *walk, const struct cpython_layout *lay
     return true;
 }
 
+/* A state that was guessed may be one of several that the thread has. If it leads to a list of more
+ * than one interpreter, the search starts again there. */
+WALK_INLINE void cpython_look_for_others(struct walk *walk, const struct cpython_layout *layout,
+                                         __u64 state)
+{
+    struct cpython_progress *at = cpython_progress_of(walk);
+    __u64 own = cpython_word(walk, state + CPYTHON_THREAD_INTERPRETER);
+    __u64 runtime = cpython_word(walk, own + layout->interpreter_runtime);
+    __u64 head = cpython_word(walk, runtime + layout->interpreters);
+
+    if (!cpython_word(walk, head + layout->interpreter_next) ||
+        cpython_word(walk, head + layout->interpreter_runtime) != runtime)
+        return;
+    at->frame = 0;
+    at->has_several = true;
+    at->phase = CPYTHON_LISTS;
+    at->interpreter = head;
+    at->thread = cpython_word(walk, head + layout->interpreter_threads);
+}
+
 /* Enters a state if it is this thread's by the layout of a release. The size that the type of the
  * innermost code or frame object declares tells the releases apart. */
 WALK_FUNCTION int cpython_try_release(struct walk *walk, __u64 state, __u64 release)
 {
     const struct cpython_layout *layout = walk ? cpython_layout_of(walk, release) : NULL;
 
-    if (!layout || !cpython_has_our_id(walk, layout, state) || !cpython_enter(walk, layout, state))
+    if (!layout)
+        return false;
+
+    bool is_ours =
+        cpython_has_our_id(walk, layout, state) ||
+        (layout->cframe_frame != CPYTHON_NO_CFRAME && cpython_runs_here(walk, layout, state));
+
+    if (!is_ours || !cpython_enter(walk, layout, state))
         return false;
 
     struct cpython_progress *at = cpython_progress_of(walk);
@@ -115,6 +159,7 @@ WALK_FUNCTION int cpython_try_release(struct walk *walk, __u64 state, __u64 rele
     }
     at->release = release;
     at->phase = CPYTHON_FOUND;
+    cpython_look_for_others(walk, layout, state);
     return true;
 }
 
@@ -169,23 +214,6 @@ WALK_INLINE int cpython_search_thread_locals(struct walk *walk, const struct cpy
     at->phase = CPYTHON_LISTS;
     at->thread = cpython_word(walk, at->interpreter + layout->interpreter_threads);
     return WALK_CONTINUE;
-}
-
-/* Up to 3.12, any thread may run an interpreter with the state of the thread that made it. From
- * 3.11 the state points into the stack of the thread that runs it, which is the better evidence. */
-WALK_INLINE bool cpython_runs_here(struct walk *walk, const struct cpython_layout *layout,
-                                   __u64 state)
-{
-    const struct walk_registers *registers = &walk->registers;
-    __u64 sp = registers->r[WALK_SP];
-    __u64 stack_bytes = registers->stack_start - sp;
-
-    /* Another thread's stack ends at its thread pointer. For the main thread this wraps. */
-    if (registers->thread_pointer - sp < stack_bytes)
-        stack_bytes = registers->thread_pointer - sp;
-    if (layout->cframe_frame == CPYTHON_NO_CFRAME || stack_bytes > CPYTHON_STACK_MAX_BYTES)
-        return cpython_has_our_id(walk, layout, state);
-    return cpython_word(walk, state + layout->thread_frame) - sp < stack_bytes;
 }
 
 /* Looks at one thread, or moves to the next interpreter. */

@@ -4,7 +4,7 @@
  * nothing, since the interpreter walk has the same functions. */
 #pragma once
 
-#include "bpf/runtime/cpython/layout.h"
+#include "bpf/runtime/cpython/jit.h"
 
 #ifdef WALK_ARM64
 WALK_FUNCTION int cpython_step(struct walk *walk)
@@ -48,6 +48,6 @@ WALK_FUNCTION int cpython_step(struct walk *walk)
         sp += i < 3 ? 8 : 0;
         return walk_read_stack(walk, sp, &pc) ? walk_return(walk, pc, sp + 8, fp) : WALK_INCOMPLETE;
     }
-    return WALK_NATIVE;
+    return cpython_leave_jit(walk);
 }
 #endif

@@ -155,7 +155,8 @@ WALK_FUNCTION int cpython_search(struct walk *walk)
         cpython_progress_of(walk)->phase == CPYTHON_FOUND)
         return WALK_COMPLETE;
 
-    const struct cpython_layout *layout = cpython_layout_of(walk, 0);
+    const struct cpython_layout *layout =
+        cpython_layout_of(walk, cpython_progress_of(walk)->release);
 
     return layout ? cpython_find_thread(walk, layout) : cpython_guess(walk);
 }

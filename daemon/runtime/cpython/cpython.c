@@ -8,11 +8,13 @@
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
 #define EVAL_LOOP_COLD "_PyEval_EvalFrameDefault.cold"
+#define JIT_ENTRY "_PyJIT_Entry"
 
 enum {
     EVAL_LOOP_MAX_BYTES = 1 << 20,
     COLD_MAX_DISTANCE = 16 << 20,
-    COLD_MIN_JUMPS = 16
+    COLD_MIN_JUMPS = 16,
+    FIRST_MINOR_WITH_JIT = 13,
 };
 
 static const char *const markers[] = {EVAL_LOOP, NULL};
@@ -20,6 +22,7 @@ static const char *const markers[] = {EVAL_LOOP, NULL};
 static const char *const symbols[] = {
     EVAL_LOOP,
     EVAL_LOOP_COLD,
+    JIT_ENTRY,
     "_PyRuntime",
     "Py_Version",
     "Py_NewRef",
@@ -67,20 +70,36 @@ static uint64_t find_cold_address(const struct runtime_target *target, struct ru
     return goals->len < COLD_MIN_JUMPS ? 0 : g_array_index(goals, uint64_t, goals->len / 2);
 }
 
-static bool add_symbol_range(const struct runtime_target *target, const char *name,
-                             struct runtime_plan *plan)
+/* Empty if the file lacks the symbol. */
+static struct cpython_range range_of(const struct runtime_target *target, const char *name)
 {
     for (size_t i = 0; i < target->symbol_count; i++) {
         const struct elf_symbol *symbol = &target->symbols[i];
         uint64_t start = symbol->address + target->bias;
 
-        if (!strcmp(symbol->name, name)) {
-            plan->ranges[plan->range_count++] =
-                (struct runtime_range){start, start + symbol->size_bytes, RANGE_EVALUATOR};
-            return true;
-        }
+        if (!strcmp(symbol->name, name))
+            return (struct cpython_range){start, start + symbol->size_bytes};
     }
-    return false;
+    return (struct cpython_range){0};
+}
+
+static bool add_symbol_range(const struct runtime_target *target, const char *name,
+                             struct runtime_plan *plan)
+{
+    struct cpython_range range = range_of(target, name);
+
+    if (range.start)
+        plan->ranges[plan->range_count++] =
+            (struct runtime_range){range.start, range.end, RANGE_EVALUATOR};
+    return range.start;
+}
+
+static void describe_jit(const struct runtime_target *target, const struct runtime_plan *plan,
+                         struct cpython_layout *layout)
+{
+    layout->jit_entry = range_of(target, JIT_ENTRY);
+    for (size_t i = 0; i < MIN(plan->range_count, G_N_ELEMENTS(layout->loop)); i++)
+        layout->loop[i] = (struct cpython_range){plan->ranges[i].start, plan->ranges[i].end};
 }
 
 static int add_cold_range(const struct runtime_target *target, struct runtime_plan *plan)
@@ -117,8 +136,10 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
     result = result ?: add_cold_range(target, plan);
     if (result)
         return result;
+    if (layout.minor >= FIRST_MINOR_WITH_JIT)
+        describe_jit(target, plan, &layout);
     memcpy(plan->data, &layout, sizeof(layout));
-    /* For the trampolines of `-X perf`. */
+    /* For the trampolines of `-X perf`, and the JIT's code. */
     plan->owns_anonymous_code = layout.entry_rule == CPYTHON_SHIM_MARKS_ENTRY;
     g_snprintf(plan->status, sizeof(plan->status), "CPython 3.%u%s", layout.minor,
                layout.minor > cpython_releases[CPYTHON_RELEASES - 1].minor
