@@ -5,7 +5,8 @@
 #include "store/read/reader_state.h"
 
 enum {
-    MAX_PROCESSES = 500
+    MAX_PROCESSES = 500,
+    MAX_LONG_RUNS = 100
 };
 
 static int add_rows(struct store_reader *reader, sqlite3_stmt *rows, GPtrArray *processes,
@@ -26,13 +27,19 @@ int store_read_earlier_runs(struct store_reader *reader, const struct stored_pro
         reader,
         sql_query(
             &reader->sql,
-            "SELECT p.id FROM processes p, processes own WHERE own.id = ?1 "
-            "AND p.started_ns < own.started_ns AND (p.exe = own.exe "
+            "WITH alike AS (SELECT p.id, max(p.started_ns, p.exited_ns) AS seen_ns, "
+            "iif(p.exited_ns, p.exited_ns, own.started_ns) - p.started_ns AS life_ns, "
+            "p.exited_ns BETWEEN 1 AND p.started_ns + ?3 AS is_brief "
+            "FROM processes p, processes own WHERE own.id = ?1 AND NOT p.runs "
+            "AND (p.exe OR NOT own.exe) AND p.started_ns < own.started_ns AND (p.exe = own.exe "
             "OR (p.unit = own.unit AND p.parent_pid = 1) OR p.name IN "
             "(SELECT id FROM names WHERE substr(text, 1, ?2) = (SELECT substr(text, 1, ?2) "
-            "FROM names WHERE id = (SELECT name FROM processes WHERE id = ?1)))) "
-            "ORDER BY p.exited_ns BETWEEN 1 AND p.started_ns + ?3, p.started_ns DESC LIMIT ?4",
-            SQL_VALUES(process->id, stem_length, NS_PER_SECOND, MAX_PROCESSES)),
+            "FROM names WHERE id = (SELECT name FROM processes WHERE id = ?1))))) "
+            "SELECT id FROM (SELECT id FROM alike "
+            "ORDER BY is_brief, seen_ns DESC LIMIT ?4) "
+            "UNION SELECT id FROM (SELECT id FROM alike "
+            "ORDER BY life_ns DESC LIMIT ?5)",
+            SQL_VALUES(process->id, stem_length, NS_PER_SECOND, MAX_PROCESSES, MAX_LONG_RUNS)),
         runs, error);
 }
 
@@ -44,11 +51,13 @@ int store_read_named_processes(struct store_reader *reader, const struct selecti
 
     if (selection->process)
         g_ascii_string_to_unsigned(selection->process, 10, 0, UINT64_MAX, &id, NULL);
+    /* A shell and the program that it execs may have one start. */
     sqlite3_stmt *rows =
         selection->process
             ? sql_query(&reader->sql, "SELECT id FROM processes WHERE id = ?", SQL_VALUES(id))
             : sql_query(&reader->sql,
-                        "SELECT id FROM processes WHERE pid = ? ORDER BY started_ns DESC LIMIT ?",
+                        "SELECT id FROM processes WHERE pid = ? "
+                        "ORDER BY started_ns DESC, exited_ns > 0, exited_ns DESC LIMIT ?",
                         SQL_VALUES(pid, MAX_PROCESSES));
 
     return add_rows(reader, rows, processes, error);

@@ -4,8 +4,8 @@
 #include "store/read/reader.h"
 
 /* Appends the const struct stored_process * that started before `process`, and have its executable,
- * its unit, or its name up to the first digit. They are the latest few hundred, with those that
- * lived longer than a moment before the rest. */
+ * its unit, or its name up to the first digit. They are the few hundred that ended last, with those
+ * that lived longer than a moment before the rest, and the hundred that lived longest. */
 int store_read_earlier_runs(struct store_reader *reader, const struct stored_process *process,
                             GPtrArray *runs, struct error *error);
 

@@ -180,20 +180,36 @@ static int64_t recency_ns(const struct store_process *run, const struct store_pr
 /* `app --version` is not the previous run of a server. */
 static bool is_errand(const struct store_process *run, const struct store_process *own)
 {
-    int64_t life_ns = run->exited_ns - run->started_ns;
+    int64_t length_ns = run->exited_ns - run->started_ns;
 
-    return run->exited_ns && life_ns < NS_PER_SECOND &&
-           (!own->exited_ns || own->exited_ns - own->started_ns > 4 * life_ns);
+    return run->exited_ns && length_ns < NS_PER_SECOND &&
+           (!own->exited_ns || own->exited_ns - own->started_ns > 4 * length_ns);
 }
 
-static int likeliest_first(gconstpointer left, gconstpointer right, gpointer own)
+static int latest_first(gconstpointer left, gconstpointer right, gpointer own)
 {
     const struct store_process *a = &(*(const struct stored_process *const *)left)->about;
     const struct store_process *b = &(*(const struct stored_process *const *)right)->about;
 
-    return is_errand(a, own) - is_errand(b, own)
-               ?: (recency_ns(a, own) < recency_ns(b, own)) -
-                      (recency_ns(a, own) > recency_ns(b, own));
+    return (recency_ns(a, own) < recency_ns(b, own)) - (recency_ns(a, own) > recency_ns(b, own));
+}
+
+static int64_t life_ns(const struct store_process *run, const struct store_process *own)
+{
+    return (run->exited_ns ?: own->started_ns) - run->started_ns;
+}
+
+/* A server that ended long ago is behind many jobs of its interpreter, but it outlived them. */
+static bool is_among_longest(const GPtrArray *candidates, const struct store_process *run,
+                             const struct store_process *own)
+{
+    unsigned as_long = 0;
+
+    for (guint i = 0; i < candidates->len; i++) {
+        const struct store_process *other = &((struct stored_process *)candidates->pdata[i])->about;
+        as_long += life_ns(other, own) >= life_ns(run, own) && kinship_of(own, other) != UNRELATED;
+    }
+    return as_long <= MAX_FINGERPRINTS;
 }
 
 int service_earlier_runs(struct store_reader *reader, const struct stored_process *process,
@@ -204,16 +220,18 @@ int service_earlier_runs(struct store_reader *reader, const struct stored_proces
     unsigned fingerprints = 0;
     int result = store_read_earlier_runs(reader, process, candidates, error);
 
-    g_ptr_array_sort_with_data(candidates, likeliest_first, (gpointer)&process->about);
+    g_ptr_array_sort_with_data(candidates, latest_first, (gpointer)&process->about);
     for (guint i = 0; result == 0 && i < candidates->len && runs->len < limit; i++) {
         const struct stored_process *run = candidates->pdata[i];
         struct store_span life = service_life(reader, run);
         enum kinship kinship = kinship_of(&process->about, &run->about);
         g_auto(Fingerprint) other = {0};
-        if (kinship == UNRELATED || life.from_ns >= life.to_ns)
+        if (kinship == UNRELATED || is_errand(&run->about, &process->about) ||
+            life.from_ns >= life.to_ns)
             continue;
         if (kinship == SAME_IF_CODE_IS) {
-            if (++fingerprints > MAX_FINGERPRINTS)
+            if (++fingerprints > MAX_FINGERPRINTS &&
+                !is_among_longest(candidates, &run->about, &process->about))
                 continue;
             result = own.reader ? 0 : fingerprint_read(reader, process, &own, error);
             result = result ?: fingerprint_read(reader, run, &other, error);
