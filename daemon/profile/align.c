@@ -77,6 +77,24 @@ static uint64_t key_by_symbol(const void *item, const void *uses_module)
     return function->file->pairable.partner ? 0 : function->name;
 }
 
+static uint64_t key_by_bare_name(const void *function, const void *context)
+{
+    return ((const struct side_function *)function)->name;
+}
+
+/* Folded stacks and other files do not say which binary a function is in. */
+static bool one_side_lacks_modules(const GPtrArray *functions)
+{
+    bool has_modules[2] = {0};
+
+    for (guint i = 0; i < functions->len; i++) {
+        const struct side_function *function = functions->pdata[i];
+        const struct frame *frame = side_frame(function);
+        has_modules[function->pairable.is_base] |= frame->kind == FRAME_NATIVE && *frame->module;
+    }
+    return has_modules[0] != has_modules[1];
+}
+
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare_places(const void *left, const void *right)
@@ -193,6 +211,8 @@ static void pair_functions(GPtrArray *functions)
     visit_groups(functions, pair_in_order);
     pair_unique(functions, key_by_symbol, &(bool){true});
     pair_unique(functions, key_by_symbol, NULL);
+    if (one_side_lacks_modules(functions))
+        pair_unique(functions, key_by_bare_name, NULL);
 }
 
 static uint32_t shifted(uint32_t line, const struct frame *from, const struct frame *to)
@@ -218,7 +238,10 @@ static struct frame *translate(const struct frame *original, const struct side_f
 
     if (!partner || strcmp(original->build_id, function->frame->build_id) != 0)
         return copy_to_shared_file(original, function);
-    if (function->parsed || partner->parsed)
+
+    /* In folded stacks an inlined copy is plain text, beside a called one that is not. */
+    g_autofree struct frame *parsed = function_parse(original);
+    if (parsed || function->parsed || partner->parsed)
         return frame_copy(function->id == partner->id ? original : partner->frame);
 
     const struct frame *from = function->frame;

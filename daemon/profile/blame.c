@@ -8,6 +8,7 @@
 #include "profile/frame_text.h"
 #include "profile/functions.h"
 #include "profile/own_code.h"
+#include "profile/stable_name.h"
 #include "profile/suspects.h"
 
 #include <math.h>
@@ -239,6 +240,15 @@ static struct charge trace(const struct blame_search *search, uint32_t suspect,
         bool is_thin = size_of(search, total) < (1 + THIN) * blamed_size;
         bool has_unlike = unlike[callers[i]].base > THIN * total.base &&
                           is_unlike(search, unlike[callers[i]], explained);
+        bool encloses = function_encloses(profile_frame(search->profile, callers[i])->name,
+                                          profile_frame(search->profile, charge.blamed)->name);
+        /* A lambda is part of the function that it is written in, unless it changed alone. */
+        if (encloses && (is_thin || !is_unlike(search, rest, explained))) {
+            charge = (struct charge){callers[i], callers[i], true};
+            explained = total;
+            blamed_size = size_of(search, total);
+            continue;
+        }
         if (likeness < ALIKE || likeness > 1 / ALIKE || has_unlike) {
             if (is_thin)
                 continue;
@@ -293,9 +303,12 @@ static uint32_t find_diffuse(const struct blame_search *search)
     const struct profile *profile = search->profile;
     g_autofree struct measure *totals = open_totals(search, NULL);
     double whole_change = noise_change(&search->noise, search->by_stack[STACK_ROOT]);
+    bool skips_kernel = suspects_end_in_probes(profile);
 
     for (uint32_t id = 0; id < profile->frames->len; id++)
-        if (!search->can_blame[id] || totals[id].base == 0 || totals[id].weight == 0 ||
+        if (!search->can_blame[id] ||
+            (skips_kernel && profile_frame(profile, id)->kind == FRAME_KERNEL) ||
+            totals[id].base == 0 || totals[id].weight == 0 ||
             whole_change / noise_change(&search->noise, totals[id]) < 0.5)
             totals[id] = (struct measure){0};
 

@@ -1,7 +1,9 @@
 /* Adds up and ranks what blame.c gave to each function. */
 #include "profile/changes.h"
 
+#include "profile/own_code.h"
 #include "profile/pairing.h"
+#include "profile/suspects.h"
 
 #include <math.h>
 
@@ -24,7 +26,9 @@ static uint32_t callee_of_blamed(const struct profile *profile, uint32_t id, uin
         const struct stack *stack = profile_stack(profile, id);
         if (stack->frame == blamed)
             return callee;
-        callee = stack->frame;
+        bool is_probe =
+            profile_leaf(profile, id)->kind == FRAME_KERNEL && suspects_end_in_probes(profile);
+        callee = is_probe ? BLAME_NOBODY : stack->frame;
         id = stack->parent;
     }
     return BLAME_NOBODY;
@@ -63,19 +67,23 @@ static uint32_t *find_main_callees(const struct profile *profile, const struct c
     return callees;
 }
 
-static int rank_of(const struct function_change *row)
+/* A runtime's idle threads can outweigh all of a program's waits, so own code leads there. */
+static int rank_of(const struct function_change *row, const struct profile *profile)
 {
-    return 2 * ((row->with_load ? row->change : row->excess) < 0) + row->with_load;
+    bool follows = suspects_end_in_probes(profile) &&
+                   !frame_is_own(profile_frame(profile, row->function.frame));
+
+    return 4 * ((row->with_load ? row->change : row->excess) < 0) + 2 * row->with_load + follows;
 }
 
-static int compare_changes(gconstpointer left, gconstpointer right)
+static int compare_changes(gconstpointer left, gconstpointer right, gpointer profile)
 {
     const struct function_change *a = left;
     const struct function_change *b = right;
     double a_size = fabs(a->with_load ? a->change : a->excess);
     double b_size = fabs(b->with_load ? b->change : b->excess);
 
-    return rank_of(a) - rank_of(b) ?: (a_size < b_size) - (a_size > b_size);
+    return rank_of(a, profile) - rank_of(b, profile) ?: (a_size < b_size) - (a_size > b_size);
 }
 
 struct changes profile_changes(const struct profile *profile)
@@ -110,7 +118,7 @@ struct changes profile_changes(const struct profile *profile)
         if (row.sigmas >= SIGNIFICANT_SIGMAS)
             g_array_append_val(changes.rows, row);
     }
-    g_array_sort(changes.rows, compare_changes);
+    g_array_sort_with_data(changes.rows, compare_changes, (gpointer)profile);
     return changes;
 }
 

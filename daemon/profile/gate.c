@@ -26,6 +26,7 @@ struct gate_runs {
     double *slots;       /* for each row, then for the total, then for the rest */
     struct measure rest; /* all but what grew by itself */
     double lost;         /* by all the rows that shrank */
+    double gained;       /* by all the new functions */
 };
 
 static double *slots_of(const struct gate_runs *gate, size_t row)
@@ -50,6 +51,7 @@ static void fill_slots(struct gate_runs *gate, const struct profile *diff)
         struct measure cost = changes_row(changes, i)->cost;
         rows[changes_row(changes, i)->function.frame] = i + 1;
         gate->lost += fmax(cost.base - cost.weight, 0);
+        gate->gained += cost.base == 0 ? cost.weight : 0;
         if (grew_by_itself(changes_row(changes, i)))
             measure_add(&gate->rest,
                         (struct measure){-cost.weight, -cost.count, -cost.base, -cost.base_count});
@@ -166,22 +168,34 @@ static double sigmas_by_share(const struct gate_runs *gate, const double *slots,
         squared_deviations(gate, slots, rest_slots), TAKING_TURNS * log1p(gate->settings->noise));
 }
 
+static double smallest_change(const struct gate_runs *gate, bool is_own)
+{
+    const struct gate_settings *settings = gate->settings;
+
+    return (is_own ? SMALLEST_CHANGE : SMALLEST_RUNTIME_CHANGE) * settings->noise *
+           gate->changes->noise.whole.base / sqrt(MIN(settings->runs[0], settings->runs[1]));
+}
+
+/* The new functions share what others lost, so that one rename does not excuse them all. */
+static double lost_to(const struct gate_runs *gate, struct measure cost)
+{
+    return gate->gained > 0 ? gate->lost * cost.weight / gate->gained : 0;
+}
+
 static double sigmas_of_row(const struct gate_runs *gate, const struct profile *diff, guint index)
 {
     const struct function_change *row = changes_row(gate->changes, index);
     const struct gate_settings *settings = gate->settings;
     const double *slots = slots_of(gate, index);
-    bool is_own = frame_is_own(profile_frame(diff, row->function.frame));
-    double smallest = (is_own ? SMALLEST_CHANGE : SMALLEST_RUNTIME_CHANGE) * settings->noise *
-                      gate->changes->noise.whole.base /
-                      sqrt(MIN(settings->runs[0], settings->runs[1]));
+    double smallest = smallest_change(gate, frame_is_own(profile_frame(diff, row->function.frame)));
     double change = fabs(row->change);
     double sigmas = row->sigmas;
 
     if (row->cost.base == 0) {
         /* It may do the work that others lost, and then only the difference is new. */
-        double ratio = gate->lost > 0 ? log(change / gate->lost) : INFINITY;
-        change = fmax(change - gate->lost, 0);
+        double lost = lost_to(gate, row->cost);
+        double ratio = lost > 0 ? log(change / lost) : INFINITY;
+        change = fmax(change - lost, 0);
         if (isfinite(ratio))
             sigmas = sigmas_of(gate, fmax(ratio, 0), 4 / (sigmas * sigmas),
                                squared_deviations(gate, slots, NULL), log1p(settings->noise));
@@ -202,10 +216,11 @@ static struct judgement judge(const struct gate_runs *gate, struct measure cost,
     double growth = judgement.growth;
 
     if (cost.base == 0) {
-        double replaced = fmax(gate->lost, NEW_FUNCTION_SHARE * gate->changes->noise.whole.base);
-        growth = (cost.weight - gate->lost) / (replaced ?: 1);
-        judgement.took_over =
-            gate->lost > 0 && cost.weight <= gate->lost * (1 + gate->settings->threshold);
+        double lost = lost_to(gate, cost);
+        double replaced = fmax(lost, NEW_FUNCTION_SHARE * gate->changes->noise.whole.base);
+        growth = (cost.weight - lost) / (replaced ?: 1);
+        judgement.took_over = cost.weight > smallest_change(gate, true) &&
+                              cost.weight <= lost * (1 + gate->settings->threshold);
     }
     judgement.is_above = growth > gate->settings->threshold;
     judgement.is_regression = judgement.is_certain && judgement.is_above;

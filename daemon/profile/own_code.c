@@ -93,14 +93,24 @@ static bool is_go_library(const struct frame *frame)
                                : g_str_has_suffix(frame->file, ".s");
 }
 
+/* `go build -trimpath` leaves only a module's version. `go install` builds there too. */
+static bool is_in_dependency(const struct frame *frame)
+{
+    const char *version = strstr(frame->file, "@v");
+
+    if (g_str_has_suffix(frame->file, ".go") && g_str_has_prefix(frame->name, "main."))
+        return false;
+    return contains_any(frame->file, dependency_folders) ||
+           (version && g_ascii_isdigit(version[2]));
+}
+
 static bool is_own_native(const struct frame *frame)
 {
     /* A bare address says nothing of whose it is. */
     if (frame->flags & FRAME_UNNAMED && !*frame->module)
         return false;
     return frame->category == CATEGORY_NATIVE_C && !is_library_module(frame->module) &&
-           !contains_any(frame->file, dependency_folders) &&
-           !starts_with_any(frame->name, library_prefixes) &&
+           !is_in_dependency(frame) && !starts_with_any(frame->name, library_prefixes) &&
            !g_strv_contains(library_names, frame->name) && !is_go_library(frame);
 }
 

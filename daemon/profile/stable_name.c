@@ -109,3 +109,16 @@ char *stable_function_name(const char *name, uint32_t *number)
     }
     return g_string_free(text, false);
 }
+
+bool function_encloses(const char *outer, const char *inner)
+{
+    const char *method = strrchr(outer, '.');
+    g_autofree char *python = g_strconcat(outer, ".<locals>.<", NULL);
+    g_autofree char *go = g_strconcat(outer, ".func", NULL);
+    g_autofree char *java =
+        method ? g_strdup_printf("%.*s.lambda$%s$", (int)(method - outer), outer, method + 1)
+               : NULL;
+
+    return g_str_has_prefix(inner, python) || (java && g_str_has_prefix(inner, java)) ||
+           (g_str_has_prefix(inner, go) && g_ascii_isdigit(inner[strlen(go)]));
+}

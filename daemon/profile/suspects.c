@@ -1,9 +1,11 @@
 /* Chooses each stack's suspect, and finds the change that most of them share. */
 #include "profile/suspects.h"
 
+#include "profile/frame_text.h"
 #include "profile/own_code.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Of a new function's weight, what its caller must have lost for it to count as split off. */
 #define MOVED_SHARE 0.4
@@ -14,6 +16,8 @@
 #define FACTOR_TOLERANCE 1.25
 /* It is one test, where functions are thousands, so it needs less certainty. */
 #define FACTOR_SIGMAS 2
+/* A function that ends this share of a file's stacks is where they were taken. */
+#define PROBE_SHARE 0.9
 
 enum {
     MIN_VOTING_SAMPLES = 40
@@ -28,13 +32,30 @@ static struct measure *sum_by_suspect(const struct profile *profile, const uint3
     return sums;
 }
 
+bool suspects_end_in_probes(const struct profile *profile)
+{
+    const struct profile_info *info = &profile->info;
+
+    return info->kind < KIND_COUNT ? !sample_kinds[info->kind].is_periodic
+                                   : strcmp(info->unit, UNIT_BYTES) == 0;
+}
+
 uint32_t *suspects_new(const struct profile *profile, const struct diff_noise *noise)
 {
     g_autofree uint32_t *owners = profile_owners(profile);
     uint32_t *suspects = g_new0(uint32_t, profile->stacks->len);
+    bool skips_kernel = suspects_end_in_probes(profile);
 
-    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++)
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
+        uint32_t parent = profile_stack(profile, id)->parent;
         suspects[id] = profile_stack(profile, owners[id] ?: id)->frame;
+        if (!skips_kernel || parent == STACK_ROOT ||
+            profile_frame(profile, suspects[id])->kind != FRAME_KERNEL)
+            continue;
+        const struct frame *caller = profile_frame(profile, suspects[parent]);
+        if (caller->kind != FRAME_KERNEL && caller->kind != FRAME_MARKER && !frame_is_group(caller))
+            suspects[id] = suspects[parent];
+    }
 
     g_autofree struct measure *sums = sum_by_suspect(profile, suspects);
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
@@ -63,10 +84,13 @@ void suspects_add_libraries(const struct profile *profile, const struct diff_noi
         double change;
     } *part = NULL;
 
+    if (suspects_end_in_probes(profile))
+        return;
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++)
         measure_add(&selves[profile_stack(profile, id)->frame], profile_stack(profile, id)->self);
     for (uint32_t id = 0; id < profile->frames->len; id++)
         is_spread[id] = noise_is_exceeded(noise, selves[id]) &&
+                        selves[id].weight < PROBE_SHARE * noise->whole.weight &&
                         profile_frame(profile, id)->kind != FRAME_TYPE &&
                         !frame_is_own(profile_frame(profile, id));
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {

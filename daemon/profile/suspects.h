@@ -3,9 +3,13 @@
 
 #include "profile/noise.h"
 
+/* The stacks of waits, faults and allocations end where they were taken, as in `__schedule`, which
+ * explains no change. */
+bool suspects_end_in_probes(const struct profile *profile);
+
 /* Returns a frame id for each stack, by id, for g_free(). It is the innermost own frame, or else
- * the innermost frame. A function that was split off from its caller, or merged into it, counts as
- * that caller. */
+ * the innermost frame, which for a probe's stack is outside the kernel. A function that was split
+ * off from its caller, or merged into it, counts as that caller. */
 uint32_t *suspects_new(const struct profile *profile, const struct diff_noise *noise);
 
 /* Makes a suspect of each library function that changed under many callers alike. */

@@ -45,6 +45,7 @@ def regressions(done: "subprocess.CompletedProcess[str]") -> list[str]:
         ({"parse": 5000, "render": 3000, "renamed": 2020}, 1, 0, []),
         ({"parse": 5000, "render": 3000, "renamed": 2160}, 1, 0, []),
         ({"parse": 5000, "render": 3000, "renamed": 2900}, 1, 0, ["renamed"]),
+        ({"parse": 5000, "render": 3000, "renamed": 2000, "audit": 900}, 1, 0, ["renamed", "audit"]),
         ({**BASE, "price": 200, "cache": 100}, 1, 0, []),
         ({**BASE, "price": 1000, "helper": 1000}, 1, 0, []),
         ({**BASE, "tiny": 30}, 1, 0, []),

@@ -121,8 +121,11 @@ static void own_weight_skips_the_kernel_libraries_and_runtimes(void **state)
     ADD(profile, 7, {"shop.Store.save", .kind = FRAME_JAVA, .category = CATEGORY_APP},
         {"org.apache.Pool.take", .kind = FRAME_JAVA, .category = CATEGORY_APP},
         IN("extension", "/opt/libext.so", ""));
+    ADD(profile, 2, IN("main.send", "/app", "shop/main.go"),
+        IN("github.com/x/y.Z", "/app", "github.com/x/y@v1.2.0/z.go"));
+    ADD(profile, 1, IN("main.send", "/app", "/root/go/pkg/mod/example.com/shop@v1.0.0/main.go"));
     ADD(profile, 6, IN("gc_thread", "/opt/jdk/lib/server/libjvm.so", ""), schedule);
-    assert_table(profile, "", "save 9;main.send 8;shop.Store.save 7;");
+    assert_table(profile, "", "main.send 11;save 9;shop.Store.save 7;");
 }
 
 static void a_function_survives_shifted_lines_folders_and_hashes(void **state)
@@ -140,6 +143,21 @@ static void a_function_survives_shifted_lines_folders_and_hashes(void **state)
     assert_changes("run (/a.py)_[j] 500\n", "run (/b.py)_[j] 500\n",
                    "run (/b.py) +500, run (/a.py) -500");
     assert_changes("work (r1/app.py:3) 500\n", "work (r2/app.py:4) 500\n", "");
+}
+
+static void folded_stacks_keep_their_functions(void **state)
+{
+    g_autoptr(Profile) base = profile_new();
+    g_autoptr(Profile) now = profile_of("main;parse 900\nmain;price 600\nmain;irq_[k] 1\n");
+    const struct frame outer = IN("main", "/1/app", "/src/a.c");
+
+    ADD(base, 900, outer, IN("parse", "/1/app", "/src/a.c"));
+    ADD(base, 300, outer, IN("price", "/1/app", ""));
+    ADD(base, 1, outer, {"irq", .kind = FRAME_KERNEL});
+    assert_profiles_differ(base, now, "price +300");
+    assert_changes("t /1/a.js:9_[j];f /1/a.js:3_[j] 400\nt /1/a.js:9_[j];f /1/a.js:3_[i] 900\n",
+                   "t /2/a.js:10_[j];f /2/a.js:4_[j] 400\nt /2/a.js:10_[j];f /2/a.js:4_[i] 900\n",
+                   "");
 }
 
 static void functions_without_names_go_by_their_neighbours_and_callees(void **state)
@@ -201,11 +219,56 @@ static void growth_in_callees_is_blamed_once_on_the_deepest_cause(void **state)
                    "a +600, b +500");
 }
 
+static void a_lambda_counts_for_its_function_unless_it_changed_alone(void **state)
+{
+    static const char *const cases[][3] = {
+        {"show (/a.py)_[j]", "show.<locals>.<genexpr> (/a.py)_[j]",
+         "show (/a.py) (in show.<locals>.<genexpr>) +540"},
+        {"A.show_[j]", "A.lambda$show$1_[j]", "A.show (in A.lambda$show$1) +540"},
+        {"main.show", "main.show.func1", "main.show (in main.show.func1) +540"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const char *const *names = cases[i];
+        g_autofree char *base =
+            g_strdup_printf("p 3000\n%s 40\n%s;%s 500\n", names[0], names[0], names[1]);
+        g_autofree char *now =
+            g_strdup_printf("p 3000\n%s 80\n%s;%s 1000\n", names[0], names[0], names[1]);
+        assert_changes(base, now, names[2]);
+    }
+    assert_changes("main.show 900\nmain.show;main.show.func1 500\n",
+                   "main.show 900\nmain.show;main.show.func1 1000\n", "main.show.func1 +500");
+}
+
 static void a_library_that_is_slower_for_everyone_is_blamed_itself(void **state)
 {
     assert_changes("m;a;malloc 200\nm;b;malloc 200\nm;c;malloc 200\nm;a 900\nm;b 900\nm;c 900\n",
                    "m;a;malloc 500\nm;b;malloc 500\nm;c;malloc 500\nm;a 900\nm;b 900\nm;c 900\n",
                    "malloc +900");
+}
+
+static void assert_waits_differ(const char *base_text, const char *now_text, const char *expected)
+{
+    g_autoptr(Profile) base = profile_of(base_text);
+    g_autoptr(Profile) now = profile_of(now_text);
+
+    base->info.kind = now->info.kind = KIND_OFFCPU;
+    assert_profiles_differ(base, now, expected);
+}
+
+static void waits_are_never_blamed_on_the_scheduler(void **state)
+{
+    const char *base = "m;a;read;schedule_[k] 500\nm;b;read;schedule_[k] 400\n"
+                       "m;c;read;schedule_[k] 300\nm;d;poll;schedule_[k] 9000\n";
+    const char *now = "m;a;read;schedule_[k] 1000\nm;b;read;schedule_[k] 800\n"
+                      "m;c;read;schedule_[k] 600\nm;d;poll;schedule_[k] 9000\n";
+
+    assert_waits_differ(base, now, "a (in read) +500, b (in read) +400, c (in read) +300");
+    /* A file need not say that it holds waits. */
+    assert_changes(base, now, "a (in read) +500, b (in read) +400, c (in read) +300");
+    assert_waits_differ("m;a;schedule_[k] 500\nruntime.futex;schedule_[k] 1000\n",
+                        "m;a;schedule_[k] 1000\nruntime.futex;schedule_[k] 9000\n",
+                        "a +500, runtime.futex +8000");
 }
 
 static void a_change_spread_over_many_callees_is_found(void **state)
@@ -289,10 +352,13 @@ int main(void)
         cmocka_unit_test(static_functions_of_one_name_stay_apart),
         cmocka_unit_test(own_weight_skips_the_kernel_libraries_and_runtimes),
         cmocka_unit_test(a_function_survives_shifted_lines_folders_and_hashes),
+        cmocka_unit_test(folded_stacks_keep_their_functions),
         cmocka_unit_test(functions_without_names_go_by_their_neighbours_and_callees),
         cmocka_unit_test(offsets_are_matched_only_within_one_build),
         cmocka_unit_test(growth_in_callees_is_blamed_once_on_the_deepest_cause),
+        cmocka_unit_test(a_lambda_counts_for_its_function_unless_it_changed_alone),
         cmocka_unit_test(a_library_that_is_slower_for_everyone_is_blamed_itself),
+        cmocka_unit_test(waits_are_never_blamed_on_the_scheduler),
         cmocka_unit_test(a_change_spread_over_many_callees_is_found),
         cmocka_unit_test(a_new_wrapper_or_an_extracted_function_is_no_change),
         cmocka_unit_test(another_load_is_not_a_regression_everywhere),
