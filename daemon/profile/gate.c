@@ -9,7 +9,7 @@
 /* The assumed spread counts for as much as this many measured runs. */
 #define ASSUMED_RUNS 2
 /* Functions that take turns within a run differ by this part of the machine's swing. */
-#define TAKING_TURNS 0.45
+#define TAKING_TURNS 0.6
 #define MIN_TURNS_OVERLAP 0.6
 #define MIN_REST_SHARE 0.1
 /* A new function grows from what others lost, or from this share of the total if that is more. */
@@ -24,7 +24,7 @@ struct gate_runs {
     const struct changes *changes;
     size_t slot_count;
     double *slots;       /* for each row, then for the total, then for the rest */
-    struct measure rest; /* all but what grew by itself */
+    struct measure rest; /* all but what grew beyond doubt */
     double lost;         /* by all the rows that shrank */
     double gained;       /* by all the new functions */
 };
@@ -37,6 +37,18 @@ static double *slots_of(const struct gate_runs *gate, size_t row)
 static bool grew_by_itself(const struct function_change *row)
 {
     return !row->with_load && row->excess > 0;
+}
+
+/* A busy machine slows some functions more than others. Without those, the rest would look steady.
+ */
+static bool is_in_rest(const struct gate_runs *gate, const struct function_change *row)
+{
+    return !grew_by_itself(row) || row->cost.weight < row->cost.base * (1 + gate->settings->noise);
+}
+
+static void take_out(struct measure *whole, struct measure part)
+{
+    measure_add(whole, (struct measure){-part.weight, -part.count, -part.base, -part.base_count});
 }
 
 static void fill_slots(struct gate_runs *gate, const struct profile *diff)
@@ -52,9 +64,8 @@ static void fill_slots(struct gate_runs *gate, const struct profile *diff)
         rows[changes_row(changes, i)->function.frame] = i + 1;
         gate->lost += fmax(cost.base - cost.weight, 0);
         gate->gained += cost.base == 0 ? cost.weight : 0;
-        if (grew_by_itself(changes_row(changes, i)))
-            measure_add(&gate->rest,
-                        (struct measure){-cost.weight, -cost.count, -cost.base, -cost.base_count});
+        if (!is_in_rest(gate, changes_row(changes, i)))
+            take_out(&gate->rest, cost);
     }
     for (guint i = 0; i < diff->samples->len; i++) {
         struct timed_sample sample = g_array_index(diff->samples, struct timed_sample, i);
@@ -63,7 +74,7 @@ static void fill_slots(struct gate_runs *gate, const struct profile *diff)
         slots_of(gate, count)[sample.time_ns] += sample.weight;
         if (row)
             slots_of(gate, row - 1)[sample.time_ns] += sample.weight;
-        if (!row || !grew_by_itself(changes_row(changes, row - 1)))
+        if (!row || is_in_rest(gate, changes_row(changes, row - 1)))
             slots_of(gate, count + 1)[sample.time_ns] += sample.weight;
     }
 }
@@ -151,21 +162,44 @@ static double sigmas_by_cost(const struct gate_runs *gate, const double *slots, 
                      squared_deviations(gate, slots, NULL), log1p(gate->settings->noise));
 }
 
-/* A rest that shrank is no evidence: it may be the one that changed. */
-static double sigmas_by_share(const struct gate_runs *gate, const double *slots,
-                              struct measure cost)
+/* A filter may leave one side nothing. */
+static double sigmas_of_total(const struct gate_runs *gate)
 {
-    const double *rest_slots = slots_of(gate, gate->changes->rows->len + 1);
+    struct measure whole = gate->changes->noise.whole;
+
+    return whole.weight > 0 && whole.base > 0
+               ? sigmas_by_cost(gate, slots_of(gate, gate->changes->rows->len), whole)
+               : fabs(noise_sigmas(&gate->changes->noise, whole));
+}
+
+/* Where the rest shows how fast the machine was, a function's cost alone proves no more than the
+ * total does. A rest that shrank is no evidence: it may be the one that changed. */
+static double sigmas_of_growth(const struct gate_runs *gate, const double *slots,
+                               const struct function_change *row)
+{
+    g_autofree double *rest_slots =
+        g_memdup2(slots_of(gate, gate->changes->rows->len + 1), gate->slot_count * sizeof(*slots));
     struct measure whole = gate->changes->noise.whole;
     struct measure rest = gate->rest;
+    struct measure cost = row->cost;
+    double by_cost = sigmas_by_cost(gate, slots, cost);
 
+    if (is_in_rest(gate, row)) {
+        take_out(&rest, cost);
+        for (size_t slot = 0; slot < gate->slot_count; slot++)
+            rest_slots[slot] -= slots[slot];
+    }
     if (rest.weight < MIN_REST_SHARE * whole.weight || rest.base < MIN_REST_SHARE * whole.base ||
         !take_turns(gate, slots, rest_slots))
-        return 0;
-    double ratio = log(cost.weight / cost.base) - fmax(log(rest.weight / rest.base), 0);
-    return sigmas_of(
-        gate, fmax(ratio, 0), sampling_variance(gate, cost) + sampling_variance(gate, rest),
-        squared_deviations(gate, slots, rest_slots), TAKING_TURNS * log1p(gate->settings->noise));
+        return by_cost;
+    double machine = fmax(log(rest.weight / rest.base), 0);
+    double by_share = sigmas_of(gate, fmax(log(cost.weight / cost.base) - machine, 0),
+                                sampling_variance(gate, cost) + sampling_variance(gate, rest),
+                                squared_deviations(gate, slots, rest_slots),
+                                TAKING_TURNS * log1p(gate->settings->noise));
+    bool doubts_machine = machine > 0 && gate->settings->noise > 0;
+
+    return fmax(by_share, doubts_machine ? fmin(by_cost, sigmas_of_total(gate)) : by_cost);
 }
 
 static double smallest_change(const struct gate_runs *gate, bool is_own)
@@ -200,8 +234,8 @@ static double sigmas_of_row(const struct gate_runs *gate, const struct profile *
             sigmas = sigmas_of(gate, fmax(ratio, 0), 4 / (sigmas * sigmas),
                                squared_deviations(gate, slots, NULL), log1p(settings->noise));
     } else if (row->cost.weight > 0) {
-        sigmas = fmax(sigmas_by_cost(gate, slots, row->cost),
-                      grew_by_itself(row) ? sigmas_by_share(gate, slots, row->cost) : 0);
+        sigmas = row->cost.weight > row->cost.base ? sigmas_of_growth(gate, slots, row)
+                                                   : sigmas_by_cost(gate, slots, row->cost);
     }
     return smallest > 0 ? fmin(sigmas, SIGNIFICANT_SIGMAS * change / smallest) : sigmas;
 }
@@ -242,11 +276,7 @@ GArray *gate_judge(const struct profile *diff, const struct changes *changes,
             judge(&gate, changes_row(changes, i)->cost, sigmas_of_row(&gate, diff, i));
         g_array_append_val(judgements, row);
     }
-    /* A filter may leave one side nothing. */
-    double sigmas = whole.weight > 0 && whole.base > 0
-                        ? sigmas_by_cost(&gate, slots_of(&gate, count), whole)
-                        : fabs(noise_sigmas(&changes->noise, whole));
-    struct judgement total = judge(&gate, whole, sigmas);
+    struct judgement total = judge(&gate, whole, sigmas_of_total(&gate));
     g_array_append_val(judgements, total);
     g_free(gate.slots);
     return judgements;

@@ -54,6 +54,8 @@ def regressions(done: "subprocess.CompletedProcess[str]") -> list[str]:
         (BASE, 2, 0, ["main", "total"]),
         (BASE, 2, 60, ["main", "total"]),
         (BASE, 1.5, 60, []),  # a slower machine
+        ({"parse": 7000, "render": 4300, "price": 3500}, 1, 60, []),  # which slows one function more
+        ({"parse": 6700, "render": 3000, "price": 3100}, 1, 60, []),  # and one not at all
         ({**BASE, "price": 3000}, 1, 60, ["price"]),  # the rest shows that the machine was not slower
     ],
 )
