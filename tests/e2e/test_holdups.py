@@ -27,6 +27,9 @@ def after():
     while True:
         pass
 
+# Too long to travel with a sample, so the collector must read it.
+after.__code__ = after.__code__.replace(co_filename="long/" * 2000)
+
 def lock():
     sys.stdin.readline()
     writing.set()
