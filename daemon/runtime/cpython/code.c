@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/long_name.h"
 #include "profile/classify.h"
 #include "runtime/cpython/lines.h"
 #include "runtime/cpython/owners.h"
@@ -11,7 +12,7 @@
 enum {
     KEPT_MAX_BYTES = 16 << 20,
     ENTRY_BYTES = 256, /* what a frame, the table and the allocator take for an entry */
-    STRING_MAX_CHARS = 1024,
+    STRING_MAX_CHARS = 1 << 16,
     LINES_MAX_BYTES = 256 * 1024
 };
 
@@ -106,18 +107,19 @@ static char *read_string(const struct code_source *source, uint64_t string)
     unsigned char_bytes = state & CPYTHON_STRING_KIND_MASK;
     uint64_t data =
         string + (state & CPYTHON_STRING_IS_ASCII ? layout->ascii_data : layout->wide_data);
-    uint8_t bytes[STRING_MAX_CHARS * sizeof(gunichar)];
-    struct cursor chars = cursor_over(bytes, MIN(length, STRING_MAX_CHARS) * char_bytes);
+    size_t size_bytes = MIN(length, STRING_MAX_CHARS) * char_bytes;
+    g_autofree uint8_t *bytes = g_malloc(size_bytes + 1);
+    struct cursor chars = cursor_over(bytes, size_bytes);
 
     if (!(state & CPYTHON_STRING_IS_COMPACT) || !char_bytes || char_bytes > sizeof(gunichar) ||
         !read_bytes(source, data, bytes, chars.size))
         return NULL;
 
-    GString *text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
 
     while (cursor_remaining(&chars))
         g_string_append_unichar(text, cursor_unsigned(&chars, char_bytes));
-    return g_string_free(text, FALSE);
+    return long_name_shorten(text->str) ?: g_strdup(text->str);
 }
 
 /* Up to 3.10 the qualified name comes from a search (owners.h). A decorator may have given a

@@ -1,6 +1,7 @@
 /* Opens a JVM, and gathers what the walker in bpf/runtime/hotspot/walker.h needs to know of it. */
 #include "runtime/hotspot/jvm.h"
 
+#include "base/long_name.h"
 #include "runtime/hotspot/chunks.h"
 #include "runtime/hotspot/names.h"
 #include "runtime/hotspot/reuse.h"
@@ -10,7 +11,6 @@
 enum {
     MAX_FLAGS = 4096,
     MAX_COPY_BYTES = 8 << 20,
-    MAX_SYMBOL_BYTES = 2048
 };
 
 const char *const jvm_symbols[] = {
@@ -46,13 +46,15 @@ GBytes *jvm_copy(const struct jvm *jvm, uint64_t start, uint64_t end)
 
 char *jvm_symbol(const struct jvm *jvm, uint64_t symbol)
 {
-    uint8_t text[MAX_SYMBOL_BYTES];
     size_t length = jvm_read(jvm, symbol, jvm->at.symbol_length, 2);
+    g_autofree uint8_t *text = g_malloc(length);
 
-    length = MIN(length, sizeof(text));
     if (!length || process_memory_read(jvm->memory, symbol + jvm->at.symbol_body, text, length))
         return NULL;
-    return java_text_from_modified_utf8(text, length);
+
+    g_autofree char *whole = java_text_from_modified_utf8(text, length);
+
+    return long_name_shorten(whole) ?: g_steal_pointer(&whole);
 }
 
 char *jvm_pool_symbol(const struct jvm *jvm, uint64_t pool, uint64_t index)

@@ -157,7 +157,7 @@ static uint32_t find_column(const struct v8_script *script, int32_t position, co
     struct v8_place place = v8_lines_find(script->lines, position);
     bool is_told_by_name = name && strlen(name) > MINIFIED_NAME_BYTES;
 
-    return place.is_long || (place.is_shared && !is_told_by_name) ? place.column : 0;
+    return place.is_minified || (place.is_shared && !is_told_by_name) ? place.column : 0;
 }
 
 static uint64_t scope_slot(const struct v8_heap *heap, uint64_t scope, int64_t index)

@@ -3,10 +3,12 @@
 #include "runtime/v8/lines.h"
 
 enum {
-    LONG_LINE_UNITS = 500
+    LONG_LINE_UNITS = 500,
+    BUNDLE_MAX_LINES = 4, /* a banner, the code, the map's name, and an empty one */
 };
 
 #define KEYWORD_FUNCTION UINT64_C(0x66756e6374696f6e)
+#define END_OF_MAPPING_URL UINT64_C(0x70696e6755524c3d) /* `pingURL=` */
 
 struct script_line {
     uint32_t start : 30;
@@ -18,6 +20,7 @@ struct v8_lines {
     uint32_t length;
     uint64_t recent;  /* the last eight characters, the newest in the low byte */
     bool awaits_body; /* so that `function(){` counts once */
+    bool names_map;
 };
 
 struct v8_lines *v8_lines_new(void)
@@ -63,6 +66,7 @@ void v8_lines_add(const gunichar2 *units, size_t count, void *data)
 
         lines->length++;
         lines->recent = lines->recent << 8 | MIN(unit, UINT8_MAX);
+        lines->names_map |= lines->recent == END_OF_MAPPING_URL;
         if ((uint16_t)lines->recent == ('\r' << 8 | '\n'))
             last->start = lines->length;
         else if (unit == '\n' || unit == '\r' || unit == 0x2028 || unit == 0x2029)
@@ -97,6 +101,7 @@ struct v8_place v8_lines_find(const struct v8_lines *lines, uint32_t position)
         .line = low,
         .column = position - line->start + 1,
         .is_shared = line->definitions > 1,
-        .is_long = end - line->start > LONG_LINE_UNITS,
+        .is_minified = end - line->start > LONG_LINE_UNITS ||
+                       (lines->names_map && lines->lines->len <= BUNDLE_MAX_LINES),
     };
 }

@@ -15,8 +15,8 @@ struct v8_lines;
 struct v8_place {
     uint32_t line; /* both from 1 */
     uint32_t column;
-    bool is_shared; /* the line seems to define several functions */
-    bool is_long;   /* as only a minifier's are */
+    bool is_shared;   /* the line seems to define several functions */
+    bool is_minified; /* it is very long, or is all the code of a script with a source map */
 };
 
 struct v8_lines *v8_lines_new(void);

@@ -43,8 +43,10 @@ static void a_line_is_shared_from_its_second_function(void **state)
     assert_false(place_in("const f = (x) => { if (x) { g() } }", 0).is_shared);
     assert_true(place_in("list.map(x => x).filter(function (x) {})", 0).is_shared);
     assert_true(place_in("a={f(){}},b={f(){}}", 0).is_shared);
-    assert_false(place_in("a={f(){}},b={f(){}}", 0).is_long);
-    assert_true(place_in(long_line, 0).is_long);
+    assert_false(place_in("a={f(){}},b={f(){}}", 0).is_minified);
+    assert_true(place_in("a={f(){}}\n//# sourceMappingURL=a.js.map\n", 0).is_minified);
+    assert_false(place_in("a={\nf(){\n}\n}\n//# sourceMappingURL=a.js.map\n", 0).is_minified);
+    assert_true(place_in(long_line, 0).is_minified);
 }
 
 int main(void)
