@@ -154,7 +154,7 @@ def test_interpreters_keep_their_order_before_the_collector_has_seen_them(sandbo
     daemon = Daemon(sandbox, *RATE)
     daemon.process.send_signal(signal.SIGSTOP)
     try:
-        sandbox.run(python, workload_source("python_interpreters.py"), 0.2)
+        sandbox.run(python, workload_source("python_interpreters.py"), "0.2")
     finally:
         daemon.process.send_signal(signal.SIGCONT)
     profile = daemon.wait_for_weight(50, ";inner ")
@@ -185,7 +185,7 @@ def assert_named_throughout(profile: Folded) -> None:
     assert profile.weight(r"<module> \([^;]*/asyncio/") > 0, "the code of an import is freed at its end"
 
 
-@pytest.mark.parametrize("version", versions("debian", "3.15", full="3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.14t"))
+@pytest.mark.parametrize("version", versions("debian", "3.15", full="3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t"))
 def test_a_script_that_ends_before_the_collector_sees_it_is_named(sandbox: Sandbox, version: str) -> None:
     python = interpreter(version)
     daemon = Daemon(sandbox, *RATE)

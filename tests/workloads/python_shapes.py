@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import zlib
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Iterator
 
 
@@ -183,7 +183,7 @@ def bulky() -> None:
     """Runs 60 functions whose line tables take 15 MB together."""
     codes = [spin.__code__.replace(co_filename=f"/bulky/{number}.py", co_linetable=bytes(250_000)) for number in range(60)]
     for code in codes:
-        type(spin)(code, globals())(100_000)
+        FunctionType(code, globals())(100_000)
     print("done", flush=True)
     sleeper()
 
