@@ -136,7 +136,8 @@ def test_stripped_webassembly_has_its_exported_names_and_its_numbers(sandbox: Sa
 def test_a_minified_bundle_has_a_frame_for_each_function_and_real_names_from_its_source_map(sandbox: Sandbox) -> None:
     source = workload_source("shop.mjs")
     terser = npm_prefix("terser@5.44.0") / "node_modules/terser/bin/terser"
-    for name, flags in {"bare": [], "mapped": ["--source-map"]}.items():
+    for name in "bare", "mapped":
+        flags = ["--source-map"] if name == "mapped" else []
         sandbox.run(node("own"), terser, source, "--module", "--mangle", *flags, "-o", sandbox.directory / f"{name}.mjs")
     bare, mapped = (sandbox.spawn_ready(node("own"), f"{name}.mjs").pid for name in ("bare", "mapped"))
     daemon = Daemon(sandbox, *RATE)
