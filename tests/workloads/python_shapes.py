@@ -17,13 +17,16 @@ def spin(rounds: int) -> int:
     return total
 
 
+# Large integers cost more, so a longer spin would take more than its share.
 class Shop:
     def sixty(self) -> None:
-        spin(60_000)
+        for _ in range(6):
+            spin(10_000)
 
     @staticmethod
     def thirty() -> None:
-        spin(30_000)
+        for _ in range(3):
+            spin(10_000)
 
 
 def zehn_größe_十() -> None:
