@@ -10,10 +10,11 @@ test: lint ## run the linters and every test that CI runs
 	$(PYTEST) tests/lint
 	$(MAKE) unit
 	$(MAKE) e2e T='-m "not full"'
-	$(if $(UI_FILES),$(MAKE) test-browser)
+	$(if $(UI_FILES),$(MAKE) test-browser T='-m "not full"')
 
 test-full: test ## also run soaks, long fault runs, fuzzers, and all kernels and runtimes
 	$(MAKE) e2e T='-m full'
+	$(if $(UI_FILES),$(MAKE) test-browser T='-m full')
 	$(MAKE) fuzz
 
 test-java: ## run the Java tests on JDK 8, 11, 17, 21 and 25, under each collector; needs root

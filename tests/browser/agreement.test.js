@@ -81,7 +81,7 @@ pageTest("the dashboard's table and search have each function once", async (page
 pageTest("the offline page's table and search have the same", async (page) => {
   writeFileSync(`${directory}/java.html`, curl('profile', { ...selection, format: 'html' }));
   await page.goto(`file://${directory}/java.html`);
-  assert.match(await page.title(), / · java · \d{4}-\d\d-\d\d [\d:]+ UTC · for \d/);
+  assert.match(await page.title(), / · javac? · \d{4}-\d\d-\d\d [\d:]+ UTC · for \d/);
   await checkTable(page);
   await checkSearch(page);
 });

@@ -1,4 +1,6 @@
 /* The same bytes as .eh_frame, as .debug_frame, as kallsyms, and as a worker's reply. */
+#include <elf.h>
+
 #include "base/cleanup.h"
 #include "symbols/namer.h"
 #include "symbols/worker/fde.h"
@@ -6,7 +8,8 @@
 
 static void read_frames(const uint8_t *data, size_t size, bool eh_frame)
 {
-    g_autoptr(GArray) ranges = fde_parse(&(struct section_data){data, size, 0x1000}, eh_frame);
+    g_autoptr(GArray) ranges = fde_parse(&(struct section_data){data, size, 0x1000}, eh_frame,
+                                         size % 2 ? ELFCLASS32 : ELFCLASS64);
 
     for (guint i = 0; i < ranges->len; i++)
         g_assert(ranges_find(ranges, g_array_index(ranges, struct range, i).start));
