@@ -11,7 +11,7 @@ from bench.scheduler_bench import DEFAULTS
 from bench.stacks_bench import PERF_MODES, record_and_script
 from bench.usage import BUCKET_SECONDS, measure
 from harness.daemon import Daemon
-from harness.loads import accounted_daemon, cgroup_cpu_seconds, memory_bytes, start_mixed_load
+from harness.loads import accounted_daemon, cgroup_cpu_seconds, memory_bytes, pss_bytes, start_mixed_load
 from harness.paths import PILOTLIGHT, workload
 from harness.sandbox import Sandbox
 from harness.tables import median_interval, print_table, spread
@@ -48,7 +48,7 @@ def percent(parts: Sequence[float], wholes: Sequence[float]) -> str:
 
 
 def mixed_load() -> None:
-    runs, memory = [], []
+    runs, memory, readers = [], [], []
     peers: dict[str, list[tuple[float, float]]] = {mode: [] for mode in PERF_MODES}
     with Sandbox() as sandbox:
         pids = start_mixed_load(sandbox)
@@ -57,6 +57,7 @@ def mixed_load() -> None:
         for _ in range(ROUNDS):
             runs.append(measure(sandbox, daemon, cgroup, 60))  # with one roll-up
             memory.append(memory_bytes(daemon) / 1e6)
+            readers.append(pss_bytes(daemon.readers()) / 1e6)
             daemon.text("pause", "POST")
             for mode, results in peers.items():
                 before, began = cgroup_cpu_seconds(sandbox.cgroup), time.monotonic()
@@ -69,7 +70,9 @@ def mixed_load() -> None:
     rows = [
         ["pilotlight, in all", percent([run.our_seconds for run in runs], loads)]
         + [spread([run.written_bytes / run.seconds / 1e3 for run in runs], " kB/s"), spread(memory, " MB")],
-        ["· its processes", percent([run.processes_seconds for run in runs], loads), "", ""],
+        ["· the collector", percent([run.collector_seconds for run in runs], loads), "", ""],
+        ["· the file readers and the server", percent([run.processes_seconds - run.collector_seconds for run in runs], loads)]
+        + ["", spread(readers, " MB") + " in the readers"],
         [f"· BPF, for {statistics.median(run.stacks / run.seconds for run in runs):.0f} stacks a second"]
         + [percent([run.stacks_seconds for run in runs], loads), "", ""],
         ["· BPF, at switches, wake-ups and faults", percent([run.hooks_seconds for run in runs], loads), "", ""],

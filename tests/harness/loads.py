@@ -4,7 +4,7 @@ import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 from harness.daemon import Daemon
 from harness.family import children_of
@@ -41,14 +41,18 @@ def cgroup_cpu_seconds(cgroup: Path) -> float:
     return figure(cgroup / "cpu.stat", "usage_usec") / 1e6
 
 
-def memory_bytes(daemon: Daemon) -> int:
-    """The PSS of all its processes, plus its BPF maps. The rings are both, and count once."""
-    total = int(daemon.json("status")["collector"]["cost"]["bpf_bytes"])
-    for pid in family(daemon):
+def pss_bytes(pids: Sequence[int]) -> int:
+    """Without the rings, which count among the BPF maps."""
+    total = 0
+    for pid in pids:
         with suppress(OSError):
             mappings = re.findall(r"^([0-9a-f]+-.*)\n(?:.*\n)*?Pss: +(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.M)
             total += sum(1024 * int(kib) for line, kib in mappings if "bpf-map" not in line)
     return total
+
+
+def memory_bytes(daemon: Daemon) -> int:
+    return int(daemon.json("status")["collector"]["cost"]["bpf_bytes"]) + pss_bytes(family(daemon))
 
 
 def accounted_daemon(sandbox: Sandbox, *flags: str, **options: Any) -> tuple[Daemon, Path]:
