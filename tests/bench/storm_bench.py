@@ -62,7 +62,7 @@ def measure(name: str) -> list[object]:
             rates.append(status["hz"] * min(shares, default=1))
             return [
                 time.monotonic(),
-                cgroup_cpu_seconds(cgroup) + status["counters"]["stack_ns"] / 1e9,
+                cgroup_cpu_seconds(cgroup) + (status["counters"]["stack_ns"] + status["counters"]["hook_ns"]) / 1e9,
                 cgroup_cpu_seconds(sandbox.cgroup),
                 figure(f"/proc/{daemon.process.pid}/io", "write_bytes"),
                 status["cost"]["shed_samples"],
