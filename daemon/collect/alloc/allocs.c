@@ -27,7 +27,7 @@ struct allocs {
     struct symbolizer *symbolizer;
     bool is_disabled;
     uint64_t min_age_ns; /* of a process whose runtime is probed unasked */
-    GArray *standing; /* of struct alloc_source */
+    GArray *standing;    /* of struct alloc_source */
     GHashTable *barren_files;
     GHashTable *candidates; /* by process */
     struct probe_session *sessions[ALLOC_MAX_TARGETS];
