@@ -19,7 +19,7 @@ from harness.java import collector_flags, container, java_command, jdk, line_of,
 from harness.paths import GUEST, PILOTLIGHT, workload, workload_source
 from harness.receiver import fields, number, packed
 from harness.sandbox import Sandbox, Word
-from harness.waiting import wait_for
+from harness.waiting import PATIENCE_SECONDS, wait_for
 
 ALWAYS = ("--hz", 997, "--alloc-budget", 100)
 PROBE = "usdt:shop:allocated:1"
@@ -51,6 +51,16 @@ def build(sandbox: Sandbox, compiler: str, *flags: Word) -> Path:
 def notes(daemon: Daemon, **query: Any) -> str:
     answer = daemon.json("functions", kind="alloc", from_=f"{daemon.started:.3f}", **query)
     return " ".join(answer["quality"]["notes"])
+
+
+def work_through_windows(daemon: Daemon, process: "subprocess.Popen[str]", windows: int, rounds: int) -> int:
+    """Returns the bytes that the process has allocated."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        total, _ = do_rounds(process, rounds)
+        if watch_of(daemon, process.pid)["windows"] >= windows:
+            return total
+        assert time.monotonic() < deadline, "the probes never rested"
 
 
 def assert_known_answer(profile: Folded, total: float, small: str = "many_small", large: str = "few_large") -> None:
@@ -133,8 +143,7 @@ def test_a_storm_is_watched_in_windows_and_its_total_is_a_lower_bound(sandbox: S
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", 10)
     process = start(sandbox, workload("allocate"), "malloc")
     daemon.json("alloc", "POST", pid=process.pid, seconds=600, source=PROBE)
-    while watch_of(daemon, process.pid)["windows"] < 3:
-        total, _ = do_rounds(process, 1000)
+    total = work_through_windows(daemon, process, 3, 1000)
     assert watch_of(daemon, process.pid)["hits"] < 0.05 * 769 * total / ROUND_BYTES
     profile = daemon.folded(kind="alloc")
     assert profile.share("many_small") == pytest.approx(0.75, abs=0.05) and profile.total < total
@@ -142,11 +151,10 @@ def test_a_storm_is_watched_in_windows_and_its_total_is_a_lower_bound(sandbox: S
 
 
 def test_an_estimate_corrects_for_the_probes_own_time(sandbox: Sandbox) -> None:
-    daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", 5)
+    daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", 1)  # which even the fastest probes exceed
     process = start(sandbox, workload("allocate"), "malloc", 10000)
     daemon.json("alloc", "POST", pid=process.pid, seconds=600, source=PROBE)
-    while watch_of(daemon, process.pid)["windows"] < 3:
-        total, _ = do_rounds(process, 20)
+    total = work_through_windows(daemon, process, 3, 20)
     profile = daemon.wait_for_weight(0.8 * total, kind="alloc")
     assert profile.total == pytest.approx(total, rel=0.2)
     assert "estimates" in notes(daemon) and "lower bounds" not in notes(daemon)

@@ -40,8 +40,11 @@ static inline __attribute__((always_inline)) void allocate(const char *way, size
 
     if (PROBE_IS_ON)
         DTRACE_PROBE2(shop, allocated, way, size);
-    for (volatile long spin = 0; spin < spins; spin++)
-        continue;
+    /* A chain in a register keeps its pace. A counter in memory varies severalfold. */
+    for (unsigned long spin = 0, value = 3; spin < (unsigned long)spins; spin++) {
+        value *= value;
+        __asm__ volatile("" : "+r"(value));
+    }
     if (way[0] == 'n') {
         delete_array(new_array(size));
         return;
