@@ -143,9 +143,10 @@ def test_a_name_that_was_taken_during_a_pause_is_learnt(sandbox: Sandbox, daemon
 
 @pytest.mark.full
 def test_the_budget_lowers_the_rate_and_keeps_the_weights(sandbox: Sandbox) -> None:
-    daemon = Daemon(sandbox, "--hz", 1999, "--cpu-budget", "0.05")
+    """The rate falls only while CPU samples are most of the cost, so it starts where they are."""
+    daemon = Daemon(sandbox, "--hz", 7999, "--cpu-budget", "0.05")
     own = run_crew(sandbox, daemon, "scheduling", "spinner", 18_000, -1)["spin"]
     status = collector_status(daemon)
-    assert status["hz"] < 500 and status["configured_hz"] == 1999
+    assert status["hz"] < 2000 and status["configured_hz"] == 7999
     assert "--cpu-budget" in daemon.log()
     assert view(daemon, "functions", thread="^spin$")["total"] == approx(own["cpu_ns"], rel=0.05)

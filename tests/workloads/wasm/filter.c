@@ -5,16 +5,24 @@ void transcode(void);
 
 static volatile unsigned pixel;
 
+/* A chain in a register keeps its pace. One through memory varies with the code around it. */
+static inline __attribute__((always_inline)) void mix(int rows)
+{
+    unsigned value = pixel;
+
+    for (int i = 0; i < rows; i++)
+        value = value * value + i;
+    pixel = value;
+}
+
 __attribute__((noinline)) static void blur(int rows)
 {
-    for (int i = 0; i < 3 * rows; i++)
-        pixel = pixel * 3 + i;
+    mix(3 * rows);
 }
 
 __attribute__((noinline)) static void sharpen(int rows)
 {
-    for (int i = 0; i < rows; i++)
-        pixel = pixel * 5 + i;
+    mix(rows);
 }
 
 void transcode(void)
