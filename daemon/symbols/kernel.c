@@ -4,6 +4,7 @@
 #include "symbols/kernel.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <xxhash.h>
@@ -174,7 +175,8 @@ static bool stays_loaded(const struct kernel_names *kernel, const struct frame *
     return strcmp(frame->module, CORE_MODULE) == 0 ||
            (kernel->own_programs && strlen(frame->name) > tag_end &&
             g_str_has_prefix(frame->name, "bpf_prog_") &&
-            bpf_object__find_program_by_name(kernel->own_programs, frame->name + tag_end));
+            btf__find_by_name_kind(bpf_object__btf(kernel->own_programs), frame->name + tag_end,
+                                   BTF_KIND_FUNC) > 0);
 }
 
 const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, uint64_t address)

@@ -95,7 +95,7 @@ function upload() {
 }
 
 function brief() {
-  while (process.cpuUsage().user < 300_000) spin(100_000);
+  for (const end = process.cpuUsage().user + 250_000; process.cpuUsage().user < end; ) spin(100_000);
 }
 
 function blocked() {
