@@ -19,6 +19,7 @@ from harness.waiting import wait_for
 
 HZ = 99 if GUEST else 3001
 SAMPLES = 100 if GUEST else 3000
+SPLIT_SAMPLES = 100 if GUEST else 9000  # three points are six standard errors
 MIXED_UP = r"Churn\.even_.*Throwaway\d+[13579]\.|Churn\.odd_.*Throwaway\d+[02468]\."
 ROOTED = r"^[^;]*;[^[].*;call_stub_\[j\];"
 
@@ -62,7 +63,7 @@ def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: D
     daemon.wait_for_weight(1, inlined)
 
     def once_inlined() -> Optional[Folded]:
-        profile = main_thread(daemon, SAMPLES)
+        profile = main_thread(daemon, SPLIT_SAMPLES)
         return profile if profile.share(inlined) > 0.95 else None
 
     assert_split(wait_for(once_inlined, "the hot methods to be inlined"))
@@ -88,7 +89,7 @@ def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: D
 )
 def test_every_tier_has_the_same_shares(sandbox: Sandbox, daemon: Daemon, version: int, flags: str) -> None:
     start_java(sandbox, version, *described(version), *flags.split(), "Split")
-    assert_split(main_thread(daemon, SAMPLES))
+    assert_split(main_thread(daemon, SPLIT_SAMPLES))
 
 
 @pytest.mark.guest
@@ -97,7 +98,7 @@ def test_a_jvm_in_a_container_that_was_running_before_the_daemon(sandbox: Sandbo
     start_java(sandbox, 17, *described(17), "-XX:TieredStopAtLevel=1", "Split", prefix=container(4242))
     daemon = Daemon(sandbox, "--hz", HZ)
     daemon.wait_for_weight(1, r"Split\.sixty")
-    assert_split(main_thread(daemon, SAMPLES, exclude="kernel"))
+    assert_split(main_thread(daemon, SPLIT_SAMPLES, exclude="kernel"))
     assert "HotSpot 17" in daemon.text("status")
 
 

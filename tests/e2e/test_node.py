@@ -53,7 +53,7 @@ def chain(*names: str, mark: str = "") -> str:
 def test_a_known_split_comes_out_through_inlining(sandbox: Sandbox, version: str) -> None:
     sandbox.spawn_ready(node(version), SCRIPT, "split")
     daemon = Daemon(sandbox, *RATE)
-    profile = daemon.settled(4000, r";spin [^;]*_\[i\]")
+    profile = daemon.settled(7000, r";spin [^;]*_\[i\]")
     assert profile.share(FLAWED) <= 0.02
     for name, share in [("sixty", 0.6), ("thirty", 0.3), ("zehn_größe_十", 0.1)]:
         assert profile.share("_start;.*" + chain("split", "round", name, "spin")) == pytest.approx(share, abs=0.03)
@@ -121,7 +121,7 @@ def build_wasm(sandbox: Sandbox, *flags: str) -> Path:
 @pytest.mark.parametrize("version", VERSIONS)
 def test_webassembly_has_its_names_between_its_javascript_callers_and_callees(sandbox: Sandbox, version: str) -> None:
     sandbox.spawn_ready(node(version), SCRIPT, "upload", build_wasm(sandbox))
-    profile = Daemon(sandbox, *RATE).settled(2000, r";blur \[wasm\]")
+    profile = Daemon(sandbox, *RATE).settled(4000, r";blur \[wasm\]")
     assert profile.share(FLAWED) <= 0.02, repr(profile.only(FLAWED))
     transcode = chain("upload") + r";(.*;)?transcode \[wasm\]_\[j\];"
     assert profile.share(transcode + "blur ", of=";(blur|sharpen) ") == pytest.approx(0.75, abs=0.04)

@@ -48,7 +48,7 @@ def chain(*names: str) -> str:
 def test_a_known_split_comes_out_with_qualified_names_and_lines(sandbox: Sandbox, version: str) -> None:
     sandbox.spawn_ready(interpreter(version), SCRIPT, "split")
     daemon = Daemon(sandbox, *RATE)
-    profile = daemon.settled(4000, chain("split"))
+    profile = daemon.settled(7000, chain("split"))
     assert profile.share(FLAWED) <= 0.02
     for name, share in [("Shop.sixty", 0.6), ("Shop.thirty", 0.3), ("zehn_größe_十", 0.1)]:
         assert profile.share(chain("<module>", "split", name, "spin")) == pytest.approx(share, abs=0.03)
@@ -269,12 +269,12 @@ def test_the_hottest_functions_agree_with_py_spy(sandbox: Sandbox, tmp_path: Pat
     py_spy = conda_prefix("py-spy") / "bin" / "py-spy"
     process = sandbox.spawn_ready(DEBIAN, SCRIPT, "library")
     daemon = Daemon(sandbox, *RATE)
-    ours = self_shares(daemon.settled(5000, chain("library")))
+    ours = self_shares(daemon.settled(10000, chain("library")))
     daemon.stop()
 
     # After a stall py-spy catches up with a burst of samples of one place, hence the median of its runs.
     runs: list[Folded] = []
-    while sum(run.total for run in runs) < 3400:
+    while sum(run.total for run in runs) < 9000:
         sandbox.run(py_spy, "record", "-p", process.pid, "-d", 1, "-r", 500, "-f", "raw", "-o", tmp_path / "spy")
         runs.append(Folded((tmp_path / "spy").read_text()))
     shares = [self_shares(run) for run in runs]
