@@ -24,7 +24,7 @@
 #define REPORT_BYTES_PER_CPU (64 << 10)
 #define REPORT_RING_MIN_BYTES (1 << 20)
 /* Past this the rings fill, and BPF counts what it loses. */
-#define MAX_SPOOLED_BYTES (64 << 20)
+#define MAX_SPOOLED_BYTES (128 << 20)
 /* A record that took longer was probably preempted, or blocked. */
 #define LONGEST_RECORD_NS NS_PER_MS
 
