@@ -110,3 +110,21 @@ int image_open_file(const struct image *image, const struct mapping *mapping)
         fd = open_under_root_of(image->ancestors[i], mapping->file);
     return fd;
 }
+
+static int open_root_with(pid_t pid, const struct mapped_file *file)
+{
+    AUTO_FD fd = open_under_root_of(pid, file);
+
+    return fd < 0 ? fd : open_root_of(pid);
+}
+
+int image_open_root_of_file(const struct image *image, const struct mapping *mapping)
+{
+    int fd = image_open_root(image);
+
+    if (fd < 0)
+        fd = open_root_with(getpid(), mapping->file);
+    for (size_t i = 0; fd < 0 && i < IMAGE_ANCESTORS && image->ancestors[i]; i++)
+        fd = open_root_with(image->ancestors[i], mapping->file);
+    return fd;
+}

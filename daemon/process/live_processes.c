@@ -106,7 +106,7 @@ struct process_source *live_processes_new(sd_event *loop)
         .read_events = read_events,
         .cgroup_names = names,
         .open_file = open_file,
-        .open_root = image_open_root,
+        .open_root = image_open_root_of_file,
         .may_read_mappings = may_read_mappings,
         .exists = exists,
         .stat = procfs_stat,

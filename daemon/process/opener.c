@@ -45,7 +45,7 @@ static void open_file(void *data, void *unused)
     struct opening *opening = data;
 
     opening->fd = image_open_file(&opening->image, &opening->mapping);
-    opening->root_fd = image_open_root(&opening->image);
+    opening->root_fd = image_open_root_of_file(&opening->image, &opening->mapping);
     g_atomic_int_set(&opening->is_over, true);
     opening_release(opening);
 }

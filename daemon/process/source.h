@@ -21,10 +21,10 @@ struct process_source {
     /* As cgroup_name_cache_get(). */
     const struct cgroup_names *(*cgroup_names)(struct process_source *source, uint64_t cgroup_id);
 
-    /* As image_open_file() and image_open_root(). */
+    /* As image_open_file() and image_open_root_of_file(). */
     int (*open_file)(struct process_source *source, const struct image *image,
                      const struct mapping *mapping);
-    int (*open_root)(const struct image *image);
+    int (*open_root)(const struct image *image, const struct mapping *mapping);
 
     /* Optional. As mmap_gate_pass(): if it says no, `code_mappings` would block. */
     bool (*may_read_mappings)(struct process_source *source, pid_t pid);

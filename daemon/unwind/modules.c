@@ -125,7 +125,7 @@ static void open_local_file(struct modules *modules, struct module *module,
         module->is_on_volume = holder->is_on_volume;
     } else {
         AUTO_FD fd = modules->source->open_file(modules->source, image, mapping);
-        AUTO_FD root_fd = modules->source->open_root(image);
+        AUTO_FD root_fd = modules->source->open_root(image, mapping);
 
         take_file(modules, module, fd, root_fd);
         module->held_since_ns =

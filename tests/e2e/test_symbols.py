@@ -54,7 +54,8 @@ def install_by_build_id(sandbox: Sandbox, name: str, debug_of: Optional[str] = N
     shell(sandbox, f"install -D kept/{debug_of or name}.debug debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
 
 
-def test_stripped_programs_get_their_true_name_or_an_offset(sandbox: Sandbox) -> None:
+@pytest.mark.parametrize("is_late", [False, True], ids=["running", "ended"])
+def test_stripped_programs_get_their_true_name_or_an_offset(sandbox: Sandbox, is_late: bool) -> None:
     expected = {"bare": OFFSET, "linked": NAMED, "by_id": NAMED, "mismatched": OFFSET, "mini": r";main;hot_static$"}
     programs = [build(sandbox, name) for name in expected]
     install_by_build_id(sandbox, "by_id")
@@ -67,9 +68,13 @@ def test_stripped_programs_get_their_true_name_or_an_offset(sandbox: Sandbox) ->
     )
     daemon = Daemon(sandbox, "--hz", 997, "--debug-dir", sandbox.directory / "debug")
     for program in programs:
-        sandbox.run(program, "0.3")
+        if is_late:
+            daemon.process.send_signal(signal.SIGSTOP)
+        sandbox.run(program, "0.1" if is_late else "0.3")
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon.wait_for_weight(1, f"^{program.name};")
     for name, pattern in expected.items():
-        profile = daemon.wait_for_weight(150, f"^{name};")
+        profile = daemon.wait_for_weight(50 if is_late else 150, f"^{name};")
         assert profile.share(pattern, of=f"^{name};") > 0.85, profile
     assert profile.weight("neighbour") == 0
     assert symbol_counters(daemon)["debug_files_mismatched"] == 1

@@ -183,7 +183,7 @@ static int open_program(struct process_source *source, const struct image *image
     return open(REPLAY_OF(source, processes)->program_path, O_RDONLY | O_CLOEXEC);
 }
 
-static int no_root(const struct image *image)
+static int no_root(const struct image *image, const struct mapping *mapping)
 {
     return -ESRCH;
 }
