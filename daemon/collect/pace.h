@@ -12,9 +12,8 @@ struct pace {
     bool is_eager;              /* drain every few milliseconds, whatever it costs */
     uint64_t drained_ns;
     uint64_t watch_until_ns;
-    uint64_t
-        paid_ns[URGENCIES];     /* when the urgent drains so far would end, at the sustained rate */
-    bool was_raised[URGENCIES]; /* at the last drain */
+    /* When the urgent drains so far would end, at the sustained rate. */
+    uint64_t paid_ns[URGENCIES];
 };
 
 /* Call it just before each drain. */
