@@ -87,5 +87,5 @@ def test_code_that_is_moved_to_anonymous_memory_keeps_its_names(sandbox: Sandbox
     for process, frames in processes:
         assert " r-xp 00000000 00:00 0 \n" in Path(f"/proc/{process.pid}/maps").read_text()
         profile = daemon.wait_for_weight(ENOUGH, pid=process.pid)
-        assert profile.share(MAIN + frames) > 0.9 and profile.weight("anonymous") == 0, profile
+        assert profile.share(MAIN + frames) > 0.9 and profile.weight(r"\[anonymous\]") == 0, profile
         process.kill()

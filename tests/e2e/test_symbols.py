@@ -76,7 +76,7 @@ def test_stripped_programs_get_their_true_name_or_an_offset(sandbox: Sandbox, is
     for name, pattern in expected.items():
         profile = daemon.wait_for_weight(50 if is_late else 150, f"^{name};")
         assert profile.share(pattern, of=f"^{name};") > 0.85, profile
-    assert profile.weight("neighbour") == 0
+    assert profile.weight(";neighbour") == 0
     assert symbol_counters(daemon)["debug_files_mismatched"] == 1
 
 
