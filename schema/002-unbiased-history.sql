@@ -61,7 +61,13 @@ CREATE TABLE fault_rows (
     PRIMARY KEY (slice, process, name, stack, labels)
 ) WITHOUT ROWID;
 
--- The four above without their stacks. For allocations, `state` is the accuracy.
+CREATE TABLE task_rows (
+    slice INT, process INT, name INT, stack INT, state INT, reason INT, count INT, amount INT,
+    count_step INT, amount_step INT, labels INT,
+    PRIMARY KEY (slice, process, name, stack, state, reason, labels)
+) WITHOUT ROWID;
+
+-- The five above without their stacks. For allocations, `state` is the accuracy.
 CREATE TABLE total_rows (
     slice INT, process INT, name INT, kind INT, state INT, reason INT, count INT, amount INT,
     PRIMARY KEY (slice, process, name, kind, state, reason)
@@ -124,6 +130,8 @@ FROM periods t JOIN (
         FROM period_waits WHERE role = 0
     UNION ALL SELECT slice, 'alloc', process, name, stack, 0, 0, count, amount FROM alloc_rows
     UNION ALL SELECT slice, 'faults', process, name, stack, 0, 0, count, amount FROM fault_rows
+    UNION ALL SELECT slice, 'tasks', process, name, stack, state, reason, count, amount
+        FROM task_rows
     UNION ALL SELECT slice, 'cpu', process, name, stack, 0, 0, count, amount FROM cpu_rows_1
     UNION ALL SELECT slice, 'offcpu', process, name, stack, state, reason, count, amount
         FROM offcpu_rows_1
@@ -153,6 +161,7 @@ FROM periods t JOIN (
     UNION ALL SELECT slice, 'offcpu', process, amount, amount_step FROM offcpu_rows
     UNION ALL SELECT slice, 'alloc', process, amount, amount_step FROM alloc_rows
     UNION ALL SELECT slice, 'faults', process, amount, amount_step FROM fault_rows
+    UNION ALL SELECT slice, 'tasks', process, amount, amount_step FROM task_rows
 ) r USING (slice) WHERE r.amount_step > 0 GROUP BY t.slice, r.kind, r.process;
 
 -- The part of `samples` that has labels. Read one with `labels ->> 'route'`.
@@ -169,6 +178,7 @@ FROM periods t JOIN (
         WHERE s.tier > 0 AND w.role = 0
     UNION ALL SELECT slice, 'alloc', process, name, stack, labels, count, amount FROM alloc_rows
     UNION ALL SELECT slice, 'faults', process, name, stack, labels, count, amount FROM fault_rows
+    UNION ALL SELECT slice, 'tasks', process, name, stack, labels, count, amount FROM task_rows
 ) r USING (slice) LEFT JOIN process_list p USING (process) WHERE r.labels > 0;
 
 -- Kinds that do not add up over time: their values at the end of each period.

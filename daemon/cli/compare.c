@@ -307,7 +307,7 @@ static const struct option_spec compare_options[] = {
 };
 
 static const struct option_spec sample_options[] = {
-    {"kind", "KIND", "Of a store: cpu (default), offcpu, wall, alloc or faults", PARAMETER},
+    {"kind", "KIND", "Of a store: cpu (default), offcpu, wall, tasks, alloc or faults", PARAMETER},
     {"weight", "count", "Events or objects, in place of time or bytes", PARAMETER},
     {"comm", "NAME", "Processes with this name", PARAMETER},
     {"thread", "REGEX", "Threads whose name matches", PARAMETER},

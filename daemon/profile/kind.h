@@ -17,6 +17,7 @@ enum sample_kind {
     KIND_FAULTS,
     KIND_WALL,
     KIND_INUSE,
+    KIND_TASKS,
     KIND_COUNT,
 };
 

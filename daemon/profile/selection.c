@@ -317,7 +317,8 @@ int selection_finish(struct selection *selection, struct error *error)
         (selection_has(selection, "from") || selection_has(selection, "to")))
         return error_set(error, -EINVAL, "seconds: give either it, or `from` and `to`");
     if ((selection->states || selection->reasons) && !has_waits && selection_has(selection, "kind"))
-        return error_set(error, -EINVAL, "%s: it selects waits, so it needs kind=offcpu or wall",
+        return error_set(error, -EINVAL,
+                         "%s: it selects waits, so it needs kind=offcpu, wall or tasks",
                          selection->states ? "state" : "reason");
     if ((selection->states || selection->reasons) && !has_waits)
         selection->kind = KIND_OFFCPU;

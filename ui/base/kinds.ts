@@ -41,6 +41,14 @@ export const KINDS: Record<string, Kind> = {
     hasWaits: true,
     byOwn: true,
   },
+  tasks: {
+    title: 'Tasks',
+    timelineTitle: 'Tasks parked',
+    counted: 'Samples',
+    load: 'Tasks',
+    hasWaits: true,
+    byOwn: true,
+  },
   alloc: { title: 'Allocation', timelineTitle: 'Allocation rate', counted: 'Objects', byOwn: true },
   faults: {
     title: 'Page faults',

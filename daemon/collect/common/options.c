@@ -4,7 +4,9 @@
 #include <glib.h>
 
 /* Indexed by the number of the bit. */
-static const char *const own_parts[PART_RUNTIMES_SHIFT] = {"offcpu", "wakers", "alloc", "faults"};
+static const char *const own_parts[PART_RUNTIMES_SHIFT] = {
+    "offcpu", "wakers", "alloc", "faults", "tasks", "labels",
+};
 
 unsigned collector_part_bit(const char *name)
 {

@@ -26,6 +26,7 @@ enum series_id {
     SERIES_TENANCY,
     SERIES_LOSSES,
     SERIES_INUSE,
+    SERIES_TASKS,
     SERIES_TOTALS, /* samples that add up, without stacks and labels; buckets do not have it */
     SERIES_COUNT,
 };

@@ -280,7 +280,8 @@ static void a_kind_that_nothing_collects_is_not_offered(void **state)
     struct error error;
 
     assert_int_equal(selection_set(selection, "kind", "inuse", &error), -EINVAL);
-    assert_string_equal(strstr(error.message, "one of"), "one of cpu, offcpu, alloc, faults, wall");
+    assert_string_equal(strstr(error.message, "one of"),
+                        "one of cpu, offcpu, alloc, faults, wall, tasks");
 }
 
 int main(void)
