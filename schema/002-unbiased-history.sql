@@ -15,6 +15,15 @@ ALTER TABLE slices ADD COLUMN new_processes INT DEFAULT 0;
 -- Not 0 in a process that stands for so many short runs in one minute or hour.
 ALTER TABLE processes ADD COLUMN runs INT DEFAULT 0;
 
+-- A name: what the process does in its server, such as "postgres: walwriter".
+ALTER TABLE processes ADD COLUMN role INT DEFAULT 0;
+
+-- Under a scope, the time that each CPU spent on any thread. `process` and `name` are 0.
+CREATE TABLE cpu_busy_rows (
+    slice INT, process INT, name INT, cpu INT, busy_ns INT,
+    PRIMARY KEY (slice, process, name, cpu)
+) WITHOUT ROWID;
+
 -- Labels are a JSON object in `names`. Those that are new for each request, such as trace IDs, are
 -- kept apart from the rest, and minutes and hours do without them.
 ALTER TABLE waits ADD COLUMN labels INT DEFAULT 0;
@@ -92,7 +101,8 @@ SELECT p.id AS process, pid, parent_pid,
        (SELECT text FROM names WHERE id = p.container) AS container,
        datetime(nullif(started_ns, 0) / 1000000000, 'unixepoch') AS started,
        datetime(nullif(exited_ns, 0) / 1000000000, 'unixepoch') AS exited,
-       oom_killed, max(runs, 1) AS runs
+       oom_killed, max(runs, 1) AS runs,
+       (SELECT text FROM names WHERE id = p.role) AS role
 FROM processes p;
 
 CREATE VIEW stack_list AS

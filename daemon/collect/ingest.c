@@ -4,6 +4,9 @@
 #include "collect/kernel/blocked_stacks.h"
 
 #define WAKER_PATIENCE_NS (10 * NS_PER_SECOND)
+/* /proc/stat counts in steps of 10 ms, so readings that are close together say little. */
+#define CPU_LOAD_DRAIN_NS (900 * NS_PER_MS)
+#define CPU_LOAD_POLL_NS (200 * NS_PER_MS)
 
 const char *const ingest_counter_names[COUNTERS] = {
     [COUNTER_CPU_SAMPLES] = "cpu_samples",
@@ -113,12 +116,31 @@ static int open_resolver(struct ingest *ingest, struct error *error)
         &ingest->samples.resolver, error);
 }
 
+static bool has_any(char *const *list)
+{
+    return list && *list;
+}
+
+static bool is_scoped(const struct collector_options *options)
+{
+    return options->scope_only || options->pid_count || has_any(options->cgroups) ||
+           has_any(options->units) || has_any(options->skip_cgroups);
+}
+
+static void store_cpu_load(struct ingest *ingest, uint64_t interval_ns)
+{
+    if (ingest->reads_cpu_load)
+        cpu_load_store(&ingest->cpu_load, ingest->options.writer, ingest->options.timebase,
+                       interval_ns);
+}
+
 int ingest_open(struct ingest *ingest, const struct ingest_options *options, struct error *error)
 {
     struct samples *samples = &ingest->samples;
     int result;
 
     ingest->options = *options;
+    ingest->reads_cpu_load = options->bpf && is_scoped(options->collector);
     options->records->on_record = on_record;
     options->records->data = ingest;
     result = process_table_new(options->processes, &ingest->processes, error);
@@ -147,6 +169,7 @@ void ingest_close(struct ingest *ingest)
     g_clear_pointer(&ingest->samples.threads, thread_table_free);
     g_clear_pointer(&ingest->samples.registry, process_registry_free);
     g_clear_pointer(&ingest->processes, process_table_free);
+    cpu_load_clear(&ingest->cpu_load);
 }
 
 bool ingest_drain_is_paused(const struct ingest *ingest)
@@ -164,6 +187,7 @@ size_t ingest_drain(struct ingest *ingest, int64_t pause_ns)
         process_table_update(ingest->processes);
     records = source->drain(source, pause_ns);
     resolver_tick(ingest->samples.resolver);
+    store_cpu_load(ingest, CPU_LOAD_DRAIN_NS);
     if (!ingest_drain_is_paused(ingest))
         allocs_advance(ingest->samples.allocs, timebase_now(ingest->options.timebase));
     return records;
@@ -176,6 +200,7 @@ uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders or
     g_autoptr(GByteArray) reports = NULL;
 
     ingest_store_losses(ingest, orders.time_ns);
+    store_cpu_load(ingest, CPU_LOAD_POLL_NS);
     ingest->polled_ns = orders.time_ns;
     if (thread_table_begin_poll(threads, ingest->reports_were_lost))
         orders.flags |=
@@ -248,6 +273,7 @@ void ingest_finish(struct ingest *ingest, uint64_t now_ns)
     allocs_stop(ingest->samples.allocs);
     ingest_settle(ingest, UINT64_MAX);
     thread_table_clear(ingest->samples.threads);
+    cpu_load_clear(&ingest->cpu_load);
 
     struct losses_source source = losses_source_of(ingest);
 

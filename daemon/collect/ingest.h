@@ -4,6 +4,7 @@
 #pragma once
 
 #include "collect/common/record_source.h"
+#include "collect/kernel/cpu_load.h"
 #include "collect/losses.h"
 #include "collect/samples.h"
 
@@ -31,6 +32,8 @@ struct ingest {
     uint64_t polled_ns; /* the time of the last thread poll */
     uint64_t malformed_records;
     struct time_span retake; /* blocked stacks that the next thread poll asks for again */
+    struct cpu_load cpu_load;
+    bool reads_cpu_load; /* some of the host is outside the scope */
     bool reports_were_lost;
     bool wants_rescope; /* the kernel has asked for a poll with THREAD_POLL_RESCOPE */
 };

@@ -164,7 +164,7 @@ static int take_sum(struct clickhouse_read *reading, struct cursor *row, void *s
     if (matches <= 0)
         return matches;
     sum.root = profile_push(profile, STACK_ROOT, profile_intern_name(profile, FRAME_PROCESS, comm));
-    if (selection->group != GROUP_PROCESS) {
+    if (selection_groups_threads(selection)) {
         g_autofree char *root_name = selection_group_name(selection, thread);
 
         sum.root =
@@ -273,7 +273,7 @@ static void add_sum(const struct clickhouse_read *reading, const struct sum *sum
 
 static void write_sums_query(GString *sql, const struct selection *selection, uint32_t slices)
 {
-    bool by_thread = selection->thread || selection->group != GROUP_PROCESS;
+    bool by_thread = selection->thread || selection_groups_threads(selection);
     uint32_t from = to_seconds(selection->from_ns);
 
     g_string_printf(sql,
@@ -299,6 +299,8 @@ int clickhouse_read_profile(void *endpoint, const struct selection *selection,
 
     if (selection->hide_idle)
         return error_set(error, -EINVAL, "--hide-idle needs a daemon, not --clickhouse");
+    if (selection->tids->len || selection->min_wait_ns)
+        return error_set(error, -EINVAL, "--tid and --min-wait need a daemon, not --clickhouse");
     if (selection_uses_labels(selection))
         return error_set(
             error, -EINVAL,

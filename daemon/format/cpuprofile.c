@@ -1,6 +1,7 @@
 /* Writes V8's .cpuprofile as VS Code and speedscope read it: the root first, one node for each
  * path of calls, and each sample weighing the delta that follows it. Weights that are no time
- * are written as microseconds, one for one. */
+ * are written as microseconds, one for one. A single thread's samples keep their times. */
+#include "base/clock.h"
 #include "format/escape.h"
 #include "format/figures.h"
 #include "format/writers.h"
@@ -9,6 +10,8 @@
 
 #include <math.h>
 #include <string.h>
+
+#define ROUNDING_US 2000
 
 struct call_tree {
     const struct profile *profile;
@@ -19,6 +22,7 @@ struct call_tree {
     GPtrArray *members;  /* by node: a GArray of the profile's stacks that have weight, or NULL */
     GHashTable *script_ids;
     FILE *out;
+    uint32_t idle; /* the node for the time between samples, or STACK_ROOT if that is left out */
 };
 
 static void list_add(GPtrArray *lists, uint32_t index, uint32_t value)
@@ -59,7 +63,7 @@ static uint32_t intern_function(struct profile *calls, const struct frame *frame
     return profile_intern(calls, &function);
 }
 
-static void build_calls(struct call_tree *tree)
+static void build_calls(struct call_tree *tree, bool has_idle)
 {
     const struct profile *profile = tree->profile;
     g_autofree uint32_t *functions = g_new(uint32_t, profile->frames->len + 1);
@@ -73,6 +77,9 @@ static void build_calls(struct call_tree *tree)
         if (stack->self.weight > 0)
             list_add(tree->members, tree->node_of[id], id);
     }
+    if (has_idle)
+        tree->idle = profile_push(tree->calls, STACK_ROOT,
+                                  profile_intern_name(tree->calls, FRAME_NATIVE, "(idle)"));
     for (uint32_t node = STACK_ROOT + 1; node < tree->calls->stacks->len; node++)
         list_add(tree->children, profile_stack(tree->calls, node)->parent, node);
 }
@@ -171,6 +178,67 @@ static void write_samples(const struct call_tree *tree)
     fputs("}\n", tree->out);
 }
 
+/* Whether the samples are one thread's time, so that they can be laid out along the wall clock. */
+static bool follows_wall_clock(const struct profile *profile, const struct selection *selection)
+{
+    return selection->tids->len == 1 && profile->info.kind != KIND_COUNT &&
+           profile->info.ns_per_weight > 0 && profile->info.keeps_times;
+}
+
+struct step {
+    uint32_t node;
+    int64_t length_us;
+};
+
+static void add_step(GArray *steps, int64_t *now_us, uint32_t node, int64_t until_us)
+{
+    struct step step = {node, until_us - *now_us};
+
+    g_array_append_val(steps, step);
+    *now_us = until_us;
+}
+
+/* A sample lasts for its weight, but no longer than until the next. A gap that is short beside the
+ * sample before it is the store's rounding of times, and no idle time. */
+static GArray *lay_out(const struct call_tree *tree)
+{
+    const struct profile_info *info = &tree->profile->info;
+    const GArray *samples = tree->profile->samples;
+    GArray *steps = g_array_new(false, false, sizeof(struct step));
+    int64_t now_us = info->from_ns / NS_PER_US;
+
+    for (guint i = 0; i < samples->len; i++) {
+        const struct timed_sample *sample = &g_array_index(samples, struct timed_sample, i);
+        int64_t next_us = (i + 1 < samples->len ? sample[1].time_ns : info->to_ns) / NS_PER_US;
+        int64_t length_us = llround(sample->weight * info->ns_per_weight / NS_PER_US);
+
+        if (sample->time_ns / NS_PER_US > now_us)
+            add_step(steps, &now_us, tree->idle, sample->time_ns / NS_PER_US);
+        bool is_seamless = next_us - now_us < length_us + MIN(length_us / 2, ROUNDING_US);
+
+        add_step(steps, &now_us, tree->node_of[sample->stack],
+                 is_seamless ? MAX(next_us, now_us) : now_us + length_us);
+    }
+    if (now_us < info->to_ns / NS_PER_US)
+        add_step(steps, &now_us, tree->idle, info->to_ns / NS_PER_US);
+    return steps;
+}
+
+static void write_wall_clock(const struct call_tree *tree)
+{
+    const struct profile_info *info = &tree->profile->info;
+    g_autoptr(GArray) steps = lay_out(tree);
+
+    fputs("],\n\"samples\":[", tree->out);
+    for (guint i = 0; i < steps->len; i++)
+        fprintf(tree->out, "%u,", g_array_index(steps, struct step, i).node + 1);
+    fprintf(tree->out, "%u],\n\"timeDeltas\":[0", tree->idle + 1);
+    for (guint i = 0; i < steps->len; i++)
+        fprintf(tree->out, ",%" G_GINT64_FORMAT, g_array_index(steps, struct step, i).length_us);
+    fprintf(tree->out, "],\n\"startTime\":%" G_GINT64_FORMAT ",\"endTime\":%" G_GINT64_FORMAT "}\n",
+            info->from_ns / NS_PER_US, info->to_ns / NS_PER_US);
+}
+
 int write_cpuprofile(const struct profile *profile, const struct selection *selection, FILE *out,
                      struct error *error)
 {
@@ -181,10 +249,13 @@ int write_cpuprofile(const struct profile *profile, const struct selection *sele
     g_autoptr(GHashTable) script_ids = g_hash_table_new(g_str_hash, g_str_equal);
     struct call_tree tree = {profile, calls, node_of, children, members, script_ids, out};
 
-    build_calls(&tree);
+    build_calls(&tree, follows_wall_clock(profile, selection));
     fputs("{\"nodes\":[", out);
     for (uint32_t node = 0; node < calls->stacks->len; node++)
         write_node(&tree, node);
-    write_samples(&tree);
+    if (tree.idle)
+        write_wall_clock(&tree);
+    else
+        write_samples(&tree);
     return 0;
 }

@@ -2,10 +2,15 @@
 #include "process/live_processes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "process/files.h"
 #include "process/mmap_gate.h"
+
+enum {
+    TITLE_BYTES = 512
+};
 
 struct live_processes {
     struct process_source source;
@@ -97,6 +102,19 @@ static char *read_cgroups(pid_t pid)
     return procfs_read(procfs_live_thread(pid), "cgroup");
 }
 
+static char *read_title(pid_t pid)
+{
+    char title[TITLE_BYTES];
+    int fd = procfs_open(pid, "cmdline", O_RDONLY);
+
+    if (fd < 0)
+        return NULL;
+    ssize_t size = read(fd, title, sizeof(title));
+
+    close(fd);
+    return size > 0 ? g_strndup(title, size) : NULL;
+}
+
 struct process_source *live_processes_new(sd_event *loop)
 {
     struct live_processes *live = g_new0(struct live_processes, 1);
@@ -112,6 +130,7 @@ struct process_source *live_processes_new(sd_event *loop)
         .stat = procfs_stat,
         .read_exe = read_exe,
         .read_cgroups = read_cgroups,
+        .read_title = read_title,
         .code_mappings = procfs_code_mappings,
     };
     live->events = process_events_new(loop, on_event, &live->source);

@@ -35,5 +35,6 @@ struct process_source {
     bool (*stat)(pid_t pid, struct procfs_stat *out);
     char *(*read_exe)(pid_t pid);
     char *(*read_cgroups)(pid_t pid);
+    char *(*read_title)(pid_t pid); /* optional: its first argument; it takes the mmap lock */
     int (*code_mappings)(pid_t pid, procfs_mapping_fn *visit, void *data);
 };

@@ -24,13 +24,16 @@
     X(host, 0, "NAME", TEXTS, hosts, "processes on this host, for --clickhouse") \
     X(process, 0, "ID", TEXT, process, "exactly one process, by the id that `processes` gives") \
     X(thread, 0, "REGEX", PATTERN, thread, "threads whose name matches") \
+    X(tid, 0, "TID", NUMBERS, tids, "the thread with this ID", .minimum = 1, .maximum = INT32_MAX) \
     X(label, 0, "KEY=VALUE", LABELS, labels, "samples with this label; KEY= for those without it") \
     X(group, 0, "BY", GROUP, group, \
-      "the roots of stacks: process (default), thread, pool or label:KEY", .choices = group_choices) \
+      "the roots of stacks: process (default), thread, pool, name or label:KEY", \
+      .choices = group_choices) \
     X(state, 0, "STATE", CHOICES, states, "waits that are sleeping, uninterruptible or runnable", \
       .choices = state_choices) \
     X(reason, 0, "REASON", CHOICES, reasons, "waits with this reason, such as lock, disk or quota", \
       .choices = reason_choices) \
+    X(min_wait, 0, "DURATION", DURATION, min_wait_ns, "waits that are at least this long") \
     X(hide_idle, 0, NULL, SWITCH, hide_idle, "leave out threads that only waited")
 
 #define STACK_PARAMETERS(X) \

@@ -171,6 +171,8 @@ static int parse_value(struct selection *selection, const struct parameter *para
         return units_parse_time(text, selection->now_ns, field, error);
     case PARAMETER_SECONDS:
         return parse_seconds(text, field, error);
+    case PARAMETER_DURATION:
+        return units_parse_duration(text, field, error);
     case PARAMETER_SWITCH:
         result = units_parse_boolean(text, error);
         *(bool *)field = result > 0;
@@ -320,7 +322,10 @@ int selection_finish(struct selection *selection, struct error *error)
         return error_set(error, -EINVAL,
                          "%s: it selects waits, so it needs kind=offcpu, wall or tasks",
                          selection->states ? "state" : "reason");
-    if ((selection->states || selection->reasons) && !has_waits)
+    if (selection->min_wait_ns && selection->kind != KIND_OFFCPU &&
+        selection_has(selection, "kind"))
+        return error_set(error, -EINVAL, "min_wait: it selects waits, so it needs kind=offcpu");
+    if ((selection->states || selection->reasons || selection->min_wait_ns) && !has_waits)
         selection->kind = KIND_OFFCPU;
     if (selection->base && !selection_has(selection->base, "kind"))
         selection->base->kind = selection->kind;

@@ -20,7 +20,8 @@
 enum grouping {
     GROUP_PROCESS,
     GROUP_THREAD,
-    GROUP_POOL
+    GROUP_POOL,
+    GROUP_NAME,
 };
 enum colouring {
     COLORS_HEAT,
@@ -64,6 +65,7 @@ struct selection {
     unsigned kind;          /* enum sample_kind */
     unsigned weight;        /* enum weighting */
     GArray *pids;           /* uint32_t */
+    GArray *tids;           /* uint32_t */
     GPtrArray *comms;       /* char * */
     GPtrArray *exes;        /* char * */
     GPtrArray *cgroups;     /* char * */
@@ -78,7 +80,8 @@ struct selection {
     GPtrArray *labels;      /* char *: KEY=VALUE, for label_set_matches() */
     unsigned states;        /* 1 << enum wait_state */
     unsigned reasons;       /* 1 << enum wait_reason */
-    bool hide_idle;         /* leave out threads that only waited */
+    int64_t min_wait_ns;
+    bool hide_idle; /* leave out threads that only waited */
 
     /* How stacks are reshaped: profile_filter() applies these. */
     GPtrArray *match; /* struct pattern * */
@@ -129,6 +132,7 @@ enum parameter_stage {
 enum parameter_type {
     PARAMETER_TIME,
     PARAMETER_SECONDS,
+    PARAMETER_DURATION,
     PARAMETER_SWITCH, /* 1 or 0; as a flag it takes no value */
     PARAMETER_NUMBER,
     PARAMETER_NUMBERS, /* repeatable, or with commas */
@@ -185,8 +189,20 @@ static inline bool selection_uses_labels(const struct selection *selection)
     return selection->labels->len > 0 || selection->group_label;
 }
 
+/* Whether `group` puts a frame for the thread under that of the process. */
+static inline bool selection_groups_threads(const struct selection *selection)
+{
+    return selection->group == GROUP_THREAD || selection->group == GROUP_POOL;
+}
+
 /* Whether it selects or splits by a label that only buckets keep, such as `trace_id`. */
 bool selection_needs_buckets(const struct selection *selection);
+
+/* Whether it selects by a sample's thread ID or by a wait's length, which only buckets keep. */
+static inline bool selection_needs_single_samples(const struct selection *selection)
+{
+    return selection->tids->len > 0 || selection->min_wait_ns > 0;
+}
 
 /* Returns what was set as a URL's query string, without the `?`, for g_free(). */
 char *selection_to_query(const struct selection *selection);

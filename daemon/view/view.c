@@ -131,6 +131,9 @@ static int make_plan(const char *name, const struct selection *selection, struct
     if (selection->labels->len > 0 && !takes_labels(view))
         return error_set(error, -EINVAL, "label: it selects samples, which %s is not made of alone",
                          name);
+    if (selection->min_wait_ns && !takes_labels(view))
+        return error_set(error, -EINVAL,
+                         "min_wait: it selects waits, which %s is not made of alone", name);
     int result = check_baseline(view, selection, error);
     if (result == 0)
         result = check_process(selection, "process", error);

@@ -15,7 +15,7 @@ import { RangePicker } from './time/picker';
 import { TimelineCard } from './time/timeline';
 
 /** Filters that have no control of their own, and would otherwise narrow a view unseen. */
-const CHIPS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'label', 'match', 'drop'];
+const CHIPS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'tid', 'label', 'match', 'drop'];
 
 function TopBar({ service }: { service: Service }) {
   const place = usePlace();
@@ -79,11 +79,12 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
       {tab.view !== 'processes' && (
         <Select
           label="Group by"
-          value={choose(place.get('group'), ['', 'thread', 'pool'])}
+          value={choose(place.get('group'), ['', 'thread', 'pool', 'name'])}
           options={[
             ['', 'Process'],
             ['thread', 'Thread'],
             ['pool', 'Thread pool'],
+            ['name', 'Name or role'],
           ]}
           onChange={(group) => place.update({ ...NO_ZOOM, group })}
         />

@@ -24,6 +24,7 @@ export interface Scope {
 }
 
 export const PROCESS_FILTERS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'process'];
+const THREAD_FILTERS = ['thread', 'tid', 'group'];
 export const SAMPLE_FILTERS = ['weight', 'state', 'reason', 'hide_idle', 'label', 'match', 'drop'];
 
 /** What stays on the way to another process. */
@@ -63,7 +64,7 @@ export function processLink(place: Place, task: Omit<Task, 'name'>, changes: Cha
 
 /** Keeps who and when, and drops what only the view that is left understands. */
 export function viewLink(place: Place, view: string, changes: Changes = {}): string {
-  const kept = only(place.params, [...LASTING, ...PROCESS_FILTERS, 'thread', 'group', 'search']);
+  const kept = only(place.params, [...LASTING, ...PROCESS_FILTERS, ...THREAD_FILTERS, 'search']);
   return link(place.path, withChanges(kept, { view, ...changes }));
 }
 
@@ -97,7 +98,7 @@ export function readScope(place: Place, status: Status): Scope | string {
     live: !stored && ['', 'now'].includes(place.get('to')),
     pid,
     query: (changes = {}, extra = []) =>
-      withChanges(only(place.params, [...PROCESS_FILTERS, 'thread', 'group', ...extra]), {
+      withChanges(only(place.params, [...PROCESS_FILTERS, ...THREAD_FILTERS, ...extra]), {
         pid,
         ...rangeParameters(range),
         ...changes,

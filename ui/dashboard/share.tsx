@@ -1,5 +1,6 @@
 // A view's downloads and its curl command.
 
+import { traitsOf } from '../base/kinds';
 import { usePlace, withChanges } from '../base/place';
 import { CopyButton, Menu } from '../widgets/controls';
 import { apiPath } from './api/client';
@@ -27,6 +28,12 @@ const FORMATS: Record<string, [caption: string, extension: string]> = {
 
 export const PROFILE_FORMATS = Object.keys(FORMATS);
 
+function foldedUnit(query: URLSearchParams): string {
+  const { counted = 'samples', hasWaits, load } = traitsOf(query.get('kind') ?? 'cpu');
+  if (query.get('weight') === 'count' || load === 'Cores') return counted.toLowerCase();
+  return hasWaits ? 'microseconds' : 'bytes';
+}
+
 export function Share({ route, formats, ...source }: Source) {
   // The page's limit is about its own room.
   const query = withChanges(source.query, { limit: null });
@@ -51,6 +58,7 @@ export function Share({ route, formats, ...source }: Source) {
           </a>
         ))}
       </div>
+      {formats?.includes('folded') && <p class="muted">Folded weights are {foldedUnit(query)}.</p>}
       <p class="muted">
         <a download="snapshot.db" href={apiPath('snapshot', scope.query({ group: null }))}>
           Download a snapshot

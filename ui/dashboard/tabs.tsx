@@ -11,7 +11,8 @@ import { ProcessesView } from './views/processes';
 import { SchedulerView } from './views/scheduler';
 import { StacksCard } from './views/stacks';
 import { TenancyView } from './views/tenancy';
-import { OffCpuView, WaitFilters, WakersView } from './views/waits';
+import { OffCpuView, WaitFilters } from './views/waits';
+import { WakersView } from './views/wakers';
 
 export interface Tab {
   view: string;
@@ -65,7 +66,7 @@ export const TABS: readonly Tab[] = [
 ];
 
 export function splitsFor(tab: Tab, kind: string, oneProcess: boolean): Split[] {
-  const who: Split[] = oneProcess ? ['thread'] : ['process', 'exe', 'unit', 'container'];
+  const who: Split[] = oneProcess ? ['thread'] : ['process', 'name', 'exe', 'unit', 'container'];
   if (KINDS[kind].hasModes) return [...who, 'mode'];
   if (tab.view === 'wakers') return ['reason', ...who];
   return KINDS[kind].hasWaits ? ['reason', 'state', ...who] : who;

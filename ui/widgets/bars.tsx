@@ -18,16 +18,18 @@ interface BarProps {
   format: (value: number) => string;
   /** The value of a full-width bar, where bars share a scale. */
   scale?: number;
+  /** What shares are of, if not of the segments' sum. */
+  whole?: number;
 }
 
-export function StackedBar({ name, segments, format, scale }: BarProps) {
+export function StackedBar({ name, segments, format, scale, whole }: BarProps) {
   const total = sum(segments, ({ value }) => value);
   return (
     <div class="bar">
       {segments
         .filter(({ value }) => value > 0)
         .map(({ label, value, color, pale }, index) => {
-          const share = formatPercent(ratio(value, total));
+          const share = formatPercent(ratio(value, whole ?? total));
           const width = ratio(value, scale ?? total);
           return (
             <span

@@ -7,8 +7,11 @@
 #include "process/cgroup_names.h"
 #include "process/image.h"
 #include "process/procfs.h"
+#include "process/role.h"
 
 #define LINGER_NS (10 * NS_PER_SECOND)
+/* A new process has its parent's title until it sets its own. */
+#define TITLE_SETTLED_NS (5 * NS_PER_SECOND)
 
 struct entry {
     struct process_key key;
@@ -20,6 +23,8 @@ struct entry {
     char *parent_name;
     bool oom_killed;
     char *note;
+    const char *role;
+    bool is_role_final;
     uint64_t seen_ns; /* neighbours only */
 };
 
@@ -97,6 +102,7 @@ static void describe(struct process_registry *registry, struct entry *entry)
             .cgroup = process->cgroup,
             .unit = process->unit,
             .container = process->container,
+            .role = entry->role,
         });
 }
 
@@ -105,6 +111,29 @@ static char *read_name(const struct process_registry *registry, uint32_t pid)
     struct procfs_stat stat;
 
     return g_strdup(pid && registry->source->stat((pid_t)pid, &stat) ? stat.name : "");
+}
+
+/* Reads the title of a server's process, unless that is settled. Returns whether its role changed.
+ */
+static bool update_role(struct process_registry *registry, struct entry *entry)
+{
+    struct process_source *source = registry->source;
+    const struct process *process = entry->process;
+    pid_t pid = (pid_t)process->key.pid;
+
+    if (entry->is_role_final || !source->read_title || !process->image ||
+        process->image->ended_ns || !role_is_possible(process->name) ||
+        !source->may_read_mappings(source, pid))
+        return false;
+    g_autofree char *title = source->read_title(pid);
+    const char *role = title ? role_of_title(title) : NULL;
+
+    entry->is_role_final =
+        (uint64_t)timebase_now(registry->timebase) > process->started_ns + TITLE_SETTLED_NS;
+    if (!role || role == entry->role)
+        return false;
+    entry->role = role;
+    return true;
 }
 
 static void on_process_exit(struct process *process, void *data)
@@ -154,6 +183,7 @@ uint64_t process_registry_add(struct process_registry *registry, struct process 
     if (!entry->parent_name)
         entry->parent_name = *process->parent_name ? g_strdup(process->parent_name)
                                                    : read_name(registry, process->parent_pid);
+    update_role(registry, entry);
     describe(registry, entry);
     return entry->identity;
 }
@@ -248,7 +278,8 @@ void process_registry_prune(struct process_registry *registry, uint64_t now_ns)
         struct entry *entry = value;
         uint64_t last_ns = entry->process ? entry->process->exited_ns : entry->seen_ns;
 
-        if (entry->process && entry->revision != entry->process->revision)
+        if (entry->process &&
+            (update_role(registry, entry) || entry->revision != entry->process->revision))
             describe(registry, entry);
         if (last_ns && last_ns + LINGER_NS < now_ns)
             g_hash_table_iter_remove(&iterator);

@@ -75,8 +75,10 @@ static int is_selected(struct import *import, uint32_t stack, const struct impor
         return error_set(import->error, -EINVAL, "its samples have no times for --from and --to");
     if (record->pid == 0 && selection->pids->len)
         return error_set(import->error, -EINVAL, "its samples have no PIDs for --pid; try --comm");
+    if (selection->tids->len || selection->min_wait_ns)
+        return error_set(import->error, -EINVAL, "--tid and --min-wait need a store; try --thread");
     bool has_task = record->task && *record->task;
-    if (!has_task && (selection->thread || selection->group != GROUP_PROCESS))
+    if (!has_task && (selection->thread || selection_groups_threads(selection)))
         return error_set(import->error, -EINVAL,
                          "its samples name no threads for --thread and --group; try --match");
     if (record->time_ns < import->from_ns || record->time_ns >= import->to_ns ||

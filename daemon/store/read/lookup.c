@@ -76,12 +76,13 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
         return known;
     known = g_new0(struct known_process, 1);
     struct store_process *about = &known->process.about;
-    const char **texts[] = {&about->name, &about->parent_name, &about->exe,     &about->cgroup,
-                            &about->unit, &about->container,   &about->runtime, &about->note};
+    const char **texts[] = {&about->name,    &about->parent_name, &about->exe,
+                            &about->cgroup,  &about->unit,        &about->container,
+                            &about->runtime, &about->note,        &about->role};
     sqlite3_stmt *row =
         sql_query(&reader->sql,
                   "SELECT pid, parent_pid, started_ns, exited_ns, oom_killed, "
-                  "name, parent_name, exe, cgroup, unit, container, runtime, note, runs "
+                  "name, parent_name, exe, cgroup, unit, container, runtime, note, role, runs "
                   "FROM processes WHERE id = ?",
                   SQL_VALUES(id));
     bool found = sql_next(&reader->sql, row);

@@ -31,14 +31,14 @@ static uint32_t push_name(struct profile_build *build, uint32_t parent, enum fra
 
 static uint32_t thread_root(struct profile_reading *reading, const struct stored_thread *thread)
 {
-    bool by_thread = reading->selection->group != GROUP_PROCESS;
+    bool by_thread = selection_groups_threads(reading->selection);
 
     if (thread->process == reading->thread.process &&
         (!by_thread || thread->name == reading->thread.name))
         return reading->root;
     reading->thread = *thread;
-    reading->root =
-        push_name(&reading->build, STACK_ROOT, FRAME_PROCESS, thread->process->about.name);
+    reading->root = push_name(&reading->build, STACK_ROOT, FRAME_PROCESS,
+                              stored_process_name(thread->process, reading->selection));
     if (by_thread) {
         g_autofree char *name = selection_group_name(reading->selection, thread->name);
 

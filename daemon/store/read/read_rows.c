@@ -11,6 +11,7 @@ struct reading {
     union {
         store_sample_visitor *sample;
         store_activity_visitor *activity;
+        store_cpu_busy_visitor *cpu_busy;
         store_wakeup_visitor *wakeup;
         store_delay_visitor *delay;
     } visit;
@@ -156,6 +157,28 @@ int store_read_activity(struct store_reader *reader, const struct store_query *q
     return sql_status(&reader->sql, error);
 }
 
+static void visit_cpu_busy(void *context, struct row *row)
+{
+    const struct reading *reading = context;
+
+    reading->visit.cpu_busy(
+        reading->context, (struct store_cpu_time){row->cells[SPLIT_KEY], row->cells[SPLIT_VALUE]});
+}
+
+int store_read_cpu_busy(struct store_reader *reader, const struct store_query *query,
+                        store_cpu_busy_visitor *visit, void *context, struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, .context = context, .visit.cpu_busy = visit};
+
+    selector_init(&selector, reader, query, false);
+    selector_run(&selector, &(struct scan){&reader->sql, &reader->packer, SERIES_CPU_BUSY,
+                                           .from_ns = query->selection->from_ns,
+                                           .to_ns = query->selection->to_ns,
+                                           .visit = visit_cpu_busy, .context = &reading});
+    return sql_status(&reader->sql, error);
+}
+
 static void visit_wakeup(void *context, const struct stored_thread *thread, const struct row *row)
 {
     const struct reading *reading = context;
@@ -171,6 +194,8 @@ static void visit_wakeup(void *context, const struct stored_thread *thread, cons
         .waker_stack = row->cells[WAKEUP_WAKER_STACK],
         .count = row->cells[WAKEUP_COUNT],
         .waited_ns = row->cells[WAKEUP_NS],
+        .from_ns = row->from_ns,
+        .to_ns = row->to_ns,
     };
 
     if (wakeup.context == STORE_WAKER_TASK)
@@ -230,6 +255,8 @@ static void visit_blocked(void *context, const struct long_wait *wait)
         long_wait_row(wait, SERIES_OFFCPU, wait->from_ns, end_of_plan(reading->selector));
     struct stored_thread thread;
 
+    if (row.to_ns - row.from_ns < reading->selector->selection->min_wait_ns)
+        return;
     if (wait->role == STORE_WAIT_STACK && selector_takes(reading->selector, row.cells, &thread))
         visit_sample(reading, &thread, &row);
 }

@@ -86,6 +86,19 @@ struct stored_process {
     struct store_process about;
 };
 
+/* Its role in its server, if it has one, or else its name. */
+static inline const char *stored_process_title(const struct stored_process *process)
+{
+    return *process->about.role ? process->about.role : process->about.name;
+}
+
+/* The name of its root frame, as `group` asks. */
+static inline const char *stored_process_name(const struct stored_process *process,
+                                              const struct selection *selection)
+{
+    return selection->group == GROUP_NAME ? stored_process_title(process) : process->about.name;
+}
+
 struct stored_thread {
     const struct stored_process *process;
     uint32_t tid; /* 0 where old or very many samples, wakers or delays merge by name */
@@ -107,7 +120,7 @@ struct stored_sample {
     /* 0 unless the row was resampled. Then they are what one draw stood for: see resampling.h */
     uint64_t count_step;
     uint64_t amount_step;
-    int64_t wait_ns; /* of a sampled wait in a bucket, which began at `from_ns`; else 0 */
+    int64_t wait_ns; /* the whole length of a wait in a bucket that is sampled or cut; else 0 */
 };
 
 typedef void store_sample_visitor(void *context, const struct stored_sample *sample);
@@ -155,6 +168,12 @@ int store_read_activity(struct store_reader *reader, const struct store_query *q
                         unsigned parts, store_activity_visitor *visit, void *context,
                         struct error *error);
 
+typedef void store_cpu_busy_visitor(void *context, struct store_cpu_time busy);
+
+/* The time that CPUs spent on any thread. It is only collected under a scope. */
+int store_read_cpu_busy(struct store_reader *reader, const struct store_query *query,
+                        store_cpu_busy_visitor *visit, void *context, struct error *error);
+
 struct stored_wakeup {
     struct stored_thread thread;
     uint64_t stack;
@@ -164,6 +183,8 @@ struct stored_wakeup {
     uint64_t waker_stack;
     uint64_t count;
     uint64_t waited_ns;
+    int64_t from_ns; /* the first of these wake-ups, and the last */
+    int64_t to_ns;
 };
 
 typedef void store_wakeup_visitor(void *context, const struct stored_wakeup *wakeup);

@@ -42,12 +42,12 @@ static bool any(const GPtrArray *wanted, bool (*fits)(const char *, const char *
     return wanted->len == 0;
 }
 
-static bool has_pid(const GArray *pids, uint32_t pid)
+static bool has_id(const GArray *ids, uint32_t id)
 {
-    for (guint i = 0; i < pids->len; i++)
-        if (g_array_index(pids, uint32_t, i) == pid)
+    for (guint i = 0; i < ids->len; i++)
+        if (g_array_index(ids, uint32_t, i) == id)
             return true;
-    return pids->len == 0;
+    return ids->len == 0;
 }
 
 /* The process that `process=` names, or NULL. */
@@ -66,7 +66,7 @@ static bool is_run_of(const struct store_process *run, const struct store_proces
     return shared->runs && store_process_is_short(run) && run->started_ns >= shared->started_ns &&
            run->exited_ns <= shared->exited_ns && is_equal(run->name, shared->name) &&
            is_equal(run->exe, shared->exe) && is_equal(run->parent_name, shared->parent_name) &&
-           is_equal(run->cgroup, shared->cgroup);
+           is_equal(run->cgroup, shared->cgroup) && is_equal(run->role, shared->role);
 }
 
 static bool judge_process(const struct selector *selector, const struct stored_process *process)
@@ -82,7 +82,7 @@ static bool judge_process(const struct selector *selector, const struct stored_p
     }
     if (selection->skip_comm && is_equal(selection->skip_comm, about->name))
         return false;
-    return has_pid(selection->pids, about->pid) && any(selection->comms, is_equal, about->name) &&
+    return has_id(selection->pids, about->pid) && any(selection->comms, is_equal, about->name) &&
            any(selection->exes, is_equal, about->exe) &&
            any(selection->cgroups, is_within, about->cgroup) &&
            any(selection->units, is_unit, about->unit) &&
@@ -132,7 +132,8 @@ static void *thread_key(uint64_t process, uint64_t tid, uint64_t name)
 
 bool selector_takes(struct selector *selector, const uint64_t *cells, struct stored_thread *thread)
 {
-    if (!wants_process(selector, cells[CELL_PROCESS]) || !wants_name(selector, cells[CELL_NAME]))
+    if (!has_id(selector->selection->tids, cells[CELL_TID]) ||
+        !wants_process(selector, cells[CELL_PROCESS]) || !wants_name(selector, cells[CELL_NAME]))
         return false;
     *thread =
         (struct stored_thread){&selector->process->process, cells[CELL_TID], selector->name->text};
@@ -179,6 +180,7 @@ struct scan selector_scan(struct selector *selector, enum series_id series, sele
         .series = series,
         .from_ns = selector->selection->from_ns,
         .to_ns = selector->selection->to_ns,
+        .min_wait_ns = selector->selection->min_wait_ns,
         .wants_process = wants_process,
         .visit = visit_row,
         .context = selector,
@@ -275,7 +277,9 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
     int64_t usual_rows =
         takes_all_stacks(query->selection) ? PLAN_WHOLE_HOST_ROWS : PLAN_USUAL_ROWS;
     int64_t max_rows = query->max_rows ?: usual_rows;
-    int64_t step_ns = selection_needs_buckets(query->selection) ? 1 : query->step_ns;
+    bool needs_buckets = selection_needs_buckets(query->selection) ||
+                         selection_needs_single_samples(query->selection);
+    int64_t step_ns = needs_buckets ? 1 : query->step_ns;
     struct store_info info;
 
     if (hosts->len && store_read_info(reader, &info, NULL) == 0 && !any(hosts, is_equal, info.host))

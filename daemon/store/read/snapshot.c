@@ -61,7 +61,8 @@ static void copy_series(struct snapshot *snapshot, const struct slice *slice, en
     snapshot->series = &series_table[id];
     snapshot->rows = rows;
     scan.kinds = ~0U;
-    if (id == SERIES_LOSSES) { /* Losses belong to the host, whichever processes are selected. */
+    /* These belong to the host, whichever processes are selected. */
+    if (id == SERIES_LOSSES || id == SERIES_CPU_BUSY) {
         scan.wants_process = NULL;
         scan.visit = keep_row;
         scan.context = snapshot;
@@ -135,7 +136,7 @@ static void copy_dictionaries(struct snapshot *snapshot)
     /* Processes come first, because they use names. */
     static const char *const statements[TABLE_COUNT][2] = {
         {"SELECT * FROM processes WHERE id = ?",
-         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
         {"SELECT * FROM names WHERE id = ?", "INSERT INTO names VALUES (?, ?)"},
         {NULL},
         {"SELECT * FROM frames WHERE id = ?",
@@ -161,6 +162,8 @@ static void copy_dictionaries(struct snapshot *snapshot)
             for (int i = PROCESS_FIRST_NAME; table == TABLE_PROCESSES && i <= PROCESS_LAST_NAME;
                  i++)
                 use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, i));
+            if (table == TABLE_PROCESSES)
+                use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, PROCESS_ROLE));
         }
     }
 }

@@ -17,7 +17,8 @@ enum dictionary_table {
 /* The columns of `processes` that are names. */
 enum {
     PROCESS_FIRST_NAME = 7,
-    PROCESS_LAST_NAME = 14
+    PROCESS_LAST_NAME = 14,
+    PROCESS_ROLE = 16
 };
 
 struct gc_bitmap {

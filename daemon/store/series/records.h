@@ -30,10 +30,17 @@ struct store_process {
     /* Only when read: 0, or how many short runs share this process in a minute or an hour. Then
      * `pid` is 0, and the times are those of the first start and the last exit. */
     uint64_t runs;
+    const char *role; /* in its server, such as "postgres: walwriter"; or empty */
 };
 
 /* Whether it is one or more runs that ended normally within 10 s. */
 bool store_process_is_short(const struct store_process *process);
+
+/* False for one outside the scope, which is known only as a waker or a contender. */
+static inline bool store_process_is_profiled(const struct store_process *process)
+{
+    return process->parent_pid || *process->exe || process->runs;
+}
 
 struct store_counters {
     uint64_t on_cpu_ns;

@@ -34,6 +34,8 @@ static void scan_packs(const struct scan *scan, const struct slice *slice, enum 
             pack_row(scan->packer, series, count, i, &row);
             if (!is_wanted(scan, row.cells[CELL_PROCESS]))
                 continue;
+            if (id == SERIES_OFFCPU && wait_row_length_ns(&row) < (uint64_t)scan->min_wait_ns)
+                continue;
             keep_inside(&row, slice);
             if (!row_cut(series, &row, scan->from_ns, scan->to_ns))
                 continue;
@@ -79,6 +81,8 @@ void scan_slice(const struct scan *scan, const struct slice *slice)
     if (!sql_alive(scan->sql))
         return;
     if (slice->tier != SLICE_BUCKET) {
+        if (scan->min_wait_ns && (scan->series == SERIES_OFFCPU || scan->series == SERIES_TOTALS))
+            return;
         scan_rows(scan, slice, false);
         if (series_table[scan->series].format_1_table)
             scan_rows(scan, slice, true);

@@ -2,6 +2,7 @@
  * its own rows, and the long waits that span it, which are kept once in the table `waits`. */
 #pragma once
 
+#include "base/clock.h"
 #include "store/series/pack.h"
 #include "store/series/slices.h"
 
@@ -18,7 +19,15 @@ struct scan {
     bool (*wants_process)(void *context, uint64_t process);
     void (*visit)(void *context, struct row *row);
     void *context;
+    int64_t min_wait_ns; /* skip waits that are shorter in all, or whose length is not known */
 };
+
+/* The length of the wait that a row of a bucket is, or is a part or a sample of. */
+static inline uint64_t wait_row_length_ns(const struct row *row)
+{
+    return row->cells[SAMPLE_WAIT_US] ? row->cells[SAMPLE_WAIT_US] * NS_PER_US
+                                      : row->cells[SAMPLE_AMOUNT];
+}
 
 /* The rows of one slice, without long waits. */
 void scan_slice(const struct scan *scan, const struct slice *slice);

@@ -132,6 +132,11 @@ static void visit_wait(void *context, const struct long_wait *wait)
         (state->parent && leaves(state->parent, wait)) ||
         (scan->wants_process && !scan->wants_process(scan->context, wait->process)))
         return;
+    if (scan->series != SERIES_COUNTERS && scan->min_wait_ns &&
+        (wait->to_ns == WAIT_OPEN_NS ? state->slices[state->count - 1].to_ns : wait->to_ns) -
+                wait->from_ns <
+            scan->min_wait_ns)
+        return;
     for (size_t i = first_ending_after(state, wait->from_ns);
          i < state->count && state->slices[i].from_ns < wait->to_ns; i++) {
         const struct slice *slice = &state->slices[i];

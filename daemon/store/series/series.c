@@ -53,6 +53,8 @@ const struct series series_table[SERIES_COUNT] = {
         {BY_TID, {3, "bin", ROLE_KEY}, {4, "count", ROLE_SUM}}},
     [SERIES_TENANCY] = {"tenancy_rows", SPLIT_VALUE, SPLIT_VALUE + 1, 0,
         {BY_TID, {3, "cpu", ROLE_KEY}, {4, "on_cpu_ns", ROLE_SUM}}},
+    [SERIES_CPU_BUSY] = {"cpu_busy_rows", SPLIT_VALUE, SPLIT_VALUE + 1, 0,
+        {BY_NAME, {3, "cpu", ROLE_KEY}, {4, "busy_ns", ROLE_SUM}}},
     [SERIES_LOSSES] = {"loss_rows", CELL_OWN, LOSS_KEPT + 1, 0,
         {BY_NAME, {3, "lost", ROLE_SUM}, {4, "kept", ROLE_SUM}}},
 };

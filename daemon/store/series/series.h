@@ -27,7 +27,8 @@ enum series_id {
     SERIES_LOSSES,
     SERIES_INUSE,
     SERIES_TASKS,
-    SERIES_TOTALS, /* samples that add up, without stacks and labels; buckets do not have it */
+    SERIES_CPU_BUSY, /* of no process */
+    SERIES_TOTALS,   /* samples that add up, without stacks and labels; buckets do not have it */
     SERIES_COUNT,
 };
 
@@ -52,7 +53,7 @@ enum {
     /* 0 in an exact row. Else the count and the amount that one draw stood for: see downsample.h */
     SAMPLE_COUNT_STEP,
     SAMPLE_AMOUNT_STEP,
-    SAMPLE_WAIT_US, /* buckets only: the true length of a wait that stands for several */
+    SAMPLE_WAIT_US, /* buckets only: the whole length of a wait that is sampled or cut */
     SAMPLE_CELLS
 };
 enum {
@@ -94,7 +95,7 @@ enum {
     ROW_CELLS,
 };
 
-/* Latency by bin, and tenancy by CPU. */
+/* Latency by bin, and tenancy and busy time by CPU. */
 enum {
     SPLIT_KEY = CELL_OWN,
     SPLIT_VALUE

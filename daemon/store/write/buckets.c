@@ -1,6 +1,7 @@
 /* Collects rows by bucket, and writes them as packs. */
 #include "store/write/buckets.h"
 
+#include "base/clock.h"
 #include "store/series/aggregate.h"
 #include "store/series/records.h"
 
@@ -10,7 +11,12 @@ enum {
     MERGE_ABOVE_ROWS = 512,
     /* Pairs of threads in pools are many: past this, wake-ups merge by the threads' names. */
     BY_NAME_ABOVE_ROWS = 2048,
+    /* So many wake-ups in a bucket keep their own times, to be paired with their waits. */
+    TIMED_WAKEUPS = 1024,
 };
+
+/* Shorter waits that no thread ended are most of all waits, and their times say little. */
+#define NOTABLE_WAIT_NS (50 * NS_PER_MS)
 
 static void bucket_free(void *data)
 {
@@ -93,11 +99,16 @@ static bool counts_as_kept(enum series_id series, const struct row *row)
 void buckets_add(struct buckets *buckets, enum series_id series, const struct row *row)
 {
     int64_t time_ns = row->from_ns;
+    uint64_t length_us = 0; /* of a wait that is cut */
 
     do {
         struct bucket *bucket = buckets_at(buckets, time_ns);
         struct row part = *row;
 
+        if (series == SERIES_OFFCPU && row->to_ns > bucket->end_ns)
+            length_us = (row->cells[SAMPLE_AMOUNT] + NS_PER_US - 1) / NS_PER_US;
+        if (length_us)
+            part.cells[SAMPLE_WAIT_US] = length_us;
         row_cut(&series_table[series], &part, time_ns, bucket->end_ns);
         buckets_append(buckets, bucket, series, &part);
         bucket->kept[series] += time_ns == row->from_ns && counts_as_kept(series, row);
@@ -203,13 +214,47 @@ void buckets_remove_losses(struct buckets *buckets, struct bucket *bucket, uint6
         replace_rows(buckets, bucket, SERIES_LOSSES, NULL);
 }
 
+/* The length of the wait that a wake-up ended, if its time is worth keeping; else 0. */
+static uint64_t timed_length_ns(const struct row *row)
+{
+    uint64_t length_ns = row->cells[WAKEUP_NS] / MAX(row->cells[WAKEUP_COUNT], 1);
+    bool is_notable =
+        row->cells[WAKEUP_CONTEXT] == STORE_WAKER_TASK || length_ns >= NOTABLE_WAIT_NS;
+
+    return is_notable && row->from_ns == row->to_ns ? length_ns : 0;
+}
+
+static int longer_first(const void *left, const void *right)
+{
+    return (timed_length_ns(left) < timed_length_ns(right)) -
+           (timed_length_ns(left) > timed_length_ns(right));
+}
+
+/* Merges all wake-ups but those of the longest waits. */
+static void merge_wakeups(struct buckets *buckets, struct bucket *bucket)
+{
+    const struct series *series = &series_table[SERIES_WAKEUPS];
+    g_autoptr(GArray) timed = series_new_rows(series);
+    GArray *rows = bucket->rows[SERIES_WAKEUPS];
+
+    g_array_sort(rows, longer_first);
+    while (timed->len < MIN(rows->len, TIMED_WAKEUPS) &&
+           timed_length_ns(series_row_at(series, rows, timed->len)))
+        g_array_append_vals(timed, series_row_at(series, rows, timed->len), 1);
+    g_array_remove_range(rows, 0, timed->len);
+    merge_rows(buckets, bucket, SERIES_WAKEUPS);
+    if (bucket->rows[SERIES_WAKEUPS]->len > BY_NAME_ABOVE_ROWS)
+        merge_by_name(buckets, bucket, SERIES_WAKEUPS);
+    g_array_append_vals(bucket->rows[SERIES_WAKEUPS], timed->data, timed->len);
+}
+
 static GPtrArray *encode_series(struct buckets *buckets, struct bucket *bucket, enum series_id id)
 {
-    if (id == SERIES_WAKEUPS || id == SERIES_DELAYS ||
-        (!series_table[id].kind && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
+    if (id == SERIES_WAKEUPS)
+        merge_wakeups(buckets, bucket);
+    else if (id == SERIES_DELAYS ||
+             (!series_table[id].kind && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
         merge_rows(buckets, bucket, id);
-    if (id == SERIES_WAKEUPS && bucket->rows[id]->len > BY_NAME_ABOVE_ROWS)
-        merge_by_name(buckets, bucket, id);
     return pack_encode(&buckets->packer, &series_table[id], bucket->rows[id]);
 }
 

@@ -150,6 +150,13 @@ void store_writer_activity(struct store_writer *writer, const struct store_activ
     add(writer, SERIES_COUNTERS, row);
 }
 
+void store_writer_cpu_busy(struct store_writer *writer, int64_t from_ns, int64_t to_ns,
+                           struct store_cpu_time busy)
+{
+    if (writer->buckets.run && to_ns > writer->buckets.run_from_ns && admit(writer, from_ns, to_ns))
+        add_split(writer, SERIES_CPU_BUSY, (struct row){from_ns, to_ns}, busy.cpu, busy.on_cpu_ns);
+}
+
 void store_writer_wakeup(struct store_writer *writer, const struct store_wakeup *wakeup)
 {
     struct row row = {wakeup->time_ns, wakeup->time_ns};

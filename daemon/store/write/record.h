@@ -91,6 +91,10 @@ struct store_activity {
 
 void store_writer_activity(struct store_writer *writer, const struct store_activity *activity);
 
+/* The time within [from_ns, to_ns) that a CPU spent on any thread, in the scope or not. */
+void store_writer_cpu_busy(struct store_writer *writer, int64_t from_ns, int64_t to_ns,
+                           struct store_cpu_time busy);
+
 struct store_wakeup {
     struct store_thread thread;
     struct store_stack stack;

@@ -87,6 +87,10 @@ int quality_read(struct quality *quality, struct store_reader *reader,
     if (selection_needs_buckets(query->selection) && coverage.resolution_ns > NS_PER_MS)
         quality_note(quality,
                      "Part of the range has lost its detail, and with it its trace and span IDs.");
+    if (selection_needs_single_samples(query->selection) && coverage.resolution_ns > NS_PER_MS &&
+        query->sources != STORE_FROM_COUNTERS)
+        quality_note(quality, "Part of the range has lost its detail: of its samples, `tid` and "
+                              "`min_wait` find only the longest waits.");
     return sample_kinds[query->selection->kind].has_accuracy
                ? note_allocation(quality, reader, query, error)
                : 0;

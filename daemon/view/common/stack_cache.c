@@ -3,6 +3,7 @@
 
 #include "profile/filter.h"
 #include "profile/frame_text.h"
+#include "profile/own_code.h"
 #include "profile/unnamed.h"
 
 enum {
@@ -13,6 +14,8 @@ enum {
     UNNAMED = 1 << 12,
     FOLDED = 1 << 13,
     NOT_KEPT = 1 << 14,
+    OWN = 1 << 15, /* these two are of a frame alone */
+    NOT_OWN = 1 << 16,
     ENTRY_BYTES = 32, /* of a hash table */
     TEXT_BYTES = 160  /* of a struct stack_text without its frames */
 };
@@ -153,8 +156,9 @@ bool stack_cache_selects(struct stack_cache *cache, const struct stored_thread *
     if (selection->match->len == 0 && selection->drop->len == 0)
         return true;
     unsigned match_bits = match_bits_of_stack(cache, stack);
-    match_bits |= match_bits_of_name(cache, FRAME_PROCESS, thread->process->about.name);
-    if (selection->group != GROUP_PROCESS) {
+    match_bits |=
+        match_bits_of_name(cache, FRAME_PROCESS, stored_process_name(thread->process, selection));
+    if (selection_groups_threads(selection)) {
         g_autofree char *root_name = selection_group_name(selection, thread->name);
         match_bits |= match_bits_of_name(cache, FRAME_THREAD, root_name);
     }
@@ -189,6 +193,38 @@ void stack_cache_report_quality(const struct stack_cache *cache, struct stack_sh
                                      cache->flawed.sampling_error / whole};
 }
 
+static bool is_own(struct stack_cache *cache, struct frame *frame)
+{
+    unsigned bits = match_bits_of_frame(cache, frame);
+    if (!(bits & (OWN | NOT_OWN))) {
+        bits |= frame_is_own(frame) ? OWN : NOT_OWN;
+        g_hash_table_insert(cache->frame_match_bits, frame, GUINT_TO_POINTER(bits));
+    }
+    return bits & OWN;
+}
+
+/* Of the frames that are loaded. As in profile_owners(), a script owns the native code below it. */
+static struct stack_text *make_text(struct stack_cache *cache)
+{
+    GPtrArray *frames =
+        g_ptr_array_new_full(cache->frames->len, (GDestroyNotify)g_ref_string_release);
+    guint own_depth = 0;
+    bool is_script = false;
+    for (guint i = 0; i < cache->frames->len; i++) {
+        struct frame *frame = cache->frames->pdata[i];
+        if (frame_hiding_bits(frame) & selection_hidden(cache->selection))
+            continue;
+        g_ptr_array_add(frames, text_of(cache, frame));
+        if (is_own(cache, frame) && !(is_script && frame->kind == FRAME_NATIVE)) {
+            own_depth = frames->len;
+            is_script = frame->kind != FRAME_NATIVE;
+        }
+    }
+    struct stack_text *text = stack_text_new(frames);
+    text->own_depth = own_depth;
+    return text;
+}
+
 struct stack_text *stack_cache_text(struct stack_cache *cache, uint64_t stack)
 {
     struct stack_text *known = g_hash_table_lookup(cache->text_by_stack, GSIZE_TO_POINTER(stack));
@@ -196,19 +232,13 @@ struct stack_text *stack_cache_text(struct stack_cache *cache, uint64_t stack)
         return known;
 
     load_frames(cache, stack);
-    GPtrArray *frames =
-        g_ptr_array_new_full(cache->frames->len, (GDestroyNotify)g_ref_string_release);
-    for (guint i = 0; i < cache->frames->len; i++)
-        if (!(frame_hiding_bits(cache->frames->pdata[i]) & selection_hidden(cache->selection)))
-            g_ptr_array_add(frames, text_of(cache, cache->frames->pdata[i]));
-
-    struct stack_text *text = stack_text_new(frames);
+    struct stack_text *text = make_text(cache);
     known = g_hash_table_lookup(cache->text_by_hash, &text->hash);
     if (known) {
         stack_text_unref(text);
     } else {
         known = text;
-        store_reader_charge(cache->reader, TEXT_BYTES + frames->len * sizeof(char *) * 3 / 2);
+        store_reader_charge(cache->reader, TEXT_BYTES + text->frames->len * sizeof(char *) * 3 / 2);
         g_hash_table_insert(cache->text_by_hash, &known->hash, known);
     }
     store_reader_charge(cache->reader, ENTRY_BYTES);

@@ -41,6 +41,11 @@ json_t *stack_text_to_json(const struct stack_text *stack)
     return list;
 }
 
+const char *stack_text_function(const struct stack_text *stack)
+{
+    return stack->own_depth ? stack->frames->pdata[stack->own_depth - 1] : "";
+}
+
 char *stack_text_summary(const struct stack_text *stack)
 {
     char **frames = (char **)stack->frames->pdata;
@@ -49,9 +54,16 @@ char *stack_text_summary(const struct stack_text *stack)
         end--;
     end = end ?: stack->frames->len;
 
-    GString *text = g_string_new(end ? "" : "(no stack)");
-    for (guint i = 0; i < MIN(end, SUMMARY_FRAMES); i++)
-        g_string_append_printf(text, "%s%s", i ? " < " : "", frames[end - 1 - i]);
-    g_string_append(text, end > SUMMARY_FRAMES ? " < ..." : "");
+    /* The innermost frame, then the library's function that the program called, then the program.
+     */
+    guint own = stack->own_depth;
+    guint resume = own && own + SUMMARY_FRAMES - 2 < end ? own + 1 : end - 1;
+    GString *text = g_string_new(end ? frames[end - 1] : "(no stack)");
+    if (!end)
+        return g_string_free(text, false);
+    g_string_append(text, resume < end - 1 ? " < ..." : "");
+    for (guint shown = 1; shown < SUMMARY_FRAMES && resume > 0; shown++)
+        g_string_append_printf(text, " < %s", frames[--resume]);
+    g_string_append(text, resume > 0 ? " < ..." : "");
     return g_string_free(text, false);
 }

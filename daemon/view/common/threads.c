@@ -113,12 +113,17 @@ static void group_threads(struct threads *threads, const struct selection *selec
         if (selection->group == GROUP_POOL) {
             pool = selection_group_name(selection, row->thread.name);
             key = (struct row_key){.numbers = {(uintptr_t)row->thread.process}, .text = pool};
+        } else if (selection->group == GROUP_NAME) {
+            key = (struct row_key){.text = stored_process_title(row->thread.process)};
         }
 
         struct thread_row *group = ranking_row(threads->groups, key);
-        group->thread = row->thread;
-        if (group->count > 0)
-            group->thread = (struct stored_thread){row->thread.process, 0, group->ranked.key.text};
+        bool is_one_process = !group->count || group->thread.process == row->thread.process;
+        group->thread =
+            (struct stored_thread){is_one_process ? row->thread.process : NULL,
+                                   group->count ? 0 : row->thread.tid, row->thread.name};
+        if (group->count > 0 || selection->group == GROUP_NAME)
+            group->thread.name = group->ranked.key.text;
         thread_row_add(group, row);
         group->ranked.weight = (double)group->counters.on_cpu_ns +
                                runnable_share * (double)group->counters.runnable_ns;

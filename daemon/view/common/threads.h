@@ -36,7 +36,7 @@ void threads_add(void *threads, const struct stored_activity *activity);
 bool threads_contain(const struct threads *threads, const struct stored_thread *thread);
 void threads_merge(struct threads *sum, const struct threads *term);
 
-/* Groups pools if the selection asks for it, and ranks each row by its time on CPU plus
+/* Groups pools or titles if the selection asks for it, and ranks each row by its time on CPU plus
  * `runnable_share` of its time in the run queue. */
 void threads_finish(struct threads *threads, const struct answer *answer, double runnable_share);
 

@@ -23,8 +23,10 @@ static void add_delay(void *context, const struct stored_delay *delay)
     struct contenders *contenders = context;
     if (!delay->contender)
         return;
-    charge(contenders->processes, (struct row_key){.numbers = {(uintptr_t)delay->contender}},
-           delay);
+    struct row_key key = {.numbers = {(uintptr_t)delay->contender}};
+    if (contenders->answer.selection->group == GROUP_NAME)
+        key = (struct row_key){.text = stored_process_title(delay->contender)};
+    charge(contenders->processes, key, delay);
     charge(contenders->cgroups, (struct row_key){.text = delay->contender->about.cgroup}, delay);
 }
 

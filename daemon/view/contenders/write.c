@@ -12,10 +12,13 @@ static json_t *describe_cgroup(const void *data, const void *context)
 
 static json_t *describe_process(const void *data, const void *context)
 {
-    const struct stored_process *process = ((const struct contender_row *)data)->process;
-    json_t *json = json_pack("{sI sI ss sb}", "process", (json_int_t)process->id, "pid",
-                             (json_int_t)process->about.pid, "name", process->about.name, "own",
-                             contenders_is_own(context, data));
+    const struct contender_row *row = data;
+    const struct stored_process *process = row->process;
+    const char *title = row->ranked.key.text;
+    json_t *json = json_pack("{sI sI ss sb sb}", "process", (json_int_t)(title ? 0 : process->id),
+                             "pid", (json_int_t)(title ? 0 : process->about.pid), "name",
+                             title ?: process->about.name, "own", contenders_is_own(context, data),
+                             "profiled", store_process_is_profiled(&process->about));
     json_object_update_new(json, describe_cgroup(data, NULL));
     return json;
 }
@@ -60,8 +63,10 @@ static void write_rows(const struct contenders *contenders, struct ranking *rank
         table_cell_percent(table, row->ranked.weight, (double)contenders->runnable_ns);
         table_cell_count(table, (double)row->count);
         if (has_processes) {
-            table_cell_count(table, row->process->about.pid);
-            table_cell(table, "%s", row->process->about.name);
+            table_cell_take(table, row->ranked.key.text
+                                       ? g_strdup("-")
+                                       : g_strdup_printf("%u", row->process->about.pid));
+            table_cell(table, "%s", stored_process_title(row->process));
             table_cell(table, "%s", contenders_is_own(contenders, row) ? "yes" : "no");
         }
         table_cell(table, "%s", row->process->about.cgroup);

@@ -4,7 +4,7 @@
 #include "view/common/answer.h"
 #include "view/common/steps.h"
 
-/* One process or, with `merge_short`, the short runs of one program. */
+/* One process; or those of one title; or, with `merge_short`, the short runs of one program. */
 struct process_row {
     struct ranked ranked; /* weighs the time on CPU */
     const struct stored_process *latest;

@@ -18,6 +18,7 @@ static json_t *describe_process(const void *data, const void *context)
         "runnable_ns", (json_int_t)row->runnable_ns, "alloc_bytes",
         (json_int_t)row->bytes[KIND_ALLOC], "fault_bytes", (json_int_t)row->bytes[KIND_FAULTS],
         "count", (json_int_t)row->count);
+    json_object_set_new(json, "role", json_string(about->role));
     if (row->sparkline)
         json_object_set_new(json, "sparkline", curve_rates_to_json(row->sparkline));
     return json;
@@ -69,7 +70,7 @@ void processes_write_text(const void *answer, FILE *out)
             table_cell(table, "%" G_GUINT64_FORMAT " runs", row->count);
         else
             table_cell(table, "%u", about->pid);
-        table_cell(table, "%s", about->name);
+        table_cell(table, "%s", stored_process_title(row->latest));
         table_cell_ns(table, row->ranked.weight);
         table_cell(table, "%.2f",
                    row->ranked.weight / (double)processes->answer.quality.covered_ns);

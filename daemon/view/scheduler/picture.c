@@ -6,7 +6,7 @@
 #include "view/scheduler/scheduler.h"
 
 enum {
-    STATES = 5,
+    STATES = 6,
     LABEL_WIDTH = 200,
     TOTAL_WIDTH = 80,
     SWATCH = 12,
@@ -17,7 +17,7 @@ struct state {
     size_t counter; /* its offset in struct store_counters */
     const char *name;
     uint32_t colour;
-    size_t part; /* the offset of a part of it that is drawn by itself, or 0 */
+    size_t parts[2]; /* the offsets of parts of it that are drawn by themselves, or 0 */
 };
 
 struct bar {
@@ -36,10 +36,11 @@ static char *format_count(double count)
 
 /* Okabe and Ito's colours, which stay apart for colour-blind readers. */
 #define GREEN 0x35c39b
-#define ORANGE 0xf29a55
+#define ORANGE 0xf2b44c
 #define YELLOW 0xf0e442
 #define BLUE 0x9bd1f2
 #define PINK 0xdc9fc0
+#define RED 0xe8743b
 #define GREY 0xbbbbbb
 
 #define COUNTER(name) offsetof(struct store_counters, name)
@@ -51,7 +52,8 @@ static const struct bar bars[] = {
      PICTURE_MARGIN + LABEL_WIDTH,
      420,
      {{COUNTER(on_cpu_ns), "On CPU", GREEN},
-      {COUNTER(runnable_ns), "Runnable", ORANGE, COUNTER(stolen_ns)},
+      {COUNTER(runnable_ns), "Runnable", ORANGE, {COUNTER(quota_ns), COUNTER(stolen_ns)}},
+      {COUNTER(quota_ns), "Throttled", RED},
       {COUNTER(stolen_ns), "Stolen", PINK},
       {COUNTER(uninterruptible_ns), "Uninterruptible", YELLOW},
       {COUNTER(sleeping_ns), "Sleeping", BLUE}}},
@@ -74,14 +76,16 @@ static void draw_legend(FILE *out, const struct bar *bar, double y)
     for (const struct state *state = bar->states; state->name; state++) {
         svg_box(out, x, y + PICTURE_ROW + 3, SWATCH, SWATCH, state->colour, state->name);
         picture_text(out, x + SWATCH + 4, y + PICTURE_ROW, bar->width, "muted", "%s", state->name);
-        x += SWATCH + 16 + (double)strlen(state->name) * SVG_CHARACTER_WIDTH;
+        x += SWATCH + 10 + (double)strlen(state->name) * SVG_CHARACTER_WIDTH;
     }
 }
 
 static double amount_of(const struct thread_row *thread, const struct state *state)
 {
-    uint64_t part = state->part ? G_STRUCT_MEMBER(uint64_t, &thread->counters, state->part) : 0;
-    return (double)(G_STRUCT_MEMBER(uint64_t, &thread->counters, state->counter) - part);
+    uint64_t amount = G_STRUCT_MEMBER(uint64_t, &thread->counters, state->counter);
+    for (size_t i = 0; i < G_N_ELEMENTS(state->parts) && state->parts[i]; i++)
+        amount -= MIN(amount, G_STRUCT_MEMBER(uint64_t, &thread->counters, state->parts[i]));
+    return (double)amount;
 }
 
 static void draw_bar(FILE *out, const struct bar *bar, const struct thread_row *thread,

@@ -25,6 +25,11 @@ static void add_other(void *context, const struct stored_activity *activity)
     row->others_ns += activity->cpu.on_cpu_ns;
 }
 
+static void add_busy(void *tenancy, struct store_cpu_time busy)
+{
+    tenancy_cpu(tenancy, busy.cpu)->busy_ns += busy.on_cpu_ns;
+}
+
 int tenancy_read(void *answer, const struct answer_source *source, struct error *error)
 {
     struct tenancy *tenancy = answer;
@@ -53,5 +58,6 @@ int tenancy_read(void *answer, const struct answer_source *source, struct error 
     host->from_ns = selection->from_ns;
     host->to_ns = selection->to_ns;
     query = (struct store_query){.selection = host};
-    return store_read_activity(source->reader, &query, STORE_CPU_TIMES, add_other, tenancy, error);
+    return store_read_activity(source->reader, &query, STORE_CPU_TIMES, add_other, tenancy, error)
+               ?: store_read_cpu_busy(source->reader, &query, add_busy, tenancy, error);
 }

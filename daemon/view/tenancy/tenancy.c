@@ -54,6 +54,11 @@ struct cpu_row *tenancy_cpu(struct tenancy *tenancy, uint32_t cpu)
     return row;
 }
 
+uint64_t tenancy_unprofiled_ns(const struct cpu_row *cpu)
+{
+    return cpu->busy_ns - MIN(cpu->busy_ns, cpu->on_cpu_ns + cpu->others_ns);
+}
+
 uint64_t tenancy_time_on_cpu_ns(const struct thread_row *row, uint32_t cpu)
 {
     return row->cpu_ns && cpu < row->cpu_ns->len ? g_array_index(row->cpu_ns, uint64_t, cpu) : 0;
@@ -103,6 +108,7 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
         row->about = added->about;
         row->on_cpu_ns += added->on_cpu_ns;
         row->others_ns += added->others_ns;
+        row->busy_ns += added->busy_ns;
         curve_merge(row->timeline, added->timeline);
         ranking_merge(row->others, added->others, merge_tenant);
     }

@@ -15,6 +15,7 @@ struct cpu_row {
     struct store_cpu about;
     uint64_t on_cpu_ns; /* of the selected threads */
     uint64_t others_ns;
+    uint64_t busy_ns; /* with any thread; 0 unless there was a scope */
     struct curve *timeline;
     struct ranking *others; /* of struct tenant: processes outside the selection */
     GArray *busiest;        /* struct tenant: selected threads; set when the answer is finished */
@@ -32,6 +33,9 @@ extern const struct view tenancy_view;
 
 /* Makes the row if it is new. */
 struct cpu_row *tenancy_cpu(struct tenancy *tenancy, uint32_t cpu);
+
+/* The time for which threads outside the daemon's scope had the CPU. */
+uint64_t tenancy_unprofiled_ns(const struct cpu_row *cpu);
 
 /* A thread's time on one CPU, and on all. */
 uint64_t tenancy_time_on_cpu_ns(const struct thread_row *row, uint32_t cpu);

@@ -51,11 +51,12 @@ static json_t *describe_cpu(const struct cpu_row *row)
         json_array_append_new(threads,
                               describe_tenant(&g_array_index(row->busiest, struct tenant, i)));
     return json_pack(
-        "{sI sI sI sI sI so so sI so}", "cpu", (json_int_t)about->cpu, "core",
+        "{sI sI sI sI sI so so sI sI so}", "cpu", (json_int_t)about->cpu, "core",
         (json_int_t)about->core, "package", (json_int_t)about->package, "node",
         (json_int_t)about->node, "on_cpu_ns", (json_int_t)row->on_cpu_ns, "threads", threads,
         "others", ranking_to_json(row->others, OTHERS_PER_CPU, describe_other, NULL), "others_ns",
-        (json_int_t)row->others_ns, "timeline", curve_rates_to_json(row->timeline));
+        (json_int_t)row->others_ns, "unprofiled_ns", (json_int_t)tenancy_unprofiled_ns(row),
+        "timeline", curve_rates_to_json(row->timeline));
 }
 
 void tenancy_add_json(const void *answer, json_t *json)
@@ -90,6 +91,9 @@ char *tenancy_describe_tenants(const struct cpu_row *cpu)
         append_tenant(text, i ? ", " : lead, other->thread.process->about.name,
                       other->ranked.weight);
     }
+    if (tenancy_unprofiled_ns(cpu))
+        append_tenant(text, text->len ? "; " : "",
+                      "outside the scope:", (double)tenancy_unprofiled_ns(cpu));
     return g_string_free(text, false);
 }
 
@@ -147,7 +151,7 @@ void tenancy_write_text(const void *answer, FILE *out)
         table_cell_count(table, row->about.package);
         table_cell_count(table, row->about.core);
         table_cell_ns(table, (double)row->on_cpu_ns);
-        table_cell_ns(table, (double)row->others_ns);
+        table_cell_ns(table, (double)(row->others_ns + tenancy_unprofiled_ns(row)));
         table_cell_take(table, tenancy_describe_tenants(row));
     }
     write_threads(&tenancy->threads, out);

@@ -44,6 +44,12 @@ static struct row_key key_by_field(struct timeline_reading *reading,
     return (struct row_key){.text = *text ? text : fallback};
 }
 
+static struct row_key key_by_title(struct timeline_reading *reading,
+                                   const struct stored_sample *sample)
+{
+    return (struct row_key){.text = stored_process_title(sample->thread.process)};
+}
+
 static struct row_key key_by_thread(struct timeline_reading *reading,
                                     const struct stored_sample *sample)
 {
@@ -84,6 +90,7 @@ static const struct split label_split = {LABEL_PREFIX "KEY", key_by_label, .need
 
 static const struct split splits[] = {
     {"process", key_by_process},
+    {"name", key_by_title},
     {"comm", key_by_field, offsetof(struct store_process, name)},
     {"exe", key_by_field, offsetof(struct store_process, exe)},
     {"unit", key_by_field, offsetof(struct store_process, unit)},
@@ -206,7 +213,8 @@ static int visit_steps(struct timeline_reading *reading, int64_t step_ns,
 }
 
 /* Fills the curves. If they depend on frames, the error stated is that of the least sure step. */
-static int place_samples(struct timeline_reading *reading, struct error *error)
+static int place_samples(struct timeline_reading *reading, store_sample_visitor *place,
+                         struct error *error)
 {
     const struct selection *selection = reading->selection;
     const struct steps *steps = &reading->timeline->steps;
@@ -214,10 +222,10 @@ static int place_samples(struct timeline_reading *reading, struct error *error)
 
     if (!selection->match->len && !selection->drop->len &&
         !(reading->split && reading->split->key == key_by_mode))
-        return visit_steps(reading, steps->step_ns, place_sample, error);
+        return visit_steps(reading, steps->step_ns, place, error);
     g_autofree struct curve *unfiltered = reading->unfiltered = curve_new(steps);
     g_autofree struct curve *variance = reading->variance = curve_new(steps);
-    int result = visit_steps(reading, steps->step_ns, place_sample, error);
+    int result = visit_steps(reading, steps->step_ns, place, error);
     const double *weights = curve_amounts(unfiltered);
     const double *variances = curve_amounts(variance);
     double worst = 0;
@@ -258,9 +266,69 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
     for (guint i = 0; i < MIN(rows->len, timeline->answer.limit); i++)
         ((struct series_row *)rows->pdata[i])->series = curve_new(&timeline->steps);
 
-    return place_samples(&reading, error)
+    return place_samples(&reading, place_sample, error)
                ?: store_read_activity(source->reader, &(struct store_query){selection},
                                       STORE_COUNTERS, collect_process, timeline->processes, error);
+}
+
+/* A sampled wait stands for others around it, which can be far more time than its cell has. */
+static void place_wait(void *context, const struct stored_sample *sample)
+{
+    const struct selection *selection = ((struct timeline_reading *)context)->selection;
+    struct stored_sample spread = *sample;
+
+    if (sample->kind == KIND_OFFCPU && sample->from_ns == sample->to_ns) {
+        int64_t length_ns =
+            (int64_t)MIN(sample->amount, (uint64_t)(selection->to_ns - selection->from_ns));
+        spread.from_ns = CLAMP(sample->from_ns - length_ns / 2, selection->from_ns,
+                               selection->to_ns - length_ns);
+        spread.to_ns = spread.from_ns + length_ns;
+    }
+    place_sample(context, &spread);
+}
+
+static void collect_thread(void *threads, const struct stored_activity *activity)
+{
+    g_hash_table_add(threads, GUINT_TO_POINTER(activity->thread.tid));
+}
+
+/* Samples can still overlap. What a cell has above `full` moves to the nearest ones with room. */
+static void level_cells(struct timeline *heatmap, double full)
+{
+    const struct selection *selection = heatmap->answer.selection;
+    const struct steps *steps = &heatmap->steps;
+    size_t first = (size_t)((selection->from_ns - steps->start_ns) / steps->step_ns);
+    size_t last = (size_t)((selection->to_ns - 1 - steps->start_ns) / steps->step_ns);
+    g_autofree double *cells =
+        g_memdup2(curve_amounts(heatmap->total), steps->count * sizeof(double));
+
+    for (size_t i = first; i < last; i++) {
+        cells[i + 1] += MAX(cells[i] - full, 0);
+        cells[i] = MIN(cells[i], full);
+    }
+    for (size_t i = last; i > first; i--) {
+        cells[i - 1] += MAX(cells[i] - full, 0);
+        cells[i] = MIN(cells[i], full);
+    }
+    g_free(heatmap->total);
+    heatmap->total = curve_new(steps);
+    for (size_t i = first; i <= last; i++) {
+        int64_t time_ns = steps->start_ns + (int64_t)i * steps->step_ns;
+        curve_add(heatmap->total, time_ns, time_ns, cells[i]);
+    }
+}
+
+static int place_waits(struct timeline_reading *reading, struct error *error)
+{
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    int result =
+        place_samples(reading, place_wait, error)
+            ?: store_read_activity(reading->reader, &(struct store_query){reading->selection},
+                                   STORE_COUNTERS, collect_thread, threads, error);
+
+    if (result == 0 && g_hash_table_size(threads) > 0 && !g_hash_table_contains(threads, NULL))
+        level_cells(reading->timeline, (double)g_hash_table_size(threads) * HEATMAP_CELL_NS);
+    return result;
 }
 
 int heatmap_read(void *answer, const struct answer_source *source, struct error *error)
@@ -285,5 +353,7 @@ int heatmap_read(void *answer, const struct answer_source *source, struct error 
 
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
     struct timeline_reading reading = {heatmap, source->reader, selection, stacks};
-    return place_samples(&reading, error);
+    if (sample_kinds[selection->kind].has_waits && selection->weight != WEIGHT_COUNT)
+        return place_waits(&reading, error);
+    return place_samples(&reading, place_sample, error);
 }

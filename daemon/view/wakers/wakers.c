@@ -1,6 +1,8 @@
 /* Makes, merges and finishes tables of wake-ups. */
 #include "view/wakers/wakers.h"
 
+#include <xxhash.h>
+
 static void clear_row(void *data)
 {
     struct wakeup_row *row = data;
@@ -18,6 +20,21 @@ static void clear(void *answer)
     ranking_free(((struct wakers *)answer)->rows);
 }
 
+/* Is equal for processes that share their rows. By default those are the ones with the same role in
+ * the same cgroup: a pool of N workers would otherwise break into N² pairs. */
+static uint64_t process_key(const struct selection *selection, const struct stored_process *process)
+{
+    if (!process)
+        return 0;
+    const char *title = stored_process_title(process);
+    uint64_t key = XXH3_64bits(title, strlen(title));
+    if (selection->group == GROUP_NAME)
+        return key;
+    if (*process->about.role && !selection_has(selection, "group"))
+        return XXH3_64bits_withSeed(process->about.cgroup, strlen(process->about.cgroup), key);
+    return (uintptr_t)process;
+}
+
 static struct wakeup_row *row_like(struct wakers *wakers, const struct wakeup_row *like)
 {
     const struct selection *selection = wakers->answer.selection;
@@ -25,9 +42,9 @@ static struct wakeup_row *row_like(struct wakers *wakers, const struct wakeup_ro
     g_autofree char *waker_name =
         selection_group_name(selection, like->waker.process ? like->waker.name : "");
     g_autofree char *names = g_strconcat(name, "\n", waker_name, NULL);
-    struct row_key key = {{(uintptr_t)like->thread.process, like->stack->hash,
-                           (uintptr_t)like->waker.process, like->waker_stack->hash, like->context,
-                           like->reason},
+    struct row_key key = {{process_key(selection, like->thread.process), like->stack->hash,
+                           process_key(selection, like->waker.process), like->waker_stack->hash,
+                           like->context, like->reason},
                           names};
     return ranking_row(wakers->rows, key);
 }
@@ -43,6 +60,8 @@ void wakers_add(struct wakers *wakers, const struct wakeup_row *added)
         row->thread.tid = 0;
     if (row->waker.tid != added->waker.tid)
         row->waker.tid = 0;
+    row->many_blocked |= added->many_blocked || row->thread.process != added->thread.process;
+    row->many_wakers |= added->many_wakers || row->waker.process != added->waker.process;
     row->ranked.weight += added->ranked.weight;
     row->count += added->count;
     wakers->total_ns += added->ranked.weight;

@@ -4,7 +4,8 @@
 #include "view/common/answer.h"
 #include "view/common/stack_text.h"
 
-/* Threads of one name, or of one pool, share a row: its tid is then 0. */
+/* Threads of one name, or of one pool, share a row: its tid is then 0. So do the workers of one
+ * server, and under `group=name` all processes of one title. */
 struct wakeup_row {
     struct ranked ranked; /* weighs the time waited */
     struct stored_thread thread;
@@ -14,6 +15,8 @@ struct wakeup_row {
     struct stored_thread waker; /* `process` is NULL unless a task woke it */
     struct stack_text *waker_stack;
     uint64_t count;
+    bool many_blocked; /* `thread.process` is but one of the processes that waited */
+    bool many_wakers;
 };
 
 struct wakers {

@@ -2,9 +2,26 @@
 #include "view/common/write.h"
 #include "view/wakers/wakers.h"
 
-static json_t *describe_side(const struct stored_thread *thread, const struct stack_text *stack)
+/* A side that is many processes has no identifiers, and its main threads go by their title. */
+static struct stored_thread shown_side(const struct stored_thread *thread, bool is_many)
 {
-    json_t *json = json_thread(thread);
+    if (!is_many)
+        return *thread;
+    bool is_main = g_str_equal(thread->name, thread->process->about.name);
+    return (struct stored_thread){.name = is_main ? stored_process_title(thread->process)
+                                                  : thread->name};
+}
+
+static json_t *describe_side(const struct stored_thread *thread, bool is_many,
+                             const struct stack_text *stack)
+{
+    const struct stored_process *process = thread->process;
+    struct stored_thread shown = shown_side(thread, is_many);
+    json_t *json = json_thread(&shown);
+    json_object_update_new(json, json_pack("{ss ss ss}", "process_name",
+                                           process ? process->about.name : "", "role",
+                                           process ? process->about.role : "", "function",
+                                           stack_text_function(stack)));
     json_object_set_new(json, "stack", stack_text_to_json(stack));
     return json;
 }
@@ -13,12 +30,13 @@ static json_t *describe_wakeup(const void *data, const void *context)
 {
     const struct wakeup_row *row = data;
     const struct stored_process *process = row->waker.process;
-    json_t *waker = describe_side(&row->waker, row->waker_stack);
+    json_t *waker = describe_side(&row->waker, row->many_wakers, row->waker_stack);
     json_object_set_new(waker, "interrupt", json_boolean(row->context == STORE_WAKER_INTERRUPT));
-    json_object_set_new(waker, "process_name", json_string(process ? process->about.name : ""));
+    json_object_set_new(waker, "profiled",
+                        json_boolean(process && store_process_is_profiled(&process->about)));
     return json_pack("{so sI ss so so}", "wait_ns", json_rounded(row->ranked.weight), "count",
                      (json_int_t)row->count, "reason", wait_reason_names[row->reason], "blocked",
-                     describe_side(&row->thread, row->stack), "waker", waker);
+                     describe_side(&row->thread, row->many_blocked, row->stack), "waker", waker);
 }
 
 void wakers_add_json(const void *answer, json_t *json)
@@ -38,9 +56,12 @@ static void add_row(struct table *table, const struct wakeup_row *row, double to
     table_cell_percent(table, row->ranked.weight, total_ns);
     table_cell_count(table, (double)row->count);
     table_cell(table, "%s", wait_reason_names[row->reason]);
-    table_cells_of_thread(table, &row->thread);
-    if (waker)
-        table_cell(table, "%s in %s (PID %u)", row->waker.name, waker->about.name,
+    struct stored_thread blocked = shown_side(&row->thread, row->many_blocked);
+    table_cells_of_thread(table, &blocked);
+    if (row->many_wakers)
+        table_cell(table, "%s in %s (several PIDs)", row->waker.name, stored_process_title(waker));
+    else if (waker)
+        table_cell(table, "%s in %s (PID %u)", row->waker.name, stored_process_title(waker),
                    waker->about.pid);
     else
         table_cell(table, "%s", row->waker.name);

@@ -109,7 +109,8 @@ static void pictures_give_shares_and_figures_and_keep_names_as_text(void **state
 {
     g_autofree char *scheduler = scene_text(*state, "scheduler", "pid=100&format=svg");
     assert_well_formed(scheduler);
-    assert_holds(scheduler, "worker-1 (101)/Runnable (40.00%): 12");
+    assert_holds(scheduler, "worker-1 (101)/Runnable (20.00%): 6");
+    assert_holds(scheduler, "worker-1 (101)/Throttled (20.00%): 6");
     assert_holds(scheduler, "worker-1 (101)/Preempted (40.00%): 120 switches");
     assert_holds(scheduler, "was not collected");
 

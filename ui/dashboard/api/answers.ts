@@ -51,6 +51,8 @@ export interface Process {
   cgroup: string;
   unit: string;
   container: string;
+  /** In its server, such as `postgres: walwriter`; or empty. */
+  role: string;
   runtime: string;
   /** Why its runtime's frames are missing, if they are. */
   note: string;
@@ -136,28 +138,45 @@ export interface Cpu {
   threads: (Thread & { on_cpu_ns: number })[];
   others: (Task & { on_cpu_ns: number })[];
   others_ns: number;
+  unprofiled_ns: number;
   timeline: number[];
 }
 
 export interface Contender extends Task {
   cgroup: string;
   own: boolean;
+  profiled: boolean;
   delay_ns: number;
   count: number;
+}
+
+/** A thread with a stack, in which `function` is the innermost of the program's own. */
+export interface Side extends Thread {
+  process_name: string;
+  role: string;
+  function: string;
+  stack: string[];
+}
+
+export interface Waker extends Side {
+  interrupt: boolean;
+  profiled: boolean;
 }
 
 export interface Wakeup {
   wait_ns: number;
   count: number;
   reason: string;
-  blocked: Thread & { stack: string[] };
-  waker: Thread & { stack: string[]; interrupt: boolean; process_name: string };
+  blocked: Side;
+  waker: Waker;
 }
 
 export interface BlockedThread extends Thread {
   wait_ns: number;
   state: string;
   reason: string;
+  idle?: boolean;
+  function?: string;
   stack: string[];
 }
 

@@ -29,6 +29,7 @@ import { createPlot, ratePerSecond } from './plot';
 
 const SPLITS = {
   process: 'Process',
+  name: 'Name or role',
   exe: 'Executable',
   unit: 'Unit',
   container: 'Container',
@@ -76,6 +77,7 @@ function partLink(place: Place, split: Split, part: Part): string | undefined {
     return part.name === 'running' ? viewLink(place, 'cpu') : place.href({ [split]: part.name });
   }
   // A kernel thread has no executable, and goes by its name.
+  if (split === 'name') return place.href({ group: 'name' });
   const filter = split === 'exe' && !part.name.startsWith('/') ? 'comm' : split;
   return hostLink(place, { [filter]: part.name });
 }

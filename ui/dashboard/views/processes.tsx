@@ -49,7 +49,7 @@ function Name({ process, seconds }: { process: Process; seconds: number }) {
   return (
     <span class="named">
       <a class="name" href={href} title={exe}>
-        {name || '(no name)'}
+        {process.role || name || '(no name)'}
       </a>
       {process.runtime && <span class="badge">{process.runtime}</span>}
       {count > 1 ? (
@@ -85,7 +85,7 @@ function columnsFor(answer: Answers['processes']): Column<Process>[] {
   );
   return [
     {
-      ...textColumn('name', 'Process', '30%', (row) => row.name),
+      ...textColumn('name', 'Process', '30%', (row) => row.role || row.name),
       cell: (row) => <Name process={row} seconds={seconds} />,
     },
     numberColumn('pid', 'PID', (row) => row.pid, String, {
@@ -123,10 +123,10 @@ function columnsFor(answer: Answers['processes']): Column<Process>[] {
 }
 
 function matches(
-  { name, pid, parent_name, exe, unit, container, cgroup }: Process,
+  { name, role, pid, parent_name, exe, unit, container, cgroup }: Process,
   text: string,
 ): boolean {
-  return [name, pid, parent_name, exe, unit, container, cgroup]
+  return [name, role, pid, parent_name, exe, unit, container, cgroup]
     .join('\n')
     .toLowerCase()
     .includes(text.toLowerCase());
@@ -137,6 +137,7 @@ export function ProcessesView() {
   const field = useRef<HTMLInputElement>(null);
   useShortcuts({ '/': () => field.current?.focus() });
   const query = useScope().query({
+    group: null,
     merge_short: 1,
     limit: MAX_PROCESSES,
     points: SPARKLINE_POINTS,

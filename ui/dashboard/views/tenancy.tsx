@@ -23,6 +23,7 @@ import { BRIEF_ROWS, MAX_THREADS } from './scheduler';
 const CPU_COLORS = [2, 7, 3, 4, 1, 5].map((index) => `var(--series-${index})`);
 const OWN_COLOR = 'var(--series-4)';
 const OTHERS_COLOR = 'var(--series-1)';
+const UNPROFILED_COLOR = 'var(--series-other)';
 const MAX_SEGMENTS = 12;
 const POINTS = 60;
 
@@ -93,12 +94,12 @@ const coreOf = (cpu: Cpu) => `${cpu.package}:${cpu.core}`;
 
 /** The whole machine at a glance: a row for each NUMA node, with SMT siblings joined. */
 function Machine({ cpus, rangeNs }: { cpus: Cpu[]; rangeNs: number }) {
-  const square = ({ cpu, on_cpu_ns }: Cpu) => {
-    const share = ratio(on_cpu_ns, rangeNs);
+  const square = ({ cpu, on_cpu_ns, others_ns, unprofiled_ns }: Cpu) => {
+    const share = ratio(on_cpu_ns + others_ns + unprofiled_ns, rangeNs);
     return (
       <span
         key={cpu}
-        title={`CPU${cpu}: ${formatPercent(share)}`}
+        title={`CPU${cpu}: ${formatPercent(share)} busy, ${formatPercent(ratio(on_cpu_ns, rangeNs))} with the selection`}
         style={{ background: loadColor(share) }}
       >
         {cpu}
@@ -129,6 +130,7 @@ function occupants(cpu: Cpu): Segment[] {
   return [
     ...named(cpu.threads, cpu.on_cpu_ns, OWN_COLOR, 'more threads'),
     ...named(cpu.others, cpu.others_ns, OTHERS_COLOR, 'more processes'),
+    { label: 'not profiled', color: UNPROFILED_COLOR, value: cpu.unprofiled_ns },
   ];
 }
 
@@ -155,6 +157,7 @@ function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
       segments={occupants(cpu)}
       format={formatDuration}
       scale={rangeNs}
+      whole={rangeNs}
     />
   );
   const columns: Column<Cpu>[] = [
@@ -168,7 +171,7 @@ function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
       cell: (cpu) => <Strip shares={cpu.timeline} />,
     },
     numberColumn('own', 'Selection', (cpu) => cpu.on_cpu_ns, share),
-    numberColumn('others', 'Others', (cpu) => cpu.others_ns, share),
+    numberColumn('others', 'Others', (cpu) => cpu.others_ns + cpu.unprofiled_ns, share),
   ];
   return (
     <>
@@ -185,6 +188,9 @@ function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
         entries={[
           { label: 'The selected threads', color: OWN_COLOR },
           { label: 'Other processes', color: OTHERS_COLOR },
+          ...(answer.cpus.some((cpu) => cpu.unprofiled_ns)
+            ? [{ label: "Outside the daemon's scope", color: UNPROFILED_COLOR }]
+            : []),
         ]}
       />
     </>
