@@ -29,6 +29,16 @@ CREATE TABLE cpu_busy_rows (
 ALTER TABLE waits ADD COLUMN labels INT DEFAULT 0;
 ALTER TABLE waits ADD COLUMN request_labels INT DEFAULT 0;
 
+-- An object is a text in `names`: its type, detail and name, separated by tabs. A purpose is 1 for
+-- an idle wait, 2 for a stalled one, and 0 if that is not known.
+ALTER TABLE waits ADD COLUMN object INT DEFAULT 0;
+ALTER TABLE waits ADD COLUMN purpose INT DEFAULT 0;
+ALTER TABLE waits ADD COLUMN is_older INT DEFAULT 0;    -- it began before the thread was watched
+ALTER TABLE waits ADD COLUMN since_ns INT DEFAULT 0;    -- its start, which may precede `from_ns`
+ALTER TABLE waits ADD COLUMN lock INT DEFAULT 0;        -- tells the locks of one name apart
+ALTER TABLE waits ADD COLUMN holder INT DEFAULT 0;      -- the ID of the thread that has the lock
+ALTER TABLE waits ADD COLUMN holder_name INT DEFAULT 0;
+
 -- A row of `stacks` is a chain of nodes with consecutive IDs, of which `id` is the last. The first
 -- has `parent` and `frame`, and the frames of the others are the JSON array `callees`. A node is in
 -- the first row whose ID is not below its own. The stack of a sample always ends a row.
@@ -42,6 +52,7 @@ ALTER TABLE offcpu_rows RENAME TO offcpu_rows_1;
 ALTER TABLE alloc_rows RENAME TO alloc_rows_1;
 ALTER TABLE fault_rows RENAME TO fault_rows_1;
 ALTER TABLE total_rows RENAME TO total_rows_1;
+ALTER TABLE wakeup_rows RENAME TO wakeup_rows_1;
 
 -- The steps are 0 in an exact row. In a resampled one they are the count and the amount that one
 -- draw stood for, so that amount * amount_step bounds the row's variance.
@@ -54,8 +65,8 @@ CREATE TABLE cpu_rows (
 
 CREATE TABLE offcpu_rows (
     slice INT, process INT, name INT, stack INT, state INT, reason INT, count INT, amount INT,
-    count_step INT, amount_step INT, labels INT,
-    PRIMARY KEY (slice, process, name, stack, state, reason, labels)
+    count_step INT, amount_step INT, labels INT, object INT, purpose INT,
+    PRIMARY KEY (slice, process, name, stack, state, reason, labels, object, purpose)
 ) WITHOUT ROWID;
 
 CREATE TABLE alloc_rows (
@@ -79,7 +90,23 @@ CREATE TABLE task_rows (
 -- The five above without their stacks. For allocations, `state` is the accuracy.
 CREATE TABLE total_rows (
     slice INT, process INT, name INT, kind INT, state INT, reason INT, count INT, amount INT,
-    PRIMARY KEY (slice, process, name, kind, state, reason)
+    purpose INT,
+    PRIMARY KEY (slice, process, name, kind, state, reason, purpose)
+) WITHOUT ROWID;
+
+CREATE TABLE wakeup_rows (
+    slice INT, process INT, name INT, stack INT, context INT, reason INT, waker_process INT,
+    waker_name INT, waker_stack INT, count INT, waited_ns INT, object INT, purpose INT,
+    PRIMARY KEY (slice, process, name, stack, context, reason, waker_process, waker_name,
+                 waker_stack, object, purpose)
+) WITHOUT ROWID;
+
+-- The waker is a lock's holder, and `waited_ns` is how long it held the lock while others waited.
+CREATE TABLE hold_rows (
+    slice INT, process INT, name INT, stack INT, context INT, reason INT, waker_process INT,
+    waker_name INT, waker_stack INT, count INT, waited_ns INT, object INT, purpose INT,
+    PRIMARY KEY (slice, process, name, stack, context, reason, waker_process, waker_name,
+                 waker_stack, object, purpose)
 ) WITHOUT ROWID;
 
 -- A level: each process's last reading, taken at `read_ns`, that held at the end of the slice.
@@ -129,7 +156,8 @@ SELECT t.tier, t.time, t.from_ns, t.to_ns, r.kind, r.process, p.pid, p.name AS p
            AS state,
        CASE r.reason WHEN 1 THEN 'lock' WHEN 2 THEN 'disk' WHEN 3 THEN 'network' WHEN 4 THEN 'pipe'
            WHEN 5 THEN 'poll' WHEN 6 THEN 'sleep' WHEN 7 THEN 'page_fault' WHEN 8 THEN 'child'
-           WHEN 9 THEN 'preempted' WHEN 10 THEN 'quota' WHEN 11 THEN 'other' END AS reason,
+           WHEN 9 THEN 'preempted' WHEN 10 THEN 'quota' WHEN 11 THEN 'other' WHEN 12 THEN 'gil'
+           WHEN 13 THEN 'gc' WHEN 14 THEN 'channel' END AS reason,
        r.count, r.amount
 FROM periods t JOIN (
     SELECT slice, 'cpu' AS kind, process, name, stack, 0 AS state, 0 AS reason, count, amount
@@ -190,6 +218,26 @@ FROM periods t JOIN (
     UNION ALL SELECT slice, 'faults', process, name, stack, labels, count, amount FROM fault_rows
     UNION ALL SELECT slice, 'tasks', process, name, stack, labels, count, amount FROM task_rows
 ) r USING (slice) LEFT JOIN process_list p USING (process) WHERE r.labels > 0;
+
+-- The part of `samples` that is waits on a known object. `detail` is a file's device.
+CREATE VIEW object_waits AS
+SELECT tier, time, from_ns, to_ns, process, pid, process_name, thread, stack, type,
+       substr(rest, instr(rest, char(9)) + 1) AS object,
+       substr(rest, 1, instr(rest, char(9)) - 1) AS detail, idle, count, amount
+FROM (SELECT t.tier, t.time, t.from_ns, t.to_ns, r.process, p.pid, p.name AS process_name,
+             (SELECT text FROM names WHERE id = r.name) AS thread, r.stack,
+             substr(n.text, 1, instr(n.text, char(9)) - 1) AS type,
+             substr(n.text, instr(n.text, char(9)) + 1) AS rest,
+             r.purpose = 1 AS idle, r.count, r.amount
+      FROM periods t JOIN (
+          SELECT slice, process, name, stack, object, purpose, count, amount FROM offcpu_rows
+          UNION ALL SELECT s.id, w.process, w.name, w.stack, w.object, w.purpose, 0,
+                           s.to_ns - s.from_ns
+              FROM slices s JOIN waits w ON w.class IN (s.tier, 2) AND w.run = s.run
+                   AND w.to_ns >= s.waits_to_ns AND w.from_ns <= s.waits_from_ns
+              WHERE s.tier > 0 AND w.role = 0
+      ) r USING (slice) JOIN names n ON n.id = r.object LEFT JOIN process_list p USING (process)
+      WHERE r.object > 0);
 
 -- Kinds that do not add up over time: their values at the end of each period.
 CREATE VIEW levels AS

@@ -301,6 +301,9 @@ int clickhouse_read_profile(void *endpoint, const struct selection *selection,
         return error_set(error, -EINVAL, "--hide-idle needs a daemon, not --clickhouse");
     if (selection->tids->len || selection->min_wait_ns)
         return error_set(error, -EINVAL, "--tid and --min-wait need a daemon, not --clickhouse");
+    if (selection->object || selection->group_object)
+        return error_set(error, -EINVAL,
+                         "--object and --group object need a daemon, not --clickhouse");
     if (selection_uses_labels(selection))
         return error_set(
             error, -EINVAL,

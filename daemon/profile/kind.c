@@ -40,10 +40,12 @@ const char *const wait_state_names[STATE_COUNT] = {
 };
 
 const char *const wait_reason_names[REASON_COUNT] = {
-    [REASON_NONE] = "",       [REASON_LOCK] = "lock",
-    [REASON_DISK] = "disk",   [REASON_NETWORK] = "network",
-    [REASON_PIPE] = "pipe",   [REASON_POLL] = "poll",
-    [REASON_SLEEP] = "sleep", [REASON_PAGE_FAULT] = "page-fault",
-    [REASON_CHILD] = "child", [REASON_PREEMPTED] = "preempted",
-    [REASON_QUOTA] = "quota", [REASON_OTHER] = "other",
+    [REASON_NONE] = "",           [REASON_LOCK] = "lock",
+    [REASON_DISK] = "disk",       [REASON_NETWORK] = "network",
+    [REASON_PIPE] = "pipe",       [REASON_POLL] = "poll",
+    [REASON_SLEEP] = "sleep",     [REASON_PAGE_FAULT] = "page-fault",
+    [REASON_CHILD] = "child",     [REASON_PREEMPTED] = "preempted",
+    [REASON_QUOTA] = "quota",     [REASON_OTHER] = "other",
+    [REASON_GIL] = "gil",         [REASON_GC] = "gc",
+    [REASON_CHANNEL] = "channel",
 };

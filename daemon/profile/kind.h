@@ -78,7 +78,17 @@ enum wait_reason {
     REASON_PREEMPTED,
     REASON_QUOTA,
     REASON_OTHER,
+    REASON_GIL,
+    REASON_GC,
+    REASON_CHANNEL,
     REASON_COUNT,
+};
+
+enum wait_purpose {
+    PURPOSE_UNKNOWN, /* as in format 1 */
+    PURPOSE_IDLE,    /* a wait for work: in an empty pool, an event loop or a timer */
+    PURPOSE_STALLED, /* a wait in the middle of work */
+    PURPOSE_COUNT,
 };
 
 /* The names that the interface uses, indexed by the enums above. */

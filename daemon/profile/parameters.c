@@ -31,6 +31,9 @@ static const struct parameter_choice reason_choices[] = {
     {"child", 1 << REASON_CHILD},
     {"preempted", 1 << REASON_PREEMPTED},
     {"quota", 1 << REASON_QUOTA},
+    {"gil", 1 << REASON_GIL},
+    {"gc", 1 << REASON_GC},
+    {"channel", 1 << REASON_CHANNEL},
     {"other", 1 << REASON_OTHER},
     {NULL},
 };

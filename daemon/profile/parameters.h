@@ -27,14 +27,16 @@
     X(tid, 0, "TID", NUMBERS, tids, "the thread with this ID", .minimum = 1, .maximum = INT32_MAX) \
     X(label, 0, "KEY=VALUE", LABELS, labels, "samples with this label; KEY= for those without it") \
     X(group, 0, "BY", GROUP, group, \
-      "the roots of stacks: process (default), thread, pool, name or label:KEY", \
+      "the roots of stacks: process (default), thread, pool, name, object or label:KEY", \
       .choices = group_choices) \
     X(state, 0, "STATE", CHOICES, states, "waits that are sleeping, uninterruptible or runnable", \
       .choices = state_choices) \
     X(reason, 0, "REASON", CHOICES, reasons, "waits with this reason, such as lock, disk or quota", \
       .choices = reason_choices) \
     X(min_wait, 0, "DURATION", DURATION, min_wait_ns, "waits that are at least this long") \
-    X(hide_idle, 0, NULL, SWITCH, hide_idle, "leave out threads that only waited")
+    X(object, 0, "REGEX", PATTERN, object, "waits on a peer, file, pipe, lock or child that matches") \
+    X(hide_idle, 0, NULL, SWITCH, hide_idle, \
+      "leave out waits for work, and threads that did nothing else")
 
 #define STACK_PARAMETERS(X) \
     X(match, 'i', "REGEX", PATTERNS, match, "keep stacks that have a matching frame") \

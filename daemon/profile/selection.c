@@ -102,6 +102,11 @@ static int parse_group(struct selection *selection, const struct parameter *para
                        const char *word, struct error *error)
 {
     g_clear_pointer(&selection->group_label, g_free);
+    selection->group_object = g_ascii_strcasecmp(word, "object") == 0;
+    if (selection->group_object) {
+        selection->group = GROUP_PROCESS;
+        return 0;
+    }
     if (g_str_has_prefix(word, LABEL_PREFIX) && word[strlen(LABEL_PREFIX)]) {
         selection->group = GROUP_PROCESS;
         selection->group_label = g_strdup(word + strlen(LABEL_PREFIX));
@@ -109,7 +114,7 @@ static int parse_group(struct selection *selection, const struct parameter *para
     }
     struct error cause;
     if (parse_choice(parameter, word, &selection->group, &cause))
-        return error_set(error, -EINVAL, "%s, " LABEL_PREFIX "KEY", cause.message);
+        return error_set(error, -EINVAL, "%s, object, " LABEL_PREFIX "KEY", cause.message);
     return 0;
 }
 
@@ -311,21 +316,33 @@ static int finish_base(struct selection *selection, struct error *error)
     return finish_range(base, to_ns, length_ns, BASE_PREFIX, error);
 }
 
+/* The name of a parameter that was given and applies only to waits, or NULL. */
+static const char *parameter_of_waits(const struct selection *selection)
+{
+    if (selection->states)
+        return "state";
+    if (selection->reasons)
+        return "reason";
+    if (selection->object)
+        return "object";
+    return selection->group_object ? "group=object" : NULL;
+}
+
 int selection_finish(struct selection *selection, struct error *error)
 {
     bool has_waits = sample_kinds[selection->kind].has_waits;
+    const char *of_waits = parameter_of_waits(selection);
 
     if (selection->seconds_ns &&
         (selection_has(selection, "from") || selection_has(selection, "to")))
         return error_set(error, -EINVAL, "seconds: give either it, or `from` and `to`");
-    if ((selection->states || selection->reasons) && !has_waits && selection_has(selection, "kind"))
+    if (of_waits && !has_waits && selection_has(selection, "kind"))
         return error_set(error, -EINVAL,
-                         "%s: it selects waits, so it needs kind=offcpu, wall or tasks",
-                         selection->states ? "state" : "reason");
+                         "%s: it selects waits, so it needs kind=offcpu, wall or tasks", of_waits);
     if (selection->min_wait_ns && selection->kind != KIND_OFFCPU &&
         selection_has(selection, "kind"))
         return error_set(error, -EINVAL, "min_wait: it selects waits, so it needs kind=offcpu");
-    if ((selection->states || selection->reasons || selection->min_wait_ns) && !has_waits)
+    if ((of_waits || selection->min_wait_ns) && !has_waits)
         selection->kind = KIND_OFFCPU;
     if (selection->base && !selection_has(selection->base, "kind"))
         selection->base->kind = selection->kind;

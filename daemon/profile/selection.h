@@ -77,11 +77,13 @@ struct selection {
     struct pattern *thread; /* or NULL */
     unsigned group;         /* enum grouping */
     char *group_label;      /* the KEY of `group=label:KEY`, with GROUP_PROCESS; or NULL */
+    bool group_object;      /* `group=object`, with GROUP_PROCESS */
     GPtrArray *labels;      /* char *: KEY=VALUE, for label_set_matches() */
     unsigned states;        /* 1 << enum wait_state */
     unsigned reasons;       /* 1 << enum wait_reason */
     int64_t min_wait_ns;
-    bool hide_idle; /* leave out threads that only waited */
+    struct pattern *object; /* or NULL */
+    bool hide_idle;         /* leave out waits for work, and threads that did nothing else */
 
     /* How stacks are reshaped: profile_filter() applies these. */
     GPtrArray *match; /* struct pattern * */

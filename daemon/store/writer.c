@@ -46,6 +46,7 @@ void store_writer_close(struct store_writer *writer)
     buckets_clear(&writer->buckets);
     thinning_clear(&writer->thinning);
     label_interner_clear(&writer->labels);
+    object_interner_clear(&writer->objects);
     live_clear(&writer->live);
     dictionary_clear(&writer->dictionary);
     g_ptr_array_unref(writer->write_queue);

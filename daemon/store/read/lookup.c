@@ -44,6 +44,27 @@ struct known_name *reader_name(struct store_reader *reader, uint64_t id)
     return name;
 }
 
+struct known_object *reader_object(struct store_reader *reader, uint64_t id)
+{
+    struct known_object *known = g_hash_table_lookup(reader->objects, (void *)id);
+
+    if (known)
+        return known;
+    const char *text = reader_name(reader, id)->text;
+
+    known = g_new0(struct known_object, 1);
+    known->object = wait_object_read(text);
+    store_reader_charge(reader, (size_t)2 * ENTRY_BYTES + strlen(text));
+    g_hash_table_insert(reader->objects, (void *)id, known);
+    return known;
+}
+
+void known_object_free(void *known)
+{
+    g_free(((struct known_object *)known)->object);
+    g_free(known);
+}
+
 struct known_labels *reader_labels(struct store_reader *reader, const uint64_t *cells)
 {
     const uint64_t ids[] = {cells[SAMPLE_LABELS], cells[SAMPLE_REQUEST_LABELS]};

@@ -51,6 +51,9 @@ static uint32_t sample_root(struct profile_reading *reading, const struct stored
 {
     uint32_t root = thread_root(reading, &sample->thread);
 
+    if (reading->selection->group_object)
+        return push_name(&reading->build, root, FRAME_LABEL,
+                         wait_object_group_name(sample->object));
     if (!reading->selection->group_label)
         return root;
     g_autofree char *name = label_set_group_name(sample->labels, reading->selection->group_label);

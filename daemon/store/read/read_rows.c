@@ -41,6 +41,11 @@ static void visit_sample(void *context, const struct stored_thread *thread, cons
 
     if (!is_total && !selector_takes_labels(reading->selector, row->cells, &labels))
         return;
+    const struct wait_object *object;
+
+    if (!selector_takes_object(reading->selector, row->cells[SAMPLE_OBJECT],
+                               row->cells[SAMPLE_PURPOSE], &object))
+        return;
     struct stored_sample sample = {
         .thread = *thread,
         .from_ns = row->from_ns,
@@ -50,6 +55,8 @@ static void visit_sample(void *context, const struct stored_thread *thread, cons
         .labels = reading->as_totals ? NULL : labels,
         .count = row->cells[SAMPLE_COUNT],
         .amount = row->cells[SAMPLE_AMOUNT],
+        .object = reading->as_totals ? NULL : object,
+        .purpose = below(row->cells[SAMPLE_PURPOSE], PURPOSE_COUNT),
     };
 
     if (!reading->as_totals) {
@@ -96,9 +103,9 @@ int store_read_totals(struct store_reader *reader, const struct store_query *que
                               .visit.sample = visit};
     unsigned from_samples = 0;
 
-    /* SERIES_TOTALS has neither labels nor levels. */
+    /* SERIES_TOTALS has no labels, objects or levels. */
     for (unsigned kind = 0; kind < KIND_COUNT; kind++)
-        if (query->selection->labels->len > 0 || kind_is_level(kind))
+        if (query->selection->labels->len > 0 || query->selection->object || kind_is_level(kind))
             from_samples |= stored_kinds(kinds) & 1U << kind;
     selector_init(&selector, reader, query, false);
     if (stored_kinds(kinds) != from_samples)
@@ -196,11 +203,14 @@ static void visit_wakeup(void *context, const struct stored_thread *thread, cons
         .waited_ns = row->cells[WAKEUP_NS],
         .from_ns = row->from_ns,
         .to_ns = row->to_ns,
+        .purpose = below(row->cells[WAKEUP_PURPOSE], PURPOSE_COUNT),
     };
 
     if (wakeup.context == STORE_WAKER_TASK)
         wakeup.waker.process = &reader_process(reader, waker[CELL_PROCESS])->process;
-    if (!reasons || (reasons & (1U << wakeup.reason)))
+    if ((!reasons || (reasons & (1U << wakeup.reason))) &&
+        selector_takes_object(reading->selector, row->cells[WAKEUP_OBJECT], wakeup.purpose,
+                              &wakeup.object))
         reading->visit.wakeup(reading->context, &wakeup);
 }
 
@@ -212,6 +222,17 @@ int store_read_wakeups(struct store_reader *reader, const struct store_query *qu
 
     selector_init(&selector, reader, query, true);
     read_series(&reading, SERIES_WAKEUPS, 0, visit_wakeup);
+    return sql_status(&reader->sql, error);
+}
+
+int store_read_holds(struct store_reader *reader, const struct store_query *query,
+                     store_wakeup_visitor *visit, void *context, struct error *error)
+{
+    g_auto(Selector) selector = {0};
+    struct reading reading = {&selector, .context = context, .visit.wakeup = visit};
+
+    selector_init(&selector, reader, query, true);
+    read_series(&reading, SERIES_HOLDS, 0, visit_wakeup);
     return sql_status(&reader->sql, error);
 }
 

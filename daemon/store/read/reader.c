@@ -93,6 +93,7 @@ static int open_reader(const char *path, int64_t timeout_ns, struct store_reader
     reader->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reader->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reader->label_sets = g_hash_table_new_full(NULL, NULL, NULL, known_labels_free);
+    reader->objects = g_hash_table_new_full(NULL, NULL, NULL, known_object_free);
     reader->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reader->arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     int format = reader_connect(&reader->sql, path, error);
@@ -142,6 +143,7 @@ void store_reader_close(struct store_reader *reader)
     g_hash_table_unref(reader->names);
     g_hash_table_unref(reader->processes);
     g_hash_table_unref(reader->label_sets);
+    g_hash_table_unref(reader->objects);
     g_hash_table_unref(reader->frames);
     g_free(reader->stack_blocks);
     g_ptr_array_unref(reader->arrays);

@@ -18,6 +18,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 #include "profile/selection.h"
+#include "profile/wait_object.h"
 #include "store/series/records.h"
 
 struct store_reader;
@@ -121,12 +122,15 @@ struct stored_sample {
     uint64_t count_step;
     uint64_t amount_step;
     int64_t wait_ns; /* the whole length of a wait in a bucket that is sampled or cut; else 0 */
+    /* NULL if it has none, and from store_read_totals(). Equal objects have the same address. */
+    const struct wait_object *object;
+    enum wait_purpose purpose;
 };
 
 typedef void store_sample_visitor(void *context, const struct stored_sample *sample);
 
-/* Samples of the selection's kind, states, reasons and labels. For a level, these are its value at
- * the end of the range, or of what was collected in it, as instants. */
+/* Samples of the selection's kind, states, reasons, objects and labels. For a level, these are its
+ * value at the end of the range, or of what was collected in it, as instants. */
 int store_read_samples(struct store_reader *reader, const struct store_query *query,
                        store_sample_visitor *visit, void *context, struct error *error);
 
@@ -185,12 +189,19 @@ struct stored_wakeup {
     uint64_t waited_ns;
     int64_t from_ns; /* the first of these wake-ups, and the last */
     int64_t to_ns;
+    const struct wait_object *object; /* or NULL */
+    enum wait_purpose purpose;
 };
 
 typedef void store_wakeup_visitor(void *context, const struct stored_wakeup *wakeup);
 
 int store_read_wakeups(struct store_reader *reader, const struct store_query *query,
                        store_wakeup_visitor *visit, void *context, struct error *error);
+
+/* Who held the locks that the selected threads waited for. The waker is the holder, as it let go,
+ * and `waited_ns` is how long it had held the lock while others waited. */
+int store_read_holds(struct store_reader *reader, const struct store_query *query,
+                     store_wakeup_visitor *visit, void *context, struct error *error);
 
 struct stored_delay {
     struct stored_thread thread;

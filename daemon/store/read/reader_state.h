@@ -15,6 +15,11 @@ struct known_name {
     struct verdict verdict;
 };
 
+struct known_object {
+    struct wait_object *object; /* NULL if the text is none */
+    struct verdict verdict;
+};
+
 struct known_process {
     struct stored_process process;
     struct verdict verdict;
@@ -35,9 +40,10 @@ struct store_reader {
     struct packer packer;
     char *path;
     GStringChunk *strings;
-    GHashTable *names; /* these three by ID; each is charged to the budget */
+    GHashTable *names; /* these four by ID; each is charged to the budget */
     GHashTable *processes;
     GHashTable *frames;
+    GHashTable *objects;
     GHashTable *label_sets;           /* by a hash of their two IDs */
     struct stack_block *stack_blocks; /* a cache of fixed size, made on first use */
     size_t budget_bytes;              /* 0 for none */
@@ -61,6 +67,8 @@ const char *reader_keep_text(struct store_reader *reader, const char *text);
 
 struct known_name *reader_name(struct store_reader *reader, uint64_t id);
 struct known_process *reader_process(struct store_reader *reader, uint64_t id);
+struct known_object *reader_object(struct store_reader *reader, uint64_t id);
+void known_object_free(void *known);
 /* `cells` are a sample's. */
 struct known_labels *reader_labels(struct store_reader *reader, const uint64_t *cells);
 void known_labels_free(void *known);

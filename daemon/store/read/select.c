@@ -160,6 +160,36 @@ bool selector_takes_labels(struct selector *selector, const uint64_t *cells,
     return known->verdict.selected;
 }
 
+static bool object_matches(struct selector *selector, const struct wait_object *object)
+{
+    struct pattern *pattern = selector->selection->object;
+    const char *device = object ? wait_object_device(object) : NULL;
+    struct error error;
+    int result = object ? pattern_match(pattern, object->name, &error) : 0;
+
+    if (result == 0 && device)
+        result = pattern_match(pattern, device, &error);
+    if (result < 0)
+        sql_fail(&selector->reader->sql, result, error.message);
+    return result > 0;
+}
+
+bool selector_takes_object(struct selector *selector, uint64_t id, uint64_t purpose,
+                           const struct wait_object **object)
+{
+    const struct selection *selection = selector->selection;
+    struct known_object *known = id ? reader_object(selector->reader, id) : NULL;
+
+    *object = known ? known->object : NULL;
+    if (selection->hide_idle && purpose == PURPOSE_IDLE)
+        return false;
+    if (!selection->object || !known)
+        return !selection->object;
+    if (known->verdict.query != selector->query)
+        known->verdict = (struct verdict){selector->query, object_matches(selector, *object)};
+    return known->verdict.selected;
+}
+
 static void visit_row(void *context, struct row *row)
 {
     struct selector *selector = context;
@@ -206,7 +236,20 @@ static void add_counters(void *aggregate, const struct stored_thread *thread, co
     aggregate_add(aggregate, &series_table[SERIES_COUNTERS], row);
 }
 
-/* Where rows have no thread ID, a name is busy if any thread that has it is. */
+static void mark_busy(GHashTable *busy, const uint64_t *cells)
+{
+    g_hash_table_add(busy, thread_key(cells[CELL_PROCESS], cells[CELL_TID], cells[CELL_NAME]));
+    g_hash_table_add(busy, thread_key(cells[CELL_PROCESS], 0, cells[CELL_NAME]));
+}
+
+static void mark_if_stalled(void *busy, const struct stored_thread *thread, const struct row *row)
+{
+    if (row->cells[SAMPLE_PURPOSE] == PURPOSE_STALLED && row->cells[SAMPLE_STATE] != STATE_RUNNABLE)
+        mark_busy(busy, row->cells);
+}
+
+/* A thread is busy if it ran or stalled. Where rows have no thread ID, a name is busy if any thread
+ * that has it is. */
 static GHashTable *find_busy_threads(struct selector *selector)
 {
     g_autoptr(GHashTable) aggregate = aggregate_new();
@@ -222,11 +265,12 @@ static GHashTable *find_busy_threads(struct selector *selector)
         uint64_t awake_ns =
             cells[COUNTER_ON_CPU] + cells[COUNTER_RUNNABLE] + cells[COUNTER_UNINTERRUPTIBLE];
 
-        if (awake_ns <= (awake_ns + cells[COUNTER_SLEEPING]) / IDLE_PARTS)
-            continue;
-        g_hash_table_add(busy, thread_key(cells[CELL_PROCESS], cells[CELL_TID], cells[CELL_NAME]));
-        g_hash_table_add(busy, thread_key(cells[CELL_PROCESS], 0, cells[CELL_NAME]));
+        if (awake_ns > (awake_ns + cells[COUNTER_SLEEPING]) / IDLE_PARTS)
+            mark_busy(busy, cells);
     }
+    scan = selector_scan(selector, SERIES_TOTALS, mark_if_stalled, busy);
+    scan.kinds = 1U << KIND_OFFCPU;
+    selector_run(selector, &scan);
     return busy;
 }
 
@@ -267,8 +311,8 @@ static bool takes_all_stacks(const struct selection *selection)
     return !(selection->pids->len || selection->comms->len || selection->exes->len ||
              selection->cgroups->len || selection->units->len || selection->containers->len ||
              selection->process || selection->thread || selection->labels->len ||
-             selection->states || selection->reasons || selection->match->len ||
-             selection->function);
+             selection->states || selection->reasons || selection->object ||
+             selection->match->len || selection->function);
 }
 
 GArray *reader_plan(struct store_reader *reader, const struct store_query *query, bool needs_stacks)

@@ -38,6 +38,10 @@ bool selector_takes(struct selector *selector, const uint64_t *cells, struct sto
 bool selector_takes_labels(struct selector *selector, const uint64_t *cells,
                            const struct label_set **labels);
 
+/* The same for the object and the purpose of a wait. `id` is 0 if it has no object. */
+bool selector_takes_object(struct selector *selector, uint64_t id, uint64_t purpose,
+                           const struct wait_object **object);
+
 /* Returns a scan, for scan_slice() and scan_waits(), that visits only what is selected. */
 struct scan selector_scan(struct selector *selector, enum series_id series, selected_visitor *visit,
                           void *context);

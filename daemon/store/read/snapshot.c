@@ -104,6 +104,8 @@ static void copy_wait(void *context, const struct long_wait *wait)
     if (!selector_takes(&snapshot->selector, row.cells, &thread))
         return;
     use_row(snapshot, &series_table[SERIES_OFFCPU], &row);
+    row.cells[SAMPLE_OBJECT] = wait->holder_name;
+    use_row(snapshot, &series_table[SERIES_OFFCPU], &row);
     memcpy(columns, wait, sizeof(columns));
     sql_run(&snapshot->file.sql, LONG_WAIT_INSERT, columns, LONG_WAIT_COLUMNS);
 }

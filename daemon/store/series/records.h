@@ -81,6 +81,8 @@ enum store_accuracy {
 enum store_wait_role {
     STORE_WAIT_STACK,    /* off-CPU time with a stack, in place of a sample */
     STORE_WAIT_COUNTERS, /* time in `state` that the caller leaves out of the thread's counters */
+    /* Timed waits that repeat at one place, as one wait. Their time is in samples as well. */
+    STORE_WAIT_REPEATED,
 };
 
 enum store_waker_context {

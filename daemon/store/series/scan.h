@@ -56,13 +56,21 @@ struct long_wait {
     int64_t reason;
     int64_t labels;
     int64_t request_labels;
+    int64_t object;
+    int64_t purpose;
+    int64_t is_older;
+    int64_t since_ns;
+    int64_t lock;
+    int64_t holder;
+    int64_t holder_name;
 };
 
 enum {
     LONG_WAIT_COLUMNS = sizeof(struct long_wait) / sizeof(int64_t)
 };
 
-#define LONG_WAIT_INSERT "REPLACE INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+#define LONG_WAIT_INSERT                                                                           \
+    "REPLACE INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 /* The highest tier whose slices may leave a wait of this length in `waits`. */
 enum slice_tier long_wait_class(int64_t from_ns, int64_t to_ns);

@@ -82,6 +82,8 @@ struct row long_wait_row(const struct long_wait *wait, enum series_id series, in
     row.cells[SAMPLE_REASON] = wait->reason;
     row.cells[SAMPLE_LABELS] = wait->labels;
     row.cells[SAMPLE_REQUEST_LABELS] = wait->request_labels;
+    row.cells[SAMPLE_OBJECT] = wait->object;
+    row.cells[SAMPLE_PURPOSE] = wait->purpose;
     row.cells[SAMPLE_COUNT] = from_ns == wait->from_ns;
     row.cells[SAMPLE_AMOUNT] = length_ns;
     return row;

@@ -7,9 +7,14 @@
 #define BY_NAME {0, "process", ROLE_PROCESS}, {1, NULL, ROLE_KEY}, {2, "name", ROLE_NAME}
 #define BY_TID {0, "process", ROLE_PROCESS}, {1, "tid", ROLE_KEY}, {2, "name", ROLE_NAME}
 #define STACK {3, "stack", ROLE_STACK}
-#define SAMPLES(state, reason, labels) \
+#define WAITS(state, reason, labels, object, purpose) \
     {4, state, ROLE_KEY}, {5, reason, ROLE_KEY}, {40, labels, ROLE_NAME}, {41, NULL, ROLE_NAME}, \
-    {6, "count", ROLE_SUM}, {7, "amount", ROLE_SUM}
+    {42, object, ROLE_NAME}, {43, purpose, ROLE_KEY}, {6, "count", ROLE_SUM}, {7, "amount", ROLE_SUM}
+#define SAMPLES(state, reason, labels) WAITS(state, reason, labels, NULL, NULL)
+#define WAKEUPS BY_NAME, STACK, {4, "context", ROLE_KEY}, {5, "reason", ROLE_KEY}, \
+    {6, "waker_process", ROLE_PROCESS}, {7, NULL, ROLE_KEY}, {8, "waker_name", ROLE_NAME}, \
+    {9, "waker_stack", ROLE_STACK}, {42, "object", ROLE_NAME}, {43, "purpose", ROLE_KEY}, \
+    {10, "count", ROLE_SUM}, {11, "waited_ns", ROLE_SUM}
 #define STEPS {32, "count_step", ROLE_MAXIMUM}, {33, "amount_step", ROLE_MAXIMUM}, \
     {34, NULL, ROLE_MAXIMUM}
 
@@ -18,8 +23,8 @@ const struct series series_table[SERIES_COUNT] = {
         {BY_NAME, STACK, SAMPLES(NULL, NULL, "labels"), STEPS}, "cpu_rows_1",
         &sample_kinds[KIND_CPU]},
     [SERIES_OFFCPU] = {"offcpu_rows", SAMPLE_COUNT, SAMPLE_CELLS, 4,
-        {BY_NAME, STACK, SAMPLES("state", "reason", "labels"), STEPS}, "offcpu_rows_1",
-        &sample_kinds[KIND_OFFCPU]},
+        {BY_NAME, STACK, WAITS("state", "reason", "labels", "object", "purpose"), STEPS},
+        "offcpu_rows_1", &sample_kinds[KIND_OFFCPU]},
     [SERIES_ALLOC] = {"alloc_rows", SAMPLE_COUNT, SAMPLE_CELLS, 1,
         {BY_NAME, STACK, SAMPLES("accuracy", NULL, "labels"), STEPS}, "alloc_rows_1",
         &sample_kinds[KIND_ALLOC]},
@@ -33,11 +38,10 @@ const struct series series_table[SERIES_COUNT] = {
         {BY_NAME, STACK, SAMPLES("state", "reason", "labels"), STEPS},
         .kind = &sample_kinds[KIND_TASKS]},
     [SERIES_TOTALS] = {"total_rows", SAMPLE_COUNT, SAMPLE_AMOUNT + 1, 0,
-        {BY_NAME, {3, "kind", ROLE_KEY}, SAMPLES("state", "reason", NULL)}, "total_rows_1"},
-    [SERIES_WAKEUPS] = {"wakeup_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 2,
-        {BY_NAME, STACK, {4, "context", ROLE_KEY}, {5, "reason", ROLE_KEY},
-         {6, "waker_process", ROLE_PROCESS}, {7, NULL, ROLE_KEY}, {8, "waker_name", ROLE_NAME},
-         {9, "waker_stack", ROLE_STACK}, {10, "count", ROLE_SUM}, {11, "waited_ns", ROLE_SUM}}},
+        {BY_NAME, {3, "kind", ROLE_KEY}, WAITS("state", "reason", NULL, NULL, "purpose")},
+        "total_rows_1"},
+    [SERIES_WAKEUPS] = {"wakeup_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 2, {WAKEUPS}, "wakeup_rows_1"},
+    [SERIES_HOLDS] = {"hold_rows", WAKEUP_COUNT, WAKEUP_NS + 1, 1, {WAKEUPS}},
     [SERIES_DELAYS] = {"delay_rows", DELAY_COUNT, DELAY_NS + 1, 0,
         {BY_NAME, {3, "cause", ROLE_KEY}, {4, "contender", ROLE_PROCESS},
          {5, "count", ROLE_SUM}, {6, "delay_ns", ROLE_SUM}}},

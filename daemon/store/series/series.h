@@ -28,7 +28,8 @@ enum series_id {
     SERIES_INUSE,
     SERIES_TASKS,
     SERIES_CPU_BUSY, /* of no process */
-    SERIES_TOTALS,   /* samples that add up, without stacks and labels; buckets do not have it */
+    SERIES_HOLDS,
+    SERIES_TOTALS, /* samples that add up, without stacks and labels; buckets do not have it */
     SERIES_COUNT,
 };
 
@@ -48,6 +49,8 @@ enum {
     SAMPLE_REASON,
     SAMPLE_LABELS,         /* these two are names: see label_text.h */
     SAMPLE_REQUEST_LABELS, /* buckets only */
+    SAMPLE_OBJECT,         /* a name: see wait_object.h */
+    SAMPLE_PURPOSE,
     SAMPLE_COUNT,
     SAMPLE_AMOUNT,
     /* 0 in an exact row. Else the count and the amount that one draw stood for: see downsample.h */
@@ -61,12 +64,15 @@ enum {
     LEVEL_READ_NS = SAMPLE_REASON, /* the time of the reading that a level's row is part of */
 };
 
+/* A hold has the same cells: its waker is the holder, and its time is that of the hold. */
 enum {
     WAKEUP_STACK = SAMPLE_STACK,
     WAKEUP_CONTEXT,
     WAKEUP_REASON,
     WAKEUP_WAKER, /* process, tid and name */
     WAKEUP_WAKER_STACK = WAKEUP_WAKER + CELL_OWN,
+    WAKEUP_OBJECT,
+    WAKEUP_PURPOSE,
     WAKEUP_COUNT,
     WAKEUP_NS,
 };

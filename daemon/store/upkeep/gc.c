@@ -186,6 +186,8 @@ static void mark_waits(struct sql *sql, struct gc *gc)
         gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->name);
         gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->labels);
         gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->request_labels);
+        gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->object);
+        gc_bitmap_set(gc->bitmap, TABLE_NAMES, wait->holder_name);
         gc_bitmap_set(gc->bitmap, TABLE_STACKS, wait->stack);
         gc->waits_done = false;
     }

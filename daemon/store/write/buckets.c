@@ -252,7 +252,7 @@ static GPtrArray *encode_series(struct buckets *buckets, struct bucket *bucket, 
 {
     if (id == SERIES_WAKEUPS)
         merge_wakeups(buckets, bucket);
-    else if (id == SERIES_DELAYS ||
+    else if (id == SERIES_DELAYS || id == SERIES_HOLDS ||
              (!series_table[id].kind && bucket->rows[id]->len > MERGE_ABOVE_ROWS))
         merge_rows(buckets, bucket, id);
     return pack_encode(&buckets->packer, &series_table[id], bucket->rows[id]);

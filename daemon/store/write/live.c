@@ -220,16 +220,21 @@ bool live_describe(struct live *live, uint64_t identity, const struct store_proc
 
 static void *wait_key(const struct store_thread *thread, enum store_wait_role role)
 {
-    return (void *)((uintptr_t)thread->tid << 1 | role);
+    return (void *)((uintptr_t)thread->tid << 2 | role);
+}
+
+static struct long_wait *find_wait(const struct live_process *process,
+                                   const struct store_thread *thread, enum store_wait_role role)
+{
+    return process && process->waits ? g_hash_table_lookup(process->waits, wait_key(thread, role))
+                                     : NULL;
 }
 
 bool live_wait_end(struct live *live, const struct store_thread *thread, enum store_wait_role role,
                    int64_t end_ns)
 {
     struct live_process *process = g_hash_table_lookup(live->processes, (void *)thread->process);
-    const struct long_wait *wait = process && process->waits
-                                       ? g_hash_table_lookup(process->waits, wait_key(thread, role))
-                                       : NULL;
+    const struct long_wait *wait = find_wait(process, thread, role);
 
     if (!wait)
         return false;
@@ -237,8 +242,27 @@ bool live_wait_end(struct live *live, const struct store_thread *thread, enum st
     return g_hash_table_remove(process->waits, wait_key(thread, role));
 }
 
+void live_wait_complete(struct live *live, const struct store_wait *known, uint64_t object)
+{
+    struct long_wait *wait =
+        find_wait(g_hash_table_lookup(live->processes, (void *)known->thread.process),
+                  &known->thread, known->role);
+
+    if (!wait || wait->object || !object)
+        return;
+    wait->object = object;
+    wait->reason = known->reason;
+    wait->purpose = known->purpose;
+    if (live->run)
+        write_queue_add(live->dictionary->write_queue,
+                        "UPDATE waits SET object = ?, reason = ?, purpose = ?" WHERE_OPEN,
+                        SQL_VALUES(wait->object, wait->reason, wait->purpose, wait->class,
+                                   wait->run, wait->to_ns, wait->id),
+                        NULL);
+}
+
 void live_wait_begin(struct live *live, const struct store_wait *wait, struct label_ids labels,
-                     int64_t from_ns)
+                     uint64_t object, int64_t from_ns)
 {
     struct live_process *process = get_process(live, wait->thread.process);
     struct long_wait open = {
@@ -252,6 +276,13 @@ void live_wait_begin(struct live *live, const struct store_wait *wait, struct la
         .reason = wait->reason,
         .labels = labels.lasting,
         .request_labels = labels.per_request,
+        .object = object,
+        .purpose = wait->purpose,
+        .is_older = wait->is_older,
+        .since_ns = wait->since_ns ?: wait->start_ns,
+        .lock = wait->lock,
+        .holder = wait->holder.tid,
+        .holder_name = dictionary_name(live->dictionary, wait->holder.name),
     };
 
     live_wait_end(live, &wait->thread, wait->role, from_ns);
@@ -305,6 +336,7 @@ void live_reset(struct live *live)
             struct long_wait *wait = item->data;
 
             wait->name = wait->labels = wait->request_labels = 0;
+            wait->object = wait->holder_name = 0;
             if (wait->stack)
                 wait->stack = dictionary_marker(live->dictionary, FRAME_NAME_INCOMPLETE);
         }
@@ -357,6 +389,8 @@ void live_mark(const struct live *live, struct gc_bitmap *bitmap)
             gc_bitmap_set(bitmap, TABLE_NAMES, wait->name);
             gc_bitmap_set(bitmap, TABLE_NAMES, wait->labels);
             gc_bitmap_set(bitmap, TABLE_NAMES, wait->request_labels);
+            gc_bitmap_set(bitmap, TABLE_NAMES, wait->object);
+            gc_bitmap_set(bitmap, TABLE_NAMES, wait->holder_name);
             gc_bitmap_set(bitmap, TABLE_STACKS, wait->stack);
         }
     }

@@ -32,7 +32,8 @@ bool live_describe(struct live *live, uint64_t identity, const struct store_proc
                    int64_t earliest_ns);
 
 void live_wait_begin(struct live *live, const struct store_wait *wait, struct label_ids labels,
-                     int64_t from_ns);
+                     uint64_t object, int64_t from_ns);
+void live_wait_complete(struct live *live, const struct store_wait *known, uint64_t object);
 bool live_wait_end(struct live *live, const struct store_thread *thread, enum store_wait_role role,
                    int64_t end_ns);
 

@@ -77,6 +77,20 @@ static struct label_ids intern_labels(struct store_writer *writer, const struct 
     return ids;
 }
 
+/* A wait's wake-up has the same object, so only the wait `is_counted` when that is capped. */
+static uint64_t intern_object(struct store_writer *writer, const struct wait_object *object,
+                              const struct store_thread *thread, bool is_counted)
+{
+    int64_t now_ns = writer->buckets.open_from_ns;
+    bool capped = false;
+    uint64_t id = object_interner_add(&writer->objects, &writer->dictionary, object,
+                                      thread->process, now_ns, &capped);
+
+    if (capped && is_counted)
+        store_writer_loss(writer, MAX(writer->latest_ns - 1, now_ns), LOSS_OBJECTS_CAPPED, 1);
+    return id;
+}
+
 void store_writer_sample(struct store_writer *writer, const struct store_sample *sample)
 {
     struct row row = {sample->time_ns, sample->time_ns + MAX(sample->duration_ns, 0)};
@@ -96,6 +110,8 @@ void store_writer_sample(struct store_writer *writer, const struct store_sample 
     if (kind->has_waits) {
         row.cells[SAMPLE_STATE] = sample->state;
         row.cells[SAMPLE_REASON] = sample->reason;
+        row.cells[SAMPLE_OBJECT] = intern_object(writer, sample->object, &sample->thread, true);
+        row.cells[SAMPLE_PURPOSE] = sample->purpose;
         row.cells[SAMPLE_WAIT_US] = (MAX(sample->wait_ns, 0) + NS_PER_US - 1) / NS_PER_US;
     } else if (kind->has_accuracy) {
         row.cells[SAMPLE_STATE] = sample->accuracy;
@@ -166,6 +182,8 @@ void store_writer_wakeup(struct store_writer *writer, const struct store_wakeup 
     set_thread(writer, row.cells, &wakeup->thread);
     row.cells[WAKEUP_CONTEXT] = wakeup->context;
     row.cells[WAKEUP_REASON] = wakeup->reason;
+    row.cells[WAKEUP_OBJECT] = intern_object(writer, wakeup->object, &wakeup->thread, false);
+    row.cells[WAKEUP_PURPOSE] = wakeup->purpose;
     if (wakeup->context == STORE_WAKER_TASK)
         set_thread(writer, row.cells + WAKEUP_WAKER, &wakeup->waker);
     struct thinning_request request = {&wakeup->stack, group_of(SERIES_WAKEUPS, row),
@@ -181,6 +199,9 @@ void store_writer_wakeup(struct store_writer *writer, const struct store_wakeup 
     add(writer, SERIES_WAKEUPS, row);
     if (is_thinned)
         count_thinned(writer, SERIES_WAKEUPS, &row);
+    row.cells[WAKEUP_NS] = wakeup->held_ns;
+    if (wakeup->held_ns && wakeup->context == STORE_WAKER_TASK)
+        add(writer, SERIES_HOLDS, row);
 }
 
 void store_writer_delay(struct store_writer *writer, const struct store_delay *delay)
@@ -228,7 +249,15 @@ void store_writer_wait_begin(struct store_writer *writer, const struct store_wai
 {
     if (writer->started)
         live_wait_begin(&writer->live, wait, intern_labels(writer, wait->labels, wait->start_ns),
+                        intern_object(writer, wait->object, &wait->thread, true),
                         MAX(wait->start_ns, writer->buckets.open_from_ns));
+}
+
+void store_writer_wait_complete(struct store_writer *writer, const struct store_wait *known)
+{
+    if (writer->started)
+        live_wait_complete(&writer->live, known,
+                           intern_object(writer, known->object, &known->thread, false));
 }
 
 bool store_writer_wait_end(struct store_writer *writer, const struct store_thread *thread,

@@ -7,6 +7,7 @@
 #include "profile/frame.h"
 #include "profile/kind.h"
 #include "profile/label_set.h"
+#include "profile/wait_object.h"
 #include "store/series/records.h"
 
 struct store_writer;
@@ -44,7 +45,9 @@ struct store_sample {
     /* The true length of a sampled wait, whose `amount` stands for others too and lies all at
      * `time_ns`. It is kept to the microsecond, in buckets. */
     int64_t wait_ns;
-    const struct label_set *labels; /* or NULL */
+    const struct label_set *labels;   /* or NULL */
+    const struct wait_object *object; /* or NULL */
+    enum wait_purpose purpose;
 };
 
 /* Rounds a wait to about a microsecond. The bits below that would take a fifth of a bucket. */
@@ -63,16 +66,26 @@ void store_writer_sample(struct store_writer *writer, const struct store_sample 
 struct store_wait {
     struct store_thread thread;
     enum store_wait_role role;
-    struct store_stack stack; /* STORE_WAIT_STACK only */
+    struct store_stack stack; /* not for STORE_WAIT_COUNTERS */
     int64_t start_ns;         /* what lies before the watermark or the run's start is cut off */
     enum wait_state state;
     enum wait_reason reason;
-    const struct label_set *labels; /* STORE_WAIT_STACK only; or NULL */
+    const struct label_set *labels;   /* likewise; or NULL */
+    const struct wait_object *object; /* or NULL */
+    enum wait_purpose purpose;
+    bool is_older;              /* it began before the thread was watched */
+    int64_t since_ns;           /* its start, if that is before `start_ns`; else 0 */
+    uint64_t lock;              /* tells the locks of one name apart; or 0 */
+    struct store_thread holder; /* of that lock, by ID and name; or all zero */
 };
 
 /* Opens a wait that lasts until further notice, and costs one row however long that is. If the
  * thread has one open in this role, that one ends where this one starts. */
 void store_writer_wait_begin(struct store_writer *writer, const struct store_wait *wait);
+
+/* If the thread's open wait has no object, gives it the object, reason and purpose of `known`. The
+ * descriptor that ends a poll is known only then. */
+void store_writer_wait_complete(struct store_writer *writer, const struct store_wait *known);
 
 /* Returns false, and does nothing, if the thread has no open wait in this role. */
 bool store_writer_wait_end(struct store_writer *writer, const struct store_thread *thread,
@@ -105,6 +118,9 @@ struct store_wakeup {
     int64_t time_ns;
     uint64_t count;
     uint64_t waited_ns;
+    const struct wait_object *object; /* or NULL */
+    enum wait_purpose purpose;
+    uint64_t held_ns; /* for which the waker had the lock while others waited; or 0 */
 };
 
 void store_writer_wakeup(struct store_writer *writer, const struct store_wakeup *wakeup);

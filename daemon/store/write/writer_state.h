@@ -4,6 +4,7 @@
 #include "store/write/buckets.h"
 #include "store/write/label_interner.h"
 #include "store/write/live.h"
+#include "store/write/object_interner.h"
 #include "store/write/options.h"
 #include "store/write/record.h"
 #include "store/write/thinning.h"
@@ -18,6 +19,7 @@ struct store_writer {
     struct dictionary dictionary;
     struct thinning thinning;
     struct label_interner labels;
+    struct object_interner objects;
     struct live live;
     struct buckets buckets;
     struct rollup *rollup; /* these two are NULL unless under way */

@@ -14,7 +14,8 @@ static struct selection narrow(const struct answer *answer, enum sample_kind kin
     selection.group = GROUP_THREAD;
     selection.states = selection.reasons = selection.exclude = selection.points = 0;
     selection.include = UINT_MAX;
-    selection.hide_idle = selection.merge_short = false;
+    selection.hide_idle = selection.merge_short = selection.group_object = false;
+    selection.object = NULL;
     selection.limit = EVIDENCE_ROWS;
     return selection;
 }
@@ -32,9 +33,12 @@ static void free_evidence(void *answer)
     answer_free(answer);
 }
 
-static void clear_finding(void *finding)
+static void clear_finding(void *data)
 {
-    g_free(((struct finding *)finding)->text);
+    struct finding *finding = data;
+    g_free(finding->text);
+    g_free(finding->function);
+    g_free(finding->object);
 }
 
 static void init(void *answer)

@@ -17,11 +17,22 @@ struct finding_link {
     const char *value;
 };
 
+/* Findings are listed in this order. */
+enum finding_class {
+    FINDING_FAILURE, /* work has stopped, or will */
+    FINDING_DELAY,   /* these go by the time at stake */
+    FINDING_REMARK,
+};
+
 struct finding {
     const char *type;
     char *text;
     double share; /* how much it matters, from 0 to 1 */
     struct finding_link link;
+    enum finding_class class;
+    double stake_ns;
+    char *function; /* the program's own, to look at; or NULL */
+    char *object;   /* or NULL */
 };
 
 struct findings {

@@ -1,15 +1,12 @@
 /* The rules behind findings. A new finding is a function here and a row in `rules`. Each stays
  * silent on thin evidence. */
-#include "base/clock.h"
 #include "format/figures.h"
 #include "view/common/json.h"
-#include "view/findings/findings.h"
+#include "view/findings/inquiry.h"
 #include "view/findings/packages.h"
 #include "view/findings/patterns.h"
 
-#define MIN_DELAY_NS (100.0 * NS_PER_MS)
 #define LONG_BLOCK_NS (10.0 * NS_PER_SECOND)
-#define NOTABLE_SHARE 0.1
 #define NOTABLE_KERNEL_SHARE 0.4
 #define NOTABLE_LOSS 0.01
 
@@ -17,43 +14,17 @@ enum {
     MIN_SAMPLES = 100
 };
 
-/* What a rule is given. */
-struct inquiry {
-    const struct findings *evidence;
-    const char *type; /* of the rule that is running */
-    double on_cpu_ns;
-    double wanted_ns; /* on a CPU, or queued for one */
-};
-
-G_GNUC_PRINTF(4, 5)
-static void report(const struct inquiry *inquiry, double share, struct finding_link link,
-                   const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    struct finding finding = {inquiry->type, g_strdup_vprintf(format, arguments), MIN(share, 1),
-                              link};
-    va_end(arguments);
-    g_array_append_val(inquiry->evidence->found, finding);
-}
-
-/* Returns the row of that rank, or NULL past the last. */
-static const void *row_at(struct ranking *ranking, guint rank)
-{
-    const GPtrArray *rows = rank == 0 ? ranking_sorted(ranking) : ranking_rows(ranking);
-    return rank < rows->len ? rows->pdata[rank] : NULL;
-}
-
 static void find_oom_kills(const struct inquiry *inquiry)
 {
     const struct processes *processes = inquiry->evidence->processes;
     const struct process_row *row;
-    for (guint i = 0; (row = row_at(processes->rows, i)); i++)
+    for (guint i = 0; (row = inquiry_row(processes->rows, i)); i++)
         if (row->latest->about.oom_killed)
-            report(inquiry, 1, (struct finding_link){"alloc", "kind", "faults"},
-                   "The kernel killed %s (PID %u) for lack of memory. Page faults show which "
-                   "stacks made it grow.",
-                   row->latest->about.name, row->latest->about.pid);
+            inquiry_report(
+                inquiry, 1, (struct finding_link){"alloc", "kind", "faults"},
+                "The kernel killed %s (PID %u) for lack of memory. Page faults show which "
+                "stacks made it grow.",
+                row->latest->about.name, row->latest->about.pid);
 }
 
 /* Thousands of idle threads may share a few stacks, so `known` keeps the answer for each stack. */
@@ -74,7 +45,7 @@ static void find_stuck_threads(const struct inquiry *inquiry)
     const struct blocked_row *row;
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     unsigned count = 0;
-    for (guint i = 0; (row = row_at(blocked->rows, i)); i++) {
+    for (guint i = 0; (row = inquiry_row(blocked->rows, i)); i++) {
         bool is_stuck = row->ranked.weight >= LONG_BLOCK_NS &&
                         (row->state == STATE_UNINTERRUPTIBLE || takes_lock(known, row->stack));
         if (is_stuck && count++ == 0)
@@ -86,11 +57,11 @@ static void find_stuck_threads(const struct inquiry *inquiry)
     const char *taker = patterns_lock_taker(longest->stack);
     g_autofree char *wait = figure_nanoseconds(longest->ranked.weight);
     g_autofree char *more = g_strdup_printf(" %u threads are stuck in all.", count);
-    report(inquiry, 1,
-           (struct finding_link){"offcpu", "reason", wait_reason_names[longest->reason]},
-           "The thread %s has been blocked for %s %s%s.%s", longest->thread.name, wait,
-           taker ? "on a lock in " : "in an uninterruptible wait", taker ? taker : "",
-           count > 1 ? more : "");
+    inquiry_report(inquiry, 1,
+                   (struct finding_link){"offcpu", "reason", wait_reason_names[longest->reason]},
+                   "The thread %s has been blocked for %s %s%s.%s", longest->thread.name, wait,
+                   taker ? "on a lock in " : "in an uninterruptible wait", taker ? taker : "",
+                   count > 1 ? more : "");
 }
 
 static bool is_notable_delay(const struct inquiry *inquiry, double delay_ns)
@@ -103,9 +74,10 @@ static void find_throttling(const struct inquiry *inquiry)
     double quota_ns = (double)inquiry->evidence->contenders->quota_ns;
     g_autofree char *quota = figure_nanoseconds(quota_ns);
     if (is_notable_delay(inquiry, quota_ns))
-        report(inquiry, quota_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
-               "Its own CPU quota held it back for %s, %.0f%% of the time that it wanted a CPU.",
-               quota, 100 * quota_ns / inquiry->wanted_ns);
+        inquiry_report(
+            inquiry, quota_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
+            "Its own CPU quota held it back for %s, %.0f%% of the time that it wanted a CPU.",
+            quota, 100 * quota_ns / inquiry->wanted_ns);
 }
 
 static void find_stolen_time(const struct inquiry *inquiry)
@@ -113,26 +85,27 @@ static void find_stolen_time(const struct inquiry *inquiry)
     double stolen_ns = (double)inquiry->evidence->contenders->stolen_ns;
     g_autofree char *stolen = figure_nanoseconds(stolen_ns);
     if (is_notable_delay(inquiry, stolen_ns))
-        report(inquiry, stolen_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
-               "The hypervisor or interrupts took its CPU for %s, %.0f%% of the time that it "
-               "wanted one.",
-               stolen, 100 * stolen_ns / inquiry->wanted_ns);
+        inquiry_report(
+            inquiry, stolen_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
+            "The hypervisor or interrupts took its CPU for %s, %.0f%% of the time that it "
+            "wanted one.",
+            stolen, 100 * stolen_ns / inquiry->wanted_ns);
 }
 
 static void find_neighbour(const struct inquiry *inquiry)
 {
     const struct contenders *contenders = inquiry->evidence->contenders;
     const struct contender_row *row;
-    for (guint i = 0; (row = row_at(contenders->processes, i)); i++) {
+    for (guint i = 0; (row = inquiry_row(contenders->processes, i)); i++) {
         double delay_ns = row->ranked.weight;
         if (contenders_is_own(contenders, row) || !is_notable_delay(inquiry, delay_ns))
             continue;
         g_autofree char *delay = figure_nanoseconds(delay_ns);
-        report(inquiry, delay_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
-               "A neighbour, %s (PID %u), had its CPU for %s, %.0f%% of the time that it "
-               "wanted one.",
-               row->process->about.name, row->process->about.pid, delay,
-               100 * delay_ns / inquiry->wanted_ns);
+        inquiry_report(inquiry, delay_ns / inquiry->wanted_ns, (struct finding_link){"scheduler"},
+                       "A neighbour, %s (PID %u), had its CPU for %s, %.0f%% of the time that it "
+                       "wanted one.",
+                       row->process->about.name, row->process->about.pid, delay,
+                       100 * delay_ns / inquiry->wanted_ns);
         return;
     }
 }
@@ -145,7 +118,7 @@ static void find_lock(const struct inquiry *inquiry)
     const char *taker = NULL;
     double wait_ns = 0;
     /* Only the rows within the limit have their wakers named. */
-    for (guint i = 0; i < wakers->answer.limit && (row = row_at(wakers->rows, i)); i++) {
+    for (guint i = 0; i < wakers->answer.limit && (row = inquiry_row(wakers->rows, i)); i++) {
         const char *found = row->reason == REASON_LOCK ? patterns_lock_taker(row->stack) : NULL;
         if (found && !worst) {
             worst = row;
@@ -158,17 +131,18 @@ static void find_lock(const struct inquiry *inquiry)
     double share = wait_ns / (wait_ns + inquiry->on_cpu_ns + 1);
     g_autofree char *wait = figure_nanoseconds(wait_ns);
     if (worst && wait_ns >= MIN_DELAY_NS && share >= 2 * NOTABLE_SHARE)
-        report(inquiry, share, (struct finding_link){"wakers", "reason", "lock"},
-               "Threads waited %s for a lock in %s. The thread that released it most was %s.", wait,
-               taker, worst->waker.name);
+        inquiry_report(
+            inquiry, share, (struct finding_link){"wakers", "reason", "lock"},
+            "Threads waited %s for a lock in %s. The thread that released it most was %s.", wait,
+            taker, worst->waker.name);
 }
 
 static void find_gc(const struct inquiry *inquiry)
 {
     double share = patterns_gc_share(inquiry->evidence->cpu->profile);
     if (share >= NOTABLE_SHARE)
-        report(inquiry, share, (struct finding_link){"cpu", "group", "pool"},
-               "Garbage collection takes %.0f%% of its CPU time.", 100 * share);
+        inquiry_report(inquiry, share, (struct finding_link){"cpu", "group", "pool"},
+                       "Garbage collection takes %.0f%% of its CPU time.", 100 * share);
 }
 
 static void find_kernel_time(const struct inquiry *inquiry)
@@ -180,8 +154,8 @@ static void find_kernel_time(const struct inquiry *inquiry)
         if (profile_leaf(profile, id)->kind == FRAME_KERNEL)
             share += profile_stack(profile, id)->self.weight / total;
     if (share >= NOTABLE_KERNEL_SHARE)
-        report(inquiry, share, (struct finding_link){"cpu", "match", "_\\[k\\]$"},
-               "%.0f%% of its CPU time is spent in the kernel.", 100 * share);
+        inquiry_report(inquiry, share, (struct finding_link){"cpu", "match", "_\\[k\\]$"},
+                       "%.0f%% of its CPU time is spent in the kernel.", 100 * share);
 }
 
 static void find_unnamed_code(const struct inquiry *inquiry)
@@ -193,49 +167,62 @@ static void find_unnamed_code(const struct inquiry *inquiry)
         return;
     const char *module = modules->len ? ((struct ranked *)modules->pdata[0])->key.text : "";
     g_autofree char *advice = packages_symbol_advice(module);
-    report(inquiry, share, (struct finding_link){"cpu"},
-           "%.0f%% of its CPU time is in code without names, most of it in %s. %s", 100 * share,
-           *module ? module : "generated code", advice);
+    inquiry_report(inquiry, share, (struct finding_link){"cpu"},
+                   "%.0f%% of its CPU time is in code without names, most of it in %s. %s",
+                   100 * share, *module ? module : "generated code", advice);
 }
 
 static void find_losses(const struct inquiry *inquiry)
 {
     double share = rounded_ratio(inquiry->evidence->answer.quality.lost_share, 1);
     if (share >= NOTABLE_LOSS)
-        report(inquiry, share, (struct finding_link){"cpu"},
-               "%.0f%% of the host's samples in this range were lost, so totals are too low.",
-               100 * share);
+        inquiry_report(
+            inquiry, share, (struct finding_link){"cpu"},
+            "%.0f%% of the host's samples in this range were lost, so totals are too low.",
+            100 * share);
 }
 
-/* In the order in which findings are listed. */
 static const struct {
     const char *type;
-    void (*find)(const struct inquiry *inquiry);
+    finding_rule *find;
+    enum finding_class class;
     bool needs_samples; /* it runs only with MIN_SAMPLES of CPU time */
 } rules[] = {
-    {"oom_kill", find_oom_kills},
-    {"blocked", find_stuck_threads},
-    {"throttled", find_throttling},
-    {"stolen", find_stolen_time},
-    {"neighbour", find_neighbour},
-    {"lock", find_lock},
-    {"gc", find_gc, .needs_samples = true},
-    {"kernel", find_kernel_time, .needs_samples = true},
-    {"unnamed", find_unnamed_code, .needs_samples = true},
-    {"lost", find_losses},
+    {"oom_kill", find_oom_kills, FINDING_FAILURE},
+    {"blocked", find_stuck_threads, FINDING_FAILURE},
+    {"throttled", find_throttling, FINDING_DELAY},
+    {"stolen", find_stolen_time, FINDING_DELAY},
+    {"neighbour", find_neighbour, FINDING_DELAY},
+    {"lock", find_lock, FINDING_DELAY},
+    {"gc", find_gc, FINDING_DELAY, .needs_samples = true},
+    {"kernel", find_kernel_time, FINDING_REMARK, .needs_samples = true},
+    {"unnamed", find_unnamed_code, FINDING_REMARK, .needs_samples = true},
+    {"lost", find_losses, FINDING_REMARK},
 };
+
+/* The sort is stable, so findings that tie keep the order of `rules`. */
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *first = left;
+    const struct finding *second = right;
+    if (first->class != second->class || first->class != FINDING_DELAY)
+        return (int)first->class - (int)second->class;
+    return (first->stake_ns < second->stake_ns) - (first->stake_ns > second->stake_ns);
+}
 
 void findings_apply_rules(struct findings *findings)
 {
     struct inquiry inquiry = {findings};
     const struct process_row *row;
-    for (guint i = 0; (row = row_at(findings->processes->rows, i)); i++)
+    for (guint i = 0; (row = inquiry_row(findings->processes->rows, i)); i++)
         inquiry.on_cpu_ns += row->ranked.weight;
     inquiry.wanted_ns = inquiry.on_cpu_ns + (double)findings->contenders->runnable_ns;
 
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
         inquiry.type = rules[i].type;
+        inquiry.class = rules[i].class;
         if (!rules[i].needs_samples || findings->answer.quality.samples >= MIN_SAMPLES)
             rules[i].find(&inquiry);
     }
+    g_array_sort(findings->found, compare_findings);
 }

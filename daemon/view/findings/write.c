@@ -7,8 +7,9 @@ static json_t *describe_finding(const struct finding *finding)
     const struct finding_link *link = &finding->link;
     json_t *parameters =
         link->parameter ? json_pack("{ss}", link->parameter, link->value) : json_object();
-    return json_pack("{ss ss so ss so}", "type", finding->type, "text", finding->text, "share",
-                     json_ratio(finding->share, 1), "view", link->view, "parameters", parameters);
+    return json_pack("{ss ss so ss so ss* ss*}", "type", finding->type, "text", finding->text,
+                     "share", json_ratio(finding->share, 1), "view", link->view, "parameters",
+                     parameters, "function", finding->function, "object", finding->object);
 }
 
 void findings_add_json(const void *answer, json_t *json)

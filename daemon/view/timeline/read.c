@@ -70,6 +70,13 @@ static struct row_key key_by_reason(struct timeline_reading *reading,
     return (struct row_key){.text = sample->reason ? wait_reason_names[sample->reason] : "running"};
 }
 
+static struct row_key key_by_object(struct timeline_reading *reading,
+                                    const struct stored_sample *sample)
+{
+    return (struct row_key){.text =
+                                sample->state ? wait_object_group_name(sample->object) : "running"};
+}
+
 static struct row_key key_by_mode(struct timeline_reading *reading,
                                   const struct stored_sample *sample)
 {
@@ -99,6 +106,7 @@ static const struct split splits[] = {
     {"thread", key_by_thread},
     {"state", key_by_state},
     {"reason", key_by_reason},
+    {"object", key_by_object, .needs_stacks = true},
     {"mode", key_by_mode, .needs_stacks = true},
 };
 
