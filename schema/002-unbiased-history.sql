@@ -111,9 +111,21 @@ CREATE TABLE hold_rows (
 
 -- A level: each process's last reading, taken at `read_ns`, that held at the end of the slice.
 CREATE TABLE inuse_rows (
-    slice INT, process INT, name INT, stack INT, accuracy INT, read_ns INT, count INT, amount INT,
+    slice INT, process INT, name INT, stack INT, source INT, read_ns INT, count INT, amount INT,
     count_step INT, amount_step INT, labels INT,
-    PRIMARY KEY (slice, process, name, stack, accuracy, read_ns, labels)
+    PRIMARY KEY (slice, process, name, stack, source, read_ns, labels)
+) WITHOUT ROWID;
+
+-- The peak of each figure in the slice.
+CREATE TABLE memory_rows (
+    slice INT, process INT, anonymous_bytes INT, file_bytes INT, shared_bytes INT, swap_bytes INT,
+    limit_bytes INT, others_bytes INT, heap_bytes INT, heap_limit_bytes INT,
+    PRIMARY KEY (slice, process)
+) WITHOUT ROWID;
+
+-- For how long the process's allocations were probed.
+CREATE TABLE probed_rows (
+    slice INT, process INT, probed_ns INT, PRIMARY KEY (slice, process)
 ) WITHOUT ROWID;
 
 -- Views.
@@ -243,5 +255,14 @@ FROM (SELECT t.tier, t.time, t.from_ns, t.to_ns, r.process, p.pid, p.name AS pro
 CREATE VIEW levels AS
 SELECT t.tier, t.time, t.from_ns, t.to_ns, 'inuse' AS kind, r.process, p.pid,
        p.name AS process_name, r.stack, (SELECT text FROM names WHERE id = r.labels) AS labels,
-       r.count, r.amount
+       r.count, r.amount,
+       CASE r.source WHEN 1 THEN 'pages' WHEN 2 THEN 'blocks' WHEN 3 THEN 'live' WHEN 4 THEN 'go'
+           WHEN 5 THEN 'histogram' END AS source
 FROM periods t JOIN inuse_rows r USING (slice) LEFT JOIN process_list p USING (process);
+
+-- Each process's peak size in each period.
+CREATE VIEW memory AS
+SELECT t.tier, t.time, t.from_ns, t.to_ns, r.process, p.pid, p.name AS process_name,
+       anonymous_bytes, file_bytes, shared_bytes, swap_bytes, nullif(limit_bytes, 0) AS limit_bytes,
+       nullif(heap_bytes, 0) AS heap_bytes, nullif(heap_limit_bytes, 0) AS heap_limit_bytes
+FROM periods t JOIN memory_rows r USING (slice) LEFT JOIN process_list p USING (process);

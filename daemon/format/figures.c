@@ -2,6 +2,7 @@
 #include "format/figures.h"
 
 #include "base/clock.h"
+#include "profile/inuse_source.h"
 #include "profile/noise.h"
 
 #include <inttypes.h>
@@ -128,6 +129,10 @@ char *figure_summary(const struct profile *profile)
     if (info->to_ns > info->from_ns && info->parts == 0 && !kind_is_level(info->kind)) {
         g_autofree char *duration = figure_nanoseconds((double)(info->to_ns - info->from_ns));
         g_string_append_printf(text, " in %s", duration);
+    }
+    if (info->inuse_sources) {
+        g_autofree char *sources = inuse_sources_summarize(info->inuse_sources);
+        g_string_append_printf(text, " from %s", sources);
     }
     if (info->is_diff)
         g_string_append_printf(text, "; scale=%s", profile_scale_name(profile));

@@ -15,7 +15,8 @@ const struct kind_info sample_kinds[KIND_COUNT] = {
     [KIND_FAULTS] = {"faults", "Page fault flame graph", UNIT_BYTES, "faults", "fault_space",
         .push_name = "page_faults", .is_offered = true},
     [KIND_INUSE] = {"inuse", "Live memory flame graph", UNIT_BYTES, "inuse_objects", "inuse_space",
-        .period_type = "space", .push_name = "memory", .has_accuracy = true, .is_level = true},
+        .period_type = "space", .push_name = "memory", .is_offered = true, .has_accuracy = true,
+        .is_level = true},
     /* Its count is of the tasks that were sampled, and its amount is scaled up to all of them. */
     [KIND_TASKS] = {"tasks", "Parked tasks flame graph", UNIT_NANOSECONDS, "samples", "parked",
         .push_name = "tasks", .is_offered = true, .has_waits = true},

@@ -42,6 +42,7 @@ static void join_info(struct profile *target, const struct profile *source, enum
 {
     struct profile_info *info = &target->info;
 
+    info->inuse_sources |= source->info.inuse_sources;
     if (mode == MERGE_BASELINE) {
         info->is_diff = true;
         info->base_duration_ns = source->info.to_ns - source->info.from_ns;

@@ -11,7 +11,7 @@
       "start of the range: RFC 3339, Unix seconds or -15m; five minutes before its end by default") \
     X(to, 0, "TIME", TIME, to_ns, "end of the range; now by default") \
     X(seconds, 0, "N", SECONDS, seconds_ns, "wait that long, then answer for that span") \
-    X(kind, 0, "KIND", KIND, kind, "cpu (default), offcpu, wall, tasks, alloc or faults") \
+    X(kind, 0, "KIND", KIND, kind, "cpu (default), offcpu, wall, tasks, alloc, inuse or faults") \
     X(weight, 0, "count", CHOICE, weight, "events or objects, in place of time or bytes", \
       .choices = weight_choices) \
     X(pid, 0, "PID", NUMBERS, pids, "every process that had this PID in the range", \

@@ -80,6 +80,7 @@ struct profile_info {
     struct resampling base_resampling;
     unsigned hidden; /* the bits of `exclude` by which profile_filter() hid something */
     uint32_t parts;  /* files laid end to end in time, which are an animation's slices; else 0 */
+    unsigned inuse_sources; /* 1 << enum inuse_source, for each that its readings came from */
     bool is_filtered;
     bool is_diff;
     bool keeps_times; /* set it before adding samples */

@@ -11,7 +11,7 @@ enum {
 struct profile_reading {
     struct profile_build build;
     const struct selection *selection;
-    const struct profile *profile;
+    struct profile *profile;
     size_t max_entries;
     struct stored_thread thread; /* the last one, whose root is: */
     uint32_t root;
@@ -66,6 +66,8 @@ static void add_sample(void *context, const struct stored_sample *sample)
     struct profile_reading *reading = context;
     struct sample_set *samples = &reading->build.samples;
 
+    if (sample->source)
+        reading->profile->info.inuse_sources |= 1U << sample->source;
     if ((!sample->count && !sample->amount) || reading->build.reader->sql.failure)
         return;
     struct measure measure = profile_weigh(reading->profile, sample->count, sample->amount);

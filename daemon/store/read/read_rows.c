@@ -70,6 +70,8 @@ static void visit_sample(void *context, const struct stored_thread *thread, cons
         sample.reason = below(row->cells[SAMPLE_REASON], REASON_COUNT);
         if (!selection_takes_wait(reading->selector->selection, sample.state, sample.reason))
             return;
+    } else if (kind_is_level(sample.kind)) {
+        sample.source = below(row->cells[SAMPLE_STATE], INUSE_SOURCE_COUNT);
     } else if (sample_kinds[sample.kind].has_accuracy) {
         sample.accuracy = below(row->cells[SAMPLE_STATE], STORE_LOWER_BOUND + 1);
     }

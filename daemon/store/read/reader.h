@@ -16,6 +16,7 @@
 #include <glib.h>
 
 #include "base/error.h"
+#include "profile/inuse_source.h"
 #include "profile/profile.h"
 #include "profile/selection.h"
 #include "profile/wait_object.h"
@@ -114,6 +115,7 @@ struct stored_sample {
     enum wait_state state;
     enum wait_reason reason;
     enum store_accuracy accuracy;
+    enum inuse_source source;       /* of a level */
     uint64_t stack;                 /* for store_stack_frames(); 0 is the empty stack */
     const struct label_set *labels; /* NULL if it has none, and from store_read_totals() */
     uint64_t count;
@@ -130,7 +132,8 @@ struct stored_sample {
 typedef void store_sample_visitor(void *context, const struct stored_sample *sample);
 
 /* Samples of the selection's kind, states, reasons, objects and labels. For a level, these are its
- * value at the end of the range, or of what was collected in it, as instants. */
+ * value at the end of the range, or of what was collected in it, as instants. If no process lived
+ * then, they are its value when the last one ended. */
 int store_read_samples(struct store_reader *reader, const struct store_query *query,
                        store_sample_visitor *visit, void *context, struct error *error);
 

@@ -219,11 +219,8 @@ struct scan selector_scan(struct selector *selector, enum series_id series, sele
 
 void selector_run(struct selector *selector, const struct scan *scan)
 {
-    if (series_is_level(&series_table[scan->series]) && selector->plan->len > 0) {
-        const struct slice *last =
-            &g_array_index(selector->plan, struct slice, selector->plan->len - 1);
-
-        scan_level(scan, last->run, MIN(last->to_ns, scan->to_ns));
+    if (series_is_level(&series_table[scan->series])) {
+        selector_run_level(selector, scan);
         return;
     }
     for (guint i = 0; i < selector->plan->len; i++)

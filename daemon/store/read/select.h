@@ -48,6 +48,7 @@ struct scan selector_scan(struct selector *selector, enum series_id series, sele
 
 /* Runs such a scan over the whole range or, for a level, at its end. */
 void selector_run(struct selector *selector, const struct scan *scan);
+void selector_run_level(struct selector *selector, const struct scan *scan);
 
 /* Whether a wait has a state and a reason that are selected. */
 bool selection_takes_wait(const struct selection *selection, uint64_t state, uint64_t reason);

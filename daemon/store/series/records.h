@@ -77,6 +77,23 @@ enum store_accuracy {
     STORE_LOWER_BOUND,
 };
 
+enum memory_figure {
+    MEMORY_ANONYMOUS, /* these three are resident */
+    MEMORY_FILE,
+    MEMORY_SHARED,
+    MEMORY_SWAP,
+    MEMORY_LIMIT,  /* of its cgroup, or the lowest above that; 0 for none */
+    MEMORY_OTHERS, /* the anonymous and shared memory of the rest of that cgroup */
+    MEMORY_HEAP,   /* a runtime's, after its last collection; 0 if unknown */
+    MEMORY_HEAP_LIMIT,
+    MEMORY_FIGURES
+};
+
+/* A process's size. Like a level, it holds until the next one or for STORE_LEVEL_HOLD_NS. */
+struct store_memory {
+    uint64_t bytes[MEMORY_FIGURES];
+};
+
 /* What an open wait stands for. A thread has at most one open wait in each role. */
 enum store_wait_role {
     STORE_WAIT_STACK,    /* off-CPU time with a stack, in place of a sample */

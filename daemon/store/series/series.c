@@ -3,9 +3,12 @@
 
 #include <xxhash.h>
 
+#include "store/series/records.h"
+
 /* clang-format off */
 #define BY_NAME {0, "process", ROLE_PROCESS}, {1, NULL, ROLE_KEY}, {2, "name", ROLE_NAME}
 #define BY_TID {0, "process", ROLE_PROCESS}, {1, "tid", ROLE_KEY}, {2, "name", ROLE_NAME}
+#define BY_PROCESS {0, "process", ROLE_PROCESS}, {1, NULL, ROLE_KEY}, {2, NULL, ROLE_NAME}
 #define STACK {3, "stack", ROLE_STACK}
 #define WAITS(state, reason, labels, object, purpose) \
     {4, state, ROLE_KEY}, {5, reason, ROLE_KEY}, {40, labels, ROLE_NAME}, {41, NULL, ROLE_NAME}, \
@@ -32,7 +35,7 @@ const struct series series_table[SERIES_COUNT] = {
         {BY_NAME, STACK, SAMPLES(NULL, NULL, "labels"), STEPS}, "fault_rows_1",
         &sample_kinds[KIND_FAULTS]},
     [SERIES_INUSE] = {"inuse_rows", SAMPLE_COUNT, SAMPLE_CELLS, 1,
-        {BY_NAME, STACK, SAMPLES("accuracy", "read_ns", "labels"), STEPS},
+        {BY_NAME, STACK, SAMPLES("source", "read_ns", "labels"), STEPS},
         .kind = &sample_kinds[KIND_INUSE]},
     [SERIES_TASKS] = {"task_rows", SAMPLE_COUNT, SAMPLE_CELLS, 2,
         {BY_NAME, STACK, SAMPLES("state", "reason", "labels"), STEPS},
@@ -59,6 +62,13 @@ const struct series series_table[SERIES_COUNT] = {
         {BY_TID, {3, "cpu", ROLE_KEY}, {4, "on_cpu_ns", ROLE_SUM}}},
     [SERIES_CPU_BUSY] = {"cpu_busy_rows", SPLIT_VALUE, SPLIT_VALUE + 1, 0,
         {BY_NAME, {3, "cpu", ROLE_KEY}, {4, "busy_ns", ROLE_SUM}}},
+    [SERIES_MEMORY] = {"memory_rows", CELL_OWN, CELL_OWN + MEMORY_FIGURES, 0,
+        {BY_PROCESS, {3, "anonymous_bytes", ROLE_MAXIMUM}, {4, "file_bytes", ROLE_MAXIMUM},
+         {5, "shared_bytes", ROLE_MAXIMUM}, {6, "swap_bytes", ROLE_MAXIMUM},
+         {7, "limit_bytes", ROLE_MAXIMUM}, {8, "others_bytes", ROLE_MAXIMUM},
+         {9, "heap_bytes", ROLE_MAXIMUM}, {10, "heap_limit_bytes", ROLE_MAXIMUM}}},
+    [SERIES_PROBED] = {"probed_rows", CELL_OWN, PROBED_NS + 1, 0,
+        {BY_PROCESS, {3, "probed_ns", ROLE_SUM}}},
     [SERIES_LOSSES] = {"loss_rows", CELL_OWN, LOSS_KEPT + 1, 0,
         {BY_NAME, {3, "lost", ROLE_SUM}, {4, "kept", ROLE_SUM}}},
 };

@@ -29,6 +29,8 @@ enum series_id {
     SERIES_TASKS,
     SERIES_CPU_BUSY, /* of no process */
     SERIES_HOLDS,
+    SERIES_MEMORY,
+    SERIES_PROBED, /* the time for which a process's allocations were probed */
     SERIES_TOTALS, /* samples that add up, without stacks and labels; buckets do not have it */
     SERIES_COUNT,
 };
@@ -105,6 +107,11 @@ enum {
 enum {
     SPLIT_KEY = CELL_OWN,
     SPLIT_VALUE
+};
+
+/* The cells of SERIES_MEMORY from CELL_OWN on are those of enum memory_figure. */
+enum {
+    PROBED_NS = CELL_OWN
 };
 
 enum {

@@ -5,6 +5,7 @@
 #include <malloc.h>
 
 #include "store/series/aggregate.h"
+#include "store/series/records.h"
 #include "store/series/scan.h"
 #include "store/upkeep/downsample.h"
 #include "store/upkeep/maintenance.h"
@@ -17,6 +18,7 @@ enum {
     /* An hour takes in one new process for so much of the size limit, and no more than this. */
     BYTES_PER_NEW_PROCESS = 8 << 10,
     MAX_NEW_PROCESSES = 20000,
+    MAX_KILLS_KEPT = 16,
 };
 
 /* For each unit of a series' `row_allowance`, a slice gets one row for so much of the size limit.
@@ -35,6 +37,7 @@ struct rollup {
     struct downsample *downsample;
     GArray *rows; /* while writing */
     guint written;
+    uint64_t killed; /* the process whose last reading is being gathered */
 };
 
 void rollup_free(struct rollup *rollup)
@@ -199,6 +202,36 @@ static void start_writing(struct rollup *rollup)
     g_hash_table_remove_all(rollup->aggregate);
 }
 
+static bool is_process(void *context, uint64_t process)
+{
+    return process == ((const struct rollup *)context)->killed;
+}
+
+/* A level lapses soon after its process ends. The last reading of one that was killed for lack of
+ * memory is kept all the same. */
+static void gather_last_readings(struct store_writer *writer, struct rollup *rollup,
+                                 struct scan scan)
+{
+    g_autoptr(GArray) kills = g_array_new(false, false, sizeof(int64_t[2]));
+    sqlite3_stmt *rows = sql_query(
+        scan.sql,
+        "SELECT id, exited_ns FROM processes WHERE oom_killed AND exited_ns > ? AND exited_ns < ? "
+        "ORDER BY exited_ns DESC LIMIT ?",
+        SQL_VALUES(rollup->slice.from_ns, rollup->slice.to_ns - STORE_LEVEL_HOLD_NS,
+                   MAX_KILLS_KEPT));
+
+    while (sql_next(scan.sql, rows))
+        g_array_append_vals(
+            kills, (int64_t[]){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1)}, 1);
+    scan.wants_process = is_process;
+    for (guint i = 0; i < kills->len; i++) {
+        const int64_t *kill = (const int64_t *)(void *)kills->data + 2 * i;
+
+        rollup->killed = kill[0];
+        scan_level(&scan, rollup->slice.run, kill[1]);
+    }
+}
+
 static void gather(struct store_writer *writer, struct rollup *rollup)
 {
     struct scan scan = {&writer->file.sql, &writer->buckets.packer, rollup->series,   ~0U, 0,
@@ -206,6 +239,8 @@ static void gather(struct store_writer *writer, struct rollup *rollup)
 
     if (series_is_level(&series_table[rollup->series])) {
         scan_level(&scan, rollup->slice.run, rollup->slice.to_ns);
+        if (rollup->slice.tier == SLICE_HOUR)
+            gather_last_readings(writer, rollup, scan);
     } else if (rollup->gathered < rollup->children->len) {
         scan_slice(&scan, &g_array_index(rollup->children, struct slice, rollup->gathered++));
         return;

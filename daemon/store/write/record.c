@@ -105,9 +105,10 @@ void store_writer_sample(struct store_writer *writer, const struct store_sample 
     struct label_ids labels = intern_labels(writer, sample->labels, row.from_ns);
     row.cells[SAMPLE_LABELS] = labels.lasting;
     row.cells[SAMPLE_REQUEST_LABELS] = labels.per_request;
-    if (kind->is_level)
+    if (kind->is_level) {
+        row.cells[SAMPLE_STATE] = sample->source;
         row.cells[LEVEL_READ_NS] = sample->time_ns;
-    if (kind->has_waits) {
+    } else if (kind->has_waits) {
         row.cells[SAMPLE_STATE] = sample->state;
         row.cells[SAMPLE_REASON] = sample->reason;
         row.cells[SAMPLE_OBJECT] = intern_object(writer, sample->object, &sample->thread, true);
@@ -217,6 +218,29 @@ void store_writer_delay(struct store_writer *writer, const struct store_delay *d
     row.cells[DELAY_COUNT] = delay->count;
     row.cells[DELAY_NS] = delay->delay_ns;
     add(writer, SERIES_DELAYS, row);
+}
+
+void store_writer_memory(struct store_writer *writer, uint64_t process, int64_t time_ns,
+                         const struct store_memory *memory)
+{
+    struct row row = {time_ns, time_ns};
+
+    if (!admit(writer, row.from_ns, row.to_ns))
+        return;
+    row.cells[CELL_PROCESS] = live_process_id(&writer->live, process);
+    memcpy(row.cells + CELL_OWN, memory->bytes, sizeof(memory->bytes));
+    add(writer, SERIES_MEMORY, row);
+}
+
+void store_writer_probed(struct store_writer *writer, uint64_t process, int64_t from_ns,
+                         int64_t to_ns)
+{
+    struct row row = {from_ns, to_ns, .cells[PROBED_NS] = to_ns - from_ns};
+
+    if (to_ns <= from_ns || !admit(writer, row.from_ns, row.to_ns))
+        return;
+    row.cells[CELL_PROCESS] = live_process_id(&writer->live, process);
+    add(writer, SERIES_PROBED, row);
 }
 
 void store_writer_loss(struct store_writer *writer, int64_t time_ns, const char *name,

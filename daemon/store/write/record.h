@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "profile/frame.h"
+#include "profile/inuse_source.h"
 #include "profile/kind.h"
 #include "profile/label_set.h"
 #include "profile/wait_object.h"
@@ -48,6 +49,7 @@ struct store_sample {
     const struct label_set *labels;   /* or NULL */
     const struct wait_object *object; /* or NULL */
     enum wait_purpose purpose;
+    enum inuse_source source; /* of a level */
 };
 
 /* Rounds a wait to about a microsecond. The bits below that would take a fifth of a bucket. */
@@ -150,6 +152,14 @@ void store_writer_loss_during(struct store_writer *writer, int64_t from_ns, int6
 /* Takes back all counts of this name that are not sealed yet. It is for LOSS_PENDING_PREFIX, whose
  * counts hold for one flush. */
 void store_writer_retract_loss(struct store_writer *writer, const char *name);
+
+/* `process` is an identity. */
+void store_writer_memory(struct store_writer *writer, uint64_t process, int64_t time_ns,
+                         const struct store_memory *memory);
+
+/* Notes a time for which a process's allocations were sampled or estimated. */
+void store_writer_probed(struct store_writer *writer, uint64_t process, int64_t from_ns,
+                         int64_t to_ns);
 
 /* Marks the timeline. STORE_EVENT_RATE also tells the store the rate from then on. */
 void store_writer_event(struct store_writer *writer, const struct store_event *event);

@@ -148,6 +148,7 @@ void quality_merge(struct quality *sum, const struct quality *term)
     for (guint i = 0; i < term->notes->len; i++)
         quality_note(sum, term->notes->pdata[i]);
 
+    sum->inuse_sources |= term->inuse_sources;
     sum->is_remote |= term->is_remote;
     merge_losses(sum, term);
     sum->resolution_ns = MAX(sum->resolution_ns, term->resolution_ns);

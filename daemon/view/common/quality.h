@@ -12,6 +12,8 @@
 
 /* The reason of a gap that a running collector has yet to write. */
 #define QUALITY_BEHIND "behind"
+/* That of one in which no selected process had its allocations probed. */
+#define QUALITY_NOT_PROBED "not probed"
 
 /* A time in which one host's collection ran, or did not. */
 struct quality_span {
@@ -38,6 +40,7 @@ struct quality {
     struct stack_shares stacks;
     struct ranking *unnamed_modules; /* of struct ranked: a module's share of `stacks.amount` */
     GPtrArray *notes;                /* sentences */
+    unsigned inuse_sources;          /* 1 << enum inuse_source */
 
     bool is_remote; /* from pushed stacks, which do not tell any of what follows */
     /* Of the host's records that the view is made of, whichever processes are selected. */
@@ -70,6 +73,10 @@ double quality_sampled_ns(const struct quality *quality);
 /* Fills in what the store knows of the query's range. */
 int quality_read(struct quality *quality, struct store_reader *reader,
                  const struct store_query *query, struct error *error);
+
+/* Takes the time without allocation probes from `covered`, and adds it to `gaps`. */
+int quality_read_probes(struct quality *quality, struct store_reader *reader,
+                        const struct selection *selection, struct error *error);
 
 /* Fills in `samples`, `stacks` and `unnamed_modules`. */
 void quality_read_profile(struct quality *quality, const struct profile *profile);

@@ -12,7 +12,12 @@ static void note_accuracy(void *context, const struct stored_sample *sample)
         [STORE_ESTIMATE] = "Totals are estimates: the probes were attached for part of the time.",
         [STORE_LOWER_BOUND] = "Totals are lower bounds: the probes slowed the program down.",
     };
-    quality_note(context, notes[sample->accuracy]);
+    struct quality *quality = context;
+
+    quality_note(quality, notes[sample->accuracy]);
+    quality_note(quality, inuse_sources[sample->source].note);
+    if (sample->source)
+        quality->inuse_sources |= 1U << sample->source;
 }
 
 static void note_process(void *context, const struct stored_activity *activity)
@@ -24,6 +29,11 @@ static void note_process(void *context, const struct stored_activity *activity)
 static int note_allocation(struct quality *quality, struct store_reader *reader,
                            const struct store_query *query, struct error *error)
 {
+    if (query->selection->kind == KIND_ALLOC) {
+        int result = quality_read_probes(quality, reader, query->selection, error);
+        if (result < 0)
+            return result;
+    }
     return store_read_totals(reader, query, 1U << query->selection->kind, note_accuracy, quality,
                              error)
                ?: store_read_activity(reader, query, STORE_COUNTERS, note_process, quality, error);

@@ -73,6 +73,15 @@ static json_t *share_of_records(const struct quality *quality, double share)
     return share_or_null(!quality->is_remote, share > 0 ? MAX(share, LEAST_JSON_SHARE) : 0);
 }
 
+static json_t *describe_sources(unsigned sources)
+{
+    json_t *list = json_array();
+    for (unsigned source = 0; source < INUSE_SOURCE_COUNT; source++)
+        if (sources & 1U << source)
+            json_array_append_new(list, json_string(inuse_sources[source].name));
+    return list;
+}
+
 static json_t *describe_samples(const struct quality *quality)
 {
     json_t *json = json_pack("{so so}", "samples", json_rounded(quality->samples), "lost",
@@ -83,6 +92,8 @@ static json_t *describe_samples(const struct quality *quality)
         json_object_set_new(json, "thinned", share_of_records(quality, quality->thinned_share));
     if (quality->averaging_error > 0)
         json_object_set_new(json, "averaging_error", json_real(quality->averaging_error));
+    if (quality->inuse_sources)
+        json_object_set_new(json, "sources", describe_sources(quality->inuse_sources));
     return json;
 }
 

@@ -94,6 +94,10 @@ static int join_baseline(struct stacks *stacks, struct error *error)
         quality_note(&stacks->answer.quality, "Nothing was collected in the baseline's range.");
     else if (stacks->base->answer.quality.lost_share > 0)
         quality_note(&stacks->answer.quality, "Some of the baseline's samples were lost.");
+    if (info->inuse_sources && info->inuse_sources != stacks->base->profile->info.inuse_sources)
+        quality_note(&stacks->answer.quality,
+                     "The baseline's live memory has another source, or none, so a change need not "
+                     "be growth.");
     int result = profile_merge(stacks->profile, stacks->base->profile, MERGE_BASELINE, error);
     g_clear_pointer(&stacks->base->profile, profile_free);
 

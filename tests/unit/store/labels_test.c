@@ -200,14 +200,12 @@ static void read_level(struct rig *rig, uint64_t process, int64_t time_ns, const
                stack);
 }
 
-/* No user can ask for the kind yet, so this sets it directly. */
 static void assert_level(const char *path, int64_t from_ns, int64_t to_ns, uint64_t bytes)
 {
-    g_autoptr(Selection) selection = select_range(from_ns, to_ns, "");
+    g_autoptr(Selection) selection = select_range(from_ns, to_ns, "kind=inuse");
     g_autoptr(StoreReader) reader = open_reader(path);
     g_autoptr(Profile) profile = profile_new();
 
-    selection->kind = KIND_INUSE;
     assert_int_equal(store_read_profile(reader, &(struct store_query){selection}, profile, NULL),
                      0);
     assert_int_equal((uint64_t)profile_total(profile).weight, bytes);
@@ -274,14 +272,34 @@ static void a_level_is_never_summed_or_prorated_in_minutes_and_hours(void **stat
     assert_level(snapshot, T0, FOREVER, 7175);
 }
 
-static void a_kind_that_nothing_collects_is_not_offered(void **state)
+static void a_level_outlives_a_process_that_was_killed(void **state)
 {
-    g_autoptr(Selection) selection = selection_new(0);
-    struct error error;
+    struct rig *rig = *state;
+    const char *path = rig->options.path;
+    struct store_process killed = {.pid = 1, .name = "web", .started_ns = T0};
 
-    assert_int_equal(selection_set(selection, "kind", "inuse", &error), -EINVAL);
-    assert_string_equal(strstr(error.message, "one of"),
-                        "one of cpu, offcpu, alloc, faults, wall, tasks");
+    rig_open(rig, T0);
+    for (int second = 25; second <= 7200; second += 25) {
+        if (second <= 1000) {
+            read_level(rig, 1, AT(second), "leak", second);
+            store_writer_memory(rig->writer, 1, AT(second), &(struct store_memory){{second}});
+        }
+        if (second == 1000) {
+            killed.exited_ns = AT(1001);
+            killed.oom_killed = true;
+            store_writer_process(rig->writer, 1, &killed);
+        }
+        read_level(rig, 2, AT(second), "pool", 70000);
+        rig_advance(rig, AT(second));
+    }
+    rig_advance(rig, AT(7210));
+    assert_level(path, T0, AT(1001), 71000);
+    assert_level(path, T0, AT(1002), 70000); /* the host's total has only the living */
+    for (int tier = 0; tier <= 2; tier++) {
+        if (tier)
+            drop_detail(rig, tier);
+        assert_folded(path, T0, AT(7200), "kind=inuse&comm=web", "web;leak 1000");
+    }
 }
 
 int main(void)
@@ -292,8 +310,8 @@ int main(void)
         RIG_TEST(values_past_the_cap_are_other_and_counted_until_the_next_hour),
         RIG_TEST(garbage_collection_frees_only_the_labels_that_nothing_uses),
         RIG_TEST(a_level_is_its_last_reading_whatever_the_range),
+        RIG_TEST(a_level_outlives_a_process_that_was_killed),
         RIG_TEST(a_level_is_never_summed_or_prorated_in_minutes_and_hours),
-        cmocka_unit_test(a_kind_that_nothing_collects_is_not_offered),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
