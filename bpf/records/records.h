@@ -32,6 +32,8 @@ enum record_type {
     RECORD_THREAD,
     /* struct record_header alone: a process with several threads entered or left the scope */
     RECORD_RESCOPE,
+    /* struct parked_record, which the collector makes itself */
+    RECORD_TASK,
     RECORD_TYPES,
 };
 

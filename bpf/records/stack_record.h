@@ -17,6 +17,7 @@ enum raw_stack_flags {
     /* The words end with an appendix: the frames of interpreters that were walked by a guess, then
      * excerpts, then one word with the number of words of each. */
     RAW_STACK_HAS_APPENDIX = 1 << 3,
+    RAW_STACK_HAS_LABELS = 1 << 4, /* after any appendix: see bpf/walk/label_source.h */
 };
 
 enum {

@@ -95,6 +95,7 @@ WALK_INLINE long go_try_current(__u32 index, struct go_search *search, void *tas
     if (address == scratch->g0 || !go_read_g(task, address, &scratch->g) ||
         scratch->g.m != scratch->m)
         return 0;
+    search->walk->goroutine_address = address;
     out->state = GOROUTINE_FOUND;
     out->low = scratch->g.low;
     out->high = scratch->g.high;

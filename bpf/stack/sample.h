@@ -26,7 +26,8 @@ static __always_inline bool sample_send_sized(void *context, const struct proces
 {
     void *ring = ring_of_this_cpu();
     __u64 began_ns = ((const struct record_header *)record)->time_ns;
-    struct stack_traits traits = {0};
+    struct stack_traits traits = {.wants_labels = taken == COUNTER_CPU_SAMPLES ||
+                                                  taken == COUNTER_WAIT_SAMPLES};
     bool sent = ring && !stack_output(context, ring, owner, record, record_bytes, ring_flags(ring),
                                       &traits);
 

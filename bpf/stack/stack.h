@@ -9,6 +9,7 @@
 #include "bpf/stack/appendix.h"
 #include "bpf/stack/copy.h"
 #include "bpf/stack/goroutine.h"
+#include "bpf/stack/labels.h"
 #include "bpf/stack/lookup.h"
 #include "bpf/stack/registers.h"
 #include "bpf/stack/step.h"
@@ -217,6 +218,7 @@ WALK_INLINE struct stack_slot *stack_claim_slot(void)
 struct stack_traits {
     __u64 runtime_hash;
     bool has_missed;
+    bool wants_labels; /* set by the caller */
 };
 
 /* Sends the current task's stacks, from any program that does not sleep. `header_bytes` is a
@@ -238,6 +240,8 @@ WALK_INLINE long stack_output(void *ctx, void *ring, const struct process_key *p
     if (stack_begin(slot, bpf_get_current_task_btf(), kernel_bytes, process->pid != 0)) {
         slot->raw.result = stack_walk(slot);
         appendix_add(&slot->walk, &slot->raw);
+        if (traits->wants_labels)
+            labels_add_own(&slot->walk, &slot->raw);
     }
 
     long result = stack_write(slot, NULL, ring, header, header_bytes, ring_flags);
@@ -262,8 +266,11 @@ WALK_INLINE long stack_output_task(void *task, void *ring, const void *header, _
 
     long kernel_bytes = bpf_get_task_stack(task, slot->kernel, sizeof(slot->kernel), 0);
 
-    if (stack_begin(slot, task, kernel_bytes, true))
+    slot->walk.lookup.process = ((const struct record_header *)header)->thread.process;
+    if (stack_begin(slot, task, kernel_bytes, true)) {
         slot->raw.result = WALK_MISS;
+        labels_add(&slot->walk, task, &slot->raw);
+    }
     slot->raw.flags |= RAW_STACK_BLOCKED;
     return stack_write(slot, task, ring, header, header_bytes, ring_flags);
 }

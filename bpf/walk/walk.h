@@ -136,9 +136,11 @@ struct walk {
         interpreters; /* a bit for each enum walk_runtime whose interpreter walk is still to run */
     /* For a runtime's use. Zeroed before each interpreter walk and before the native walk. */
     __u64 state[8];
-    __u64 buffer[32]; /* scratch space, since BPF has only 512 bytes of stack in all */
+    __u64 more_state[72]; /* likewise, but never zeroed */
+    __u64 buffer[32];     /* scratch space, since BPF has only 512 bytes of stack in all */
 #ifdef __bpf__
     __u64 runtime_hash; /* of the functions of the runtime frames so far; 0 if there are none */
+    __u64 goroutine_address; /* of the g, with GOROUTINE_FOUND */
     struct walk_lookup lookup;
 #else
     struct walk_source *source;

@@ -94,7 +94,10 @@ static void on_stack(const struct resolved_stack *stack, void *data)
     if (header->type == RECORD_WAITING && stack->was_hurried)
         blocked_stacks_widen_span(&ingest->retake,
                                   (struct time_span){header->time_ns, header->time_ns});
-    samples_store(&ingest->samples, stack);
+    if (header->type == RECORD_TASK)
+        inspector_store_task(ingest->samples.inspector, stack);
+    else
+        samples_store(&ingest->samples, stack);
 }
 
 static int open_resolver(struct ingest *ingest, struct error *error)
@@ -154,6 +157,11 @@ int ingest_open(struct ingest *ingest, const struct ingest_options *options, str
         thread_table_new(options->writer, options->timebase, samples->registry, samples->resolver);
     if (options->records->has_wakers)
         samples->wakeups = wakeups_new(options->writer);
+    if (options->bpf)
+        samples->inspector = inspector_new(
+            &(struct inspector_options){options->collector, options->event, options->writer,
+                                        options->timebase, samples->resolver, samples->registry,
+                                        samples->threads, options->bpf->maps.label_sources});
     return allocs_new(&(struct allocs_options){options->collector, options->bpf, options->writer,
                                                options->timebase, ingest->processes,
                                                samples->resolver, samples->registry,
@@ -163,6 +171,7 @@ int ingest_open(struct ingest *ingest, const struct ingest_options *options, str
 
 void ingest_close(struct ingest *ingest)
 {
+    g_clear_pointer(&ingest->samples.inspector, inspector_free);
     g_clear_pointer(&ingest->samples.allocs, allocs_free);
     g_clear_pointer(&ingest->samples.resolver, resolver_free);
     g_clear_pointer(&ingest->samples.wakeups, wakeups_free);
@@ -188,8 +197,10 @@ size_t ingest_drain(struct ingest *ingest, int64_t pause_ns)
     records = source->drain(source, pause_ns);
     resolver_tick(ingest->samples.resolver);
     store_cpu_load(ingest, CPU_LOAD_DRAIN_NS);
-    if (!ingest_drain_is_paused(ingest))
+    if (!ingest_drain_is_paused(ingest)) {
         allocs_advance(ingest->samples.allocs, timebase_now(ingest->options.timebase));
+        inspector_advance(ingest->samples.inspector);
+    }
     return records;
 }
 
@@ -201,6 +212,7 @@ uint64_t ingest_poll_threads(struct ingest *ingest, struct thread_poll_orders or
 
     ingest_store_losses(ingest, orders.time_ns);
     store_cpu_load(ingest, CPU_LOAD_POLL_NS);
+    inspector_flush(ingest->samples.inspector, orders.time_ns);
     ingest->polled_ns = orders.time_ns;
     if (thread_table_begin_poll(threads, ingest->reports_were_lost))
         orders.flags |=
@@ -269,6 +281,7 @@ void ingest_finish(struct ingest *ingest, uint64_t now_ns)
     ingest_poll_threads(
         ingest, (struct thread_poll_orders){.time_ns = now_ns, .flags = THREAD_POLL_DISMISS});
     resolver_give_up(ingest->samples.resolver, UINT64_MAX);
+    inspector_stop(ingest->samples.inspector);
     resolver_release_all_volumes(ingest->samples.resolver);
     allocs_stop(ingest->samples.allocs);
     ingest_settle(ingest, UINT64_MAX);

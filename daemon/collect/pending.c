@@ -10,6 +10,7 @@ static const char *const names[RECORD_TYPES] = {
     [RECORD_WAKER] = LOSS_PENDING_PREFIX LOSS_SUBJECT_WAKER,
     [RECORD_FAULT] = LOSS_PENDING_PREFIX "faults",
     [RECORD_ALLOC] = LOSS_PENDING_PREFIX "alloc",
+    [RECORD_TASK] = LOSS_PENDING_PREFIX "tasks",
 };
 
 struct pending {

@@ -11,6 +11,7 @@ struct sample {
     struct tracked_thread *thread;
     struct store_thread stored; /* with the name that the thread had then */
     struct store_stack stack;
+    const struct label_set *labels;
     bool was_hurried;
 };
 
@@ -32,6 +33,7 @@ static void store_cpu(const struct samples *samples, const struct sample *sample
                                                  samples->timebase, sample->record->header.time_ns),
                                              .count = 1,
                                              .amount = sample->record->period_ns,
+                                             .labels = sample->labels,
                                          });
 }
 
@@ -103,6 +105,7 @@ static void store_part(const struct samples *samples, const struct sample *sampl
                             .amount = store_round_wait(amount_ns),
                             .state = part->state,
                             .reason = reason,
+                            .labels = sample->labels,
                         });
 }
 
@@ -196,6 +199,7 @@ static void store_waiting(const struct samples *samples, const struct sample *sa
         .start_ns = timebase_time(samples->timebase, wait->start_ns),
         .state = thread_accounting_wait_state(wait->state),
         .reason = wait->throttled_ns ? REASON_QUOTA : REASON_PREEMPTED,
+        .labels = sample->labels,
     };
 
     /* Nothing would close the wait of a thread that has been forgotten. */
@@ -262,6 +266,10 @@ void samples_store(const struct samples *samples, const struct resolved_stack *s
         thread_table_get(samples->threads, stack->process, &sample.record->header, &name);
     sample.stored = sample.thread->stored;
     sample.stored.name = name.text;
+
+    g_autofree struct label_set *labels = inspector_notice(samples->inspector, stack);
+
+    sample.labels = labels;
     storers[type](samples, &sample);
     allocs_notice(samples->allocs, stack->process);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/alloc/allocs.h"
+#include "collect/inspect/inspector.h"
 #include "collect/threads/thread_table.h"
 #include "collect/threads/wakeups.h"
 
@@ -12,7 +13,8 @@ struct samples {
     struct process_registry *registry;
     struct thread_table *threads;
     struct allocs *allocs;
-    struct wakeups *wakeups; /* NULL if wakers are not recorded */
+    struct inspector *inspector; /* may be NULL */
+    struct wakeups *wakeups;     /* NULL if wakers are not recorded */
 };
 
 /* `stack->header` is a struct sample_record. */

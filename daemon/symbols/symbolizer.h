@@ -135,6 +135,22 @@ struct elf_symbol {
 #define USDT_SYMBOL_PREFIX "usdt:"
 /* A string among the constants is found as "text:STRING". That reads them all. */
 #define TEXT_SYMBOL_PREFIX "text:"
+/* A section is found as "section:NAME". */
+#define SECTION_SYMBOL_PREFIX "section:"
+
+/* "tls:NAME" finds how a thread-local variable is reached. The size is one of these. */
+#define TLS_SYMBOL_PREFIX "tls:"
+enum tls_access {
+    TLS_LOCAL_EXEC,   /* the address is the offset from the thread pointer */
+    TLS_INITIAL_EXEC, /* for the rest, it is that of the words which the loader fills in */
+    TLS_GLOBAL_DYNAMIC,
+    TLS_DESCRIPTOR,
+};
+
+/* In a 64-bit Go program, stripped or not, this finds "go:allgs", perhaps with false ones beside
+ * it. It also finds "go:minor", and "go:g.FIELD" for each field of a g: their addresses are the
+ * release's number and the field's offset. */
+#define GO_SYMBOLS "go:*"
 
 /* Finds defined symbols in .dynsym, .symtab and the debug file. `patterns` ends with NULL and is
  * copied; one that ends in `*` is a prefix. `symbols` is valid only during the call. */

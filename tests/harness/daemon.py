@@ -127,6 +127,10 @@ class Daemon:
             time.sleep(0.3)
         return profile
 
+    def wait_for_tasks(self, samples: int, **query: Any) -> None:
+        """Until so many parked tasks have been sampled."""
+        wait_for(lambda: self.folded(kind="tasks", weight="count", **query).total >= samples, f"{samples} samples of tasks")
+
     def settled(self, weight: float, pattern: str, **query: Any) -> Folded:
         """A profile of that weight, which begins once whole stacks that match `pattern` have been seen."""
         self.wait_for_weight(5, rf"^(?!.*\[incomplete\]).*(?:{pattern})")

@@ -68,6 +68,10 @@ struct cpython_layout {
     __u16 string_kind_shift;
     __u16 ascii_data;
     __u16 wide_data;
+    /* Only in a process's layout, once its asyncio has been found. */
+    __u16 task_coroutine;
+    __u16 thread_task;   /* from 3.14: the running task, in a thread's state */
+    __u64 running_tasks; /* up to 3.13: the address of their dictionary */
 };
 
 #define CPYTHON_OBJECTS(header, ascii, wide)                                                       \

@@ -7,7 +7,7 @@
  * layout of each release. */
 #pragma once
 
-#include "bpf/runtime/cpython/layout.h"
+#include "bpf/runtime/cpython/awaits.h"
 #include "bpf/walk/thread_locals.h"
 
 enum {
@@ -37,6 +37,7 @@ struct cpython_progress {
     __u8 release;     /* for cpython_layout_of() */
     __u8 has_several; /* interpreters */
     __u8 owes_shim;   /* 3.11 has none, so the frame that enters is followed by one of ours */
+    __u8 in_awaits;   /* the frames of suspended tasks come next */
 };
 _Static_assert(sizeof(struct cpython_progress) <= sizeof(((struct walk *)0)->state),
                "it lies there");
@@ -80,6 +81,7 @@ WALK_INLINE bool cpython_enter(struct walk *walk, const struct cpython_layout *l
 {
     struct cpython_progress *at = cpython_progress_of(walk);
 
+    cpython_awaits_of(walk)->thread = state;
     at->frame = at->cframe = cpython_word(walk, state + layout->thread_frame);
     if (layout->cframe_frame != CPYTHON_NO_CFRAME)
         at->frame = cpython_word(walk, at->cframe + layout->cframe_frame);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* CPython's interpreter walk: finds the thread's state, then emits its chain of frames. The frames
- * that one call of the eval loop executes form a group. */
+ * that one call of the eval loop executes form a group. A running asyncio task's group also gets
+ * the frames of the tasks that await it. */
 #pragma once
 
 #include "bpf/runtime/cpython/threads.h"
@@ -50,14 +51,14 @@ WALK_INLINE __u64 cpython_field(const struct walk *walk, __u64 offset)
     return walk->buffer[offset / 8 % (sizeof(walk->buffer) / 8)] >> (offset % 8 * 8);
 }
 
-WALK_INLINE bool cpython_read_frame(struct walk *walk, const struct cpython_layout *layout)
+WALK_INLINE bool cpython_read_frame(struct walk *walk, const struct cpython_layout *layout,
+                                    __u64 frame)
 {
     /* No other field that we read comes after these two. */
     __u32 last =
         layout->frame_position > layout->frame_entry ? layout->frame_position : layout->frame_entry;
 
-    return walk_read(walk, cpython_progress_of(walk)->frame, walk->buffer,
-                     (last / 8 * 8 + 8) % sizeof(walk->buffer));
+    return walk_read(walk, frame, walk->buffer, (last / 8 * 8 + 8) % sizeof(walk->buffer));
 }
 
 /* Where the bytecode starts that the frame in the buffer runs. */
@@ -114,12 +115,41 @@ WALK_INLINE struct walk_frame cpython_describe_shim(struct walk *walk, __u64 on_
     };
 }
 
+/* For the frame in the buffer. In 3.11 its owner follows the flag that marks an entry. */
+WALK_INLINE bool cpython_may_begin_task(const struct walk *walk,
+                                        const struct cpython_layout *layout)
+{
+    __u64 owner = layout->frame_entry + (layout->entry_rule == CPYTHON_FLAG_MARKS_ENTRY);
+
+    return layout->task_coroutine && (__u8)cpython_field(walk, owner) == CPYTHON_OWNED_BY_GENERATOR;
+}
+
+/* Takes a step among suspended tasks, which may emit a frame. */
+WALK_FUNCTION int cpython_emit_suspended(struct walk *walk)
+{
+    const struct cpython_layout *layout = walk ? cpython_layout_of(walk, 0) : NULL;
+
+    if (!layout)
+        return WALK_INCOMPLETE;
+
+    struct cpython_awaits *awaits = cpython_awaits_of(walk);
+
+    if (awaits->phase != AWAITS_LIST)
+        cpython_awaits_step(walk);
+    else if (!cpython_read_frame(walk, layout, cpython_awaits_take_frame(walk)))
+        awaits->phase = AWAITS_DONE;
+    else if (!walk_emit(walk, cpython_describe_code(walk, layout, 0)))
+        return WALK_TRUNCATED;
+    cpython_progress_of(walk)->in_awaits = awaits->phase != AWAITS_DONE;
+    return WALK_CONTINUE;
+}
+
 WALK_FUNCTION int cpython_emit_frame(struct walk *walk)
 {
     struct cpython_progress *at = walk ? cpython_progress_of(walk) : NULL;
     const struct cpython_layout *layout = walk ? cpython_layout_of(walk, at->release) : NULL;
 
-    if (!layout || !cpython_read_frame(walk, layout))
+    if (!layout || !cpython_read_frame(walk, layout, at->frame))
         return WALK_INCOMPLETE;
 
     __u8 entry = cpython_field(walk, layout->frame_entry);
@@ -140,7 +170,10 @@ WALK_FUNCTION int cpython_emit_frame(struct walk *walk)
         bool enters = layout->entry_rule == CPYTHON_EVERY_FRAME_ENTERS ||
                       (layout->entry_rule == CPYTHON_FLAG_MARKS_ENTRY && entry);
 
-        at->owes_shim = enters && at->has_several && layout->cframe_frame != CPYTHON_NO_CFRAME;
+        at->in_awaits =
+            cpython_may_begin_task(walk, layout) && cpython_awaits_begin(walk, at->frame);
+        at->owes_shim = enters && (at->has_several || at->in_awaits) &&
+                        layout->cframe_frame != CPYTHON_NO_CFRAME;
         frame = cpython_describe_code(walk, layout,
                                       enters && !at->owes_shim ? WALK_FRAME_ENDS_GROUP : 0);
     }
@@ -163,5 +196,7 @@ WALK_FUNCTION int cpython_search(struct walk *walk)
 
 WALK_INLINE int cpython_walk(struct walk *walk)
 {
+    if (cpython_progress_of(walk)->in_awaits)
+        return cpython_emit_suspended(walk);
     return cpython_progress_of(walk)->frame ? cpython_emit_frame(walk) : cpython_search(walk);
 }

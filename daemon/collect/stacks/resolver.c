@@ -111,8 +111,11 @@ static bool finish_walk(struct resolver *resolver, struct resolver_job *job, boo
     }
 }
 
-static void give_back(struct resolver *resolver, const struct resolved_stack *stack)
+static void give_back(struct resolver *resolver, const struct resolver_job *job,
+                      struct resolved_stack *stack)
 {
+    stack->label_words = job_words(job) + job->first_label_word;
+    stack->label_word_count = job->label_word_count;
     resolver->stats[stack->quality]++;
     resolver->stats[STAT_UNNAMED] += unnamed_causes_add(&resolver->unnamed_causes, stack);
     resolver->options.on_stack(stack, resolver->options.data);
@@ -137,7 +140,7 @@ static bool advance(struct resolver *resolver, struct resolver_job *job, bool fo
         job->was_too_late || (force && (stack.has_unnamed || stack.quality == STACK_INCOMPLETE));
     if (job->repeat_key && !job->used_jit_map && !job->met_stale_mappings)
         repeats_add(resolver->repeats, job->repeat_key, &stack);
-    give_back(resolver, &stack);
+    give_back(resolver, job, &stack);
     return true;
 }
 
@@ -156,7 +159,7 @@ static bool repeat(struct resolver *resolver, struct resolver_job *job)
     if (!job->repeat_key || !repeats_find(resolver->repeats, job->repeat_key, &stack))
         return false;
     resolver->stats[STAT_REPEATED]++;
-    give_back(resolver, &stack);
+    give_back(resolver, job, &stack);
     return true;
 }
 
@@ -245,7 +248,7 @@ static void on_answer(void *data)
     schedule_retries(resolver);
 }
 
-static struct address_space *address_space_of(struct resolver *resolver, struct process *process)
+struct address_space *resolver_address_space(struct resolver *resolver, struct process *process)
 {
     struct address_space *space = g_hash_table_lookup(resolver->spaces, process);
 
@@ -262,7 +265,7 @@ int resolver_submit(struct resolver *resolver, struct process *process, uint64_t
                     const void *record, size_t header_bytes, size_t record_bytes)
 {
     struct resolver_job job = {
-        .space = address_space_of(resolver, process),
+        .space = resolver_address_space(resolver, process),
         .pool = resolver->pool,
         .sequence = ++resolver->sequence,
         .time_ns = time_ns,

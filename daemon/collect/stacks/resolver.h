@@ -15,6 +15,7 @@
 #include "profile/frame.h"
 #include "symbols/symbolizer.h"
 
+struct address_space;
 struct bpf_object;
 struct resolver;
 
@@ -35,6 +36,9 @@ struct resolved_stack {
     enum stack_quality quality;
     bool has_unnamed;
     bool was_hurried; /* given back before all its files were read */
+    /* As in bpf/walk/label_source.h, with the last word. There may be none. */
+    const uint64_t *label_words;
+    size_t label_word_count;
 };
 
 struct resolver_options {
@@ -101,6 +105,9 @@ const char *resolver_runtime(struct resolver *resolver, struct process *process,
 /* What that runtime's `attach` made for the process, valid until the next call; or NULL. */
 const void *resolver_runtime_state(struct resolver *resolver, struct process *process,
                                    enum walk_runtime runtime);
+
+/* What is known of the code of a process that lives, valid until the next resolver_tick(). */
+struct address_space *resolver_address_space(struct resolver *resolver, struct process *process);
 
 /* Counters, the occupancy of each table, and each runtime's state, as a new object. */
 json_t *resolver_status(const struct resolver *resolver);

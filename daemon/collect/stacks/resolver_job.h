@@ -40,11 +40,13 @@ struct resolver_job {
     uint16_t
         guessed_word_count; /* after the `word_count` of `raw`, which leaves the appendix out */
     uint16_t excerpt_word_count; /* after those */
-    uint16_t late_word_count;    /* of an interpreter walk that the host ran */
-    bool is_late;                /* the host's walk has begun */
-    bool was_too_late;           /* for a runtime to name a frame safely */
-    bool used_jit_map;           /* whose names change with time */
-    bool met_stale_mappings;     /* so BPF must be told */
+    uint16_t first_label_word;
+    uint16_t label_word_count;
+    uint16_t late_word_count; /* of an interpreter walk that the host ran */
+    bool is_late;             /* the host's walk has begun */
+    bool was_too_late;        /* for a runtime to name a frame safely */
+    bool used_jit_map;        /* whose names change with time */
+    bool met_stale_mappings;  /* so BPF must be told */
 };
 
 /* Returns false if `record` is malformed. */

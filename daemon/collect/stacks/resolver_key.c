@@ -39,7 +39,8 @@ uint64_t job_repeat_key(const struct resolver_job *job)
         space->process->key.start_ns,
         (uint64_t)space->process->key.pid << 32 | space->process->key.exec_count,
         (uint64_t)space->image->revision << 32 | space->attachments.revision,
-        (uint64_t)raw->generation << 32 | raw->result << 24 | raw->flags << 16 | raw->kernel_count,
+        (uint64_t)raw->generation << 32 | raw->result << 24 |
+            (raw->flags & ~RAW_STACK_HAS_LABELS) << 16 | raw->kernel_count,
         XXH3_64bits(first, (leaf - first) * sizeof(*first)),
         leaf < end ? leaf_key(job, *leaf) : 0,
         leaf < end ? XXH3_64bits(leaf + 1, (end - leaf - 1) * sizeof(*leaf)) : 0,

@@ -105,6 +105,20 @@ static void cut_at_stale_mapping(struct resolver_job *job)
     }
 }
 
+/* Takes the labels off the stack's words. Returns false if they are malformed. */
+static bool split_labels(struct resolver_job *job)
+{
+    struct raw_stack *raw = &job->raw;
+
+    if (!(raw->flags & RAW_STACK_HAS_LABELS))
+        return true;
+    if (!raw->word_count || (uint32_t)job_words(job)[raw->word_count - 1] >= raw->word_count)
+        return false;
+    job->label_word_count = job_words(job)[raw->word_count - 1] + 1;
+    job->first_label_word = raw->word_count -= job->label_word_count;
+    return true;
+}
+
 /* Takes the appendix off the stack's words. Returns false if it is malformed. */
 static bool split_appendix(struct resolver_job *job)
 {
@@ -144,8 +158,8 @@ bool job_check(struct resolver_job *job)
     if (raw->result == WALK_MISS)
         size_bytes += sizeof(struct walk_registers);
     job->copy_offset = size_bytes;
-    return job->record_bytes >= size_bytes + raw->copy_bytes && split_appendix(job) &&
-           raw->interpreter_frame_count <= raw->word_count;
+    return job->record_bytes >= size_bytes + raw->copy_bytes && split_labels(job) &&
+           split_appendix(job) && raw->interpreter_frame_count <= raw->word_count;
 }
 
 void job_read(struct resolver_job *job)

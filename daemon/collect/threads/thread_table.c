@@ -206,6 +206,24 @@ void thread_table_clear(struct thread_table *threads)
     g_hash_table_remove_all(threads->table);
 }
 
+static gboolean is_live_in(void *key, void *value, void *process)
+{
+    const struct tracked_thread *thread = value;
+
+    return !thread->ended_ns && !memcmp(&thread->key.process, process, sizeof(struct process_key));
+}
+
+bool thread_table_find_live(const struct thread_table *threads, struct thread_key *thread)
+{
+    const struct tracked_thread *found = g_hash_table_lookup(threads->table, thread);
+
+    if (!found || found->ended_ns)
+        found = g_hash_table_find(threads->table, is_live_in, &thread->process);
+    if (found)
+        *thread = found->key;
+    return found;
+}
+
 size_t thread_table_count(const struct thread_table *threads)
 {
     return g_hash_table_size(threads->table);

@@ -62,4 +62,8 @@ void thread_table_close_ended_waits(struct thread_table *threads, uint64_t befor
 /* Forgets every thread, at the end of a run. */
 void thread_table_clear(struct thread_table *threads);
 
+/* Whether the process of `thread` has a thread in scope. Sets `thread` to that one, which makes the
+ * next call quick. */
+bool thread_table_find_live(const struct thread_table *threads, struct thread_key *thread);
+
 size_t thread_table_count(const struct thread_table *threads);

@@ -131,16 +131,21 @@ static void count_one(void *count, struct row *row)
     ++*(double *)count;
 }
 
+static void count_tasks(void *count, struct row *row)
+{
+    *(double *)count += (double)row->cells[SAMPLE_COUNT];
+}
+
 /* The stored count of kept samples is for a whole bucket, and losses seldom last that long. */
 static double count_samples(struct search *search, const struct slice *bucket, enum series_id id)
 {
     double count = 0;
 
-    scan_slice(&(struct scan){&search->reader->sql, &search->reader->packer, id,
-                              .from_ns = search->selection->from_ns,
-                              .to_ns = search->selection->to_ns, .visit = count_one,
-                              .context = &count},
-               bucket);
+    scan_slice(
+        &(struct scan){&search->reader->sql, &search->reader->packer, id,
+                       .from_ns = search->selection->from_ns, .to_ns = search->selection->to_ns,
+                       .visit = id == SERIES_TASKS ? count_tasks : count_one, .context = &count},
+        bucket);
     return count;
 }
 

@@ -88,9 +88,12 @@ void buckets_append(struct buckets *buckets, struct bucket *bucket, enum series_
     bucket->changed = true;
 }
 
-/* A thread's report counts once, whatever its parts, and a wake-up only if its waker is known. */
-static bool counts_as_kept(enum series_id series, const struct row *row)
+/* A thread's report counts once, whatever its parts, and a wake-up only if its waker is known. A
+ * row of tasks has all the like samples of one round. */
+static uint64_t kept_records(enum series_id series, const struct row *row)
 {
+    if (series == SERIES_TASKS)
+        return row->cells[SAMPLE_COUNT];
     if (series == SERIES_WAKEUPS)
         return row->cells[WAKEUP_CONTEXT] != STORE_WAKER_UNKNOWN;
     return series != SERIES_LATENCY && series != SERIES_TENANCY;
@@ -111,7 +114,7 @@ void buckets_add(struct buckets *buckets, enum series_id series, const struct ro
             part.cells[SAMPLE_WAIT_US] = length_us;
         row_cut(&series_table[series], &part, time_ns, bucket->end_ns);
         buckets_append(buckets, bucket, series, &part);
-        bucket->kept[series] += time_ns == row->from_ns && counts_as_kept(series, row);
+        bucket->kept[series] += time_ns == row->from_ns ? kept_records(series, row) : 0;
         time_ns = bucket->end_ns;
     } while (time_ns < row->to_ns);
 }

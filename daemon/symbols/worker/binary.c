@@ -4,12 +4,14 @@
 
 #include "symbols/worker/demangle.h"
 #include "symbols/worker/fde.h"
+#include "symbols/worker/go_globals.h"
 #include "symbols/worker/go_table.h"
 #include "symbols/worker/plt.h"
 #include "symbols/worker/probes.h"
 #include "symbols/worker/source_info.h"
 #include "symbols/worker/symtab.h"
 #include "symbols/worker/texts.h"
+#include "symbols/worker/tls_access.h"
 
 enum symbol_table {
     TABLE_DEBUG,
@@ -215,6 +217,19 @@ void binary_add_split(struct binary *binary, const int *fds, size_t count)
         source_info_add_split(binary->source, fds, count);
 }
 
+static void find_derived(Elf *elf, const char *pattern, GByteArray *reply)
+{
+    struct section_data section;
+
+    if (g_str_equal(pattern, GO_SYMBOLS))
+        go_globals_find(elf, reply);
+    else if (g_str_has_prefix(pattern, TLS_SYMBOL_PREFIX))
+        tls_access_find(elf, pattern, reply);
+    else if (g_str_has_prefix(pattern, SECTION_SYMBOL_PREFIX) &&
+             elf_file_section(elf, pattern + strlen(SECTION_SYMBOL_PREFIX), &section))
+        reply_add_symbol(reply, pattern, (struct wire_symbol){section.address, section.size_bytes});
+}
+
 void binary_find(struct binary *binary, const int fds[PART_COUNT], const GPtrArray *patterns,
                  GByteArray *reply)
 {
@@ -225,5 +240,7 @@ void binary_find(struct binary *binary, const int fds[PART_COUNT], const GPtrArr
         symtab_find(&files.tables[i], patterns, seen, reply);
     probes_find(files.main, patterns, reply);
     texts_find(files.main, patterns, reply);
+    for (guint i = 0; files.main && i < patterns->len; i++)
+        find_derived(files.main, patterns->pdata[i], reply);
     files_close(&files);
 }

@@ -28,3 +28,9 @@ void naming_write(const struct naming *naming, GByteArray *reply);
 
 /* Appends `text` and a NUL. In one that is too long for a reply, a hash replaces the middle. */
 void reply_add_text(GByteArray *reply, const char *text);
+
+static inline void reply_add_symbol(GByteArray *reply, const char *name, struct wire_symbol symbol)
+{
+    g_byte_array_append(reply, (const guint8 *)&symbol, sizeof(symbol));
+    reply_add_text(reply, name);
+}

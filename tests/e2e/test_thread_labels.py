@@ -1,0 +1,94 @@
+"""OpenTelemetry's two contexts and Polar Signals' custom labels, from writers in each TLS model."""
+
+import platform
+import re
+import subprocess
+import time
+
+import pytest
+
+from harness.daemon import Daemon
+from harness.paths import GUEST, workload_source
+from harness.sandbox import Sandbox, Word
+from harness.waiting import wait_for
+
+WRITER, SERVER = workload_source("labels/writer.c"), workload_source("labels/server.c")
+ON_ARM = platform.machine() == "aarch64"
+TRADITIONAL, DESCRIPTORS = (f"-mtls-dialect={name}" for name in (("trad", "desc") if ON_ARM else ("gnu", "gnu2")))
+# The compiler, how the writer gets into the process, and its flags.
+MODELS = {
+    "local-exec": ("gcc", "program", ["-rdynamic"]),
+    "initial-exec": ("gcc", "linked", ["-ftls-model=initial-exec"]),
+    "global-dynamic": ("gcc", "linked", [TRADITIONAL]),
+    "global-dynamic-loaded": ("gcc", "loaded", [TRADITIONAL]),
+    "descriptor": ("gcc", "linked", [DESCRIPTORS]),
+    "descriptor-loaded": ("gcc", "loaded", [DESCRIPTORS, "-DBALLAST"]),
+    "musl-local-exec": ("musl-gcc", "program", ["-rdynamic"]),
+    "musl-global-dynamic": ("musl-gcc", "loaded", [TRADITIONAL]),
+    "musl-descriptor": ("musl-gcc", "loaded", [DESCRIPTORS]),
+}
+SERVICE = {"service.name": "checkout"}
+CART = {"trace_id": "a1" * 16, "span_id": "a2" * 8, "http.route": "/cart", "http.method": "GET", **SERVICE}
+EXPECTED = {
+    "in_cart": CART,
+    "in_search": {"http.route": "/search", **SERVICE},
+    "in_invalid": SERVICE,
+    "in_custom": {"customer": "acme", **SERVICE},
+    "in_none": SERVICE,
+}
+
+
+def name_of(model: str) -> str:
+    return f"server{list(MODELS).index(model)}"
+
+
+def build(sandbox: Sandbox, model: str) -> list[Word]:
+    compiler, how, flags = MODELS[model]
+    program, library = sandbox.directory / name_of(model), sandbox.directory / f"libcustomlabels-{model}.so"
+    compile_ = [compiler, "-O1", "-D_GNU_SOURCE", "-pthread"]
+    if how != "program":
+        subprocess.run([*compile_, *flags, "-shared", "-fPIC", "-s", "-o", library, WRITER], check=True)
+    parts: dict[str, list[str]] = {"program": [str(WRITER), *flags], "linked": ["-Wl,--no-as-needed", str(library)]}
+    subprocess.run([*compile_, "-o", program, SERVER, *parts.get(how, [])], check=True)
+    return [program, library] if how == "loaded" else [program]
+
+
+def in_every_server(daemon: Daemon, models: list[str], pattern: str, **query: object) -> None:
+    def has_all() -> bool:
+        profile = daemon.folded(**query)
+        return all(profile.weight(f"^{name_of(model)};.*{pattern}") for model in models)
+
+    wait_for(has_all, f"{pattern} with {query} in {models}")
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        pytest.param(["local-exec", "initial-exec", "global-dynamic-loaded", "descriptor-loaded"], id="usual"),
+        pytest.param(list(MODELS), id="all", marks=pytest.mark.full),
+        pytest.param(["descriptor"], id="one", marks=[pytest.mark.guest, pytest.mark.full]),
+    ],
+)
+def test_samples_and_waits_have_the_labels_of_their_request(sandbox: Sandbox, models: list[str]) -> None:
+    servers = [sandbox.spawn_ready(*build(sandbox, model), stdin=subprocess.PIPE) for model in models]
+    daemon = Daemon(sandbox, "--hz", 199 if GUEST else 997)
+    in_every_server(daemon, models, "in_custom", label="customer=acme")
+    in_every_server(daemon, models, "in_cart", label="http.route=/cart")
+    began = f"{time.time() + 0.002:.3f}"
+    for function in EXPECTED:
+        in_every_server(daemon, models, function, from_=began)
+    keys = {key for labels in EXPECTED.values() for key in labels}
+    assert {row["key"] for row in daemon.json("labels", from_=began)["labels"]} | {"trace_id", "span_id"} == keys
+    for key in keys:
+        profile = daemon.folded(group=f"label:{key}", from_=began)
+        for function, labels in EXPECTED.items():
+            value = re.escape(labels.get(key, f"[no {key}]"))
+            assert profile.share(f"^[^;]+;{value};", of=function) == 1, (key, profile.only(function))
+    request = daemon.wait_for_weight(1e5, kind="wall", label=f"trace_id={CART['trace_id']}", from_=began)
+    assert request.share("in_cart.*sleep") > 0.2 and request.share(r"in_(search|invalid|custom|none)") == 0
+
+    for server in servers:
+        assert server.stdin
+        print(file=server.stdin, flush=True)
+    in_every_server(daemon, models, "in_search", label="tenant=new")
+    in_every_server(daemon, models, "in_stuck", kind="offcpu", label=["trace_id=" + "b1" * 16, "http.route=/stuck"])

@@ -1,0 +1,139 @@
+"""asyncio tasks that await each other in every usual way. The first argument names the work."""
+
+import asyncio
+import itertools
+import sys
+import time
+from typing import AsyncIterator, Callable, Coroutine
+
+Leaf = Callable[[], Coroutine[None, None, None]]
+
+
+def spin(seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        pass
+
+
+async def park() -> None:
+    await asyncio.sleep(1e6)
+
+
+async def compute() -> None:
+    await asyncio.sleep(0)
+    spin(0.002)
+
+
+async def child(leaf: Leaf) -> None:
+    await leaf()
+
+
+async def by_await(leaf: Leaf) -> None:
+    await asyncio.create_task(child(leaf))
+
+
+async def by_second_callback(leaf: Leaf) -> None:
+    task = asyncio.create_task(child(leaf))
+    task.add_done_callback(lambda _: None)
+    await task
+
+
+async def by_gather(leaf: Leaf) -> None:
+    await asyncio.gather(child(leaf))
+
+
+async def by_two_gathers(leaf: Leaf) -> None:
+    await asyncio.gather(asyncio.gather(child(leaf)))
+
+
+async def by_group(leaf: Leaf) -> None:
+    async with asyncio.TaskGroup() as group:
+        group.create_task(child(leaf))
+
+
+async def by_wait(leaf: Leaf) -> None:
+    await asyncio.wait([asyncio.create_task(child(leaf))])
+
+
+async def by_wait_for(leaf: Leaf) -> None:
+    await asyncio.wait_for(child(leaf), 1e7)
+
+
+async def by_shield(leaf: Leaf) -> None:
+    await asyncio.shield(child(leaf))
+
+
+async def rows(leaf: Leaf) -> AsyncIterator[None]:
+    yield await asyncio.create_task(child(leaf))
+
+
+async def by_generator(leaf: Leaf) -> None:
+    async for _ in rows(leaf):
+        pass
+
+
+WAYS = [value for name, value in list(globals().items()) if name.startswith("by_")]
+
+
+async def on_lock(lock: asyncio.Lock) -> None:
+    await lock.acquire()
+
+
+async def on_queue() -> None:
+    await asyncio.Queue[None]().get()
+
+
+async def on_socket() -> None:
+    server = await asyncio.start_server(lambda reader, writer: kept.append(writer), "127.0.0.1", 0)
+    reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
+    await reader.read()
+
+
+async def parked() -> None:
+    lock = asyncio.Lock()
+    await lock.acquire()
+    await asyncio.gather(*(way(park) for way in WAYS), on_lock(lock), on_queue(), on_socket())
+
+
+async def running() -> None:
+    for way in itertools.cycle(WAYS):
+        await asyncio.create_task(way(compute))
+
+
+async def blink() -> None:
+    await asyncio.sleep(0.02)
+
+
+async def brief() -> None:
+    while True:
+        await asyncio.create_task(blink())
+
+
+async def crowd() -> None:
+    """So many tasks that last, and 20 at a time that do not."""
+    await asyncio.gather(*(park() for _ in range(int(sys.argv[2]))), *(brief() for _ in range(20)))
+
+
+async def leaking() -> None:
+    for number in itertools.count():
+        kept.append(asyncio.create_task(park()))
+        await asyncio.sleep(0.01)
+
+
+def resize_image() -> None:
+    spin(0.4)
+
+
+def call_blocking_client() -> None:
+    time.sleep(0.4)
+
+
+async def held() -> None:
+    while True:
+        await asyncio.sleep(0.1)
+        globals()[sys.argv[2]]()
+
+
+kept: list[object] = []
+print("ready", flush=True)
+asyncio.run(globals()[sys.argv[1]]())
