@@ -15,7 +15,9 @@ enum {
     SAMPLE_BYTES = 32,
     LEVEL_BYTES = 3,
     FRAME_BYTES = 64,
+    LABEL_BYTES = 16,
     LABEL_MAX_CHARACTERS = 256,
+    SERIES_MAX_LABELS = 24, /* Pyroscope takes 30, with ours and its own */
 };
 
 static const char *unit_as_service(const struct store_process *process)
@@ -45,6 +47,11 @@ static int compare_labels(const struct stored_sample *left, const struct stored_
                                           ?: (unit_as_service(one) ? 0 : strcmp(one->name, other->name));
 }
 
+static uint64_t labels_identity(const struct stored_sample *sample)
+{
+    return sample->labels ? sample->labels->identity : 0;
+}
+
 static int compare_samples(const void *a, const void *b)
 {
     const struct stored_sample *left = a;
@@ -54,14 +61,15 @@ static int compare_samples(const void *a, const void *b)
                                        ?: COMPARE(left->stack, right->stack)
                                        ?: strcmp(left->thread.name, right->thread.name)
                                        ?: COMPARE(left->state, right->state)
-                                       ?: COMPARE(left->reason, right->reason);
+                                       ?: COMPARE(left->reason, right->reason)
+                                       ?: COMPARE(labels_identity(left), labels_identity(right));
 }
 
 static guint hash_sample(const void *key)
 {
     const struct stored_sample *sample = key;
     const uint64_t parts[] = {sample->thread.process->id, sample->stack,
-                              (uintptr_t)sample->thread.name};
+                              (uintptr_t)sample->thread.name, labels_identity(sample)};
 
     return XXH3_64bits(parts, sizeof(parts));
 }
@@ -71,15 +79,46 @@ static gboolean samples_equal(const void *left, const void *right)
     return compare_samples(left, right) == 0;
 }
 
-static void add_sample(void *sums, const struct stored_sample *sample)
+struct batch_reading {
+    GHashTable *sums;
+    GHashTable *lasting_labels; /* by their identity */
+};
+
+static const struct label_set *keep_lasting(GHashTable *known, const struct label_set *set)
 {
-    struct stored_sample *sum = g_hash_table_lookup(sums, sample);
+    g_autofree struct label *labels = g_new(struct label, set->count);
+    size_t count = 0;
+
+    for (uint32_t i = 0; i < set->count; i++)
+        if (!label_key_is_per_request(set->labels[i].key))
+            labels[count++] = set->labels[i];
+    if (count == set->count || count == 0)
+        return count ? set : NULL;
+
+    g_autofree struct label_set *lasting = label_set_new(labels, count);
+    void *key = (void *)lasting->identity;
+
+    if (!g_hash_table_contains(known, key))
+        g_hash_table_insert(known, key, g_steal_pointer(&lasting));
+    return g_hash_table_lookup(known, key);
+}
+
+static void add_sample(void *context, const struct stored_sample *stored)
+{
+    const struct batch_reading *reading = context;
+    GHashTable *sums = reading->sums;
+    struct stored_sample sample = *stored;
+
+    if (stored->labels)
+        sample.labels = keep_lasting(reading->lasting_labels, stored->labels);
+
+    struct stored_sample *sum = g_hash_table_lookup(sums, &sample);
 
     if (sum) {
-        sum->count += sample->count;
-        sum->amount += sample->amount;
-    } else if (sample->count || sample->amount) {
-        g_hash_table_add(sums, g_memdup2(sample, sizeof(*sample)));
+        sum->count += sample.count;
+        sum->amount += sample.amount;
+    } else if (sample.count || sample.amount) {
+        g_hash_table_add(sums, g_memdup2(&sample, sizeof(sample)));
     }
 }
 
@@ -102,7 +141,9 @@ static int read_bucket(struct batch *batch, uint64_t bucket, GHashTable *sums, s
     /* Levels stay out: a batch adds its buckets up, and so do the servers. */
     for (selection->kind = 0; selection->kind < KIND_COUNT && !result; selection->kind++)
         if (kind_is_stored(selection->kind) && !kind_is_level(selection->kind))
-            result = store_read_samples(batch->reader, &query, add_sample, sums, error);
+            result =
+                store_read_samples(batch->reader, &query, add_sample,
+                                   &(struct batch_reading){sums, batch->lasting_labels}, error);
     return result;
 }
 
@@ -113,6 +154,7 @@ int batch_read(struct batch *batch, uint64_t after, struct error *error)
     int result;
 
     batch->period_ns = UINT64_MAX;
+    batch->lasting_labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     batch->samples = g_array_new(FALSE, FALSE, sizeof(struct stored_sample));
     while ((result = store_next_bucket(batch->reader, bucket.id, &bucket, error)) > 0 &&
            bucket.id <= batch->id) {
@@ -128,6 +170,7 @@ int batch_read(struct batch *batch, uint64_t after, struct error *error)
 void batch_clear(struct batch *batch)
 {
     g_clear_pointer(&batch->samples, g_array_unref);
+    g_clear_pointer(&batch->lasting_labels, g_hash_table_unref);
     g_clear_pointer(&batch->reader, store_reader_close);
 }
 
@@ -153,9 +196,44 @@ static struct labelled_profile begin_profile(const struct batch *batch, guint in
     return made;
 }
 
+static bool is_taken(const struct batch *batch, const struct label_names *series, const char *name)
+{
+    const char *const ours[] = {series->host, series->service, series->unit, series->container,
+                                NULL};
+    g_autofree char *prefix = g_strconcat(name, "=", NULL);
+
+    for (guint i = 0; i < batch->labels->len; i++)
+        if (g_str_has_prefix(batch->labels->pdata[i], prefix))
+            return true;
+    return g_strv_contains(ours, name) || g_str_has_prefix(name, "__") || g_ascii_isdigit(*name);
+}
+
+/* As in Prometheus, a key that is taken gets the prefix `exported_`. For g_free(). */
+static struct label_set *as_series_labels(const struct batch *batch,
+                                          const struct label_names *series,
+                                          const struct label_set *set)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    g_autofree struct label *labels = g_new(struct label, set->count);
+
+    for (uint32_t i = 0; i < set->count && keys->len + batch->labels->len < SERIES_MAX_LABELS;
+         i++) {
+        g_autofree char *plain =
+            g_strcanon(g_strdup(set->labels[i].key), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS, '_');
+        g_autofree char *key =
+            g_strconcat(is_taken(batch, series, plain) ? "exported_" : "", plain, NULL);
+
+        if (g_ptr_array_find_with_equal_func(keys, key, g_str_equal, NULL))
+            continue;
+        labels[keys->len] = (struct label){key, set->labels[i].value};
+        g_ptr_array_add(keys, g_steal_pointer(&key));
+    }
+    return label_set_new(labels, keys->len);
+}
+
 /* Returns about how many bytes the sample adds. */
 static size_t add_to_profile(struct profile *profile, const struct stored_sample *sample,
-                             const GPtrArray *frames)
+                             const GPtrArray *frames, const struct label_set *labels)
 {
     size_t bytes = SAMPLE_BYTES + LEVEL_BYTES * frames->len;
     uint32_t stack = profile_push(
@@ -173,11 +251,20 @@ static size_t add_to_profile(struct profile *profile, const struct stored_sample
         else if (frame->flags & FRAME_INLINED) /* Each chain of these is a location of its own. */
             bytes += FRAME_BYTES / 2;
     }
-    profile_add(profile, stack, profile_weigh(profile, sample->count, sample->amount));
+
+    guint known_sets = profile->label_sets->len;
+
+    profile_add_labelled(profile, stack, profile_intern_labels(profile, labels),
+                         profile_weigh(profile, sample->count, sample->amount));
+    for (uint32_t i = 0; labels && i < labels->count; i++) {
+        bytes += LABEL_BYTES;
+        if (profile->label_sets->len > known_sets)
+            bytes += LABEL_BYTES + strlen(labels->labels[i].key) + strlen(labels->labels[i].value);
+    }
     return bytes;
 }
 
-int batch_split(const struct batch *batch,
+int batch_split(const struct batch *batch, const struct label_names *series,
                 int (*visit)(const struct batch *batch, const GArray *profiles, void *context,
                              struct error *error),
                 void *context, struct error *error)
@@ -201,8 +288,13 @@ int batch_split(const struct batch *batch,
             g_array_append_val(profiles, current);
             bytes += PROFILE_BYTES;
         }
+
+        const struct label_set *labels = samples[i].labels;
+        g_autofree struct label_set *renamed =
+            series && labels ? as_series_labels(batch, series, labels) : NULL;
+
         result = store_stack_frames(batch->reader, samples[i].stack, frames, error);
-        bytes += add_to_profile(current.profile, &samples[i], frames);
+        bytes += add_to_profile(current.profile, &samples[i], frames, series ? renamed : labels);
         if (++count < REQUEST_MAX_SAMPLES && bytes < REQUEST_MAX_BYTES &&
             i + 1 < batch->samples->len)
             continue;

@@ -12,8 +12,10 @@ struct batch {
     int64_t from_ns;
     int64_t to_ns;
     uint64_t period_ns;
-    /* struct stored_sample, without thread IDs or times, ordered by kind, service and process. */
+    /* struct stored_sample, ordered by kind, service and process. They have no thread IDs, times or
+     * labels that are new for each request. */
     GArray *samples;
+    GHashTable *lasting_labels; /* owns their label sets */
 };
 
 /* Given the fields up to `to_ns`, reads the buckets after `after` and up to `id`. */
@@ -32,13 +34,6 @@ struct labelled_profile {
     uint8_t id[16]; /* the same whenever it is sent, as a UUID */
 };
 
-/* Calls `visit` with one array of `struct labelled_profile` after another, each small enough for
- * one request, until one call fails. */
-int batch_split(const struct batch *batch,
-                int (*visit)(const struct batch *batch, const GArray *profiles, void *context,
-                             struct error *error),
-                void *context, struct error *error);
-
 /* What a target calls the labels that we set. */
 struct label_names {
     const char *host;
@@ -46,6 +41,14 @@ struct label_names {
     const char *unit;
     const char *container;
 };
+
+/* Calls `visit` with one array of `struct labelled_profile` after another, each small enough for
+ * one request, until one call fails. `series` is NULL, or the names of a target that makes series
+ * of samples' labels too, and so needs their keys to be plain and apart from those. */
+int batch_split(const struct batch *batch, const struct label_names *series,
+                int (*visit)(const struct batch *batch, const GArray *profiles, void *context,
+                             struct error *error),
+                void *context, struct error *error);
 
 /* Returns names and values, alternating, without the labels that are empty. */
 GPtrArray *batch_labels(const struct batch *batch, const struct store_process *process,

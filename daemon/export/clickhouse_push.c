@@ -45,15 +45,16 @@ static void put_frame(GString *rows, const struct frame *frame)
     g_string_append_len(rows, (const char *)enums, sizeof(enums));
 }
 
-/* Returns the stack's ID. */
+/* Returns the stack's ID. The table merges samples that differ only in their labels, so those
+ * are a part of it. */
 static uint64_t put_stack(GString *stack_rows, GString *frame_rows, const GPtrArray *frames,
-                          GHashTable *known)
+                          const struct label_set *labels, GHashTable *known)
 {
     g_autoptr(GString) ids = g_string_new(NULL);
 
     for (guint i = 0; i < frames->len; i++)
         put_integer(ids, ((const struct frame *)frames->pdata[i])->identity, sizeof(uint64_t));
-    uint64_t id = XXH3_64bits(ids->str, ids->len);
+    uint64_t id = XXH3_64bits_withSeed(ids->str, ids->len, labels ? labels->identity : 0);
 
     if (!g_hash_table_add(known, (void *)id))
         return id;
@@ -81,13 +82,22 @@ static void put_origin(GString *row, const struct batch *batch,
     put_integer(row, batch->period_ns, sizeof(uint64_t));
     put_texts(row, (const char *[]){batch->host, batch->store_id, NULL});
     put_integer(row, batch->id, sizeof(uint64_t));
-    put_length(row, batch->labels->len);
-    for (guint i = 0; i < batch->labels->len; i++)
-        put_texts(row, (const char *[]){batch->labels->pdata[i], NULL});
     put_integer(row, process->id, sizeof(uint64_t));
     put_integer(row, about->pid, sizeof(uint32_t));
     put_texts(row, (const char *[]){about->name, about->exe, about->cgroup, about->unit,
                                     about->container, service, NULL});
+}
+
+static void put_labels(GString *row, const struct batch *batch, const struct label_set *own)
+{
+    put_length(row, batch->labels->len + (own ? own->count : 0));
+    for (guint i = 0; i < batch->labels->len; i++)
+        put_texts(row, (const char *[]){batch->labels->pdata[i], NULL});
+    for (uint32_t i = 0; own && i < own->count; i++) {
+        g_autofree char *text = g_strconcat(own->labels[i].key, "=", own->labels[i].value, NULL);
+
+        put_texts(row, (const char *[]){text, NULL});
+    }
 }
 
 static void add_post(GArray *posts, const char *statement, GString *rows)
@@ -130,10 +140,11 @@ static int encode(const struct batch *batch, GHashTable *known, GArray *posts, s
                   (const char *[]){sample->thread.name, sample_kinds[sample->kind].name,
                                    name_of(wait_state_names, sample->state),
                                    name_of(wait_reason_names, sample->reason), NULL});
-        put_integer(sample_rows, put_stack(stack_rows, frame_rows, frames, known),
+        put_integer(sample_rows, put_stack(stack_rows, frame_rows, frames, sample->labels, known),
                     sizeof(uint64_t));
         put_integer(sample_rows, sample->count, sizeof(uint64_t));
         put_integer(sample_rows, sample->amount, sizeof(uint64_t));
+        put_labels(sample_rows, batch, sample->labels);
     }
     add_post(
         posts,
@@ -145,8 +156,9 @@ static int encode(const struct batch *batch, GHashTable *known, GArray *posts, s
         posts,
         INSERT(
             "samples",
-            "time, duration_ns, period_ns, host, store, batch, labels, process, pid, comm, exe, "
-            "cgroup, unit, container, service, thread, kind, state, reason, stack, count, amount"),
+            "time, duration_ns, period_ns, host, store, batch, process, pid, comm, exe, "
+            "cgroup, unit, container, service, thread, kind, state, reason, stack, count, amount, "
+            "labels"),
         sample_rows);
     return 0;
 }

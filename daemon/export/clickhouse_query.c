@@ -25,6 +25,7 @@ struct clickhouse_read {
 struct sum {
     uint64_t stack;
     uint32_t root;
+    uint32_t labels;
     uint32_t slice;
     uint64_t count;
     uint64_t amount;
@@ -57,7 +58,7 @@ static void append_waits(GString *sql, const char *column, unsigned mask, const 
 {
     if (!mask)
         return;
-    g_string_append_printf(sql, " AND (kind != 'offcpu'");
+    g_string_append_printf(sql, " AND (kind = 'cpu'");
     for (unsigned i = 1; i < count; i++)
         if (mask & (1U << i))
             g_string_append_printf(sql, " OR %s = '%s'", column, names[i]);
@@ -143,6 +144,31 @@ static char *take_text(struct cursor *row)
     return bytes ? g_utf8_make_valid((const char *)bytes, size) : g_strdup("");
 }
 
+/* Returns a set for g_free(), or NULL. */
+static struct label_set *take_labels(struct cursor *row)
+{
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(struct label));
+
+    for (uint64_t count = cursor_varint(row); count && !row->failed; count--) {
+        char *text = take_text(row);
+        char *equals = strchr(text, '=');
+
+        g_ptr_array_add(texts, text);
+        if (!equals)
+            continue;
+        *equals = '\0';
+        g_array_append_val(labels, ((struct label){text, equals + 1}));
+    }
+    return label_set_new((const void *)labels->data, labels->len);
+}
+
+/* Adding up by labels too takes longer, so it is done only where they show. */
+static bool needs_labels(const struct selection *selection)
+{
+    return selection_uses_labels(selection) || g_strcmp0(selection->format, "pprof") == 0;
+}
+
 static int take_sum(struct clickhouse_read *reading, struct cursor *row, void *sums,
                     struct error *error)
 {
@@ -156,19 +182,27 @@ static int take_sum(struct clickhouse_read *reading, struct cursor *row, void *s
     sum.count = cursor_u64(row);
     sum.amount = cursor_u64(row);
     uint64_t period_ns = cursor_u64(row);
+    g_autofree struct label_set *labels = needs_labels(selection) ? take_labels(row) : NULL;
 
     reading->period_ns = MIN(reading->period_ns, period_ns);
     /* This filter runs here, since ClickHouse's regular expressions differ from ours. */
     int matches = selection->thread ? pattern_match(selection->thread, thread, error) : 1;
 
-    if (matches <= 0)
-        return matches;
+    if (matches <= 0 || !label_set_matches(labels, selection->labels))
+        return MIN(matches, 0);
+    sum.labels = profile_intern_labels(profile, labels);
     sum.root = profile_push(profile, STACK_ROOT, profile_intern_name(profile, FRAME_PROCESS, comm));
     if (selection_groups_threads(selection)) {
         g_autofree char *root_name = selection_group_name(selection, thread);
 
         sum.root =
             profile_push(profile, sum.root, profile_intern_name(profile, FRAME_THREAD, root_name));
+    }
+    if (selection->group_label) {
+        g_autofree char *value = label_set_group_name(labels, selection->group_label);
+
+        sum.root =
+            profile_push(profile, sum.root, profile_intern_name(profile, FRAME_LABEL, value));
     }
     g_array_append_val(sums, sum);
     if (!g_hash_table_contains(reading->stacks, (void *)sum.stack))
@@ -267,22 +301,25 @@ static void add_sum(const struct clickhouse_read *reading, const struct sum *sum
                              profile_intern_name(profile, FRAME_MARKER, FRAME_NAME_INCOMPLETE));
     double slice_ns = (double)(profile->info.to_ns - profile->info.from_ns) / reading->slices;
 
-    profile_add_at(profile, stack, profile_weigh(profile, sum->count, sum->amount),
-                   profile->info.from_ns + (int64_t)((sum->slice + 0.5) * slice_ns));
+    profile_add_labelled_at(profile, stack, sum->labels,
+                            profile_weigh(profile, sum->count, sum->amount),
+                            profile->info.from_ns + (int64_t)((sum->slice + 0.5) * slice_ns));
 }
 
 static void write_sums_query(GString *sql, const struct selection *selection, uint32_t slices)
 {
     bool by_thread = selection->thread || selection_groups_threads(selection);
+    const char *labels = needs_labels(selection) ? ", labels" : "";
     uint32_t from = to_seconds(selection->from_ns);
 
     g_string_printf(sql,
                     "SELECT comm, %s, stack, toUInt32(intDiv((toUInt32(time) - %u) * %u, %u)) AS "
-                    "slice, sum(count), sum(amount), min(period_ns) FROM samples FINAL",
+                    "slice, sum(count), sum(amount), min(period_ns)%s FROM samples FINAL",
                     by_thread ? "thread" : "''", from, slices,
-                    MAX(end_seconds(selection) - from, 1));
+                    MAX(end_seconds(selection) - from, 1), labels);
     append_conditions(sql, selection);
-    g_string_append_printf(sql, " GROUP BY comm, stack, slice%s", by_thread ? ", thread" : "");
+    g_string_append_printf(sql, " GROUP BY comm, stack, slice%s%s", by_thread ? ", thread" : "",
+                           labels);
 }
 
 int clickhouse_read_profile(void *endpoint, const struct selection *selection,
@@ -304,10 +341,8 @@ int clickhouse_read_profile(void *endpoint, const struct selection *selection,
     if (selection->object || selection->group_object)
         return error_set(error, -EINVAL,
                          "--object and --group object need a daemon, not --clickhouse");
-    if (selection_uses_labels(selection))
-        return error_set(
-            error, -EINVAL,
-            "--label and --group label:KEY need a daemon: ClickHouse is not sent labels");
+    if (selection_needs_buckets(selection))
+        return error_set(error, -EINVAL, "trace and span IDs need a daemon: they are not pushed");
     write_sums_query(sql, selection, slices);
     int result = ask(&reading, sql, take_sum, sums, error);
 

@@ -14,8 +14,8 @@ static const struct label_names label_names = {"host.name", "service.name", "sys
 struct encoder {
     GPtrArray *memory;     /* owns every message and string */
     struct profile *known; /* frame i is location i + 1 */
-    GPtrArray *strings, *functions, *locations, *stacks, *resources;
-    GHashTable *string_ids, *function_ids, *stack_ids;
+    GPtrArray *strings, *functions, *locations, *stacks, *attributes, *resources;
+    GHashTable *string_ids, *function_ids, *stack_ids, *attribute_ids;
 };
 
 static void *keep(struct encoder *encoder, void *block)
@@ -96,6 +96,31 @@ static int stack_index(struct encoder *encoder, uint32_t known)
     return append(encoder->stacks, KEEP_COPY(encoder, stack));
 }
 
+static int attribute_index(struct encoder *encoder, const struct label *label)
+{
+    Otlp__Attribute attribute = OTLP__ATTRIBUTE__INIT;
+    Otlp__KeyValue__Value value = OTLP__KEY_VALUE__VALUE__INIT;
+
+    attribute.key = string_index(encoder, label->key);
+    char *key = keep(encoder, g_strdup_printf("%d %s", attribute.key, label->value));
+    int index = find(encoder->attribute_ids, key, encoder->attributes);
+
+    if (index >= 0)
+        return index;
+    value.text = strchr(key, ' ') + 1;
+    attribute.value = KEEP_COPY(encoder, value);
+    return append(encoder->attributes, KEEP_COPY(encoder, attribute));
+}
+
+static void set_attributes(struct encoder *encoder, Otlp__Sample *sample,
+                           const struct label_set *labels)
+{
+    sample->n_attributes = labels->count;
+    sample->attributes = keep(encoder, g_new(int32_t, labels->count));
+    for (uint32_t i = 0; i < labels->count; i++)
+        sample->attributes[i] = attribute_index(encoder, &labels->labels[i]);
+}
+
 static Otlp__ValueType *value_type(struct encoder *encoder, const char *type, const char *unit)
 {
     Otlp__ValueType value = OTLP__VALUE_TYPE__INIT;
@@ -134,17 +159,20 @@ static Otlp__Profile *make_profile(struct encoder *encoder, const struct profile
     double factor = sample_kinds[info->kind].is_periodic ? 1 : info->amount_per_weight;
     double carry = 0;
 
-    message.samples = keep(encoder, g_new(Otlp__Sample *, profile->stacks->len));
-    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
-        const struct stack *stack = profile_stack(profile, id);
-        int64_t value = round_with_carry(stack->self.weight * factor, &carry);
+    for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++)
+        known[id] = profile_push(encoder->known, known[profile_stack(profile, id)->parent],
+                                 intern_frame(encoder, profile_leaf(profile, id)));
+    message.samples = keep(encoder, g_new(Otlp__Sample *, profile_part_count(profile)));
+    for (uint32_t i = 0; i < profile_part_count(profile); i++) {
+        struct labelled_measure part = profile_part(profile, i);
+        int64_t value = round_with_carry(part.self.weight * factor, &carry);
         Otlp__Sample sample = OTLP__SAMPLE__INIT;
 
-        known[id] = profile_push(encoder->known, known[stack->parent],
-                                 intern_frame(encoder, profile_leaf(profile, id)));
         if (!value)
             continue;
-        sample.stack = stack_index(encoder, known[id]);
+        if (part.labels != NO_LABELS)
+            set_attributes(encoder, &sample, profile_labels(profile, part.labels));
+        sample.stack = stack_index(encoder, known[part.stack]);
         sample.n_values = 1;
         sample.values = KEEP_COPY(encoder, value);
         message.samples[message.n_samples++] = KEEP_COPY(encoder, sample);
@@ -192,8 +220,10 @@ static GBytes *pack(const struct encoder *encoder)
     Otlp__Dictionary dictionary = OTLP__DICTIONARY__INIT;
     Otlp__Request request = OTLP__REQUEST__INIT;
 
-    dictionary.n_mappings = dictionary.n_links = dictionary.n_attributes = 1;
-    dictionary.mappings = dictionary.links = dictionary.attributes = unused;
+    dictionary.n_mappings = dictionary.n_links = 1;
+    dictionary.mappings = dictionary.links = unused;
+    dictionary.n_attributes = encoder->attributes->len;
+    dictionary.attributes = (void *)encoder->attributes->pdata;
     dictionary.n_strings = encoder->strings->len;
     dictionary.strings = (void *)encoder->strings->pdata;
     dictionary.n_functions = encoder->functions->len;
@@ -216,26 +246,30 @@ static int add_post(const struct batch *batch, const GArray *profiles, void *pos
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free),
                          strings = g_ptr_array_new(), functions = g_ptr_array_new(),
                          locations = g_ptr_array_new(), stacks = g_ptr_array_new(),
-                         resources = g_ptr_array_new();
+                         attributes = g_ptr_array_new(), resources = g_ptr_array_new();
     g_autoptr(GHashTable) string_ids = g_hash_table_new(g_str_hash, g_str_equal),
                           function_ids = g_hash_table_new(g_str_hash, g_str_equal),
-                          stack_ids = g_hash_table_new(NULL, NULL);
+                          stack_ids = g_hash_table_new(NULL, NULL),
+                          attribute_ids = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(Profile) known = profile_new();
     g_autoptr(Selection) selection = selection_new(0);
-    struct encoder encoder = {memory, known,     strings,    functions,    locations,
-                              stacks, resources, string_ids, function_ids, stack_ids};
+    struct encoder encoder = {memory,     known,        strings,    functions,
+                              locations,  stacks,       attributes, resources,
+                              string_ids, function_ids, stack_ids,  attribute_ids};
+    Otlp__Attribute no_attribute = OTLP__ATTRIBUTE__INIT;
     Otlp__Function no_function = OTLP__FUNCTION__INIT;
     Otlp__Location no_location = OTLP__LOCATION__INIT;
 
     string_index(&encoder, "");
     append(functions, &no_function);
     append(locations, &no_location);
+    append(attributes, &no_attribute);
     stack_index(&encoder, STACK_ROOT);
     for (guint i = 0; i < profiles->len; i++) {
         const struct labelled_profile *item = &g_array_index(profiles, struct labelled_profile, i);
         g_autoptr(GPtrArray) labels = batch_labels(batch, item->process, &label_names);
         g_autoptr(Profile) shown =
-            profile_filter(item->profile, selection, KEEP_SOURCE | KEEP_FRACTIONS, error);
+            profile_filter(item->profile, selection, KEEP_SOURCE | KEEP_LABELS, error);
 
         if (!shown)
             return -E2BIG;
@@ -250,7 +284,7 @@ static int add_post(const struct batch *batch, const GArray *profiles, void *pos
 
 static int encode(const struct batch *batch, GHashTable *known, GArray *posts, struct error *error)
 {
-    return batch_split(batch, add_post, posts, error);
+    return batch_split(batch, NULL, add_post, posts, error);
 }
 
 static bool reports_refusal(struct reply *reply)

@@ -93,14 +93,14 @@ static int encode_for_pyroscope(const struct batch *batch, GHashTable *known, GA
                                 struct error *error)
 {
     return batch_split(
-        batch, add_post,
+        batch, &label_names, add_post,
         &(struct dialect){"/push.v1.PusherService/Push", describe_for_pyroscope, posts}, error);
 }
 
 static int encode_for_parca(const struct batch *batch, GHashTable *known, GArray *posts,
                             struct error *error)
 {
-    return batch_split(batch, add_post,
+    return batch_split(batch, &label_names, add_post,
                        &(struct dialect){"/api/profiles/writeraw", describe_for_parca, posts},
                        error);
 }

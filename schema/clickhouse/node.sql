@@ -8,7 +8,7 @@ CREATE TABLE IF NOT EXISTS samples (
     host String,
     store String,          -- with `batch`, it tells apart batches that have the same time
     batch UInt64,
-    labels Array(String),  -- NAME=VALUE, from --push-label
+    labels Array(String),  -- NAME=VALUE, from --push-label, then the sample's own
     process UInt64,        -- unique within a store
     pid UInt32,
     comm String,
@@ -18,7 +18,7 @@ CREATE TABLE IF NOT EXISTS samples (
     container String,
     service String,
     thread String,
-    kind String,           -- cpu, offcpu, alloc or faults
+    kind String,           -- cpu, offcpu, tasks, alloc or faults
     state String,
     reason String,
     stack UInt64,
@@ -28,7 +28,8 @@ CREATE TABLE IF NOT EXISTS samples (
 PARTITION BY toYYYYMMDD(time)
 ORDER BY (kind, time, host, store, batch, process, thread, state, reason, stack);
 
--- IDs are hashes of the content, and so the same on every host.
+-- IDs are hashes of the content, and so the same on every host. That of a stack also
+-- covers its sample's own labels, which keeps such samples apart in the table above.
 CREATE TABLE IF NOT EXISTS stacks (
     id UInt64,
     frames Array(UInt64)   -- outermost first

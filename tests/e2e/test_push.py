@@ -1,5 +1,6 @@
 """What is pushed adds up to what is stored, through outages, refusals, restarts and kills."""
 
+import gzip
 import json
 import re
 import ssl
@@ -19,6 +20,7 @@ from harness.folded import Folded
 from harness.paths import ROOT, workload
 from harness.receiver import Answer, Receiver
 from harness.sandbox import Sandbox
+from harness.services import go_service, labelled_server
 from harness.waiting import wait_for
 
 CONTAINER = "0123456789abcdef" * 4
@@ -181,6 +183,33 @@ def query(url: str, *flags: str) -> str:
     result = pilotlight("query", "--clickhouse", url, "--from", "-1h", *flags)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def test_every_target_gets_tasks_and_the_labels_that_last(sandbox: Sandbox, receiver: Receiver) -> None:
+    (server,) = start_clickhouse(sandbox, 1)
+    daemon = Daemon(sandbox, *push_flags(receiver), "--clickhouse", server.url, "--hz", 1000, "--push-label", "method=ours")
+    go_service(sandbox, "/cart,/health=1=2ms", "/sleep=2")
+    sandbox.spawn_ready(*labelled_server(sandbox, "local-exec"), stdin=subprocess.PIPE)
+    for label in ("route=/cart", "route=/health", "trace_id=" + "a1" * 16):
+        daemon.wait_for_weight(10, label=label)
+    daemon.wait_for_weight(1, kind="tasks", label="route=/sleep")
+    finish(daemon, *TARGETS, "clickhouse")
+    as_series = {"route=/cart": "route=/cart", "http.route=/cart": "http_route=/cart", "method=GET": "exported_method=GET"}
+    as_series["service.name=checkout"] = "exported_service_name=checkout"
+    for target in TARGETS:
+        pushed = receiver.by_label(target, "cpu")
+        for label, renamed in as_series.items():
+            assert pushed[label if target == "otlp" else renamed] == daemon.folded(label=label).total * 10**6 > 0, (target, label)
+        assert not any("_id=" in label for label in pushed)
+        parked = daemon.folded(kind="tasks", label="route=/sleep").total
+        assert receiver.by_label(target, "parked")["route=/sleep"] / 1000 == pytest.approx(parked, rel=0.001)
+    for selection in ({"group": "label:route"}, {"label": "http.route=/cart"}, {"label": "route="}):
+        fleet = Folded(query(server.url, *(f"--{name}={value}" for name, value in selection.items())))
+        assert fleet.stacks == daemon.folded(**selection).stacks, selection
+    asleep = Folded(query(server.url, "--kind=tasks", "--reason=sleep"))
+    assert asleep.total == pytest.approx(daemon.folded(kind="tasks", reason="sleep").total, rel=0.001)
+    assert "not pushed" in pilotlight("query", "--clickhouse", server.url, "--label", "trace_id=a1").stderr
+    assert b"/health" in gzip.decompress(daemon.request("/api/v1/profile", format="pprof").body)
 
 
 def test_two_hosts_on_two_shards_count_once(sandbox: Sandbox) -> None:

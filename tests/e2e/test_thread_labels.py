@@ -1,6 +1,5 @@
 """OpenTelemetry's two contexts and Polar Signals' custom labels, from writers in each TLS model."""
 
-import platform
 import re
 import subprocess
 import time
@@ -8,25 +7,11 @@ import time
 import pytest
 
 from harness.daemon import Daemon
-from harness.paths import GUEST, workload_source
-from harness.sandbox import Sandbox, Word
+from harness.paths import GUEST
+from harness.sandbox import Sandbox
+from harness.services import MODELS, labelled_server, name_of
 from harness.waiting import wait_for
 
-WRITER, SERVER = workload_source("labels/writer.c"), workload_source("labels/server.c")
-ON_ARM = platform.machine() == "aarch64"
-TRADITIONAL, DESCRIPTORS = (f"-mtls-dialect={name}" for name in (("trad", "desc") if ON_ARM else ("gnu", "gnu2")))
-# The compiler, how the writer gets into the process, and its flags.
-MODELS = {
-    "local-exec": ("gcc", "program", ["-rdynamic"]),
-    "initial-exec": ("gcc", "linked", ["-ftls-model=initial-exec"]),
-    "global-dynamic": ("gcc", "linked", [TRADITIONAL]),
-    "global-dynamic-loaded": ("gcc", "loaded", [TRADITIONAL]),
-    "descriptor": ("gcc", "linked", [DESCRIPTORS]),
-    "descriptor-loaded": ("gcc", "loaded", [DESCRIPTORS, "-DBALLAST"]),
-    "musl-local-exec": ("musl-gcc", "program", ["-rdynamic"]),
-    "musl-global-dynamic": ("musl-gcc", "loaded", [TRADITIONAL]),
-    "musl-descriptor": ("musl-gcc", "loaded", [DESCRIPTORS]),
-}
 SERVICE = {"service.name": "checkout"}
 CART = {"trace_id": "a1" * 16, "span_id": "a2" * 8, "http.route": "/cart", "http.method": "GET", **SERVICE}
 EXPECTED = {
@@ -36,21 +21,6 @@ EXPECTED = {
     "in_custom": {"customer": "acme", **SERVICE},
     "in_none": SERVICE,
 }
-
-
-def name_of(model: str) -> str:
-    return f"server{list(MODELS).index(model)}"
-
-
-def build(sandbox: Sandbox, model: str) -> list[Word]:
-    compiler, how, flags = MODELS[model]
-    program, library = sandbox.directory / name_of(model), sandbox.directory / f"libcustomlabels-{model}.so"
-    compile_ = [compiler, "-O1", "-D_GNU_SOURCE", "-pthread"]
-    if how != "program":
-        subprocess.run([*compile_, *flags, "-shared", "-fPIC", "-s", "-o", library, WRITER], check=True)
-    parts: dict[str, list[str]] = {"program": [str(WRITER), *flags], "linked": ["-Wl,--no-as-needed", str(library)]}
-    subprocess.run([*compile_, "-o", program, SERVER, *parts.get(how, [])], check=True)
-    return [program, library] if how == "loaded" else [program]
 
 
 def in_every_server(daemon: Daemon, models: list[str], pattern: str, **query: object) -> None:
@@ -70,7 +40,7 @@ def in_every_server(daemon: Daemon, models: list[str], pattern: str, **query: ob
     ],
 )
 def test_samples_and_waits_have_the_labels_of_their_request(sandbox: Sandbox, models: list[str]) -> None:
-    servers = [sandbox.spawn_ready(*build(sandbox, model), stdin=subprocess.PIPE) for model in models]
+    servers = [sandbox.spawn_ready(*labelled_server(sandbox, model), stdin=subprocess.PIPE) for model in models]
     daemon = Daemon(sandbox, "--hz", 199 if GUEST else 997)
     in_every_server(daemon, models, "in_custom", label="customer=acme")
     in_every_server(daemon, models, "in_cart", label="http.route=/cart")

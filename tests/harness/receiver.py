@@ -12,7 +12,7 @@ import ssl
 import threading
 import time
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Callable, Optional
@@ -33,6 +33,7 @@ class Received:
     from_ns: int
     to_ns: int
     stacks: dict[str, int]
+    by_label: dict[str, int]  # by each KEY=VALUE of its samples
 
 
 def read_varint(data: bytes, at: int) -> tuple[int, int]:
@@ -81,12 +82,18 @@ def read_pprof(target: str, pairs: list[dict[str, str]], encoded: str) -> Receiv
         assert [number(entry, 1) for entry in table] == list(range(1, len(table) + 1)), "IDs must run from 1"
     names = [[strings[number(functions[number(fields(line), 1) - 1], 2)] for line in entry[4]] for entry in locations]
     stacks: dict[str, int] = defaultdict(int)
+    by_label: dict[str, int] = defaultdict(int)
     for sample in map(fields, profile[2]):
+        own = {strings[number(label, 1)]: strings[number(label, 2)] for label in map(fields, sample[3])}
+        assert all(re.fullmatch(r"[a-zA-Z_]\w*", key) for key in own), "they become labels of series"
+        assert len({**labels, **own}) == len(labels) + len(sample[3]) <= 30
+        for key, text in own.items():
+            by_label[f"{key}={text}"] += packed(sample, 2)[-1]
         assert len(packed(sample, 2)) == len(profile[1]) and 0 not in packed(sample, 1)
         stacks[";".join(reversed([name for at in packed(sample, 1) for name in names[at - 1]]))] += packed(sample, 2)[-1]
     start = number(profile, 9)
     assert profile[11] and number(profile, 10) > 0
-    return Received(target, labels, strings[number(fields(profile[1][-1]), 1)], start, start + number(profile, 10), stacks)
+    return Received(target, labels, strings[number(fields(profile[1][-1]), 1)], start, start + number(profile, 10), stacks, by_label)
 
 
 def read_pyroscope(body: bytes) -> list[Received]:
@@ -109,7 +116,7 @@ def read_otlp(body: bytes) -> list[Received]:
     request = fields(body)
     tables = fields(request[2][0])
     assert all(tables[field][0] == b"" for field in range(1, 8)), "entry 0 of every table must be empty"
-    assert all(len(set(tables[field])) == len(tables[field]) for field in (3, 5, 7)), "duplicate entries"
+    assert all(len(set(tables[field])) == len(tables[field]) for field in (3, 5, 6, 7)), "duplicate entries"
     strings = [text.decode() for text in tables[5]]
     functions = [strings[number(fields(entry), 1)] for entry in tables[3]]
     names = [[functions[number(fields(line), 1)] for line in fields(entry)[3]] for entry in tables[2]]
@@ -122,12 +129,15 @@ def read_otlp(body: bytes) -> list[Received]:
         labels["__name__"] = PYROSCOPE_NAMES.get((value_type, period_type), period_type)
         assert labels["__name__"] and labels["service.name"] and len(profile[7][0]) == 16
         stacks: dict[str, int] = defaultdict(int)
+        by_label: dict[str, int] = defaultdict(int)
         for sample in map(fields, profile[2]):
             locations = packed(fields(tables[7][number(sample, 1)]), 1)
             (value,) = packed(sample, 4)
+            for pair in (fields(tables[6][at]) for at in packed(sample, 2)):
+                by_label[f"{strings[number(pair, 1)]}={fields(pair[2][0])[1][0].decode()}"] += value * (number(profile, 6) or 1)
             stacks[";".join(reversed([name for at in locations for name in names[at]]))] += value * (number(profile, 6) or 1)
         start = number(profile, 3)
-        found.append(Received("otlp", labels, value_type.replace("samples", "cpu"), start, start + number(profile, 4), stacks))
+        found.append(Received("otlp", labels, value_type.replace("samples", "cpu"), start, start + number(profile, 4), stacks, by_label))
     return found
 
 
@@ -184,3 +194,7 @@ class Receiver(ThreadingHTTPServer):
     def total(self, target: str, value_type: str, pattern: str = "") -> int:
         chosen = [profile for profile in self.profiles if (profile.target, profile.value_type) == (target, value_type)]
         return sum(value for profile in chosen for stack, value in profile.stacks.items() if re.search(pattern, stack))
+
+    def by_label(self, target: str, value_type: str) -> Counter[str]:
+        chosen = [profile for profile in self.profiles if (profile.target, profile.value_type) == (target, value_type)]
+        return sum((Counter(profile.by_label) for profile in chosen), Counter())

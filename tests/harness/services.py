@@ -1,14 +1,32 @@
-"""The Go service of tests/workloads/service.go."""
+"""Services with tasks and labels: tests/workloads/service.go, and the server in tests/workloads/labels/."""
 
+import platform
 import subprocess
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.paths import workload_source
 from harness.programs import built
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
 from harness.waiting import PATIENCE_SECONDS
+
+WRITER, SERVER = workload_source("labels/writer.c"), workload_source("labels/server.c")
+ON_ARM = platform.machine() == "aarch64"
+TRADITIONAL, DESCRIPTORS = (f"-mtls-dialect={name}" for name in (("trad", "desc") if ON_ARM else ("gnu", "gnu2")))
+# The compiler, how the writer gets into the process, and its flags.
+MODELS = {
+    "local-exec": ("gcc", "program", ["-rdynamic"]),
+    "initial-exec": ("gcc", "linked", ["-ftls-model=initial-exec"]),
+    "global-dynamic": ("gcc", "linked", [TRADITIONAL]),
+    "global-dynamic-loaded": ("gcc", "loaded", [TRADITIONAL]),
+    "descriptor": ("gcc", "linked", [DESCRIPTORS]),
+    "descriptor-loaded": ("gcc", "loaded", [DESCRIPTORS, "-DBALLAST"]),
+    "musl-local-exec": ("musl-gcc", "program", ["-rdynamic"]),
+    "musl-global-dynamic": ("musl-gcc", "loaded", [TRADITIONAL]),
+    "musl-descriptor": ("musl-gcc", "loaded", [DESCRIPTORS]),
+}
 
 
 def get(address: str, path: str) -> str:
@@ -42,3 +60,18 @@ def go_service(sandbox: Sandbox, *loads: str, idle: int = 0, leaks: int = 0, pro
     if loads:
         sandbox.spawn_outside(go_program(), "ask", address, *loads)
     return GoService(process, address)
+
+
+def name_of(model: str) -> str:
+    return f"server{list(MODELS).index(model)}"
+
+
+def labelled_server(sandbox: Sandbox, model: str) -> list[Word]:
+    compiler, how, flags = MODELS[model]
+    program, library = sandbox.directory / name_of(model), sandbox.directory / f"libcustomlabels-{model}.so"
+    compile_ = [compiler, "-O1", "-D_GNU_SOURCE", "-pthread"]
+    if how != "program":
+        subprocess.run([*compile_, *flags, "-shared", "-fPIC", "-s", "-o", library, WRITER], check=True)
+    parts: dict[str, list[str]] = {"program": [str(WRITER), *flags], "linked": ["-Wl,--no-as-needed", str(library)]}
+    subprocess.run([*compile_, "-o", program, SERVER, *parts.get(how, [])], check=True)
+    return [program, library] if how == "loaded" else [program]

@@ -354,7 +354,7 @@ static int add_split_request(const struct batch *batch, const GArray *profiles, 
 static int encode_split(const struct batch *batch, GHashTable *known, GArray *posts,
                         struct error *error)
 {
-    return batch_split(batch, add_split_request, posts, error);
+    return batch_split(batch, NULL, add_split_request, posts, error);
 }
 
 /* The parts differ in time, or a server would take the second for a copy of the first. */
