@@ -35,7 +35,7 @@
       .choices = reason_choices) \
     X(min_wait, 0, "DURATION", DURATION, min_wait_ns, "waits that are at least this long") \
     X(object, 0, "REGEX", PATTERN, object, "waits on a peer, file, pipe, lock or child that matches") \
-    X(hide_idle, 0, NULL, SWITCH, hide_idle, \
+    X(hide_idle, 0, "[=1|0]", SWITCH, hide_idle, \
       "leave out waits for work, and threads that did nothing else")
 
 #define STACK_PARAMETERS(X) \
@@ -61,7 +61,8 @@
 #define OUTPUT_PARAMETERS(X) \
     X(format, 0, "NAME", TEXT, format, \
       "folded, json, flat, svg, html, png, pprof, cpuprofile, speedscope, animated or text; " \
-      "a view that is a table has json and text, and scheduler and tenancy also svg") \
+      "a view that is a table has json and text, scheduler and tenancy also svg, and trace " \
+      "also perfetto") \
     X(title, 0, "TEXT", TEXT, title, "the title of a picture or a table") \
     X(colors, 0, "BY", CHOICE, colors, "colour frames by heat (default), tiers or langs", \
       .choices = colors_choices) \

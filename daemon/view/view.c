@@ -14,14 +14,17 @@
 #include "view/scheduler/scheduler.h"
 #include "view/snapshot/snapshot.h"
 #include "view/stacks/stacks.h"
+#include "view/stalls/stalls.h"
 #include "view/tenancy/tenancy.h"
 #include "view/timeline/timeline.h"
+#include "view/trace/trace.h"
 #include "view/wakers/wakers.h"
 
 static const struct view *const views[] = {
-    &profile_view, &processes_view,  &scheduler_view, &tenancy_view,  &wakers_view,
-    &blocked_view, &contenders_view, &timeline_view,  &heatmap_view,  &functions_view,
-    &diff_view,    &findings_view,   &labels_view,    &snapshot_view,
+    &profile_view, &processes_view, &scheduler_view,  &tenancy_view,
+    &wakers_view,  &blocked_view,   &contenders_view, &timeline_view,
+    &heatmap_view, &functions_view, &diff_view,       &findings_view,
+    &labels_view,  &snapshot_view,  &stalls_view,     &trace_view,
 };
 
 /* How one request will be answered. */
@@ -38,6 +41,7 @@ static const struct {
     [FORM_JSON] = {"json", {"application/json", ".json"}},
     [FORM_TEXT] = {"text", {"text/plain; charset=utf-8", ".txt"}},
     [FORM_PICTURE] = {"svg", {"image/svg+xml", ".svg"}},
+    [FORM_PERFETTO] = {"perfetto", {"application/octet-stream", ".pftrace"}},
 };
 
 const struct view *view_find(const char *name)
@@ -65,6 +69,9 @@ const char *view_format_for_path(const char *name, const char *path)
 {
     const struct view *view = view_find(name);
     const struct format *format = format_for_path(path);
+    if (view && view->write_perfetto &&
+        (g_str_has_suffix(path, ".pftrace") || g_str_has_suffix(path, ".perfetto-trace")))
+        return forms[FORM_PERFETTO].format;
     if (!view || !format)
         return NULL;
     /* JSON is at home in a .txt file, but in a .png it is better refused. */
@@ -76,7 +83,8 @@ const char *view_format_for_path(const char *name, const char *path)
 static bool takes_labels(const struct view *view)
 {
     return view->write_stacks || view == &labels_view || view == &timeline_view ||
-           view == &heatmap_view || view == &blocked_view || view == &functions_view;
+           view == &heatmap_view || view == &blocked_view || view == &functions_view ||
+           view == &stalls_view || view == &trace_view;
 }
 
 static int check_baseline(const struct view *view, const struct selection *selection,
@@ -100,7 +108,8 @@ static int check_process(const struct selection *selection, const char *name, st
 static int choose_format(const char *format, struct plan *plan, struct error *error)
 {
     const struct view *view = plan->view;
-    const bool has_form[FORM_COUNT] = {view->add_json, view->write_text, view->draw};
+    const bool has_form[FORM_COUNT] = {view->add_json, view->write_text, view->draw,
+                                       view->write_perfetto};
     for (enum answer_form form = 0; form < FORM_COUNT; form++) {
         if (has_form[form] && g_ascii_strcasecmp(format ?: "json", forms[form].format) == 0) {
             plan->form = form;
@@ -118,7 +127,11 @@ static int choose_format(const char *format, struct plan *plan, struct error *er
         return error_set(error, -EINVAL, "format: a %s is an SQLite file, and takes none",
                          view->name);
     return error_set(error, -EINVAL, "format: %s comes as json%s or text, not as '%.50s'",
-                     view->name, view->draw ? ", svg" : "", format);
+                     view->name,
+                     view->draw             ? ", svg"
+                     : view->write_perfetto ? ", perfetto"
+                                            : "",
+                     format);
 }
 
 static int make_plan(const char *name, const struct selection *selection, struct plan *plan,
@@ -166,6 +179,8 @@ static int write_answer(const struct plan *plan, const struct answer *answer,
     *result = forms[plan->form].result;
     if (plan->form == FORM_PICTURE)
         view->draw(answer, out);
+    else if (plan->form == FORM_PERFETTO)
+        view->write_perfetto(answer, out);
     else if (plan->form == FORM_TEXT)
         answer_write_text(answer, out);
     else

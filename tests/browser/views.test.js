@@ -18,6 +18,7 @@ const VIEWS = [
   ['wakers', 'orders'],
   ['heatmap', undefined],
   ['diff', 'checkout'],
+  ['threads', 'orders'],
 ];
 
 pageTest(

@@ -78,6 +78,20 @@ def test_two_spinners_on_one_cpu_wait_for_each_other(sandbox: Sandbox, daemon: D
     assert 1e5 < latency["p50_ns"] <= latency["p99_ns"] <= latency["max_ns"] < reports["left"]["life_ns"]
 
 
+def test_a_cpu_that_is_full_of_what_is_outside_the_scope_reads_as_full(sandbox: Sandbox, daemon: Daemon) -> None:
+    sandbox.spawn_outside(workload("scheduling"), "spinner", 100_000, 0)
+    sandbox.spawn(workload("scheduling"), "spinner", 100_000, 0)
+    daemon.wait_for_weight(10, ";spin")
+    first = math.ceil(time.time()) + 1
+    wait_for(lambda: time.time() > first + 3)
+    span = {"from_": first, "to": first + 2}
+    shared = max(daemon.json("tenancy", **span)["cpus"], key=lambda cpu: int(cpu["on_cpu_ns"]))
+    assert shared["on_cpu_ns"] + shared["others_ns"] + shared["unprofiled_ns"] == approx(2e9, rel=0.05)
+    assert shared["unprofiled_ns"] > 0.5e9
+    rivals = [row for row in daemon.json("contenders", **span)["processes"] if row["name"] == "scheduling" and not row["own"]]
+    assert rivals and not any(row["profiled"] for row in rivals)
+
+
 def test_each_bucket_has_its_share_of_threads_that_never_change(sandbox: Sandbox, daemon: Daemon) -> None:
     spinner = sandbox.spawn(workload("scheduling"), "spinner", 100_000, -1)
     daemon.wait_for_weight(10, ";spin")

@@ -18,6 +18,7 @@ const KEYS = [
   ['Arrows', 'Walk a flame graph or the heat map'],
   ['Enter  Esc', 'Zoom to a frame, and out'],
   ['f  c', 'Callers and callees; copy the stack'],
+  ['+  -', 'Zoom the lanes of threads'],
   ['Ctrl + wheel', 'Zoom freely'],
 ];
 

@@ -47,7 +47,7 @@ function TopBar({ service }: { service: Service }) {
 function Filters({ tab, kind }: { tab: Tab; kind: string }) {
   const place = usePlace();
   const weighsAnyKind = tab.kinds.length > 2;
-  const chipped = weighsAnyKind ? [...CHIPS, 'reason', 'state'] : CHIPS;
+  const chipped = weighsAnyKind || tab.view === 'threads' ? [...CHIPS, 'reason', 'state'] : CHIPS;
   const chips = [...place.params].filter(([name]) => chipped.includes(name));
   const without = (name: string, value: string) => {
     const kept = [...place.params].filter((each) => each[0] !== name || each[1] !== value);
@@ -110,7 +110,9 @@ function Views({ service }: { service: Service }) {
     ({ view }: Tab) =>
     () =>
       place.go(viewLink(place, view));
-  useShortcuts(Object.fromEntries(tabs.map((each, index) => [(index + 1) % 10, goTo(each)])));
+  useShortcuts(
+    Object.fromEntries(tabs.slice(0, 10).map((each, index) => [(index + 1) % 10, goTo(each)])),
+  );
   const Body = tab.body;
   return (
     <>

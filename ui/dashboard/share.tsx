@@ -24,9 +24,10 @@ const FORMATS: Record<string, [caption: string, extension: string]> = {
   cpuprofile: ['.cpuprofile', 'cpuprofile'],
   json: ['JSON', 'json'],
   text: ['Text', 'txt'],
+  perfetto: ['Perfetto', 'pftrace'],
 };
 
-export const PROFILE_FORMATS = Object.keys(FORMATS);
+export const PROFILE_FORMATS = Object.keys(FORMATS).filter((format) => format !== 'perfetto');
 
 function foldedUnit(query: URLSearchParams): string {
   const { counted = 'samples', hasWaits, load } = traitsOf(query.get('kind') ?? 'cpu');

@@ -11,6 +11,7 @@ import { ProcessesView } from './views/processes';
 import { SchedulerView } from './views/scheduler';
 import { StacksCard } from './views/stacks';
 import { TenancyView } from './views/tenancy';
+import { ThreadsView } from './views/threads';
 import { OffCpuView, WaitFilters } from './views/waits';
 import { WakersView } from './views/wakers';
 
@@ -63,6 +64,7 @@ export const TABS: readonly Tab[] = [
   { view: 'wakers', title: 'Wakers', kinds: ['offcpu'], body: WakersView },
   { view: 'heatmap', title: 'Heat map', kinds: ALL_KINDS, body: HeatmapView },
   { view: 'diff', title: 'Diff', kinds: ALL_KINDS, body: DiffView },
+  { view: 'threads', title: 'Threads', kinds: ['wall'], body: ThreadsView },
 ];
 
 export function splitsFor(tab: Tab, kind: string, oneProcess: boolean): Split[] {

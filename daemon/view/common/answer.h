@@ -20,6 +20,7 @@ enum answer_form {
     FORM_JSON,
     FORM_TEXT,
     FORM_PICTURE,
+    FORM_PERFETTO,
     FORM_STACKS, /* any format of profiles */
     FORM_COUNT
 };
@@ -66,6 +67,7 @@ struct view {
     answer_json_writer *add_json; /* adds members after `from`, `to` and `quality` */
     answer_writer *write_text;    /* writes what stands between the heading and the quality */
     answer_writer *draw;
+    answer_writer *write_perfetto;
     answer_stacks_writer *write_stacks; /* in any format of profiles */
     int (*write_store)(const struct answer *answer, struct store_reader *reader, FILE *out,
                        struct error *error);

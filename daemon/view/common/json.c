@@ -39,6 +39,26 @@ json_t *json_thread(const struct stored_thread *thread)
                      "name", thread->name ? thread->name : "");
 }
 
+json_t *json_owned_thread(const struct stored_thread *thread)
+{
+    const struct stored_process *process = thread->process;
+    json_t *json = json_thread(thread);
+    json_object_set_new(json, "process_name", json_string(process ? process->about.name : ""));
+    json_object_set_new(json, "role", json_string(process ? process->about.role : ""));
+    return json;
+}
+
+json_t *json_waker(const struct stored_thread *waker, bool is_interrupt)
+{
+    json_t *json = json_owned_thread(waker);
+    bool is_profiled = waker->process && store_process_is_profiled(&waker->process->about);
+    if (is_interrupt)
+        json_object_set_new(json, "name", json_string("[interrupt]"));
+    json_object_set_new(json, "interrupt", json_boolean(is_interrupt));
+    json_object_set_new(json, "profiled", json_boolean(is_profiled));
+    return json;
+}
+
 double json_number_at(const json_t *object, const char *name)
 {
     return json_number_value(json_object_get(object, name));

@@ -20,6 +20,12 @@ json_t *json_ratio(double part, double whole);
 /* An object with `process`, `pid`, `tid` and `name`. */
 json_t *json_thread(const struct stored_thread *thread);
 
+/* The same with `process_name` and `role`. */
+json_t *json_owned_thread(const struct stored_thread *thread);
+
+/* The same with `interrupt` and `profiled`. `process` is NULL unless a thread is the waker. */
+json_t *json_waker(const struct stored_thread *waker, bool is_interrupt);
+
 /* For clients of the API. Of a member that is absent, these give 0 and "". */
 double json_number_at(const json_t *object, const char *name);
 const char *json_text_at(const json_t *object, const char *name);

@@ -41,6 +41,13 @@ json_t *stack_text_to_json(const struct stack_text *stack)
     return list;
 }
 
+json_t *stack_text_add_json(const struct stack_text *stack, json_t *json)
+{
+    json_object_set_new(json, "function", json_string(stack_text_function(stack)));
+    json_object_set_new(json, "stack", stack_text_to_json(stack));
+    return json;
+}
+
 const char *stack_text_function(const struct stack_text *stack)
 {
     return stack->own_depth ? stack->frames->pdata[stack->own_depth - 1] : "";

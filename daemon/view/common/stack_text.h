@@ -19,6 +19,9 @@ void stack_text_unref(void *stack);
 
 json_t *stack_text_to_json(const struct stack_text *stack);
 
+/* Adds `stack` and `function` to an object, and returns it. */
+json_t *stack_text_add_json(const struct stack_text *stack, json_t *json);
+
 /* The innermost frame of the program's own code, or "". */
 const char *stack_text_function(const struct stack_text *stack);
 

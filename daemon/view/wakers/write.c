@@ -12,31 +12,23 @@ static struct stored_thread shown_side(const struct stored_thread *thread, bool 
                                                   : thread->name};
 }
 
-static json_t *describe_side(const struct stored_thread *thread, bool is_many,
+static json_t *describe_side(json_t *json, struct stored_thread shown,
                              const struct stack_text *stack)
 {
-    const struct stored_process *process = thread->process;
-    struct stored_thread shown = shown_side(thread, is_many);
-    json_t *json = json_thread(&shown);
-    json_object_update_new(json, json_pack("{ss ss ss}", "process_name",
-                                           process ? process->about.name : "", "role",
-                                           process ? process->about.role : "", "function",
-                                           stack_text_function(stack)));
-    json_object_set_new(json, "stack", stack_text_to_json(stack));
-    return json;
+    json_object_update_new(json, json_thread(&shown));
+    return stack_text_add_json(stack, json);
 }
 
 static json_t *describe_wakeup(const void *data, const void *context)
 {
     const struct wakeup_row *row = data;
-    const struct stored_process *process = row->waker.process;
-    json_t *waker = describe_side(&row->waker, row->many_wakers, row->waker_stack);
-    json_object_set_new(waker, "interrupt", json_boolean(row->context == STORE_WAKER_INTERRUPT));
-    json_object_set_new(waker, "profiled",
-                        json_boolean(process && store_process_is_profiled(&process->about)));
+    json_t *blocked = describe_side(json_owned_thread(&row->thread),
+                                    shown_side(&row->thread, row->many_blocked), row->stack);
+    json_t *waker = describe_side(json_waker(&row->waker, row->context == STORE_WAKER_INTERRUPT),
+                                  shown_side(&row->waker, row->many_wakers), row->waker_stack);
     return json_pack("{so sI ss so so}", "wait_ns", json_rounded(row->ranked.weight), "count",
                      (json_int_t)row->count, "reason", wait_reason_names[row->reason], "blocked",
-                     describe_side(&row->thread, row->many_blocked, row->stack), "waker", waker);
+                     blocked, "waker", waker);
 }
 
 void wakers_add_json(const void *answer, json_t *json)

@@ -171,6 +171,37 @@ export interface Wakeup {
   waker: Waker;
 }
 
+/** Why a thread was not running, or that it was. */
+export interface Cause {
+  state: string;
+  reason: string;
+  idle: boolean;
+  object: string | null;
+  at_least: boolean;
+}
+
+export interface Stall extends Side, Cause {
+  from: number;
+  wait_ns: number;
+  waker: Waker | null;
+}
+
+export interface TracedThread extends Omit<Side, 'function' | 'stack'>, Range {
+  spans: Record<'start_ns' | 'length_ns' | 'weight_ns' | 'cause' | 'stack', number[]> & {
+    waker: (number | null)[];
+  };
+}
+
+/** Spans, stacks and wakers refer to the tables by position. */
+export interface Trace extends Answer {
+  step_ns: number;
+  threads: TracedThread[];
+  frames: string[];
+  stacks: { frames: number[]; function: number }[];
+  causes: (Cause & { merged: boolean })[];
+  wakers: (Omit<Waker, 'function' | 'stack'> & { stack: number })[];
+}
+
 export interface BlockedThread extends Thread {
   wait_ns: number;
   state: string;
@@ -229,6 +260,8 @@ export interface Answers {
     cgroups: { cgroup: string; delay_ns: number; count: number }[];
   };
   wakers: Answer & { total_ns: number; wakers: Wakeup[] };
+  stalls: Answer & { stalls: Stall[]; sampled_below_ns: number };
+  trace: Trace;
   blocked: Answer & { threads: BlockedThread[] };
   findings: Answer & { findings: Finding[] };
 }

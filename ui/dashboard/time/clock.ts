@@ -24,6 +24,9 @@ export function formatTime(time: number, clock: Clock, step = 1): string {
   return wallClock(time, clock).slice(11, step < 1 ? 22 : step < 60 ? 19 : 16);
 }
 
+export const formatMillisecond = (time: number, clock: Clock) =>
+  wallClock(time, clock).slice(11, 23);
+
 /** With its date, unless that is the date of `today`. */
 export function formatMoment(time: number, clock: Clock, today: number, step = 1): string {
   const day = formatDay(time, clock);

@@ -41,12 +41,12 @@ export function WokenBy({ waker, pid }: { waker: Waker; pid: number }) {
   );
 }
 
-export function WaitedIn({ side }: { side: Side }) {
+export function WaitedIn({ side, verb = 'waited' }: { side: Side; verb?: string }) {
   return (
     <div role="group" aria-label="Waited">
       <p class="named">
         <ThreadName thread={side} />
-        {side.role && <Owner side={side} />} <span class="muted">waited in</span>
+        {side.role && <Owner side={side} />} <span class="muted">{verb} in</span>
       </p>
       <Stack frames={side.stack} own={side.function} />
     </div>
