@@ -4,6 +4,7 @@ import json
 import math
 import signal
 import time
+from typing import Any
 
 import pytest
 from pytest import approx
@@ -84,7 +85,7 @@ def test_a_cpu_that_is_full_of_what_is_outside_the_scope_reads_as_full(sandbox: 
     daemon.wait_for_weight(10, ";spin")
     first = math.ceil(time.time()) + 1
     wait_for(lambda: time.time() > first + 3)
-    span = {"from_": first, "to": first + 2}
+    span: dict[str, Any] = {"from_": first, "to": first + 2}
     shared = max(daemon.json("tenancy", **span)["cpus"], key=lambda cpu: int(cpu["on_cpu_ns"]))
     assert shared["on_cpu_ns"] + shared["others_ns"] + shared["unprofiled_ns"] == approx(2e9, rel=0.05)
     assert shared["unprofiled_ns"] > 0.5e9

@@ -18,7 +18,7 @@ enum certainty {
     BY_TIME_AND_STACK,
 };
 
-struct candidate {
+struct pairing_wait {
     struct timed_wait *wait;
     int64_t end_ns;
     enum certainty certainty;
@@ -40,7 +40,7 @@ GArray *timed_waits_new(size_t element_bytes)
     return waits;
 }
 
-static int compare_to(const struct candidate *candidate, const struct stored_thread *thread,
+static int compare_to(const struct pairing_wait *candidate, const struct stored_thread *thread,
                       int64_t time_ns)
 {
     const struct stored_thread *own = &candidate->wait->wait.thread;
@@ -53,7 +53,7 @@ static int compare_to(const struct candidate *candidate, const struct stored_thr
 
 static int by_thread_and_end(const void *left, const void *right_data)
 {
-    const struct candidate *right = right_data;
+    const struct pairing_wait *right = right_data;
     return compare_to(left, &right->wait->wait.thread, right->end_ns);
 }
 
@@ -63,7 +63,8 @@ static guint first_from(const GArray *candidates, const struct stored_thread *th
     guint low = 0;
     for (guint high = candidates->len; low < high;) {
         guint middle = (low + high) / 2;
-        if (compare_to(&g_array_index(candidates, struct candidate, middle), thread, time_ns) < 0)
+        if (compare_to(&g_array_index(candidates, struct pairing_wait, middle), thread, time_ns) <
+            0)
             low = middle + 1;
         else
             high = middle;
@@ -86,7 +87,7 @@ static void pair(void *candidates_data, const struct stored_wakeup *wakeup)
     const GArray *candidates = candidates_data;
     for (guint i = first_from(candidates, &wakeup->thread, wakeup->from_ns - SLACK_NS);
          i < candidates->len; i++) {
-        struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
+        struct pairing_wait *candidate = &g_array_index(candidates, struct pairing_wait, i);
         if (compare_to(candidate, &wakeup->thread, wakeup->to_ns + SLACK_NS) > 0)
             break;
         enum certainty certainty = judge(&candidate->wait->wait, wakeup);
@@ -113,7 +114,7 @@ static int read_wakeups(GArray *candidates, const struct selection *selection,
     ends.object = NULL;
     ends.hide_idle = false;
     for (guint i = 0; i < candidates->len; i++) {
-        int64_t end_ns = g_array_index(candidates, struct candidate, i).end_ns;
+        int64_t end_ns = g_array_index(candidates, struct pairing_wait, i).end_ns;
         ends.from_ns = MIN(ends.from_ns, end_ns - SLACK_NS);
         if (end_ns - LOOK_AHEAD_NS < selection->to_ns)
             ends.to_ns = MAX(ends.to_ns, end_ns + SLACK_NS);
@@ -126,19 +127,19 @@ static int read_wakeups(GArray *candidates, const struct selection *selection,
 int timed_waits_complete(GArray *waits, const struct answer *answer, struct store_reader *reader,
                          struct stack_cache *stacks, struct error *error)
 {
-    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
+    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct pairing_wait));
     for (guint i = 0; i < waits->len; i++) {
         struct timed_wait *timed =
             (void *)(waits->data + (size_t)i * g_array_get_element_size(waits));
         const struct stored_wait *wait = &timed->wait;
-        struct candidate candidate = {timed, wait->from_ns + wait->length_ns};
+        struct pairing_wait candidate = {timed, wait->from_ns + wait->length_ns};
         timed->stack = stack_text_ref(stack_cache_text(stacks, wait->stack));
         if (wait->length_ns && wait->state != STATE_RUNNABLE)
             g_array_append_val(candidates, candidate);
     }
     int result = read_wakeups(candidates, answer->selection, reader, error);
     for (guint i = 0; i < candidates->len; i++) {
-        const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
+        const struct pairing_wait *candidate = &g_array_index(candidates, struct pairing_wait, i);
         if (candidate->certainty == UNPAIRED || candidate->certainty == AMBIGUOUS ||
             candidate->context == STORE_WAKER_UNKNOWN)
             candidate->wait->waker = (struct stored_thread){0};

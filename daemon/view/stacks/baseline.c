@@ -268,7 +268,8 @@ static int choose(struct baseline *baseline, struct store_reader *reader, bool l
         return result;
 
     baseline->runs = subject && lists_runs ? g_ptr_array_ref(runs) : NULL;
-    if (!base && subject && runs->len > 0)
+    /* An earlier run had other thread IDs. */
+    if (!base && subject && runs->len > 0 && baseline->asked->tids->len == 0)
         compare_runs(baseline, reader, subject, runs->pdata[0]);
     else if (!base)
         compare_spans(baseline, reader, subject);

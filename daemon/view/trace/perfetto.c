@@ -218,7 +218,7 @@ static char *name_span(const struct trace_span *span)
 
 /* A slice is cut to the range, so that one idle thread does not stretch the trace over a week. */
 static void write_span(struct perfetto_writer *writer, const struct trace *trace,
-                       const struct lane *lane, guint index, uint64_t track)
+                       const struct trace_lane *lane, guint index, uint64_t track)
 {
     const struct selection *selection = trace->answer.selection;
     const struct trace_span *span = trace_span_at(trace, lane->first_span + index);
@@ -274,7 +274,7 @@ void trace_write_perfetto(const void *answer, FILE *out)
     write_clocks(&writer, trace->answer.selection->from_ns);
     write_quality(&writer, answer);
     for (guint i = 0; i < trace->shown->len; i++) {
-        const struct lane *lane = trace->shown->pdata[i];
+        const struct trace_lane *lane = trace->shown->pdata[i];
         uint64_t track = thread_track(&writer, &lane->thread);
         for (guint span = 0; span < lane->span_count; span++)
             write_span(&writer, trace, lane, span, track);

@@ -11,10 +11,10 @@ struct trace_reading {
     struct stack_cache *stacks;
 };
 
-static struct lane *lane_during(struct trace *trace, const struct stored_thread *thread,
-                                int64_t from_ns, int64_t to_ns)
+static struct trace_lane *lane_during(struct trace *trace, const struct stored_thread *thread,
+                                      int64_t from_ns, int64_t to_ns)
 {
-    struct lane *lane = ranking_row(trace->lanes, lane_key(thread));
+    struct trace_lane *lane = ranking_row(trace->lanes, lane_key(thread));
     if (!lane->thread.process) {
         lane->thread = *thread;
         lane->life = (struct store_span){from_ns, to_ns};
@@ -29,7 +29,8 @@ static void add_counters(void *trace, const struct stored_activity *activity)
     const struct store_counters *counters = &activity->counters;
     if (!activity->thread.tid)
         return;
-    struct lane *lane = lane_during(trace, &activity->thread, activity->from_ns, activity->to_ns);
+    struct trace_lane *lane =
+        lane_during(trace, &activity->thread, activity->from_ns, activity->to_ns);
     if (activity->named_ns >= lane->named_ns) {
         lane->thread = activity->thread;
         lane->named_ns = activity->named_ns;
@@ -56,7 +57,7 @@ static int choose_lanes(struct trace *trace, struct store_reader *reader, struct
             ?: store_read_totals(reader, &query, 1U << KIND_OFFCPU, add_stalled, trace, error);
     const GPtrArray *lanes = ranking_sorted(trace->lanes);
     for (guint i = 0; i < MIN(lanes->len, trace->answer.limit); i++) {
-        ((struct lane *)lanes->pdata[i])->is_shown = true;
+        ((struct trace_lane *)lanes->pdata[i])->is_shown = true;
         g_ptr_array_add(trace->shown, lanes->pdata[i]);
     }
     return result;
@@ -66,7 +67,7 @@ static void add_wait(void *context, const struct stored_wait *wait)
 {
     const struct trace_reading *reading = context;
     struct trace *trace = reading->trace;
-    const struct lane *lane = ranking_find(trace->lanes, lane_key(&wait->thread));
+    const struct trace_lane *lane = ranking_find(trace->lanes, lane_key(&wait->thread));
     if (!lane || !lane->is_shown ||
         !stack_cache_selects(reading->stacks, &wait->thread, wait->stack))
         return;

@@ -16,7 +16,7 @@ static void init(void *answer)
     struct trace *trace = answer;
     trace->max_spans = max_spans[trace->answer.form];
     trace->answer.limit = MIN(trace->answer.limit, trace->max_spans / SPANS_PER_LANE);
-    trace->lanes = ranking_new(sizeof(struct lane), NULL);
+    trace->lanes = ranking_new(sizeof(struct trace_lane), NULL);
     trace->shown = g_ptr_array_new();
     trace->spans = timed_waits_new(sizeof(struct trace_span));
     trace->random = g_rand_new_with_seed(SEED);
@@ -117,8 +117,8 @@ static void settle(struct stored_wait *before, struct stored_wait *span)
 
 static int heavier_first(const void *left_data, const void *right_data)
 {
-    const struct lane *left = *(const struct lane *const *)left_data;
-    const struct lane *right = *(const struct lane *const *)right_data;
+    const struct trace_lane *left = *(const struct trace_lane *const *)left_data;
+    const struct trace_lane *right = *(const struct trace_lane *const *)right_data;
     return (left->ranked.weight < right->ranked.weight) -
            (left->ranked.weight > right->ranked.weight);
 }
@@ -128,7 +128,7 @@ static int finish(void *answer, struct error *error)
     struct trace *trace = answer;
     for (guint i = 0; i < trace->spans->len; i++) {
         struct stored_wait *span = &trace_span_at(trace, i)->timed.wait;
-        struct lane *lane = ranking_find(trace->lanes, lane_key(&span->thread));
+        struct trace_lane *lane = ranking_find(trace->lanes, lane_key(&span->thread));
         if (lane->span_count++ == 0)
             lane->first_span = i;
         else
@@ -144,7 +144,7 @@ static int finish(void *answer, struct error *error)
     return 0;
 }
 
-int64_t trace_span_end_ns(const struct trace *trace, const struct lane *lane, guint index)
+int64_t trace_span_end_ns(const struct trace *trace, const struct trace_lane *lane, guint index)
 {
     const struct trace_span *span = trace_span_at(trace, lane->first_span + index);
     const struct stored_wait *wait = &span->timed.wait;

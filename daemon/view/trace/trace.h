@@ -12,7 +12,7 @@ struct trace_span {
     bool is_merged;
 };
 
-struct lane {
+struct trace_lane {
     struct ranked ranked; /* weighs the time that it ran, queued or stalled */
     struct stored_thread thread;
     int64_t named_ns;
@@ -29,7 +29,7 @@ struct lane {
 struct trace {
     struct answer answer;
     struct ranking *lanes;
-    GPtrArray *shown; /* struct lane *; heaviest first once the answer is finished */
+    GPtrArray *shown; /* struct trace_lane *; heaviest first once the answer is finished */
     GArray *spans;    /* struct trace_span; then by thread and time, and no two overlap */
     size_t max_spans;
     int64_t step_ns; /* within which short spans are merged; 0 if none is */
@@ -52,7 +52,7 @@ static inline struct trace_span *trace_span_at(const struct trace *trace, guint 
 void trace_shrink(struct trace *trace);
 
 /* Where a lane's span ends when it is drawn: a sample goes on for its weight, or until the next. */
-int64_t trace_span_end_ns(const struct trace *trace, const struct lane *lane, guint index);
+int64_t trace_span_end_ns(const struct trace *trace, const struct trace_lane *lane, guint index);
 
 answer_reader trace_read;
 answer_json_writer trace_add_json;

@@ -13,7 +13,7 @@ enum span_table {
     TABLES
 };
 
-struct position {
+struct table_position {
     struct ranked ranked;
     json_t *number; /* shared by all that refer to the entry, to save memory */
 };
@@ -25,7 +25,7 @@ struct span_tables {
 
 static void clear_position(void *position)
 {
-    json_decref(((struct position *)position)->number);
+    json_decref(((struct table_position *)position)->number);
 }
 
 /* Returns a new reference to the entry's position. If `*is_new`, the caller appends the entry. */
@@ -33,7 +33,7 @@ static json_t *position_in(struct span_tables *tables, enum span_table table, st
                            bool *is_new)
 {
     key.numbers[ROW_KEY_NUMBERS - 1] = table;
-    struct position *position = ranking_row(tables->positions, key);
+    struct table_position *position = ranking_row(tables->positions, key);
     *is_new = !position->number;
     if (*is_new)
         position->number = json_integer((json_int_t)json_array_size(tables->entries[table]));
@@ -96,7 +96,7 @@ static json_t *intern_waker(struct span_tables *tables, const struct timed_wait 
     return position;
 }
 
-static json_t *describe_spans(const struct trace *trace, const struct lane *lane,
+static json_t *describe_spans(const struct trace *trace, const struct trace_lane *lane,
                               struct span_tables *tables, int64_t start_ns)
 {
     static const char *const names[] = {"start_ns", "length_ns", "weight_ns",
@@ -119,7 +119,7 @@ static json_t *describe_spans(const struct trace *trace, const struct lane *lane
     return columns;
 }
 
-static json_t *describe_lane(const struct lane *lane)
+static json_t *describe_lane(const struct trace_lane *lane)
 {
     json_t *json = json_owned_thread(&lane->thread);
     json_object_update_new(
@@ -136,7 +136,7 @@ void trace_add_json(const void *answer, json_t *json)
     static const char *const names[TABLES] = {"frames", "stacks", "causes", "wakers"};
     const struct trace *trace = answer;
     int64_t start_ns = trace->answer.selection->from_ns / NS_PER_MS * NS_PER_MS;
-    g_autoptr(Ranking) positions = ranking_new(sizeof(struct position), clear_position);
+    g_autoptr(Ranking) positions = ranking_new(sizeof(struct table_position), clear_position);
     struct span_tables tables = {.positions = positions};
     json_t *threads = json_array();
     for (enum span_table table = 0; table < TABLES; table++)
@@ -182,7 +182,7 @@ void trace_write_text(const void *answer, FILE *out)
     const struct trace *trace = answer;
     size_t omitted = ranking_omitted(trace->lanes, trace->shown->len);
     for (guint i = 0; i < trace->shown->len; i++) {
-        const struct lane *lane = trace->shown->pdata[i];
+        const struct trace_lane *lane = trace->shown->pdata[i];
         g_autoptr(Table) table = table_new(columns);
         for (guint span = 0; span < lane->span_count; span++)
             add_row(table, trace_span_at(trace, lane->first_span + span));
