@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bpf/kernel/hook_time.h"
+#include "bpf/programs/wait_target.h"
 #include "bpf/stack/sample.h"
 #include "bpf/threads/contention.h"
 #include "bpf/threads/shedding.h"
@@ -21,12 +22,12 @@ const volatile bool sample_waits;
 const volatile bool sample_wakers;
 
 struct cpu_state {
-    struct task_struct *resuming; /* the task that `wait_record` is for, until it is sent */
+    struct task_struct *resuming; /* the task that the record in `wait` is for, until it is sent */
     __u32 resuming_from_cpu;
     __u32 hook_calls;
     struct sampler samplers[WAIT_CLASSES];
     struct cpu_history contention;
-    struct sample_record wait_record;
+    struct wait_scratch wait;
     struct sample_record atomic_record; /* for programs that run with interrupts off */
 };
 
@@ -74,23 +75,39 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
     }
     thread_begin_wait(thread, task);
     quota_begin_wait(&thread->wait, task);
+    if (sample_waits && !runnable)
+        lock_wait_begin(&thread->lock_wait, task, thread->wait.start_ns, true);
+}
+
+/* The weight of a part of `whole_ns`, which was given `weight_ns`. */
+static __always_inline __u64 weigh_part(__u64 part_ns, __u64 whole_ns, __u64 weight_ns)
+{
+    if (part_ns == whole_ns || !weight_ns)
+        return weight_ns;
+    return weight_ns == whole_ns ? part_ns : part_ns * ((weight_ns << 16) / whole_ns) >> 16;
 }
 
 /* Ends the blocked part of a wait. If take_blocked_stacks() has already sent its stack, the part is
- * always kept, so that the collector learns when it ended. */
+ * always kept, so that the collector learns when it ended. A lock may have been held for longer
+ * than the last of some repeated waits, and then the hold decides whether that is kept. */
 static __always_inline void end_blocking(struct cpu_state *cpu, struct thread *thread,
-                                         struct task_struct *task, __u64 now)
+                                         struct task_struct *task, __u64 now, __u64 held_ns)
 {
     __u64 since_ns = thread->counters.since_ns;
     __u64 blocked_ns = thread_enter(thread, task, now, THREAD_RUNNABLE);
+    __u64 length_ns = blocked_ns > held_ns ? blocked_ns : held_ns;
 
     if (!sample_waits)
         return;
-    if (thread->wait.stack_taken_ns == since_ns)
-        thread->wait.blocked_weight_ns = blocked_ns;
-    else
-        thread->wait.blocked_weight_ns =
-            shedding_weigh_wait(thread, task, STREAM_BLOCKED, cpu->samplers, blocked_ns, now);
+
+    __u64 weight_ns =
+        thread->wait.stack_taken_ns == since_ns
+            ? length_ns
+            : shedding_weigh_wait(thread, task, STREAM_BLOCKED, cpu->samplers, length_ns, now);
+
+    thread->wait.blocked_weight_ns = weigh_part(blocked_ns, length_ns, weight_ns);
+    if (weight_ns)
+        thread->lock_wait.held_weight_ns = weigh_part(held_ns, length_ns, weight_ns);
 }
 
 /* A task can be woken before it has left the CPU, and then it never really blocked. */
@@ -100,13 +117,13 @@ static __noinline void settle_unseen_wake(struct cpu_state *cpu, struct thread *
     if (thread->early_wake_ns + EARLY_WAKE_NS > thread->counters.since_ns)
         thread->counters.state = THREAD_RUNNABLE;
     else
-        end_blocking(cpu, thread, task, now);
+        end_blocking(cpu, thread, task, now, 0);
 }
 
 static __always_inline void switch_in(struct cpu_state *cpu, struct thread *thread,
                                       struct task_struct *task, __u64 now)
 {
-    struct wait_detail *detail = &cpu->wait_record.wait;
+    struct wait_detail *detail = &cpu->wait.record.sample.wait;
     __u32 this_cpu = bpf_get_smp_processor_id();
     __u32 last_cpu = thread->counters.cpu;
     __u64 woken_ns, runnable_ns, throttled_ns, weight_ns;
@@ -193,7 +210,8 @@ static __always_inline bool wake(struct cpu_state *cpu, struct thread *thread,
         thread->early_wake_ns = now;
         return false;
     }
-    end_blocking(cpu, thread, task, now);
+    end_blocking(cpu, thread, task, now,
+                 thread->lock_wait.since_ns ? lock_wait_release(&thread->lock_wait, now) : 0);
     quota_wake(&thread->wait, task);
     return sample_wakers && thread->wait.blocked_weight_ns;
 }
@@ -224,7 +242,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 /* A CPU that was idle may have pulled the thread from the one on which it queued. */
 static __always_inline void find_contender(struct cpu_state *cpu, struct task_struct *task)
 {
-    struct sample_record *record = &cpu->wait_record;
+    struct sample_record *record = &cpu->wait.record.sample;
     struct cpu_state *other;
     __u32 zero = 0;
 
@@ -235,6 +253,23 @@ static __always_inline void find_contender(struct cpu_state *cpu, struct task_st
     other = bpf_map_lookup_percpu_elem(&cpu_states, &zero, cpu->resuming_from_cpu);
     if (other)
         contention_blame(&other->contention, task, record);
+}
+
+static __noinline void find_target(struct wait_scratch *scratch, struct thread *thread,
+                                   struct task_struct *task)
+{
+    struct wait_target *target = &scratch->record.target;
+    const struct lock_wait *lock_wait = &thread->lock_wait;
+
+    wait_target_clear(target);
+    if (!thread->wait.blocked_weight_ns)
+        return;
+    wait_target_describe(scratch, thread, task, true);
+    if (!lock_wait->key)
+        return;
+    target->flags |= TARGET_HOLD_KNOWN;
+    target->held_weight_ns = lock_wait->held_weight_ns;
+    target->repeated_ns = lock_wait->first_ns;
 }
 
 static __always_inline int resume(void *context)
@@ -251,7 +286,7 @@ static __always_inline int resume(void *context)
     thread = thread_watched(task);
     if (!thread)
         return 0;
-    record = &cpu->wait_record;
+    record = &cpu->wait.record.sample;
     thread_describe(thread, task, thread->counters.since_ns, RECORD_WAIT, &record->header);
     record->wait.start_ns = thread->wait.start_ns;
     record->wait.blocked_weight_ns = thread->wait.blocked_weight_ns;
@@ -259,7 +294,9 @@ static __always_inline int resume(void *context)
     record->wait.in_iowait = thread->wait.in_iowait;
     record->wait.has_waker = thread->wait.has_waker;
     find_contender(cpu, task);
-    sample_send(context, &thread->key.process, record, COUNTER_WAIT_SAMPLES, LOST_WAIT_SAMPLES);
+    find_target(&cpu->wait, thread, task);
+    sample_send_sized(context, &thread->key.process, record, sizeof(struct wait_record),
+                      COUNTER_WAIT_SAMPLES, LOST_WAIT_SAMPLES);
     shedding_charge(thread, task, record->wait.blocked_weight_ns ? STREAM_BLOCKED : STREAM_RUNNABLE,
                     record->header.time_ns);
     return 0;

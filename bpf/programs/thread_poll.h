@@ -5,7 +5,7 @@
  * thread, and only when stacks are due. */
 #pragma once
 
-#include "bpf/stack/stack.h"
+#include "bpf/programs/wait_target.h"
 #include "bpf/threads/contention.h"
 #include "bpf/threads/scope.h"
 
@@ -17,7 +17,29 @@ struct thread_poll_orders thread_poll_orders;
 struct thread_poll_orders blocked_stacks_orders;
 /* Each pass runs on one thread at a time. */
 static struct thread_report thread_poll_report;
-static struct sample_record blocked_stack_record;
+static struct wait_scratch blocked_stack;
+
+static __always_inline bool is_to_retake(const struct thread *thread,
+                                         const struct thread_poll_orders *orders)
+{
+    return thread->wait.stack_taken_at_ns >= orders->retake.first_ns &&
+           thread->wait.stack_taken_at_ns <= orders->retake.last_ns;
+}
+
+/* Each of some repeated waits may be short, so they are due one stack by the age of the first. */
+static __always_inline bool repeats_are_due(const struct thread *thread,
+                                            const struct thread_poll_orders *orders, __u64 now)
+{
+    __u64 since_ns = thread->lock_wait.since_ns;
+
+    if (!since_ns || since_ns == thread->counters.since_ns ||
+        thread->counters.state < THREAD_SLEEPING)
+        return false;
+    if (thread->lock_wait.stack_taken_ns == since_ns)
+        return is_to_retake(thread, orders);
+    return since_ns < orders->stack_before_ns ||
+           (orders->flags & THREAD_POLL_IMPATIENT && since_ns + IMPATIENCE_MAX_NS < now);
+}
 
 static __always_inline bool stack_is_due(const struct thread *thread,
                                          const struct thread_poll_orders *orders, __u64 now)
@@ -28,9 +50,8 @@ static __always_inline bool stack_is_due(const struct thread *thread,
     if (thread->counters.state == THREAD_RUNNING)
         return false;
     if (thread->wait.stack_taken_ns == since_ns)
-        return thread->wait.stack_taken_at_ns >= orders->retake.first_ns &&
-               thread->wait.stack_taken_at_ns <= orders->retake.last_ns;
-    if (since_ns < orders->stack_before_ns ||
+        return is_to_retake(thread, orders);
+    if (since_ns < orders->stack_before_ns || repeats_are_due(thread, orders, now) ||
         (thread->wait.found && since_ns == thread->wait.start_ns))
         return true;
     if (patience_ns > IMPATIENCE_MAX_NS)
@@ -101,16 +122,34 @@ int thread_poll(struct bpf_iter__task *context)
     return 0;
 }
 
+static __noinline void blocked_stack_find_target(struct thread *thread, struct task_struct *task,
+                                                 __u64 since_ns)
+{
+    struct wait_target *target = &blocked_stack.record.target;
+    struct lock_wait *lock_wait = &thread->lock_wait;
+
+    wait_target_clear(target);
+    if (blocked_stack.record.sample.wait.state < THREAD_SLEEPING)
+        return;
+    wait_target_describe(&blocked_stack, thread, task, false);
+    if (thread->wait.found || (lock_wait->since_ns && lock_wait->is_older))
+        target->flags |= TARGET_IS_OLDER;
+    if (lock_wait->since_ns && (lock_wait->since_ns != since_ns || target->flags & TARGET_TIMED))
+        target->repeated_ns = lock_wait->stack_taken_ns = lock_wait->since_ns;
+}
+
 static __always_inline void blocked_stack_describe(struct thread *thread, struct task_struct *task,
                                                    __u64 since_ns)
 {
-    struct wait_detail *detail = &blocked_stack_record.wait;
+    struct wait_detail *detail = &blocked_stack.record.sample.wait;
 
-    thread_describe(thread, task, bpf_ktime_get_ns(), RECORD_WAITING, &blocked_stack_record.header);
+    thread_describe(thread, task, bpf_ktime_get_ns(), RECORD_WAITING,
+                    &blocked_stack.record.sample.header);
     detail->start_ns = since_ns;
     detail->state = thread->counters.state;
     detail->in_iowait = thread->wait.in_iowait;
     detail->throttled_ns = quota_is_spent(task);
+    blocked_stack_find_target(thread, task, since_ns);
 }
 
 /* Writes one byte for each stack, which tells the collector's thread whether to wait for the ring
@@ -132,20 +171,22 @@ int take_blocked_stacks(struct bpf_iter__task *context)
         return 0;
     since_ns = thread->counters.since_ns;
     blocked_stack_describe(thread, task, since_ns);
-    thread->wait.stack_taken_at_ns = blocked_stack_record.header.time_ns;
+    thread->wait.stack_taken_at_ns = blocked_stack.record.sample.header.time_ns;
     /* From here on, the scheduler hooks always sample the end of this wait. It may have ended
      * already, so check again. */
     __sync_lock_test_and_set(&thread->wait.stack_taken_ns, since_ns);
     if (*(volatile __u64 *)&thread->counters.since_ns != since_ns ||
-        blocked_stack_record.wait.state == THREAD_RUNNING)
+        blocked_stack.record.sample.wait.state == THREAD_RUNNING) {
+        thread->lock_wait.stack_taken_ns = 0;
         return 0;
+    }
     count(COUNTER_BLOCKED_STACKS);
     /* Checked before the write, so that the collector's thread pauses only after a record that
      * wakes the collector. */
     filling = ring_is_filling(ring);
-    if (stack_output_task(task, ring, &blocked_stack_record, sizeof(blocked_stack_record),
+    if (stack_output_task(task, ring, &blocked_stack.record, sizeof(blocked_stack.record),
                           ring_flags(ring))) {
-        thread->wait.stack_taken_ns = 0;
+        thread->wait.stack_taken_ns = thread->lock_wait.stack_taken_ns = 0;
         count(LOST_BLOCKED_STACKS);
     }
     bpf_seq_write(context->meta->seq, &filling, sizeof(filling));

@@ -22,8 +22,8 @@ struct thread_key {
 enum record_type {
     /* struct sample_record */
     RECORD_CPU,     /* the clock interrupted this thread */
-    RECORD_WAIT,    /* this thread came back from a wait */
-    RECORD_WAITING, /* this thread is still waiting */
+    RECORD_WAIT,    /* this thread came back from a wait; in a struct wait_record */
+    RECORD_WAITING, /* this thread is still waiting; likewise */
     RECORD_WAKER,   /* this thread was woken, and the stack is its waker's */
     RECORD_FAULT,   /* this thread made its process's resident memory grow */
     /* struct alloc_record */
@@ -96,6 +96,7 @@ struct thread_report {
     struct record_header header;
     __u32 cause;
     __u32 oom_killed;
+    __u64 repeated_ns; /* the start of the repeated timed waits that it is in; or 0 */
     struct thread_counters counters;
 };
 

@@ -29,6 +29,15 @@ struct task_struct___stack {
 };
 #pragma clang attribute pop
 
+WALK_INLINE __u64 stack_thread_pointer(struct task_struct___stack *task)
+{
+#ifdef WALK_ARM64
+    return task->thread.uw.tp_value;
+#else
+    return task->thread.fsbase;
+#endif
+}
+
 /* Both layouts are ABI, as ptrace's. Returns false for a 32-bit Arm program, which is not unwound.
  */
 #ifdef WALK_ARM64
@@ -45,7 +54,7 @@ WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *s
 
     __builtin_memcpy(out->r, saved, sizeof(out->r));
     out->pc = saved[32];
-    out->thread_pointer = task->thread.uw.tp_value;
+    out->thread_pointer = stack_thread_pointer(task);
     return !(saved[33] & PSTATE_32_BIT);
 }
 #else
@@ -67,7 +76,7 @@ WALK_INLINE bool stack_take_registers(struct walk_registers *out, const __u64 *s
     for (int i = 0; i < WALK_REGISTERS; i++)
         out->r[i] = saved[positions[i]];
     out->pc = saved[IP];
-    out->thread_pointer = task->thread.fsbase;
+    out->thread_pointer = stack_thread_pointer(task);
     out->is_32_bit = (__u16)saved[CS] == CS_32_BIT;
     return true;
 }

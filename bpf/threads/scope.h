@@ -102,6 +102,9 @@ static __always_inline void scope_guess_state(struct thread *thread, struct task
     thread->counters.cpu = on_cpu ? task->wake_cpu : CPU_NONE;
     thread_begin_wait(thread, task);
     thread->wait.found = thread->counters.state >= THREAD_SLEEPING;
+    thread->lock_wait.since_ns = 0;
+    if (thread->wait.found)
+        lock_wait_begin(&thread->lock_wait, task, thread->wait.start_ns, false);
 }
 
 static __noinline void scope_watch(struct thread *thread, struct task_struct *task, __u64 now)

@@ -8,6 +8,7 @@
 
 #include "bpf/kernel/identity.h"
 #include "bpf/kernel/rings.h"
+#include "bpf/threads/lock_waits.h"
 #include "bpf/threads/wait_sampler.h"
 
 /* The wait that a thread is in, from leaving the CPU to having it again. */
@@ -42,6 +43,7 @@ struct thread {
     struct sampler_state growth;
     __u64 faults_seen;
     struct wait wait;
+    struct lock_wait lock_wait;
     struct stay_start stay;
     __u64 left_runtime_ns; /* the kernel's figure for its CPU time, when it last left a CPU */
     struct thread_counters counters;
@@ -85,6 +87,7 @@ static __always_inline void thread_fill_report(const struct thread *thread,
     thread_describe(thread, task, now, RECORD_THREAD, &report->header);
     report->cause = cause;
     report->oom_killed = cause == REPORT_LAST && BPF_CORE_READ(task, signal, oom_mm);
+    report->repeated_ns = lock_wait_since(&thread->lock_wait, task);
     bpf_probe_read_kernel(&report->counters, sizeof(report->counters), &thread->counters);
 }
 

@@ -67,12 +67,19 @@ static struct process *owner_of_stack(struct ingest *ingest, const struct sample
                              waker->cgroup_id);
 }
 
+/* Of what comes before a sample's stack. */
+static size_t head_bytes_of(enum record_type type)
+{
+    if (type == RECORD_WAIT || type == RECORD_WAITING)
+        return sizeof(struct wait_record);
+    return type == RECORD_ALLOC ? sizeof(struct alloc_record) : sizeof(struct sample_record);
+}
+
 static void on_record(const struct record_header *header, size_t size_bytes, void *data)
 {
     struct ingest *ingest = data;
     const struct sample_record *sample = (const struct sample_record *)header;
-    size_t head_bytes =
-        header->type == RECORD_ALLOC ? sizeof(struct alloc_record) : sizeof(*sample);
+    size_t head_bytes = head_bytes_of(header->type);
 
     if (header->type == RECORD_RESCOPE)
         ingest->wants_rescope = true;
@@ -115,6 +122,7 @@ static int open_resolver(struct ingest *ingest, struct error *error)
             .disabled_runtimes = options->disabled >> PART_RUNTIMES_SHIFT,
             .on_stack = on_stack,
             .data = ingest,
+            .variable_of = wait_judge_variable,
         },
         &ingest->samples.resolver, error);
 }
@@ -155,6 +163,8 @@ int ingest_open(struct ingest *ingest, const struct ingest_options *options, str
     samples->registry = process_registry_new(options->writer, options->timebase, ingest->processes);
     samples->threads =
         thread_table_new(options->writer, options->timebase, samples->registry, samples->resolver);
+    samples->judge =
+        wait_judge_new(samples->resolver, !(options->collector->disabled & PART_OBJECTS));
     if (options->records->has_wakers)
         samples->wakeups = wakeups_new(options->writer);
     if (options->bpf)
@@ -174,6 +184,7 @@ void ingest_close(struct ingest *ingest)
     g_clear_pointer(&ingest->samples.inspector, inspector_free);
     g_clear_pointer(&ingest->samples.allocs, allocs_free);
     g_clear_pointer(&ingest->samples.resolver, resolver_free);
+    g_clear_pointer(&ingest->samples.judge, wait_judge_free);
     g_clear_pointer(&ingest->samples.wakeups, wakeups_free);
     g_clear_pointer(&ingest->samples.threads, thread_table_free);
     g_clear_pointer(&ingest->samples.registry, process_registry_free);

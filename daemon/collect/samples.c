@@ -4,6 +4,10 @@
 
 #include "base/clock.h"
 #include "collect/threads/reasons.h"
+#include "process/procfs.h"
+
+/* Repeated waits that add up to this are also stored as one. */
+#define MIN_REPEATED_NS (100 * NS_PER_MS)
 
 struct sample {
     const struct resolved_stack *resolved;
@@ -21,6 +25,8 @@ struct part {
     uint64_t end_ns;
     uint64_t weight_ns;
     enum wait_state state;
+    const struct wait_verdict *verdict; /* of a blocked part; else NULL */
+    bool is_repeat;                     /* of a timed wait, which has been counted */
 };
 
 static void store_cpu(const struct samples *samples, const struct sample *sample)
@@ -70,6 +76,8 @@ static uint64_t part_length(const struct part *part)
 /* How many waits the part stands for. */
 static uint64_t part_count(const struct part *part)
 {
+    if (part->is_repeat)
+        return 0;
     return MAX((part->weight_ns + part_length(part) / 2) / part_length(part), 1);
 }
 
@@ -106,27 +114,113 @@ static void store_part(const struct samples *samples, const struct sample *sampl
                             .state = part->state,
                             .reason = reason,
                             .labels = sample->labels,
+                            .object = part->verdict ? wait_verdict_object(part->verdict) : NULL,
+                            .purpose = part->verdict ? part->verdict->purpose : PURPOSE_STALLED,
                         });
+}
+
+static const struct wait_target *target_of(const struct sample *sample)
+{
+    return &((const struct wait_record *)sample->record)->target;
+}
+
+static struct store_wait describe_long_wait(const struct samples *samples,
+                                            const struct sample *sample,
+                                            const struct wait_verdict *verdict)
+{
+    const struct wait_detail *wait = &sample->record->wait;
+
+    return (struct store_wait){
+        .thread = sample->stored,
+        .role = STORE_WAIT_STACK,
+        .stack = sample->stack,
+        .start_ns = timebase_time(samples->timebase, wait->start_ns),
+        .since_ns = timebase_time(samples->timebase, wait->start_ns),
+        .state = thread_accounting_wait_state(wait->state),
+        .reason = verdict->reason,
+        .labels = sample->labels,
+        .object = wait_verdict_object(verdict),
+        .purpose = verdict->purpose,
+        .is_older = target_of(sample)->flags & TARGET_IS_OLDER,
+        .lock = verdict->lock,
+    };
+}
+
+static void open_repeats(const struct samples *samples, const struct sample *sample,
+                         struct store_wait wait)
+{
+    uint64_t since_ns = target_of(sample)->repeated_ns;
+
+    wait.role = STORE_WAIT_REPEATED;
+    wait.start_ns = wait.since_ns = timebase_time(samples->timebase, since_ns);
+    thread_table_open_repeats(samples->threads, sample->thread, &wait, since_ns,
+                              sample->record->header.time_ns);
+}
+
+/* The wait that a holder ends is the last of its repeats. The GIL's are too many to keep. */
+static void follow_repeats(const struct samples *samples, const struct sample *sample,
+                           const struct part *part)
+{
+    const struct wait_target *target = target_of(sample);
+    bool is_last = target->held_weight_ns;
+
+    if (part->is_repeat && is_last && part->verdict->reason != REASON_GIL &&
+        part->end_ns - target->repeated_ns >= MIN_REPEATED_NS &&
+        sample->thread->repeats.since_ns != target->repeated_ns)
+        open_repeats(samples, sample, describe_long_wait(samples, sample, part->verdict));
+    thread_table_extend_repeats(samples->threads, sample->thread, target->repeated_ns, part->end_ns,
+                                is_last);
+}
+
+/* Where the kernel sees no lock, as in PostgreSQL, the waker is taken to have had it throughout.
+ * The GIL's holders are known from CPU samples. */
+static uint64_t held_ns(const struct sample *sample, const struct part *part)
+{
+    const struct wait_target *target = target_of(sample);
+
+    if (!part->verdict->lock || part->verdict->reason == REASON_GIL)
+        return 0;
+    return store_round_wait(target->flags & TARGET_HOLD_KNOWN ? target->held_weight_ns
+                                                              : part->weight_ns);
 }
 
 static void store_blocked(const struct samples *samples, const struct sample *sample)
 {
     const struct wait_detail *wait = &sample->record->wait;
-    struct part part = {wait->start_ns, wait->woken_ns, wait->blocked_weight_ns,
-                        thread_accounting_wait_state(wait->state)};
+    uint64_t repeated_ns = target_of(sample)->repeated_ns;
+    struct wait_verdict verdict;
+
+    wait_judge_decide(samples->judge, sample->resolved, sample->stack, &verdict);
+
+    struct part part = {wait->start_ns,
+                        wait->woken_ns,
+                        wait->blocked_weight_ns,
+                        thread_accounting_wait_state(wait->state),
+                        &verdict,
+                        verdict.purpose == PURPOSE_STALLED && repeated_ns &&
+                            repeated_ns < wait->start_ns};
     struct wakeup_key key = {sample->thread->key, wait->start_ns};
     struct store_wakeup wakeup = {
         .thread = sample->stored,
         .stack = sample->stack,
-        .reason = reasons_of_wait(sample->stack, part.state, wait->in_iowait),
+        .reason = verdict.reason,
         .context = STORE_WAKER_UNKNOWN,
         .time_ns = timebase_time(samples->timebase, part.end_ns),
-        .count = part_count(&part),
+        .count = part_count(&(struct part){part.start_ns, part.end_ns, part.weight_ns}),
         .waited_ns = store_round_wait(part.weight_ns),
+        .object = wait_verdict_object(&verdict),
+        .purpose = verdict.purpose,
+        .held_ns = held_ns(sample, &part),
     };
 
+    if (sample->thread->open_wait.start_ns == part.start_ns) {
+        struct store_wait known = describe_long_wait(samples, sample, &verdict);
+
+        store_writer_wait_complete(samples->writer, &known);
+    }
     if (!settle_blocked_stack(samples, sample->thread, &part))
         store_part(samples, sample, &part, wakeup.reason, part.weight_ns);
+    follow_repeats(samples, sample, &part);
     if (samples->wakeups && wait->has_waker)
         wakeups_add_wakee(samples->wakeups, &key, &wakeup, timebase_now(samples->timebase));
     else if (samples->wakeups)
@@ -187,32 +281,45 @@ static bool is_retake(const struct open_wait *known, const struct sample *sample
            known->was_hurried && !sample->was_hurried;
 }
 
+/* For g_free(); NULL if there is no holder. That of a file lock is another process. */
+static char *name_holder(const struct samples *samples, const struct sample *sample, uint32_t tid)
+{
+    if (!tid)
+        return NULL;
+    const char *name =
+        target_of(sample)->call == CALL_FILE_LOCK
+            ? NULL
+            : resolver_thread_name(samples->resolver, sample->resolved->process, tid);
+
+    return name ? g_strdup(name) : g_strchomp(procfs_read((pid_t)tid, "comm") ?: g_strdup(""));
+}
+
 static void store_waiting(const struct samples *samples, const struct sample *sample)
 {
     const struct wait_detail *wait = &sample->record->wait;
     struct tracked_thread *thread = sample->thread;
     const struct open_wait *known = &thread->open_wait;
-    struct store_wait open = {
-        .thread = sample->stored,
-        .role = STORE_WAIT_STACK,
-        .stack = sample->stack,
-        .start_ns = timebase_time(samples->timebase, wait->start_ns),
-        .state = thread_accounting_wait_state(wait->state),
-        .reason = wait->throttled_ns ? REASON_QUOTA : REASON_PREEMPTED,
-        .labels = sample->labels,
-    };
+    struct wait_verdict verdict = {wait->throttled_ns ? REASON_QUOTA : REASON_PREEMPTED,
+                                   PURPOSE_STALLED};
 
     /* Nothing would close the wait of a thread that has been forgotten. */
     if (!thread->accounting.counting && !thread->ended_ns)
         return;
+    if (wait->state != THREAD_RUNNABLE)
+        wait_judge_decide(samples->judge, sample->resolved, sample->stack, &verdict);
+
+    struct store_wait open = describe_long_wait(samples, sample, &verdict);
+    g_autofree char *holder_name = name_holder(samples, sample, verdict.holder);
+
+    open.holder = (struct store_thread){.tid = verdict.holder, .name = holder_name};
+    if (target_of(sample)->repeated_ns && verdict.purpose == PURPOSE_STALLED)
+        open_repeats(samples, sample, open);
     if (is_retake(known, sample))
         open.start_ns = timebase_time(samples->timebase, sample->record->header.time_ns);
     else if (wait->start_ns < thread->waits_done_ns || wait->start_ns <= known->start_ns)
         return;
     else if (known->start_ns)
         thread_table_close_wait(samples->threads, thread, known->end_ns ?: wait->start_ns);
-    if (open.state != STATE_RUNNABLE)
-        open.reason = reasons_of_wait(sample->stack, open.state, wait->in_iowait);
     store_writer_wait_begin(samples->writer, &open);
     /* The thread may have left the scope while its stack was being named. */
     thread->open_wait = (struct open_wait){wait->start_ns, thread->ended_ns, sample->was_hurried};

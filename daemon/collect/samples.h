@@ -4,6 +4,7 @@
 #include "collect/alloc/allocs.h"
 #include "collect/inspect/inspector.h"
 #include "collect/threads/thread_table.h"
+#include "collect/threads/wait_judge.h"
 #include "collect/threads/wakeups.h"
 
 struct samples {
@@ -12,6 +13,7 @@ struct samples {
     struct resolver *resolver;
     struct process_registry *registry;
     struct thread_table *threads;
+    struct wait_judge *judge;
     struct allocs *allocs;
     struct inspector *inspector; /* may be NULL */
     struct wakeups *wakeups;     /* NULL if wakers are not recorded */

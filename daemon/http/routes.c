@@ -14,6 +14,7 @@ const struct route routes[] = {
     {"GET", API_PREFIX "scheduler", ACCESS_READ, route_view},
     {"GET", API_PREFIX "tenancy", ACCESS_READ, route_view},
     {"GET", API_PREFIX "wakers", ACCESS_READ, route_view},
+    {"GET", API_PREFIX "objects", ACCESS_READ, route_view},
     {"GET", API_PREFIX "labels", ACCESS_READ, route_view},
     {"GET", API_PREFIX "blocked", ACCESS_READ, route_view},
     {"GET", API_PREFIX "stalls", ACCESS_READ, route_view},

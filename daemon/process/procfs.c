@@ -122,6 +122,28 @@ bool procfs_status(pid_t tid, struct procfs_status *out)
            status_number(text, "\nGid:", 1, &out->gid);
 }
 
+pid_t procfs_find_thread(pid_t pid, pid_t namespace_tid)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", pid);
+    g_autofree char *same = g_strdup_printf("%s/%d", tasks, namespace_tid);
+    struct procfs_status status;
+
+    if (!procfs_status(pid, &status))
+        return 0;
+    if (status.namespace_pid == pid)
+        return g_file_test(same, G_FILE_TEST_EXISTS) ? namespace_tid : 0;
+
+    g_autoptr(GDir) threads = g_dir_open(tasks, 0, NULL);
+
+    for (const char *name; threads && (name = g_dir_read_name(threads));) {
+        pid_t tid = (pid_t)strtol(name, NULL, 10);
+
+        if (procfs_status(tid, &status) && status.namespace_pid == namespace_tid)
+            return tid;
+    }
+    return 0;
+}
+
 /* A line is "start-end rwxp offset major:minor inode   path". */
 static bool parse_mapping(char *line, struct procfs_mapping *out, bool *is_code)
 {

@@ -34,6 +34,9 @@ struct procfs_status {
 
 bool procfs_status(pid_t tid, struct procfs_status *out);
 
+/* The thread of a process that has that ID in the process's own PID namespace; or 0. */
+pid_t procfs_find_thread(pid_t pid, pid_t namespace_tid);
+
 struct procfs_mapping {
     uint64_t start;
     uint64_t end;

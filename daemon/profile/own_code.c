@@ -133,6 +133,22 @@ static bool is_native(const struct frame *frame)
     return strcmp(frame_language_name(frame), "c") == 0;
 }
 
+/* Native code that a script calls is its runtime or an extension, wherever it lies. */
+static bool takes_over(const struct frame *own, const struct frame *outer_own)
+{
+    return !outer_own || !is_native(own) || is_native(outer_own);
+}
+
+const struct frame *frames_innermost_own(const struct frame *const *frames, size_t depth)
+{
+    const struct frame *owner = NULL;
+
+    for (size_t i = 0; i < depth; i++)
+        if (frame_is_own(frames[i]) && takes_over(frames[i], owner))
+            owner = frames[i];
+    return owner;
+}
+
 uint32_t *profile_owners(const struct profile *profile)
 {
     g_autofree bool *is_own = g_new0(bool, profile->frames->len + 1);
@@ -143,11 +159,10 @@ uint32_t *profile_owners(const struct profile *profile)
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         const struct stack *stack = profile_stack(profile, id);
         uint32_t outer = owners[stack->parent];
-        /* Native code that a script calls is its runtime or an extension, wherever it lies. */
-        bool takes_over =
-            is_own[stack->frame] && (outer == STACK_ROOT || !is_native(profile_leaf(profile, id)) ||
-                                     is_native(profile_leaf(profile, outer)));
-        owners[id] = takes_over ? id : outer;
+        bool owns = is_own[stack->frame] &&
+                    takes_over(profile_leaf(profile, id),
+                               outer == STACK_ROOT ? NULL : profile_leaf(profile, outer));
+        owners[id] = owns ? id : outer;
     }
     return owners;
 }

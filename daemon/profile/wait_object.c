@@ -40,3 +40,10 @@ bool wait_object_is_private(const struct wait_object *object)
 {
     return (object->type == OBJECT_LOCK || object->type == OBJECT_PIPE) && !*object->detail;
 }
+
+struct wait_object *wait_object_copy(const struct wait_object *object)
+{
+    g_autofree char *text = object ? wait_object_write(object) : NULL;
+
+    return text ? wait_object_read(text) : NULL;
+}

@@ -32,6 +32,9 @@ char *wait_object_write(const struct wait_object *object);
 /* Returns one allocation for g_free(), or NULL if the text is no object. */
 struct wait_object *wait_object_read(const char *text);
 
+/* Returns one allocation for g_free(), or NULL for NULL. */
+struct wait_object *wait_object_copy(const struct wait_object *object);
+
 /* The device of a file or a file lock, or NULL. */
 const char *wait_object_device(const struct wait_object *object);
 

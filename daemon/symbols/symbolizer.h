@@ -77,6 +77,7 @@ struct file_segment {
     uint64_t file_offset;
     uint64_t address;
     uint64_t file_bytes;
+    uint64_t memory_bytes;
     uint64_t flags; /* PF_R, PF_W, PF_X */
 };
 
@@ -173,7 +174,8 @@ struct frame_chain {
     const struct frame *frames[]; /* finished; the function, then what is inlined in it */
 };
 
-/* `address` is an ELF address. Subtract 1 from a return address first, here and below. */
+/* `address` is an ELF address. Subtract 1 from a return address first, here and below. An
+ * address in writable data gets the name of its variable. */
 const struct frame_chain *symbol_file_name(struct symbol_file *file, uint64_t address);
 
 const struct frame_chain *symbolizer_name_kernel(struct symbolizer *symbolizer, uint64_t address);

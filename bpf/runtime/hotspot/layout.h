@@ -36,6 +36,19 @@ struct hotspot_chunks {
     __u16 frames;
 };
 
+/* Offsets that lead from a thread to the lock that it waits for. */
+struct hotspot_locks {
+    __u16 os_thread;       /* these three are into a JavaThread */
+    __u16 pending_monitor; /* 0 if locks cannot be found */
+    __u16 thread_object;
+    __u16 thread_id;
+    __u16 monitor_object;
+    __u16 blocker; /* into a java.lang.Thread */
+    __u8 has_handles;
+    __u8 is_narrow;
+    __u8 has_colours;
+};
+
 /* Fields named after a HotSpot type are offsets into it. */
 struct hotspot_layout {
     struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS];
@@ -71,6 +84,7 @@ struct hotspot_layout {
     __u16 symbol_hash;
 
     __u16 has_code_pointers; /* JDK 9 to 22; the others have offsets from the blob's start */
+    struct hotspot_locks locks;
 };
 
 enum hotspot_frame_type {

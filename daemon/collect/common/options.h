@@ -16,12 +16,13 @@ enum collector_part {
     PART_FAULTS = 1 << 3,
     PART_TASKS = 1 << 4,
     PART_LABELS = 1 << 5,
+    PART_OBJECTS = 1 << 6,
 };
 
 /* Above those lies a bit for each enum walk_runtime. */
-#define PART_RUNTIMES_SHIFT 6
+#define PART_RUNTIMES_SHIFT 7
 
-#define COLLECTOR_PART_NAMES "offcpu, wakers, alloc, faults, tasks, labels, " RUNTIME_NAMES
+#define COLLECTOR_PART_NAMES "offcpu, wakers, alloc, faults, tasks, labels, objects, " RUNTIME_NAMES
 
 /* The bit of a part or a runtime, by its name in any case; or 0. */
 unsigned collector_part_bit(const char *name);

@@ -351,3 +351,56 @@ const char *address_space_thread_name(struct address_space *space, pid_t tid)
     }
     return name;
 }
+
+void address_space_find_lock(struct address_space *space, pid_t tid, struct runtime_wait wait,
+                             struct runtime_lock *lock)
+{
+    for (unsigned id = 0; !lock->reason && id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(&space->attachments, id);
+        const struct runtime_waits *waits = attachment ? attachment->runtime->waits : NULL;
+
+        if (waits && waits->find_lock) {
+            wait.namespace_tid = namespace_tid_of(space, tid);
+            waits->find_lock(attachment->state, &wait, lock);
+        }
+    }
+}
+
+/* A file's data follows its code. */
+static const struct module *module_before(const struct address_space *space, uint64_t address)
+{
+    guint low = 0;
+
+    for (guint high = space->image->mappings->len; low < high;) {
+        guint middle = (low + high) / 2;
+
+        if (mapping_at(space, middle)->start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct mapped_file *file = low ? mapping_at(space, low - 1)->file : NULL;
+
+    return file && file->module && file->module->state == MODULE_READY ? file->module : NULL;
+}
+
+bool address_space_name_variable(struct address_space *space, uint64_t address, const char **name)
+{
+    const struct module *module = module_before(space, address);
+    const struct file_layout *layout =
+        module && module->file ? symbol_file_layout(module->file) : NULL;
+
+    *name = NULL;
+    for (uint32_t i = 0; layout && i < layout->segment_count; i++) {
+        const struct file_segment *segment = &layout->segments[i];
+
+        if (address - module->bias - segment->address >= segment->memory_bytes)
+            continue;
+        const struct frame_chain *chain = symbol_file_name(module->file, address - module->bias);
+
+        if (chain && !(chain->frames[0]->flags & FRAME_UNNAMED))
+            *name = chain->frames[0]->name;
+        return chain;
+    }
+    return true;
+}

@@ -80,3 +80,11 @@ void address_space_close_jit_map(struct address_space *space);
 
 /* The name that a runtime has for a thread, valid until the next call; or NULL. */
 const char *address_space_thread_name(struct address_space *space, pid_t tid);
+
+/* Asks each runtime about a thread's wait on a futex. It sets the wait's `namespace_tid`. */
+void address_space_find_lock(struct address_space *space, pid_t tid, struct runtime_wait wait,
+                             struct runtime_lock *lock);
+
+/* Sets `*name` to that of the global variable at an address, valid until control returns to the
+ * event loop, or to NULL. Returns false while that is being looked up. */
+bool address_space_name_variable(struct address_space *space, uint64_t address, const char **name);

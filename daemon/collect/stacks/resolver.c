@@ -121,6 +121,17 @@ static void give_back(struct resolver *resolver, const struct resolver_job *job,
     resolver->options.on_stack(stack, resolver->options.data);
 }
 
+/* Returns false while the name is being looked up. */
+static bool name_variable(struct resolver *resolver, const struct resolver_job *job,
+                          const char **name)
+{
+    uint64_t address =
+        resolver->options.variable_of ? resolver->options.variable_of(job->record) : 0;
+
+    *name = NULL;
+    return !address || address_space_name_variable(job->space, address, name);
+}
+
 /* Returns whether the stack has been given back. */
 static bool advance(struct resolver *resolver, struct resolver_job *job, bool force)
 {
@@ -134,8 +145,12 @@ static bool advance(struct resolver *resolver, struct resolver_job *job, bool fo
         if (!(job->raw.flags & RAW_STACK_BLOCKED))
             g_hash_table_add(resolver->missed, job->space);
     }
-    if (!job_name(job, force, resolver->frames, &stack))
+    const char *variable;
+    bool has_variable = name_variable(resolver, job, &variable);
+
+    if (!job_name(job, force, resolver->frames, &stack) || !(has_variable || force))
         return false;
+    stack.variable = variable;
     stack.was_hurried =
         job->was_too_late || (force && (stack.has_unnamed || stack.quality == STACK_INCOMPLETE));
     if (job->repeat_key && !job->used_jit_map && !job->met_stale_mappings)
@@ -156,7 +171,8 @@ static bool repeat(struct resolver *resolver, struct resolver_job *job)
     if (!update_runtimes(resolver, job->space))
         return false;
     job->repeat_key = job_repeat_key(job);
-    if (!job->repeat_key || !repeats_find(resolver->repeats, job->repeat_key, &stack))
+    if (!job->repeat_key || !repeats_find(resolver->repeats, job->repeat_key, &stack) ||
+        !name_variable(resolver, job, &stack.variable))
         return false;
     resolver->stats[STAT_REPEATED]++;
     give_back(resolver, job, &stack);
@@ -371,6 +387,15 @@ const char *resolver_thread_name(struct resolver *resolver, struct process *proc
     struct address_space *space = g_hash_table_lookup(resolver->spaces, process);
 
     return space ? address_space_thread_name(space, (pid_t)tid) : NULL;
+}
+
+void resolver_find_lock(struct resolver *resolver, struct process *process, uint32_t tid,
+                        struct runtime_wait wait, struct runtime_lock *lock)
+{
+    struct address_space *space = g_hash_table_lookup(resolver->spaces, process);
+
+    if (space)
+        address_space_find_lock(space, (pid_t)tid, wait, lock);
 }
 
 const char *resolver_runtime(struct resolver *resolver, struct process *process,

@@ -13,6 +13,7 @@
 #include "bpf/walk/walk.h"
 #include "process/table.h"
 #include "profile/frame.h"
+#include "runtime/common/waits.h"
 #include "symbols/symbolizer.h"
 
 struct address_space;
@@ -39,6 +40,7 @@ struct resolved_stack {
     /* As in bpf/walk/label_source.h, with the last word. There may be none. */
     const uint64_t *label_words;
     size_t label_word_count;
+    const char *variable; /* the global at the address that `variable_of` gave; or NULL */
 };
 
 struct resolver_options {
@@ -52,6 +54,8 @@ struct resolver_options {
     unsigned disabled_runtimes;    /* a bit for each enum walk_runtime */
     void (*on_stack)(const struct resolved_stack *stack, void *data);
     void *data;
+    /* Optional. An address in a record's header whose variable is to be named too; or 0. */
+    uint64_t (*variable_of)(const void *header);
 };
 
 /* Sizes the object's maps and sets its constants, so call it before loading the object, and submit
@@ -96,6 +100,10 @@ void resolver_give_up(struct resolver *resolver, uint64_t before_ns);
 
 /* The name that the process's runtime has for a thread, valid until the next call; or NULL. */
 const char *resolver_thread_name(struct resolver *resolver, struct process *process, uint32_t tid);
+
+/* Asks the process's runtimes about a thread's wait on a futex. */
+void resolver_find_lock(struct resolver *resolver, struct process *process, uint32_t tid,
+                        struct runtime_wait wait, struct runtime_lock *lock);
 
 /* The name of a runtime that the process runs, or NULL. `*problem` gets why its frames cannot be
  * read, valid until the next call, or NULL. */

@@ -11,6 +11,8 @@ static const struct {
     enum wait_reason reason;
     const char *const *prefixes;
 } reason_rules[] = {
+    /* eventfd and timerfd wait in this, whose name begins as that of a wait for a child. */
+    {REASON_NONE, NAMES("do_wait_intr")},
     {REASON_LOCK, NAMES("futex_", "do_futex", "sys_futex", "mutex_lock", "rt_mutex", "rwsem_down",
                         "down_read", "down_write", "percpu_rwsem", "locks_lock_inode", "flock_lock",
                         "fcntl_setlk", "do_lock_file_wait", "sys_flock", "do_semtimedop")},
@@ -97,6 +99,16 @@ struct store_stack reasons_trim(struct store_stack stack)
     return stack;
 }
 
+static enum wait_reason reason_of_frame(const struct frame *frame)
+{
+    const char *name = bare_name(frame);
+
+    for (size_t rule = 0; rule < G_N_ELEMENTS(reason_rules); rule++)
+        if (has_any_prefix(name, reason_rules[rule].prefixes))
+            return reason_rules[rule].reason;
+    return REASON_NONE;
+}
+
 enum wait_reason reasons_of_wait(struct store_stack stack, enum wait_state state, bool in_iowait)
 {
     size_t first = first_kernel_frame(stack);
@@ -107,11 +119,10 @@ enum wait_reason reasons_of_wait(struct store_stack stack, enum wait_state state
     if (in_iowait && state == STATE_UNINTERRUPTIBLE)
         return REASON_DISK;
     for (size_t i = stack.depth; i-- > first;) {
-        const char *name = bare_name(stack.frames[i]);
+        enum wait_reason reason = reason_of_frame(stack.frames[i]);
 
-        for (size_t rule = 0; rule < G_N_ELEMENTS(reason_rules); rule++)
-            if (has_any_prefix(name, reason_rules[rule].prefixes))
-                return reason_rules[rule].reason;
+        if (reason)
+            return reason;
     }
     /* A kernel thread that waits for work. */
     if (state == STATE_SLEEPING && find_outermost(stack, NAMES("kthread")) < stack.depth)

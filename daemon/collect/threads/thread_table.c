@@ -102,12 +102,55 @@ struct tracked_thread *thread_table_get(struct thread_table *threads, struct pro
     return thread;
 }
 
+static void close_repeats(struct thread_table *threads, struct tracked_thread *thread)
+{
+    if (thread->repeats.since_ns)
+        store_writer_wait_end(threads->writer, &thread->stored, STORE_WAIT_REPEATED,
+                              timebase_time(threads->timebase, thread->repeats.seen_ns));
+    thread->repeats.since_ns = thread->repeats.over_ns = 0;
+}
+
+/* Compares the repeats with the latest report, which may have come before they were opened. */
+static void check_repeats(struct open_repeats *repeats, uint64_t ended_ns)
+{
+    if (!repeats->since_ns || repeats->over_ns)
+        return;
+    if (repeats->reported_since_ns == repeats->since_ns)
+        repeats->seen_ns = MAX(repeats->seen_ns, repeats->reported_ns);
+    else if (repeats->reported_ns > repeats->seen_ns)
+        repeats->over_ns = repeats->reported_ns;
+    repeats->over_ns = repeats->over_ns ?: ended_ns;
+}
+
+void thread_table_open_repeats(struct thread_table *threads, struct tracked_thread *thread,
+                               const struct store_wait *wait, uint64_t since_ns, uint64_t seen_ns)
+{
+    if (since_ns < thread->repeats.since_ns)
+        return;
+    close_repeats(threads, thread);
+    store_writer_wait_begin(threads->writer, wait);
+    thread->repeats.since_ns = since_ns;
+    thread->repeats.seen_ns = seen_ns;
+    check_repeats(&thread->repeats, thread->ended_ns);
+}
+
+void thread_table_extend_repeats(struct thread_table *threads, struct tracked_thread *thread,
+                                 uint64_t since_ns, uint64_t end_ns, bool is_last)
+{
+    if (!since_ns || since_ns != thread->repeats.since_ns)
+        return;
+    thread->repeats.seen_ns = is_last ? end_ns : MAX(thread->repeats.seen_ns, end_ns);
+    if (is_last)
+        close_repeats(threads, thread);
+}
+
 static void end_thread(struct thread_table *threads, struct tracked_thread *thread, uint64_t end_ns)
 {
     thread_accounting_close(&thread->accounting, OUTPUT_FOR(threads, thread), end_ns);
     thread->ended_ns = end_ns;
     if (thread->open_wait.start_ns && !thread->open_wait.end_ns)
         thread->open_wait.end_ns = end_ns;
+    check_repeats(&thread->repeats, end_ns);
 }
 
 void thread_table_report(struct thread_table *threads, struct process *process,
@@ -132,6 +175,11 @@ void thread_table_report(struct thread_table *threads, struct process *process,
         thread_table_close_wait(threads, thread, event_ns);
     if (wait->start_ns && !wait->end_ns && event_ns > wait->start_ns)
         wait->end_ns = event_ns;
+    if (header->time_ns > thread->repeats.reported_ns) {
+        thread->repeats.reported_ns = header->time_ns;
+        thread->repeats.reported_since_ns = report->repeated_ns;
+        check_repeats(&thread->repeats, 0);
+    }
     if (report->cause == REPORT_LAST || report->cause == REPORT_EXEC)
         end_thread(threads, thread, header->time_ns);
     if (report->oom_killed)
@@ -161,7 +209,8 @@ void thread_table_end_poll(struct thread_table *threads, uint64_t began_ns)
             end_thread(threads, thread, began_ns);
         thread_accounting_extend(&thread->accounting, OUTPUT_FOR(threads, thread), began_ns);
         if (!thread->accounting.counting && !thread->open_wait.start_ns &&
-            thread->seen_ns + LINGER_NS < began_ns && thread->seen_ns < unnamed_ns)
+            !thread->repeats.since_ns && thread->seen_ns + LINGER_NS < began_ns &&
+            thread->seen_ns < unnamed_ns)
             g_hash_table_iter_remove(&iterator);
     }
     threads->polls_everyone = false;
@@ -171,6 +220,8 @@ void thread_table_leave_wait_open(struct thread_table *threads, const struct thr
 {
     struct tracked_thread *thread = g_hash_table_lookup(threads->table, &report->header.thread);
 
+    if (thread && thread->repeats.since_ns == report->repeated_ns)
+        thread->repeats.since_ns = 0;
     if (!thread || thread->open_wait.start_ns != report->counters.since_ns)
         return;
     thread->waits_done_ns = report->header.time_ns;
@@ -198,6 +249,8 @@ void thread_table_close_ended_waits(struct thread_table *threads, uint64_t befor
 
         if (thread->open_wait.end_ns && thread->open_wait.end_ns < before_ns)
             thread_table_close_wait(threads, thread, thread->open_wait.end_ns);
+        if (thread->repeats.over_ns && thread->repeats.over_ns < before_ns)
+            close_repeats(threads, thread);
     }
 }
 

@@ -14,10 +14,20 @@ struct open_wait {
     bool was_hurried;  /* its stack lacks names that may come */
 };
 
+/* Timed waits that repeat, and that the store holds open as one. */
+struct open_repeats {
+    uint64_t since_ns;    /* 0 if there are none */
+    uint64_t seen_ns;     /* they went on until at least then */
+    uint64_t over_ns;     /* when a report showed that they had ended; or 0 */
+    uint64_t reported_ns; /* the time of the latest report, and the `repeated_ns` that it had */
+    uint64_t reported_since_ns;
+};
+
 struct tracked_thread {
     struct thread_key key;
     struct store_thread stored; /* with its latest name */
     struct open_wait open_wait;
+    struct open_repeats repeats;
     uint64_t closed_wait_ns; /* the start of the last one that was closed */
     uint64_t waits_done_ns;  /* waits that began before this are known to have ended */
     struct thread_accounting accounting;
@@ -55,6 +65,14 @@ void thread_table_leave_wait_open(struct thread_table *threads, const struct thr
 
 void thread_table_close_wait(struct thread_table *threads, struct tracked_thread *thread,
                              uint64_t end_ns);
+
+/* Opens a STORE_WAIT_REPEATED, which a record from `seen_ns` has shown. */
+void thread_table_open_repeats(struct thread_table *threads, struct tracked_thread *thread,
+                               const struct store_wait *wait, uint64_t since_ns, uint64_t seen_ns);
+
+/* Notes that the repeats from `since_ns`, if they are open, lasted until `end_ns`. */
+void thread_table_extend_repeats(struct thread_table *threads, struct tracked_thread *thread,
+                                 uint64_t since_ns, uint64_t end_ns, bool is_last);
 
 /* Closes the waits that ended before `before_ns`, whose last sample must then have been lost. */
 void thread_table_close_ended_waits(struct thread_table *threads, uint64_t before_ns);

@@ -15,6 +15,7 @@ struct half {
     bool is_waker;
     struct store_wakeup wakeup;
     char *name;
+    struct wait_object *object;
     const struct frame *frames[];
 };
 
@@ -39,6 +40,7 @@ static void half_free(gpointer data)
     struct half *half = data;
 
     g_free(half->name);
+    g_free(half->object);
     g_free(half);
 }
 
@@ -87,6 +89,7 @@ static void keep(struct wakeups *wakeups, const struct wakeup_key *key,
     *half = (struct half){.key = *key, .added_ns = now_ns, .is_waker = is_waker, .wakeup = *wakeup};
     half->name = g_strdup(thread->name);
     thread->name = half->name;
+    half->wakeup.object = half->object = wait_object_copy(wakeup->object);
     for (size_t i = 0; i < depth; i++)
         half->frames[i] = frame_pool_keep(wakeups->pool, stack->frames[i], now_ns);
     stack->frames = half->frames;

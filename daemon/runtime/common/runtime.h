@@ -13,6 +13,7 @@
 #include "process/memory.h"
 #include "profile/frame.h"
 #include "runtime/common/excerpts.h"
+#include "runtime/common/waits.h"
 #include "symbols/symbolizer.h"
 
 enum {
@@ -110,6 +111,9 @@ struct runtime {
     const char *(*thread_name)(void *state, pid_t namespace_tid);
 
     void (*detach)(void *state);
+
+    /* Optional. What its threads wait for, as waits.h describes. */
+    const struct runtime_waits *waits;
 
     /* Optional. Its own allocation probe, as allocations.h describes. */
     const struct runtime_allocations *allocations;

@@ -28,6 +28,7 @@ struct cpython_codes {
     const struct process_memory *memory;
     struct cpython_layout layout;  /* its `minor` is 0 if the process ended before we saw it */
     struct cpython_owners *owners; /* up to 3.10 */
+    struct cpython_locks *locks;
     GHashTable *by_address;
     size_t kept_bytes;
 };
@@ -59,6 +60,7 @@ struct cpython_codes *cpython_codes_new(const struct runtime_target *target,
             layout->minor && layout->minor <= 10 ? cpython_owners_new(target, layout->minor) : NULL,
         .by_address = g_hash_table_new_full(NULL, NULL, NULL, code_free),
     };
+    codes->locks = cpython_locks_new(target, &codes->layout);
     return codes;
 }
 
@@ -66,7 +68,13 @@ void cpython_codes_free(struct cpython_codes *codes)
 {
     g_clear_pointer(&codes->owners, cpython_owners_free);
     g_hash_table_unref(codes->by_address);
+    g_free(codes->locks);
     g_free(codes);
+}
+
+struct cpython_locks *cpython_codes_locks(const struct cpython_codes *codes)
+{
+    return codes->locks;
 }
 
 size_t cpython_codes_bytes(const struct cpython_codes *codes)

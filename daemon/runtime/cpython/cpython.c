@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "runtime/cpython/code.h"
+#include "runtime/cpython/waits.h"
 
 #define EVAL_LOOP "_PyEval_EvalFrameDefault"
 #define EVAL_LOOP_COLD "_PyEval_EvalFrameDefault.cold"
@@ -30,6 +31,7 @@ static const char *const symbols[] = {
     "PyCode_NewWithPosOnlyArgs",
     "PyCode_Type",
     "PyFunction_Type",
+    "PyCFunction_Type",
     "PyProperty_Type",
     "PyCell_Type",
     "PyStaticMethod_Type",
@@ -187,4 +189,5 @@ const struct runtime cpython_runtime = {
     .forget = forget,
     .categorize = categorize,
     .detach = detach,
+    .waits = &cpython_waits,
 };

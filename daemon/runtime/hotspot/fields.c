@@ -125,6 +125,18 @@ static const struct field_names table[] = {
     OPTIONAL(buffer_top, "ThreadLocalAllocBuffer::_top"),
     OPTIONAL(buffer_end, "ThreadLocalAllocBuffer::_end"),
 
+    OPTIONAL(thread_pending_monitor, "JavaThread::_current_pending_monitor",
+             "Thread::_current_pending_monitor"),
+    OPTIONAL(thread_owner_id, "JavaThread::_monitor_owner_id"),
+    OPTIONAL(thread_stack_base, "JavaThread::_stack_base", "Thread::_stack_base"),
+    OPTIONAL(thread_stack_bytes, "JavaThread::_stack_size", "Thread::_stack_size"),
+    OPTIONAL(thread_lock_stack, "JavaThread::_lock_stack"),
+    OPTIONAL(lock_stack_top, "LockStack::_top"),
+    OPTIONAL(lock_stack_base, "LockStack::_base[0]"),
+    OPTIONAL(monitor_object, "ObjectMonitor::_object"),
+    OPTIONAL(monitor_owner, "ObjectMonitor::_owner"),
+    OPTIONAL(klass_super, "Klass::_super"),
+
     REQUIRED(release, "Abstract_VM_Version::_s_vm_release"),
     REQUIRED(flags, "JVMFlag::flags", "Flag::flags"),
     REQUIRED(flag_count, "JVMFlag::numFlags", "Flag::numFlags"),

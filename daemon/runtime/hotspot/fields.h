@@ -50,6 +50,13 @@ struct jvm_fields {
     uint64_t thread_allocated_bytes, thread_buffer;
     uint64_t buffer_start, buffer_top, buffer_end;
 
+    /* Locks */
+    uint64_t thread_pending_monitor, thread_owner_id, thread_stack_base, thread_stack_bytes,
+        thread_lock_stack;
+    uint64_t lock_stack_top, lock_stack_base;
+    uint64_t monitor_object, monitor_owner;
+    uint64_t klass_super;
+
     /* The JVM */
     uint64_t release;
     uint64_t flags;

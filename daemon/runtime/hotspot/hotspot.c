@@ -8,6 +8,7 @@
 #include "runtime/hotspot/reuse.h"
 #include "runtime/hotspot/slow_path.h"
 #include "runtime/hotspot/threads.h"
+#include "runtime/hotspot/waits.h"
 
 enum {
     LEVEL_C2 = 4
@@ -35,6 +36,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
     /* Another vendor's libjvm.so is still a JVM, and `status` should say why it has no names. */
     if (result < 0)
         return result == -ENOENT ? -ENOTSUP : result;
+    hotspot->jvm.layout.locks = hotspot_describe_locks(jvm);
     hotspot->catalog = catalog_new(jvm);
     hotspot->thread_names = thread_names_new(jvm);
     hotspot->reuse = reuse_open(jvm, target);
@@ -220,6 +222,13 @@ const struct jvm *hotspot_jvm(const void *state)
     return &((const struct hotspot *)state)->jvm;
 }
 
+uint64_t hotspot_thread(void *state, pid_t namespace_tid)
+{
+    struct hotspot *hotspot = state;
+
+    return thread_names_address(hotspot->thread_names, namespace_tid, clock_monotonic_ns());
+}
+
 const struct runtime hotspot_runtime = {
     .name = "jvm",
     .id = WALK_RUNTIME_HOTSPOT,
@@ -231,6 +240,7 @@ const struct runtime hotspot_runtime = {
     .forget = forget,
     .thread_name = thread_name,
     .detach = detach,
+    .waits = &hotspot_waits,
     .allocations = &hotspot_allocations,
     .write_perf_map = perf_map_write,
 };

@@ -5,6 +5,8 @@
 #include "runtime/hotspot/streams.h"
 
 enum {
+    BYTECODE_INVOKE_STATIC = 0xb8,
+    BYTECODE_MONITOR_ENTER = 0xc2,
     HAS_LINE_TABLE = 1 << 0,
     MAX_LINE_TABLE_BYTES = 64 << 10
 };
@@ -23,11 +25,30 @@ uint32_t java_method_fingerprint(const struct jvm *jvm, uint64_t address)
                                jvm_read(jvm, const_method, at->const_method_code_bytes, 2));
 }
 
+/* The interpreter steps past `monitorenter` before it waits, so a blocked thread would seem to be
+ * on the block's first line. That line is made to start a byte later, unless it starts with a call.
+ */
+static void keep_monitors_on_their_lines(GArray *lines, GBytes *bytecodes)
+{
+    size_t size = 0;
+    const uint8_t *code = bytecodes ? g_bytes_get_data(bytecodes, &size) : NULL;
+
+    for (guint i = 0; code && i < lines->len; i++) {
+        struct line_entry *entry = &g_array_index(lines, struct line_entry, i);
+        uint32_t at = entry->bytecode_index;
+
+        if (at > 0 && at < size && code[at - 1] == BYTECODE_MONITOR_ENTER &&
+            code[at] != BYTECODE_INVOKE_STATIC)
+            entry->bytecode_index++;
+    }
+}
+
 /* The table follows the bytecodes, which follow the ConstMethod. */
 static GArray *read_lines(const struct jvm *jvm, uint64_t const_method)
 {
     const struct jvm_fields *at = &jvm->at;
     g_autoptr(GBytes) table = NULL;
+    g_autoptr(GBytes) bytecodes = NULL;
 
     if (jvm_read(jvm, const_method, at->const_method_flags, 1) & HAS_LINE_TABLE) {
         uint64_t start = const_method + at->const_method_bytes +
@@ -35,8 +56,12 @@ static GArray *read_lines(const struct jvm *jvm, uint64_t const_method)
         uint64_t end = const_method + 8 * jvm_read(jvm, const_method, at->const_method_words, 4);
 
         table = jvm_copy(jvm, start, MIN(end, start + MAX_LINE_TABLE_BYTES));
+        bytecodes = jvm_copy(jvm, const_method + at->const_method_bytes, start);
     }
-    return line_table_decode(stream_over(table), jvm->avoids_zero_bytes);
+    GArray *lines = line_table_decode(stream_over(table), jvm->avoids_zero_bytes);
+
+    keep_monitors_on_their_lines(lines, bytecodes);
+    return lines;
 }
 
 static void read_names(const struct jvm *jvm, uint64_t const_method, struct java_method *method)

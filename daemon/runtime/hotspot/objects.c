@@ -113,23 +113,37 @@ static uint64_t expand(const struct jvm *jvm, uint64_t narrow, uint64_t base, ui
     return narrow ? jvm_pointer(jvm, base, 0) + (narrow << (jvm_read(jvm, shift, 0, 1) & 63)) : 0;
 }
 
-static uint64_t read_reference(const struct jvm *jvm, uint64_t object, uint64_t offset)
+uint64_t java_reference(const struct jvm *jvm, uint64_t object, uint64_t offset)
 {
     if (!jvm->flags.compressed_oops)
         return read_wide_reference(jvm, object, offset);
     return expand(jvm, jvm_read(jvm, object, offset, 4), jvm->at.oop_base, jvm->at.oop_shift);
 }
 
-static uint64_t read_klass(const struct jvm *jvm, uint64_t object)
+uint64_t java_klass_of_header(const struct jvm *jvm, const uint64_t header[2])
 {
     if (!jvm->flags.compressed_classes)
-        return jvm_pointer(jvm, object, 8);
+        return header[1];
+    return expand(jvm,
+                  jvm->flags.compact_headers ? header[0] >> JAVA_COMPACT_KLASS_SHIFT
+                                             : (uint32_t)header[1],
+                  jvm->at.klass_base, jvm->at.klass_shift);
+}
 
-    uint64_t narrow = jvm->flags.compact_headers
-                          ? jvm_pointer(jvm, object, 0) >> JAVA_COMPACT_KLASS_SHIFT
-                          : jvm_read(jvm, object, 8, 4);
+uint64_t java_klass(const struct jvm *jvm, uint64_t object)
+{
+    const uint64_t header[] = {jvm->flags.compact_headers ? jvm_pointer(jvm, object, 0) : 0,
+                               jvm->flags.compact_headers ? 0 : jvm_pointer(jvm, object, 8)};
 
-    return expand(jvm, narrow, jvm->at.klass_base, jvm->at.klass_shift);
+    return java_klass_of_header(jvm, header);
+}
+
+uint64_t java_held_object(const struct jvm *jvm, uint64_t base, uint64_t offset)
+{
+    /* A bare pointer in JDK 8 and 11, which link their threads; a handle in later ones. */
+    return jvm->at.first_thread == JVM_ABSENT
+               ? read_wide_reference(jvm, jvm_pointer(jvm, base, offset), 0)
+               : jvm_pointer(jvm, base, offset);
 }
 
 static char *read_string(const struct jvm *jvm, const struct java_offsets *offsets, uint64_t string)
@@ -137,10 +151,10 @@ static char *read_string(const struct jvm *jvm, const struct java_offsets *offse
     enum {
         PRIMITIVE_ARRAY = 0xc0
     };
-    uint64_t array = read_reference(jvm, string, offsets->string_value);
+    uint64_t array = java_reference(jvm, string, offsets->string_value);
     /* Its bytes, from the top: the kind of array, the header's size, the element's type, and the
      * logarithm of the element's size. */
-    uint32_t layout = jvm_read(jvm, read_klass(jvm, array), jvm->at.klass_layout, 4);
+    uint32_t layout = jvm_read(jvm, java_klass(jvm, array), jvm->at.klass_layout, 4);
     uint64_t length_offset = jvm->flags.compact_headers      ? 8
                              : jvm->flags.compressed_classes ? 12
                                                              : 16;
@@ -151,7 +165,7 @@ static char *read_string(const struct jvm *jvm, const struct java_offsets *offse
     bytes = MIN(bytes, (uint64_t)MAX_NAME_CHARACTERS << is_wide);
     if (layout >> 24 != PRIMITIVE_ARRAY || !bytes ||
         process_memory_read(jvm->memory, array + (layout >> 16 & 0xff), text, bytes) ||
-        read_klass(jvm, string) != jvm_pointer(jvm, jvm->at.string_klass, 0))
+        java_klass(jvm, string) != jvm_pointer(jvm, jvm->at.string_klass, 0))
         return NULL;
     return is_wide ? java_text_from_utf16(text, bytes / 2)
                    : java_text_from_latin1((const uint8_t *)text, bytes);
@@ -160,11 +174,7 @@ static char *read_string(const struct jvm *jvm, const struct java_offsets *offse
 char *java_thread_read_name(const struct jvm *jvm, const struct java_offsets *offsets,
                             uint64_t thread)
 {
-    /* A bare pointer in JDK 8 and 11, which link their threads; a handle in later ones. */
-    uint64_t object =
-        jvm->at.first_thread == JVM_ABSENT
-            ? read_wide_reference(jvm, jvm_pointer(jvm, thread, jvm->at.thread_object), 0)
-            : jvm_pointer(jvm, thread, jvm->at.thread_object);
+    uint64_t object = java_held_object(jvm, thread, jvm->at.thread_object);
 
-    return read_string(jvm, offsets, read_reference(jvm, object, offsets->thread_name));
+    return read_string(jvm, offsets, java_reference(jvm, object, offsets->thread_name));
 }

@@ -160,3 +160,12 @@ const char *thread_names_find(struct thread_names *names, pid_t tid, int64_t now
     }
     return known->name;
 }
+
+uint64_t thread_names_address(struct thread_names *names, pid_t tid, int64_t now_ns)
+{
+    thread_names_find(names, tid, now_ns);
+
+    const struct known_thread *known = g_hash_table_lookup(names->threads, GINT_TO_POINTER(tid));
+
+    return is_current(names, known, tid) ? known->address : 0;
+}

@@ -17,3 +17,6 @@ void thread_names_free(struct thread_names *names);
 
 /* Valid until the next call. NULL for a thread that runs no Java, such as a GC thread. */
 const char *thread_names_find(struct thread_names *names, pid_t tid, int64_t now_ns);
+
+/* The address of a JavaThread, or 0. */
+uint64_t thread_names_address(struct thread_names *names, pid_t tid, int64_t now_ns);

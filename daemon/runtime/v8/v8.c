@@ -6,6 +6,7 @@
 #include "profile/classify.h"
 #include "runtime/v8/code.h"
 #include "runtime/v8/command.h"
+#include "runtime/v8/waits.h"
 #include "runtime/v8/wasm.h"
 
 enum {
@@ -225,5 +226,6 @@ const struct runtime v8_runtime = {
     .forget = forget,
     .categorize = categorize,
     .detach = detach,
+    .waits = &v8_waits,
     .commands = &v8_commands,
 };

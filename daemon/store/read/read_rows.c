@@ -1,5 +1,6 @@
 /* Hands the selected rows of each series to a caller, in the shapes of reader.h. */
 #include "base/clock.h"
+#include "store/read/blocked.h"
 #include "store/read/select.h"
 #include "store/series/records.h"
 
@@ -7,7 +8,8 @@ struct reading {
     struct selector *selector;
     enum series_id series;
     void *context;
-    bool as_totals; /* leave out stacks and labels */
+    bool as_totals;                  /* leave out stacks and labels */
+    const struct long_wait *blocked; /* that the row was made from; or NULL */
     union {
         store_sample_visitor *sample;
         store_activity_visitor *activity;
@@ -31,6 +33,16 @@ static void read_series(struct reading *reading, enum series_id series, unsigned
     reading->series = series;
     scan.kinds = kinds;
     selector_run(reading->selector, &scan);
+}
+
+static void describe_blocked(const struct reading *reading, struct stored_sample *sample)
+{
+    const struct long_wait *wait = reading->blocked;
+
+    sample->is_older = wait->is_older;
+    sample->lock = wait->lock;
+    sample->holder = (struct stored_thread){
+        NULL, wait->holder, reader_name(reading->selector->reader, wait->holder_name)->text};
 }
 
 static void visit_sample(void *context, const struct stored_thread *thread, const struct row *row)
@@ -75,6 +87,8 @@ static void visit_sample(void *context, const struct stored_thread *thread, cons
     } else if (sample_kinds[sample.kind].has_accuracy) {
         sample.accuracy = below(row->cells[SAMPLE_STATE], STORE_LOWER_BOUND + 1);
     }
+    if (reading->blocked)
+        describe_blocked(reading, &sample);
     reading->visit.sample(reading->context, &sample);
 }
 
@@ -271,16 +285,15 @@ static int64_t end_of_plan(const struct selector *selector)
                g_array_index(selector->plan, struct slice, selector->plan->len - 1).to_ns);
 }
 
-static void visit_blocked(void *context, const struct long_wait *wait)
+static void visit_blocked(struct reading *reading, const struct long_wait *wait)
 {
-    struct reading *reading = context;
     struct row row =
-        long_wait_row(wait, SERIES_OFFCPU, wait->from_ns, end_of_plan(reading->selector));
+        long_wait_row(wait, SERIES_OFFCPU, wait->since_ns, end_of_plan(reading->selector));
     struct stored_thread thread;
 
-    if (row.to_ns - row.from_ns < reading->selector->selection->min_wait_ns)
-        return;
-    if (wait->role == STORE_WAIT_STACK && selector_takes(reading->selector, row.cells, &thread))
+    reading->blocked = wait;
+    if (row.to_ns - row.from_ns >= reading->selector->selection->min_wait_ns &&
+        selector_takes(reading->selector, row.cells, &thread))
         visit_sample(reading, &thread, &row);
 }
 
@@ -293,10 +306,10 @@ int store_read_blocked(struct store_reader *reader, const struct store_query *qu
     selector_init(&selector, reader, query, false);
     if (selector.plan->len) {
         int64_t run = g_array_index(selector.plan, struct slice, selector.plan->len - 1).run;
-        int64_t end_ns = end_of_plan(&selector);
+        g_autoptr(GArray) waits = blocked_waits_find(&reader->sql, run, end_of_plan(&selector));
 
-        long_waits_visit(&reader->sql, run, SLICE_BUCKET, end_ns - 1, end_ns, visit_blocked,
-                         &reading);
+        for (guint i = 0; i < waits->len; i++)
+            visit_blocked(&reading, &g_array_index(waits, struct long_wait, i));
     }
     return sql_status(&reader->sql, error);
 }

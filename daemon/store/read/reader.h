@@ -127,6 +127,11 @@ struct stored_sample {
     /* NULL if it has none, and from store_read_totals(). Equal objects have the same address. */
     const struct wait_object *object;
     enum wait_purpose purpose;
+
+    /* From store_read_blocked() alone. */
+    bool is_older;               /* it began at some time before `from_ns` */
+    uint64_t lock;               /* tells the locks of one name apart; 0 if it waits for none */
+    struct stored_thread holder; /* of that lock, without its process; `tid` is 0 if not known */
 };
 
 typedef void store_sample_visitor(void *context, const struct stored_sample *sample);

@@ -163,9 +163,33 @@ static struct source_info *source_of(struct binary_files *files, const int fds[P
     return binary->source;
 }
 
+static bool is_data(Elf *elf, uint64_t address)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_memsz)
+            return (segment.p_flags & (PF_W | PF_X)) == PF_W;
+    return false;
+}
+
+static void name_variable(struct binary_files *files, uint64_t address, struct naming *out)
+{
+    for (enum symbol_table table = 0; table < TABLE_COUNT && out->count == 0; table++) {
+        const char *name = symtab_variable_at(&files->tables[table], address);
+
+        if (*name)
+            naming_push(out, demangle(name));
+    }
+}
+
 static void name_address(struct binary_files *files, const int fds[PART_COUNT], bool with_dwarf,
                          uint64_t address, struct naming *out)
 {
+    if (is_data(files->main, address)) {
+        name_variable(files, address, out);
+        return;
+    }
     if (files->is_go && go_table_name(&files->go, address, out))
         return;
     if (!name_by_size(files, address, out) && !plt_name(files->main, address, out))

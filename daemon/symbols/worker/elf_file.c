@@ -128,8 +128,9 @@ void elf_file_segments(Elf *elf, struct file_layout *out)
 
     for (int i = 0; out->segment_count < FILE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD)
-            out->segments[out->segment_count++] = (struct file_segment){
-                segment.p_offset, segment.p_vaddr, segment.p_filesz, segment.p_flags};
+            out->segments[out->segment_count++] =
+                (struct file_segment){segment.p_offset, segment.p_vaddr, segment.p_filesz,
+                                      segment.p_memsz, segment.p_flags};
 }
 
 void elf_file_describe(Elf *elf, struct file_description *out)

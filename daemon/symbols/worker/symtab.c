@@ -96,6 +96,17 @@ GArray *symtab_index(const struct symtab *symtab)
     return ranges;
 }
 
+const char *symtab_variable_at(const struct symtab *symtab, uint64_t address)
+{
+    GElf_Sym symbol;
+
+    for (size_t i = 0; i < symtab->count && gelf_getsym(symtab->symbols, (int)i, &symbol); i++)
+        if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_shndx != SHN_UNDEF &&
+            address - symbol.st_value < symbol.st_size)
+            return name_of(symtab, &symbol);
+    return "";
+}
+
 static bool matches(const GPtrArray *patterns, const char *name)
 {
     for (guint i = 0; i < patterns->len; i++) {

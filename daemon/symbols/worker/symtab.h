@@ -29,3 +29,6 @@ void symtab_find(const struct symtab *symtab, const GPtrArray *patterns, GHashTa
 
 /* Returns the ELF image in .gnu_debugdata (MiniDebugInfo), or an empty array. */
 GByteArray *symtab_unpack_embedded(Elf *elf);
+
+/* The name of the variable that holds an address, or "". It reads the whole table. */
+const char *symtab_variable_at(const struct symtab *symtab, uint64_t address);

@@ -5,12 +5,19 @@
 #include "view/common/stack_text.h"
 
 struct blocked_row {
-    struct ranked ranked; /* weighs the wait's length */
+    struct ranked ranked; /* stalls come first, and then the longest */
     struct stored_thread thread;
     int64_t since_ns;
     enum wait_state state;
     enum wait_reason reason;
     struct stack_text *stack;
+    double wait_ns;
+    bool is_at_least; /* it began before the history does */
+    enum wait_purpose purpose;
+    const struct wait_object *object; /* these two may be NULL */
+    const struct frame *function;
+    uint64_t lock; /* these two as in struct stored_sample */
+    struct stored_thread holder;
 };
 
 /* Who was blocked on one host at one time. */

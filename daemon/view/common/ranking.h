@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -68,3 +69,9 @@ json_t *ranking_to_json(struct ranking *ranking, size_t limit, row_describer *de
 /* How many rows that leaves out. */
 size_t ranking_omitted(const struct ranking *ranking, size_t limit);
 json_t *ranking_omitted_json(const struct ranking *ranking, size_t limit);
+
+/* A weight by which every stall comes before any idle wait. It leaves a double its microseconds. */
+static inline double ranking_weigh_wait(double wait_ns, bool is_stalled)
+{
+    return wait_ns + (is_stalled ? 1e18 : 0);
+}

@@ -51,6 +51,7 @@ static void init(void *answer)
     findings->blocked = add_evidence(findings, &blocked_view, &findings->off_cpu);
     findings->contenders = add_evidence(findings, &contenders_view, &findings->on_cpu);
     findings->wakers = add_evidence(findings, &wakers_view, &findings->off_cpu);
+    findings->objects = add_evidence(findings, &objects_view, &findings->off_cpu);
     findings->cpu = add_evidence(findings, &profile_view, &findings->on_cpu);
     findings->found = g_array_new(false, false, sizeof(struct finding));
     g_array_set_clear_func(findings->found, clear_finding);

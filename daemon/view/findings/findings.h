@@ -6,6 +6,7 @@
 
 #include "view/blocked/blocked.h"
 #include "view/contenders/contenders.h"
+#include "view/objects/objects.h"
 #include "view/processes/processes.h"
 #include "view/stacks/stacks.h"
 #include "view/wakers/wakers.h"
@@ -46,6 +47,7 @@ struct findings {
     struct blocked *blocked;
     struct contenders *contenders;
     struct wakers *wakers;
+    struct objects *objects;
     struct stacks *cpu;
     GPtrArray *evidence; /* all of those, as struct answer */
 

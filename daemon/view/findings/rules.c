@@ -5,8 +5,8 @@
 #include "view/findings/inquiry.h"
 #include "view/findings/packages.h"
 #include "view/findings/patterns.h"
+#include "view/findings/waits.h"
 
-#define LONG_BLOCK_NS (10.0 * NS_PER_SECOND)
 #define NOTABLE_KERNEL_SHARE 0.4
 #define NOTABLE_LOSS 0.01
 
@@ -25,43 +25,6 @@ static void find_oom_kills(const struct inquiry *inquiry)
                 "The kernel killed %s (PID %u) for lack of memory. Page faults show which "
                 "stacks made it grow.",
                 row->latest->about.name, row->latest->about.pid);
-}
-
-/* Thousands of idle threads may share a few stacks, so `known` keeps the answer for each stack. */
-static bool takes_lock(GHashTable *known, const struct stack_text *stack)
-{
-    void *taker;
-    if (!g_hash_table_lookup_extended(known, stack, NULL, &taker)) {
-        taker = (void *)patterns_lock_taker(stack);
-        g_hash_table_insert(known, (void *)stack, taker);
-    }
-    return taker;
-}
-
-static void find_stuck_threads(const struct inquiry *inquiry)
-{
-    const struct blocked *blocked = inquiry->evidence->blocked;
-    const struct blocked_row *longest = NULL;
-    const struct blocked_row *row;
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    unsigned count = 0;
-    for (guint i = 0; (row = inquiry_row(blocked->rows, i)); i++) {
-        bool is_stuck = row->ranked.weight >= LONG_BLOCK_NS &&
-                        (row->state == STATE_UNINTERRUPTIBLE || takes_lock(known, row->stack));
-        if (is_stuck && count++ == 0)
-            longest = row;
-    }
-    if (!longest)
-        return;
-
-    const char *taker = patterns_lock_taker(longest->stack);
-    g_autofree char *wait = figure_nanoseconds(longest->ranked.weight);
-    g_autofree char *more = g_strdup_printf(" %u threads are stuck in all.", count);
-    inquiry_report(inquiry, 1,
-                   (struct finding_link){"offcpu", "reason", wait_reason_names[longest->reason]},
-                   "The thread %s has been blocked for %s %s%s.%s", longest->thread.name, wait,
-                   taker ? "on a lock in " : "in an uninterruptible wait", taker ? taker : "",
-                   count > 1 ? more : "");
 }
 
 static bool is_notable_delay(const struct inquiry *inquiry, double delay_ns)
@@ -108,33 +71,6 @@ static void find_neighbour(const struct inquiry *inquiry)
                        100 * delay_ns / inquiry->wanted_ns);
         return;
     }
-}
-
-static void find_lock(const struct inquiry *inquiry)
-{
-    const struct wakers *wakers = inquiry->evidence->wakers;
-    const struct wakeup_row *worst = NULL;
-    const struct wakeup_row *row;
-    const char *taker = NULL;
-    double wait_ns = 0;
-    /* Only the rows within the limit have their wakers named. */
-    for (guint i = 0; i < wakers->answer.limit && (row = inquiry_row(wakers->rows, i)); i++) {
-        const char *found = row->reason == REASON_LOCK ? patterns_lock_taker(row->stack) : NULL;
-        if (found && !worst) {
-            worst = row;
-            taker = found;
-        }
-        if (found && g_str_equal(found, taker))
-            wait_ns += row->ranked.weight;
-    }
-
-    double share = wait_ns / (wait_ns + inquiry->on_cpu_ns + 1);
-    g_autofree char *wait = figure_nanoseconds(wait_ns);
-    if (worst && wait_ns >= MIN_DELAY_NS && share >= 2 * NOTABLE_SHARE)
-        inquiry_report(
-            inquiry, share, (struct finding_link){"wakers", "reason", "lock"},
-            "Threads waited %s for a lock in %s. The thread that released it most was %s.", wait,
-            taker, worst->waker.name);
 }
 
 static void find_gc(const struct inquiry *inquiry)
@@ -189,11 +125,15 @@ static const struct {
     bool needs_samples; /* it runs only with MIN_SAMPLES of CPU time */
 } rules[] = {
     {"oom_kill", find_oom_kills, FINDING_FAILURE},
+    {"deadlock", find_deadlocks, FINDING_FAILURE},
     {"blocked", find_stuck_threads, FINDING_FAILURE},
     {"throttled", find_throttling, FINDING_DELAY},
     {"stolen", find_stolen_time, FINDING_DELAY},
     {"neighbour", find_neighbour, FINDING_DELAY},
     {"lock", find_lock, FINDING_DELAY},
+    {"gil", find_gil, FINDING_DELAY},
+    {"disk", find_disk, FINDING_DELAY},
+    {"downstream", find_downstream, FINDING_DELAY},
     {"gc", find_gc, FINDING_DELAY, .needs_samples = true},
     {"kernel", find_kernel_time, FINDING_REMARK, .needs_samples = true},
     {"unnamed", find_unnamed_code, FINDING_REMARK, .needs_samples = true},

@@ -1,0 +1,326 @@
+/* A lock object points to its semaphore, and is looked for in the waiting thread's frames and their
+ * globals. It does not record its holder. But `with lock:` keeps the lock's bound `__exit__` on the
+ * frame's value stack for as long as the block runs, so the holder is the thread that has that. */
+#include "runtime/cpython/locks.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "runtime/common/peek.h"
+
+#define SEARCH_AGAIN_NS (2 * NS_PER_SECOND)
+#define FOUND_LIFETIME_NS (30 * NS_PER_SECOND)
+
+enum {
+    KNOWN_LOCKS = 16,
+    NAME_BYTES = 64,
+    MAX_READS = 20000, /* of one search */
+    MAX_FRAMES = 64,
+    MAX_SLOTS = 256,
+    MAX_GLOBALS = 1024,
+    MAX_MODULES = 3,
+};
+
+/* Offsets that 3.11, 3.12 and 3.13 share. */
+enum {
+    FRAME_SLOTS = 72,
+    TYPE_NAME = 24,
+    DICT_KEYS = 32,
+    KEYS_LOG_INDEX_BYTES = 9,
+    KEYS_KIND = 10,
+    KEYS_ENTRIES = 24,
+    KEYS_INDICES = 32,
+    KEYS_OF_STRINGS = 1,
+    BEFORE_WITH_IN_3_11 = 53,
+};
+
+/* The first words of any object. A lock and a SimpleQueue have their semaphore in `first`. A
+ * built-in method has its definition there, and its object in `second`. */
+struct object_start {
+    uint64_t references;
+    uint64_t type;
+    uint64_t first;
+    uint64_t second;
+};
+
+struct known_lock {
+    uint64_t semaphore;
+    int64_t expires_ns;
+    bool is_queue;
+    char name[NAME_BYTES]; /* of its global; or empty */
+};
+
+struct cpython_locks {
+    const struct process_memory *memory;
+    const struct cpython_layout *layout;
+    struct cpython_range runtime; /* _PyRuntime, which holds the GIL */
+    uint64_t method_type;
+    struct known_lock known[KNOWN_LOCKS];
+    int reads_left;
+};
+
+struct cpython_locks *cpython_locks_new(const struct runtime_target *target,
+                                        const struct cpython_layout *layout)
+{
+    struct cpython_locks *locks = g_new(struct cpython_locks, 1);
+
+    *locks = (struct cpython_locks){
+        .memory = target->memory,
+        .layout = layout,
+        .method_type = runtime_symbol(target, "PyCFunction_Type"),
+    };
+    for (size_t i = 0; i < target->symbol_count; i++) {
+        const struct elf_symbol *symbol = &target->symbols[i];
+        uint64_t start = symbol->address + target->bias;
+
+        if (g_str_equal(symbol->name, "_PyRuntime"))
+            locks->runtime = (struct cpython_range){start, start + symbol->size_bytes};
+    }
+    return locks;
+}
+
+static bool read_bytes(struct cpython_locks *locks, uint64_t address, void *out, size_t size_bytes)
+{
+    return address && locks->reads_left-- > 0 &&
+           process_memory_read(locks->memory, address, out, size_bytes) == 0;
+}
+
+static uint64_t read_word(struct cpython_locks *locks, uint64_t base, uint64_t offset)
+{
+    uint64_t word;
+
+    return base && read_bytes(locks, base + offset, &word, sizeof(word)) ? word : 0;
+}
+
+static bool text_is(const struct cpython_locks *locks, uint64_t address, const char *wanted)
+{
+    char text[NAME_BYTES];
+
+    return process_memory_read_string(locks->memory, address, text, sizeof(text)) == 0 &&
+           g_str_equal(text, wanted);
+}
+
+static uint64_t first_thread(struct cpython_locks *locks)
+{
+    return read_word(locks, read_word(locks, locks->layout->interpreters, 0),
+                     locks->layout->interpreter_threads);
+}
+
+/* The kernel's ID follows the pthread's. */
+static pid_t thread_id(struct cpython_locks *locks, uint64_t thread)
+{
+    return (pid_t)read_word(locks, thread, locks->layout->thread_id + sizeof(uint64_t));
+}
+
+static uint64_t top_frame(struct cpython_locks *locks, uint64_t thread)
+{
+    const struct cpython_layout *layout = locks->layout;
+    uint64_t frame = read_word(locks, thread, layout->thread_frame);
+
+    return layout->cframe_frame == CPYTHON_NO_CFRAME
+               ? frame
+               : read_word(locks, frame, layout->cframe_frame);
+}
+
+/* Copies a frame's variables and value stack, whose sizes lie either side of the code's first line.
+ * Slots above the top of the stack hold what was there last. */
+static size_t read_slots(struct cpython_locks *locks, uint64_t frame, uint64_t slots[MAX_SLOTS])
+{
+    uint64_t code = read_word(locks, frame, locks->layout->frame_code);
+    uint32_t sizes[3];
+
+    if (!code || !read_bytes(locks, code + locks->layout->code_first_line - sizeof(*sizes), sizes,
+                             sizeof(sizes)))
+        return 0;
+    uint64_t count = (uint64_t)sizes[0] + sizes[2];
+
+    return count <= MAX_SLOTS &&
+                   read_bytes(locks, frame + FRAME_SLOTS, slots, count * sizeof(*slots))
+               ? count
+               : 0;
+}
+
+static bool read_object(struct cpython_locks *locks, uint64_t address, struct object_start *object)
+{
+    return read_bytes(locks, address, object, sizeof(*object)) && object->references;
+}
+
+static bool take_if_owner(struct cpython_locks *locks, uint64_t address, struct known_lock *known)
+{
+    struct object_start object;
+
+    if (!read_object(locks, address, &object))
+        return false;
+    if (object.type == locks->method_type && !read_object(locks, object.second, &object))
+        return false;
+    if (object.first != known->semaphore)
+        return false;
+    known->is_queue =
+        text_is(locks, read_word(locks, object.type, TYPE_NAME), "_queue.SimpleQueue");
+    return true;
+}
+
+static void read_name(struct cpython_locks *locks, uint64_t string, char name[NAME_BYTES])
+{
+    const struct cpython_layout *layout = locks->layout;
+    uint64_t state = read_word(locks, string, layout->object_header + CPYTHON_STRING_STATE);
+
+    if (!(state >> layout->string_kind_shift & CPYTHON_STRING_IS_ASCII) ||
+        process_memory_read_string(locks->memory, string + layout->ascii_data, name, NAME_BYTES))
+        *name = '\0';
+}
+
+static bool search_globals(struct cpython_locks *locks, uint64_t globals, struct known_lock *known)
+{
+    uint64_t keys = read_word(locks, globals, DICT_KEYS);
+    uint64_t count = read_word(locks, keys, KEYS_ENTRIES);
+    uint64_t index_bytes = UINT64_C(1) << (read_word(locks, keys, KEYS_LOG_INDEX_BYTES) & 31);
+    struct {
+        uint64_t key, value;
+    } entries[MAX_GLOBALS];
+
+    count = MIN(count, MAX_GLOBALS);
+    if ((uint8_t)read_word(locks, keys, KEYS_KIND) != KEYS_OF_STRINGS ||
+        !read_bytes(locks, keys + KEYS_INDICES + index_bytes, entries, count * sizeof(*entries)))
+        return false;
+    for (uint64_t i = 0; i < count; i++) {
+        if (take_if_owner(locks, entries[i].value, known)) {
+            read_name(locks, entries[i].key, known->name);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns whether it found the semaphore's object. */
+static bool search_thread(struct cpython_locks *locks, pid_t tid, struct known_lock *known)
+{
+    uint64_t globals_offset = locks->layout->minor == 11 ? 8 : 24;
+    uint64_t thread = first_thread(locks);
+    uint64_t slots[MAX_SLOTS];
+    uint64_t searched = 0;
+
+    while (thread && thread_id(locks, thread) != tid)
+        thread = read_word(locks, thread, CPYTHON_THREAD_NEXT);
+    uint64_t top = top_frame(locks, thread);
+    uint64_t frame = top;
+
+    for (int modules = 0; frame && modules < MAX_MODULES;) {
+        uint64_t globals = read_word(locks, frame, globals_offset);
+
+        if (globals != searched && search_globals(locks, globals, known))
+            return true;
+        modules += globals != searched;
+        searched = globals;
+        frame = read_word(locks, frame, locks->layout->frame_previous);
+    }
+    for (size_t i = read_slots(locks, top, slots); i-- > 0;)
+        if (take_if_owner(locks, slots[i], known))
+            return true;
+    return false;
+}
+
+static bool is_exit_of(struct cpython_locks *locks, uint64_t address, uint64_t semaphore)
+{
+    struct object_start method;
+    struct object_start lock;
+
+    return read_object(locks, address, &method) && method.type == locks->method_type &&
+           read_object(locks, method.second, &lock) && lock.first == semaphore &&
+           text_is(locks, read_word(locks, method.first, 0), "__exit__");
+}
+
+/* 3.11 puts `__exit__` in its slot before it takes the lock. A frame that is at that step is asking
+ * for the lock in its highest such slot. */
+static bool is_entering(struct cpython_locks *locks, uint64_t frame)
+{
+    uint64_t position = read_word(locks, frame, locks->layout->frame_position);
+
+    return locks->layout->minor == 11 &&
+           (uint8_t)read_word(locks, position, 0) == BEFORE_WITH_IN_3_11;
+}
+
+static bool frame_holds(struct cpython_locks *locks, uint64_t frame, uint64_t semaphore)
+{
+    uint64_t slots[MAX_SLOTS];
+    bool skips = is_entering(locks, frame);
+
+    for (size_t i = read_slots(locks, frame, slots); i-- > 0;) {
+        struct object_start object;
+
+        if (!skips && is_exit_of(locks, slots[i], semaphore))
+            return true;
+        if (skips && read_object(locks, slots[i], &object) && object.type == locks->method_type &&
+            text_is(locks, read_word(locks, object.first, 0), "__exit__"))
+            skips = false;
+    }
+    return false;
+}
+
+/* Returns 0 unless exactly one thread seems to have the lock. */
+static pid_t find_holder(struct cpython_locks *locks, uint64_t semaphore)
+{
+    pid_t holder = 0;
+
+    for (uint64_t thread = first_thread(locks); thread;
+         thread = read_word(locks, thread, CPYTHON_THREAD_NEXT)) {
+        uint64_t frame = top_frame(locks, thread);
+        int depth = 0;
+
+        while (frame && depth++ < MAX_FRAMES && !frame_holds(locks, frame, semaphore))
+            frame = read_word(locks, frame, locks->layout->frame_previous);
+        if (!frame || depth > MAX_FRAMES)
+            continue;
+        if (holder)
+            return 0;
+        holder = thread_id(locks, thread);
+    }
+    return holder;
+}
+
+static struct known_lock *find_known(struct cpython_locks *locks, const struct runtime_wait *wait)
+{
+    struct known_lock *known = &locks->known[wait->futex / 16 % KNOWN_LOCKS];
+    int64_t now_ns = clock_monotonic_ns();
+
+    if (known->semaphore == wait->futex && now_ns < known->expires_ns && !wait->is_waiting)
+        return known;
+    struct known_lock found = {wait->futex, now_ns + FOUND_LIFETIME_NS, .name = ""};
+
+    if (search_thread(locks, wait->namespace_tid, &found) || known->semaphore != wait->futex)
+        *known = found;
+    if (!*found.name && !found.is_queue)
+        known->expires_ns = now_ns + SEARCH_AGAIN_NS;
+    return known;
+}
+
+void cpython_locks_find(struct cpython_locks *locks, const struct runtime_wait *wait,
+                        struct runtime_lock *lock)
+{
+    const struct cpython_layout *layout = locks->layout;
+
+    if (wait->futex >= locks->runtime.start && wait->futex < locks->runtime.end) {
+        *lock = (struct runtime_lock){.reason = REASON_GIL, .kind = "GIL", .naming = LOCK_BY_KIND};
+        return;
+    }
+    if (!wait->is_semaphore)
+        return;
+    *lock = (struct runtime_lock){.reason = REASON_LOCK, .kind = "lock"};
+    /* From 3.14 the futex is the waiter's own. */
+    lock->naming = layout->minor >= 14 ? LOCK_BY_CALLER : LOCK_BY_ADDRESS;
+    if (layout->minor < 11 || layout->minor > 13 || layout->object_header != 2 * sizeof(uint64_t))
+        return;
+    locks->reads_left = MAX_READS;
+    const struct known_lock *known = find_known(locks, wait);
+
+    if (known->is_queue) {
+        *lock = (struct runtime_lock){.is_for_work = true};
+        return;
+    }
+    if (*known->name) {
+        g_strlcpy(lock->kind, known->name, sizeof(lock->kind));
+        lock->naming = LOCK_BY_KIND;
+    }
+    if (wait->is_waiting)
+        lock->holder = find_holder(locks, wait->futex);
+}

@@ -1,0 +1,15 @@
+/* Finds the GIL, or the lock object, behind a futex. Any release's GIL is found. Names and holders
+ * of other locks need 3.11 to 3.13, whose locks each have a semaphore of their own. */
+#pragma once
+
+#include "runtime/common/waits.h"
+#include "runtime/cpython/layout.h"
+
+struct cpython_locks;
+
+/* Returns one allocation, for g_free(). `layout` must outlive it. */
+struct cpython_locks *cpython_locks_new(const struct runtime_target *target,
+                                        const struct cpython_layout *layout);
+
+void cpython_locks_find(struct cpython_locks *locks, const struct runtime_wait *wait,
+                        struct runtime_lock *lock);
