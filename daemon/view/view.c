@@ -22,10 +22,10 @@
 #include "view/wakers/wakers.h"
 
 static const struct view *const views[] = {
-    &profile_view, &processes_view, &scheduler_view,  &tenancy_view,
-    &wakers_view,  &blocked_view,   &contenders_view, &timeline_view,
-    &heatmap_view, &functions_view, &diff_view,       &findings_view,
-    &labels_view,  &snapshot_view,  &stalls_view,     &trace_view, &objects_view,
+    &profile_view, &processes_view,  &scheduler_view, &tenancy_view,  &wakers_view,
+    &blocked_view, &contenders_view, &timeline_view,  &heatmap_view,  &functions_view,
+    &diff_view,    &findings_view,   &labels_view,    &snapshot_view, &stalls_view,
+    &trace_view,   &objects_view,
 };
 
 /* How one request will be answered. */

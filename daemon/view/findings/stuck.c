@@ -71,8 +71,9 @@ static void report_deadlock(const struct inquiry *inquiry, const GPtrArray *rows
     set_subject(inquiry_report(inquiry, 1, (struct finding_link){"offcpu", "reason", "lock"},
                                "%u %s of %s %s %sbeen deadlocked for %s.%s%s", rows->len,
                                rows->len > 1 ? "threads" : "thread",
-                               stored_process_title(last->thread.process), rows->len > 1 ? "have" : "has",
-                               is_proven ? "" : "probably ", length, waits->str,
+                               stored_process_title(last->thread.process),
+                               rows->len > 1 ? "have" : "has", is_proven ? "" : "probably ", length,
+                               waits->str,
                                is_proven ? "" : " These locks do not record who holds them."),
                 rows->pdata[0]);
 }

@@ -39,7 +39,8 @@ static GString *describe_wait(const struct inquiry *inquiry, const struct object
 {
     g_autofree char *wait = figure_nanoseconds(wait_ns);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "Threads of %s waited %s for %s", stored_process_title(row->process), wait, what);
+    g_string_printf(text, "Threads of %s waited %s for %s", stored_process_title(row->process),
+                    wait, what);
     if (row->reason != REASON_GIL &&
         !(row->function && g_str_has_suffix(what, row->function->name)))
         append_place(text, row->function);

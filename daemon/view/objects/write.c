@@ -42,8 +42,8 @@ static json_t *describe_object(const void *data, const void *context)
     return json_pack("{ss ss ss* ss* sb ss so so so so so so}", "type",
                      object_type_names[object->type], "name", object->name, "device",
                      wait_object_device(object), "program",
-                     wait_object_is_private(object) ? stored_process_title(row->process) : NULL, "accepted",
-                     object->type == OBJECT_SOCKET && *object->detail, "reason",
+                     wait_object_is_private(object) ? stored_process_title(row->process) : NULL,
+                     "accepted", object->type == OBJECT_SOCKET && *object->detail, "reason",
                      wait_reason_names[row->reason], "wait_ns", json_rounded(row->wait_ns),
                      "idle_ns", json_rounded(row->idle_ns), "count", json_rounded(row->count),
                      "function", function_json(row->function), "holders", holders, "chain", chain);
@@ -81,8 +81,8 @@ char *chain_step_text(const struct chain_step *step)
     g_autofree char *activity = activity_text(step);
     g_autofree char *place = in_function(step->function);
     return g_strdup_printf("%s (PID %u) spent %.0f%% of its working time %s%s",
-                           stored_process_title(step->process), step->process->about.pid, 100 * step->share,
-                           activity, place);
+                           stored_process_title(step->process), step->process->about.pid,
+                           100 * step->share, activity, place);
 }
 
 static void add_details(struct table *table, const struct object_row *row)
@@ -113,8 +113,8 @@ void objects_write_text(const void *answer, FILE *out)
     const GPtrArray *rows = ranking_sorted(objects->rows);
     for (guint i = 0; i < MIN(rows->len, limit); i++) {
         const struct object_row *row = rows->pdata[i];
-        const char *where =
-            wait_object_is_private(row->object) ? stored_process_title(row->process) : row->object->detail;
+        const char *where = wait_object_is_private(row->object) ? stored_process_title(row->process)
+                                                                : row->object->detail;
         table_cell_ns(table, object_stalled_ns(row));
         table_cell_percent(table, object_stalled_ns(row), objects->stalled_ns);
         table_cell_ns(table, row->idle_ns);
