@@ -39,6 +39,7 @@ GENERATED := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/generated/%.skel.h) $(PROTO_SOUR
 OBJECTS := $(patsubst %.c,$(BUILD)/release/%.o,$(SOURCES) $(PROTO_SOURCES))
 
 -include ui/ui.mk
+include preload/preload.mk
 include tests/tests.mk
 -include packaging/packaging.mk
 

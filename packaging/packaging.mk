@@ -6,8 +6,9 @@ CONFIG_FILE := $(DESTDIR)/etc/pilotlight/pilotlight.conf
 install_document = $(BUILD)/pilotlight help $(1) | install -D -m 644 /dev/stdin $(2)
 
 .PHONY: install deb
-install: $(BUILD)/pilotlight ## install the binary, unit, config file, man page and completions under PREFIX
+install: $(BUILD)/pilotlight ## install the binary, preload library, unit, config file, man page and completions under PREFIX
 	install -D $< $(DESTDIR)$(PREFIX)/bin/pilotlight
+	install -D -m 644 $(PRELOAD) $(DESTDIR)$(PREFIX)/lib/pilotlight/$(notdir $(PRELOAD))
 	sed 's|@BINDIR@|$(PREFIX)/bin|' systemd/pilotlight.service | \
 		install -D -m 644 /dev/stdin $(DESTDIR)$(UNIT_DIRECTORY)/pilotlight.service
 	install -D -m 644 systemd/pilotlight.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/pilotlight.conf

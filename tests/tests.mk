@@ -133,7 +133,7 @@ bench: all workloads $(BENCH_TOOLS) ## measure cost and speed beside the peers; 
 		PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=tests $(PYTHON) $$bench || failed="$$failed $$bench";; \
 	esac; done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
 
-C_FILES := $(sort $(shell find $(wildcard bpf daemon tests) -name '*.[ch]'))
+C_FILES := $(sort $(shell find $(wildcard bpf daemon preload tests) -name '*.[ch]'))
 tidy_stamps = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(1)))
 
 $(BUILD)/tidy/bpf/%.ok $(BUILD)/tidy/tests/bench/bpf/%.ok: TIDY_FLAGS = $(BPF_FLAGS)

@@ -137,6 +137,8 @@ struct memory_detail {
     __u64 fault_count;  /* the thread's, since its last RECORD_FAULT */
     __u32 window;
     __u32 type_bytes;
+    __u64 page;  /* a fault's address, if it is known and may be anonymous; else 0 */
+    __u64 block; /* an allocation's ID in `live_blocks`, if its free is followed; else 0 */
 };
 
 /* Followed by a struct raw_stack. */

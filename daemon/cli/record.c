@@ -45,7 +45,7 @@ static void show_progress(int64_t elapsed_ns, int64_t duration_ns, bool is_termi
         log_info("%s", text);
 }
 
-static void collect(struct session *session, int64_t duration_ns)
+static enum session_wakeup collect(struct session *session, int64_t duration_ns)
 {
     bool is_terminal = isatty(STDERR_FILENO);
     int64_t step_ns = is_terminal ? TERMINAL_PROGRESS_NS : LOG_PROGRESS_NS;
@@ -64,6 +64,23 @@ static void collect(struct session *session, int64_t duration_ns)
     if (wakeup == SESSION_PROCESSES_ENDED)
         log_info("the process ended after %.1f s",
                  (double)(clock_monotonic_ns() - started_ns) / 1e9);
+    return wakeup;
+}
+
+/* Live memory has resident pages to fall back on. */
+static int arm(struct session *session, struct alloc_settings settings, enum sample_kind kind,
+               pid_t pid, int64_t duration_ns, struct error *error)
+{
+    if (kind != KIND_INUSE)
+        return kind == KIND_ALLOC ? alloc_arm(session, &settings, pid, UINT64_MAX, error) : 0;
+    settings.source = "live";
+
+    int result = alloc_arm(session, &settings, pid, duration_ns, error);
+
+    if (result != -ENOTSUP && result != -ENOENT)
+        return result;
+    log_warning("%s", error->message);
+    return 0;
 }
 
 static int record(const struct record_settings *settings, struct selection *selection,
@@ -84,15 +101,19 @@ static int record(const struct record_settings *settings, struct selection *sele
     result = result ?: session_open(options, &session, error);
     for (guint i = 0; i < pids->len && result == 0; i++)
         result = session_watch(session, g_array_index(pids, pid_t, i), error);
-    for (guint i = 0; i < pids->len && result == 0 && selection->kind == KIND_ALLOC; i++)
-        result = alloc_arm(session, &settings->session.alloc, g_array_index(pids, pid_t, i), error);
+    int64_t duration_ns =
+        settings->session.delay_ns + (selection->seconds_ns ?: settings->duration_ns);
+    for (guint i = 0; i < pids->len && result == 0; i++)
+        result = arm(session, settings->session.alloc, selection->kind,
+                     g_array_index(pids, pid_t, i), duration_ns, error);
     if (result) {
         if (is_new)
             rmdir(folder);
         return result;
     }
     results.started_ns = clock_unix_ns();
-    collect(session, settings->session.delay_ns + (selection->seconds_ns ?: settings->duration_ns));
+    if (collect(session, duration_ns) == SESSION_TIMED_OUT && selection->kind == KIND_INUSE)
+        alloc_await_end(session);
     return results_write(&results, session, error);
 }
 

@@ -6,6 +6,7 @@
 #include "config/selection_flags.h"
 #include "format/output_file.h"
 #include "run/launch.h"
+#include "run/preload.h"
 #include "run/results.h"
 
 #include <signal.h>
@@ -33,7 +34,7 @@ static void follow_command(struct session *session, pid_t pid)
 
 /* Sets `*has_run` once the command's own status is the one that counts. */
 static int profile_command(struct results *results, struct launch *launch, const char *name,
-                           bool *has_run, struct error *error)
+                           char **preload, bool *has_run, struct error *error)
 {
     g_autoptr(Session) session = NULL;
     g_autofree char *folder = settings_folder(results->settings, launch->pid);
@@ -41,8 +42,10 @@ static int profile_command(struct results *results, struct launch *launch, const
     int result = folder ? invoker_make_directory(&results->invoker, folder, error) : 0;
     struct collector_options options =
         settings_for_collector(results->settings, results->selection);
+    char *const sources[] = {(char *)results->settings->alloc.source, NULL};
 
-    options.alloc_sources = (char *const[]){(char *)results->settings->alloc.source, NULL};
+    options.alloc_sources = *preload ? NULL : sources;
+    options.preload_path = options.disabled & PART_ALLOC ? NULL : *preload;
     result = result ?: session_open(options, &session, error);
     if (result == 0)
         session_preload(session, name);
@@ -62,6 +65,8 @@ static int profile_command(struct results *results, struct launch *launch, const
         return result;
     }
     follow_command(session, launch->pid);
+    /* While we are still root. */
+    preload_remove(g_steal_pointer(preload));
     return results_write(results, session, error);
 }
 
@@ -69,20 +74,25 @@ static int run_and_profile(const struct session_settings *settings, struct selec
                            char *const *given)
 {
     struct results results = {settings, selection, invoker_find()};
+    struct error error;
+    char *preload = NULL;
+    int result = selection->kind == KIND_INUSE ? preload_write(&preload, &error) : 0;
     g_auto(CommandWords) words =
-        words_complete(given, selection->kind, settings->disabled, &results.invoker);
+        words_complete(given, selection->kind, settings->disabled, preload, &results.invoker);
     g_autofree char *joined = g_strjoinv(" ", (char **)given);
     g_autofree char *command = g_utf8_make_valid(joined, -1);
     struct launch launch;
-    struct error error;
     bool has_run = false;
 
     selection->command = command;
-    if (launch_hold(&words, &results.invoker, settings_use_stdout(settings), &launch, &error)) {
+    if (result ||
+        launch_hold(&words, &results.invoker, settings_use_stdout(settings), &launch, &error)) {
+        preload_remove(preload);
         log_error("%s", error.message);
         return EXIT_FAILURE;
     }
-    int result = profile_command(&results, &launch, words.argv[0], &has_run, &error);
+    result = profile_command(&results, &launch, words.argv[0], &preload, &has_run, &error);
+    preload_remove(preload);
     if (result)
         log_error("%s", error.message);
     int status = launch_wait(&launch);

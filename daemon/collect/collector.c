@@ -235,9 +235,10 @@ static uint64_t collect(struct collector *collector, uint64_t now_ns, bool chore
     if (ingest_drain_is_paused(&collector->ingest))
         return 0;
     kept_programs_sweep(live_processes_kept(collector->processes));
+    memory_watcher_advance(samples->memory);
 
     bool is_busy = resolver_release_volumes(samples->resolver, collector->pace.drained_ns) ||
-                   allocs_are_probing(samples->allocs);
+                   collector_is_probing(collector);
     uint64_t flush_ns = flusher_advance(collector->flusher, clock_monotonic_ns());
     uint64_t drain_ns = pace_next_drain_ns(&collector->pace, clock_monotonic_ns());
 
@@ -304,6 +305,9 @@ static int connect_to_kernel(struct collector *collector, const struct collector
                                        live_processes_kept(collector->processes),
                                        &collector->new_programs, error);
     collector->is_connected = result == 0;
+    if (result == 0 && options->preload_path)
+        result =
+            allocs_probe_preload(collector->ingest.samples.allocs, options->preload_path, error);
     return result;
 }
 
@@ -451,7 +455,14 @@ int collector_arm_alloc(struct collector *collector, const struct alloc_request 
     if (!process)
         return error_set(error, -ESRCH, "no process %d is being profiled", request->pid);
     wake_at(collector, 0);
-    return allocs_arm(samples->allocs, process, request, done, context, error);
+    return memory_watcher_arm(samples->memory, process, request, done, context, error);
+}
+
+bool collector_is_probing(const struct collector *collector)
+{
+    const struct samples *samples = &collector->ingest.samples;
+
+    return allocs_are_probing(samples->allocs) || memory_watcher_is_busy(samples->memory);
 }
 
 void collector_pause(struct collector *collector)

@@ -55,6 +55,9 @@ bool collector_preload(struct collector *collector, struct symbol_file *file);
 int collector_arm_alloc(struct collector *collector, const struct alloc_request *request,
                         collector_armed_fn *done, void *context, struct error *error);
 
+/* Whether probes that were asked for, or a pair of histograms, have yet to end. */
+bool collector_is_probing(const struct collector *collector);
+
 /* Detaches everything from the kernel, and attaches it again. The time between is stored as a gap.
  * Either does nothing if it was the last one called. */
 void collector_pause(struct collector *collector);

@@ -172,6 +172,7 @@ static bool advance_flush(struct flusher *flusher, struct flush *flush, uint64_t
     if (whole || seals)
         ingest_settle(flusher->ingest, whole ? flush->began_ns : flush->seal_ns);
     if (seals) {
+        memory_watcher_end_bucket(flusher->ingest->samples.memory);
         store_writer_seal(flusher->ingest->options.writer, timebase_time(timebase, flush->seal_ns));
         flush->seal_ns = 0;
     }

@@ -145,6 +145,20 @@ static void store_cpu_load(struct ingest *ingest, uint64_t interval_ns)
                        interval_ns);
 }
 
+static int open_memory(struct ingest *ingest, struct error *error)
+{
+    const struct ingest_options *given = &ingest->options;
+    struct samples *samples = &ingest->samples;
+    const struct allocs_options options = {given->collector,  given->bpf,        given->writer,
+                                           given->timebase,   ingest->processes, samples->resolver,
+                                           samples->registry, given->symbolizer};
+    int result = allocs_new(&options, &samples->allocs, error);
+
+    if (result == 0)
+        samples->memory = memory_watcher_new(&options, samples->allocs);
+    return result;
+}
+
 int ingest_open(struct ingest *ingest, const struct ingest_options *options, struct error *error)
 {
     struct samples *samples = &ingest->samples;
@@ -172,17 +186,14 @@ int ingest_open(struct ingest *ingest, const struct ingest_options *options, str
             &(struct inspector_options){options->collector, options->event, options->writer,
                                         options->timebase, samples->resolver, samples->registry,
                                         samples->threads, options->bpf->maps.label_sources});
-    return allocs_new(&(struct allocs_options){options->collector, options->bpf, options->writer,
-                                               options->timebase, ingest->processes,
-                                               samples->resolver, samples->registry,
-                                               options->symbolizer},
-                      &samples->allocs, error);
+    return open_memory(ingest, error);
 }
 
 void ingest_close(struct ingest *ingest)
 {
     g_clear_pointer(&ingest->samples.inspector, inspector_free);
     g_clear_pointer(&ingest->samples.allocs, allocs_free);
+    g_clear_pointer(&ingest->samples.memory, memory_watcher_free);
     g_clear_pointer(&ingest->samples.resolver, resolver_free);
     g_clear_pointer(&ingest->samples.judge, wait_judge_free);
     g_clear_pointer(&ingest->samples.wakeups, wakeups_free);
@@ -295,6 +306,7 @@ void ingest_finish(struct ingest *ingest, uint64_t now_ns)
     inspector_stop(ingest->samples.inspector);
     resolver_release_all_volumes(ingest->samples.resolver);
     allocs_stop(ingest->samples.allocs);
+    memory_watcher_stop(ingest->samples.memory);
     ingest_settle(ingest, UINT64_MAX);
     thread_table_clear(ingest->samples.threads);
     cpu_load_clear(&ingest->cpu_load);

@@ -61,6 +61,8 @@ static void store_fault(const struct samples *samples, const struct sample *samp
     struct store_sample fault = describe_memory(samples, sample);
 
     store_writer_sample(samples->writer, &fault);
+    memory_watcher_note_fault(samples->memory, sample->resolved->process, &fault,
+                              sample->record->memory.page);
 }
 
 static void store_alloc(const struct samples *samples, const struct sample *sample)

@@ -1,8 +1,8 @@
 /* Writes each kind of sample to the store, once its stack has been named. */
 #pragma once
 
-#include "collect/alloc/allocs.h"
 #include "collect/inspect/inspector.h"
+#include "collect/memory/watcher.h"
 #include "collect/threads/thread_table.h"
 #include "collect/threads/wait_judge.h"
 #include "collect/threads/wakeups.h"
@@ -15,6 +15,7 @@ struct samples {
     struct thread_table *threads;
     struct wait_judge *judge;
     struct allocs *allocs;
+    struct memory_watcher *memory;
     struct inspector *inspector; /* may be NULL */
     struct wakeups *wakeups;     /* NULL if wakers are not recorded */
 };

@@ -92,6 +92,8 @@ json_t *status_describe(const struct ingest *ingest, const struct cost *cost,
     uint64_t counters[COUNTERS];
     json_t *counts;
     json_t *losses;
+    json_t *sessions = allocs_describe(ingest->samples.allocs);
+    json_t *memory = memory_watcher_describe(ingest->samples.memory, sessions);
 
     programs_read_counters(programs, counters);
     times.stacks_ns = counters[COUNTER_STACK_NS];
@@ -100,13 +102,12 @@ json_t *status_describe(const struct ingest *ingest, const struct cost *cost,
     losses = name_counters(counters, FIRST_LOSS, COUNTERS);
     json_object_set_new(losses, "malformed_records",
                         json_integer((json_int_t)ingest->malformed_records));
-    return json_pack("{sb si si si sI so so so so so so so so}", "paused", paused, "hz", budget->hz,
-                     "configured_hz", budget->full_hz, "sampled_cpus", clocks_count(clocks),
-                     "threads", (json_int_t)thread_table_count(ingest->samples.threads), "features",
-                     describe_features(programs), "cost", describe_cost(ingest, cost, &times),
-                     "counters", counts, "losses", losses, "stacks",
-                     resolver_status(ingest->samples.resolver), "alloc",
-                     allocs_describe(ingest->samples.allocs), "tasks",
-                     inspector_describe(ingest->samples.inspector), "store",
-                     describe_store(ingest->options.writer));
+    return json_pack(
+        "{sb si si si sI so so so so so so so so so}", "paused", paused, "hz", budget->hz,
+        "configured_hz", budget->full_hz, "sampled_cpus", clocks_count(clocks), "threads",
+        (json_int_t)thread_table_count(ingest->samples.threads), "features",
+        describe_features(programs), "cost", describe_cost(ingest, cost, &times), "counters",
+        counts, "losses", losses, "stacks", resolver_status(ingest->samples.resolver), "alloc",
+        sessions, "memory", memory, "tasks", inspector_describe(ingest->samples.inspector), "store",
+        describe_store(ingest->options.writer));
 }

@@ -16,6 +16,7 @@ const struct route routes[] = {
     {"GET", API_PREFIX "wakers", ACCESS_READ, route_view},
     {"GET", API_PREFIX "objects", ACCESS_READ, route_view},
     {"GET", API_PREFIX "labels", ACCESS_READ, route_view},
+    {"GET", API_PREFIX "memory", ACCESS_READ, route_view},
     {"GET", API_PREFIX "blocked", ACCESS_READ, route_view},
     {"GET", API_PREFIX "stalls", ACCESS_READ, route_view},
     {"GET", API_PREFIX "trace", ACCESS_READ, route_view},

@@ -23,6 +23,7 @@ extern const struct inuse_source_info inuse_sources[INUSE_SOURCE_COUNT];
 /* Markers in the stacks of a reading. */
 #define FRAME_NAME_NOT_ATTRIBUTED "[not attributed]"
 #define FRAME_NAME_SMALLER_STACKS "[smaller stacks]"
+#define FRAME_NAME_TOO_YOUNG "[too young to tell]"
 #define FRAME_NAME_ALREADY_LIVE "[live at the first histogram]"
 #define FRAME_NAME_NO_ALLOCATOR "[allocator not sampled]"
 

@@ -14,7 +14,7 @@ static const char *const system_libraries[] = {
     "[", "ld-", "libc.so", "libc-2", "libm.so", "libpthread", "libstdc++", "libc++", "libgcc_s",
     "libjemalloc", "libtcmalloc", "libmimalloc", "libssl", "libcrypto", "libz.so", "libpython",
     "libnode", "libuv", "libjvm", "libjava", "libjli", "libjimage", "libnio", "libnet.", "libzip",
-    "libverify", NULL};
+    "libverify", "libpilotlight-heap", NULL};
 
 static const char *const runtimes[] = {
     "node", "nodejs", "java", "python", "pypy", "ruby", "perl", "php", "php-fpm", "bash", "dash",

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "collect/alloc/source.h"
 #include "run/session.h"
 
 #define POLL_NS (20 * NS_PER_MS)
+#define LAST_READING_NS (300 * NS_PER_MS)
 
 static int parse_source(void *field, const char *name, const char *value, struct error *error)
 {
@@ -46,16 +48,18 @@ static void on_armed(void *context, int result, json_t *answer, const struct err
     outcome->result = result;
     if (result)
         outcome->error = *error;
+    if (json_object_get(answer, "note"))
+        log_info("%s", json_string_value(json_object_get(answer, "note")));
     json_decref(answer);
     g_rc_box_release(outcome);
 }
 
 int alloc_arm(struct session *session, const struct alloc_settings *settings, pid_t pid,
-              struct error *error)
+              uint64_t duration_ns, struct error *error)
 {
     /* Mappings are known by their real paths. In a container, the path is taken as it is. */
     g_autofree char *real_path = settings->jvm_path ? realpath(settings->jvm_path, NULL) : NULL;
-    struct alloc_request request = {pid, UINT64_MAX, settings->source,
+    struct alloc_request request = {pid, duration_ns, settings->source,
                                     real_path ?: settings->jvm_path};
     struct outcome *outcome = g_rc_box_new0(struct outcome);
     struct session_signal received;
@@ -72,4 +76,15 @@ int alloc_arm(struct session *session, const struct alloc_settings *settings, pi
         result = error_set(error, outcome->result, "%s", outcome->error.message);
     g_rc_box_release(outcome);
     return result;
+}
+
+void alloc_await_end(struct session *session)
+{
+    struct session_signal received;
+
+    while (collector_is_probing(session_collector(session)))
+        if (session_wait(session, clock_monotonic_ns() + POLL_NS, &received) != SESSION_TIMED_OUT)
+            return;
+    session_await_names(session);
+    session_wait(session, clock_monotonic_ns() + LAST_READING_NS, &received);
 }

@@ -73,13 +73,19 @@ static void set_range(const struct results *results, int64_t stopped_ns)
     }
 }
 
+static void warn_of_note(void *warned, const struct stored_activity *activity)
+{
+    const char *note = activity->thread.process->about.note;
+
+    if (*note && g_hash_table_size(warned) < MAX_RUNTIME_WARNINGS &&
+        g_hash_table_add(warned, g_strdup(note)))
+        log_warning("%s", note);
+}
+
 static void warn_of_runtime(void *warned, const struct stored_activity *activity)
 {
-    const struct store_process *about = &activity->thread.process->about;
-
-    if (*about->runtime && *about->note && g_hash_table_size(warned) < MAX_RUNTIME_WARNINGS &&
-        g_hash_table_add(warned, g_strdup(about->note)))
-        log_warning("%s", about->note);
+    if (*activity->thread.process->about.runtime)
+        warn_of_note(warned, activity);
 }
 
 /* Says why a runtime's frames have no names, as the daemon's `status` would. The notes of an
@@ -91,6 +97,8 @@ static int warn_of_runtimes(struct store_reader *reader, const struct store_quer
 
     if (query->selection->kind == KIND_ALLOC)
         return 0;
+    if (query->selection->kind == KIND_INUSE)
+        return store_read_activity(reader, query, STORE_COUNTERS, warn_of_note, warned, error);
     return store_read_activity(reader, query, STORE_COUNTERS, warn_of_runtime, warned, error);
 }
 

@@ -82,7 +82,9 @@ struct collector_options settings_for_collector(const struct session_settings *s
     return (struct collector_options){
         .hz = settings->hz,
         /* Probes that nobody asked for would show in the profile of a JVM that has the flag. */
-        .disabled = settings->disabled | (selection->kind == KIND_ALLOC ? 0 : PART_ALLOC),
+        .disabled =
+            settings->disabled |
+            (selection->kind == KIND_ALLOC || selection->kind == KIND_INUSE ? 0 : PART_ALLOC),
         .allow_unsafe_kernel = settings->allow_unsafe_kernel,
         .alloc_budget_percent = settings->alloc.budget_percent,
         .alloc_every = settings->alloc.every,

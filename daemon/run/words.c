@@ -3,6 +3,7 @@
 
 #include "collect/alloc/source.h"
 #include "collect/common/options.h"
+#include "run/preload.h"
 #include "runtime/common/command.h"
 #include "runtime/runtimes.h"
 
@@ -54,7 +55,7 @@ static void ask_for_allocation_probes(const struct runtime_command *command)
 }
 
 struct command_words words_complete(char *const *given, enum sample_kind kind, unsigned disabled,
-                                    const struct invoker *invoker)
+                                    const char *preload, const struct invoker *invoker)
 {
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new(), environment = g_strv_builder_new();
     const char *program = find_interpreter(given[0]) ?: *given++;
@@ -65,6 +66,11 @@ struct command_words words_complete(char *const *given, enum sample_kind kind, u
 
     if (kind == KIND_ALLOC)
         ask_for_allocation_probes(&command);
+    if (preload) {
+        g_autofree char *setting = preload_setting(preload);
+
+        g_strv_builder_add(environment, setting);
+    }
     g_strv_builder_addv(argv, (const char **)given);
     return (struct command_words){g_strv_builder_end(argv), g_strv_builder_end(environment),
                                   asks_for_map};

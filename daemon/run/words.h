@@ -15,7 +15,7 @@ struct command_words {
 
 /* `disabled` is of enum collector_part. */
 struct command_words words_complete(char *const *given, enum sample_kind kind, unsigned disabled,
-                                    const struct invoker *invoker);
+                                    const char *preload, const struct invoker *invoker);
 void words_clear(struct command_words *words);
 typedef struct command_words CommandWords;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CommandWords, words_clear)

@@ -148,9 +148,10 @@ enum tls_access {
     TLS_DESCRIPTOR,
 };
 
-/* In a 64-bit Go program, stripped or not, this finds "go:allgs", perhaps with false ones beside
- * it. It also finds "go:minor", and "go:g.FIELD" for each field of a g: their addresses are the
- * release's number and the field's offset. */
+/* In a 64-bit Go program, stripped or not, this finds "go:allgs", "go:mbuckets" and
+ * "go:MemProfileRate", perhaps with false ones beside them. It also finds "go:minor", and
+ * "go:g.FIELD" for each field of a g: their addresses are the release's number and the field's
+ * offset. */
 #define GO_SYMBOLS "go:*"
 
 /* Finds defined symbols in .dynsym, .symtab and the debug file. `patterns` ends with NULL and is

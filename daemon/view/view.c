@@ -10,6 +10,7 @@
 #include "view/contenders/contenders.h"
 #include "view/findings/findings.h"
 #include "view/labels/labels.h"
+#include "view/memory/memory.h"
 #include "view/objects/objects.h"
 #include "view/processes/processes.h"
 #include "view/scheduler/scheduler.h"
@@ -25,7 +26,7 @@ static const struct view *const views[] = {
     &profile_view, &processes_view,  &scheduler_view, &tenancy_view,  &wakers_view,
     &blocked_view, &contenders_view, &timeline_view,  &heatmap_view,  &functions_view,
     &diff_view,    &findings_view,   &labels_view,    &snapshot_view, &stalls_view,
-    &trace_view,   &objects_view,
+    &trace_view,   &objects_view,    &memory_view,
 };
 
 /* How one request will be answered. */

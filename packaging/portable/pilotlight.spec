@@ -31,6 +31,7 @@ if tonumber(arg[2]) == 0 then %{tell_service event} end
 %dir /etc/pilotlight
 %config(noreplace) /etc/pilotlight/*
 /usr/bin/*
+/usr/lib/pilotlight
 /usr/lib/systemd/system/*
 /usr/lib/sysusers.d/*
 /usr/share/bash-completion/completions/*

@@ -13,6 +13,7 @@ DIST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pilotlight
 dist: $(DIST)/pilotlight $(BUILD)/pilotlight ## build the portable archive, .deb, .rpm and image; ARCH=aarch64 cross-builds
 	rm -rf $(DIST)/tree
 	$(MAKE) install DESTDIR=$(DIST)/tree PREFIX=/usr
+	$(if $(filter-out $(NATIVE_ARCH),$(ARCH)),cp $(DIST)/objects/$(notdir $(PRELOAD)) $(DIST)/tree/usr/lib/pilotlight/)
 	$(PORTABLE)/collect-licences $(DIST) $(VERSION) $(ARCH)
 	$(PORTABLE)/package $(DIST) $(VERSION) $(ARCH) $(BUILD)
 

@@ -165,7 +165,12 @@ incident('8. Is it GC or JIT rather than our code?', async (page) => {
 incident('9. What was allocating before it was killed?', async (page) => {
   await follow(page, processRow(page, 'thumbnails'));
   await page.getByText(/^exited \d/).waitFor();
-  await follow(page, tab(page, 'Allocation'));
+  await follow(page, tab(page, 'Memory'));
+  await card(page, 'Resident memory').getByText('anonymous').waitFor();
+  await card(page, 'Live memory flame graph').getByText('first toucher').waitFor();
+  const held = (await rowsOf(page, 'Function')).find(([name]) => name === 'cache_thumbnail');
+  assert.ok(parseFloat(held[2]) > 80, held.join());
+  await follow(page, page.getByRole('button', { name: 'Page faults' }));
   await card(page, 'Allocation flame graph').getByText('allocated, not live').waitFor();
   const site = (await rowsOf(page, 'Function')).find(([name]) => name === 'cache_thumbnail');
   assert.ok(parseFloat(site[2]) > 90, site.join());

@@ -103,10 +103,21 @@ pageTest("a JVM's allocations show by type, in bytes or objects", async (page) =
   assert.ok((await shares())['Allocating$Order'] > 90);
 });
 
+pageTest("the button takes a JVM's histograms, and says that they pause it", async (page) => {
+  await open(page, `/pid/${pids.allocating}`, { view: 'alloc', from: '-1m' });
+  await page.getByRole('button', { name: /pauses the JVM/ }).click();
+  await page.getByRole('button', { name: 'Waiting for the second histogram' }).waitFor();
+  await card(page, 'Live memory flame graph').getByText("the JVM's class histogram").waitFor();
+  await screenshot(page, 'memory');
+});
+
 pageTest('the button arms probes on a running process', async (page) => {
   await open(page, `/pid/${pids['redis-server']}`, { view: 'alloc', kind: 'alloc', from: '-1m' });
   await page.getByText('No probe was armed in this range').waitFor();
   await page.getByRole('button', { name: /^Arm probes/ }).click();
+  await page.getByRole('button', { name: 'Probes are armed' }).waitFor();
+  assert.equal(await page.getByText('No probe was armed').count(), 0);
+  await page.reload();
   await page.getByRole('button', { name: 'Probes are armed' }).waitFor();
   await retry(async () => {
     execFileSync('redis-benchmark', ['-s', stage.redisSocket, '-n', 2000, '-d', 4096, '-t', 'set']);

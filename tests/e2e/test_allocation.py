@@ -48,6 +48,17 @@ def build(sandbox: Sandbox, compiler: str, *flags: Word) -> Path:
     return program
 
 
+def start_jvm_without_symbols(sandbox: Sandbox) -> "subprocess.Popen[str]":
+    """Its library has no symbol table, and leads to no debug file."""
+    folder = sandbox.directory / "stripped"
+    folder.mkdir()
+    strip: list[Word] = ["strip", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", "-o", folder / "libjvm.so"]
+    server = (jdk(17) / "lib" / "server").resolve()
+    subprocess.run([*map(str, strip), server / "libjvm.so"], check=True)
+    script = f'mount --bind {folder}/libjvm.so {server}/libjvm.so && exec "$@"'
+    return start_java(sandbox, 17, "Allocating", prefix=["unshare", "--mount", "sh", "-c", script, "sh"])
+
+
 def notes(daemon: Daemon, **query: Any) -> str:
     answer = daemon.json("functions", kind="alloc", from_=f"{daemon.started:.3f}", **query)
     return " ".join(answer["quality"]["notes"])
@@ -162,7 +173,7 @@ def test_an_estimate_corrects_for_the_probes_own_time(sandbox: Sandbox) -> None:
 
 def test_refusals_say_what_to_do(sandbox: Sandbox, daemon: Daemon) -> None:
     native = start(sandbox, workload("allocate"), "malloc").pid
-    jvm = start_java(sandbox, 17, "Allocating").pid
+    jvm = start_jvm_without_symbols(sandbox).pid
     outside = sandbox.spawn_outside("sleep", 1000).pid
     for pid, source, status, words in [
         (jvm, "auto", 409, JVM_FLAG),
@@ -237,7 +248,7 @@ def test_record_draws_the_heap_flame_graph(sandbox: Sandbox) -> None:
 
 
 def test_record_names_the_missing_flag(sandbox: Sandbox) -> None:
-    process = start_java(sandbox, 17, "Allocating")
+    process = start_jvm_without_symbols(sandbox)
     result = pilotlight("record", "--kind", "alloc", "--pid", process.pid, cwd=sandbox.directory)
     assert result.returncode == 1 and JVM_FLAG in result.stderr
     assert not list(sandbox.directory.glob("profile-*"))

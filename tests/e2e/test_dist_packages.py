@@ -28,7 +28,7 @@ def bundled(top: Path) -> dict[str, str]:
 def test_the_archive_is_small_and_its_binary_static_and_hardened(tmp_path: Path) -> None:
     top = unpack(tmp_path)
     assert os.listdir(tmp_path) == [top.name] and product("tar.gz").stat().st_size <= 15_000_000
-    assert {CONFIG, "lib/systemd/system/pilotlight.service", "share/man/man1/pilotlight.1"} < set(listing(top))
+    assert {CONFIG, "lib/pilotlight/libpilotlight-heap.so", "lib/systemd/system/pilotlight.service", "share/man/man1/pilotlight.1"} < set(listing(top))
     headers = output("readelf", "--wide", "--segments", "--dynamic", top / "bin/pilotlight")
     assert "INTERP" not in headers and "NEEDED" not in headers
     assert "Position-Independent" in headers and "GNU_RELRO" in headers and re.search(r"GNU_STACK .* RW ", headers)
@@ -130,6 +130,7 @@ def test_the_deb_depends_on_nothing_and_every_form_has_the_same_binary(tmp_path:
     for form in ("deb", "rpm", "image"):
         assert (tmp_path / form / "usr/bin/pilotlight").read_bytes() == binary
         assert (tmp_path / form / "usr/share/doc/pilotlight/NOTICE").exists()
+        assert (tmp_path / form / "usr/lib/pilotlight/libpilotlight-heap.so").read_bytes() in binary
     assert listing(tmp_path / "deb") == listing(tmp_path / "rpm")
     assert (tmp_path / "image/etc/ssl/certs/ca-certificates.crt").read_text().count("BEGIN CERT") > 100
     assert f"image: localhost/pilotlight:{VERSION} " in (ROOT / "packaging/daemonset.yaml").read_text()

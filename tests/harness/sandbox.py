@@ -47,21 +47,21 @@ class Sandbox(ExitStack):
         self.callback(shutil.rmtree, self.directory, ignore_errors=True)
         root = cgroup_mount()
         assert root, "the tests need a writable cgroup v2 mount"
-        self.cgroup = self._home = self._make_cgroup(root / self.directory.name)
+        self.cgroup = self._home = self.make_cgroup(root / self.directory.name)
 
-    def _make_cgroup(self, path: Path) -> Path:
+    def make_cgroup(self, path: Path) -> Path:
         path.mkdir(parents=True)
         self.callback(remove_cgroup, path)
         return path
 
     def child_cgroup(self, name: str) -> Path:
         """A cgroup below the sandbox's, such as "web.service"."""
-        return self._make_cgroup(self.cgroup / name)
+        return self.make_cgroup(self.cgroup / name)
 
     def limited_cgroup(self, percent: int, name: str = "limited") -> Path:
         """A cgroup for spawn(also_in=…) whose quota is `percent` of one CPU."""
         if v1 := cgroup_mount("cgroup", "cpu"):
-            path = self._make_cgroup(v1 / f"{self.directory.name}-{percent}")
+            path = self.make_cgroup(v1 / f"{self.directory.name}-{percent}")
             (path / "cpu.cfs_quota_us").write_text(str(percent * 1000))
             return path
         (self.cgroup / "cgroup.subtree_control").write_text("+cpu")

@@ -50,6 +50,13 @@ export const KINDS: Record<string, Kind> = {
     byOwn: true,
   },
   alloc: { title: 'Allocation', timelineTitle: 'Allocation rate', counted: 'Objects', byOwn: true },
+  inuse: {
+    title: 'Live memory',
+    timelineTitle: 'Live memory',
+    counted: 'Objects',
+    isLevel: true,
+    byOwn: true,
+  },
   faults: {
     title: 'Page faults',
     timelineTitle: 'Memory touched for the first time',

@@ -9,6 +9,7 @@ import { goingTo, history, processLink, useScope, viewLink, type Scope } from '.
 import { lifetime, overlap, type Service } from './service';
 import { TABS } from './tabs';
 import { formatMoment } from './time/clock';
+import { FollowButton } from './views/probes';
 import { Fate } from './views/processes';
 
 /** Moves the range to the end of the process's life, unless the two already meet. */
@@ -82,7 +83,7 @@ export function Findings() {
   if (findings.length === 0) return null;
   return (
     <ul class="findings" aria-label="Findings">
-      {findings.map(({ text, view, parameters }, index) => (
+      {findings.map(({ text, view, parameters, follow }, index) => (
         <li key={index}>
           <Icon name="warning" />
           <span>
@@ -90,6 +91,12 @@ export function Findings() {
             <a href={viewLink(place, view, parameters)}>
               Show in {TABS.find((tab) => tab.view === view)?.title}
             </a>
+            {follow && (
+              <>
+                {' '}
+                <FollowButton {...follow} />
+              </>
+            )}
           </span>
         </li>
       ))}

@@ -46,7 +46,7 @@ function TopBar({ service }: { service: Service }) {
 
 function Filters({ tab, kind }: { tab: Tab; kind: string }) {
   const place = usePlace();
-  const weighsAnyKind = tab.kinds.length > 2;
+  const weighsAnyKind = tab.kinds.length > 2 && tab.view !== 'alloc';
   const chipped = weighsAnyKind || tab.view === 'threads' ? [...CHIPS, 'reason', 'state'] : CHIPS;
   const chips = [...place.params].filter(([name]) => chipped.includes(name));
   const without = (name: string, value: string) => {
@@ -104,7 +104,8 @@ function Views({ service }: { service: Service }) {
   const { pid } = useScope();
   const tabs = TABS.filter(({ hostOnly }) => !hostOnly || !pid);
   const tab = tabs.find(({ view }) => view === place.get('view')) ?? tabs[0];
-  const probed = tab.view === 'alloc' && service.process?.alloc_bytes;
+  // A JVM's resident pages say little, and its allocations are always there.
+  const probed = tab.view === 'alloc' && service.process?.runtime === 'jvm';
   const kind = choose(place.get('kind') || (probed ? 'alloc' : ''), tab.kinds);
   const goTo =
     ({ view }: Tab) =>
@@ -131,7 +132,10 @@ function Views({ service }: { service: Service }) {
         <span class="spacer" />
         <Filters tab={tab} kind={kind} />
       </div>
-      <TimelineCard key={kind} kind={kind} splits={splitsFor(tab, kind, Boolean(pid))} />
+      {tab.chart && <tab.chart />}
+      {!(tab.chart && KINDS[kind].isLevel) && (
+        <TimelineCard key={kind} kind={kind} splits={splitsFor(tab, kind, Boolean(pid))} />
+      )}
       <Body kind={kind} service={service} />
     </>
   );

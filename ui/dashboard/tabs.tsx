@@ -7,6 +7,7 @@ import type { Split } from './time/timeline';
 import { AllocationView } from './views/allocation';
 import { DiffView } from './views/diff';
 import { HeatmapView } from './views/heatmap';
+import { MemoryCard } from './views/memory';
 import { ProcessesView } from './views/processes';
 import { SchedulerView } from './views/scheduler';
 import { StacksCard } from './views/stacks';
@@ -21,10 +22,13 @@ export interface Tab {
   /** The first is the default. */
   kinds: readonly string[];
   hostOnly?: boolean;
+  /** It comes first, and takes the place of a level's timeline. */
+  chart?: () => ComponentChildren;
   body: (props: { kind: string; service: Service }) => ComponentChildren;
 }
 
 const ALL_KINDS = Object.keys(KINDS);
+const ADDING_KINDS = ALL_KINDS.filter((kind) => !KINDS[kind].isLevel);
 
 export const TABS: readonly Tab[] = [
   { view: 'processes', title: 'Processes', kinds: ['cpu'], hostOnly: true, body: ProcessesView },
@@ -53,8 +57,9 @@ export const TABS: readonly Tab[] = [
   },
   {
     view: 'alloc',
-    title: 'Allocation',
-    kinds: ['faults', 'alloc'],
+    title: 'Memory',
+    kinds: ['inuse', 'faults', 'alloc'],
+    chart: MemoryCard,
     body: ({ kind, service }) => (
       <AllocationView kind={kind} running={service.process?.exited === null} />
     ),
@@ -62,7 +67,7 @@ export const TABS: readonly Tab[] = [
   { view: 'scheduler', title: 'Scheduler', kinds: ['cpu'], body: () => <SchedulerView /> },
   { view: 'tenancy', title: 'Tenancy', kinds: ['cpu'], body: () => <TenancyView /> },
   { view: 'wakers', title: 'Wakers', kinds: ['offcpu'], body: WakersView },
-  { view: 'heatmap', title: 'Heat map', kinds: ALL_KINDS, body: HeatmapView },
+  { view: 'heatmap', title: 'Heat map', kinds: ADDING_KINDS, body: HeatmapView },
   { view: 'diff', title: 'Diff', kinds: ALL_KINDS, body: DiffView },
   { view: 'threads', title: 'Threads', kinds: ['wall'], body: ThreadsView },
 ];

@@ -4,10 +4,14 @@
 
 #include <linux/types.h>
 
-/* Offsets that lead to what a JavaThread has allocated. Up to JDK 17, generated code calls the
- * probe without a size, so that argument is whatever a register held. All zero where it can be
- * trusted. */
 struct hotspot_allocation_offsets {
+    /* These lead from a class to its name. */
+    __u32 klass_name;
+    __u32 symbol_length;
+    __u32 symbol_body;
+    /* These lead to what a JavaThread has allocated. Up to JDK 17, generated code calls the USDT
+     * without a size, so that argument is whatever a register held. All zero where it can be
+     * trusted. */
     __u32 os_thread;
     __u32 os_thread_id;
     __u32 retired_bytes;

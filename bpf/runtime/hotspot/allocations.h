@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Finds the size of a Java allocation in the JDKs whose probe does not pass it. For BPF only. */
+/* Finds the size and the class of a Java allocation where its probe passes neither. For BPF only.
+ */
 #pragma once
 
 #include "bpf/records/alloc_targets.h"
@@ -55,4 +56,14 @@ static __always_inline __u64 hotspot_allocation_size(struct pt_regs *context,
                    hotspot_read_user_word(state->thread + at->buffer_top) -
                    hotspot_read_user_word(state->thread + at->buffer_start);
     return is_first ? 0 : state->bytes - before;
+}
+
+static __always_inline __u64 hotspot_class_name(const struct alloc_target *target, __u64 klass,
+                                                __u64 *length)
+{
+    const struct hotspot_allocation_offsets *at = (const void *)target->runtime.data;
+    __u64 symbol = hotspot_read_user_word(klass + at->klass_name);
+
+    *length = (__u16)hotspot_read_user_word(symbol + at->symbol_length);
+    return symbol + at->symbol_body;
 }

@@ -2,6 +2,7 @@
  * the samples. Call it only from the collector's thread. */
 #pragma once
 
+#include "collect/alloc/probe_session.h"
 #include "collect/alloc/request.h"
 #include "collect/common/options.h"
 #include "collect/common/process_registry.h"
@@ -25,6 +26,16 @@ struct allocs_options {
 int allocs_new(const struct allocs_options *options, struct allocs **out, struct error *error);
 void allocs_free(struct allocs *allocs);
 
+void allocs_observe(struct allocs *allocs, struct alloc_observer observer);
+
+/* Probes a private copy of the preload library, in every process that will load it. Call it once
+ * the programs are loaded. */
+int allocs_probe_preload(struct allocs *allocs, const char *path, struct error *error);
+
+/* Looks for the probes of ALLOC_SOURCE_BLOCKS in a process, and keeps them attached if it has them.
+ * Returns false if it is to be asked again later. */
+bool allocs_seek_blocks(struct allocs *allocs, struct process *process);
+
 /* Detaches every probe, and waits for that. Processes that are probed automatically are found again
  * at their next sample. */
 void allocs_stop(struct allocs *allocs);
@@ -32,13 +43,17 @@ void allocs_stop(struct allocs *allocs);
 /* Call it after each drain. */
 void allocs_advance(struct allocs *allocs, uint64_t now_ns);
 
-/* Whether a session is open, which needs several drains a second. */
+/* Whether a session needs several drains a second. */
 bool allocs_are_probing(const struct allocs *allocs);
+
+/* Returns the process's runtime if that has `allocations`, and sets `*state`; else NULL. */
+const struct runtime *allocs_runtime_of(const struct allocs *allocs, struct process *process,
+                                        const void **state);
 
 /* Call it for each sample of any kind, to find the processes that are probed automatically. */
 void allocs_notice(struct allocs *allocs, struct process *process);
 
-/* If this returns 0, `done` is called later. */
+/* If this returns 0, `done` is called later, unless it is NULL. */
 int allocs_arm(struct allocs *allocs, struct process *process, const struct alloc_request *request,
                collector_armed_fn *done, void *data, struct error *error);
 

@@ -15,6 +15,11 @@
  * that. */
 #define COST_MARGIN 2
 #define DOMINANT_SHARE (1.0 / 3)
+/* Probes make a program take at most so many times the CPU time. If it takes less than that in a
+ * rest, it is doing less. */
+#define WORST_SLOWDOWN 100
+/* A program that takes more of a CPU than this in a rest is not waiting for its work. */
+#define PACED_LOAD 0.2
 
 struct duty duty_start(double budget_percent)
 {
@@ -26,11 +31,21 @@ static double probe_share(const struct duty *duty)
     return duty->cpu_ns > 0 ? MIN(duty->probe_ns / duty->cpu_ns, 1) : 0;
 }
 
+static double with_margin(double cost_ns, struct stretch stretch)
+{
+    return MIN(COST_MARGIN * cost_ns, MAX(cost_ns, stretch.cpu_ns));
+}
+
+uint64_t duty_cost_ns(struct stretch stretch)
+{
+    return with_margin(stretch.probe_ns, stretch);
+}
+
 static void settle(struct duty *duty, struct stretch stretch, double cost_ns)
 {
     double earned_ns = duty->budget * MAX(stretch.cpu_ns, IDLE_LOAD * stretch.wall_ns);
 
-    cost_ns = MIN(COST_MARGIN * cost_ns, MAX(cost_ns, stretch.cpu_ns));
+    cost_ns = with_margin(cost_ns, stretch);
     duty->credit_ns = MIN(duty->credit_ns + earned_ns - cost_ns, duty->budget * SAVINGS_NS);
 }
 
@@ -42,6 +57,20 @@ static double own_rate(const struct duty *duty)
     return own_ns > 0 ? duty->bytes / own_ns : 0;
 }
 
+/* The same for a program that waits for its work. It keeps its pace in a window, however much of
+ * its CPU time the probes take, and a rest shows how much that pace takes without them. One that
+ * they do slow down allocates faster than this. */
+static double paced_rate(const struct duty *duty)
+{
+    if (duty->wall_ns <= 0 || duty->rest_wall_ns <= 0 || duty->cpu_ns <= 0)
+        return 0;
+
+    double own_load =
+        MAX(duty->rest_cpu_ns / duty->rest_wall_ns, duty->cpu_ns / duty->wall_ns / WORST_SLOWDOWN);
+
+    return own_load < PACED_LOAD ? duty->bytes / duty->wall_ns / own_load : 0;
+}
+
 bool duty_spend(struct duty *duty, struct stretch stretch)
 {
     double kept = MEMORY_NS / (MEMORY_NS + stretch.cpu_ns);
@@ -49,6 +78,7 @@ bool duty_spend(struct duty *duty, struct stretch stretch)
     duty->cpu_ns = duty->cpu_ns * kept + stretch.cpu_ns;
     duty->probe_ns = duty->probe_ns * kept + stretch.probe_ns;
     duty->bytes = duty->bytes * kept + stretch.bytes;
+    duty->wall_ns = duty->wall_ns * kept + stretch.wall_ns;
     settle(duty, stretch, stretch.probe_ns);
     return duty->budget >= 1 || duty->credit_ns >= 0;
 }
@@ -61,8 +91,16 @@ uint64_t duty_switch(struct duty *duty, struct stretch stretch)
 
 uint64_t duty_rest(struct duty *duty, struct stretch stretch)
 {
+    double kept = MEMORY_NS / (MEMORY_NS + stretch.cpu_ns);
+
+    /* A time in which the program did nothing says nothing of what its work takes. */
+    if (stretch.cpu_ns) {
+        duty->rest_cpu_ns = duty->rest_cpu_ns * kept + stretch.cpu_ns;
+        duty->rest_wall_ns = duty->rest_wall_ns * kept + stretch.wall_ns;
+    }
     settle(duty, stretch, stretch.probe_ns);
-    return own_rate(duty) * stretch.cpu_ns;
+    return MAX(own_rate(duty), duty_gives_lower_bound(duty) ? paced_rate(duty) : 0) *
+           stretch.cpu_ns;
 }
 
 bool duty_may_resume(const struct duty *duty, double luck)

@@ -22,9 +22,16 @@ struct duty {
     double cpu_ns;
     double probe_ns;
     double bytes;
+    double wall_ns;
+    /* The same over recent rests. */
+    double rest_cpu_ns;
+    double rest_wall_ns;
 };
 
 struct duty duty_start(double budget_percent);
+
+/* What the hits of a stretch are taken to have cost the process. */
+uint64_t duty_cost_ns(struct stretch stretch);
 
 /* Part of a window. Returns whether the probes may stay. */
 bool duty_spend(struct duty *duty, struct stretch stretch);

@@ -13,23 +13,29 @@ enum {
 };
 
 /* jemalloc and tcmalloc define the same names as the C libraries, and the _Zn ones are C++'s `new`
- * and `new[]` with all their overloads. */
+ * and `new[]` with all their overloads. Those have no role under source=live, since an exception
+ * cannot pass a probed return. */
 static const struct allocator {
     const char *pattern;
     uint8_t size_argument;
     uint8_t count_argument;
+    uint8_t live_role; /* enum alloc_role; ALLOC_ROLE_PLAIN for none */
 } allocators[] = {
-    {"malloc", 0, NONE},
-    {"calloc", 1, 0},
-    {"realloc", 1, NONE},
-    {"reallocarray", 2, 1},
-    {"posix_memalign", 2, NONE},
-    {"aligned_alloc", 1, NONE},
-    {"memalign", 1, NONE},
-    {"valloc", 0, NONE},
-    {"pvalloc", 0, NONE},
-    {"mallocx", 0, NONE},
-    {"rallocx", 1, NONE},
+    {"free", NONE, NONE, ALLOC_ROLE_FREE},
+    {"malloc", 0, NONE, ALLOC_ROLE_RETURNS_BLOCK},
+    {"calloc", 1, 0, ALLOC_ROLE_RETURNS_BLOCK},
+    {"realloc", 1, NONE, ALLOC_ROLE_RESIZES_BLOCK},
+    {"reallocarray", 2, 1, ALLOC_ROLE_RESIZES_BLOCK},
+    {"posix_memalign", 2, NONE, ALLOC_ROLE_STORES_BLOCK},
+    {"aligned_alloc", 1, NONE, ALLOC_ROLE_RETURNS_BLOCK},
+    {"memalign", 1, NONE, ALLOC_ROLE_RETURNS_BLOCK},
+    {"valloc", 0, NONE, ALLOC_ROLE_RETURNS_BLOCK},
+    {"pvalloc", 0, NONE, ALLOC_ROLE_RETURNS_BLOCK},
+    {"mallocx", 0, NONE, ALLOC_ROLE_RETURNS_BLOCK},
+    {"rallocx", 1, NONE, ALLOC_ROLE_RESIZES_BLOCK},
+    {"dallocx", NONE, NONE, ALLOC_ROLE_FREE},
+    {"sdallocx", NONE, NONE, ALLOC_ROLE_FREE},
+    {"free_sized", NONE, NONE, ALLOC_ROLE_FREE},
     {"_Znwm", 0, NONE},
     {"_Znam", 0, NONE},
     {"_ZnwmRKSt9nothrow_t", 0, NONE},
@@ -39,6 +45,16 @@ static const struct allocator {
     {"_ZnwmSt11align_val_tRKSt9nothrow_t", 0, NONE},
     {"_ZnamSt11align_val_tRKSt9nothrow_t", 0, NONE},
 };
+
+const struct probe_site probe_site_block_sampled = {
+    .usdt = "alloc",
+    .cookie = {.role = ALLOC_ROLE_SAMPLED, .size_argument = 1, .weight_argument = 2},
+};
+const struct probe_site probe_site_block_freed = {.usdt = "free",
+                                                  .cookie = {.role = ALLOC_ROLE_FREE}};
+
+#define BLOCK_SAMPLED_SYMBOL USDT_SYMBOL_PREFIX BLOCKS_PROVIDER ":alloc"
+#define BLOCK_FREED_SYMBOL USDT_SYMBOL_PREFIX BLOCKS_PROVIDER ":free"
 
 struct searched {
     struct probe_discovery *discovery;
@@ -105,12 +121,20 @@ static GStrv list_patterns(const GArray *sources)
     for (guint i = 0; i < sources->len; i++) {
         const struct alloc_source *source = &g_array_index(sources, struct alloc_source, i);
         g_autofree char *probe = usdt_symbol(source);
+        bool wants_malloc =
+            source->kind == ALLOC_SOURCE_MALLOC || source->kind == ALLOC_SOURCE_LIVE;
 
-        if (source->kind == ALLOC_SOURCE_RUNTIME)
+        if (source->kind == ALLOC_SOURCE_RUNTIME) {
             g_strv_builder_addv(patterns, (const char **)source->runtime->symbols);
-        if (source->kind != ALLOC_SOURCE_MALLOC)
+            for (const struct runtime_refill *refill = source->runtime->allocations->refills;
+                 refill->pattern; refill++)
+                g_strv_builder_add(patterns, refill->pattern);
+        }
+        if (source->kind == ALLOC_SOURCE_BLOCKS)
+            g_strv_builder_add_many(patterns, BLOCK_SAMPLED_SYMBOL, BLOCK_FREED_SYMBOL, NULL);
+        else if (!wants_malloc)
             g_strv_builder_add(patterns, probe);
-        for (size_t a = 0; source->kind == ALLOC_SOURCE_MALLOC && a < G_N_ELEMENTS(allocators); a++)
+        for (size_t a = 0; wants_malloc && a < G_N_ELEMENTS(allocators); a++)
             g_strv_builder_add(patterns, allocators[a].pattern);
     }
     return g_strv_builder_end(patterns);
@@ -243,7 +267,8 @@ static const struct elf_symbol *find_symbol(const struct searched *searched, con
     for (guint i = 0; i < searched->symbols->len; i++) {
         const struct elf_symbol *symbol = &g_array_index(searched->symbols, struct elf_symbol, i);
 
-        if (g_str_equal(symbol->name, name))
+        if (g_str_has_suffix(name, "*") ? !strncmp(symbol->name, name, strlen(name) - 1)
+                                        : g_str_equal(symbol->name, name))
             return symbol;
     }
     return NULL;
@@ -253,37 +278,51 @@ static const struct elf_symbol *find_symbol(const struct searched *searched, con
 static void add_site(struct probe_plan *plan, const struct searched *searched,
                      struct probe_site site)
 {
+    bool has_return = site.cookie.role >= ALLOC_ROLE_RETURNS_BLOCK;
+
     for (size_t i = 0; site.range.start && i < plan->site_count; i++) {
         if (plan->sites[i].range.start == site.range.start)
             return;
     }
-    if (plan->site_count == ALLOC_MAX_PROBES)
+    if (plan->site_count + has_return >= ALLOC_MAX_PROBES)
         return;
-    site.fd = fcntl(searched->fd, F_DUPFD_CLOEXEC, 0);
-    plan->sites[plan->site_count++] = site;
+    for (int i = 0; i <= has_return; i++, site.cookie.role = ALLOC_ROLE_RETURN) {
+        site.fd = fcntl(searched->fd, F_DUPFD_CLOEXEC, 0);
+        plan->sites[plan->site_count++] = site;
+    }
+}
+
+static void add_function(struct probe_plan *plan, const struct searched *searched,
+                         const char *pattern, union alloc_cookie cookie)
+{
+    const struct elf_symbol *symbol = find_symbol(searched, pattern);
+    uint64_t start;
+
+    if (!symbol || !find_bias(searched, &start))
+        return;
+    start += symbol->address;
+    if (searched->mapping.start <= start && start < searched->mapping.end)
+        add_site(plan, searched,
+                 (struct probe_site){.file_offset = start - searched->mapping.file->base,
+                                     .range = {start, start + symbol->size_bytes},
+                                     .cookie = cookie});
 }
 
 static int plan_malloc(const struct probe_discovery *discovery, struct probe_plan *plan,
                        struct error *error)
 {
-    for (size_t a = 0; a < G_N_ELEMENTS(allocators); a++) {
-        for (guint i = 0; i < discovery->files->len; i++) {
-            const struct searched *searched = discovery->files->pdata[i];
-            const struct elf_symbol *symbol = find_symbol(searched, allocators[a].pattern);
-            uint64_t start;
+    bool is_live = plan->source.kind == ALLOC_SOURCE_LIVE;
 
-            if (!symbol || !find_bias(searched, &start))
-                continue;
-            start += symbol->address;
-            if (searched->mapping.start <= start && start < searched->mapping.end)
-                add_site(plan, searched,
-                         (struct probe_site){
-                             .file_offset = start - searched->mapping.file->base,
-                             .range = {start, start + symbol->size_bytes},
-                             .cookie = {.size_argument = allocators[a].size_argument,
-                                        .count_argument = allocators[a].count_argument},
-                         });
-        }
+    for (const struct allocator *allocator = allocators;
+         allocator < allocators + G_N_ELEMENTS(allocators); allocator++) {
+        union alloc_cookie cookie = {.size_argument = allocator->size_argument,
+                                     .count_argument = allocator->count_argument,
+                                     .role = is_live ? allocator->live_role : ALLOC_ROLE_PLAIN};
+
+        if (allocator->live_role == (is_live ? ALLOC_ROLE_PLAIN : ALLOC_ROLE_FREE))
+            continue;
+        for (guint i = 0; i < discovery->files->len; i++)
+            add_function(plan, discovery->files->pdata[i], allocator->pattern, cookie);
     }
     if (!plan->site_count)
         return error_set(error, -ENOENT,
@@ -320,6 +359,40 @@ static int plan_usdt(const struct probe_discovery *discovery, struct probe_plan 
                      source->provider, source->name);
 }
 
+static int plan_blocks(const struct probe_discovery *discovery, struct probe_plan *plan,
+                       struct error *error)
+{
+    for (guint i = 0; i < discovery->files->len; i++) {
+        const struct searched *searched = discovery->files->pdata[i];
+        const struct elf_symbol *sampled = find_symbol(searched, BLOCK_SAMPLED_SYMBOL);
+        const struct elf_symbol *freed = find_symbol(searched, BLOCK_FREED_SYMBOL);
+
+        if (sampled && sampled->size_bytes >= 3 && freed && freed->size_bytes >= 1) {
+            add_site(plan, searched, probe_site_block_sampled);
+            add_site(plan, searched, probe_site_block_freed);
+        }
+    }
+    if (!plan->site_count)
+        return error_set(error, -ENOENT,
+                         "none of its files has the probes " BLOCKS_PROVIDER ":alloc and free; "
+                         "preload libpilotlight-heap.so, or use source=live");
+    return 0;
+}
+
+static int plan_refills(const struct probe_discovery *discovery, struct probe_plan *plan)
+{
+    for (const struct runtime_refill *refill = plan->source.runtime->allocations->refills;
+         refill->pattern; refill++)
+        add_function(plan, discovery->library, refill->pattern,
+                     (union alloc_cookie){.role = ALLOC_ROLE_REFILL,
+                                          .size_argument = refill->size_argument,
+                                          .count_argument = NONE,
+                                          .weight_argument = refill->weight_argument});
+    plan->has_refills = plan->site_count > 0;
+    return plan->has_refills ? 0 : -ENOTSUP;
+}
+
+/* A user who has switched the runtime's USDT on wants every allocation, so that comes first. */
 static int plan_runtime(const struct probe_discovery *discovery, struct probe_plan *plan,
                         struct error *error)
 {
@@ -336,8 +409,16 @@ static int plan_runtime(const struct probe_discovery *discovery, struct probe_pl
     target.symbol_count = library->symbols->len;
 
     plan->for_bpf.id = runtime->id;
-    return runtime->allocations->open(&target, &plan->heap, &plan->for_bpf, error)
-               ?: plan_usdt(discovery, plan, error);
+
+    bool fires_probe = false;
+    int result =
+        runtime->allocations->open(&target, &plan->heap, &plan->for_bpf, &fires_probe, error);
+
+    if (result < 0)
+        return result;
+    result = fires_probe ? plan_usdt(discovery, plan, error)
+                         : error_set(error, -ENOTSUP, "%s", runtime->allocations->without_flag);
+    return result == -ENOTSUP ? plan_refills(discovery, plan) : result;
 }
 
 int probe_discovery_finish(struct probe_discovery *discovery, struct probe_plan **out,
@@ -345,9 +426,9 @@ int probe_discovery_finish(struct probe_discovery *discovery, struct probe_plan 
 {
     static int (*const planners[])(const struct probe_discovery *, struct probe_plan *,
                                    struct error *) = {
-        [ALLOC_SOURCE_RUNTIME] = plan_runtime,
-        [ALLOC_SOURCE_MALLOC] = plan_malloc,
-        [ALLOC_SOURCE_USDT] = plan_usdt,
+        [ALLOC_SOURCE_RUNTIME] = plan_runtime, [ALLOC_SOURCE_MALLOC] = plan_malloc,
+        [ALLOC_SOURCE_USDT] = plan_usdt,       [ALLOC_SOURCE_LIVE] = plan_malloc,
+        [ALLOC_SOURCE_BLOCKS] = plan_blocks,
     };
     int result = -ENOENT;
 

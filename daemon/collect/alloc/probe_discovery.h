@@ -10,8 +10,13 @@ struct probe_site {
     int fd;                    /* of the file; the plan owns it */
     uint64_t file_offset;      /* of a function; 0 for a USDT */
     struct alloc_probe range;  /* of that function, in the process */
-    union alloc_cookie cookie; /* its arguments only */
+    union alloc_cookie cookie; /* its role and its arguments only */
+    const char *usdt;          /* a USDT's name, if it is not the source's */
 };
+
+/* The two USDTs of ALLOC_SOURCE_BLOCKS. */
+extern const struct probe_site probe_site_block_sampled;
+extern const struct probe_site probe_site_block_freed;
 
 struct probe_plan {
     struct alloc_source source; /* not ALLOC_SOURCE_AUTO */
@@ -20,8 +25,20 @@ struct probe_plan {
     /* Only for ALLOC_SOURCE_RUNTIME: */
     struct process_memory *memory;
     void *heap;
+    bool has_refills; /* its sites are those, and not its USDT */
     struct alloc_runtime for_bpf;
 };
+
+static inline bool probe_plan_follows_frees(const struct probe_plan *plan)
+{
+    return plan->source.kind == ALLOC_SOURCE_LIVE || plan->source.kind == ALLOC_SOURCE_BLOCKS;
+}
+
+/* Whether its probes are hit only once in many allocations. */
+static inline bool probe_plan_is_sparse(const struct probe_plan *plan)
+{
+    return plan->has_refills || plan->source.kind == ALLOC_SOURCE_BLOCKS;
+}
 
 void probe_plan_free(struct probe_plan *plan);
 

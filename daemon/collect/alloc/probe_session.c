@@ -8,6 +8,14 @@
 
 #define FILL_PAUSE_NS (200 * NS_PER_MS)
 #define FILL_PAUSE_NS_PER_THREAD NS_PER_MS
+#define PROBED_STEP_NS (10 * NS_PER_MS)
+/* The probes of source=live may take this part of the time that was asked for. */
+#define LIVE_COST_DIVISOR 10
+
+enum {
+    RESERVOIR_SAMPLES = 1024,
+    SPARSE_RESERVOIR_SAMPLES = 128
+};
 
 struct arm_waiter {
     collector_armed_fn *done;
@@ -17,17 +25,21 @@ struct arm_waiter {
 struct probe_session {
     struct probe_session_context *context;
     struct process *process;
+    enum alloc_source_kind kind;
     unsigned slot;
     struct probe_discovery *discovery;
     struct probe_plan *plan;
     struct prober *prober;
     struct prober_report report;
-    struct reservoir *reservoir;
-    struct thread_totals *totals; /* with a runtime's own probe; else NULL */
+    struct reservoir *reservoir;  /* NULL if its probes never rest */
+    struct thread_totals *totals; /* with a runtime's USDT; else NULL */
     GArray *waiters;
     bool is_stopping;
     uint64_t armed_ns;    /* 0 until the first window opens */
     uint64_t duration_ns; /* from then */
+    uint64_t cost_limit_ns;
+    uint64_t keen_until_ns; /* the end of the last request */
+    uint64_t probed_ns;     /* the store knows of the probes up to here */
     uint64_t filled_ns;
     uint64_t next_fill_ns;
     struct prober_report filled; /* as it was then */
@@ -36,17 +48,14 @@ struct probe_session {
 
 struct probe_session *probe_session_new(struct probe_session_context *context,
                                         struct process *process, struct probe_discovery *discovery,
-                                        unsigned slot)
+                                        enum alloc_source_kind kind, unsigned slot)
 {
     struct probe_session *session = g_new(struct probe_session, 1);
 
-    *session =
-        (struct probe_session){context,
-                               process_ref(process),
-                               slot,
-                               discovery,
-                               .reservoir = reservoir_new(),
-                               .waiters = g_array_new(false, false, sizeof(struct arm_waiter))};
+    *session = (struct probe_session){
+        context,   process_ref(process),
+        kind,      slot,
+        discovery, .waiters = g_array_new(false, false, sizeof(struct arm_waiter))};
     return session;
 }
 
@@ -67,13 +76,19 @@ static void answer_waiters(struct probe_session *session, int result, const stru
 
 void probe_session_free(struct probe_session *session)
 {
+    const struct alloc_observer *observer = &session->context->observer;
+
     answer_waiters(session, -ECANCELED, &(struct error){"probing ended before it had begun"});
     g_clear_pointer(&session->discovery, probe_discovery_free);
     g_clear_pointer(&session->prober, prober_free);
+    if (session->kind == ALLOC_SOURCE_LIVE && session->armed_ns && observer->on_live_end)
+        observer->on_live_end(observer->data, session->process,
+                              session->report.closed_ns
+                                  ?: (uint64_t)timebase_now(session->context->timebase));
     g_clear_pointer(&session->totals, thread_totals_free);
     g_clear_pointer(&session->plan, probe_plan_free);
     g_array_unref(session->waiters);
-    reservoir_free(session->reservoir);
+    g_clear_pointer(&session->reservoir, reservoir_free);
     process_unref(session->process);
     g_free(session);
 }
@@ -90,8 +105,13 @@ int probe_session_extend(struct probe_session *session, const struct alloc_sourc
     if (session->is_stopping)
         return error_set(error, -EBUSY,
                          "its last probes are still being removed; ask again shortly");
-    if (present && source->kind != ALLOC_SOURCE_AUTO && !g_str_equal(wanted, present))
+    /* A process that samples its own blocks gives what source=live would, at less cost. */
+    if (present && source->kind != ALLOC_SOURCE_AUTO && !g_str_equal(wanted, present) &&
+        !(source->kind == ALLOC_SOURCE_LIVE && session->kind == ALLOC_SOURCE_BLOCKS))
         return error_set(error, -EALREADY, "it is being probed with source=%s already", present);
+    if (duration_ns != UINT64_MAX)
+        session->keen_until_ns =
+            MAX(session->keen_until_ns, timebase_now(session->context->timebase) + duration_ns);
     if (!g_uint64_checked_add(&duration_ns, duration_ns, passed_ns))
         duration_ns = UINT64_MAX;
     session->duration_ns = MAX(session->duration_ns, duration_ns);
@@ -107,13 +127,13 @@ static void fill_thread(pid_t tid, uint64_t bytes, void *data)
     struct frame marker = {.name = "[not sampled]", .kind = FRAME_MARKER};
 
     sample.thread.tid = tid;
+    sample.thread.name = resolver_thread_name(session->context->resolver, session->process, tid)
+                             ?: session->process->name;
     sample.amount = bytes;
     if (reservoir_share_out(session->reservoir, &sample, session->context->writer))
         return;
     frame_finish(&marker);
     sample.stack = (struct store_stack){(const struct frame *[]){&marker}, 1};
-    sample.thread.name = resolver_thread_name(session->context->resolver, session->process, tid)
-                             ?: session->process->name;
     store_writer_sample(session->context->writer, &sample);
 }
 
@@ -146,12 +166,30 @@ static void fill(struct probe_session *session, uint64_t now_ns)
     session->next_fill_ns = now_ns + MAX(FILL_PAUSE_NS, threads * FILL_PAUSE_NS_PER_THREAD);
 }
 
+static void store_probed(struct probe_session *session, uint64_t now_ns)
+{
+    const struct probe_session_context *context = session->context;
+
+    if (session->process->exited_ns)
+        now_ns = MIN(now_ns, session->process->exited_ns);
+    if (!session->reservoir && session->report.closed_ns)
+        now_ns = MIN(now_ns, session->report.closed_ns);
+    if (now_ns < session->probed_ns + PROBED_STEP_NS)
+        return;
+    store_writer_probed(context->writer, process_registry_add(context->registry, session->process),
+                        timebase_time(context->timebase, session->probed_ns),
+                        timebase_time(context->timebase, now_ns));
+    session->probed_ns = now_ns;
+}
+
 void probe_session_stop(struct probe_session *session)
 {
     if (session->prober)
         prober_stop(session->prober);
-    if (session->armed_ns && !session->is_stopping)
+    if (session->armed_ns && !session->is_stopping) {
+        store_probed(session, timebase_now(session->context->timebase));
         fill(session, timebase_now(session->context->timebase));
+    }
     session->is_stopping = true;
 }
 
@@ -178,10 +216,18 @@ static bool advance_discovery(struct probe_session *session)
     g_clear_pointer(&session->discovery, probe_discovery_free);
     if (result < 0)
         return fail(session, result, &error);
-    session->prober = prober_start(
-        &(struct prober_options){&session->context->probers, session->plan, session->slot,
-                                 session->process->key.pid, session->context->every});
-    if (session->plan->heap)
+    session->kind = session->plan->source.kind;
+    if (session->kind == ALLOC_SOURCE_BLOCKS)
+        session->duration_ns = UINT64_MAX;
+    if (session->kind == ALLOC_SOURCE_LIVE)
+        session->cost_limit_ns = MAX(session->duration_ns / LIVE_COST_DIVISOR, 1);
+    if (!probe_plan_follows_frees(session->plan))
+        session->reservoir = reservoir_new(session->plan->has_refills ? SPARSE_RESERVOIR_SAMPLES
+                                                                      : RESERVOIR_SAMPLES);
+    session->prober = prober_start(&(struct prober_options){
+        &session->context->probers, session->plan, session->slot, session->process->key.pid,
+        session->context->every, session->cost_limit_ns});
+    if (session->plan->heap && !session->plan->has_refills)
         session->totals = thread_totals_new(session->plan->source.runtime->allocations,
                                             session->plan->heap, session->process->key.pid);
     return true;
@@ -195,7 +241,7 @@ static void mark_armed(struct probe_session *session, uint64_t now_ns)
         g_strdup_printf("allocation probes (%s) armed on %s", source, session->process->name);
 
     session->armed_ns = now_ns;
-    session->filled_ns = now_ns;
+    session->filled_ns = session->probed_ns = now_ns;
     session->next_fill_ns = now_ns + FILL_PAUSE_NS;
     store_writer_event(session->context->writer,
                        &(struct store_event){timebase_time(timebase, now_ns), STORE_EVENT_PROBE,
@@ -214,6 +260,9 @@ bool probe_session_advance(struct probe_session *session, uint64_t now_ns)
             session->process->exited_ns || now_ns - session->armed_ns >= session->duration_ns;
 
         answer_waiters(session, 0, NULL);
+        prober_set_keen(session->prober,
+                        session->context->is_keen || now_ns < session->keen_until_ns);
+        store_probed(session, now_ns);
         if (is_over)
             probe_session_stop(session);
         else if (now_ns >= session->next_fill_ns)
@@ -227,9 +276,25 @@ bool probe_session_advance(struct probe_session *session, uint64_t now_ns)
 void probe_session_note_sample(struct probe_session *session, const struct store_sample *sample,
                                uint32_t window)
 {
-    reservoir_add(session->reservoir, sample, window);
+    if (session->reservoir)
+        reservoir_add(session->reservoir, sample, window);
     if (session->totals)
         thread_totals_note_stored(session->totals, sample->thread.tid, sample->amount);
+}
+
+enum alloc_source_kind probe_session_kind(const struct probe_session *session)
+{
+    return session->kind;
+}
+
+bool probe_session_is_speculative(const struct probe_session *session)
+{
+    return session->discovery && !session->waiters->len && session->kind == ALLOC_SOURCE_BLOCKS;
+}
+
+bool probe_session_is_busy(const struct probe_session *session)
+{
+    return !session->armed_ns || session->is_stopping || !probe_plan_is_sparse(session->plan);
 }
 
 struct process *probe_session_process(const struct probe_session *session)
@@ -244,8 +309,7 @@ json_t *probe_session_describe(const struct probe_session *session)
     uint64_t passed_ns =
         session->armed_ns ? timebase_now(session->context->timebase) - session->armed_ns : 0;
     double left_ns = session->duration_ns > passed_ns ? session->duration_ns - passed_ns : 0;
-
-    return json_pack(
+    json_t *json = json_pack(
         "{si ss? ss so sI sI sI sf}", "pid", session->process->key.pid, "source", source, "state",
         session->is_stopping ? "ending"
         : session->armed_ns  ? "armed"
@@ -255,4 +319,9 @@ json_t *probe_session_describe(const struct probe_session *session)
         "windows", (json_int_t)report->windows, "hits", (json_int_t)report->hits, "hit_cost_ns",
         (json_int_t)report->hit_cost_ns, "attached_share",
         passed_ns ? 1 - MIN((double)report->unseen_ns / passed_ns, 1) : 0.0);
+
+    if (session->cost_limit_ns)
+        json_object_set_new(json, "cost_limit_ns",
+                            json_integer((json_int_t)session->cost_limit_ns));
+    return json;
 }

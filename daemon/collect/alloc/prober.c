@@ -12,6 +12,7 @@
 
 #define FIRST_SLICE_NS (20 * NS_PER_MS)
 #define LONGEST_SLICE_NS (80 * NS_PER_MS)
+#define LONGEST_SPARSE_SLICE_NS NS_PER_SECOND
 
 struct prober {
     struct prober_options options;
@@ -24,6 +25,7 @@ struct prober {
     clockid_t cpu_clock;
     struct stretch totals; /* at the last reading */
     struct duty duty;
+    uint64_t cost_ns; /* so far, of probes that follow frees */
     struct prober_report draft;
 
     GMutex lock;
@@ -93,22 +95,26 @@ static struct bpf_link *attach_site(const struct prober *prober, size_t index, p
     cookie.target = prober->options.slot;
     cookie.probe = index;
 
-    LIBBPF_OPTS(bpf_uprobe_opts, call_options, .bpf_cookie = cookie.whole);
+    LIBBPF_OPTS(bpf_uprobe_opts, call_options, .bpf_cookie = cookie.whole,
+                .retprobe = cookie.role == ALLOC_ROLE_RETURN);
     LIBBPF_OPTS(bpf_usdt_opts, usdt_options, .usdt_cookie = cookie.whole);
 
     if (site->file_offset)
-        return bpf_program__attach_uprobe_opts(bpf->progs.on_alloc_call, tid, path,
-                                               site->file_offset, &call_options);
+        return bpf_program__attach_uprobe_opts(call_options.retprobe ? bpf->progs.on_alloc_return
+                                                                     : bpf->progs.on_alloc_call,
+                                               tid, path, site->file_offset, &call_options);
     return bpf_program__attach_usdt(bpf->progs.on_alloc_usdt, tid, path, source->provider,
-                                    source->name, &usdt_options);
+                                    site->usdt ?: source->name, &usdt_options);
 }
 
-/* The plan lists the busiest first, so they come last. One that the kernel refuses is left out. */
+/* The plan lists the busiest first, so they come last. One that the kernel refuses is left out,
+ * unless frees are followed: a block whose free was missed would look like a leak. */
 static int attach_missing(struct prober *prober)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&prober->options.shared->lock);
     pid_t tid = procfs_live_thread(prober->options.pid);
     bool has_any = false;
+    bool has_all = true;
     int code = -ENOENT;
 
     for (size_t i = prober->options.plan->site_count; i-- > 0;) {
@@ -118,12 +124,14 @@ static int attach_missing(struct prober *prober)
             code = prober->links[i] ? code : error_from_errno();
         }
         has_any |= prober->links[i] != NULL;
+        has_all &= prober->links[i] != NULL;
     }
-    return has_any ? 0
-                   : error_set(&prober->draft.error, code,
-                               "cannot attach its probes (%s); that needs CAP_SYS_ADMIN and a "
-                               "kernel with uprobes",
-                               g_strerror(-code));
+    return (probe_plan_follows_frees(prober->options.plan) ? has_all : has_any)
+               ? 0
+               : error_set(&prober->draft.error, code,
+                           "cannot attach its probes (%s); that needs CAP_SYS_ADMIN and a "
+                           "kernel with uprobes",
+                           g_strerror(-code));
 }
 
 /* Detaches the probes with at least that many hits. */
@@ -150,22 +158,36 @@ static void detach(struct prober *prober, uint64_t least_hits)
     }
 }
 
+/* Books the last slice of a window. Returns whether the probes may stay. */
+static bool may_stay(struct prober *prober)
+{
+    struct stretch stretch = read_stretch(prober);
+
+    if (!probe_plan_follows_frees(prober->options.plan))
+        return duty_spend(&prober->duty, stretch);
+    prober->cost_ns += duty_cost_ns(stretch);
+    return !prober->options.cost_limit_ns || prober->cost_ns < prober->options.cost_limit_ns;
+}
+
 /* Both return false if the prober is to stop. */
 static bool keep_window(struct prober *prober)
 {
+    const struct probe_plan *plan = prober->options.plan;
+    int64_t longest_ns = probe_plan_is_sparse(plan) ? LONGEST_SPARSE_SLICE_NS : LONGEST_SLICE_NS;
     int64_t slice_ns = FIRST_SLICE_NS;
     bool goes_on;
 
     prober->draft.windows++;
     prober->target->window = g_atomic_int_add(&prober->options.shared->windows, 1) + 1;
     prober->draft.has_attached = true;
-    while ((goes_on = pause_for(prober, slice_ns)) &&
-           duty_spend(&prober->duty, read_stretch(prober)))
+    prober->draft.closed_ns = 0;
+    while ((goes_on = pause_for(prober, slice_ns)) && may_stay(prober))
         slice_ns = prober->duty.probe_ns > prober->duty.budget * prober->duty.cpu_ns
                        ? FIRST_SLICE_NS
-                       : MIN(2 * slice_ns, LONGEST_SLICE_NS);
+                       : MIN(2 * slice_ns, longest_ns);
     prober->target->window = 0;
-    return goes_on;
+    prober->draft.closed_ns = clock_monotonic_ns();
+    return goes_on && !probe_plan_follows_frees(plan);
 }
 
 static bool rest(struct prober *prober)
@@ -186,7 +208,7 @@ static int prepare(struct prober *prober)
 {
     struct prober_shared *shared = prober->options.shared;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared->lock);
-    bool is_usdt = prober->options.plan->source.kind != ALLOC_SOURCE_MALLOC;
+    bool is_usdt = !prober->options.plan->sites[0].file_offset;
     union alloc_cookie cookie = {.target = prober->options.slot};
 
     if (!shared->hit_cost_ns[is_usdt])
@@ -233,11 +255,32 @@ struct prober *prober_start(const struct prober_options *options)
     target->runtime = options->plan->for_bpf;
     prober->options = *options;
     prober->target = target;
+    prober_set_keen(prober, true);
     prober->duty = duty_start(options->shared->budget_percent);
     g_mutex_init(&prober->lock);
     g_cond_init(&prober->wake);
     prober->thread = g_thread_new("prober", run, prober);
     return prober;
+}
+
+void prober_set_keen(struct prober *prober, bool is_keen)
+{
+    const struct probe_plan *plan = prober->options.plan;
+    uint32_t usual = prober->options.shared->bpf->bss->settings.wait_allowance;
+    bool uses_credit = plan->has_refills && !is_keen;
+
+    if (prober->target->allowance && prober->target->uses_credit == uses_credit)
+        return;
+    if (uses_credit)
+        prober->target->allowance = usual;
+    else if (probe_plan_is_sparse(plan))
+        prober->target->allowance = PROBER_SPARSE_ALLOWANCE;
+    else if (probe_plan_follows_frees(plan))
+        prober->target->allowance = PROBER_KEEN_ALLOWANCE;
+    else
+        prober->target->allowance = 2 * usual;
+    prober->target->uses_credit = uses_credit;
+    prober->target->is_changed = true;
 }
 
 void prober_stop(struct prober *prober)

@@ -5,6 +5,11 @@
 
 #include "collect/alloc/probe_discovery.h"
 
+/* Stacks a second, where each matters: for probes that are seldom hit and stay for good, and for
+ * blocks that are followed for a short time. */
+#define PROBER_SPARSE_ALLOWANCE 500
+#define PROBER_KEEN_ALLOWANCE 2000
+
 struct collector_bpf;
 struct prober;
 
@@ -23,6 +28,9 @@ struct prober_options {
     unsigned slot;                 /* in BPF's alloc_targets */
     pid_t pid;
     unsigned every;
+    /* If not 0, it ends once the probes have cost the process this much. Probes that follow frees
+     * cannot rest. */
+    uint64_t cost_limit_ns;
 };
 
 struct prober_report {
@@ -36,9 +44,13 @@ struct prober_report {
     uint64_t unseen_bytes; /* an estimate of what was allocated in it */
     uint64_t hits;
     uint64_t hit_cost_ns;
+    uint64_t closed_ns; /* when its last window ended; 0 while one is open */
 };
 
 struct prober *prober_start(const struct prober_options *options);
+
+/* Sparse probes that nobody is waiting for take few stacks, once a first burst is over. */
+void prober_set_keen(struct prober *prober, bool is_keen);
 
 /* Does not wait: the report says when the last probe is gone. */
 void prober_stop(struct prober *prober);

@@ -4,7 +4,6 @@
 #include "profile/frame_pool.h"
 
 enum {
-    MAX_SAMPLES = 1024,
     MAX_SHARES = 48
 };
 
@@ -25,6 +24,7 @@ struct generation {
 struct reservoir {
     struct generation newer;
     struct generation older;
+    size_t generation_samples;
 };
 
 static void kept_clear(void *data)
@@ -53,11 +53,11 @@ static void generation_clear(struct generation *generation)
     frame_pool_free(generation->frames);
 }
 
-struct reservoir *reservoir_new(void)
+struct reservoir *reservoir_new(size_t generation_samples)
 {
     struct reservoir *reservoir = g_new(struct reservoir, 1);
 
-    *reservoir = (struct reservoir){generation_new(0), generation_new(0)};
+    *reservoir = (struct reservoir){generation_new(0), generation_new(0), generation_samples};
     return reservoir;
 }
 
@@ -73,7 +73,8 @@ void reservoir_add(struct reservoir *reservoir, const struct store_sample *sampl
     struct kept kept = {sample->thread, g_new(const struct frame *, sample->stack.depth),
                         sample->stack.depth, sample->amount, sample->count};
 
-    if (window > reservoir->newer.window || reservoir->newer.samples->len == MAX_SAMPLES) {
+    if (window > reservoir->newer.window ||
+        reservoir->newer.samples->len == reservoir->generation_samples) {
         generation_clear(&reservoir->older);
         reservoir->older = reservoir->newer;
         reservoir->newer = generation_new(MAX(window, reservoir->older.window));
@@ -89,20 +90,47 @@ uint64_t reservoir_round(double count)
     return (uint64_t)(count + g_random_double());
 }
 
+/* Whether the names differ only by their numbers. */
+static bool is_same_pool(const char *left, const char *right)
+{
+    for (;; left++, right++) {
+        left += strspn(left, "0123456789");
+        right += strspn(right, "0123456789");
+        if (*left != *right || !*left)
+            return *left == *right;
+    }
+}
+
+static bool is_like(const struct store_thread *thread, const struct store_thread *wanted)
+{
+    if (wanted->tid)
+        return thread->tid == wanted->tid;
+    return !wanted->name || is_same_pool(thread->name, wanted->name);
+}
+
 /* Returns their bytes. */
-static uint64_t gather(const struct generation *generation, uint32_t tid, GPtrArray *chosen)
+static uint64_t gather(const struct generation *generation, struct store_thread wanted,
+                       GPtrArray *chosen)
 {
     uint64_t bytes = 0;
 
     for (guint i = 0; i < generation->samples->len; i++) {
         struct kept *kept = &g_array_index(generation->samples, struct kept, i);
 
-        if (!tid || kept->thread.tid == tid) {
+        if (is_like(&kept->thread, &wanted)) {
             g_ptr_array_add(chosen, kept);
             bytes += kept->bytes;
         }
     }
     return bytes;
+}
+
+static uint64_t choose(const struct reservoir *reservoir, struct store_thread wanted,
+                       GPtrArray *chosen)
+{
+    uint64_t bytes = gather(&reservoir->newer, wanted, chosen);
+
+    return bytes + (chosen->len < MAX_SHARES ? gather(&reservoir->older, wanted, chosen) : 0);
 }
 
 /* Systematic sampling by bytes: the amount is cut into equal shares, which go to the samples at
@@ -111,10 +139,11 @@ bool reservoir_share_out(const struct reservoir *reservoir, const struct store_s
                          struct store_writer *writer)
 {
     g_autoptr(GPtrArray) chosen = g_ptr_array_new();
-    uint64_t bytes = gather(&reservoir->newer, pattern->thread.tid, chosen);
+    uint64_t bytes = choose(reservoir, pattern->thread, chosen);
 
-    if (chosen->len < MAX_SHARES)
-        bytes += gather(&reservoir->older, pattern->thread.tid, chosen);
+    /* A short window sees few of a pool's threads. */
+    if (!chosen->len && pattern->thread.tid)
+        bytes = choose(reservoir, (struct store_thread){.name = pattern->thread.name}, chosen);
 
     double reached = g_random_double();
     uint64_t given = 0;
@@ -131,7 +160,8 @@ bool reservoir_share_out(const struct reservoir *reservoir, const struct store_s
         if (!sample.amount)
             continue;
         given += sample.amount;
-        sample.thread = kept->thread;
+        if (!pattern->thread.tid || pattern->thread.tid == kept->thread.tid)
+            sample.thread = kept->thread;
         sample.stack = (struct store_stack){kept->frames, kept->depth};
         sample.count = reservoir_round((double)sample.amount * kept->count / kept->bytes);
         store_writer_sample(writer, &sample);

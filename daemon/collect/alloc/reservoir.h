@@ -6,14 +6,16 @@
 
 struct reservoir;
 
-struct reservoir *reservoir_new(void);
+/* It keeps up to twice `generation_samples`. */
+struct reservoir *reservoir_new(size_t generation_samples);
 void reservoir_free(struct reservoir *reservoir);
 
 /* Copies the sample, which a window of that number took. */
 void reservoir_add(struct reservoir *reservoir, const struct store_sample *sample, uint32_t window);
 
 /* Stores `pattern`, whose amount is to be shared out, as several samples with their own stacks and
- * counts. With a `tid` in it only that thread's stacks are used. Returns false, and stores nothing,
+ * counts. With a `tid` in it only that thread's stacks are used or, if it has none, those of its
+ * pool. Returns false, and stores nothing,
  * if there are none. */
 bool reservoir_share_out(const struct reservoir *reservoir, const struct store_sample *pattern,
                          struct store_writer *writer);

@@ -11,9 +11,8 @@ enum {
 };
 
 static const char *const kind_names[] = {
-    [ALLOC_SOURCE_AUTO] = "auto",
-    [ALLOC_SOURCE_MALLOC] = "malloc",
-    [ALLOC_SOURCE_USDT] = "usdt",
+    [ALLOC_SOURCE_AUTO] = "auto", [ALLOC_SOURCE_MALLOC] = "malloc", [ALLOC_SOURCE_USDT] = "usdt",
+    [ALLOC_SOURCE_LIVE] = "live", [ALLOC_SOURCE_BLOCKS] = "blocks",
 };
 
 struct alloc_source alloc_source_of_runtime(const struct runtime *runtime)
@@ -70,6 +69,8 @@ int alloc_source_parse(const char *text, struct alloc_source *out, struct error 
         if (kind_names[kind] && !g_ascii_strcasecmp(parts[0], kind_names[kind]) &&
             g_strv_length(parts) == (is_usdt ? 4 : 1)) {
             *out = (struct alloc_source){.kind = kind};
+            if (kind == ALLOC_SOURCE_BLOCKS)
+                g_strlcpy(out->provider, BLOCKS_PROVIDER, sizeof(out->provider));
             return is_usdt ? parse_usdt(parts, out, error) : 0;
         }
     }
@@ -80,9 +81,10 @@ int alloc_source_parse(const char *text, struct alloc_source *out, struct error 
         }
         g_string_append_printf(names, "%s, ", runtime->name);
     }
-    return error_set(error, -EINVAL,
-                     "\"%.64s\" is no source; use auto, %smalloc or usdt:PROVIDER:NAME:SIZE_ARG",
-                     text, names->str);
+    return error_set(
+        error, -EINVAL,
+        "\"%.64s\" is no source; use auto, %smalloc, live, blocks or usdt:PROVIDER:NAME:SIZE_ARG",
+        text, names->str);
 }
 
 char *alloc_source_format(const struct alloc_source *source)

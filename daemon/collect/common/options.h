@@ -43,6 +43,7 @@ struct collector_options {
     unsigned alloc_every; /* take every Nth allocation; 0 samples by bytes */
     /* NULL, or a list that ends in NULL: any process in scope that has one of these is probed. */
     char *const *alloc_sources;
+    const char *preload_path; /* a copy of the preload library that only the scope loads; or NULL */
 
     /* With no process, cgroup or unit the whole host is profiled, unless `scope_only` is set. */
     bool scope_only;

@@ -241,6 +241,14 @@ void process_registry_mark_oom_killed(struct process_registry *registry, struct 
     describe(registry, entry);
 }
 
+bool process_registry_was_oom_killed(const struct process_registry *registry,
+                                     const struct process *process)
+{
+    const struct entry *entry = g_hash_table_lookup(registry->entries, &process->key);
+
+    return entry && entry->oom_killed;
+}
+
 void process_registry_set_note(struct process_registry *registry, struct process *process,
                                const char *note)
 {
@@ -266,6 +274,21 @@ struct process *process_registry_find(const struct process_registry *registry, u
         g_hash_table_find(registry->entries, runs_as, GUINT_TO_POINTER(pid));
 
     return entry ? entry->process : NULL;
+}
+
+void process_registry_visit(const struct process_registry *registry,
+                            void (*visit)(struct process *process, void *data), void *data)
+{
+    GHashTableIter iterator;
+    gpointer value;
+
+    g_hash_table_iter_init(&iterator, registry->entries);
+    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+        const struct entry *entry = value;
+
+        if (entry->process)
+            visit(entry->process, data);
+    }
 }
 
 void process_registry_prune(struct process_registry *registry, uint64_t now_ns)

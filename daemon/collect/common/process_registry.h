@@ -24,6 +24,8 @@ uint64_t process_registry_add_neighbour(struct process_registry *registry,
 void process_registry_set_runtime(struct process_registry *registry, struct process *process,
                                   const char *runtime, const char *problem);
 void process_registry_mark_oom_killed(struct process_registry *registry, struct process *process);
+bool process_registry_was_oom_killed(const struct process_registry *registry,
+                                     const struct process *process);
 
 /* Advice for whoever looks at the process's allocations. */
 void process_registry_set_note(struct process_registry *registry, struct process *process,
@@ -31,6 +33,10 @@ void process_registry_set_note(struct process_registry *registry, struct process
 
 /* The running process with that PID, or NULL if it is not being profiled. */
 struct process *process_registry_find(const struct process_registry *registry, uint32_t pid);
+
+/* Visits the processes that are being profiled, and those that have just ended. */
+void process_registry_visit(const struct process_registry *registry,
+                            void (*visit)(struct process *process, void *data), void *data);
 
 /* Forgets processes that have exited, and neighbours that have not been seen for a while. */
 void process_registry_prune(struct process_registry *registry, uint64_t now_ns);

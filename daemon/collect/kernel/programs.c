@@ -100,6 +100,8 @@ int programs_open(struct programs *programs, const struct collector_options *opt
                               programs->resume_hook == RESUME_HOOK_KPROBE);
     bpf->rodata->page_bytes = sysconf(_SC_PAGESIZE);
     bpf_program__set_autoload(bpf->progs.on_resident_change, !(options->disabled & PART_FAULTS));
+    bpf_program__set_autoload(bpf->progs.on_fault_event, !(options->disabled & PART_FAULTS));
+    bpf_program__set_autoload(bpf->progs.on_alloc_return, !(options->disabled & PART_ALLOC));
     bpf_program__set_autoload(bpf->progs.on_alloc_usdt, !(options->disabled & PART_ALLOC));
     bpf_program__set_autoload(bpf->progs.on_alloc_call, !(options->disabled & PART_ALLOC));
     bpf_program__set_autoload(bpf->progs.take_blocked_stacks, bpf->rodata->sample_waits);

@@ -1,13 +1,14 @@
-/* Describes HotSpot's allocation probe, and reads how much each Java thread has allocated. */
+/* Describes HotSpot's allocation probes, and reads how much each Java thread has allocated. */
 #include "runtime/hotspot/allocations.h"
 
 #include "bpf/runtime/hotspot/allocation_offsets.h"
+#include "runtime/hotspot/histogram.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/hotspot/names.h"
+#include "runtime/hotspot/perf_data.h"
 #include "runtime/hotspot/threads.h"
 
 #define PROBE_FLAG "-XX:+DTraceAllocProbes"
-#define WITHOUT_FLAG "This JVM reports no allocations: start it with " PROBE_FLAG "."
 
 G_STATIC_ASSERT(sizeof(struct hotspot_allocation_offsets) <=
                 G_SIZEOF_MEMBER(struct alloc_runtime, data));
@@ -18,31 +19,42 @@ struct visit {
     void *data;
 };
 
-static const char *advice(const void *state)
-{
-    return hotspot_jvm(state)->flags.allocation_probes ? NULL : WITHOUT_FLAG;
-}
+/* AllocTracer's functions, which the JVM calls whether or not Flight Recorder runs. After the class
+ * and the object, one takes the new buffer's size and the object's, and the other only the
+ * object's. The last two are JDK 8's, from when it got Flight Recorder. */
+static const struct runtime_refill refills[] = {
+    {"_ZN11AllocTracer27send_allocation_in_new_tlabEP5KlassP*", 3, 2},
+    {"_ZN11AllocTracer28send_allocation_outside_tlabEP5KlassP*", 2, 2},
+    {"_ZN11AllocTracer33send_allocation_in_new_tlab_eventE11KlassHandleP*", 3, 2},
+    {"_ZN11AllocTracer34send_allocation_outside_tlab_eventE11KlassHandleP*", 2, 2},
+    {0},
+};
 
 /* Counting by thread is right on any JDK, so it serves all those before the fields of JDK 20. */
 static struct hotspot_allocation_offsets offsets_for_bpf(const struct jvm_fields *at)
 {
     if (at->list_capacity != JVM_ABSENT)
-        return (struct hotspot_allocation_offsets){0};
-    return (struct hotspot_allocation_offsets){
-        at->thread_os_thread, at->os_thread_id, at->thread_allocated_bytes,
-        at->thread_buffer + at->buffer_start, at->thread_buffer + at->buffer_top};
+        return (struct hotspot_allocation_offsets){at->klass_name, at->symbol_length,
+                                                   at->symbol_body};
+    return (struct hotspot_allocation_offsets){at->klass_name,
+                                               at->symbol_length,
+                                               at->symbol_body,
+                                               at->thread_os_thread,
+                                               at->os_thread_id,
+                                               at->thread_allocated_bytes,
+                                               at->thread_buffer + at->buffer_start,
+                                               at->thread_buffer + at->buffer_top};
 }
 
 static int open_heap(const struct runtime_target *target, void **heap,
-                     struct alloc_runtime *for_bpf, struct error *error)
+                     struct alloc_runtime *for_bpf, bool *fires_probe, struct error *error)
 {
     g_autofree struct jvm *jvm = g_new0(struct jvm, 1);
     int result = jvm_open(target, jvm, error);
 
     if (result < 0)
         return result;
-    if (!jvm->flags.allocation_probes)
-        return error_set(error, -ENOTSUP, WITHOUT_FLAG);
+    *fires_probe = jvm->flags.allocation_probes;
 
     struct hotspot_allocation_offsets offsets = offsets_for_bpf(&jvm->at);
 
@@ -89,7 +101,24 @@ static char *type_name(const char *bytes, size_t size_bytes)
     return java_type_name(text);
 }
 
+static bool read_heap_size(const void *state, void **cache, struct runtime_heap_size *size)
+{
+    const struct jvm *jvm = hotspot_jvm(state);
+
+    *cache = *cache ?: perf_data_find(jvm);
+    size->limit_bytes = jvm->flags.max_heap_bytes;
+    return *cache && perf_data_read_heap(jvm, *cache, &size->used_bytes);
+}
+
+static const char *refuse_histogram(const void *state)
+{
+    return hotspot_jvm(state)->flags.refuses_attach
+               ? "this JVM runs with -XX:+DisableAttachMechanism, so it gives no class histogram"
+               : NULL;
+}
+
 const struct runtime_allocations hotspot_allocations = {
+    .refills = refills,
     .provider = "hotspot",
     .probe = "object__alloc",
     .size_argument = 3,
@@ -97,14 +126,18 @@ const struct runtime_allocations hotspot_allocations = {
     .library = "/libjvm.so",
     .launcher = "/libjli.so",
     .without_library = "it has not loaded that JVM; for native code use source=malloc",
-    .without_probe = "This JVM was built without DTrace probes, so " PROBE_FLAG
-                     " does nothing. Debian's and Temurin's builds have them.",
+    .without_probe = "This JVM has neither symbols nor DTrace probes, so its allocations cannot be "
+                     "probed. Install its debug symbols.",
+    .without_flag = "This JVM has no symbols for its allocations: install its debug symbols, or "
+                    "start it with " PROBE_FLAG ".",
     .flag = PROBE_FLAG,
     .program = "java",
     .flags_variable = "JAVA_TOOL_OPTIONS",
     .frame_kind = FRAME_JAVA,
-    .advice = advice,
     .open = open_heap,
     .visit_threads = visit_threads,
     .type_name = type_name,
+    .read_heap_size = read_heap_size,
+    .refuse_histogram = refuse_histogram,
+    .take_histogram = histogram_take,
 };

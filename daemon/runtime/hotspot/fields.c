@@ -138,6 +138,8 @@ static const struct field_names table[] = {
     OPTIONAL(klass_super, "Klass::_super"),
 
     REQUIRED(release, "Abstract_VM_Version::_s_vm_release"),
+    OPTIONAL(perf_data_start, "PerfMemory::_start"),
+    OPTIONAL(perf_data_top, "PerfMemory::_top"),
     REQUIRED(flags, "JVMFlag::flags", "Flag::flags"),
     REQUIRED(flag_count, "JVMFlag::numFlags", "Flag::numFlags"),
     REQUIRED(flag_bytes, "JVMFlag", "Flag"),

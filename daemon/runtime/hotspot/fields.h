@@ -59,6 +59,7 @@ struct jvm_fields {
 
     /* The JVM */
     uint64_t release;
+    uint64_t perf_data_start, perf_data_top;
     uint64_t flags;
     uint64_t flag_count, flag_bytes, flag_name, flag_address;
 };

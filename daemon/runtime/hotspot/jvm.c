@@ -77,6 +77,7 @@ static void read_flags(struct jvm *jvm)
         {"ZGenerational", &jvm->flags.z_generational},
         {"DebugNonSafepoints", &jvm->flags.debug_non_safepoints},
         {"DTraceAllocProbes", &jvm->flags.allocation_probes},
+        {"DisableAttachMechanism", &jvm->flags.refuses_attach},
     };
     uint64_t flag = jvm_pointer(jvm, jvm->at.flags, 0);
     uint64_t count = jvm_pointer(jvm, jvm->at.flag_count, 0);
@@ -90,6 +91,9 @@ static void read_flags(struct jvm *jvm)
         if (process_memory_read_string(jvm->memory, jvm_pointer(jvm, flag, jvm->at.flag_name), name,
                                        sizeof(name)))
             continue;
+        if (g_str_equal(name, "MaxHeapSize"))
+            jvm->flags.max_heap_bytes =
+                jvm_pointer(jvm, jvm_pointer(jvm, flag, jvm->at.flag_address), 0);
         for (size_t w = 0; w < G_N_ELEMENTS(wanted); w++) {
             if (g_str_equal(name, wanted[w].name))
                 *wanted[w].value =

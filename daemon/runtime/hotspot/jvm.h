@@ -13,6 +13,8 @@ struct jvm_flags {
     bool z_generational;
     bool debug_non_safepoints;
     bool allocation_probes;
+    bool refuses_attach;
+    uint64_t max_heap_bytes;
 };
 
 struct jvm {

@@ -12,15 +12,24 @@ struct memory_reading {
     void *context;
 };
 
+struct selection selection_of_processes(const struct selection *selection)
+{
+    static const GArray no_tids;
+    struct selection whole = *selection;
+
+    whole.tids = (GArray *)&no_tids;
+    whole.thread = NULL;
+    whole.hide_idle = false;
+    return whole;
+}
+
 static void scan_processes(struct store_reader *reader, const struct store_query *query,
                            enum series_id series, selected_visitor *visit, void *context)
 {
-    struct selection selection = *query->selection;
+    struct selection selection = selection_of_processes(query->selection);
     struct store_query whole_processes = *query;
     g_auto(Selector) selector = {0};
 
-    selection.thread = NULL;
-    selection.hide_idle = false;
     whole_processes.selection = &selection;
     selector_init(&selector, reader, &whole_processes, false);
 

@@ -4,6 +4,9 @@
 
 #include "store/read/reader.h"
 
+/* A copy, which borrows from it, without what selects parts of processes. */
+struct selection selection_of_processes(const struct selection *selection);
+
 /* One reading or, in a minute or an hour, the peak of each figure. */
 struct stored_memory {
     const struct stored_process *process;

@@ -115,6 +115,24 @@ static void find_allgs(Elf *elf, const struct go_table *table, GByteArray *reply
     }
 }
 
+/* Gives every address that the function refers to under that name. */
+static void find_references(Elf *elf, const struct go_table *table, const char *function,
+                            const char *symbol, GByteArray *reply)
+{
+    g_autoptr(GHashTable) references = g_hash_table_new(NULL, NULL);
+    struct section_data code;
+    GHashTableIter iterator;
+    GElf_Ehdr header;
+    void *address;
+
+    if (!find_code(elf, table, function, &code) || !gelf_getehdr(elf, &header))
+        return;
+    (header.e_machine == EM_AARCH64 ? add_arm64_references : add_x86_references)(code, references);
+    g_hash_table_iter_init(&iterator, references);
+    while (g_hash_table_iter_next(&iterator, &address, NULL))
+        reply_add_symbol(reply, symbol, (struct wire_symbol){(uintptr_t)address});
+}
+
 static struct cursor cursor_at(Elf *elf, uint64_t address)
 {
     struct section_data data;
@@ -237,5 +255,8 @@ void go_globals_find(Elf *elf, GByteArray *reply)
     if (!go_table_open(elf, &table) || table.word_bytes != sizeof(uint64_t))
         return;
     find_allgs(elf, &table, reply);
+    find_references(elf, &table, "runtime.mProf_FlushLocked", "go:mbuckets", reply);
+    find_references(elf, &table, "runtime.profilealloc", "go:MemProfileRate", reply);
+    find_references(elf, &table, "runtime.nextSample", "go:MemProfileRate", reply);
     find_fields(elf, minor, reply);
 }

@@ -53,6 +53,9 @@ static void init(void *answer)
     findings->wakers = add_evidence(findings, &wakers_view, &findings->off_cpu);
     findings->objects = add_evidence(findings, &objects_view, &findings->off_cpu);
     findings->cpu = add_evidence(findings, &profile_view, &findings->on_cpu);
+    findings->memory = add_evidence(findings, &memory_view, &findings->on_cpu);
+    findings->memory->answer.limit = MEMORY_WRITTEN_CURVES;
+    findings->memory->answer.form = FORM_TEXT;
     findings->found = g_array_new(false, false, sizeof(struct finding));
     g_array_set_clear_func(findings->found, clear_finding);
 }

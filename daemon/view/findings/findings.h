@@ -6,6 +6,7 @@
 
 #include "view/blocked/blocked.h"
 #include "view/contenders/contenders.h"
+#include "view/memory/memory.h"
 #include "view/objects/objects.h"
 #include "view/processes/processes.h"
 #include "view/stacks/stacks.h"
@@ -34,6 +35,8 @@ struct finding {
     double stake_ns;
     char *function; /* the program's own, to look at; or NULL */
     char *object;   /* or NULL */
+    /* The process of which source=live would tell more; or NULL. */
+    const struct stored_process *follow;
 };
 
 struct findings {
@@ -49,6 +52,7 @@ struct findings {
     struct wakers *wakers;
     struct objects *objects;
     struct stacks *cpu;
+    struct memory_sizes *memory;
     GPtrArray *evidence; /* all of those, as struct answer */
 
     GArray *found; /* struct finding; set when the answer is finished */

@@ -3,6 +3,7 @@
 #include "format/figures.h"
 #include "view/common/json.h"
 #include "view/findings/inquiry.h"
+#include "view/findings/memory_rules.h"
 #include "view/findings/packages.h"
 #include "view/findings/patterns.h"
 #include "view/findings/waits.h"
@@ -13,19 +14,6 @@
 enum {
     MIN_SAMPLES = 100
 };
-
-static void find_oom_kills(const struct inquiry *inquiry)
-{
-    const struct processes *processes = inquiry->evidence->processes;
-    const struct process_row *row;
-    for (guint i = 0; (row = inquiry_row(processes->rows, i)); i++)
-        if (row->latest->about.oom_killed)
-            inquiry_report(
-                inquiry, 1, (struct finding_link){"alloc", "kind", "faults"},
-                "The kernel killed %s (PID %u) for lack of memory. Page faults show which "
-                "stacks made it grow.",
-                row->latest->about.name, row->latest->about.pid);
-}
 
 static bool is_notable_delay(const struct inquiry *inquiry, double delay_ns)
 {
@@ -124,9 +112,10 @@ static const struct {
     enum finding_class class;
     bool needs_samples; /* it runs only with MIN_SAMPLES of CPU time */
 } rules[] = {
-    {"oom_kill", find_oom_kills, FINDING_FAILURE},
+    {"oom_kill", memory_rules_find_oom_kills, FINDING_FAILURE},
     {"deadlock", find_deadlocks, FINDING_FAILURE},
     {"blocked", find_stuck_threads, FINDING_FAILURE},
+    {"leak", memory_rules_find_leaks, FINDING_FAILURE},
     {"throttled", find_throttling, FINDING_DELAY},
     {"stolen", find_stolen_time, FINDING_DELAY},
     {"neighbour", find_neighbour, FINDING_DELAY},

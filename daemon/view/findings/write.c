@@ -7,9 +7,14 @@ static json_t *describe_finding(const struct finding *finding)
     const struct finding_link *link = &finding->link;
     json_t *parameters =
         link->parameter ? json_pack("{ss}", link->parameter, link->value) : json_object();
-    return json_pack("{ss ss so ss so ss* ss*}", "type", finding->type, "text", finding->text,
+    const struct store_process *about = finding->follow ? &finding->follow->about : NULL;
+    json_t *follow =
+        about ? json_pack("{sI ss}", "pid", (json_int_t)about->pid, "runtime", about->runtime)
+              : NULL;
+    return json_pack("{ss ss so ss so ss* ss* so*}", "type", finding->type, "text", finding->text,
                      "share", json_ratio(finding->share, 1), "view", link->view, "parameters",
-                     parameters, "function", finding->function, "object", finding->object);
+                     parameters, "function", finding->function, "object", finding->object, "follow",
+                     follow);
 }
 
 void findings_add_json(const void *answer, json_t *json)

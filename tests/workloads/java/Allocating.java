@@ -4,6 +4,7 @@ import java.util.Scanner;
 /**
  * Allocates 75% of its bytes as many small objects, and 25% as a few large arrays. For each number on
  * its input it runs for that many rounds, then prints its thread's bytes and CPU nanoseconds so far.
+ * With an argument, the two come in a random order.
  */
 public class Allocating {
     static Object sink;
@@ -24,11 +25,14 @@ public class Allocating {
     public static void main(String[] arguments) {
         com.sun.management.ThreadMXBean threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
         Scanner input = new Scanner(System.in);
+        java.util.Random order = arguments.length > 0 ? new java.util.Random() : null;
         System.out.println("ready");
         while (input.hasNextLong()) {
             for (long rounds = input.nextLong(); rounds != 0; rounds--) {
-                manySmall();
-                fewLarge();
+                if (order == null || order.nextBoolean()) manySmall();
+                else fewLarge();
+                if (order == null || order.nextBoolean()) fewLarge();
+                else manySmall();
             }
             long bytes = threads.getThreadAllocatedBytes(Thread.currentThread().getId());
             System.out.println(bytes + " " + threads.getCurrentThreadCpuTime());

@@ -30,6 +30,12 @@ interface Weighed extends Answer {
   unit: string;
 }
 
+export interface ProbeSession {
+  pid: number;
+  source: string | null;
+  state: 'starting' | 'armed' | 'ending';
+}
+
 export interface Status {
   version: string;
   mode: 'daemon' | 'serve';
@@ -38,6 +44,7 @@ export interface Status {
   cpus: number;
   can_control: boolean;
   problems: string[];
+  collector?: { alloc: ProbeSession[] };
   store: { oldest: number | null; newest: number | null; size_bytes: number };
 }
 
@@ -95,6 +102,20 @@ export interface Timeline extends Weighed {
   total: number[];
   series: Series[];
   marks: (Task & { time: number; type: 'oom_kill' | 'start' | 'exit' })[];
+}
+
+export type MemoryFigure =
+  'anonymous' | 'file' | 'shared' | 'swap' | 'limit' | 'heap' | 'heap_limit';
+
+export interface ProcessMemory extends Task {
+  runtime: string;
+  exited: number | null;
+  oom_killed: boolean;
+  peak_bytes: number;
+  last: Record<MemoryFigure, number | null>;
+  curves: Record<MemoryFigure, (number | null)[]>;
+  growth: { of: 'heap' | 'resident'; bytes_per_second: number; seconds_left: number | null } | null;
+  can_follow: boolean;
 }
 
 export interface Heatmap extends Weighed {
@@ -226,6 +247,8 @@ export interface Finding {
   text: string;
   view: string;
   parameters: Record<string, string>;
+  /** The process of which `source=live` would tell more. */
+  follow?: { pid: number; runtime: string };
 }
 
 export type Flat = Answer &
@@ -236,6 +259,7 @@ export interface Answers {
   processes: Answer & { processes: Process[] };
   timeline: Timeline;
   heatmap: Heatmap;
+  memory: Answer & { start: number; step_ns: number; processes: ProcessMemory[] };
   profile: Flat;
   functions: Weighed & {
     total: number;

@@ -1,6 +1,7 @@
 // The stacked chart of a timeline, drawn by uPlot, with gaps, marks and the chosen moment.
 
 import uPlot from 'uplot';
+import { traitsOf } from '../../base/kinds';
 import { ratio } from '../../base/numbers';
 import type { Theme } from '../../base/theme';
 import type { Range, Timeline } from '../api/answers';
@@ -11,9 +12,17 @@ export interface Band {
   values: number[];
 }
 
+export interface Line {
+  color: string;
+  values: (number | null)[];
+  dashed: boolean;
+}
+
 export interface Picture {
   timeline: Timeline;
   bands: Band[];
+  /** Drawn over the bands. */
+  lines: Line[];
   range: Range;
   clock: Clock;
   theme: Theme;
@@ -27,12 +36,14 @@ const HEIGHT_PX = 132;
 const MARK_LABELS = { oom_kill: 'OOM kill', start: 'started', exit: 'exited' };
 const BINARY_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 
+/** For a level, this is its value. */
 export function ratePerSecond(timeline: Timeline, values: number[], step: number): number {
+  if (traitsOf(timeline.kind).isLevel) return values[step];
   return ratio(values[step] * 1e9, timeline.covered_ns[step]);
 }
 
 /** The top of each band, the uppermost first so that lower ones paint over it. */
-function stackedData({ timeline, bands }: Picture): uPlot.AlignedData {
+function stackedData({ timeline, bands, lines }: Picture): uPlot.AlignedData {
   const { covered_ns: covered, start, step_ns } = timeline;
   const times = [...covered, 0].map((_, step) => start + (step * step_ns) / 1e9);
   const heights = covered.map(() => 0);
@@ -42,7 +53,11 @@ function stackedData({ timeline, bands }: Picture): uPlot.AlignedData {
     );
     return [...top, 0];
   });
-  return [times, ...tops.reverse()];
+  return [
+    times,
+    ...tops.reverse(),
+    ...lines.map(({ values }) => [...values, values[values.length - 1]]),
+  ];
 }
 
 function shade(plot: uPlot, { from, to }: Range, fill: string | CanvasPattern): void {
@@ -177,6 +192,13 @@ export function createPlot(box: HTMLElement, width: number, picture: Picture): u
       ...bands
         .map(({ color }) => ({ fill: color, width: 0, paths, points: { show: false } }))
         .reverse(),
+      ...picture.lines.map(({ color, dashed }) => ({
+        stroke: color,
+        width: 1.5,
+        dash: dashed ? [6, 4] : [],
+        paths,
+        points: { show: false },
+      })),
     ],
     hooks: { draw: [(plot) => drawOverlays(plot, picture)], setSelect: [select] },
   };

@@ -25,7 +25,7 @@ import {
   viewLink,
 } from '../scope';
 import { formatMoment } from './clock';
-import { createPlot, ratePerSecond } from './plot';
+import { createPlot, ratePerSecond, type Line } from './plot';
 
 const SPLITS = {
   process: 'Process',
@@ -47,7 +47,7 @@ const POINTS = 300;
 const MARK_REACH_PX = 6;
 const MARK_WORDS = { oom_kill: 'was killed for lack of memory', start: 'started', exit: 'exited' };
 
-type Part = Series & { color: string };
+export type Part = Series & { color: string };
 
 function partsOf({ series }: Timeline, theme: Theme): Part[] {
   const isAmbiguous = (one: Series) =>
@@ -133,7 +133,13 @@ function tidied({ from, to }: Range): Range {
   };
 }
 
-function Chart({ timeline, parts }: { timeline: Timeline; parts: Part[] }) {
+interface ChartProps {
+  timeline: Timeline;
+  parts: Part[];
+  lines?: Line[];
+}
+
+export function Chart({ timeline, parts, lines }: ChartProps) {
   const theme = useTheme();
   const { clock, moment } = useScope();
   const { update } = usePlace();
@@ -150,6 +156,7 @@ function Chart({ timeline, parts }: { timeline: Timeline; parts: Part[] }) {
     const created = createPlot(box.current, width, {
       timeline,
       bands: parts.length > 0 ? parts : [{ color: '', values: timeline.total }],
+      lines: lines ?? [],
       range: timeline,
       clock: { utc: clock.utc },
       theme,
@@ -159,7 +166,7 @@ function Chart({ timeline, parts }: { timeline: Timeline; parts: Part[] }) {
     });
     plot.current = created;
     return () => created.destroy();
-  }, [timeline, parts, width, theme, clock.utc]);
+  }, [timeline, parts, lines, width, theme, clock.utc]);
   useLayoutEffect(() => {
     if (plot.current?.status) plot.current.redraw(false);
   }, [moment?.from, moment?.to]);
@@ -194,6 +201,8 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
   const parts = useMemo(() => partsOf(timeline, theme), [timeline, theme]);
   const { format } = rateUnits(timeline, 1e9);
   const covered = sum(timeline.covered_ns, (ns) => ns);
+  const steps = timeline.covered_ns.filter((ns) => ns > 0).length;
+  const { isLevel } = KINDS[timeline.kind];
   return (
     <>
       <Chart timeline={timeline} parts={parts} />
@@ -203,7 +212,7 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
             <Swatch color={part.color} />
             <span class="name">{part.name}</span>
             <span class="figure" title="Average over the range">
-              {format(ratio(part.total * 1e9, covered))}
+              {format(isLevel ? ratio(part.total, steps) : ratio(part.total * 1e9, covered))}
             </span>
           </a>
         ))}

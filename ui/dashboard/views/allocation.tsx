@@ -1,6 +1,5 @@
-// Who allocates: from probes, or from page faults, which need none.
+// Who holds memory and who allocates it: what is live, page faults, or every allocation.
 
-import { useState } from 'preact/hooks';
 import { KINDS } from '../../base/kinds';
 import { formatPercent, ratio } from '../../base/numbers';
 import { usePlace } from '../../base/place';
@@ -9,50 +8,19 @@ import { focusing, NO_ZOOM } from '../../flame/options';
 import { Segments } from '../../widgets/controls';
 import { Meter, numberColumn, Table, type Column } from '../../widgets/table';
 import type { Answers } from '../api/answers';
-import { apiPath, request, useApi } from '../api/client';
+import { useApi } from '../api/client';
 import { Card } from '../card';
-import { SAMPLE_FILTERS, useScope } from '../scope';
+import { rangeParameters, SAMPLE_FILTERS, useScope } from '../scope';
+import { ArmButton, useProbes } from './probes';
 import { StacksCard } from './stacks';
 
-const ARMED_SECONDS = 30;
 const MAX_FUNCTIONS = 2000;
 
-function ArmButton({ pid }: { pid: string }) {
-  const place = usePlace();
-  const { live } = useScope();
-  const [armed, setArmed] = useState(false);
-  const [error, setError] = useState('');
-  const arm = async () => {
-    const query = new URLSearchParams({ pid, seconds: String(ARMED_SECONDS) });
-    setError('');
-    await request(apiPath('alloc', query), { method: 'POST' });
-    setArmed(true);
-    setTimeout(() => setArmed(false), ARMED_SECONDS * 1000);
-    place.update({ kind: 'alloc', ...(!live && { from: null, to: null, moment: null }) });
-  };
-  return (
-    <>
-      {error && (
-        <span class="danger" role="alert">
-          {error}
-        </span>
-      )}
-      <button
-        class="primary"
-        disabled={armed}
-        title="Probes run under the daemon's allocation budget, and end by themselves"
-        onClick={() => void arm().catch((failure: Error) => setError(failure.message))}
-      >
-        {armed ? 'Probes are armed' : `Arm probes for ${ARMED_SECONDS} s`}
-      </button>
-    </>
-  );
-}
+const isType = ({ category }: { category: string }) => category === 'type';
 
 function Types({ answer }: { answer: Answers['functions'] }) {
   const place = usePlace();
-  const types = answer.functions.filter((row) => row.category === 'type');
-  if (types.length === 0) return <p class="muted">These samples name no types. A JVM's do.</p>;
+  const types = answer.functions.filter(isType);
   const amount = amountUnits(answer);
   const rate = rateUnits(answer, answer.covered_ns);
   const columns: Column<(typeof types)[number]>[] = [
@@ -72,8 +40,10 @@ function Types({ answer }: { answer: Answers['functions'] }) {
       ),
     }),
     numberColumn('amount', amount.label, ({ total }) => total, amount.format),
-    numberColumn('rate', rate.label, ({ total }) => total, rate.format),
   ];
+  if (rate.name === 'rate') {
+    columns.push(numberColumn('rate', rate.label, ({ total }) => total, rate.format));
+  }
   return (
     <Table
       label="Types"
@@ -86,31 +56,45 @@ function Types({ answer }: { answer: Answers['functions'] }) {
   );
 }
 
-function TypesCard() {
-  const query = useScope().query({ kind: 'alloc', limit: MAX_FUNCTIONS }, SAMPLE_FILTERS);
+/** Only a JVM's samples name types. */
+function TypesCard({ kind }: { kind: string }) {
+  const scope = useScope();
+  const during = scope.moment && rangeParameters(scope.moment);
+  const query = scope.query({ kind, ...during, limit: MAX_FUNCTIONS }, SAMPLE_FILTERS);
+  const fetched = useApi('functions', query);
+  if (!fetched.data?.functions.some(isType)) return null;
   return (
-    <Card
-      title="By type"
-      source={{ route: 'functions', query }}
-      fetched={useApi('functions', query)}
-    >
+    <Card title="By type" source={{ route: 'functions', query }} fetched={fetched}>
       {(answer) => <Types answer={answer} />}
     </Card>
   );
 }
 
+function adviceFor(kind: string, armed: boolean): string | undefined {
+  if (kind === 'inuse') {
+    return 'Live memory is followed once a process has touched 4 MiB while it was being profiled.';
+  }
+  if (kind !== 'alloc') return undefined;
+  return armed
+    ? 'Probes are armed, and have seen no allocation in this range.'
+    : 'No probe was armed in this range. Arm probes on a running process. A JVM, a Go program and page faults need none.';
+}
+
 export function AllocationView({ kind, running }: { kind: string; running: boolean }) {
   const place = usePlace();
   const { pid, status } = useScope();
+  const probes = useProbes(pid);
+  const canArm = kind !== 'inuse' && pid && running && status.can_control;
   const controls = (
     <>
-      {pid && running && status.can_control && <ArmButton pid={pid} />}
+      {canArm && <ArmButton probes={probes} />}
       <Segments
         label="Source"
         value={kind}
         options={[
+          ['inuse', 'Live'],
           ['faults', 'Page faults'],
-          ['alloc', 'Probes'],
+          ['alloc', 'Allocations'],
         ]}
         onChange={(kind) => place.update({ ...NO_ZOOM, kind })}
       />
@@ -125,21 +109,17 @@ export function AllocationView({ kind, running }: { kind: string; running: boole
       />
     </>
   );
-  const advice =
-    kind === 'alloc'
-      ? 'No probe was armed in this range. Arm probes on a running process, or start a JVM with -XX:+DTraceAllocProbes. Page faults need neither.'
-      : undefined;
   return (
     <>
       <StacksCard
-        title="Allocation flame graph"
-        subtitle="allocated, not live"
+        title={kind === 'inuse' ? 'Live memory flame graph' : 'Allocation flame graph'}
+        subtitle={kind === 'inuse' ? 'at the end of the range' : 'allocated, not live'}
         kind={kind}
         controls={controls}
-        advice={advice}
+        advice={adviceFor(kind, probes.sources.length > 0)}
         replay
       />
-      {kind === 'alloc' && <TypesCard />}
+      {kind !== 'faults' && <TypesCard kind={kind} />}
     </>
   );
 }
