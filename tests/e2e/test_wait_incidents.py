@@ -99,7 +99,7 @@ def test_pgbench_on_a_slow_disk(sandbox: Sandbox, script: str) -> None:
     server = stalled_object(daemon, 20, comm="pgbench")
     assert (server["type"], server["name"]) == ("socket", f"{disk}/data/.s.PGSQL.5432")
     last = server["chain"][-1]
-    assert (last["name"], last["type"]) == ("postgres", "file") and last["object"].startswith(f"{disk}/data/pg_wal/"), server
+    assert (last["name"], last["type"]) == ("postgres: client backend", "file") and last["object"].startswith(f"{disk}/data/pg_wal/"), server
     for finding in first_finding(daemon), first_finding(daemon, comm="postgres"):
         assert finding["type"] == "disk" and "/pg_wal/" in finding["object"] and "device loop" in finding["text"], finding
     assert ask(daemon, "objects", object="^loop")["objects"][0]["device"].startswith("loop")

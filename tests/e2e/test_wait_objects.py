@@ -194,3 +194,13 @@ def test_idle_python_threads_have_no_finding(sandbox: Sandbox, version: str) -> 
     since = time.time() + 1
     wait_for(lambda: time.time() > since + 11)
     assert daemon.json("findings", from_=since)["findings"] == []
+
+
+@FULL
+@pytest.mark.parametrize("version", [8, 17, 25])
+def test_java_threads_wait_for_the_collector(sandbox: Sandbox, version: int) -> None:
+    daemon = default_daemon(sandbox)
+    start_java(sandbox, version, "-XX:+UseSerialGC", "Locks", "collect", "monitor")
+    daemon.wait_for_weight(1_000_000, reason="gc", thread="^collector$")
+    assert daemon.folded(state="sleeping", thread="^collector$", hide_idle=1).share("Runtime.gc") > 0.95
+    assert daemon.folded(reason="lock", thread="^collector$").total < 100_000

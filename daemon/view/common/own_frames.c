@@ -6,7 +6,8 @@
 #include "profile/own_code.h"
 
 enum {
-    ENTRY_BYTES = 32
+    ENTRY_BYTES = 32,
+    PLUMBING_FRAMES = 48, /* from the innermost, which are the kernel's */
 };
 
 struct own_frames {
@@ -14,6 +15,23 @@ struct own_frames {
     GHashTable *by_stack;
     GPtrArray *frames;
 };
+
+/* PostgreSQL waits and wakes through functions of its own, which say nothing of the place. */
+static const char *const plumbing[] = {
+    "WaitEventSet",     "WaitLatch",   "SetLatch", "ProcSleep",   "ProcWakeup",  "ProcLockWakeup",
+    "ProcReleaseLocks", "PGSemaphore", "LWLock",   "LockAcquire", "LockRelease", NULL};
+
+static size_t depth_without_plumbing(const GPtrArray *frames)
+{
+    for (guint i = frames->len - MIN(frames->len, PLUMBING_FRAMES); i < frames->len; i++) {
+        const struct frame *frame = frames->pdata[i];
+
+        for (const char *const *prefix = plumbing; frame->kind == FRAME_NATIVE && *prefix; prefix++)
+            if (g_str_has_prefix(frame->name, *prefix))
+                return i;
+    }
+    return frames->len;
+}
 
 struct own_frames *own_frames_new(struct store_reader *reader)
 {
@@ -36,7 +54,7 @@ const struct frame *own_frames_find(struct own_frames *frames, uint64_t stack)
         return own;
     store_stack_frames(frames->reader, stack, frames->frames, NULL);
     own = (void *)frames_innermost_own((const struct frame *const *)frames->frames->pdata,
-                                       frames->frames->len);
+                                       depth_without_plumbing(frames->frames));
     store_reader_charge(frames->reader, ENTRY_BYTES);
     g_hash_table_insert(frames->by_stack, (void *)stack, own);
     return own;

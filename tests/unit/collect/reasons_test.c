@@ -42,6 +42,8 @@ static void the_innermost_known_kernel_frame_gives_the_reason(void **state)
         {"main! __sys_recvfrom tcp_recvmsg sk_wait_data wait_woken schedule", REASON_NETWORK},
         {"main! __x64_sys_poll do_sys_poll poll_schedule_timeout.constprop.0", REASON_POLL},
         {"main! __do_sys_pause schedule", REASON_SLEEP},
+        {"main! vfs_read eventfd_read do_wait_intr_irq schedule", REASON_POLL},
+        {"main! vfs_read timerfd_read_iter do_wait_intr_irq schedule", REASON_SLEEP},
         {"main! __do_sys_wait4 kernel_wait4 do_wait", REASON_CHILD},
         {"main! do_fsync jbd2_log_wait_commit schedule", REASON_DISK},
         {"main! handle_mm_fault filemap_fault folio_wait_bit io_schedule", REASON_PAGE_FAULT},

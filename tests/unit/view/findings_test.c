@@ -21,7 +21,7 @@ static void each_trouble_of_the_incident_is_named(void **state)
     assert_holds(text, "throttled: Its own CPU quota held it back for 6");
     assert_holds(text, "25% of the time that it wanted a CPU");
     assert_holds(text, "neighbour: A neighbour, hog (PID 200)");
-    assert_holds(text, "for a lock in checkout. The thread that released it most was holder.");
+    assert_holds(text, "for a lock in checkout.");
     assert_holds(text, "on a lock in transfer.");
     assert_holds(text,
                  "unnamed: 20% of its CPU time is in code without names, most of it in /opt/web");

@@ -5,7 +5,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
- * Locks holder|deadlock monitor|reentrant, beside an idle pool. When its standard input ends, it prints the
+ * Locks holder|deadlock|collect monitor|reentrant, beside an idle pool. When its standard input ends, it prints the
  * nanoseconds that its threads waited for the lock.
  */
 public class Locks {
@@ -94,6 +94,8 @@ public class Locks {
             repeat("writer", Locks::rebuild);
             for (int i = 1; i <= 4; i++)
                 repeat("reader-" + i, Locks::lookUp);
+        } else if (words[0].equals("collect")) {
+            repeat("collector", System::gc);
         } else {
             repeat("buyer", () -> transfer(ledger, stock));
             repeat("seller", () -> transfer(stock, ledger));
