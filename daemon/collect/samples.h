@@ -20,5 +20,16 @@ struct samples {
     struct wakeups *wakeups;     /* NULL if wakers are not recorded */
 };
 
+/* One record on its way to the store. */
+struct sample {
+    const struct resolved_stack *resolved;
+    const struct sample_record *record;
+    struct tracked_thread *thread;
+    struct store_thread stored; /* with the name that the thread had then */
+    struct store_stack stack;
+    const struct label_set *labels;
+    bool was_hurried;
+};
+
 /* `stack->header` is a struct sample_record. */
 void samples_store(const struct samples *samples, const struct resolved_stack *stack);
