@@ -13,8 +13,11 @@ from typing import Any, Iterator
 import pytest
 
 from browser.stage import Stage, play
+from harness.causes import stalled_object
+from harness.crew import settle
 from harness.daemon import Daemon
 from harness.deploys import SOURCES, release
+from harness.java import start_java
 from harness.paths import BUILD, PILOTLIGHT, workload, workload_source
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
@@ -69,6 +72,25 @@ def test_every_function_of_javac(sandbox: Sandbox) -> None:
     daemon.wait_for_weight(100, r"com\.sun\.tools\.javac", pid=javac.pid)
     spans = {"garbage": (started, time.time())}
     run_script("agreement", url=daemon.url, token=daemon.token, pids={"java": javac.pid}, spans=spans, everyFunction=True)
+
+
+def test_the_one_slow_request_among_a_thousand_threads(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--bucket", "10s")
+    server = sandbox.spawn(workload("requests"), "crowded", 1000, 300)
+    stall = json.loads(server.communicate()[0])
+    settle(daemon)
+    spans = {"requests": (daemon.started, time.time())}
+    run_script("threads", url=daemon.url, token=daemon.token, pids={"server": server.pid}, spans=spans, stall=stall)
+
+
+def test_what_a_process_waited_on(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox)
+    locks = sandbox.spawn_ready(workload("locks"), "mutex", sandbox.directory / "lock", stdin=subprocess.PIPE)
+    java = start_java(sandbox, 17, "Blocked")
+    stalled_object(daemon, 3, pid=locks.pid)
+    wait_for(lambda: daemon.json("blocked", pid=java.pid, hide_idle=1)["threads"], "a thread to block")
+    pids = {"locks": locks.pid, "java": java.pid}
+    run_script("objects", url=daemon.url, token=daemon.token, pids=pids, spans={"all": (daemon.started, time.time())})
 
 
 def test_a_snapshot_opens_with_the_whole_dashboard(stage: Stage) -> None:

@@ -82,6 +82,9 @@ pageTest(
 
 pageTest('a thread that is still blocked shows with its stack', async (page) => {
   await open(page, `/pid/${pids['redis-server']}`, { view: 'offcpu' });
+  await card(page, 'Still blocked')
+    .getByText(/idle threads?, waiting for work/)
+    .click();
   await retry(async () => {
     assert.match(await card(page, 'Still blocked').innerText(), /lock.*bio_.*cond_wait/s);
   });

@@ -28,7 +28,9 @@ export function useChosenTheme(choice: string): Theme {
   return useMemo(() => {
     document.documentElement.dataset.theme = dark ? 'dark' : 'light';
     const style = getComputedStyle(document.documentElement);
-    const color = (name: string) => style.getPropertyValue(`--${name}`).trim();
+    // Asking the style makes the browser lay the page out, so each colour is asked for once.
+    const colors: Partial<Record<string, string>> = {};
+    const color = (name: string) => (colors[name] ??= style.getPropertyValue(`--${name}`).trim());
     return { dark, color, font: style.fontFamily };
   }, [dark]);
 }

@@ -13,9 +13,21 @@ import { useService, type Service } from './service';
 import { splitsFor, TABS, type Tab } from './tabs';
 import { RangePicker } from './time/picker';
 import { TimelineCard } from './time/timeline';
+import { ObjectsCard, ObjectsIfWaiting } from './views/objects';
 
 /** Filters that have no control of their own, and would otherwise narrow a view unseen. */
-const CHIPS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'tid', 'label', 'match', 'drop'];
+const CHIPS = [
+  'comm',
+  'exe',
+  'unit',
+  'container',
+  'cgroup',
+  'tid',
+  'object',
+  'label',
+  'match',
+  'drop',
+];
 
 function TopBar({ service }: { service: Service }) {
   const place = usePlace();
@@ -73,18 +85,21 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
           label="Weigh"
           value={kind}
           options={tab.kinds.map((each) => [each, KINDS[each].title])}
-          onChange={(kind) => place.update({ ...NO_ZOOM, kind, reason: null, state: null })}
+          onChange={(kind) =>
+            place.update({ ...NO_ZOOM, kind, reason: null, state: null, object: null })
+          }
         />
       )}
       {tab.view !== 'processes' && (
         <Select
           label="Group by"
-          value={choose(place.get('group'), ['', 'thread', 'pool', 'name'])}
+          value={choose(place.get('group'), ['', 'thread', 'pool', 'name', 'object'])}
           options={[
             ['', 'Process'],
             ['thread', 'Thread'],
             ['pool', 'Thread pool'],
             ['name', 'Name or role'],
+            ...(tab.view === 'offcpu' ? [['object', 'Object'] as const] : []),
           ]}
           onChange={(group) => place.update({ ...NO_ZOOM, group })}
         />
@@ -132,6 +147,8 @@ function Views({ service }: { service: Service }) {
         <span class="spacer" />
         <Filters tab={tab} kind={kind} />
       </div>
+      {pid && tab === tabs[0] && <ObjectsIfWaiting />}
+      {tab.view === 'offcpu' && <ObjectsCard />}
       {tab.chart && <tab.chart />}
       {!(tab.chart && KINDS[kind].isLevel) && (
         <TimelineCard key={kind} kind={kind} splits={splitsFor(tab, kind, Boolean(pid))} />

@@ -25,7 +25,16 @@ export interface Scope {
 
 export const PROCESS_FILTERS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'process'];
 const THREAD_FILTERS = ['thread', 'tid', 'group'];
-export const SAMPLE_FILTERS = ['weight', 'state', 'reason', 'hide_idle', 'label', 'match', 'drop'];
+export const SAMPLE_FILTERS = [
+  'weight',
+  'state',
+  'reason',
+  'object',
+  'hide_idle',
+  'label',
+  'match',
+  'drop',
+];
 
 /** What stays on the way to another process. */
 const LASTING = ['from', 'to', 'theme', 'tz', 'layout', 'colors', 'order', 'table'];
@@ -65,6 +74,7 @@ export function processLink(place: Place, task: Omit<Task, 'name'>, changes: Cha
 /** Keeps who and when, and drops what only the view that is left understands. */
 export function viewLink(place: Place, view: string, changes: Changes = {}): string {
   const kept = only(place.params, [...LASTING, ...PROCESS_FILTERS, ...THREAD_FILTERS, 'search']);
+  if (kept.get('group') === 'object') kept.delete('group');
   return link(place.path, withChanges(kept, { view, ...changes }));
 }
 

@@ -115,6 +115,14 @@ static void settle(struct stored_wait *before, struct stored_wait *span)
     before->weight_ns -= overlap_ns;
 }
 
+/* So that the lane of a thread that held others up is near theirs. */
+static void credit_waker(struct trace *trace, const struct timed_wait *span)
+{
+    struct trace_lane *waker = ranking_find(trace->lanes, lane_key(&span->waker));
+    if (waker && span->wait.purpose == PURPOSE_STALLED)
+        waker->ranked.weight += (double)span->wait.weight_ns;
+}
+
 static int heavier_first(const void *left_data, const void *right_data)
 {
     const struct trace_lane *left = *(const struct trace_lane *const *)left_data;
@@ -133,6 +141,7 @@ static int finish(void *answer, struct error *error)
             lane->first_span = i;
         else
             settle(&trace_span_at(trace, i - 1)->timed.wait, span);
+        credit_waker(trace, &trace_span_at(trace, i)->timed);
     }
     g_ptr_array_sort(trace->shown, heavier_first);
     if (trace->step_ns) {

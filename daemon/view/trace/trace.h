@@ -13,7 +13,7 @@ struct trace_span {
 };
 
 struct trace_lane {
-    struct ranked ranked; /* weighs the time that it ran, queued or stalled */
+    struct ranked ranked; /* weighs the time that it ran, queued, stalled or kept others stalled */
     struct stored_thread thread;
     int64_t named_ns;
     struct store_span life; /* within the range */

@@ -208,6 +208,10 @@ export interface Stall extends Side, Cause {
 }
 
 export interface TracedThread extends Omit<Side, 'function' | 'stack'>, Range {
+  on_cpu_ns: number;
+  runnable_ns: number;
+  sleeping_ns: number;
+  uninterruptible_ns: number;
   spans: Record<'start_ns' | 'length_ns' | 'weight_ns' | 'cause' | 'stack', number[]> & {
     waker: (number | null)[];
   };
@@ -223,12 +227,45 @@ export interface Trace extends Answer {
   wakers: (Omit<Waker, 'function' | 'stack'> & { stack: number })[];
 }
 
+export interface Holder {
+  name: string;
+  function: string;
+  share: number;
+  stack: string[];
+}
+
+/** What those whom the step before waited for did with most of their time. */
+export interface ChainStep {
+  name: string;
+  pid: number;
+  reason: string;
+  object?: string;
+  function: string;
+  share: number;
+}
+
+export interface WaitObject {
+  type: string;
+  name: string;
+  device?: string;
+  program?: string;
+  accepted: boolean;
+  wait_ns: number;
+  idle_ns: number;
+  count: number;
+  function: string;
+  holders: Holder[];
+  chain: ChainStep[];
+}
+
 export interface BlockedThread extends Thread {
   wait_ns: number;
   state: string;
   reason: string;
-  idle?: boolean;
-  function?: string;
+  idle: boolean;
+  at_least: boolean;
+  object?: string;
+  holder?: { tid: number; name: string };
   stack: string[];
 }
 
@@ -284,6 +321,7 @@ export interface Answers {
     cgroups: { cgroup: string; delay_ns: number; count: number }[];
   };
   wakers: Answer & { total_ns: number; wakers: Wakeup[] };
+  objects: Answer & { stalled_ns: number; objects: WaitObject[] };
   stalls: Answer & { stalls: Stall[]; sampled_below_ns: number };
   trace: Trace;
   blocked: Answer & { threads: BlockedThread[] };

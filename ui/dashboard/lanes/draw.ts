@@ -82,7 +82,7 @@ function drawLabel(context: Context, text: string, left: number, right: number, 
   );
 }
 
-function drawLane(context: Context, scene: Scene, row: number, colors: Map<Cause, string>) {
+function drawLane(context: Context, scene: Scene, row: number) {
   const { window, theme } = scene;
   const lane = scene.lanes[row];
   const { spans } = lane.thread;
@@ -98,8 +98,7 @@ function drawLane(context: Context, scene: Scene, row: number, colors: Map<Cause
     );
     if (reach < drawnTo) continue;
     const cause = lane.trace.causes[spans.cause[at]];
-    if (!colors.has(cause)) colors.set(cause, theme.color(stateOf(cause).color));
-    context.fillStyle = colors.get(cause) ?? '';
+    context.fillStyle = theme.color(stateOf(cause).color);
     if (reach > end) {
       context.globalAlpha = SAMPLED_ALPHA;
       context.fillRect(end, y - SAMPLED_PX / 2, reach - end, SAMPLED_PX);
@@ -142,10 +141,10 @@ function drawArrow(context: Context, scene: Scene, { row, index }: Mark) {
   context.fill();
 }
 
-/** Of the waits that end close together, the longest: more arrows would hide the lanes. */
+/** Of the waits that end close together, the longest stall: more arrows would hide the lanes. */
 function arrowsIn(scene: Scene, rows: number[]): Mark[] {
   const { lanes, window } = scene;
-  const arrows = new Map<number, Mark & { length: number }>();
+  const arrows = new Map<number, Mark & { rank: number }>();
   for (const row of rows) {
     const { thread, trace, ends } = lanes[row];
     for (let index = firstReaching(lanes[row], window.from); ends[index] <= window.to; index++) {
@@ -153,7 +152,8 @@ function arrowsIn(scene: Scene, rows: number[]): Mark[] {
       if (position === null || trace.wakers[position].interrupt) continue;
       const column = Math.floor(xOf(scene, ends[index]) / ARROW_SPACING_PX);
       const length = thread.spans.length_ns[index];
-      if (length > (arrows.get(column)?.length ?? 0)) arrows.set(column, { row, index, length });
+      const rank = trace.causes[thread.spans.cause[index]].idle ? -1 / length : length;
+      if (rank > (arrows.get(column)?.rank ?? -Infinity)) arrows.set(column, { row, index, rank });
     }
   }
   return [...arrows.values()];
@@ -199,11 +199,10 @@ export function drawLanes(context: Context, scene: Scene): void {
   const rows = visibleRows(scene.lanes.length, scene.scrollTop, height);
   const fill = ({ from, to }: Window) =>
     context.fillRect(xOf(scene, from), 0, xOf(scene, to) - xOf(scene, from), height);
-  const colors = new Map<Cause, string>();
   context.font = `11px ${theme.font}`;
-  context.fillStyle = hatching(context, theme);
+  if (scene.missing.length > 0) context.fillStyle = hatching(context, theme);
   scene.missing.map(windowOf).forEach(fill);
-  for (const row of rows) drawLane(context, scene, row, colors);
+  for (const row of rows) drawLane(context, scene, row);
 
   context.fillStyle = context.strokeStyle = theme.color('text');
   context.globalAlpha = 0.55;

@@ -11,7 +11,7 @@ import { useScope } from '../scope';
 import { ThreadName } from '../views/names';
 import { AXIS_PX, drawLanes, LANE_PX, visibleRows, type Mark } from './draw';
 import { panned, spanAt, spanNear, zoomed, type Lane, type Span, type Window } from './model';
-import { SpanSummary } from './span';
+import { LaneSummary, SpanSummary } from './span';
 
 const MAX_HEIGHT_PX = AXIS_PX + 20 * LANE_PX;
 const SLACK_PX = 4;
@@ -43,10 +43,10 @@ export function Lanes({ lanes, window, missing, focus, onWindow, onPick }: Props
 
   const msPerPx = (window.to - window.from) / width;
   const timeAt = (x: number) => window.from + x * msPerPx;
+  const rowAt = (y: number) => (y > AXIS_PX ? Math.floor((y - AXIS_PX + scrollTop) / LANE_PX) : -1);
   const markAt = ({ x, y }: Point): Mark | undefined => {
-    const row = Math.floor((y - AXIS_PX + scrollTop) / LANE_PX);
-    const index =
-      y > AXIS_PX && lanes[row] ? spanNear(lanes[row], timeAt(x), SLACK_PX * msPerPx) : undefined;
+    const row = rowAt(y);
+    const index = lanes[row] && spanNear(lanes[row], timeAt(x), SLACK_PX * msPerPx);
     return index === undefined ? undefined : { row, index };
   };
   const draggedTo = (x: number): Window | undefined =>
@@ -55,6 +55,7 @@ export function Lanes({ lanes, window, missing, focus, onWindow, onPick }: Props
       : undefined;
   const dragged = pointer && draggedTo(pointer.offset.x);
   const marked = pointer && !dragged ? markAt(pointer.offset) : undefined;
+  const pointed = pointer && !dragged ? lanes[rowAt(pointer.offset.y)] : undefined;
 
   useLayoutEffect(() => {
     const context = freshContext(canvas.current, width, height);
@@ -145,9 +146,13 @@ export function Lanes({ lanes, window, missing, focus, onWindow, onPick }: Props
           onPointerLeave={() => setPointer(undefined)}
         />
       </div>
-      {pointer && marked && (
+      {pointer && pointed && (
         <Tooltip at={pointer}>
-          <SpanSummary span={spanAt(lanes[marked.row], marked.index)} />
+          {marked ? (
+            <SpanSummary span={spanAt(pointed, marked.index)} />
+          ) : (
+            <LaneSummary thread={pointed.thread} />
+          )}
         </Tooltip>
       )}
     </div>

@@ -1,6 +1,7 @@
 // One span of a lane, in words.
 
 import { formatDuration } from '../../base/numbers';
+import type { TracedThread } from '../api/answers';
 import { useScope } from '../scope';
 import { formatMillisecond } from '../time/clock';
 import { briefStack, Frames, withoutSuffix } from '../views/names';
@@ -29,11 +30,7 @@ function Heading({ span }: { span: Span }) {
         {cause.reason && <span class="badge">{cause.reason}</span>}
       </p>
       <p class="muted">from {formatMillisecond(from / 1000, useScope().clock)}</p>
-      {cause.object && (
-        <p class="name" title={cause.object}>
-          on {cause.object}
-        </p>
-      )}
+      {cause.object && <p class="object">on {cause.object}</p>}
       {sampling(span) && <p class="muted">{sampling(span)}</p>}
     </div>
   );
@@ -53,6 +50,21 @@ export function SpanSummary({ span }: { span: Span }) {
           {waker.function && ` in ${withoutSuffix(waker.function)}`}
         </p>
       )}
+    </>
+  );
+}
+
+/** For time without a sample, the exact counters are all that is known. */
+export function LaneSummary({ thread }: { thread: TracedThread }) {
+  const { on_cpu_ns, runnable_ns, sleeping_ns, uninterruptible_ns } = thread;
+  return (
+    <>
+      <strong>No sample here</strong>
+      <p class="muted">
+        In all, {thread.name} ran for {formatDuration(on_cpu_ns)}, queued for{' '}
+        {formatDuration(runnable_ns)} and waited for{' '}
+        {formatDuration(sleeping_ns + uninterruptible_ns)}.
+      </p>
     </>
   );
 }

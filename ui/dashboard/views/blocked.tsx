@@ -13,11 +13,11 @@ const MAX_BLOCKED = 5000;
 const FIRST_STACKS = 8;
 const MAX_NAMES = 4;
 
-/** Threads with one stack, such as an idle pool, make one entry. */
+/** Threads with one stack and object, such as an idle pool, make one entry. */
 function sameStacks(threads: BlockedThread[]): BlockedThread[][] {
   const groups = new Map<string, BlockedThread[]>();
   for (const thread of threads) {
-    const key = [thread.process, ...thread.stack].join('\n');
+    const key = [thread.process, thread.object, thread.holder?.tid, ...thread.stack].join('\n');
     const group = groups.get(key) ?? [];
     group.push(thread);
     groups.set(key, group);
@@ -25,18 +25,29 @@ function sameStacks(threads: BlockedThread[]): BlockedThread[][] {
   return [...groups.values()];
 }
 
+/** A waiting Java thread is many frames deep in the JDK and the JVM. */
+const ownJavaFrame = (stack: string[]) =>
+  stack.filter((frame) => /^(?!(java|jdk|sun)\.)\S+_\[j\]$/.test(frame)).pop();
+
 function Blocked({ threads }: { threads: BlockedThread[] }) {
   const [first] = threads;
   const longest = formatDuration(first.wait_ns);
   const shortest = formatDuration(threads[threads.length - 1].wait_ns);
   return (
     <li>
-      <p>
+      <div>
         <strong class="figure">
+          {first.at_least && 'at least '}
           {shortest === longest ? longest : `${shortest} to ${longest}`}
         </strong>{' '}
         <span class="badge">{first.reason}</span> <span class="muted">{first.state}</span>
-      </p>
+        {first.object && <p class="object">on {first.object}</p>}
+        {first.holder && (
+          <p class="name">
+            held by {first.holder.name} <span class="faint">{first.holder.tid}</span>
+          </p>
+        )}
+      </div>
       <div>
         {threads.slice(0, MAX_NAMES).map((thread) => (
           <ThreadName key={thread.tid} thread={thread} />
@@ -45,7 +56,7 @@ function Blocked({ threads }: { threads: BlockedThread[] }) {
           <span class="muted">and {threads.length - MAX_NAMES} more</span>
         )}
       </div>
-      <Stack frames={first.stack} own={first.function} />
+      <Stack frames={first.stack} own={ownJavaFrame(first.stack)} />
     </li>
   );
 }

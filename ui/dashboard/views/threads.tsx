@@ -186,11 +186,7 @@ function StallRow({ stall }: { stall: Stall }) {
           {formatDuration(stall.wait_ns)}
         </strong>{' '}
         <span class="badge">{stall.reason}</span>
-        {stall.object && (
-          <p class="name" title={stall.object}>
-            on {stall.object}
-          </p>
-        )}
+        {stall.object && <p class="object">on {stall.object}</p>}
         <p>
           <a
             title="Show it on its lane"
