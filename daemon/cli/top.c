@@ -18,7 +18,7 @@
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
 #define CLEAR_SCREEN "\033[H\033[J"
-#define KEYS "c cpu   o off-cpu   a alloc   i inuse   f faults   space hold   q quit"
+#define KEYS "c cpu   o off-cpu   t tasks   a alloc   i inuse   f faults   space hold   q quit"
 #define DEFAULT_WINDOW "-5s"
 
 enum {
@@ -93,8 +93,8 @@ static int run_piped(const struct top *top, struct error *error)
 /* Returns false when it is time to leave. */
 static bool await_refresh(struct top *top, int signal_fd)
 {
-    static const char *const kinds[] = {
-        ['c'] = "cpu", ['o'] = "offcpu", ['a'] = "alloc", ['i'] = "inuse", ['f'] = "faults"};
+    static const char *const kinds[] = {['c'] = "cpu",   ['o'] = "offcpu", ['t'] = "tasks",
+                                        ['a'] = "alloc", ['i'] = "inuse",  ['f'] = "faults"};
     struct pollfd sources[] = {{signal_fd, POLLIN},
                                {isatty(STDIN_FILENO) ? STDIN_FILENO : -1, POLLIN}};
     poll(sources, G_N_ELEMENTS(sources), (int)(top->settings->interval_ns / NS_PER_MS));

@@ -1,6 +1,7 @@
 """Runs each *.test.js beside this file, which drives Chromium, against a real daemon."""
 
 import json
+import math
 import os
 import signal
 import sqlite3
@@ -20,6 +21,7 @@ from harness.deploys import SOURCES, release
 from harness.java import start_java
 from harness.paths import BUILD, PILOTLIGHT, workload, workload_source
 from harness.sandbox import Sandbox
+from harness.services import go_service, labelled_server
 from harness.waiting import wait_for
 
 
@@ -61,6 +63,18 @@ def test_the_diff_of_a_deploy(sandbox: Sandbox, language: str) -> None:
         process.communicate()
         pids[name] = process.pid
     run_script("deploy", url=daemon.url, token=daemon.token, pids=pids, spans={"deploy": (started, time.time())})
+
+
+@pytest.mark.full
+def test_tasks_and_labels(sandbox: Sandbox, daemon: Daemon) -> None:
+    service = go_service(sandbox, "/search,/cart=1=5ms", "/odd=1=100ms", "/lock=8", idle=40)
+    traced = sandbox.spawn_ready(*labelled_server(sandbox, "local-exec"), stdin=subprocess.PIPE)
+    daemon.wait_for_weight(1, "updateLedger", kind="tasks")
+    daemon.wait_for_weight(1, label="trace_id=" + "a1" * 16)
+    started = math.ceil(time.time())
+    wait_for(lambda: time.time() > started + 2, "two whole seconds")
+    pids = {"service": service.process.pid, "traced": traced.pid}
+    run_script("tasks", url=daemon.url, token=daemon.token, pids=pids, spans={"serving": (started, started + 2)})
 
 
 @pytest.mark.full

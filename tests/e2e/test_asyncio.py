@@ -50,7 +50,7 @@ def test_a_parked_task_is_under_the_task_that_awaits_it(sandbox: Sandbox, daemon
         assert daemon.folded(reason=reason, **span).share(chain(name)) == 1
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", ["debian", pytest.param("3.15", marks=pytest.mark.full), *VERSIONS[2:]])
 def test_a_running_task_has_its_awaiters(sandbox: Sandbox, daemon: Daemon, version: str) -> None:
     sandbox.spawn_ready(interpreter(version), SCRIPT, "running")
     profile = daemon.settled(700, chain("running", "by_gather", "child"))

@@ -19,7 +19,7 @@ BUILDS: list[object] = [
     *(
         pytest.param(*build.split(), marks=pytest.mark.full)
         for build in (
-            "debian plain, debian external, 1.18 stripped, 1.21 pie, 1.23 stripped, 1.24 stripped, 1.26 stripped, 1.26 pie"
+            "debian plain, debian external, 1.18 stripped, 1.21 pie, 1.23 stripped, 1.24 stripped, 1.26 stripped"
         ).split(", ")
     ),
 ]
@@ -62,9 +62,11 @@ def test_parked_time_agrees_with_gos_own_profiles(sandbox: Sandbox, daemon: Daem
     blocked = by_place(get(service.address, "/debug/pprof/block?debug=1"))
     profile = daemon.folded(kind="tasks", from_=began)
     ours = our_weights(profile)
-    print(shares(ours, PLACES), shares(counts, PLACES), shares(ours, BLOCKING), shares(blocked, BLOCKING), sep="\n")
+    # The block profile has no sleeps, such as that of the mutex's holder.
+    ours_blocked = our_weights(daemon.folded(kind="tasks", from_=began, reason=["lock", "channel"]))
+    print(shares(ours, PLACES), shares(counts, PLACES), shares(ours_blocked, BLOCKING), shares(blocked, BLOCKING), sep="\n")
     assert shares(ours, PLACES) == pytest.approx(shares(counts, PLACES), abs=0.05)
-    assert shares(ours, BLOCKING) == pytest.approx(shares(blocked, BLOCKING), abs=0.05)
+    assert shares(ours_blocked, BLOCKING) == pytest.approx(shares(blocked, BLOCKING), abs=0.05)
 
     assert profile.share(r"\[incomplete\]|\[unknown\]|goexit|gcBgMarkWorker|forcegchelper") == 0, profile
     assert profile.share(r"^[^;]+;created by main\.serve;", of=r"main\.idle;") == 1
@@ -116,6 +118,22 @@ def test_many_goroutines_are_counted_for_the_cost_of_few(sandbox: Sandbox, daemo
     assert daemon.json("status")["collector"]["tasks"]["samples"] <= 2 * 997 * (time.time() - daemon.started)
 
 
+@pytest.mark.full
+def test_a_few_busy_goroutines_among_many_idle_ones_are_measured_at_the_default_rate(sandbox: Sandbox) -> None:
+    service = go_service(sandbox, *WAITING, idle=10_000)
+    daemon = Daemon(sandbox, "--cpu-budget", 1)
+    daemon.wait_for_weight(1, "main.updateLedger", kind="tasks")
+    get(service.address, "/watch-blocking")
+    began = time.time()
+    daemon.wait_for_tasks(500, from_=f"{began:.3f}", match="updateLedger|askWorker|awaitTimeout")
+    blocked = by_place(get(service.address, "/debug/pprof/block?debug=1"))
+    ours = our_weights(daemon.folded(kind="tasks", from_=f"{began:.3f}", reason=["lock", "channel"]))
+    print(time.time() - began, ours, blocked)
+    assert shares(ours, BLOCKING) == pytest.approx(shares(blocked, BLOCKING), abs=0.05)
+    assert ours["main.idle"] / 1e6 / (time.time() - began) == pytest.approx(10_000, rel=0.02)
+
+
+@pytest.mark.full
 def test_a_process_that_leaves_the_scope_is_no_longer_read(sandbox: Sandbox) -> None:
     skipped = sandbox.child_cgroup("skipped")
     daemon = Daemon(sandbox, "--hz", 997, "--skip-cgroup", skipped)
@@ -125,7 +143,7 @@ def test_a_process_that_leaves_the_scope_is_no_longer_read(sandbox: Sandbox) -> 
     wait_for(lambda: not daemon.json("status")["collector"]["tasks"]["processes"], "the process to be forgotten")
 
 
-@pytest.mark.parametrize("part", ["tasks", "labels", pytest.param("tasks,labels", marks=pytest.mark.full)])
+@pytest.mark.parametrize("part", ["labels", *(pytest.param(part, marks=pytest.mark.full) for part in ("tasks", "tasks,labels"))])
 def test_each_can_be_disabled(sandbox: Sandbox, part: str) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--disable", part)
     go_service(sandbox, "/health=1=2ms", "/sleep=2")

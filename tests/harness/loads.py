@@ -13,16 +13,18 @@ from harness.paths import workload_source
 from harness.programs import PROGRAMS
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox
+from harness.services import go_service
 
 
 def start_mixed_load(sandbox: Sandbox) -> list[int]:
-    """Redis under load, a JVM, Node.js, Python, and a build that compiles two files at a time."""
+    """Redis under load, a JVM, Node.js, Python, a Go service with 10,000 goroutines, and a build that compiles two files at a time."""
     build = 'while :; do ls "$0"/*.c | xargs -P2 -n1 gcc -D_GNU_SOURCE -O2 -c -o /dev/null; done'
     started = [
         PROGRAMS["redis-server"](sandbox),
         start_java(sandbox, 17, "Split"),
         sandbox.spawn_ready(conda_prefix("nodejs=26") / "bin/node", workload_source("node_shapes.mjs"), "split"),
         sandbox.spawn_ready("/usr/bin/python3", workload_source("python_shapes.py"), "library"),
+        go_service(sandbox, "/search,/cart,/health=2=20ms", "/lock=8", "/sleep=20", idle=10_000).process,
         sandbox.spawn("sh", "-c", build, workload_source(""), stderr=subprocess.DEVNULL),
     ]
     return [process.pid for process in started]

@@ -121,7 +121,9 @@ async def leaking() -> None:
 
 
 def resize_image() -> None:
-    spin(0.4)
+    end = time.monotonic() + 0.4
+    while time.monotonic() < end:
+        pass
 
 
 def call_blocking_client() -> None:

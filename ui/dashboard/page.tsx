@@ -8,11 +8,12 @@ import { SearchField, Select, ThemeButton, useTitle } from '../widgets/controls'
 import { Icon, Logo } from '../widgets/icon';
 import { Findings, ProcessHeading } from './heading';
 import { Help } from './help';
-import { hostLink, useScope, viewLink } from './scope';
+import { hostLink, LABELLED_VIEWS, useScope, viewLink } from './scope';
 import { useService, type Service } from './service';
 import { splitsFor, TABS, type Tab } from './tabs';
 import { RangePicker } from './time/picker';
 import { TimelineCard } from './time/timeline';
+import { LabelField, labelGroups } from './views/labels';
 import { ObjectsCard, ObjectsIfWaiting } from './views/objects';
 
 /** Filters that have no control of their own, and would otherwise narrow a view unseen. */
@@ -93,17 +94,26 @@ function Filters({ tab, kind }: { tab: Tab; kind: string }) {
       {tab.view !== 'processes' && (
         <Select
           label="Group by"
-          value={choose(place.get('group'), ['', 'thread', 'pool', 'name', 'object'])}
+          value={choose(place.get('group'), [
+            '',
+            'thread',
+            'pool',
+            'name',
+            'object',
+            ...labelGroups(place).map(([group]) => group),
+          ])}
           options={[
             ['', 'Process'],
             ['thread', 'Thread'],
             ['pool', 'Thread pool'],
             ['name', 'Name or role'],
-            ...(tab.view === 'offcpu' ? [['object', 'Object'] as const] : []),
+            ...(tab.view === 'offcpu' && kind === 'offcpu' ? [['object', 'Object'] as const] : []),
+            ...labelGroups(place),
           ]}
           onChange={(group) => place.update({ ...NO_ZOOM, group })}
         />
       )}
+      {[...LABELLED_VIEWS, 'processes'].includes(tab.view) && <LabelField view={tab.view} />}
       <SearchField
         label="Filter threads"
         placeholder="Filter threads"
@@ -148,7 +158,7 @@ function Views({ service }: { service: Service }) {
         <Filters tab={tab} kind={kind} />
       </div>
       {pid && tab === tabs[0] && <ObjectsIfWaiting />}
-      {tab.view === 'offcpu' && <ObjectsCard />}
+      {tab.view === 'offcpu' && kind === 'offcpu' && <ObjectsCard />}
       {tab.chart && <tab.chart />}
       {!(tab.chart && KINDS[kind].isLevel) && (
         <TimelineCard key={kind} kind={kind} splits={splitsFor(tab, kind, Boolean(pid))} />

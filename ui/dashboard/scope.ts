@@ -39,6 +39,9 @@ export const SAMPLE_FILTERS = [
 /** What stays on the way to another process. */
 const LASTING = ['from', 'to', 'theme', 'tz', 'layout', 'colors', 'order', 'table'];
 
+/** The tabs between which a selection by label stays. */
+export const LABELLED_VIEWS = ['cpu', 'offcpu', 'wall'];
+
 const DEFAULT_SECONDS = 300;
 
 export function only(params: URLSearchParams, names: readonly string[]): URLSearchParams {
@@ -73,7 +76,8 @@ export function processLink(place: Place, task: Omit<Task, 'name'>, changes: Cha
 
 /** Keeps who and when, and drops what only the view that is left understands. */
 export function viewLink(place: Place, view: string, changes: Changes = {}): string {
-  const kept = only(place.params, [...LASTING, ...PROCESS_FILTERS, ...THREAD_FILTERS, 'search']);
+  const own = ['search', ...(LABELLED_VIEWS.includes(view) ? ['label'] : [])];
+  const kept = only(place.params, [...LASTING, ...PROCESS_FILTERS, ...THREAD_FILTERS, ...own]);
   if (kept.get('group') === 'object') kept.delete('group');
   return link(place.path, withChanges(kept, { view, ...changes }));
 }

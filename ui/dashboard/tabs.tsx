@@ -7,6 +7,7 @@ import type { Split } from './time/timeline';
 import { AllocationView } from './views/allocation';
 import { DiffView } from './views/diff';
 import { HeatmapView } from './views/heatmap';
+import { LabelsCard } from './views/labels';
 import { MemoryCard } from './views/memory';
 import { ProcessesView } from './views/processes';
 import { SchedulerView } from './views/scheduler';
@@ -39,6 +40,7 @@ export const TABS: readonly Tab[] = [
     body: () => (
       <>
         <StacksCard title="CPU flame graph" kind="cpu" replay />
+        <LabelsCard kind="cpu" />
         <div class="pair">
           <SchedulerView brief />
           <TenancyView brief />
@@ -46,13 +48,16 @@ export const TABS: readonly Tab[] = [
       </>
     ),
   },
-  { view: 'offcpu', title: 'Off-CPU', kinds: ['offcpu'], body: OffCpuView },
+  { view: 'offcpu', title: 'Off-CPU', kinds: ['offcpu', 'tasks'], body: OffCpuView },
   {
     view: 'wall',
     title: 'Wall',
     kinds: ['wall'],
     body: () => (
-      <StacksCard title="Wall-clock flame graph" kind="wall" controls={<WaitFilters />} replay />
+      <>
+        <StacksCard title="Wall-clock flame graph" kind="wall" controls={<WaitFilters />} replay />
+        <LabelsCard kind="wall" />
+      </>
     ),
   },
   {
@@ -75,6 +80,6 @@ export const TABS: readonly Tab[] = [
 export function splitsFor(tab: Tab, kind: string, oneProcess: boolean): Split[] {
   const who: Split[] = oneProcess ? ['thread'] : ['process', 'name', 'exe', 'unit', 'container'];
   if (KINDS[kind].hasModes) return [...who, 'mode'];
-  if (tab.view === 'wakers') return ['reason', ...who];
+  if (tab.view === 'wakers' || kind === 'tasks') return ['reason', ...who];
   return KINDS[kind].hasWaits ? ['reason', 'state', ...who] : who;
 }

@@ -2,6 +2,7 @@
 #include "collect/inspect/task_sampler.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "collect/stacks/address_space.h"
@@ -51,11 +52,8 @@ static size_t stack_bytes(const struct parked_record *record)
 static guint hash_record(const void *key)
 {
     const struct parked_record *record = key;
-    uint64_t hash = 0;
 
-    for (size_t i = 0; i < record->raw.word_count; i++)
-        hash = (hash + record->words[i]) * 0x9e3779b97f4a7c15ULL;
-    return hash >> 32;
+    return XXH3_64bits(record->words, record->raw.word_count * sizeof(*record->words));
 }
 
 static gboolean records_equal(const void *left_key, const void *right_key)
@@ -68,8 +66,7 @@ static gboolean records_equal(const void *left_key, const void *right_key)
                    (const char *)right + offsetof(struct parked_record, raw), stack_bytes(left));
 }
 
-static void add_stack(struct task_round *round, enum walk_result result, bool has_labels,
-                      double weight)
+static void add_stack(struct task_round *round, enum walk_result result, bool has_labels)
 {
     struct task_sampler *sampler = (struct task_sampler *)round;
     const struct walk *walk = round->walk;
@@ -95,7 +92,10 @@ static void add_stack(struct task_round *round, enum walk_result result, bool ha
         sampler->held_words += count;
     }
     known->count++;
-    known->tasks += weight;
+    known->tasks += round->weight;
+    /* Only a stack of native frames has labels, and those take a word each. */
+    round->last_stack = XXH3_64bits(
+        walk->words, sizeof(uint64_t) * (has_labels ? walk->frame_count : walk->word_count));
     sampler->sampling->samples++;
 }
 
@@ -157,6 +157,7 @@ static void run_round(struct task_sampler *sampler, uint64_t now_ns)
                                  sampling->wants_labels,
                                  walk,
                                  add_stack,
+                                 .weight = 1,
                                  .scale = 1};
     g_hash_table_remove_all(sampler->held);
     sampler->held_words = 0;

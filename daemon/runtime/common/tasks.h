@@ -22,9 +22,11 @@ struct task_round {
     bool wants_labels;
     struct walk *walk; /* reads the process */
     /* Takes the walk's words as the stack of `weight` tasks. */
-    void (*add)(struct task_round *round, enum walk_result result, bool has_labels, double weight);
+    void (*add)(struct task_round *round, enum walk_result result, bool has_labels);
+    uint64_t last_stack; /* a hash of the frames that it took last */
 
     /* For the reader to set. */
+    double weight;     /* 1 at first */
     double scale;      /* multiplies every weight; 1 at first */
     unsigned moved;    /* tasks that went on while they were read, and were dropped */
     bool changed_plan; /* so BPF must be told */

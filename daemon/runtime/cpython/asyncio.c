@@ -108,7 +108,7 @@ static void sample_one(struct task_registry *registry, uint64_t task, struct tas
         (leaf && peek_word(registry->memory, leaf + layout->frame_position) != position))
         round->moved++;
     else if (leaf)
-        round->add(round, result, false, 1);
+        round->add(round, result, false);
 }
 
 static int sample(void *state, struct task_round *round)

@@ -136,6 +136,20 @@ static bool read_list(struct list_reading *reading, uint64_t head)
     return false;
 }
 
+struct node_visit {
+    struct task_registry *registry;
+    const GArray *nodes;
+    task_registry_visitor *visit;
+};
+
+static void visit_node(void *context, uint64_t index, struct task_round *round)
+{
+    const struct node_visit *at = context;
+
+    at->visit(at->registry, g_array_index(at->nodes, uint64_t, index) - at->registry->task_node,
+              round);
+}
+
 /* A list has the youngest last, so those are visited first. */
 static int draw_from_lists(struct task_registry *registry, struct task_round *round,
                            task_registry_visitor *visit)
@@ -156,15 +170,8 @@ static int draw_from_lists(struct task_registry *registry, struct task_round *ro
             return -EAGAIN;
         thread = read_word(reading, thread + CPYTHON_THREAD_NEXT);
     }
-
-    uint64_t count = MIN(round->wanted, nodes->len);
-
-    for (uint64_t i = count; i-- > 0;)
-        visit(registry,
-              g_array_index(nodes, uint64_t, task_round_pick(round, i, count, nodes->len)) -
-                  registry->task_node,
-              round);
-    round->scale = (double)nodes->len / (double)MAX(count, 1);
+    strata_draw(&registry->strata, round, nodes->len, visit_node,
+                &(struct node_visit){registry, nodes, visit});
     return 0;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/runtime/cpython/walker.h"
-#include "runtime/common/tasks.h"
+#include "runtime/common/strata.h"
 
 #define ASYNCIO_OFFSETS_SYMBOL SECTION_SYMBOL_PREFIX ".AsyncioDebug"
 
@@ -15,13 +15,14 @@ struct task_registry {
     uint64_t task_node;
     uint64_t thread_list;
     uint64_t interpreter_list; /* has the tasks of threads that have ended */
+    struct strata strata;
 };
 
 /* Fails as a task reader's `open` does. */
 int task_registry_open(const struct task_target *target, struct task_registry *out,
                        struct error *error);
 
-/* Calls `visit` with about `round->wanted` tasks, and sets the round's scale. Returns 0, or -EAGAIN
+/* Calls `visit` with about `round->wanted` tasks, and sets their weights. Returns 0, or -EAGAIN
  * if a list kept changing. */
 typedef void task_registry_visitor(struct task_registry *registry, uint64_t task,
                                    struct task_round *round);

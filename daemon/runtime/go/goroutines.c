@@ -4,6 +4,7 @@
 
 #include "bpf/walk/labels.h"
 #include "runtime/common/peek.h"
+#include "runtime/common/strata.h"
 
 enum {
     FIRST_MINOR_WITH_LABEL_SLICE = 24,
@@ -40,6 +41,7 @@ struct goroutines {
     uint64_t all; /* the address of runtime.allgs */
     uint64_t fields[G_FIELDS];
     bool labels_are_map;
+    struct strata strata;
 };
 
 /* What stays the same for as long as a goroutine is parked. */
@@ -208,33 +210,37 @@ static void sample_one(const struct goroutines *goroutines, uint64_t g, struct t
     bool has_labels = round->wants_labels && add_labels(goroutines, before.labels, round->walk);
 
     if (read_parked(goroutines, g, &after) && !memcmp(&before, &after, sizeof(before)))
-        round->add(round, result, has_labels, 1);
+        round->add(round, result, has_labels);
     else
         round->moved++;
+}
+
+struct slot_reading {
+    const struct goroutines *goroutines;
+    struct go_slice all;
+    struct word_window window;
+};
+
+static void sample_slot(void *context, uint64_t index, struct task_round *round)
+{
+    struct slot_reading *reading = context;
+    const uint64_t *g =
+        window_read(&reading->window, reading->goroutines->memory, reading->all.array + 8 * index,
+                    1, reading->all.array + 8 * reading->all.length);
+
+    if (g && *g)
+        sample_one(reading->goroutines, *g, round);
 }
 
 /* The slice only grows. It also has the goroutines that have ended, until they are used again. */
 static int sample(void *state, struct task_round *round)
 {
-    const struct goroutines *goroutines = state;
-    struct word_window window = {0};
-    struct go_slice all;
+    struct goroutines *goroutines = state;
+    struct slot_reading reading = {goroutines};
 
-    if (!read_slice(goroutines, &all))
+    if (!read_slice(goroutines, &reading.all))
         return -EAGAIN;
-
-    uint64_t count = MIN(round->wanted, all.length);
-    bool is_sparse = all.length / count > WINDOW_WORDS / 2;
-
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t slot = all.array + 8 * task_round_pick(round, i, count, all.length);
-        const uint64_t *g = window_read(&window, goroutines->memory, slot, 1,
-                                        is_sparse ? slot + 8 : all.array + 8 * all.length);
-
-        if (g && *g)
-            sample_one(goroutines, *g, round);
-    }
-    round->scale = (double)all.length / (double)count;
+    strata_draw(&goroutines->strata, round, reading.all.length, sample_slot, &reading);
     return 0;
 }
 

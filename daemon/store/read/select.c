@@ -348,7 +348,8 @@ void selector_init(struct selector *selector, struct store_reader *reader,
         .query = ++reader->queries,
         .plan = reader_plan(reader, query, needs_stacks),
     };
-    if (query->selection->hide_idle)
+    /* Tasks belong to no thread. */
+    if (query->selection->hide_idle && query->selection->kind != KIND_TASKS)
         selector->busy_threads = find_busy_threads(selector);
 }
 

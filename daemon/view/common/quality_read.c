@@ -39,6 +39,33 @@ static int note_allocation(struct quality *quality, struct store_reader *reader,
                ?: store_read_activity(reader, query, STORE_COUNTERS, note_process, quality, error);
 }
 
+static void note_runtime(void *context, const struct stored_activity *activity)
+{
+    if (g_str_equal(activity->thread.process->about.runtime, "jvm"))
+        quality_note(context, "A JVM's parked virtual threads are not read: their frames are "
+                              "compiled code's slots in heap objects, which the garbage collector "
+                              "moves at any time. `jcmd PID Thread.dump_to_file FILE` lists them.");
+}
+
+static void note_any(void *has_any, const struct stored_sample *sample)
+{
+    *(bool *)has_any = true;
+}
+
+/* A profile of tasks must say whose it lacks. */
+static int note_tasks(struct quality *quality, struct store_reader *reader,
+                      const struct store_query *query, struct error *error)
+{
+    bool has_any = false;
+    int result = store_read_totals(reader, query, 1U << KIND_TASKS, note_any, &has_any, error);
+
+    if (!has_any)
+        quality_note(quality, "No parked tasks were read. That takes goroutines of Go 1.18 or "
+                              "later, or asyncio tasks of Python 3.11 or later.");
+    return result
+               ?: store_read_activity(reader, query, STORE_COUNTERS, note_runtime, quality, error);
+}
+
 static void copy_spans(struct quality *quality, const struct store_reader *reader,
                        const struct store_coverage *coverage)
 {
@@ -101,6 +128,8 @@ int quality_read(struct quality *quality, struct store_reader *reader,
         query->sources != STORE_FROM_COUNTERS)
         quality_note(quality, "Part of the range has lost its detail: of its samples, `tid` and "
                               "`min_wait` find only the longest waits.");
+    if (query->selection->kind == KIND_TASKS)
+        return note_tasks(quality, reader, query, error);
     return sample_kinds[query->selection->kind].has_accuracy
                ? note_allocation(quality, reader, query, error)
                : 0;

@@ -46,8 +46,11 @@ static void init(void *answer)
     struct findings *findings = answer;
     findings->on_cpu = narrow(answer, KIND_CPU);
     findings->off_cpu = narrow(answer, KIND_OFFCPU);
+    findings->parked = narrow(answer, KIND_TASKS);
     findings->evidence = g_ptr_array_new_with_free_func(free_evidence);
     findings->processes = add_evidence(findings, &processes_view, &findings->on_cpu);
+    findings->tasks = add_evidence(findings, &task_symptoms_view, &findings->parked);
+    findings->tasks->processes = findings->processes;
     findings->blocked = add_evidence(findings, &blocked_view, &findings->off_cpu);
     findings->contenders = add_evidence(findings, &contenders_view, &findings->on_cpu);
     findings->wakers = add_evidence(findings, &wakers_view, &findings->off_cpu);

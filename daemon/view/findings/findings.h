@@ -6,6 +6,7 @@
 
 #include "view/blocked/blocked.h"
 #include "view/contenders/contenders.h"
+#include "view/findings/task_symptoms.h"
 #include "view/memory/memory.h"
 #include "view/objects/objects.h"
 #include "view/processes/processes.h"
@@ -44,9 +45,11 @@ struct findings {
     /* The answer's range, processes and threads, of one kind and not reshaped. */
     struct selection on_cpu;
     struct selection off_cpu;
+    struct selection parked;
 
     /* The evidence. */
     struct processes *processes;
+    struct task_symptoms *tasks;
     struct blocked *blocked;
     struct contenders *contenders;
     struct wakers *wakers;

@@ -6,6 +6,7 @@
 #include "view/findings/memory_rules.h"
 #include "view/findings/packages.h"
 #include "view/findings/patterns.h"
+#include "view/findings/task_rules.h"
 #include "view/findings/waits.h"
 
 #define NOTABLE_KERNEL_SHARE 0.4
@@ -117,6 +118,9 @@ static const struct {
     {"blocked", find_stuck_threads, FINDING_FAILURE},
     {"leak", memory_rules_find_leaks, FINDING_FAILURE},
     {"throttled", find_throttling, FINDING_DELAY},
+    {"task_leak", task_rules_find_leaks, FINDING_FAILURE},
+    {"lock", task_rules_find_locks, FINDING_DELAY},
+    {"event_loop", task_rules_find_held_loops, FINDING_DELAY},
     {"stolen", find_stolen_time, FINDING_DELAY},
     {"neighbour", find_neighbour, FINDING_DELAY},
     {"lock", find_lock, FINDING_DELAY},

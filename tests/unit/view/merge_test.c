@@ -35,7 +35,7 @@ static const struct {
     {"wakers", "limit=20"},
     {"wakers", "group=pool"},
     {"blocked", "limit=4"},
-    {"objects", ""},
+    {"objects", "limit=20"},
     {"stalls", "limit=4"},
     {"contenders", "limit=4"},
     {"timeline", "points=4&by=process"},

@@ -325,5 +325,6 @@ export interface Answers {
   stalls: Answer & { stalls: Stall[]; sampled_below_ns: number };
   trace: Trace;
   blocked: Answer & { threads: BlockedThread[] };
+  labels: Weighed & { total: number; labels: { key: string; value: string; weight: number }[] };
   findings: Answer & { findings: Finding[] };
 }

@@ -1,0 +1,89 @@
+/* Puts the worst symptoms of each sort into words. */
+#include "view/findings/task_rules.h"
+
+#include "format/figures.h"
+#include "profile/frame_text.h"
+
+enum {
+    MAX_OF_A_TYPE = 3,
+    MIN_LOCK_SAMPLES = 10,
+};
+
+static const struct task_symptom *symptom_at(struct ranking *rows, guint rank)
+{
+    return rank < MAX_OF_A_TYPE ? inquiry_row(rows, rank) : NULL;
+}
+
+static const char *noun_of(const struct task_symptom *row)
+{
+    return g_str_equal(row->noun, "asyncio") ? "asyncio tasks" : row->noun;
+}
+
+static void complete(struct finding *finding, const struct task_symptom *row)
+{
+    finding->function = frame_text(row->function, 0);
+    finding->stake_ns = row->ranked.weight;
+}
+
+void task_rules_find_leaks(const struct inquiry *inquiry)
+{
+    const struct task_symptom *row;
+
+    for (guint i = 0; (row = symptom_at(inquiry->evidence->tasks->leaks, i)); i++) {
+        const char *kind = g_str_equal(row->noun, "threads") ? "offcpu" : "tasks";
+        g_autofree char *span = figure_nanoseconds(row->span_ns);
+
+        complete(inquiry_report(inquiry, 1 - row->first / row->last,
+                                (struct finding_link){"offcpu", "kind", kind},
+                                "%s (PID %u) may leak %s: those that wait in %s only grew, from "
+                                "about %.0f to %.0f in %s.",
+                                row->process->about.name, row->process->about.pid, noun_of(row),
+                                row->function->name, row->first, row->last, span),
+                 row);
+    }
+}
+
+void task_rules_find_locks(const struct inquiry *inquiry)
+{
+    const struct task_symptoms *tasks = inquiry->evidence->tasks;
+    const struct task_symptom *row;
+
+    for (guint i = 0; (row = symptom_at(tasks->locks, i)); i++) {
+        double wait_ns = row->ranked.weight;
+        double share = wait_ns / (wait_ns + inquiry->on_cpu_ns);
+        g_autofree char *wait = figure_nanoseconds(wait_ns);
+
+        if (wait_ns < MIN_DELAY_NS || share < 2 * NOTABLE_SHARE || row->count < MIN_LOCK_SAMPLES)
+            continue;
+        complete(inquiry_report(inquiry, share, (struct finding_link){"offcpu", "kind", "tasks"},
+                                "The %s of %s (PID %u) waited %s for a lock in %s.", noun_of(row),
+                                row->process->about.name, row->process->about.pid, wait,
+                                row->function->name),
+                 row);
+    }
+}
+
+void task_rules_find_held_loops(const struct inquiry *inquiry)
+{
+    const struct task_symptoms *tasks = inquiry->evidence->tasks;
+    const struct task_symptom *row;
+
+    for (guint i = 0; (row = symptom_at(tasks->holds, i)); i++) {
+        bool is_blocked = row->blocked_ns > row->ranked.weight / 2;
+        g_autofree char *longest = figure_nanoseconds(row->longest_ns);
+        g_autofree char *total = figure_nanoseconds(row->ranked.weight);
+        g_autofree char *more =
+            g_strdup_printf(" That happened %u times, for %s in all.", row->count, total);
+
+        complete(inquiry_report(
+                     inquiry, row->ranked.weight / (double)MAX(tasks->answer.quality.covered_ns, 1),
+                     (struct finding_link){is_blocked ? "offcpu" : "cpu",
+                                           is_blocked ? "kind" : NULL, "offcpu"},
+                     "%s held up the event loop of %s (PID %u) for %s%s, %s.%s",
+                     row->function->name, row->process->about.name, row->process->about.pid,
+                     row->count > 1 ? "up to " : "", longest,
+                     is_blocked ? "in a call that blocks" : "on the CPU",
+                     row->count > 1 ? more : ""),
+                 row);
+    }
+}

@@ -1,0 +1,43 @@
+/* Evidence for the findings on tasks and event loops, as a view that only findings use. */
+#pragma once
+
+#include "view/processes/processes.h"
+
+/* What one function of one process shows. */
+struct task_symptom {
+    struct ranked ranked; /* weighs the time at stake */
+    const struct stored_process *process;
+    const struct frame *function;
+    const char *noun; /* what waits, in the plural */
+    /* A leak's number of tasks went from the first to the last in `span_ns`. */
+    double first;
+    double last;
+    double span_ns;
+    /* Of the times that a loop was held up. */
+    unsigned count;
+    double longest_ns;
+    double blocked_ns;
+};
+
+struct task_symptoms {
+    struct answer answer;              /* its selection is of parked tasks */
+    const struct processes *processes; /* set it before reading; it is read first */
+    struct ranking *leaks;             /* these three have struct task_symptom */
+    struct ranking *locks;
+    struct ranking *holds;
+};
+
+extern const struct view task_symptoms_view;
+
+struct task_symptom *task_symptoms_row(struct ranking *rows, const struct stored_process *process,
+                                       const struct frame *function);
+
+/* The innermost of the first `count` frames that is the program's own; or else the last of them,
+ * or NULL. */
+const struct frame *task_symptoms_function(const GPtrArray *frames, guint count);
+
+/* In task_leaks.c and loop_holds.c. */
+int task_symptoms_read_leaks(struct task_symptoms *symptoms, struct store_reader *reader,
+                             struct error *error);
+int task_symptoms_read_holds(struct task_symptoms *symptoms, struct store_reader *reader,
+                             struct error *error);
