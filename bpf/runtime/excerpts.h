@@ -3,15 +3,18 @@
 #pragma once
 
 #include "bpf/runtime/cpython/excerpts.h"
+#include "bpf/runtime/php/walker.h"
 
 WALK_INLINE bool runtime_has_excerpts(const struct walk_frame *frame)
 {
-    return frame->runtime == WALK_RUNTIME_CPYTHON;
+    return frame->runtime == WALK_RUNTIME_CPYTHON || frame->runtime == WALK_RUNTIME_PHP;
 }
 
-/* Calls walk_excerpt() up to four times. */
+/* Adds at most as much as four full calls of walk_excerpt(). */
 WALK_INLINE void runtime_excerpt(struct walk *walk, const struct walk_frame *frame)
 {
     if (frame->runtime == WALK_RUNTIME_CPYTHON)
         cpython_excerpt(walk, frame->object, frame->type);
+    else if (frame->runtime == WALK_RUNTIME_PHP)
+        php_excerpt(walk, frame->detail);
 }

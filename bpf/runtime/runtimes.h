@@ -6,6 +6,7 @@
 #include "bpf/runtime/cpython/trampoline.h"
 #include "bpf/runtime/cpython/walker.h"
 #include "bpf/runtime/hotspot/walker.h"
+#include "bpf/runtime/php/walker.h"
 #include "bpf/runtime/v8/walker.h"
 #include "bpf/walk/walk.h"
 
@@ -23,6 +24,8 @@ WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
         return walk_runtime_is_on(WALK_RUNTIME_V8) ? v8_step_in(walk, code) : WALK_NATIVE;
     case WALK_RUNTIME_CPYTHON:
         return cpython_step(walk);
+    case WALK_RUNTIME_PHP:
+        return php_step(walk);
     default:
         return WALK_NATIVE;
     }
@@ -41,6 +44,8 @@ WALK_INLINE bool walk_interpreters(struct walk *walk)
 
     if (walk_is_next(walk, WALK_RUNTIME_CPYTHON))
         result = cpython_walk(walk);
+    else if (walk_is_next(walk, WALK_RUNTIME_PHP))
+        result = php_walk(walk);
     if (result == WALK_CONTINUE)
         return true;
     walk->interpreters &= walk->interpreters - 1;

@@ -65,6 +65,11 @@ enum walk_runtime {
     WALK_RUNTIME_CPYTHON,
     WALK_RUNTIME_DENO, /* these two have no walker */
     WALK_RUNTIME_BUN,
+    WALK_RUNTIME_PHP,
+    WALK_RUNTIME_RUBY,
+    WALK_RUNTIME_PERL,
+    WALK_RUNTIME_BEAM,
+    WALK_RUNTIME_CORECLR,
     WALK_RUNTIME_COUNT,
 };
 

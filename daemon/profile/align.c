@@ -7,6 +7,7 @@
 #include "profile/align_files.h"
 #include "profile/function_id.h"
 #include "profile/stable_name.h"
+#include "profile/language.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -247,7 +248,7 @@ static struct frame *translate(const struct frame *original, const struct side_f
     const struct frame *from = function->frame;
     const struct frame *to = partner->frame;
     struct frame frame = *to;
-    bool is_script = to->kind == FRAME_JAVASCRIPT || to->kind == FRAME_PYTHON;
+    bool is_script = to->kind == FRAME_JAVASCRIPT || language_shows_file(to->kind);
 
     frame.signature = original->signature;
     frame.tier = original->tier;

@@ -17,6 +17,11 @@ enum frame_kind {
     FRAME_PROCESS, /* the root that a query puts under a stack */
     FRAME_THREAD,
     FRAME_LABEL, /* a label's value, under `group=label:KEY` */
+    FRAME_PHP,
+    FRAME_RUBY,
+    FRAME_PERL,
+    FRAME_ERLANG,
+    FRAME_DOTNET,
     FRAME_KIND_COUNT,
 };
 
@@ -29,7 +34,7 @@ enum frame_category {
     CATEGORY_V8,
     CATEGORY_REGEXP,
     CATEGORY_NATIVE_JS,
-    CATEGORY_INTERPRETER, /* CPython's own C frames, hidden unless asked for */
+    CATEGORY_INTERPRETER, /* an interpreter's own C frames, hidden unless asked for */
     CATEGORY_COUNT,
 };
 

@@ -82,7 +82,7 @@ static void append_source(GString *text, const struct frame *frame, uint32_t lin
             g_string_append_printf(text, ":%u", frame_column(frame));
     } else if (line) {
         g_string_append_printf(text, " (%s:%u)", frame->file, line);
-    } else if (frame->kind == FRAME_PYTHON && *frame->file) {
+    } else if (language_shows_file(frame->kind) && *frame->file) {
         g_string_append_printf(text, " (%s)", frame->file);
     }
 }

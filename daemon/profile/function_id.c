@@ -4,6 +4,7 @@
 #include "profile/classify.h"
 #include "profile/frame_text.h"
 #include "profile/runtime_name.h"
+#include "profile/language.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -36,7 +37,7 @@ static bool parse_position(char *text, struct frame *frame)
     frame->file = opening + 2;
     frame->line = runtime_name_take_line(opening + 2);
     frame->kind = classify_file(frame->file, false);
-    return frame->kind == FRAME_PYTHON || frame->kind == FRAME_JAVA;
+    return language_shows_file(frame->kind) || frame->kind == FRAME_JAVA;
 }
 
 static bool parse_name(char *text, struct frame *frame)
@@ -76,7 +77,7 @@ static uint64_t hash_function(const struct frame *frame)
     bool is_plain = frame->kind == FRAME_JIT || frame->kind == FRAME_JAVA;
     uint64_t id = hash_text(is_plain ? FRAME_NATIVE : frame->kind, frame->name);
 
-    if (frame->kind == FRAME_JAVASCRIPT || frame->kind == FRAME_PYTHON)
+    if (frame->kind == FRAME_JAVASCRIPT || language_shows_file(frame->kind))
         return hash_text(id + frame->first_line + (frame->offset << 32), frame->file);
     return hash_text(id, frame->kind == FRAME_NATIVE ? path_name(frame->module) : "");
 }

@@ -26,6 +26,7 @@ struct language {
     const char *const *extensions;     /* of source files; ends with NULL */
     const struct category_rule *rules; /* on a frame's file */
     bool rules_take_name;              /* on its name instead */
+    bool shows_file; /* a function is written `name (file)`, and its file is part of its identity */
 };
 
 /* Returns NULL once `index` is past the last row. */
@@ -33,3 +34,5 @@ const struct language *language_at(size_t index);
 
 /* Returns NULL for a kind that is no language. */
 const struct language *language_of(enum frame_kind kind);
+
+bool language_shows_file(enum frame_kind kind);

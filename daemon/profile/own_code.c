@@ -3,6 +3,7 @@
 
 #include "profile/frame_text.h"
 #include "profile/function_id.h"
+#include "profile/language.h"
 
 #include <string.h>
 
@@ -125,7 +126,7 @@ bool frame_is_own(const struct frame *original)
         return false;
     if (frame->kind == FRAME_JAVA)
         return !starts_with_any(frame->name, java_libraries) && !strstr(frame->name, "$$Lambda");
-    return frame->kind == FRAME_JAVASCRIPT || frame->kind == FRAME_PYTHON;
+    return language_of(frame->kind) != NULL;
 }
 
 static bool is_native(const struct frame *frame)

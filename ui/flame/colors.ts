@@ -37,6 +37,11 @@ const LANGUAGES: Partial<Record<string, Tint>> = {
   java: tint('Java', 160, 55),
   js: tint('JavaScript', 52),
   python: tint('Python', 326, 55),
+  php: tint('PHP', 232, 55),
+  ruby: tint('Ruby', 350, 60),
+  perl: tint('Perl', 188, 55),
+  erlang: tint('Erlang', 300, 45),
+  dotnet: tint('.NET', 275, 55),
   jit: tint('other JIT', 258, 55),
 };
 

@@ -220,13 +220,14 @@ void process_registry_set_runtime(struct process_registry *registry, struct proc
                                   const char *runtime, const char *problem)
 {
     struct entry *entry = entry_of(registry, &process->key);
+    g_autofree char *note = problem ? g_strconcat(NOTE_UNSUPPORTED, problem, NULL) : NULL;
 
     process_registry_add(registry, process);
-    if (entry->runtime == runtime && g_strcmp0(entry->runtime_problem, problem) == 0)
+    if (entry->runtime == runtime && g_strcmp0(entry->runtime_problem, note) == 0)
         return;
     entry->runtime = runtime;
     g_free(entry->runtime_problem);
-    entry->runtime_problem = g_strdup(problem);
+    entry->runtime_problem = g_steal_pointer(&note);
     describe(registry, entry);
 }
 

@@ -92,7 +92,9 @@ static void split_runtime_text(char *text, struct frame *frame)
         *opening = *last = '\0';
         frame->file = opening + 2;
         frame->line = runtime_name_take_line(opening + 2);
-        frame->kind = classify_file(frame->file, false) == FRAME_JAVA ? FRAME_JAVA : FRAME_PYTHON;
+        frame->kind = classify_file(frame->file, false);
+        if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_JAVASCRIPT)
+            frame->kind = FRAME_PYTHON;
     } else if (strchr(text, ' ')) {
         runtime_name_split_script(text, frame);
         if (!frame->first_line && classify_file(frame->file, false) != FRAME_JAVASCRIPT)

@@ -128,3 +128,13 @@ struct runtime {
 
 /* The address in the process of one of the runtime's `symbols`, or 0. */
 uint64_t runtime_symbol(const struct runtime_target *target, const char *name);
+
+/* Where one of them lies. It is empty if the file lacks the symbol. */
+struct runtime_range runtime_symbol_range(const struct runtime_target *target, const char *name,
+                                          enum runtime_range_role role);
+
+/* Leaves out a range that is empty, or past the limit. */
+void runtime_add_range(struct runtime_plan *plan, struct runtime_range range);
+
+/* Returns 0 on x86-64, and otherwise says that the runtime is not read here. */
+int runtime_require_x86(const char *title, struct error *error);

@@ -12,6 +12,9 @@
 /* A reading of a level holds until its process's next one, but no longer than this minute. */
 #define STORE_LEVEL_HOLD_NS INT64_C(60000000000)
 
+/* Begins the `note` of a process whose runtime cannot be read. The reason follows. */
+#define NOTE_UNSUPPORTED "unsupported: "
+
 /* Strings may be NULL when written, and are never NULL when read. */
 struct store_process {
     uint32_t pid;
@@ -25,7 +28,7 @@ struct store_process {
     const char *cgroup;
     const char *unit;
     const char *container;
-    const char *runtime; /* "jvm", "node", "python" or empty */
+    const char *runtime; /* its name in --disable, such as "jvm"; or empty */
     const char *note;    /* advice for whoever looks at it, such as a JVM flag that it lacks */
     /* Only when read: 0, or how many short runs share this process in a minute or an hour. Then
      * `pid` is 0, and the times are those of the first start and the last exit. */

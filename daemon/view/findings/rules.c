@@ -7,6 +7,7 @@
 #include "view/findings/packages.h"
 #include "view/findings/patterns.h"
 #include "view/findings/task_rules.h"
+#include "view/findings/unsupported.h"
 #include "view/findings/waits.h"
 
 #define NOTABLE_KERNEL_SHARE 0.4
@@ -129,6 +130,7 @@ static const struct {
     {"downstream", find_downstream, FINDING_DELAY},
     {"gc", find_gc, FINDING_DELAY, .needs_samples = true},
     {"kernel", find_kernel_time, FINDING_REMARK, .needs_samples = true},
+    {"unsupported", find_unsupported_runtimes, FINDING_REMARK},
     {"unnamed", find_unnamed_code, FINDING_REMARK, .needs_samples = true},
     {"lost", find_losses, FINDING_REMARK},
 };

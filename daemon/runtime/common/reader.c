@@ -1,0 +1,113 @@
+/* The cache is emptied when it is full, since a working set is soon read again. */
+#include "runtime/common/reader.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/long_name.h"
+#include "profile/classify.h"
+#include "profile/language.h"
+
+enum {
+    KEPT_MAX_BYTES = 16 << 20,
+    ENTRY_BYTES = 256, /* what a frame, the table and the allocator take for an entry */
+};
+
+static guint hash_key(const void *key)
+{
+    return XXH3_64bits(key, sizeof(struct function_key));
+}
+
+static gboolean are_equal(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct function_key)) == 0;
+}
+
+static void free_function(void *function)
+{
+    g_free(((struct known_function *)function)->frame);
+    g_free(function);
+}
+
+struct known_function *reader_find(struct reader *reader, struct function_key key)
+{
+    return reader->functions ? g_hash_table_lookup(reader->functions, &key) : NULL;
+}
+
+struct known_function *reader_add(struct reader *reader, struct function_key key,
+                                  struct frame frame, size_t extra_bytes)
+{
+    struct known_function *function = g_malloc0(sizeof(*function) + extra_bytes);
+    g_autofree char *shorter = long_name_shorten(frame.name);
+
+    if (reader->kept_bytes > KEPT_MAX_BYTES)
+        reader_forget(reader);
+    if (!reader->functions)
+        reader->functions = g_hash_table_new_full(hash_key, are_equal, free_function, NULL);
+    frame.name = shorter ?: frame.name;
+    frame.file = frame.file ?: "";
+    frame.kind = reader->language;
+    frame.category = frame.category ?: classify_frame(&frame);
+    *function = (struct known_function){key, frame_copy(&frame), extra_bytes};
+    reader->kept_bytes += ENTRY_BYTES + extra_bytes + strlen(frame.name) + strlen(frame.file);
+    g_hash_table_add(reader->functions, function);
+    return function;
+}
+
+void reader_emit(const struct reader *reader, struct known_function *function, uint32_t line,
+                 struct frame_sink *sink)
+{
+    if (!function) {
+        struct frame unnamed = {.name = language_of(reader->language)->placeholder,
+                                .kind = reader->language,
+                                .flags = FRAME_UNNAMED,
+                                .category = CATEGORY_APP};
+
+        frame_finish(&unnamed);
+        sink->add(sink, &unnamed);
+        return;
+    }
+    if (function->frame->line != line) {
+        function->frame->line = line;
+        frame_finish(function->frame);
+    }
+    sink->add(sink, function->frame);
+}
+
+char *reader_text(const struct reader *reader, const struct excerpts *excerpts, uint64_t address,
+                  uint64_t size_bytes)
+{
+    if (size_bytes > READER_MAX_TEXT_BYTES)
+        return NULL;
+
+    g_autofree char *text = g_malloc0(size_bytes + 1);
+
+    return excerpts_read(excerpts ?: &(struct excerpts){0}, reader->memory, address, text,
+                         size_bytes)
+               ? g_steal_pointer(&text)
+               : NULL;
+}
+
+size_t reader_cache_bytes(const void *state)
+{
+    return ((const struct reader *)state)->kept_bytes;
+}
+
+void reader_forget(void *state)
+{
+    struct reader *reader = state;
+
+    g_clear_pointer(&reader->functions, g_hash_table_unref);
+    reader->kept_bytes = 0;
+}
+
+void reader_detach(void *state)
+{
+    reader_forget(state);
+    g_free(state);
+}
+
+enum frame_category reader_hide_native(void *state, const struct frame *native)
+{
+    return CATEGORY_INTERPRETER;
+}

@@ -1,0 +1,14 @@
+/* Names the frames of bpf/runtime/php/walker.h. */
+#pragma once
+
+#include "bpf/runtime/php/walker.h"
+#include "runtime/common/reader.h"
+
+struct php_reader {
+    struct reader reader;
+    struct php_layout layout;
+    pid_t pid;
+};
+
+/* `state` is a struct php_reader. */
+void php_name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink);
