@@ -7,6 +7,7 @@
 #include "bpf/runtime/cpython/walker.h"
 #include "bpf/runtime/hotspot/walker.h"
 #include "bpf/runtime/php/walker.h"
+#include "bpf/runtime/ruby/walker.h"
 #include "bpf/runtime/v8/walker.h"
 #include "bpf/walk/walk.h"
 
@@ -26,6 +27,8 @@ WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
         return cpython_step(walk);
     case WALK_RUNTIME_PHP:
         return php_step(walk);
+    case WALK_RUNTIME_RUBY:
+        return ruby_step(walk);
     default:
         return WALK_NATIVE;
     }
@@ -46,6 +49,8 @@ WALK_INLINE bool walk_interpreters(struct walk *walk)
         result = cpython_walk(walk);
     else if (walk_is_next(walk, WALK_RUNTIME_PHP))
         result = php_walk(walk);
+    else if (walk_is_next(walk, WALK_RUNTIME_RUBY))
+        result = ruby_walk(walk);
     if (result == WALK_CONTINUE)
         return true;
     walk->interpreters &= walk->interpreters - 1;

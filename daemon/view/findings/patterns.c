@@ -9,11 +9,11 @@
 #define IDLING                                                                                     \
     "(?i)cond_(timed|clock)?wait|Object\\.wait|\\.await|Queue\\.(take|poll)|"                      \
     "Condition\\.wait"
-/* Threads of HotSpot's collectors, and the entry points of V8's, CPython's and Go's. */
+/* Threads of HotSpot's collectors, and the entry points of V8's, CPython's, Ruby's and Go's. */
 #define COLLECTING                                                                                 \
     "^(GC Thread|G1 |ZWorker|ZDirector|ZDriver|Shenandoah)|VM_(G1|Gen|Parallel|Serial)\\w*::doit|" \
     "Heap::(Collect|PerformGarbage)|Scavenger|ConcurrentMarking|Sweeper::|^_?gc_collect|"          \
-    "^_PyGC_Collect|^runtime\\.(gcBgMarkWorker|gcAssistAlloc|bgsweep)"
+    "^\\(garbage collector\\)|^_PyGC_Collect|^runtime\\.(gcBgMarkWorker|gcAssistAlloc|bgsweep)"
 
 static char *join_frames(const struct stack_text *stack)
 {
