@@ -6,6 +6,7 @@
 #include "bpf/runtime/cpython/trampoline.h"
 #include "bpf/runtime/cpython/walker.h"
 #include "bpf/runtime/hotspot/walker.h"
+#include "bpf/runtime/perl/walker.h"
 #include "bpf/runtime/php/walker.h"
 #include "bpf/runtime/ruby/walker.h"
 #include "bpf/runtime/v8/walker.h"
@@ -51,6 +52,8 @@ WALK_INLINE bool walk_interpreters(struct walk *walk)
         result = php_walk(walk);
     else if (walk_is_next(walk, WALK_RUNTIME_RUBY))
         result = ruby_walk(walk);
+    else if (walk_is_next(walk, WALK_RUNTIME_PERL))
+        result = perl_walk(walk);
     if (result == WALK_CONTINUE)
         return true;
     walk->interpreters &= walk->interpreters - 1;

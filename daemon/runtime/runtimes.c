@@ -5,13 +5,14 @@
 
 #include "runtime/cpython/cpython.h"
 #include "runtime/hotspot/hotspot.h"
+#include "runtime/perl/perl.h"
 #include "runtime/php/php.h"
 #include "runtime/ruby/ruby.h"
 #include "runtime/v8/peers.h"
 #include "runtime/v8/v8.h"
 
 static const struct runtime *const runtimes[] = {
-    &hotspot_runtime, &v8_runtime, &cpython_runtime, &deno_runtime, &bun_runtime, &php_runtime, &ruby_runtime,
+    &hotspot_runtime, &v8_runtime, &cpython_runtime, &deno_runtime, &bun_runtime, &php_runtime, &ruby_runtime, &perl_runtime,
 };
 
 const struct runtime *runtime_at(size_t index)

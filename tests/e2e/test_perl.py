@@ -1,0 +1,91 @@
+"""Perl's frames, with threads and without."""
+
+import os
+import re
+
+import pytest
+
+from harness.daemon import Daemon, pilotlight
+from harness.folded import Folded
+from harness.languages import (
+    FLAWED,
+    RATE,
+    Split,
+    assert_split,
+    assert_top_ten_agree,
+    chain,
+    line_of,
+    self_shares,
+    unsupported_finding,
+)
+from harness.paths import workload_source
+from harness.runtimes import conda_prefix
+from harness.sandbox import Sandbox, Word
+
+SCRIPT = workload_source("perl_shapes.pl")
+NAMES = Split("main::descend", "main::split_time", ["Store::Shop::sixty", "Store::Shop::thirty", "main::zehn_größe"], "main::spin")
+# Debian and conda-forge build Perl with threads. OTHER_PERL is the path of another build to test, such as one without.
+OTHERS = [pytest.param(version, marks=pytest.mark.full) for version in ("5.32", "5.44", *os.environ.get("OTHER_PERL", "").split())]
+
+
+def perl(version: str) -> Word:
+    if version[0].isdigit():
+        return conda_prefix(f"perl={version}") / "bin" / "perl"
+    return "/usr/bin/perl" if version == "debian" else version
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("version", ["debian", *OTHERS])
+def test_a_known_split_comes_out_with_packages_and_lines(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(perl(version), SCRIPT, "split")
+    daemon = Daemon(sandbox, *RATE)
+    assert assert_split(daemon, NAMES).weight("Perl_") == 0
+    hot_line = line_of(SCRIPT.read_text(), "the hot line")
+    assert daemon.folded(lines=1).share(rf"spin \({SCRIPT}:{hot_line}\)", of=r"::spin \(") > 0.95
+    assert re.search(r"Perl 5\.\d\d", daemon.text("status"))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("mode", ["forked", "threaded"])
+@pytest.mark.parametrize("version", ["debian", "5.32", "5.44"])
+def test_a_worker_that_starts_after_the_daemon_is_named(sandbox: Sandbox, version: str, mode: str) -> None:
+    daemon = Daemon(sandbox, *RATE)
+    sandbox.spawn_ready(perl(version), SCRIPT, mode)
+    assert_split(daemon, NAMES)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["debian", "5.32", "5.44"])
+def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(perl(version), SCRIPT, "mixed")
+    daemon = Daemon(sandbox, *RATE)
+    profile = daemon.settled(2000, chain("main::mixed"))
+    assert profile.share(FLAWED) <= 0.01, profile.only(FLAWED)
+    for expected in [
+        chain("main::callback") + r";(XS_List__Util_first|Util\.so)[^;]*" + chain("main::__ANON__", "main::spin"),
+        chain("(main)", "main::mixed", "main::sorting", "main::spin"),
+        chain("main::evaluating", "(eval)", "main::spin"),
+    ]:
+        assert profile.share(expected) >= 0.2, (expected, profile)
+    daemon.wait_for_weight(1000, chain("main::sleeper") + ";.*select", kind="offcpu")
+
+
+@pytest.mark.full
+def test_an_old_version_keeps_its_native_frames_and_gets_a_finding(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(perl("5.26"), SCRIPT, "split")
+    daemon = Daemon(sandbox, *RATE)
+    assert daemon.wait_for_weight(200, "Perl_runops").weight(r"_\[j\]") == 0
+    assert "only 5.32 to 5.44" in unsupported_finding(daemon)
+
+
+@pytest.mark.full
+def test_perldoc_looks_as_it_does_to_nytprof(sandbox: Sandbox) -> None:
+    output = sandbox.directory / "out.folded"
+    command = [workload_source("perl_pod.pl"), "400"]
+    assert pilotlight("run", *RATE, "-o", output, "--", perl("debian"), *command).returncode == 0
+    ours = Folded(output.read_text()).only(chain("main::format_manual"))
+    assert ours.share(FLAWED) <= 0.01
+    sandbox.run(perl("debian"), "-d:NYTProf", *command, env={"NYTPROF": "stmts=0:slowops=0:calls=0:clock=2"})
+    report = 'print $_->subname, " ", $_->excl_time, "\\n" for values %{Devel::NYTProf::Data->new({quiet => 1})->subname_subinfo_map}'
+    theirs = Folded(sandbox.run(perl("debian"), "-MDevel::NYTProf::Data", "-e", report))
+    assert_top_ten_agree(self_shares(ours, r";([\w:]+) \("), self_shares(theirs, "(.+)"))
