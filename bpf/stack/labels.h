@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bpf/records/stack_record.h"
+#include "bpf/runtime/labels.h"
 #include "bpf/stack/goroutine.h"
 #include "bpf/walk/labels.h"
 
@@ -120,6 +121,7 @@ WALK_INLINE void labels_add(struct walk *walk, void *task, struct raw_stack *raw
     if (source->custom.model != TLS_NONE)
         labels_take_list(walk, task, label_thread_local(walk, task, &source->custom),
                          LABELS_CUSTOM);
+    runtime_take_labels(walk, task, source);
     if (labels_end(walk))
         raw->flags |= RAW_STACK_HAS_LABELS;
 }

@@ -38,6 +38,7 @@ struct label_source {
     struct tls_place custom; /* of custom_labels_current_set */
     __u32 go_offset;         /* of `labels` in a g; or 0 */
     __u32 go_is_map;         /* up to Go 1.23; then it is a slice */
+    __u64 php_request; /* the address of a FastCGI worker's SG(server_context); or 0 */
 };
 
 enum label_text_flags {
@@ -45,6 +46,7 @@ enum label_text_flags {
     /* Its page was not in memory, as that of a constant may never be. Its address follows. */
     LABEL_TEXT_ABSENT = 1 << 1,
     LABEL_TEXT_OTEL = 1 << 2,
+    LABEL_TEXT_URI = 1 << 3, /* a request's, which has no key */
 };
 
 /* Followed by the text, padded with zeros to whole words. */

@@ -102,6 +102,16 @@ static bool open_reader(struct inspection *inspection, struct inspecting *shared
     return true;
 }
 
+static void locate_runtime_labels(const struct address_space *space, struct label_source *labels)
+{
+    for (unsigned id = 0; id < WALK_RUNTIME_COUNT; id++) {
+        const struct attachment *attachment = attachments_get(&space->attachments, id);
+
+        if (attachment && attachment->runtime->locate_labels)
+            attachment->runtime->locate_labels(attachment->state, labels);
+    }
+}
+
 bool inspection_search(struct inspection *inspection, struct inspecting *shared)
 {
     if (!open_memory(inspection, shared))
@@ -114,9 +124,11 @@ bool inspection_search(struct inspection *inspection, struct inspecting *shared)
 
     for (size_t i = 0; i < TASK_READERS; i++)
         is_done &= open_reader(inspection, shared, space, i, &labels);
-    if (shared->sampling.wants_labels)
+    if (shared->sampling.wants_labels) {
         is_done &= label_places_find(space, inspection->memory,
                                      inspection->context.has_thread_records, &labels);
+        locate_runtime_labels(space, &labels);
+    }
     if (memcmp(&labels, &inspection->labels, sizeof(labels)) != 0 &&
         bpf_map_update_elem(shared->label_map_fd, &inspection->process->key, &labels, BPF_ANY) == 0)
         inspection->labels = labels;
@@ -153,6 +165,7 @@ void inspection_report(const struct inspection *inspection, json_t *list)
         report(inspection, list, inspection->tasks[i].sampler, task_readers[i]->name,
                inspection->tasks[i].problem);
     report(inspection, list, labels->go_offset, "pprof labels", NULL);
+    report(inspection, list, labels->php_request, "request paths", NULL);
     report(inspection, list, labels->custom.model, "custom labels", NULL);
     report(inspection, list, inspection->context.resource, "process context", NULL);
     report(inspection, list, labels->otel.model, "thread context",

@@ -101,7 +101,18 @@ static void add_record(struct label_reading *reading, struct cursor record)
     }
 }
 
-/* Returns a key or a value, or NULL after a record. Reading an absent text brings its page in. */
+/* The query may hold secrets, and is never kept. */
+static void add_route(struct label_reading *reading, const uint8_t *uri, struct label_text text)
+{
+    const uint8_t *query = memchr(uri, '?', text.size_bytes);
+
+    add_label(reading, g_strdup("route"),
+              make_text(reading, uri, query ? (size_t)(query - uri) : text.size_bytes,
+                        !query && text.flags & LABEL_TEXT_CUT),
+              false);
+}
+
+/* Returns a key or a value, or NULL after a record or a URI. Reading an absent text brings its page in. */
 static char *take_text(struct label_reading *reading, struct cursor *words)
 {
     struct label_text text = {cursor_u32(words)};
@@ -117,6 +128,11 @@ static char *take_text(struct label_reading *reading, struct cursor *words)
             bytes = late;
     } else {
         bytes = cursor_bytes(words, (text.size_bytes + UINT64_C(7)) / 8 * 8);
+    }
+    if (text.flags & LABEL_TEXT_URI) {
+        if (bytes && bytes != late)
+            add_route(reading, bytes, text);
+        return NULL;
     }
     reading->is_partial |= !bytes || text.flags & LABEL_TEXT_CUT;
     if (!(text.flags & LABEL_TEXT_OTEL))

@@ -66,6 +66,7 @@ struct frame_sink {
     bool was_too_late;        /* for the runtime to set, if only lateness left the frame unnamed */
 };
 
+struct label_source;
 struct perf_map_options;
 struct runtime_allocations;
 struct runtime_commands;
@@ -109,6 +110,9 @@ struct runtime {
     /* Optional. A thread's full name, valid until the next call, or NULL to keep the kernel's.
      * It is asked at every sample. */
     const char *(*thread_name)(void *state, pid_t namespace_tid);
+
+    /* Optional. Says where the labels are that the runtime itself gives a sample. */
+    void (*locate_labels)(const void *state, struct label_source *source);
 
     void (*detach)(void *state);
 

@@ -8,6 +8,8 @@ struct php_reader {
     struct reader reader;
     struct php_layout layout;
     pid_t pid;
+    uint64_t server_module;  /* the address of sapi_module */
+    uint64_t server_globals; /* and of sapi_globals */
 };
 
 /* `state` is a struct php_reader. */

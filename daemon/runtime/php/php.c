@@ -3,8 +3,10 @@
 
 #include <string.h>
 
+#include "bpf/walk/label_source.h"
 #include "process/procfs.h"
 #include "runtime/common/machine_code.h"
+#include "runtime/common/peek.h"
 #include "runtime/php/names.h"
 
 #define LOOP "execute_ex"
@@ -26,6 +28,8 @@ static const char *const symbols[] = {
     BUNDLED_REGEX,
     "executor_globals",
     "get_zend_version",
+    "sapi_globals",
+    "sapi_module",
     "zend_is_executing",
     "zend_vm_kind",
     NULL,
@@ -150,6 +154,8 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
                    .regex_caller = {regex.start, regex.end - regex.start, REGEX_MAX_FRAME_WORDS},
                    .function_source = release->function_source},
         .pid = target->pid,
+        .server_module = runtime_symbol(target, "sapi_module"),
+        .server_globals = runtime_symbol(target, "sapi_globals"),
     };
 
     runtime_add_range(plan, runtime_symbol_range(target, LOOP, RANGE_EVALUATOR));
@@ -164,6 +170,17 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
     return 0;
 }
 
+/* The module begins with its name, and the globals with the server's context. */
+static void locate_labels(const void *state, struct label_source *source)
+{
+    const struct php_reader *php = state;
+    g_autofree char *name = reader_text(
+        &php->reader, NULL, peek_word(php->reader.memory, php->server_module), strlen("fpm-fcgi"));
+
+    if (name && g_str_has_suffix(name, "-fcgi"))
+        source->php_request = php->server_globals;
+}
+
 const struct runtime php_runtime = {
     .name = "php",
     .id = WALK_RUNTIME_PHP,
@@ -176,5 +193,6 @@ const struct runtime php_runtime = {
     .cache_bytes = reader_cache_bytes,
     .forget = reader_forget,
     .categorize = reader_hide_native,
+    .locate_labels = locate_labels,
     .detach = reader_detach,
 };
