@@ -3,6 +3,7 @@
  * pointers. Each case only calls a function of its runtime, which returns an enum walk_result. */
 #pragma once
 
+#include "bpf/runtime/beam/walker.h"
 #include "bpf/runtime/cpython/trampoline.h"
 #include "bpf/runtime/cpython/walker.h"
 #include "bpf/runtime/hotspot/walker.h"
@@ -30,6 +31,8 @@ WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
         return php_step(walk);
     case WALK_RUNTIME_RUBY:
         return ruby_step(walk);
+    case WALK_RUNTIME_BEAM:
+        return beam_step(walk);
     default:
         return WALK_NATIVE;
     }

@@ -99,8 +99,8 @@ def test_the_workers_of_php_fpm_are_named_and_labelled_by_path(sandbox: Sandbox,
     daemon = Daemon(sandbox, *RATE)
     assert_split(daemon, NAMES)
     routes = daemon.wait_for_weight(3000, group="label:route", from_=f"{time.time():.3f}")
-    assert routes.share("^/cart;", of=r"spin \(") == pytest.approx(0.75, abs=0.03)
-    assert routes.share("^/cart;|^/search/a;", of=r"spin \(") > 0.99
+    assert routes.share(";/cart;", of=r"spin \(") == pytest.approx(0.75, abs=0.03)
+    assert routes.share(";/cart;|;/search/a;", of=r"spin \(") > 0.99
     assert "mode=" not in daemon.text("labels")
 
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "bpf/walk/thread_locals.h"
+
 uint64_t runtime_symbol(const struct runtime_target *target, const char *name)
 {
     for (size_t i = 0; i < target->symbol_count; i++) {
@@ -38,4 +40,10 @@ int runtime_require_x86(const char *title, struct error *error)
 #else
     return 0;
 #endif
+}
+
+uint32_t runtime_key_slot(uint32_t key)
+{
+    /* Each has a sequence number, and then its value. */
+    return key < 32 ? THREAD_KEYS_OFFSET + 16 * key + 8 : 0;
 }

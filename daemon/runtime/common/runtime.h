@@ -142,3 +142,7 @@ void runtime_add_range(struct runtime_plan *plan, struct runtime_range range);
 
 /* Returns 0 on x86-64, and otherwise says that the runtime is not read here. */
 int runtime_require_x86(const char *title, struct error *error);
+
+/* Where glibc keeps a thread's value for a pthread key, from the thread pointer. Returns 0 for a
+ * key past the first 32. */
+uint32_t runtime_key_slot(uint32_t key);

@@ -13,10 +13,6 @@ enum {
     OLDEST_VERSION = 32,
     NEWEST_VERSION = 44,
     INTERPRETER_WORDS = 128,
-    /* glibc keeps a sequence number and a value for each of the first keys in its thread. */
-    GLIBC_FIRST_KEY_VALUE = 0x318,
-    GLIBC_KEY_BYTES = 16,
-    GLIBC_FIRST_KEYS = 32,
 };
 
 static const char *const markers[] = {LOOP, NULL};
@@ -63,11 +59,10 @@ static int find_layout(const struct runtime_target *target, struct perl_layout *
     if (!find_fields(memory, peek_word(memory, runtime_symbol(target, "PL_curinterp")), layout))
         return error_set(error, -EAGAIN, "Perl is still starting");
 
-    uint64_t key = (uint32_t)peek_int(memory, runtime_symbol(target, "PL_thr_key"));
-
-    if (key >= GLIBC_FIRST_KEYS)
+    layout->interpreter_slot =
+        runtime_key_slot(peek_int(memory, runtime_symbol(target, "PL_thr_key")));
+    if (!layout->interpreter_slot)
         return error_set(error, -ENOTSUP, "Perl's thread key is not among the first 32");
-    layout->interpreter_slot = GLIBC_FIRST_KEY_VALUE + GLIBC_KEY_BYTES * key;
     return 0;
 }
 
