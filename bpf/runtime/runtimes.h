@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bpf/runtime/beam/walker.h"
+#include "bpf/runtime/coreclr/walker.h"
 #include "bpf/runtime/cpython/trampoline.h"
 #include "bpf/runtime/cpython/walker.h"
 #include "bpf/runtime/hotspot/walker.h"
@@ -33,6 +34,8 @@ WALK_INLINE int walk_jit_step(struct walk *walk, const struct walk_code *code)
         return ruby_step(walk);
     case WALK_RUNTIME_BEAM:
         return beam_step(walk);
+    case WALK_RUNTIME_CORECLR:
+        return coreclr_step(walk);
     default:
         return WALK_NATIVE;
     }

@@ -4,7 +4,7 @@
 #include "runtime/common/runtime.h"
 
 /* The rows' names, for --help. A test compares it with the table. */
-#define RUNTIME_NAMES "jvm, node, python, deno, bun, php, ruby, perl, erlang"
+#define RUNTIME_NAMES "jvm, node, python, deno, bun, php, ruby, perl, erlang, dotnet"
 
 /* Returns NULL once `index` is past the last row. */
 const struct runtime *runtime_at(size_t index);

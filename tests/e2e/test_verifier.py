@@ -29,5 +29,5 @@ def test_every_program_leaves_room_under_the_limits() -> None:
 def test_a_runtime_that_is_disabled_is_not_verified() -> None:
     others = "offcpu,alloc,faults"
     instructions = measure(others)["on_cpu_clock"][-1]
-    for runtime in "jvm", "node", "python", "php", "ruby", "perl", "erlang":
+    for runtime in "jvm", "node", "python", "php", "ruby", "perl", "erlang", "dotnet":
         assert measure(f"{others},{runtime}")["on_cpu_clock"][-1] < instructions, runtime

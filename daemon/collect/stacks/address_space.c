@@ -56,12 +56,23 @@ static const struct mapping *mapping_at(const struct address_space *space, guint
     return &g_array_index(space->image->mappings, struct mapping, index);
 }
 
+/* Whether its code counts as generated, although it is mapped from a file. */
+static bool is_anonymous(const struct address_space *space, const struct module *module)
+{
+    if (module->state != MODULE_UNREADABLE)
+        return module->state == MODULE_ANONYMOUS;
+
+    const struct attachment *owner = attachments_owner(&space->attachments, NULL);
+
+    return owner && owner->plan.owns_foreign_files;
+}
+
 struct module *address_space_module(struct address_space *space, const struct mapping *mapping)
 {
     struct module *module =
         mapping->file ? modules_get(space->context->modules, space->image, mapping) : NULL;
 
-    return module && module->state != MODULE_ANONYMOUS ? module : NULL;
+    return module && !is_anonymous(space, module) ? module : NULL;
 }
 
 void address_space_open_files(struct address_space *space)
@@ -171,7 +182,7 @@ static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ra
     for (guint i = 0; i < space->image->mappings->len; i++) {
         const struct mapping *mapping = mapping_at(space, i);
         const struct module *module = mapping->file ? mapping->file->module : NULL;
-        bool anonymous = !mapping->file || (module && module->state == MODULE_ANONYMOUS);
+        bool anonymous = !mapping->file || (module && is_anonymous(space, module));
         bool known = anonymous ? !awaits_owner(space, mapping) : is_known(space, mapping);
 
         if (!known || (mapping->replaces && now_ns < mapping->since_ns + SETTLING_NS)) {

@@ -1,0 +1,115 @@
+""".NET's frames. Debian has no .NET, and conda-forge's is large, so all of these are `full`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.daemon import Daemon, pilotlight
+from harness.folded import Folded
+from harness.languages import FLAWED, RATE, Split, assert_split, chain, unsupported_finding
+from harness.paths import GUEST, workload_source
+from harness.runtimes import conda_prefix
+from harness.sandbox import Sandbox, Word
+
+pytestmark = pytest.mark.full
+VERSIONS = ["dotnet-sdk=8", "dotnet-runtime=9", "dotnet-sdk=10"]
+SOURCE = workload_source("dotnet_shapes.cs")
+OPTIONS = {"configProperties": {"System.Globalization.Invariant": True}}
+
+
+def own(*methods: str) -> list[str]:
+    return [f"Store.Program.{method}" for method in methods]
+
+
+NAMES = Split(*own("Descend", "Split"), ["Store.Shop.Sixty", "Store.Shop.Till.Thirty", *own("Zehn_größe")], *own("Spin"))
+
+
+def root(package: str) -> Path:
+    return conda_prefix(package) / "lib" / "dotnet"
+
+
+def compiler(package: str, output: Path) -> list[Word]:
+    """The command that compiles the workload for .NET 8."""
+    references = [f"-r:{path}" for path in root(VERSIONS[0]).glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")]
+    csc = next(root(package).glob("sdk/*/Roslyn/bincore/csc.dll"))
+    return [root(package) / "dotnet", csc, "-nologo", "-optimize", f"-out:{output}", *references, SOURCE]
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    path = tmp_path_factory.mktemp("dotnet") / "shapes.dll"
+    subprocess.run([str(word) for word in compiler(VERSIONS[0], path)], check=True)
+    framework = {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}, "rollForward": "Major"}
+    path.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {**framework, **OPTIONS}}))
+    return path
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("package", VERSIONS)
+def test_a_known_split_comes_out_with_types_and_thread_names(sandbox: Sandbox, program: Path, package: str) -> None:
+    sandbox.spawn_ready(root(package) / "dotnet", program, "split")
+    daemon = Daemon(sandbox, *RATE)
+    assert_split(daemon, NAMES)
+    assert daemon.folded(group="thread").share("A thread with a long name", of=chain(NAMES.spin)) > (0.5 if GUEST else 0.99)
+    assert re.search(r"\.NET \d+", daemon.text("status"))
+
+
+@pytest.mark.parametrize("tiers", ["1", "0"])
+@pytest.mark.parametrize("package", VERSIONS)
+def test_every_way_of_calling_has_a_readable_name(sandbox: Sandbox, program: Path, package: str, tiers: str) -> None:
+    """Without tiers, the libraries keep their ReadyToRun code."""
+    daemon = Daemon(sandbox, *RATE)
+    sandbox.spawn_ready(root(package) / "dotnet", program, "mixed", env={**os.environ, "DOTNET_TieredCompilation": tiers})
+    profile = daemon.settled(5000, chain(*own("Mixed")))
+    assert profile.share(FLAWED) <= 0.01, profile.only(FLAWED)
+    for expected in [
+        chain(*own("Mixed", "Callback")) + r"(;System\.Collections\.Generic\.List<T>\.ForEach_\[j\])?" + chain(*own("Callback.lambda", "Spin")),
+        chain(*own("Mixed"), "Store.Box<T>.Fill<U>", *own("Spin")),
+        chain(*own("Mixed"), "lambda_method", *own("Spin")),
+        r"ThreadPoolWorkQueue\.Dispatch.*" + chain(*own("Awaiting", "Spin")),
+        chain(*own("Compressing")) + r".*;System\.IO\.Compression\..*;CompressionNative_Deflate",
+        chain(*own("Serializing")) + r".*;System\.Text\.Json\..*Converter<",
+    ]:
+        assert profile.weight(expected) >= 20, (expected, profile)
+    assert profile.share(chain(*own("Main", "Mixed")), of=chain(*own("Mixed"))) > 0.99
+    assert profile.weight(chain(*own("Mixed", "Mixed"))) == 0
+    daemon.wait_for_weight(1000, chain(*own("Sleeper")), kind="offcpu")
+
+
+def test_a_self_contained_program_is_named(sandbox: Sandbox, program: Path) -> None:
+    home = sandbox.directory / "shop"
+    shutil.copytree(next(root(VERSIONS[0]).glob("shared/Microsoft.NETCore.App/*")), home)
+    shutil.copy(next(root(VERSIONS[0]).glob("host/fxr/*/libhostfxr.so")), home)
+    shutil.copy(program, home)
+    (home / "shapes.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": OPTIONS}))
+    # The SDK makes a program's launcher by writing its name over this placeholder.
+    launcher = next(root(VERSIONS[0]).glob("sdk/*/AppHostTemplate/apphost")).read_bytes()
+    placeholder = b"c3ab8ff13720e8ad9047dd39466b3c8974e592c2fa383d4a3960714caef0c4f2"
+    (home / "shapes").write_bytes(launcher.replace(placeholder, b"shapes.dll".ljust(len(placeholder), b"\0")))
+    (home / "shapes").chmod(0o755)
+    sandbox.spawn_ready(home / "shapes", "split", env={**os.environ, "LD_LIBRARY_PATH": str(conda_prefix(VERSIONS[0]) / "lib")})
+    assert_split(Daemon(sandbox, *RATE), NAMES)
+
+
+def test_an_old_version_keeps_its_native_frames_and_gets_a_finding(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, *RATE)
+    sandbox.spawn(root("dotnet-sdk=6") / "dotnet", *compiler("dotnet-sdk=6", sandbox.directory / "out.dll")[1:-1], "-", stdin=subprocess.PIPE)
+    assert "only 8 to 10" in unsupported_finding(daemon)
+    assert daemon.folded().weight(r";System\.") == 0
+
+
+@pytest.mark.parametrize("package", [VERSIONS[0], VERSIONS[-1]])
+def test_run_names_the_compiler_of_c_sharp(sandbox: Sandbox, package: str) -> None:
+    large = sandbox.directory / "large.cs"
+    method = "public static int M%d(int[] xs) => xs.Where(x => x > %d).Select(x => new { x }).Sum(y => y.x);\n"
+    large.write_text("using System.Linq; class Large {" + "".join(method % (n, n) for n in range(4000)) + "}")
+    output = sandbox.directory / "out.folded"
+    assert pilotlight("run", *RATE, "-o", output, "--", *compiler(package, sandbox.directory / "out.dll"), large).returncode == 0
+    profile = Folded(output.read_text())
+    assert profile.share(FLAWED) <= 0.01, profile.only(FLAWED)
+    assert profile.share(r";Microsoft\.CodeAnalysis\.CSharp\.Binder\.") > 0.2
