@@ -17,7 +17,7 @@ WALK_INLINE int walk_step(struct walk *walk, const struct walk_code *code)
         int result = walk_jit_step(walk, code);
 
         if (result != WALK_NATIVE) {
-            walk->registers.guessed = true;
+            walk->registers.guessed |= !(WALK_CERTAIN_RUNTIMES >> code->runtime & 1);
             return result;
         }
     }

@@ -15,7 +15,7 @@ from harness.languages import (
     assert_top_ten_agree,
     chain,
     line_of,
-    self_shares,
+    total_shares,
     unsupported_finding,
 )
 from harness.paths import workload_source
@@ -81,11 +81,13 @@ def test_an_old_version_keeps_its_native_frames_and_gets_a_finding(sandbox: Sand
 @pytest.mark.full
 def test_perldoc_looks_as_it_does_to_nytprof(sandbox: Sandbox) -> None:
     output = sandbox.directory / "out.folded"
-    command = [workload_source("perl_pod.pl"), "400"]
-    assert pilotlight("run", *RATE, "-o", output, "--", perl("debian"), *command).returncode == 0
+    command = [perl("debian"), "-d:NYTProf", workload_source("perl_pod.pl"), "300"]
+    environment = {"NYTPROF": "stmts=0:slowops=0:calls=0:clock=2"}
+    assert pilotlight("run", *RATE, "-o", output, "--", *command, cwd=sandbox.directory, env=environment).returncode == 0
     ours = Folded(output.read_text()).only(chain("main::format_manual"))
     assert ours.share(FLAWED) <= 0.01
-    sandbox.run(perl("debian"), "-d:NYTProf", *command, env={"NYTPROF": "stmts=0:slowops=0:calls=0:clock=2"})
-    report = 'print $_->subname, " ", $_->excl_time, "\\n" for values %{Devel::NYTProf::Data->new({quiet => 1})->subname_subinfo_map}'
-    theirs = Folded(sandbox.run(perl("debian"), "-MDevel::NYTProf::Data", "-e", report))
-    assert_top_ten_agree(self_shares(ours, r";([\w:]+) \("), self_shares(theirs, "(.+)"))
+    report = 'print $_->subname, " ", $_->incl_time, "\\n" for values %{Devel::NYTProf::Data->new({quiet => 1})->subname_subinfo_map}'
+    times = Folded(sandbox.run(perl("debian"), "-MDevel::NYTProf::Data", "-e", report)).stacks
+    # NYTProf times every call, and counts the cost of that in the callee. That distorts the self time of small subs.
+    theirs = {name: seconds / times["main::format_manual"] for name, seconds in times.items()}
+    assert_top_ten_agree(total_shares(ours, r";([\w:]+) \("), theirs)

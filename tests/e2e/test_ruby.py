@@ -52,7 +52,9 @@ def test_a_known_split_comes_out_with_classes_and_lines(sandbox: Sandbox, versio
 @pytest.mark.parametrize("version", ["3.3", "4.0"])
 def test_a_stripped_build_is_read_and_so_is_a_forked_worker(sandbox: Sandbox, version: str) -> None:
     library = (conda_prefix(f"ruby={version}") / "lib" / "libruby.so").resolve()
-    stripped = sandbox.directory / library.name
+    stripped = sandbox.directory / "lib" / library.name
+    stripped.parent.mkdir()
+    (stripped.parent / "ruby").symlink_to(library.parent / "ruby")
     subprocess.run(["strip", "-o", stripped, library], check=True)
     daemon = Daemon(sandbox, *RATE)
     process = sandbox.spawn_ready(ruby(version), SCRIPT, "forked", env={**os.environ, "LD_PRELOAD": str(stripped)})

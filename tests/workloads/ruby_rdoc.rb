@@ -1,4 +1,5 @@
 # Has RDoc turn Markdown into HTML. After a line of input, it prints StackProf's profile of that.
+require "io/wait"
 require "rdoc"
 require "rdoc/markdown"
 require "stackprof"
