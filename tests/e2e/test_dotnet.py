@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,15 @@ def test_every_way_of_calling_has_a_readable_name(sandbox: Sandbox, program: Pat
     assert profile.share(chain(*own("Main", "Mixed")), of=chain(*own("Mixed"))) > 0.99
     assert profile.weight(chain(*own("Mixed", "Mixed"))) == 0
     daemon.wait_for_weight(1000, chain(*own("Sleeper")), kind="offcpu")
+
+
+@pytest.mark.parametrize("package", [VERSIONS[0], VERSIONS[-1]])
+def test_a_wait_for_a_lock_is_a_stall_and_the_runtimes_own_threads_are_idle(sandbox: Sandbox, program: Path, package: str) -> None:
+    sandbox.spawn_ready(root(package) / "dotnet", program, "locked")
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(200_000, "Rival", kind="offcpu", reason="lock", hide_idle=1)
+    stalls = daemon.wait_for_weight(2_000_000, kind="offcpu", state="sleeping", hide_idle=1, from_=f"{time.time():.3f}")
+    assert stalls.share("Rival") > 0.99
 
 
 def test_a_self_contained_program_is_named(sandbox: Sandbox, program: Path) -> None:

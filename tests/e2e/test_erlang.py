@@ -61,6 +61,15 @@ def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str, fl
 
 
 @pytest.mark.full
+def test_schedulers_without_work_are_idle(sandbox: Sandbox) -> None:
+    start(sandbox, "debian", "split")
+    daemon = Daemon(sandbox, *RATE)
+    waits = daemon.wait_for_weight(5_000_000, "erts_schedule", kind="offcpu", state="sleeping")
+    assert waits.share(FLAWED) <= 0.01, waits.only(FLAWED)
+    assert daemon.folded(kind="offcpu", state="sleeping", hide_idle=1).total < 0.01 * waits.total
+
+
+@pytest.mark.full
 def test_a_purged_module_does_not_lend_its_name_to_the_next(sandbox: Sandbox) -> None:
     start(sandbox, "debian", "reloading")
     profile = Daemon(sandbox, *RATE).settled(3000, ":run/0")

@@ -105,6 +105,17 @@ def test_the_workers_of_php_fpm_are_named_and_labelled_by_path(sandbox: Sandbox,
 
 
 @pytest.mark.full
+def test_a_sleep_in_a_request_is_a_stall_and_a_free_worker_is_idle(sandbox: Sandbox) -> None:
+    (sandbox.directory / "slow.php").write_text("<?php Store\\sleeper();")
+    serve(sandbox, [f"/slow?mode={sandbox.directory}/slow.php"])
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(100_000, ";/slow;.*usleep", kind="offcpu", group="label:route")
+    since = f"{time.time():.3f}"
+    assert daemon.wait_for_weight(1_000_000, "usleep", kind="offcpu", from_=since).share("accept") > 0.3
+    assert daemon.folded(kind="offcpu", state="sleeping", hide_idle=1, from_=since).share("usleep") > 0.95
+
+
+@pytest.mark.full
 def test_a_request_does_not_lend_its_names_to_the_next(sandbox: Sandbox) -> None:
     for name in "aaa", "bbb":
         (sandbox.directory / f"{name}.php").write_text(f"<?php class {name} {{ function run() {{ Store\\spin(99999); }} }} (new {name})->run();")

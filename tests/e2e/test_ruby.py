@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -87,6 +88,20 @@ def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str, fl
         assert profile.weight(expected) >= 20, (expected, profile)
     assert profile.weight(r"#spin .*\(garbage collector\)") == 0
     daemon.wait_for_weight(1000, chain("Object#sleeper", "Kernel#sleep"), kind="offcpu")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["debian", "3.3", "4.0"])
+def test_waits_for_the_global_lock_are_told_from_idle_ones(sandbox: Sandbox, version: str) -> None:
+    sandbox.spawn_ready(ruby(version), SCRIPT, "threads")
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(500_000, chain("Object#rival"), kind="offcpu", reason="gil")
+    asleep: dict[str, Any] = {"kind": "offcpu", "state": "sleeping", "from_": f"{time.time():.3f}"}
+    waits = daemon.wait_for_weight(3_000_000, chain("Object#rival"), **asleep)
+    assert waits.weight(chain("Object#waiter", "Thread::Queue#pop")) > 0
+    gil = daemon.folded(reason="gil", **asleep)
+    assert gil.weight("#rival") > 0.9 * waits.weight("#rival") and gil.share("#rival") > 0.99
+    assert daemon.folded(hide_idle=1, **asleep).share("#rival") > 0.99
 
 
 @pytest.mark.full

@@ -190,7 +190,7 @@ static bool judge_lock(struct wait_judge *judge, const struct wait_case *wait,
     if (!lock.reason && !kind && !(is_futex && looks_like_mutex(wait)))
         return false;
     if (!lock.reason) {
-        lock.reason = REASON_LOCK;
+        lock.reason = kind && rule->reason ? rule->reason : REASON_LOCK;
         lock.naming = kind ? rule->naming : LOCK_BY_ADDRESS;
         g_strlcpy(lock.kind, kind ?: "mutex", sizeof(lock.kind));
         lock.holder = lock.holder ?: native_holder(wait, lock.kind);

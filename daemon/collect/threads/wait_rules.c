@@ -51,7 +51,9 @@ static const struct wait_rule *find_in(const struct wait_rule *rule, const struc
 {
     for (; rule->frame; rule++)
         if (g_pattern_match_simple(rule->frame, frame->name) &&
-            (!rule->file || g_pattern_match_simple(rule->file, frame->file)))
+            (!rule->file ||
+             g_pattern_match_simple(rule->file,
+                                    frame->kind == FRAME_NATIVE ? frame->module : frame->file)))
             return rule;
     return NULL;
 }
@@ -85,12 +87,53 @@ static const struct wait_rule *rule_of(struct wait_rules *rules, const struct fr
     return rules->known[slot].rule;
 }
 
+static const struct wait_rule *find_own_wait(const struct frame *innermost,
+                                             const struct frame *waiter)
+{
+    const struct runtime *runtime;
+
+    for (size_t i = 0; (runtime = runtime_at(i)); i++) {
+        const struct runtime_waits *waits = runtime->waits;
+
+        if (waits && waits->own_wait && waits->language == innermost->kind &&
+            g_pattern_match_simple(waits->own_wait->file, waiter->module))
+            return waits->own_wait;
+    }
+    return NULL;
+}
+
+/* How far a search has got, from the leaf. */
+struct rule_search {
+    const struct frame *waiter; /* the native caller of a condition's wait; or NULL */
+    bool is_past_innermost;     /* of a runtime's frames */
+};
+
+static const struct wait_rule *rule_at(struct wait_rules *rules, struct store_stack stack,
+                                       size_t index, struct rule_search *search)
+{
+    const struct frame *frame = stack.frames[index];
+    const struct wait_rule *rule = rule_of(rules, frame);
+
+    if (search->is_past_innermost)
+        return rule && rule->is_innermost ? NULL : rule;
+    if (frame->kind == FRAME_KERNEL || !is_of_a_runtime(frame)) {
+        if (rule && rule->meaning == WAIT_CONDITION && index > 0)
+            search->waiter = stack.frames[index - 1];
+        return rule;
+    }
+    search->is_past_innermost = true;
+    return rule || !search->waiter || frame->flags & FRAME_UNNAMED
+               ? rule
+               : find_own_wait(frame, search->waiter);
+}
+
 struct wait_ruling wait_rules_apply(struct wait_rules *rules, struct store_stack stack)
 {
     struct wait_ruling ruling = {.depth = stack.depth};
+    struct rule_search search = {0};
 
     for (size_t i = stack.depth; i-- > 0;) {
-        const struct wait_rule *rule = rule_of(rules, stack.frames[i]);
+        const struct wait_rule *rule = rule_at(rules, stack, i, &search);
 
         if (ruling.rule && (ruling.depth - i > NEAR_FRAMES || is_of_a_runtime(stack.frames[i])))
             break;

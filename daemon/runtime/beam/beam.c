@@ -7,6 +7,7 @@
 
 #include "process/procfs.h"
 #include "runtime/beam/names.h"
+#include "runtime/beam/waits.h"
 #include "runtime/common/machine_code.h"
 #include "runtime/common/peek.h"
 
@@ -172,4 +173,5 @@ const struct runtime beam_runtime = {
     .cache_bytes = reader_cache_bytes,
     .forget = reader_forget,
     .detach = reader_detach,
+    .waits = &beam_waits,
 };

@@ -37,7 +37,8 @@ struct wait_rule {
     enum wait_reason reason; /* or REASON_NONE for the kernel's */
     const char *lock;        /* the kind of lock; or NULL */
     enum lock_naming naming;
-    const char *file; /* like `frame`; or NULL for any */
+    const char *file; /* like `frame`, and for a native one its binary; or NULL for any */
+    bool is_innermost; /* only if no other frame of a runtime's lies inside, as its block would */
 };
 
 enum {
@@ -67,4 +68,7 @@ struct runtime_waits {
     const struct wait_rule *rules;
     /* Optional. Fills in what it knows of a wait on a futex. `lock` is zeroed. */
     void (*find_lock)(void *state, const struct runtime_wait *wait, struct runtime_lock *lock);
+    /* Optional. For a condition that a binary which matches `file` waits on directly, when the
+     * language's innermost frame has no rule. */
+    const struct wait_rule *own_wait;
 };

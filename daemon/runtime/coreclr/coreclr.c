@@ -9,6 +9,7 @@
 #include "runtime/common/peek.h"
 #include "runtime/coreclr/names.h"
 #include "runtime/coreclr/threads.h"
+#include "runtime/coreclr/waits.h"
 
 #define VERSION_MARK "@(#)Version "
 
@@ -90,4 +91,5 @@ const struct runtime coreclr_runtime = {
     .forget = reader_forget,
     .thread_name = coreclr_thread_name,
     .detach = detach,
+    .waits = &coreclr_waits,
 };

@@ -5,6 +5,7 @@
 
 #include "runtime/common/peek.h"
 #include "runtime/perl/names.h"
+#include "runtime/perl/waits.h"
 
 #define LOOP "Perl_runops_standard"
 #define DEBUG_LOOP "Perl_runops_debug"
@@ -105,4 +106,5 @@ const struct runtime perl_runtime = {
     .forget = reader_forget,
     .categorize = reader_hide_native,
     .detach = reader_detach,
+    .waits = &perl_waits,
 };

@@ -8,6 +8,7 @@
 #include "runtime/common/machine_code.h"
 #include "runtime/common/peek.h"
 #include "runtime/php/names.h"
+#include "runtime/php/waits.h"
 
 #define LOOP "execute_ex"
 #define LOOP_COLD "execute_ex.cold"
@@ -195,4 +196,5 @@ const struct runtime php_runtime = {
     .categorize = reader_hide_native,
     .locate_labels = locate_labels,
     .detach = reader_detach,
+    .waits = &php_waits,
 };

@@ -8,6 +8,7 @@
 #include "runtime/common/machine_code.h"
 #include "runtime/common/peek.h"
 #include "runtime/ruby/names.h"
+#include "runtime/ruby/waits.h"
 
 #define LOOP "rb_vm_exec"
 #define LOOP_COLD "rb_vm_exec.cold"
@@ -246,4 +247,5 @@ const struct runtime ruby_runtime = {
     .forget = reader_forget,
     .categorize = reader_hide_native,
     .detach = reader_detach,
+    .waits = &ruby_waits,
 };

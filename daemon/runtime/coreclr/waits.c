@@ -1,0 +1,31 @@
+/* The runtime's library is stripped. A wait in it that no method here asked for is for a `lock`, the
+ * collector or the JIT, and is a stall either way. */
+#include "runtime/coreclr/waits.h"
+
+#include <stddef.h>
+
+#define THREADING "System.Threading."
+
+static const struct wait_rule rules[] = {
+    {THREADING "Thread.Sleep*", WAIT_SLEEP},
+    {THREADING "Thread.*Join*", WAIT_CONDITION},
+    {THREADING "Monitor.*Wait*", WAIT_CONDITION},
+    {THREADING "WaitHandle.*Wait*", WAIT_CONDITION},
+    {THREADING "ManualResetEventSlim.Wait", WAIT_CONDITION},
+    {THREADING "SemaphoreSlim.Wait*", WAIT_CONDITION},
+    {THREADING "Monitor.*Enter*", WAIT_STALLED, REASON_LOCK, "monitor", LOCK_BY_CALLER},
+    {THREADING "Lock.*Enter*", WAIT_STALLED, REASON_LOCK, "Lock", LOCK_BY_CALLER},
+    {THREADING "ReaderWriterLockSlim.*Enter*", WAIT_STALLED, REASON_LOCK, "ReaderWriterLockSlim", LOCK_BY_CALLER},
+    {"System.GC.*Collect", WAIT_STALLED, REASON_GC},
+    {THREADING "LowLevelLifoSemaphore.*Wait*", WAIT_FOR_WORK},
+    {THREADING "PortableThreadPool.*Thread.*ThreadStart", WAIT_FOR_WORK},
+    {THREADING "TimerQueue.TimerThread", WAIT_FOR_WORK},
+    {"System.Net.Sockets.SocketAsyncEngine.EventLoop", WAIT_FOR_WORK},
+    {"System.Collections.Concurrent.BlockingCollection<T>.TryTake*", WAIT_FOR_WORK},
+    {THREADING "ThreadPoolWorkQueue.Dispatch", WAIT_IN_WORK},
+    {NULL},
+};
+
+static const struct wait_rule in_runtime = {NULL, WAIT_STALLED, .file = "*/libcoreclr.so"};
+
+const struct runtime_waits coreclr_waits = {FRAME_DOTNET, rules, .own_wait = &in_runtime};

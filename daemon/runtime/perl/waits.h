@@ -1,0 +1,6 @@
+/* What Perl waits for. */
+#pragma once
+
+#include "runtime/common/waits.h"
+
+extern const struct runtime_waits perl_waits;
