@@ -8,7 +8,8 @@
 
 WALK_INLINE bool runtime_has_excerpts(const struct walk_frame *frame)
 {
-    return frame->runtime == WALK_RUNTIME_CPYTHON || frame->runtime == WALK_RUNTIME_PHP || frame->runtime == WALK_RUNTIME_PERL;
+    return frame->runtime == WALK_RUNTIME_CPYTHON || frame->runtime == WALK_RUNTIME_PHP ||
+           frame->runtime == WALK_RUNTIME_PERL;
 }
 
 /* Adds at most as much as four full calls of walk_excerpt(). */

@@ -19,7 +19,8 @@ enum {
     WALK_GUESSED_RUNTIMES = 1 << WALK_RUNTIME_CPYTHON
 };
 
-/* Those whose JIT step checks the caller that it finds, so that a fiber's root is still believed. */
+/* Those whose JIT step checks the caller that it finds, so that a fiber's root is still believed.
+ */
 enum {
     WALK_CERTAIN_RUNTIMES = 1 << WALK_RUNTIME_PHP | 1 << WALK_RUNTIME_RUBY
 };

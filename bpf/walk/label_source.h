@@ -38,7 +38,7 @@ struct label_source {
     struct tls_place custom; /* of custom_labels_current_set */
     __u32 go_offset;         /* of `labels` in a g; or 0 */
     __u32 go_is_map;         /* up to Go 1.23; then it is a slice */
-    __u64 php_request; /* the address of a FastCGI worker's SG(server_context); or 0 */
+    __u64 php_request;       /* the address of a FastCGI worker's SG(server_context); or 0 */
 };
 
 enum label_text_flags {

@@ -6,8 +6,8 @@
 
 #include "profile/align_files.h"
 #include "profile/function_id.h"
-#include "profile/stable_name.h"
 #include "profile/language.h"
+#include "profile/stable_name.h"
 
 #include <stdlib.h>
 #include <string.h>

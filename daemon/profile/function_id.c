@@ -3,8 +3,8 @@
 
 #include "profile/classify.h"
 #include "profile/frame_text.h"
-#include "profile/runtime_name.h"
 #include "profile/language.h"
+#include "profile/runtime_name.h"
 
 #include <string.h>
 #include <xxhash.h>

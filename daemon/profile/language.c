@@ -35,18 +35,15 @@ static const struct category_rule php_rules[] = {
 };
 
 static const struct category_rule ruby_rules[] = {
-    {"/gems/", ANYWHERE, CATEGORY_DEPS},     {"/vendor_ruby/", ANYWHERE, CATEGORY_DEPS},
+    {"/gems/", ANYWHERE, CATEGORY_DEPS},      {"/vendor_ruby/", ANYWHERE, CATEGORY_DEPS},
     {"/site_ruby/", ANYWHERE, CATEGORY_DEPS}, {"/lib/ruby/", ANYWHERE, CATEGORY_CORE},
-    {"<internal:", AT_START, CATEGORY_CORE}, {NULL, .category = CATEGORY_APP},
+    {"<internal:", AT_START, CATEGORY_CORE},  {NULL, .category = CATEGORY_APP},
 };
 
 static const struct category_rule perl_rules[] = {
-    {"/core_perl/", ANYWHERE, CATEGORY_CORE},
-    {"/usr/share/perl/", AT_START, CATEGORY_CORE},
-    {"-linux-gnu/perl/", ANYWHERE, CATEGORY_CORE},
-    {"/perl-base/", ANYWHERE, CATEGORY_CORE},
-    {"/perl5/", ANYWHERE, CATEGORY_DEPS},
-    {NULL, .category = CATEGORY_APP},
+    {"/core_perl/", ANYWHERE, CATEGORY_CORE},      {"/usr/share/perl/", AT_START, CATEGORY_CORE},
+    {"-linux-gnu/perl/", ANYWHERE, CATEGORY_CORE}, {"/perl-base/", ANYWHERE, CATEGORY_CORE},
+    {"/perl5/", ANYWHERE, CATEGORY_DEPS},          {NULL, .category = CATEGORY_APP},
 };
 
 static const struct category_rule erlang_rules[] = {
@@ -72,9 +69,11 @@ static const struct language languages[] = {
      EXTENSIONS(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"), script_rules},
     {FRAME_PYTHON, "python", "[python]", EXTENSIONS(".py"), python_rules, .shows_file = true},
     {FRAME_PHP, "php", "[php]", EXTENSIONS(".php"), php_rules, .shows_file = true},
-    {FRAME_RUBY, "ruby", "[ruby]", EXTENSIONS(".rb", ".rake", ".ru"), ruby_rules, .shows_file = true},
+    {FRAME_RUBY, "ruby", "[ruby]", EXTENSIONS(".rb", ".rake", ".ru"), ruby_rules,
+     .shows_file = true},
     {FRAME_PERL, "perl", "[perl]", EXTENSIONS(".pl", ".pm"), perl_rules, .shows_file = true},
-    {FRAME_ERLANG, "erlang", "[erlang]", EXTENSIONS(".erl", ".ex", ".exs"), erlang_rules, .shows_file = true},
+    {FRAME_ERLANG, "erlang", "[erlang]", EXTENSIONS(".erl", ".ex", ".exs"), erlang_rules,
+     .shows_file = true},
     {FRAME_DOTNET, "dotnet", "[dotnet]", EXTENSIONS(".cs"), dotnet_rules, .rules_take_name = true},
 };
 

@@ -14,7 +14,8 @@
 #include "runtime/v8/v8.h"
 
 static const struct runtime *const runtimes[] = {
-    &hotspot_runtime, &v8_runtime, &cpython_runtime, &deno_runtime, &bun_runtime, &php_runtime, &ruby_runtime, &perl_runtime, &beam_runtime, &coreclr_runtime,
+    &hotspot_runtime, &v8_runtime,   &cpython_runtime, &deno_runtime, &bun_runtime,
+    &php_runtime,     &ruby_runtime, &perl_runtime,    &beam_runtime, &coreclr_runtime,
 };
 
 const struct runtime *runtime_at(size_t index)

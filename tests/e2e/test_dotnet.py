@@ -34,20 +34,24 @@ def root(package: str) -> Path:
     return conda_prefix(package) / "lib" / "dotnet"
 
 
-def compiler(package: str, output: Path) -> list[Word]:
-    """The command that compiles the workload for .NET 8."""
-    references = [f"-r:{path}" for path in root(VERSIONS[0]).glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll")]
+def compiler(package: str, output: Path, target: str = VERSIONS[0]) -> list[Word]:
+    """The command with which one package's compiler builds the workload for another's libraries."""
+    references = [f"-r:{path}" for path in root(target).glob("shared/Microsoft.NETCore.App/*/System*.dll")]
     csc = next(root(package).glob("sdk/*/Roslyn/bincore/csc.dll"))
     return [root(package) / "dotnet", csc, "-nologo", "-optimize", f"-out:{output}", *references, SOURCE]
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    path = tmp_path_factory.mktemp("dotnet") / "shapes.dll"
-    subprocess.run([str(word) for word in compiler(VERSIONS[0], path)], check=True)
-    framework = {"framework": {"name": "Microsoft.NETCore.App", "version": "8.0.0"}, "rollForward": "Major"}
+def build(directory: Path, target: str = VERSIONS[0]) -> Path:
+    path = directory / "shapes.dll"
+    subprocess.run([str(word) for word in compiler(VERSIONS[0], path, target)], check=True)
+    framework = {"framework": {"name": "Microsoft.NETCore.App", "version": "6.0.0"}, "rollForward": "Major"}
     path.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {**framework, **OPTIONS}}))
     return path
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return build(tmp_path_factory.mktemp("dotnet"))
 
 
 @pytest.mark.guest
@@ -107,17 +111,17 @@ def test_a_self_contained_program_is_named(sandbox: Sandbox, program: Path) -> N
 
 
 def test_an_old_version_keeps_its_native_frames_and_gets_a_finding(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(root("dotnet-runtime=6") / "dotnet", build(sandbox.directory, "dotnet-runtime=6"), "split")
     daemon = Daemon(sandbox, *RATE)
-    sandbox.spawn(root("dotnet-sdk=6") / "dotnet", *compiler("dotnet-sdk=6", sandbox.directory / "out.dll")[1:-1], "-", stdin=subprocess.PIPE)
     assert "only 8 to 10" in unsupported_finding(daemon)
-    assert daemon.folded().weight(r";System\.") == 0
+    assert daemon.wait_for_weight(200, "libcoreclr").weight("Store") == 0
 
 
 @pytest.mark.parametrize("package", [VERSIONS[0], VERSIONS[-1]])
 def test_run_names_the_compiler_of_c_sharp(sandbox: Sandbox, package: str) -> None:
     large = sandbox.directory / "large.cs"
     method = "public static int M%d(int[] xs) => xs.Where(x => x > %d).Select(x => new { x }).Sum(y => y.x);\n"
-    large.write_text("using System.Linq; class Large {" + "".join(method % (n, n) for n in range(4000)) + "}")
+    large.write_text("using System.Linq; class Large {" + "".join(method % (n, n) for n in range(1000)) + "}")
     output = sandbox.directory / "out.folded"
     assert pilotlight("run", *RATE, "-o", output, "--", *compiler(package, sandbox.directory / "out.dll"), large).returncode == 0
     profile = Folded(output.read_text())

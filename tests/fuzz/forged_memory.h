@@ -1,6 +1,6 @@
-/* Makes a fuzzer's input the memory of a profiled process, and runs a runtime's walker over it. Each
- * three bytes become a word: a pointer into that memory, or a number. So chains of pointers lead
- * somewhere. The reads go through this process's own /proc/PID/mem. */
+/* Makes a fuzzer's input the memory of a profiled process, and runs a runtime's walker over it.
+ * Each three bytes become a word: a pointer into that memory, or a number. So chains of pointers
+ * lead somewhere. The reads go through this process's own /proc/PID/mem. */
 #pragma once
 
 #include <glib.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* .NET's JIT step, on x86-64. Managed code leaves rbp to frame records, so their chain always holds.
- * But a small method makes no record, and its caller would be skipped. So the first words of each
- * frame that look like return addresses are emitted too, as candidates. The host reads the method's
- * prologue, and keeps the one that is in the right place. */
+/* .NET's JIT step, on x86-64. Managed code leaves rbp to frame records, so their chain always
+ * holds. But a small method makes no record, and its caller would be skipped. So the first words of
+ * each frame that look like return addresses are emitted too, as candidates. The host reads the
+ * method's prologue, and keeps the one that is in the right place. */
 #pragma once
 
 #include "bpf/walk/search.h"

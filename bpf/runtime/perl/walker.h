@@ -153,7 +153,8 @@ WALK_FUNCTION int perl_emit(struct walk *walk, __u64 type)
         }
     }
     walk_fetch(walk, at->statement, &read->statement, sizeof(read->statement));
-    out.cookie = perl_cookie(&read->statement, walk_peek(walk, read->name.name), read->name.package);
+    out.cookie =
+        perl_cookie(&read->statement, walk_peek(walk, read->name.name), read->name.package);
     out.object = walk_pack(at->statement, first_line);
     out.flags = read->context.return_op ? 0 : WALK_FRAME_ENDS_GROUP;
     at->statement = read->context.caller_statement;
@@ -197,15 +198,16 @@ WALK_FUNCTION int perl_walk(struct walk *walk)
         perl_emit(walk, PERL_FRAME_MAIN);
         return WALK_COMPLETE;
     }
-    if (!walk_read(walk, at->contexts + PERL_CONTEXT_BYTES * at->index--, context, sizeof(*context)))
+    if (!walk_read(walk, at->contexts + PERL_CONTEXT_BYTES * at->index--, context,
+                   sizeof(*context)))
         return WALK_COMPLETE;
     switch (context->type & PERL_CONTEXT_MASK) {
     case PERL_CONTEXT_SORT:
         context->return_op = 0;
         return perl_emit(walk, PERL_FRAME_BLOCK);
     case PERL_CONTEXT_SUB:
-        return perl_emit(walk, context->type & PERL_SUB_IS_FAKE ? PERL_FRAME_BLOCK
-                                                                : PERL_FRAME_GLOB_SUB);
+        return perl_emit(walk,
+                         context->type & PERL_SUB_IS_FAKE ? PERL_FRAME_BLOCK : PERL_FRAME_GLOB_SUB);
     case PERL_CONTEXT_EVAL:
         if (context->type & PERL_EVAL_OF_BLOCK)
             return WALK_CONTINUE;

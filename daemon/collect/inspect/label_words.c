@@ -112,7 +112,8 @@ static void add_route(struct label_reading *reading, const uint8_t *uri, struct 
               false);
 }
 
-/* Returns a key or a value, or NULL after a record or a URI. Reading an absent text brings its page in. */
+/* Returns a key or a value, or NULL after a record or a URI. Reading an absent text brings its page
+ * in. */
 static char *take_text(struct label_reading *reading, struct cursor *words)
 {
     struct label_text text = {cursor_u32(words)};

@@ -93,8 +93,8 @@ static bool refresh(void *state, struct runtime_plan *plan)
     plan->range_count = 0;
     for (const struct beam_block *block = layout.blocks; block < layout.blocks + BEAM_MAX_BLOCKS;
          block++)
-        runtime_add_range(plan, (struct runtime_range){block->start,
-                                                       block->start + block->size_bytes, RANGE_JIT});
+        runtime_add_range(plan, (struct runtime_range){
+                                    block->start, block->start + block->size_bytes, RANGE_JIT});
     return true;
 }
 
@@ -157,7 +157,8 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
         return result;
     if (!refresh(&beam, plan))
         return error_set(error, -EAGAIN, "cannot read Erlang's mappings");
-    g_snprintf(plan->status, sizeof(plan->status), "Erlang/OTP %u%s", release, release_text ? "" : " or later");
+    g_snprintf(plan->status, sizeof(plan->status), "Erlang/OTP %u%s", release,
+               release_text ? "" : " or later");
     *state = g_memdup2(&beam, sizeof(beam));
     return 0;
 }

@@ -64,8 +64,8 @@ static struct beam_module_table read_table(const struct beam_reader *beam)
     uint64_t index = (uint32_t)peek_int(beam->reader.memory, beam->layout.code_index);
 
     if (index >= CODE_INDEXES ||
-        process_memory_read(beam->reader.memory, beam->module_tables + index * sizeof(table), &table,
-                            sizeof(table)))
+        process_memory_read(beam->reader.memory, beam->module_tables + index * sizeof(table),
+                            &table, sizeof(table)))
         return (struct beam_module_table){0};
     return table;
 }

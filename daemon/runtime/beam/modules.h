@@ -28,7 +28,8 @@ enum {
 };
 
 /* Returns false if the address is in no module. */
-bool beam_find_function(const struct beam_reader *beam, uint64_t address, struct beam_function *out);
+bool beam_find_function(const struct beam_reader *beam, uint64_t address,
+                        struct beam_function *out);
 
 /* These three return text for g_free(), or NULL. The name is `module:function/arity`. */
 char *beam_atom(const struct beam_reader *beam, uint64_t index);

@@ -2,7 +2,8 @@
  * hold the return addresses of calls that have ended, which the walker takes for callers. So the
  * innermost function's code is read for the size of its frame, and what lies in that is dropped.
  *
- * The cache has an entry for each function, and one for each address with its line and that size. */
+ * The cache has an entry for each function, and one for each address with its line and that size.
+ */
 #include "runtime/beam/names.h"
 
 #include <string.h>
@@ -16,19 +17,64 @@ enum {
     LINE_MASK = (1 << 24) - 1,
 };
 
-/* A module does not say where it was installed, so the most used of OTP's and Elixir's are listed. */
+/* A module does not say where it was installed, so the most used of OTP's and Elixir's are listed.
+ */
 static const char *const core_modules[] = {
-    "application*",    "array",          "base64",        "binary",        "code*",
-    "dets*",           "dict",           "erl_*",         "erlang",        "erts_*",
-    "ets",             "file",           "filename",      "gb_*",          "gen",
-    "gen_event",       "gen_server",     "gen_statem",    "gen_tcp",       "gen_udp",
-    "inet*",           "init",           "io",            "io_lib*",       "lists",
-    "logger*",         "maps",           "orddict",       "ordsets",       "prim_*",
-    "proc_lib",        "proplists",      "queue",         "rand",          "re",
-    "sets",            "string",         "supervisor",    "timer",         "unicode*",
-    "elixir*",         "Elixir.Agent*",  "Elixir.Code*",  "Elixir.Enum",   "Elixir.Enumerable*",
-    "Elixir.GenServer", "Elixir.Kernel*", "Elixir.Keyword", "Elixir.List",  "Elixir.Macro*",
-    "Elixir.Map",      "Elixir.Stream*", "Elixir.String", "Elixir.Task",   "Elixir.Task.*",
+    "application*",
+    "array",
+    "base64",
+    "binary",
+    "code*",
+    "dets*",
+    "dict",
+    "erl_*",
+    "erlang",
+    "erts_*",
+    "ets",
+    "file",
+    "filename",
+    "gb_*",
+    "gen",
+    "gen_event",
+    "gen_server",
+    "gen_statem",
+    "gen_tcp",
+    "gen_udp",
+    "inet*",
+    "init",
+    "io",
+    "io_lib*",
+    "lists",
+    "logger*",
+    "maps",
+    "orddict",
+    "ordsets",
+    "prim_*",
+    "proc_lib",
+    "proplists",
+    "queue",
+    "rand",
+    "re",
+    "sets",
+    "string",
+    "supervisor",
+    "timer",
+    "unicode*",
+    "elixir*",
+    "Elixir.Agent*",
+    "Elixir.Code*",
+    "Elixir.Enum",
+    "Elixir.Enumerable*",
+    "Elixir.GenServer",
+    "Elixir.Kernel*",
+    "Elixir.Keyword",
+    "Elixir.List",
+    "Elixir.Macro*",
+    "Elixir.Map",
+    "Elixir.Stream*",
+    "Elixir.String",
+    "Elixir.Task",
+    "Elixir.Task.*",
 };
 
 static enum frame_category category_of(const char *name)

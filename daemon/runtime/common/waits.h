@@ -37,7 +37,7 @@ struct wait_rule {
     enum wait_reason reason; /* or REASON_NONE for the kernel's */
     const char *lock;        /* the kind of lock; or NULL */
     enum lock_naming naming;
-    const char *file; /* like `frame`, and for a native one its binary; or NULL for any */
+    const char *file;  /* like `frame`, and for a native one its binary; or NULL for any */
     bool is_innermost; /* only if no other frame of a runtime's lies inside, as its block would */
 };
 

@@ -53,7 +53,8 @@ struct method_bucket {
     uint64_t values[4]; /* halved, with a flag in the top bit */
 };
 
-/* Five levels of 256 pointers lead to a list. A pointer's low bit marks code that can be unloaded. */
+/* Five levels of 256 pointers lead to a list. A pointer's low bit marks code that can be unloaded.
+ */
 static bool find_section(const struct coreclr_reader *clr, uint64_t address,
                          struct range_section *out)
 {
@@ -73,7 +74,8 @@ static bool find_section(const struct coreclr_reader *clr, uint64_t address,
 
 /* A heap has a nibble for each 32 bytes, the first in the top of its word. It is 0, or from 1 to 8
  * for where a method starts in them. From .NET 10, a word whose last nibble is higher is itself the
- * start of the method that covers it. Returns the offset of the last start up to `offset`, or -1. */
+ * start of the method that covers it. Returns the offset of the last start up to `offset`, or -1.
+ */
 static int64_t find_start(const struct process_memory *memory, uint64_t map, uint64_t offset)
 {
     uint64_t index = offset / MAP_WORD_BYTES;
@@ -84,7 +86,8 @@ static int64_t find_start(const struct process_memory *memory, uint64_t map, uin
         if (word % 16 > 8)
             return word - word % 16 + 4 * (word % 16 - 9);
         for (uint64_t bucket = 8; bucket-- > 0; word >>= 4) {
-            uint64_t start = index * MAP_WORD_BYTES + bucket * BUCKET_BYTES + 4ULL * (word % 16) - 4;
+            uint64_t start =
+                index * MAP_WORD_BYTES + bucket * BUCKET_BYTES + 4ULL * (word % 16) - 4;
 
             if (word % 16 && start <= offset)
                 return (int64_t)start;
@@ -191,7 +194,8 @@ struct coreclr_code coreclr_find_code(const struct coreclr_reader *clr, uint64_t
     return find_in_image(clr, &section, address);
 }
 
-/* An instruction of a prologue or an epilogue, in which those of the epilogue have other opcodes. */
+/* An instruction of a prologue or an epilogue, in which those of the epilogue have other opcodes.
+ */
 struct frame_code {
     unsigned size_bytes; /* 0 if it is none */
     uint32_t stack_bytes;
@@ -244,8 +248,8 @@ unsigned coreclr_frame_words(const struct process_memory *memory, uint64_t start
 
     if (words >= 0 || process_memory_read(memory, start, code, sizeof(code)))
         return MAX(words, 0);
-    for (struct frame_code next; at < CODE_BYTES - 8 && start + at < pc &&
-                                 (next = decode(code + at, false)).size_bytes;
+    for (struct frame_code next;
+         at < CODE_BYTES - 8 && start + at < pc && (next = decode(code + at, false)).size_bytes;
          at += next.size_bytes)
         stack_bytes += next.stack_bytes;
 

@@ -17,12 +17,36 @@ enum {
     MAX_DATA_BYTES = 4 << 20
 };
 
-static const char *const symbols[] = {"g_dacTable", NULL};
+static const char *const symbols[] = {"g_dacTable", "coreclr_initialize", NULL};
 
 static const struct coreclr_layout layouts[] = {
-    {.major = 8, .module_assembly = 272, .image_layout = 120, .module_ready_to_run = 1152, .ready_to_run_methods = 448, .dynamic_method_name = 24, .thread_store = 16, .store_threads = 160, .link_thread_id = 192},
-    {.major = 9, .module_assembly = 280, .image_layout = 120, .module_ready_to_run = 984, .ready_to_run_methods = 448, .dynamic_method_name = 32, .thread_store = 16, .store_threads = 160, .link_thread_id = 184},
-    {.major = 10, .module_assembly = 216, .image_layout = 128, .module_ready_to_run = 704, .ready_to_run_methods = 376, .dynamic_method_name = 32, .thread_store = 15, .store_threads = 88, .link_thread_id = 184},
+    {.major = 8,
+     .module_assembly = 272,
+     .image_layout = 120,
+     .module_ready_to_run = 1152,
+     .ready_to_run_methods = 448,
+     .dynamic_method_name = 24,
+     .thread_store = 16,
+     .store_threads = 160,
+     .link_thread_id = 192},
+    {.major = 9,
+     .module_assembly = 280,
+     .image_layout = 120,
+     .module_ready_to_run = 984,
+     .ready_to_run_methods = 448,
+     .dynamic_method_name = 32,
+     .thread_store = 16,
+     .store_threads = 160,
+     .link_thread_id = 184},
+    {.major = 10,
+     .module_assembly = 216,
+     .image_layout = 128,
+     .module_ready_to_run = 704,
+     .ready_to_run_methods = 376,
+     .dynamic_method_name = 32,
+     .thread_store = 15,
+     .store_threads = 88,
+     .link_thread_id = 184},
 };
 
 /* Returns 0 if the file has none, and a negative errno if it cannot be read. */
@@ -54,7 +78,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
         .reader = {target->memory, FRAME_DOTNET},
         .code_ranges = peek_word(target->memory, table),
     };
-    long major = clr.code_ranges ? find_major(target) : -EAGAIN;
+    long major = clr.code_ranges || !table ? find_major(target) : -EAGAIN;
 
     if (major < 0)
         return error_set(error, -EAGAIN, ".NET is still starting");
@@ -62,11 +86,12 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
         if (layouts[i].major == major)
             clr.layout = &layouts[i];
     }
-    if (!clr.layout)
+    if (!clr.layout || !table)
         return error_set(error, -ENOTSUP, "this is .NET %ld, and only 8 to 10 can be read", major);
     if (runtime_require_x86(".NET", error))
         return -ENOTSUP;
-    clr.thread_store = peek_word(target->memory, table + sizeof(uint64_t) * clr.layout->thread_store);
+    clr.thread_store =
+        peek_word(target->memory, table + sizeof(uint64_t) * clr.layout->thread_store);
     clr.thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     plan->owns_anonymous_code = plan->owns_foreign_files = true;
     g_snprintf(plan->status, sizeof(plan->status), ".NET %ld", major);

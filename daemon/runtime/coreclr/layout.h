@@ -11,8 +11,8 @@ struct coreclr_layout {
     uint16_t module_ready_to_run;
     uint16_t ready_to_run_methods; /* the map from entry points */
     uint16_t dynamic_method_name;
-    uint16_t thread_store;  /* its place in g_dacTable */
-    uint16_t store_threads; /* the first link */
+    uint16_t thread_store;   /* its place in g_dacTable */
+    uint16_t store_threads;  /* the first link */
     uint16_t link_thread_id; /* from a thread's link; the handle of its object is next */
 };
 

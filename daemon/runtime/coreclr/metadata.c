@@ -24,10 +24,10 @@ enum {
 /* A column is a number of 2 or 4 bytes, an index into a heap (s, g, b), a row of one table (a
  * capital from `plain`), or a coded index (another letter from `coded`). */
 static const char *const columns[METADATA_TABLES] = {
-    "2sggg",  "rss", "4ssdFM", "F",       "2sb", "M",  "422sbP", "P",         "22s", "Td",  "psb",
-    "2cb",    "atb", "fb",     "2eb",     "24T", "4F", "b",      "TE",        "E",   "2sd", "TY",
-    "Y",      "2sb", "2Mh",    "Tmm",     "s",   "b",  "2wsO",   "4F",        "44",  "4",   "422224bss",
-    "4",      "444", "22224bssb", "4A",   "444A", "4sb", "44ssi", "44si",     "TT",  "22os",
+    "2sggg", "rss", "4ssdFM",    "F",   "2sb",  "M",   "422sbP", "P",    "22s", "Td",   "psb",
+    "2cb",   "atb", "fb",        "2eb", "24T",  "4F",  "b",      "TE",   "E",   "2sd",  "TY",
+    "Y",     "2sb", "2Mh",       "Tmm", "s",    "b",   "2wsO",   "4F",   "44",  "4",    "422224bss",
+    "4",     "444", "22224bssb", "4A",  "444A", "4sb", "44ssi",  "44si", "TT",  "22os",
 };
 
 static const struct column_kind {
@@ -110,7 +110,8 @@ static bool open_root(const struct process_memory *memory, uint64_t root, struct
     struct cursor header = cursor_over(bytes, sizeof(bytes));
     uint64_t tables = 0;
 
-    if (process_memory_read(memory, root, bytes, sizeof(bytes)) || cursor_u32(&header) != ROOT_MAGIC)
+    if (process_memory_read(memory, root, bytes, sizeof(bytes)) ||
+        cursor_u32(&header) != ROOT_MAGIC)
         return false;
     cursor_seek(&header, 12);
     cursor_bytes(&header, cursor_u32(&header) + UINT64_C(2));
@@ -166,7 +167,8 @@ bool metadata_open(const struct process_memory *memory, uint64_t image, struct m
     uint64_t sections = optional + cursor_u16(&header);
 
     cursor_seek(&header, optional);
-    cursor_seek(&header, optional + (cursor_u16(&header) == PE_32_MAGIC ? 96 : 112) + 8ULL * CLI_DIRECTORY);
+    cursor_seek(&header,
+                optional + (cursor_u16(&header) == PE_32_MAGIC ? 96 : 112) + 8ULL * CLI_DIRECTORY);
 
     uint32_t cli = cursor_u32(&header);
 
@@ -218,7 +220,8 @@ static bool append_string(const struct table_reader *read, GString *out, uint32_
     char text[MAX_NAME_BYTES];
 
     if (index >= read->metadata->strings_bytes ||
-        process_memory_read_string(read->memory, read->metadata->strings + index, text, sizeof(text)))
+        process_memory_read_string(read->memory, read->metadata->strings + index, text,
+                                   sizeof(text)))
         return false;
     g_string_append(out, text);
     return *text;
@@ -281,7 +284,8 @@ char **metadata_method_name(const struct process_memory *memory, const struct me
         if (!part)
             return NULL;
         g_ptr_array_insert(parts, 0, part);
-        type = cell(&read, NESTED_CLASS, nesting, 0) == type ? cell(&read, NESTED_CLASS, nesting, 1) : 0;
+        type = cell(&read, NESTED_CLASS, nesting, 0) == type ? cell(&read, NESTED_CLASS, nesting, 1)
+                                                             : 0;
     }
     return (char **)g_ptr_array_free(g_steal_pointer(&parts), FALSE);
 }

@@ -24,7 +24,7 @@ struct metadata {
 bool metadata_open(const struct process_memory *memory, uint64_t image, struct metadata *out);
 
 /* The parts of a method's name, for g_strfreev(): each enclosing type, the outermost first and with
- * its namespace, and then the method. Type parameters are in angle brackets. Returns NULL unless the
- * method is of that type. Both numbers are rows. */
+ * its namespace, and then the method. Type parameters are in angle brackets. Returns NULL unless
+ * the method is of that type. Both numbers are rows. */
 char **metadata_method_name(const struct process_memory *memory, const struct metadata *metadata,
                             uint32_t type, uint32_t method);

@@ -133,7 +133,8 @@ static char *dynamic_name(const struct coreclr_reader *clr, uint64_t method)
     const struct process_memory *memory = clr->reader.memory;
     char name[256];
 
-    if (process_memory_read_string(memory, peek_word(memory, method + clr->layout->dynamic_method_name),
+    if (process_memory_read_string(memory,
+                                   peek_word(memory, method + clr->layout->dynamic_method_name),
                                    name, sizeof(name)))
         return NULL;
     return g_strdup(g_str_has_prefix(name, "lambda_method") ? "lambda_method" : name);
@@ -167,7 +168,8 @@ static char *method_name(struct coreclr_reader *clr, uint64_t address)
     uint32_t type_row = type.flags >> (clr->layout->major > 8 ? 8 : 16);
     const struct metadata *metadata =
         find_metadata(clr, defining_module(clr, chunk.type, &type), &image);
-    struct function_key key = {{image ^ (uint64_t)type_row << 48, address ^ (uint64_t)row << 40, KEY_METHOD}};
+    struct function_key key = {
+        {image ^ (uint64_t)type_row << 48, address ^ (uint64_t)row << 40, KEY_METHOD}};
     const struct known_function *known = reader_find(&clr->reader, key);
 
     if (known || !metadata)

@@ -3,7 +3,8 @@
 
 #include "runtime/coreclr/layout.h"
 
-/* `state` is a struct coreclr_reader. A stack's frames must come in their order, innermost first. */
+/* `state` is a struct coreclr_reader. A stack's frames must come in their order, innermost first.
+ */
 void coreclr_name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink);
 
 /* Joins the parts of metadata_method_name(), and gives what the compiler made the name of the

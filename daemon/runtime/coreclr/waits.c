@@ -1,5 +1,5 @@
-/* The runtime's library is stripped. A wait in it that no method here asked for is for a `lock`, the
- * collector or the JIT, and is a stall either way. */
+/* The runtime's library is stripped. A wait in it that no method here asked for is for a `lock`,
+ * the collector or the JIT, and is a stall either way. */
 #include "runtime/coreclr/waits.h"
 
 #include <stddef.h>
@@ -15,7 +15,8 @@ static const struct wait_rule rules[] = {
     {THREADING "SemaphoreSlim.Wait*", WAIT_CONDITION},
     {THREADING "Monitor.*Enter*", WAIT_STALLED, REASON_LOCK, "monitor", LOCK_BY_CALLER},
     {THREADING "Lock.*Enter*", WAIT_STALLED, REASON_LOCK, "Lock", LOCK_BY_CALLER},
-    {THREADING "ReaderWriterLockSlim.*Enter*", WAIT_STALLED, REASON_LOCK, "ReaderWriterLockSlim", LOCK_BY_CALLER},
+    {THREADING "ReaderWriterLockSlim.*Enter*", WAIT_STALLED, REASON_LOCK, "ReaderWriterLockSlim",
+     LOCK_BY_CALLER},
     {"System.GC.*Collect", WAIT_STALLED, REASON_GC},
     {THREADING "LowLevelLifoSemaphore.*Wait*", WAIT_FOR_WORK},
     {THREADING "PortableThreadPool.*Thread.*ThreadStart", WAIT_FOR_WORK},

@@ -24,7 +24,8 @@ static const char *const symbols[] = {
 };
 
 /* The interpreter's fields depend on how Perl was configured, but these four are adjacent: the
- * statement, the stack of values, the stack of contexts that has it, and the main stack of values. */
+ * statement, the stack of values, the stack of contexts that has it, and the main stack of values.
+ */
 static bool find_fields(const struct process_memory *memory, uint64_t interpreter,
                         struct perl_layout *layout)
 {

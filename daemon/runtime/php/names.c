@@ -91,8 +91,8 @@ static struct known_function *read_function(struct php_reader *php, const struct
     g_autofree char *class_name = read_string(reader, excerpts, class_address, &hashes[1]);
     g_autofree char *file = read_string(reader, excerpts, source.file, &hashes[2]);
 
-    if (php_identity(hashes, source.first_line) != raw->object ||
-        (function.name && !name) || (!name && !source.file))
+    if (php_identity(hashes, source.first_line) != raw->object || (function.name && !name) ||
+        (!name && !source.file))
         return NULL;
 
     g_autofree char *full = qualify(class_name, name);

@@ -24,16 +24,8 @@ enum {
 static const char *const markers[] = {"get_zend_version", NULL};
 
 static const char *const symbols[] = {
-    LOOP,
-    LOOP_COLD,
-    BUNDLED_REGEX,
-    "executor_globals",
-    "get_zend_version",
-    "sapi_globals",
-    "sapi_module",
-    "zend_is_executing",
-    "zend_vm_kind",
-    NULL,
+    LOOP,           LOOP_COLD,     BUNDLED_REGEX,       "executor_globals", "get_zend_version",
+    "sapi_globals", "sapi_module", "zend_is_executing", "zend_vm_kind",     NULL,
 };
 
 static const struct php_release {

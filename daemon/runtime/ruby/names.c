@@ -59,7 +59,8 @@ static void read_lines(const struct ruby_reader *ruby, uint64_t body, uint32_t *
     struct ruby_lines lines;
     struct ruby_ranks ranks = {0};
 
-    if (process_memory_read(memory, body + (ruby->version == 31 ? 120 : 112), &lines, sizeof(lines)))
+    if (process_memory_read(memory, body + (ruby->version == 31 ? 120 : 112), &lines,
+                            sizeof(lines)))
         return;
     lines.count = MIN(lines.count, MAX_POSITIONS);
 
@@ -138,7 +139,8 @@ static uint32_t line_at(const struct known_function *function, uint64_t position
 
 void ruby_name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
 {
-    static const struct frame collector = {.name = "(garbage collector)", .category = CATEGORY_CORE};
+    static const struct frame collector = {.name = "(garbage collector)",
+                                           .category = CATEGORY_CORE};
     struct ruby_reader *ruby = state;
     bool is_code = raw->type == RUBY_FRAME_CODE;
     struct function_key key = {{raw->object, (uint64_t)raw->type << 32 | raw->cookie,

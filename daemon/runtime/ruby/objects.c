@@ -1,4 +1,5 @@
-/* Every object's type is checked before it is read, since the collector may have reused its slot. */
+/* Every object's type is checked before it is read, since the collector may have reused its slot.
+ */
 #include "runtime/ruby/objects.h"
 
 #include <string.h>
@@ -90,7 +91,8 @@ static uint64_t element(const struct ruby_reader *ruby, uint64_t array, uint64_t
 
 char *ruby_path(const struct ruby_reader *ruby, uint64_t path)
 {
-    return ruby_string(ruby, element(ruby, path, 1)) ?: ruby_string(ruby, element(ruby, path, 0) ?: path);
+    return ruby_string(ruby, element(ruby, path, 1))
+               ?: ruby_string(ruby, element(ruby, path, 0) ?: path);
 }
 
 char *ruby_id_name(const struct ruby_reader *ruby, uint64_t id)

@@ -28,8 +28,8 @@ enum {
 static const char *const markers[] = {"rb_during_gc", NULL};
 
 static const char *const symbols[] = {
-    LOOP,           LOOP_COLD,           "rb_cObject", "rb_cRubyVM", "rb_during_gc", "rb_id2str",
-    "rb_iseq_eval", "rb_thread_current", "ruby_api_version", NULL,
+    LOOP,        LOOP_COLD,      "rb_cObject",        "rb_cRubyVM",       "rb_during_gc",
+    "rb_id2str", "rb_iseq_eval", "rb_thread_current", "ruby_api_version", NULL,
 };
 
 static bool points_at_vm(uint64_t address, void *data)
@@ -138,8 +138,8 @@ static uint64_t find_loop(const struct runtime_target *target)
     struct machine_code code = machine_code_at(target->memory, eval.start);
     struct instruction instruction;
 
-    for (int i = 0; i < MAX_INSTRUCTIONS && code.next < eval.end &&
-                    machine_code_next(&code, &instruction);
+    for (int i = 0;
+         i < MAX_INSTRUCTIONS && code.next < eval.end && machine_code_next(&code, &instruction);
          i++) {
         if (instruction.kind == INSTRUCTION_JUMP && !instruction.is_indirect &&
             (instruction.target < eval.start || instruction.target >= eval.end))
@@ -192,8 +192,9 @@ static int learn_vm(const struct runtime_target *target, struct ruby_reader *rub
     if (!peek_word(memory, runtime_symbol(target, "rb_cRubyVM")))
         return error_set(error, -EAGAIN, "Ruby is still starting");
 
-    uint64_t vm = peek_word(
-        memory, machine_code_find(memory, runtime_symbol(target, "rb_during_gc"), points_at_vm, ruby));
+    uint64_t vm =
+        peek_word(memory, machine_code_find(memory, runtime_symbol(target, "rb_during_gc"),
+                                            points_at_vm, ruby));
 
     if (!vm || !find_context(target, &ruby->layout) ||
         !machine_code_find(memory, runtime_symbol(target, "rb_id2str"), points_at_names, ruby) ||

@@ -1,5 +1,5 @@
-/* A thread sleeps and waits for the global lock on the same condition variable. So every method that
- * sleeps is listed, and any other wait of the interpreter's is for the lock. */
+/* A thread sleeps and waits for the global lock on the same condition variable. So every method
+ * that sleeps is listed, and any other wait of the interpreter's is for the lock. */
 #include "runtime/ruby/waits.h"
 
 #include <stddef.h>
@@ -17,10 +17,13 @@ static const struct wait_rule rules[] = {
     {"Process*.wait*", WAIT_CONDITION},
     {"Thread::SizedQueue#push", WAIT_STALLED},
     {"Thread::Mutex#lock", WAIT_STALLED, REASON_LOCK, "Mutex", LOCK_BY_CALLER},
-    {"Thread::Mutex#synchronize", WAIT_STALLED, REASON_LOCK, "Mutex", LOCK_BY_CALLER, .is_innermost = true},
+    {"Thread::Mutex#synchronize", WAIT_STALLED, REASON_LOCK, "Mutex", LOCK_BY_CALLER,
+     .is_innermost = true},
     {"Monitor#*enter", WAIT_STALLED, REASON_LOCK, "Monitor", LOCK_BY_CALLER},
-    {"Monitor#*synchronize", WAIT_STALLED, REASON_LOCK, "Monitor", LOCK_BY_CALLER, .is_innermost = true},
-    {"ActiveRecord::ConnectionAdapters::ConnectionPool#checkout", WAIT_STALLED, REASON_LOCK, "ActiveRecord's pool", LOCK_BY_KIND},
+    {"Monitor#*synchronize", WAIT_STALLED, REASON_LOCK, "Monitor", LOCK_BY_CALLER,
+     .is_innermost = true},
+    {"ActiveRecord::ConnectionAdapters::ConnectionPool#checkout", WAIT_STALLED, REASON_LOCK,
+     "ActiveRecord's pool", LOCK_BY_KIND},
     {"Net::BufferedIO#*", WAIT_STALLED, REASON_NETWORK},
     {"Puma::*#handle_request", WAIT_IN_WORK},
     {"Unicorn::HttpServer#process_client", WAIT_IN_WORK},
@@ -29,6 +32,7 @@ static const struct wait_rule rules[] = {
     {NULL},
 };
 
-static const struct wait_rule global_lock = {NULL, WAIT_STALLED, REASON_GIL, "GIL", LOCK_BY_KIND, "*ruby*"};
+static const struct wait_rule global_lock = {NULL,  WAIT_STALLED, REASON_GIL,
+                                             "GIL", LOCK_BY_KIND, "*ruby*"};
 
 const struct runtime_waits ruby_waits = {FRAME_RUBY, rules, .own_wait = &global_lock};
