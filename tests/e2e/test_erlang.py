@@ -44,7 +44,7 @@ def test_a_known_split_comes_out_with_arities_and_lines(sandbox: Sandbox, versio
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("version,flags", [("debian", ""), ("debian", "+JPperf fp"), ("27", "+JMsingle true"), ("29", "")])
+@pytest.mark.parametrize("version,flags", [("debian", ""), ("27", "+JPperf fp"), ("27", "+JMsingle true"), ("29", "")])
 def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str, flags: str) -> None:
     daemon = Daemon(sandbox, *RATE)
     start(sandbox, version, "mixed", *flags.split())

@@ -106,8 +106,13 @@ static uint64_t frame_words(const struct process_memory *memory, uint64_t start,
         size_bytes += instruction.stack_growth;
         if (instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_BRANCH)
             g_hash_table_insert(at_labels, (void *)instruction.target, (void *)size_bytes);
-        if (instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_RETURN)
-            size_bytes = 0;
+        if (instruction.kind != INSTRUCTION_JUMP && instruction.kind != INSTRUCTION_RETURN)
+            continue;
+        /* Data may follow. */
+        while (code.next <= address && !g_hash_table_contains(at_labels, (void *)code.next))
+            code.next++;
+        if (code.next > address)
+            break;
     }
     return 0;
 }
@@ -173,8 +178,10 @@ void beam_name_frame(void *state, const struct walk_frame *raw, struct frame_sin
         return;
 
     struct function_key key = {{raw->object, raw->cookie, raw->type}};
-    struct known_function *known = reader_find(&beam->reader, key) ?: read_address(beam, raw, key);
+    struct known_function *known = reader_find(&beam->reader, key);
 
+    if (!known && reader_may_read(&beam->reader, sink))
+        known = read_address(beam, raw, key);
     /* The JIT's shared code, such as that of an addition, counts as its caller's. */
     if (known && !known->extra_bytes)
         return;

@@ -4,12 +4,14 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/long_name.h"
 #include "profile/classify.h"
 #include "profile/language.h"
 
 enum {
     KEPT_MAX_BYTES = 16 << 20,
+    MAX_FAILURES_PER_SECOND = 500,
     ENTRY_BYTES = 256, /* what a frame, the table and the allocator take for an entry */
 };
 
@@ -34,6 +36,15 @@ struct known_function *reader_find(struct reader *reader, struct function_key ke
     return reader->functions ? g_hash_table_lookup(reader->functions, &key) : NULL;
 }
 
+bool reader_may_read(struct reader *reader, const struct frame_sink *sink)
+{
+    if (sink->time_ns / NS_PER_SECOND > reader->failure_second) {
+        reader->failure_second = sink->time_ns / NS_PER_SECOND;
+        reader->failures = 0;
+    }
+    return reader->failures < MAX_FAILURES_PER_SECOND;
+}
+
 struct known_function *reader_add(struct reader *reader, struct function_key key,
                                   struct frame frame, size_t extra_bytes)
 {
@@ -54,7 +65,7 @@ struct known_function *reader_add(struct reader *reader, struct function_key key
     return function;
 }
 
-void reader_emit(const struct reader *reader, struct known_function *function, uint32_t line,
+void reader_emit(struct reader *reader, struct known_function *function, uint32_t line,
                  struct frame_sink *sink)
 {
     if (!function) {
@@ -63,6 +74,7 @@ void reader_emit(const struct reader *reader, struct known_function *function, u
                                 .flags = FRAME_UNNAMED,
                                 .category = CATEGORY_APP};
 
+        reader->failures++;
         frame_finish(&unnamed);
         sink->add(sink, &unnamed);
         return;

@@ -15,6 +15,8 @@ struct reader {
     enum frame_kind language;
     GHashTable *functions; /* NULL while there are none */
     size_t kept_bytes;
+    uint64_t failure_second; /* of the samples' time */
+    unsigned failures;       /* in that second */
 };
 
 /* Each runtime defines it. It must differ for a later function at the same address. */
@@ -33,13 +35,17 @@ struct known_function {
 /* Returns NULL if the function is not in the cache. */
 struct known_function *reader_find(struct reader *reader, struct function_key key);
 
+/* Ask before reading a function that is not in the cache. Failures are not cached, and forged
+ * memory can make each of them slow, so a process gets only so many in a second. */
+bool reader_may_read(struct reader *reader, const struct frame_sink *sink);
+
 /* Copies the frame, and sets its kind. Its category comes from its language's rules, unless it has
  * one. `extra` is left zeroed. */
 struct known_function *reader_add(struct reader *reader, struct function_key key,
                                   struct frame frame, size_t extra_bytes);
 
 /* Gives the function to the sink, or the language's placeholder if it is NULL. */
-void reader_emit(const struct reader *reader, struct known_function *function, uint32_t line,
+void reader_emit(struct reader *reader, struct known_function *function, uint32_t line,
                  struct frame_sink *sink);
 
 /* Returns that many bytes as a string for g_free(), or NULL if they are too many or unreadable.

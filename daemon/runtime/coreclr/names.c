@@ -218,8 +218,10 @@ void coreclr_name_frame(void *state, const struct walk_frame *raw, struct frame_
         return;
 
     struct function_key key = {{raw->object, raw->cookie, raw->type == CORECLR_FRAME_INTERRUPTED}};
-    struct known_function *known = reader_find(&clr->reader, key) ?: read_address(clr, raw, key);
+    struct known_function *known = reader_find(&clr->reader, key);
 
+    if (!known && reader_may_read(&clr->reader, sink))
+        known = read_address(clr, raw, key);
     clr->caller_place = known && known->extra[0] ? raw->detail + known->extra[0] : 0;
     /* The walker does not reach the caller of a large frame without a record. */
     if (known && known->extra[0] > CORECLR_SMALL_FRAME_WORDS)

@@ -150,8 +150,9 @@ void perl_name_frame(void *state, const struct walk_frame *raw, struct frame_sin
     if (raw->type == PERL_FRAME_BLOCK)
         return;
 
-    struct known_function *function =
-        reader_find(&perl->reader, key) ?: read_function(perl, raw, key, &sink->excerpts);
+    struct known_function *function = reader_find(&perl->reader, key);
 
+    if (!function && reader_may_read(&perl->reader, sink))
+        function = read_function(perl, raw, key, &sink->excerpts);
     reader_emit(&perl->reader, function, function ? function->frame->line : 0, sink);
 }

@@ -110,8 +110,9 @@ void php_name_frame(void *state, const struct walk_frame *raw, struct frame_sink
 {
     struct php_reader *php = state;
     struct known_function *function =
-        reader_find(&php->reader, (struct function_key){{raw->object}})
-            ?: read_function(php, raw, &sink->excerpts);
+        reader_find(&php->reader, (struct function_key){{raw->object}});
 
+    if (!function && reader_may_read(&php->reader, sink))
+        function = read_function(php, raw, &sink->excerpts);
     reader_emit(&php->reader, function, raw->detail & WALK_PACKED_MAX, sink);
 }

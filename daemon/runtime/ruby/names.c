@@ -149,7 +149,7 @@ void ruby_name_frame(void *state, const struct walk_frame *raw, struct frame_sin
 
     if (!function && raw->type == RUBY_FRAME_GC)
         function = reader_add(&ruby->reader, key, collector, 0);
-    else if (!function)
+    else if (!function && reader_may_read(&ruby->reader, sink))
         function = is_code ? read_code(ruby, raw, key) : read_c_method(ruby, raw, key);
     reader_emit(&ruby->reader, function, line_at(function, raw->detail & WALK_PACKED_MAX), sink);
 }
