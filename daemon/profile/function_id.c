@@ -73,11 +73,14 @@ static uint64_t hash_text(uint64_t seed, const char *text)
 /* A rebuild in another folder keeps its ids, since a binary counts by its name alone. */
 static uint64_t hash_function(const struct frame *frame)
 {
-    /* Folded stacks mark an inlined frame in place of its language. */
-    bool is_plain = frame->kind == FRAME_JIT || frame->kind == FRAME_JAVA;
+    /* Folded stacks mark an inlined frame in place of its language, and tell no language without a
+     * file. */
+    bool has_file = language_shows_file(frame->kind) && *frame->file;
+    bool is_plain = frame->kind == FRAME_JIT ||
+                    (language_of(frame->kind) && frame->kind != FRAME_JAVASCRIPT && !has_file);
     uint64_t id = hash_text(is_plain ? FRAME_NATIVE : frame->kind, frame->name);
 
-    if (frame->kind == FRAME_JAVASCRIPT || language_shows_file(frame->kind))
+    if (frame->kind == FRAME_JAVASCRIPT || has_file)
         return hash_text(id + frame->first_line + (frame->offset << 32), frame->file);
     return hash_text(id, frame->kind == FRAME_NATIVE ? path_name(frame->module) : "");
 }
