@@ -27,7 +27,9 @@ def own(*methods: str) -> list[str]:
     return [f"Store.Program.{method}" for method in methods]
 
 
-NAMES = Split(*own("Descend", "Split"), ["Store.Shop.Sixty", "Store.Shop.Till.Thirty", *own("Zehn_größe")], *own("Spin"))
+NAMES = Split(
+    "Store.Program.Descend", "Store.Program.Split", ["Store.Shop.Sixty", "Store.Shop.Till.Thirty", *own("Zehn_größe")], "Store.Program.Spin"
+)
 
 
 def root(package: str) -> Path:

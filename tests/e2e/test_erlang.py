@@ -22,7 +22,7 @@ def own(*functions: str) -> list[str]:
     return [f"erlang_shapes:{function}" for function in functions]
 
 
-NAMES = Split(*own("descend/1", "split/1"), own("sixty/1", "thirty/1", "zehn_größe/1"), *own("spin/2"))
+NAMES = Split("erlang_shapes:descend/1", "erlang_shapes:split/1", own("sixty/1", "thirty/1", "zehn_größe/1"), "erlang_shapes:spin/2")
 
 
 def start(sandbox: Sandbox, version: str, mode: str, *flags: str) -> None:

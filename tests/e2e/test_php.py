@@ -47,7 +47,8 @@ def serve(sandbox: Sandbox, targets: Sequence[str], *flags: str) -> None:
         (sandbox.directory / name).write_text(text.replace("DIRECTORY", str(sandbox.directory)).replace("SOURCE", str(SCRIPT)))
     sandbox.spawn(installed("php-fpm8.2"), "-FR", "-y", sandbox.directory / "fpm.conf", *flags)
     nginx = sandbox.spawn_outside("nginx", "-e", "stderr", "-p", sandbox.directory, "-c", "nginx.conf")
-    sandbox.callback(lambda: (nginx.terminate(), nginx.wait()))
+    sandbox.callback(nginx.wait)
+    sandbox.callback(nginx.terminate)
     ask_in_turn(sandbox, targets)
 
 
@@ -150,7 +151,7 @@ def test_disable_leaves_it_native(sandbox: Sandbox) -> None:
 @pytest.mark.full
 def test_composer_looks_as_it_does_to_excimer(sandbox: Sandbox) -> None:
     installed("composer")
-    if subprocess.run([php("debian"), "--ri", "excimer"], capture_output=True).returncode:
+    if subprocess.run(["php", "--ri", "excimer"], capture_output=True).returncode:
         pytest.skip("php-excimer is not installed")
     daemon = Daemon(sandbox, *RATE)
     process = sandbox.spawn_ready(php("debian"), workload_source("php_composer.php"), stdin=subprocess.PIPE)
