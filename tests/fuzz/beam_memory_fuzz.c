@@ -1,6 +1,5 @@
 /* Erlang's tables of modules, functions, lines and atoms, and the code of its functions. */
 #include "runtime/beam/names.h"
-#include "runtime/common/peek.h"
 #include "tests/fuzz/forged_memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -19,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < 4; i++) {
         struct walk_frame raw = {.object = forged_word(20 + 10 * i), .detail = i};
 
-        raw.cookie = walk_mix(0, peek_word(beam.reader.memory, raw.object - 4));
+        raw.cookie = beam_read_cookie(beam.reader.memory, raw.object);
         beam_name_frame(&beam, &raw, &sink);
     }
     g_free(beam_function_name(&beam, &function));

@@ -1,4 +1,5 @@
 /* .NET's code ranges, methods, threads and metadata, and the names that a compiler makes. */
+#include "bpf/walk/peek.h"
 #include "runtime/common/peek.h"
 #include "runtime/coreclr/code.h"
 #include "runtime/coreclr/metadata.h"

@@ -12,6 +12,7 @@ enum {
     BEAM_MAX_LEAVE_BYTES = 400,
     BEAM_MAX_FRAME_WORDS = 2048,
     BEAM_C_FRAME_BYTES = 1024,
+    BEAM_COOKIE_WORDS = 24,
 };
 
 struct beam_layout {
@@ -41,16 +42,33 @@ struct beam_progress {
     __u64 words_at_frame;
 };
 
-/* `object` is an address in the function, and `cookie` the code there. `detail` is 0 for the
+/* A purged module's memory goes to the next, and nothing counts the loads. So a frame is known by
+ * the code up to its address, which in a short function takes in its module and its name. */
+WALK_INLINE __u64 beam_cookie_start(__u64 address)
+{
+    return address + 1 - 8ULL * BEAM_COOKIE_WORDS;
+}
+
+WALK_INLINE __u32 beam_cookie(const __u64 *code)
+{
+    __u64 sum = 0;
+
+    for (int i = 0; i < BEAM_COOKIE_WORDS; i++)
+        sum = sum * 0x1b873593 + code[i];
+    return walk_mix(0, sum ^ sum >> 32);
+}
+
+/* `object` is an address in the function. `detail` is 0 for the
  * innermost frame, and for another the number of its word in the stack, from 1. */
 WALK_FUNCTION int beam_emit(struct walk *walk, __u64 address, __u64 place)
 {
     if (!walk)
         return false;
+    walk_fetch(walk, beam_cookie_start(address), walk->buffer, 8 * BEAM_COOKIE_WORDS);
     return walk_emit(walk, (struct walk_frame){
                                .runtime = WALK_RUNTIME_BEAM,
                                .type = ((struct beam_progress *)walk->state)->code_index,
-                               .cookie = walk_mix(0, walk_peek(walk, address - 4)),
+                               .cookie = beam_cookie(walk->buffer),
                                .object = address,
                                .detail = place,
                            });

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "runtime/common/machine_code.h"
-#include "runtime/common/peek.h"
 
 enum {
     STUBS_BYTES = 512 << 10,
@@ -144,6 +143,15 @@ static struct frame *name_function(struct beam_reader *beam, const struct beam_f
     return frame_copy(reader_add(&beam->reader, key, frame, 0)->frame);
 }
 
+uint32_t beam_read_cookie(const struct process_memory *memory, uint64_t address)
+{
+    __u64 code[BEAM_COOKIE_WORDS];
+
+    if (process_memory_read(memory, beam_cookie_start(address), code, sizeof(code)))
+        memset(code, 0, sizeof(code));
+    return beam_cookie(code);
+}
+
 static struct known_function *read_address(struct beam_reader *beam, const struct walk_frame *raw,
                                            struct function_key key)
 {
@@ -158,7 +166,7 @@ static struct known_function *read_address(struct beam_reader *beam, const struc
 
     g_autofree struct frame *frame = name_function(beam, &function, raw->type);
 
-    if (!frame || (uint32_t)walk_mix(0, peek_word(memory, raw->object - 4)) != raw->cookie)
+    if (!frame || beam_read_cookie(memory, raw->object) != raw->cookie)
         return NULL;
     frame->line = beam_location(beam, &function, raw->object) & LINE_MASK;
 
