@@ -9,7 +9,7 @@ const struct inuse_source_info inuse_sources[INUSE_SOURCE_COUNT] = {
     [INUSE_PAGES] = {"pages", "resident pages, by their first toucher",
                      "Source: sampled page faults whose pages are still resident. It blames the "
                      "first toucher of a page, which need not be the code that holds it now."},
-    [INUSE_BLOCKS] = {"blocks", "sampled blocks that are not freed",
+    [INUSE_BLOCKS] = {"blocks", "sampled blocks",
                       "Source: blocks that the process samples itself (otel_memory), less those "
                       "that it has freed. Sizes are estimates, and blocks from before the probes "
                       "were attached are not seen."},

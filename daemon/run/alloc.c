@@ -22,7 +22,7 @@ static int parse_source(void *field, const char *name, const char *value, struct
 #define FIELD(name) offsetof(struct alloc_settings, name)
 
 const struct option_spec alloc_options[] = {
-    {"source", "SOURCE", "What to probe: auto, jvm, malloc or usdt:PROVIDER:NAME:SIZE_ARG",
+    {"source", "SOURCE", "What to probe: auto, jvm, malloc, blocks or usdt:PROVIDER:NAME:SIZE_ARG",
      OPTION_CUSTOM, FIELD(source), "auto", .parse = parse_source},
     {"every", "N", "Take every Nth allocation, in place of sampling by bytes", OPTION_INTEGER,
      FIELD(every), .letter = 's', .min = 1, .max = 1 << 20},

@@ -130,6 +130,8 @@ static GStrv list_patterns(const GArray *sources)
                  refill->pattern; refill++)
                 g_strv_builder_add(patterns, refill->pattern);
         }
+        if (source->kind == ALLOC_SOURCE_LIVE)
+            g_strv_builder_add(patterns, GO_SYMBOLS);
         if (source->kind == ALLOC_SOURCE_BLOCKS)
             g_strv_builder_add_many(patterns, BLOCK_SAMPLED_SYMBOL, BLOCK_FREED_SYMBOL, NULL);
         else if (!wants_malloc)
@@ -313,6 +315,9 @@ static int plan_malloc(const struct probe_discovery *discovery, struct probe_pla
 {
     bool is_live = plan->source.kind == ALLOC_SOURCE_LIVE;
 
+    for (guint i = 0; is_live && i < discovery->files->len; i++)
+        if (find_symbol(discovery->files->pdata[i], GO_SYMBOLS))
+            return error_set(error, -EINVAL, "it has Go code, where no return is ever probed");
     for (const struct allocator *allocator = allocators;
          allocator < allocators + G_N_ELEMENTS(allocators); allocator++) {
         union alloc_cookie cookie = {.size_argument = allocator->size_argument,

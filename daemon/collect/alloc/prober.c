@@ -272,7 +272,7 @@ void prober_set_keen(struct prober *prober, bool is_keen)
     if (prober->target->allowance && prober->target->uses_credit == uses_credit)
         return;
     if (uses_credit)
-        prober->target->allowance = usual;
+        prober->target->allowance = usual / 2;
     else if (probe_plan_is_sparse(plan))
         prober->target->allowance = PROBER_SPARSE_ALLOWANCE;
     else if (probe_plan_follows_frees(plan))

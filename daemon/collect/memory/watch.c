@@ -121,9 +121,10 @@ static void seek_sources(struct watch *watch, uint64_t now_ns)
     watch_seek_go(watch);
     if (watch->go && go_heap_state(watch->go) == GO_HEAP_ABSENT)
         g_clear_pointer(&watch->go, go_heap_free);
-    if (watch->go && go_heap_state(watch->go) == GO_HEAP_OFF && !watch->has_go_note) {
-        process_registry_set_note(watch->context->registry, watch->process, GO_HEAP_OFF_NOTE);
-        watch->has_go_note = true;
+    if (watch->go && (go_heap_state(watch->go) == GO_HEAP_OFF) != watch->has_go_note) {
+        watch->has_go_note = !watch->has_go_note;
+        process_registry_set_note(watch->context->registry, watch->process,
+                                  watch->has_go_note ? GO_HEAP_OFF_NOTE : NULL);
     }
     seek_blocks(watch, now_ns);
 }

@@ -5,6 +5,7 @@
 /* What a request has found cannot be followed further. It stands for this long, or until the next.
  */
 #define REQUEST_HOLD_NS (10 * NS_PER_MINUTE)
+#define GO_START_NS (3 * NS_PER_SECOND)
 
 enum {
     MOST_STACKS = 256,
@@ -144,8 +145,10 @@ void watch_read_inuse(struct watch *watch, enum watch_occasion occasion, uint64_
     const struct watch_context *context = watch->context;
 
     end_requests(watch, now_ns);
-    if (watch->go && go_heap_state(watch->go) == GO_HEAP_OFF && occasion == WATCH_BUCKET &&
-        watch->faulted_bytes != watch->read_faulted)
+    /* The rate is 0 until the runtime has started, and a program may set it later. */
+    if (watch->go && go_heap_state(watch->go) == GO_HEAP_OFF &&
+        ((occasion == WATCH_BUCKET && watch->faulted_bytes != watch->read_faulted) ||
+         now_ns < watch->process->started_ns + GO_START_NS))
         go_heap_update(watch->go);
 
     enum inuse_source source = best_source(watch);

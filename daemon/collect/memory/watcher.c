@@ -136,7 +136,6 @@ static bool advance_watch(struct memory_watcher *watcher, struct watch *watch)
     const struct process *process = watch->process;
 
     watch_advance(watch, watcher->occasion, watcher->passed_ns);
-    /* Its program's file must not keep a volume busy. */
     if (process->exited_ns && !watch->has_news && watch->go) {
         g_clear_pointer(&watch->go, go_heap_free);
         g_clear_pointer(&watch->pages, page_table_free);
@@ -178,6 +177,12 @@ static void pass(struct memory_watcher *watcher, enum watch_occasion occasion, u
     watcher->overflows_stored = count_overflows(watcher);
 }
 
+/* Its program's file is open until the next pass, and may keep a volume busy. */
+static gboolean is_ended_go(void *process, void *watch, void *data)
+{
+    return ((struct watch *)watch)->go && ((struct process *)process)->exited_ns;
+}
+
 void memory_watcher_advance(struct memory_watcher *watcher)
 {
     struct watch_context *context = &watcher->context;
@@ -190,7 +195,9 @@ void memory_watcher_advance(struct memory_watcher *watcher)
     context->began_ns = context->began_ns ?: now_ns;
     watcher->fault_events = watcher->fault_events ?: fault_events_attach(watcher->bpf);
     memory_requests_advance(watcher, now_ns);
-    if (now_ns >= watcher->passed_ns + (context->is_eager ? EAGER_PASS_NS : PASS_NS))
+    if (now_ns >= watcher->passed_ns + (context->is_eager ? EAGER_PASS_NS : PASS_NS) ||
+        (now_ns >= watcher->passed_ns + EAGER_PASS_NS &&
+         g_hash_table_find(watcher->watches, is_ended_go, NULL)))
         pass(watcher, WATCH_TICK, now_ns);
 }
 
