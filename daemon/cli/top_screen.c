@@ -7,6 +7,7 @@
 #include "format/escape.h"
 #include "format/figures.h"
 #include "view/common/json.h"
+#include "view/common/quality.h"
 
 enum {
     FIXED_ROWS = 5,
@@ -16,7 +17,7 @@ enum {
 struct screen {
     GString *text;
     int columns;
-    double seconds; /* in which samples were collected */
+    double seconds; /* in which collection ran */
 };
 
 G_GNUC_PRINTF(2, 3)
@@ -60,14 +61,21 @@ static void add_process(struct screen *screen, const json_t *process)
              *unit ? unit : json_text_at(process, "container"));
 }
 
+static bool is_level(const json_t *functions)
+{
+    return g_str_equal(json_text_at(functions, "kind"), "inuse");
+}
+
 static void add_function(struct screen *screen, const json_t *answer, const json_t *function)
 {
     double total = MAX(json_number_at(answer, "total"), 1);
     double self = json_number_at(function, "self");
     const char *unit = json_text_at(answer, "unit");
     bool in_kernel = g_str_equal(json_text_at(function, "language"), "kernel");
-    double rate = g_str_equal(unit, UNIT_NANOSECONDS) ? cores(screen, self)
-                                                      : self / MAX(screen->seconds, 1e-9);
+    double per_ns = self / MAX(json_number_at(answer, "covered_ns"), 1);
+    double rate = g_str_equal(unit, UNIT_NANOSECONDS) ? per_ns
+                  : is_level(answer)                  ? self
+                                                      : per_ns * NS_PER_SECOND;
     add_line(screen, "%7.1f%% %6.1f%% %*.*f  %s%s", 100 * self / total,
              100 * json_number_at(function, "total") / total, 11,
              g_str_equal(unit, UNIT_NANOSECONDS) ? 2 : 0, rate, json_text_at(function, "name"),
@@ -98,15 +106,29 @@ static void add_heading(struct screen *screen, const json_t *functions)
 static const char *rate_heading(const json_t *functions)
 {
     const char *unit = json_text_at(functions, "unit");
+    if (is_level(functions))
+        return g_str_equal(unit, UNIT_BYTES) ? "BYTES" : "COUNT";
     if (!g_str_equal(unit, UNIT_NANOSECONDS))
         return g_str_equal(unit, UNIT_BYTES) ? "BYTES/S" : "COUNT/S";
     return g_str_equal(json_text_at(functions, "kind"), "cpu") ? "CORES" : "THREADS";
 }
 
+/* A table of allocations covers only the time with probes, and that of processes the rest too. */
+static double collected_seconds(const json_t *functions)
+{
+    const json_t *gaps = json_object_get(json_object_get(functions, "quality"), "gaps");
+    double seconds = json_number_at(functions, "covered_ns") / NS_PER_SECOND;
+    for (size_t i = 0; i < json_array_size(gaps); i++) {
+        const json_t *gap = json_array_get(gaps, i);
+        if (g_str_equal(json_text_at(gap, "reason"), QUALITY_NOT_PROBED))
+            seconds += json_number_at(gap, "to") - json_number_at(gap, "from");
+    }
+    return seconds;
+}
+
 char *top_screen(const json_t *processes, const json_t *functions, int columns, int rows)
 {
-    struct screen screen = {g_string_new(""), columns,
-                            json_number_at(functions, "covered_ns") / NS_PER_SECOND};
+    struct screen screen = {g_string_new(""), columns, collected_seconds(functions)};
     const json_t *process_rows = json_object_get(processes, "processes");
     const json_t *function_rows = json_object_get(functions, "functions");
     size_t room = (size_t)MAX(rows - FIXED_ROWS, 0);

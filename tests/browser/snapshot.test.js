@@ -22,7 +22,7 @@ pageTest('an OOM kill shows in the list, the findings and the timeline', async (
   await follow(page, processRow(page, 'thumbnails'));
   const finding = page.getByRole('listitem').filter({ hasText: 'for lack of memory' });
   await follow(page, finding.getByRole('link'));
-  await card(page, 'Allocation flame graph').getByText('cache_thumbnail').waitFor();
+  await card(page, 'Live memory flame graph').getByText('cache_thumbnail').waitFor();
 
   const { from, to, marks } = await (
     await page.request.get(`${stage.url}/api/v1/timeline?pid=${stage.pids.thumbnails}`)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "bpf/records/wait_record.h"
 #include "collect/collector.h"
 #include "collect/flush.h"
 #include "symbols/protocol.h"
@@ -99,7 +100,9 @@ static void scrub_neighbour(struct neighbour *neighbour)
 
 static void scrub_sample(struct sample_record *sample)
 {
-    struct raw_stack *stack = (struct raw_stack *)(sample + 1);
+    bool is_wait = sample->header.type == RECORD_WAIT || sample->header.type == RECORD_WAITING;
+    struct raw_stack *stack =
+        is_wait ? (void *)((struct wait_record *)sample + 1) : (void *)(sample + 1);
     uint64_t *kernel_frames = (uint64_t *)(stack + 1);
 
     /* A replay numbers its generations of mappings differently. Zero is never taken for stale. */

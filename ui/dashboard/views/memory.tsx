@@ -5,9 +5,10 @@ import { formatBytes, formatDuration, sum } from '../../base/numbers';
 import { usePlace } from '../../base/place';
 import { useTheme, type Theme } from '../../base/theme';
 import { Swatch } from '../../widgets/controls';
+import { QualityShares } from '../../widgets/quality';
 import type { Answers, MemoryFigure, ProcessMemory, Timeline } from '../api/answers';
 import { useApi } from '../api/client';
-import { Card, Empty } from '../card';
+import { Card, Empty, Gaps } from '../card';
 import { processLink, useScope } from '../scope';
 import type { Line } from '../time/plot';
 import { Chart, type Part } from '../time/timeline';
@@ -134,6 +135,8 @@ function Curves({ memory }: { memory: Memory }) {
           {memory.processes.map((each) => (
             <Growth key={each.process} process={each} named={!oneProcess} />
           ))}
+          <Gaps answer={memory} />
+          <QualityShares quality={memory.quality} />
         </span>
       </div>
     </>
