@@ -27,7 +27,7 @@ def first(daemon: Daemon, process: "subprocess.Popen[str]", type_: str, words: s
     def look() -> Any:
         return next((found for found in findings(daemon, process, type_, **query) if words in found["text"]), None)
 
-    found = wait_for(look, f"{type_} with {words!r}")
+    found: Any = wait_for(look, f"{type_} with {words!r}")
     print(found["text"])
     return found
 

@@ -64,7 +64,8 @@ async def by_shield(leaf: Leaf) -> None:
 
 
 async def rows(leaf: Leaf) -> AsyncIterator[None]:
-    yield await asyncio.create_task(child(leaf))
+    await asyncio.create_task(child(leaf))
+    yield None
 
 
 async def by_generator(leaf: Leaf) -> None:

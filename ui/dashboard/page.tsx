@@ -158,7 +158,7 @@ function Views({ service }: { service: Service }) {
         <Filters tab={tab} kind={kind} />
       </div>
       {pid && tab === tabs[0] && <ObjectsIfWaiting />}
-      {tab.view === 'offcpu' && kind === 'offcpu' && <ObjectsCard />}
+      {kind === 'offcpu' && tab.view === 'offcpu' && !place.get('label') && <ObjectsCard />}
       {tab.chart && <tab.chart />}
       {!(tab.chart && KINDS[kind].isLevel) && (
         <TimelineCard key={kind} kind={kind} splits={splitsFor(tab, kind, Boolean(pid))} />
