@@ -69,10 +69,7 @@ void samples_store(const struct samples *samples, const struct resolved_stack *s
         thread_table_get(samples->threads, stack->process, &sample.record->header, &name);
     sample.stored = sample.thread->stored;
     sample.stored.name = name.text;
-
-    g_autofree struct label_set *labels = inspector_notice(samples->inspector, stack);
-
-    sample.labels = labels;
+    sample.labels = inspector_notice(samples->inspector, stack);
     storers[type](samples, &sample);
     allocs_notice(samples->allocs, stack->process);
 }

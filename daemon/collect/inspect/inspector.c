@@ -4,6 +4,7 @@
 #include "collect/inspect/inspector.h"
 
 #include <bpf/libbpf.h>
+#include <xxhash.h>
 
 #include "collect/inspect/inspection.h"
 #include "collect/inspect/label_words.h"
@@ -26,6 +27,14 @@
 enum {
     USUAL_HZ = 99,
     MAX_LISTED = 256,
+    KNOWN_LABEL_SETS = 128,
+};
+
+/* Most samples have the labels of a recent one. */
+struct known_labels {
+    uint64_t key; /* a hash of the words, and of all else that the set was made from */
+    struct label_set *set;
+    bool is_partial;
 };
 
 struct inspected {
@@ -50,6 +59,7 @@ struct inspector {
     uint64_t swept_ns;
     double process_share; /* of one CPU */
     double total_share;
+    struct known_labels known[KNOWN_LABEL_SETS];
 };
 
 static bool has_ended(const struct inspected *entry)
@@ -253,6 +263,8 @@ void inspector_free(struct inspector *inspector)
     g_hash_table_unref(inspector->by_process);
     g_ptr_array_unref(inspector->queue);
     g_ptr_array_unref(inspector->with_tasks);
+    for (size_t i = 0; i < KNOWN_LABEL_SETS; i++)
+        g_free(inspector->known[i].set);
     g_rand_free(inspector->shared.sampling.random);
     g_free(inspector);
 }
@@ -273,27 +285,36 @@ static struct inspected *add_process(struct inspector *inspector, struct process
     return entry;
 }
 
-static struct label_set *read_labels(struct inspector *inspector, struct inspected *entry,
-                                     const struct resolved_stack *stack)
+static const struct label_set *read_labels(struct inspector *inspector, struct inspected *entry,
+                                           const struct resolved_stack *stack)
 {
     struct process_context none = {0};
     struct process_context *context = entry ? &entry->inspection.context : &none;
-    bool is_partial;
 
     if (!stack->label_word_count && !context->resource)
         return NULL;
 
-    struct label_set *labels =
-        label_words_read(stack->label_words, stack->label_word_count, context,
-                         entry ? entry->inspection.memory : NULL, &is_partial);
+    /* The address of an absent text, and the index of an unknown key, mean little for long. */
+    const uint64_t origin[] = {stack->process->key.pid, stack->process->key.start_ns,
+                               context->published_ns, stack->time_ns / SWEEP_INTERVAL_NS};
+    uint64_t key = XXH3_64bits_withSeed(stack->label_words, 8 * stack->label_word_count,
+                                        XXH3_64bits(origin, sizeof(origin)));
+    struct known_labels *known = &inspector->known[key % KNOWN_LABEL_SETS];
 
+    if (known->key != key) {
+        g_free(known->set);
+        known->key = key;
+        known->set = label_words_read(stack->label_words, stack->label_word_count, context,
+                                      entry ? entry->inspection.memory : NULL, &known->is_partial);
+    }
     store_writer_loss(inspector->options.writer,
                       timebase_time(inspector->options.timebase, stack->time_ns),
-                      LOSS_LABELS_CAPPED, is_partial);
-    return labels;
+                      LOSS_LABELS_CAPPED, known->is_partial);
+    return known->set;
 }
 
-struct label_set *inspector_notice(struct inspector *inspector, const struct resolved_stack *stack)
+const struct label_set *inspector_notice(struct inspector *inspector,
+                                         const struct resolved_stack *stack)
 {
     struct process *process = stack->process;
 
@@ -317,7 +338,7 @@ void inspector_store_task(struct inspector *inspector, const struct resolved_sta
     if (!inspector)
         return;
 
-    g_autofree struct label_set *labels =
+    const struct label_set *labels =
         read_labels(inspector, g_hash_table_lookup(inspector->by_process, stack->process), stack);
 
     task_sampling_store(&inspector->shared.sampling, stack, labels);

@@ -23,8 +23,10 @@ struct inspector_options {
 struct inspector *inspector_new(const struct inspector_options *options);
 void inspector_free(struct inspector *inspector);
 
-/* Call it with each sample of a thread. Returns the sample's labels for g_free(), or NULL. */
-struct label_set *inspector_notice(struct inspector *inspector, const struct resolved_stack *stack);
+/* Call it with each sample of a thread. Returns the sample's labels until the next call, or NULL.
+ */
+const struct label_set *inspector_notice(struct inspector *inspector,
+                                         const struct resolved_stack *stack);
 
 /* For a RECORD_TASK. */
 void inspector_store_task(struct inspector *inspector, const struct resolved_stack *stack);

@@ -12,11 +12,24 @@
 /* The loss counter of samples whose labels were past a limit. */
 #define LOSS_LABELS_CAPPED "labels_capped"
 
+enum {
+    RECENT_LABEL_SETS = 128
+};
+
+/* What the limits made of a set. The dictionary may forget a name, so these are texts. */
+struct recent_labels {
+    uint64_t identity;
+    char *lasting; /* either may be NULL */
+    char *per_request;
+    bool capped;
+};
+
 /* Zeroed, it is ready for use. */
 struct label_interner {
     struct label_limiter *lasting;
     struct label_limiter *per_request;
     int64_t hour; /* since 1970, for which the limiters count */
+    struct recent_labels recent[RECENT_LABEL_SETS];
 };
 
 struct label_ids {
