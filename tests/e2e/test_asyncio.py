@@ -86,7 +86,8 @@ def test_brief_tasks_among_many_are_not_missed(sandbox: Sandbox, daemon: Daemon,
     sandbox.spawn_ready(interpreter(version), SCRIPT, "crowd", 400)
     daemon.wait_for_weight(1, "blink", kind="tasks")
     began = time.time()
-    daemon.wait_for_tasks(15_000, from_=f"{began:.3f}")
+    for samples in (5000, 10_000, 15_000):
+        daemon.wait_for_tasks(samples, from_=f"{began:.3f}")
     ended = time.time()
     profile: Folded = daemon.folded(kind="tasks", from_=f"{began:.3f}", to=f"{ended:.3f}")
     tasks = {name: profile.weight(chain(name)) / 1e6 / (ended - began) for name in ("park", "blink")}

@@ -125,7 +125,8 @@ def test_a_few_busy_goroutines_among_many_idle_ones_are_measured_at_the_default_
     daemon.wait_for_weight(1, "main.updateLedger", kind="tasks")
     get(service.address, "/watch-blocking")
     began = time.time()
-    daemon.wait_for_tasks(500, from_=f"{began:.3f}", match="updateLedger|askWorker|awaitTimeout")
+    for samples in (400, 800, 1200):
+        daemon.wait_for_tasks(samples, from_=f"{began:.3f}", match="updateLedger|askWorker|awaitTimeout")
     blocked = by_place(get(service.address, "/debug/pprof/block?debug=1"))
     ours = our_weights(daemon.folded(kind="tasks", from_=f"{began:.3f}", reason=["lock", "channel"]))
     print(time.time() - began, ours, blocked)
