@@ -286,13 +286,17 @@ def test_a_jvms_leaking_class_and_its_allocator_are_first(sandbox: Sandbox, daem
 @pytest.mark.parametrize("version", versions(17))
 def test_a_jvms_allocations_need_no_flag(sandbox: Sandbox, version: int) -> None:
     daemon = Daemon(sandbox, "--alloc-budget", 100)
-    process = start_java(sandbox, version, "-Xmx64m", "Allocating", "shuffled")
+    flags = ["-XX:-FastTLABRefill"] if version == 8 else []
+    if flags:
+        partial = start_java(sandbox, version, "Allocating").pid
+        wait_for(lambda: flags[0] in daemon.text("functions", **since(daemon, partial, kind="alloc")), "the caveat")
+    process = start_java(sandbox, version, *flags, "-Xmx64m", "Allocating", "shuffled")
     do_rounds(process, 1000)
     wait_until_armed(daemon, process.pid)
     began = time.time()
     before, _ = do_rounds(process, 0)
     after, _ = do_rounds(process, 200_000)
-    profile = daemon.wait_for_weight(0.9 * (after - before), kind="alloc", thread="^main$", from_=f"{began:.3f}")
+    profile = daemon.wait_for_weight(0.9 * (after - before), kind="alloc", pid=process.pid, thread="^main$", from_=f"{began:.3f}")
     assert profile.total == pytest.approx(after - before, rel=0.1)
     assert profile.share(r"Allocating\.main.*manySmall_\[[ji]\];Allocating\$Order$") == pytest.approx(0.75, abs=0.1), profile
     assert profile.share(r"Allocating\.main.*fewLarge_\[[ji]\];long\[\]$") == pytest.approx(0.25, abs=0.1), profile

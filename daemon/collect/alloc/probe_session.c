@@ -206,6 +206,15 @@ static bool fail(struct probe_session *session, int result, const struct error *
     return false;
 }
 
+static void note_caveat(struct probe_session *session)
+{
+    const struct probe_plan *plan = session->plan;
+    const char *caveat = plan->source.runtime->allocations->refills_caveat(plan->heap);
+
+    if (caveat)
+        process_registry_set_note(session->context->registry, session->process, caveat);
+}
+
 static bool advance_discovery(struct probe_session *session)
 {
     struct error error;
@@ -227,7 +236,9 @@ static bool advance_discovery(struct probe_session *session)
     session->prober = prober_start(&(struct prober_options){
         &session->context->probers, session->plan, session->slot, session->process->key.pid,
         session->context->every, session->cost_limit_ns});
-    if (session->plan->heap && !session->plan->has_refills)
+    if (session->plan->has_refills)
+        note_caveat(session);
+    else if (session->plan->heap)
         session->totals = thread_totals_new(session->plan->source.runtime->allocations,
                                             session->plan->heap, session->process->key.pid);
     return true;

@@ -30,6 +30,8 @@ struct runtime_type_total {
 
 struct runtime_allocations {
     const struct runtime_refill *refills; /* ends with a NULL pattern */
+    /* Given what `open` made: NULL, or what those do not see. */
+    const char *(*refills_caveat)(const void *heap);
 
     const char *provider; /* of the USDT, which is fired for every allocation */
     const char *probe;

@@ -101,6 +101,15 @@ static char *type_name(const char *bytes, size_t size_bytes)
     return java_type_name(text);
 }
 
+static const char *refills_caveat(const void *heap)
+{
+    return ((const struct jvm *)heap)->flags.refills_in_stubs
+               ? "This JVM's allocations are too low: C1's code refills its buffers unseen. Start "
+                 "it "
+                 "with -XX:-FastTLABRefill."
+               : NULL;
+}
+
 static bool read_heap_size(const void *state, void **cache, struct runtime_heap_size *size)
 {
     const struct jvm *jvm = hotspot_jvm(state);
@@ -119,6 +128,7 @@ static const char *refuse_histogram(const void *state)
 
 const struct runtime_allocations hotspot_allocations = {
     .refills = refills,
+    .refills_caveat = refills_caveat,
     .provider = "hotspot",
     .probe = "object__alloc",
     .size_argument = 3,

@@ -78,6 +78,7 @@ static void read_flags(struct jvm *jvm)
         {"DebugNonSafepoints", &jvm->flags.debug_non_safepoints},
         {"DTraceAllocProbes", &jvm->flags.allocation_probes},
         {"DisableAttachMechanism", &jvm->flags.refuses_attach},
+        {"FastTLABRefill", &jvm->flags.refills_in_stubs},
     };
     uint64_t flag = jvm_pointer(jvm, jvm->at.flags, 0);
     uint64_t count = jvm_pointer(jvm, jvm->at.flag_count, 0);

@@ -14,6 +14,7 @@ struct jvm_flags {
     bool debug_non_safepoints;
     bool allocation_probes;
     bool refuses_attach;
+    bool refills_in_stubs;
     uint64_t max_heap_bytes;
 };
 
