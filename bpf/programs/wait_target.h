@@ -162,10 +162,13 @@ static __always_inline void futex_describe(struct wait_target *target, struct th
     target->argument = SYSCALL_ARGUMENT_2(saved);
     target->flags |= (SYSCALL_ARGUMENT_3(saved) ? TARGET_TIMED : 0) |
                      (target->futex - saved->sp < OWN_STACK_BYTES ? TARGET_ON_STACK : 0);
+    /* The word before may be on a page that is not mapped. */
+    target_read(target->head, sizeof(__u64), target->lock - sizeof(__u64), task, is_current);
     if (is_current)
         monitor_describe(target, thread, task);
     else
-        target_read(target->head, sizeof(target->head), target->lock, task, false);
+        target_read(target->head + 1, sizeof(target->head) - sizeof(__u64), target->lock, task,
+                    false);
 }
 
 static __always_inline void file_lock_describe(struct wait_scratch *scratch, struct thread *thread,

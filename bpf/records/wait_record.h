@@ -8,7 +8,7 @@
 enum {
     TARGET_TEXT_BYTES = 256,
     TARGET_DEVICE_BYTES = 32,
-    TARGET_HEAD_WORDS = 3,
+    TARGET_HEAD_WORDS = 4,
 };
 
 /* System calls, by what their first arguments are. */
@@ -60,7 +60,8 @@ struct wait_target {
     __u64 held_weight_ns;
     __u64 futex;
     __u64 lock; /* tells locks apart: the futex, a runtime's lock object, or a file's inode */
-    /* The start of a TARGET_MONITOR's object. Else the words from the one with the futex. */
+    /* The start of a TARGET_MONITOR's object. Else the words around the futex, which is in the
+     * second. */
     __u64 head[TARGET_HEAD_WORDS];
     __u64 sent_ns;  /* when TCP last sent data */
     __u32 argument; /* the descriptor, or the value that the futex had */

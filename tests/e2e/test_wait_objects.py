@@ -180,9 +180,9 @@ def test_a_deadlock_in_python_is_named(sandbox: Sandbox, version: str, way: str)
     sandbox.spawn_ready(conda_prefix(f"python={version}") / "bin" / "python" if version else "/usr/bin/python3", source, way)
     text = wait_for_deadlock(daemon)["text"]
     assert text.count(f"by_{way} (python_locks.py:{line})") == 2, text
-    if version in ("", "3.12", "3.13"):
-        assert "for ledger" in text and "for stock" in text and ("probably" in text) == (way == "acquire"), text
-        assert_two_are_stuck(daemon, f"by_{way}")
+    assert ("probably" in text) == (way == "acquire" or version in ("3.9", "3.14")), text
+    assert version == "3.9" or "for ledger" in text and "for stock" in text, text
+    assert_two_are_stuck(daemon, f"by_{way}")
 
 
 @FULL

@@ -13,9 +13,10 @@
 enum {
     MAX_LOCK_NAMES = 4096,
     MUTEX_CONTENDED = 2, /* in glibc, Go and most other futex locks */
-    /* In glibc, counted from the word that has the futex. */
-    MUTEX_OWNER_WORD = 1,
-    RWLOCK_WRITER_WORD = 2,
+    /* Of a target's `head`, in glibc. */
+    FUTEX_WORD = 1,
+    MUTEX_OWNER_WORD = 2,
+    RWLOCK_WRITER_WORD = 3,
 };
 
 struct wait_judge {
@@ -92,7 +93,7 @@ static pid_t native_holder(const struct wait_case *wait, const char *kind)
     const struct wait_target *target = &wait->record->target;
 
     if (inherits_priority(target))
-        return (pid_t)(target->head[0] & FUTEX_TID_MASK);
+        return (pid_t)(target->head[FUTEX_WORD] & FUTEX_TID_MASK);
     if (g_str_equal(kind, "rwlock"))
         return (pid_t)target->head[RWLOCK_WRITER_WORD];
     return g_str_equal(kind, "mutex") ? (pid_t)target->head[MUTEX_OWNER_WORD] : 0;
@@ -176,8 +177,10 @@ static bool judge_lock(struct wait_judge *judge, const struct wait_case *wait,
             judge->resolver, wait->resolved->process, wait->record->sample.header.thread.tid,
             (struct runtime_wait){
                 .futex = target->futex,
+                .before_futex = target->head[0],
                 .object_head =
                     target->type == TARGET_MONITOR ? (const uint64_t *)target->head : NULL,
+                .is_on_stack = target->flags & TARGET_ON_STACK,
                 .is_waiting = wait->is_waiting,
                 .is_stalled = kind,
                 .is_semaphore = looks_like_semaphore(wait),

@@ -78,7 +78,7 @@ static const struct wait_rule *rule_of(struct wait_rules *rules, const struct fr
 {
     size_t slot = frame->identity % KNOWN_FRAMES;
 
-    if (frame->kind == FRAME_KERNEL || frame->flags & FRAME_UNNAMED)
+    if (frame->kind == FRAME_KERNEL)
         return NULL;
     if (rules->known[slot].identity != frame->identity) {
         rules->known[slot].identity = frame->identity;

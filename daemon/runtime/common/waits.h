@@ -48,7 +48,9 @@ enum {
 struct runtime_wait {
     pid_t namespace_tid;
     uint64_t futex;
+    uint64_t before_futex;       /* the word before it, at the time */
     const uint64_t *object_head; /* what BPF read of a monitor's object; or NULL */
+    bool is_on_stack;            /* the futex is */
     bool is_waiting;             /* still, so the thread's state says what for */
     bool is_stalled;             /* on a lock, by the rules */
     bool is_semaphore;           /* or so it seems, and no rule says that it is idle */

@@ -1,6 +1,7 @@
-/* A lock object points to its semaphore, and is looked for in the waiting thread's frames and their
- * globals. It does not record its holder. But `with lock:` keeps the lock's bound `__exit__` on the
- * frame's value stack for as long as the block runs, so the holder is the thread that has that. */
+/* A lock object points to its semaphore or, from 3.13, holds the byte that its waiters park on. It
+ * is looked for in the waiting thread's frames and their globals. It does not record its holder.
+ * But `with lock:` keeps the lock's bound `__exit__` on the frame's value stack for as long as the
+ * block runs, so the holder is the thread that has that. */
 #include "runtime/cpython/locks.h"
 
 #include <string.h>
@@ -21,7 +22,7 @@ enum {
     MAX_MODULES = 3,
 };
 
-/* Offsets that 3.11, 3.12 and 3.13 share. */
+/* Offsets that 3.11, 3.12 and 3.13 share. 3.14 moves only the first. */
 enum {
     FRAME_SLOTS = 72,
     TYPE_NAME = 24,
@@ -44,7 +45,7 @@ struct object_start {
 };
 
 struct known_lock {
-    uint64_t semaphore;
+    uint64_t semaphore; /* or the address that waiters park on */
     int64_t expires_ns;
     bool is_queue;
     char name[NAME_BYTES]; /* of its global; or empty */
@@ -145,15 +146,21 @@ static bool read_object(struct cpython_locks *locks, uint64_t address, struct ob
     return read_bytes(locks, address, object, sizeof(*object)) && object->references;
 }
 
+static bool is_owner(uint64_t address, const struct object_start *object, uint64_t semaphore)
+{
+    return object->first == semaphore ||
+           address + offsetof(struct object_start, first) == semaphore;
+}
+
 static bool take_if_owner(struct cpython_locks *locks, uint64_t address, struct known_lock *known)
 {
     struct object_start object;
 
     if (!read_object(locks, address, &object))
         return false;
-    if (object.type == locks->method_type && !read_object(locks, object.second, &object))
+    if (object.type == locks->method_type && !read_object(locks, address = object.second, &object))
         return false;
-    if (object.first != known->semaphore)
+    if (!is_owner(address, &object, known->semaphore))
         return false;
     known->is_queue =
         text_is(locks, read_word(locks, object.type, TYPE_NAME), "_queue.SimpleQueue");
@@ -214,7 +221,7 @@ static bool search_thread(struct cpython_locks *locks, pid_t tid, struct known_l
         searched = globals;
         frame = read_word(locks, frame, locks->layout->frame_previous);
     }
-    for (size_t i = read_slots(locks, top, slots); i-- > 0;)
+    for (size_t i = locks->layout->minor <= 13 ? read_slots(locks, top, slots) : 0; i-- > 0;)
         if (take_if_owner(locks, slots[i], known))
             return true;
     return false;
@@ -226,7 +233,7 @@ static bool is_exit_of(struct cpython_locks *locks, uint64_t address, uint64_t s
     struct object_start lock;
 
     return read_object(locks, address, &method) && method.type == locks->method_type &&
-           read_object(locks, method.second, &lock) && lock.first == semaphore &&
+           read_object(locks, method.second, &lock) && is_owner(method.second, &lock, semaphore) &&
            text_is(locks, read_word(locks, method.first, 0), "__exit__");
 }
 
@@ -278,16 +285,17 @@ static pid_t find_holder(struct cpython_locks *locks, uint64_t semaphore)
     return holder;
 }
 
-static struct known_lock *find_known(struct cpython_locks *locks, const struct runtime_wait *wait)
+static struct known_lock *find_known(struct cpython_locks *locks, const struct runtime_wait *wait,
+                                     uint64_t semaphore)
 {
-    struct known_lock *known = &locks->known[wait->futex / 16 % KNOWN_LOCKS];
+    struct known_lock *known = &locks->known[semaphore / 16 % KNOWN_LOCKS];
     int64_t now_ns = clock_monotonic_ns();
 
-    if (known->semaphore == wait->futex && now_ns < known->expires_ns && !wait->is_waiting)
+    if (known->semaphore == semaphore && now_ns < known->expires_ns && !wait->is_waiting)
         return known;
-    struct known_lock found = {wait->futex, now_ns + FOUND_LIFETIME_NS, .name = ""};
+    struct known_lock found = {semaphore, now_ns + FOUND_LIFETIME_NS, .name = ""};
 
-    if (search_thread(locks, wait->namespace_tid, &found) || known->semaphore != wait->futex)
+    if (search_thread(locks, wait->namespace_tid, &found) || known->semaphore != semaphore)
         *known = found;
     if (!*found.name && !found.is_queue)
         known->expires_ns = now_ns + SEARCH_AGAIN_NS;
@@ -306,12 +314,15 @@ void cpython_locks_find(struct cpython_locks *locks, const struct runtime_wait *
     if (!wait->is_semaphore)
         return;
     *lock = (struct runtime_lock){.reason = REASON_LOCK, .kind = "lock"};
-    /* From 3.14 the futex is the waiter's own. */
-    lock->naming = layout->minor >= 14 ? LOCK_BY_CALLER : LOCK_BY_ADDRESS;
-    if (layout->minor < 11 || layout->minor > 13 || layout->object_header != 2 * sizeof(uint64_t))
+    if (layout->minor < 11 || layout->object_header != 2 * sizeof(uint64_t)) {
+        lock->naming = wait->is_on_stack ? LOCK_BY_CALLER : LOCK_BY_ADDRESS;
         return;
+    }
+    /* A thread that parks has a semaphore of its own, which follows the address that it parks on.
+     */
+    lock->identity = wait->is_on_stack ? wait->before_futex : wait->futex;
     locks->reads_left = MAX_READS;
-    const struct known_lock *known = find_known(locks, wait);
+    const struct known_lock *known = find_known(locks, wait, lock->identity);
 
     if (known->is_queue) {
         *lock = (struct runtime_lock){.is_for_work = true};
@@ -321,6 +332,6 @@ void cpython_locks_find(struct cpython_locks *locks, const struct runtime_wait *
         g_strlcpy(lock->kind, known->name, sizeof(lock->kind));
         lock->naming = LOCK_BY_KIND;
     }
-    if (wait->is_waiting)
-        lock->holder = find_holder(locks, wait->futex);
+    if (wait->is_waiting && layout->minor <= 13)
+        lock->holder = find_holder(locks, lock->identity);
 }

@@ -1,5 +1,5 @@
-/* Finds the GIL, or the lock object, behind a futex. Any release's GIL is found. Names and holders
- * of other locks need 3.11 to 3.13, whose locks each have a semaphore of their own. */
+/* Finds the GIL, or the lock object, behind a futex. Any release's GIL is found. Other locks are
+ * named from 3.11, and their holders are found up to 3.13. */
 #pragma once
 
 #include "runtime/common/waits.h"

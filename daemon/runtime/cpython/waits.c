@@ -11,6 +11,7 @@ static const struct wait_rule rules[] = {
     {"Thread._wait_for_tstate_lock", WAIT_CONDITION, .file = THREADING},
     {"Thread.join", WAIT_CONDITION, .file = THREADING},
     {"_shutdown", WAIT_FOR_WORK, .file = THREADING},
+    {"*", WAIT_FOR_WORK, .file = "*/_queue.cpython*"},
     {"Queue.get", WAIT_FOR_WORK},
     {"SimpleQueue.get", WAIT_FOR_WORK},
     {"Queue.put", WAIT_STALLED},

@@ -96,7 +96,8 @@ static void objects_past_the_limit_keep_their_time_and_are_counted(void **state)
     assert_text(files, "objects.0.name", journal.name);
     assert_text(files, "objects.1.name", OBJECT_OTHER);
     assert_number(files, "objects.1.wait_ns", 50e6);
-    assert_number(files, "quality.losses.objects_capped", 52);
+    assert_text(files, "quality.losses.0.name", LOSS_OBJECTS_CAPPED);
+    assert_number(files, "quality.losses.0.count", 52);
     assert_number(files, "quality.lost", 0);
 }
 
