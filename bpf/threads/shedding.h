@@ -4,6 +4,7 @@
  * unbiased. Heavier samples are all kept. Only samples that were chosen already come here. */
 #pragma once
 
+#include "bpf/kernel/syscall.h"
 #include "bpf/records/streams.h"
 #include "bpf/threads/thread.h"
 
@@ -81,8 +82,16 @@ static __always_inline __u64 shedding_weigh_wait(struct thread *thread, struct t
                                                  __u64 length_ns, __u64 now)
 {
     struct sampler_state *state = kind == STREAM_BLOCKED ? &thread->blocked : &thread->runnable;
+    __u64 place = 0;
     bool is_routine;
-    __u64 weight_ns = sampler_weigh(samplers, state, length_ns, now, &is_routine);
+
+    if (kind == STREAM_BLOCKED && length_ns >= LONG_WAIT_NS) {
+        const struct pt_regs___call *saved = syscall_registers(task);
+
+        place = (saved->sp << 16) + SYSCALL_NUMBER(saved);
+    }
+
+    __u64 weight_ns = sampler_weigh(samplers, state, length_ns, place, now, &is_routine);
 
     return shedding_weigh(thread, task, kind, weight_ns, is_routine);
 }

@@ -60,6 +60,7 @@ struct sampler_state {
     __s64 point;     /* where in its unit that lies */
     __u64 usual_ns;  /* a moving average of the waits */
     __u64 waits;
+    __u64 places; /* a byte for each of the last eight long waits: a hash of where it was */
 };
 
 static __always_inline __s64 sampler_random_point(void)
@@ -131,10 +132,24 @@ static __noinline __u64 sampler_pass_points(struct sampler_state *state)
     return points;
 }
 
+/* Notes where a long wait was, and returns whether at most one of the last eight was there too. */
+static __always_inline bool sampler_is_elsewhere(struct sampler_state *state, __u64 place)
+{
+    const __u64 ones = 0x0101010101010101ULL;
+    __u64 hash = place * 0x9e3779b97f4a7c15ULL >> 56;
+    __u64 differences = state->places ^ hash * ones;
+    /* The top bit of each byte that is 0. */
+    __u64 same = ~(((differences & 0x7f * ones) + 0x7f * ones) | differences | 0x7f * ones);
+
+    state->places = state->places << 8 | hash;
+    return !(same & (same - 1));
+}
+
 static __always_inline enum wait_class sampler_classify(struct sampler_state *state,
-                                                        __u64 length_ns)
+                                                        __u64 length_ns, __u64 place)
 {
     __u64 usual_ns = state->usual_ns;
+    bool is_elsewhere = place && sampler_is_elsewhere(state, place);
 
     state->usual_ns = usual_ns - usual_ns / USUAL_WAIT_MEMORY + length_ns / USUAL_WAIT_MEMORY;
     state->waits++;
@@ -144,6 +159,9 @@ static __always_inline enum wait_class sampler_classify(struct sampler_state *st
      * threads would then use up the allowance for real stalls. */
     if (state->waits <= LEARNING_WAITS)
         return length_ns < LONG_WAIT_NS ? WAITS_ROUTINE : WAITS_NEW;
+    /* A worker with little to do waits for work as long as it stalls, but at another place. */
+    if (is_elsewhere)
+        return WAITS_UNUSUAL;
     return length_ns / UNUSUAL_WAIT_FACTOR < usual_ns ? WAITS_ROUTINE : WAITS_UNUSUAL;
 }
 
@@ -170,12 +188,13 @@ static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sample
 }
 
 /* Returns the weight of a wait, or 0 if it is not to be kept. `*is_routine` is false for one that
- * is long, and new or unusual for its thread. */
+ * is long, and new or unusual for its thread. `place` tells apart where the thread blocks
+ * for LONG_WAIT_NS or more, and is 0 for other waits. */
 static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES],
-                                           struct sampler_state *state, __u64 length_ns, __u64 now,
-                                           bool *is_routine)
+                                           struct sampler_state *state, __u64 length_ns,
+                                           __u64 place, __u64 now, bool *is_routine)
 {
-    enum wait_class class = sampler_classify(state, length_ns);
+    enum wait_class class = sampler_classify(state, length_ns, place);
     struct sampler_limits limits = {
         .base_shift = settings.wait_shift,
         .allowance = settings.wait_allowance * (class == WAITS_BRIEF ? 3 : 1),

@@ -53,6 +53,15 @@ def test_the_one_slow_flock_is_the_first_stall(incident: Incident) -> None:
     assert re.search(r"WAITED.*\n *\d+ ms .* lock .* worker .*orders\.lock\n.*save_order.*\n.*compactor", text), text
 
 
+@pytest.mark.full
+def test_no_stall_hides_among_waits_for_work_that_are_nearly_as_long(sandbox: Sandbox) -> None:
+    daemon = Daemon(sandbox, "--bucket", "10s")
+    own = [json.loads(line) for line in sandbox.run(workload("requests"), "light", 20, 300).splitlines()]
+    settle(daemon)
+    listed = view(daemon, "stalls", match="save_order", min_wait="150ms")["stalls"]
+    assert len(own) == 20 and sorted(stall["tid"] for stall in listed) == sorted(stall["tid"] for stall in own)
+
+
 def test_min_wait_leaves_the_slow_request_in_the_flame_graph(incident: Incident) -> None:
     profile = incident.daemon.folded(tid=incident.stall["tid"], min_wait="250ms", match="save_order")
     assert profile.total * 1000 == approx(incident.stall["wait_ns"], rel=0.1)

@@ -121,10 +121,34 @@ static void crowded(long pollers, long ms)
     flock_once(1000, ms);
 }
 
+/* A large pool with little to do, whose waits for work are half as long as its stalls. */
+static void light(long stalls, long ms)
+{
+    stall_ms = ms;
+    sem_init(&answered, 0, 0);
+    sem_init(&locked, 0, 0);
+    start(serve, 16);
+    for (long i = 1; i <= 150 * stalls; i++) {
+        if (i % 150 == 0) {
+            start(compact, 1);
+            sem_wait(&locked);
+        }
+        send_request();
+        sem_wait(&answered);
+        rest(9 * MS);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 4)
-        return 2;
-    (strcmp(argv[1], "crowded") == 0 ? crowded : flock_once)(atol(argv[2]), atol(argv[3]));
-    return 0;
+    static const struct scenario scenarios[] = {
+        {"flock", flock_once}, {"crowded", crowded}, {"light", light}};
+
+    for (size_t i = 0; argc == 4 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
+        if (strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run(atol(argv[2]), atol(argv[3]));
+            return 0;
+        }
+    }
+    return 2;
 }
