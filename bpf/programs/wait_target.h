@@ -117,7 +117,7 @@ static __always_inline void poll_read(struct wait_scratch *scratch, struct task_
     __u64 count = (__u32)(is_select ? first : second);
     __u64 limit = is_select ? MAX_SELECTED : MAX_POLLED;
 
-    if (!count)
+    if (is_select && !count)
         scratch->record.target.flags |= TARGET_NO_DESCRIPTORS;
     scratch->polled_count = count = count < limit ? count : limit;
 

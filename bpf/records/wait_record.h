@@ -45,7 +45,7 @@ enum target_flags {
     TARGET_ACCEPTED = 1 << 0,       /* a socket that listens, or came from one that does */
     TARGET_UNANSWERED = 1 << 1,     /* TCP sent its last data after it received its last */
     TARGET_AMONG_OTHERS = 1 << 2,   /* a poll also had descriptors that are no client sockets */
-    TARGET_NO_DESCRIPTORS = 1 << 3, /* a poll of nothing, which is a sleep */
+    TARGET_NO_DESCRIPTORS = 1 << 3, /* a select of nothing, which is a sleep */
     TARGET_PATH_IS_CUT = 1 << 4,
     TARGET_ANY_CHILD = 1 << 5,
     TARGET_TIMED = 1 << 6,      /* a futex wait with a timeout */

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 from pytest import approx
@@ -68,7 +69,7 @@ def start_postgres(sandbox: Sandbox, home: Path, *settings: str) -> list[Word]:
     data = home / "data"
     data.mkdir()
     shutil.chown(data, "postgres")
-    quiet = {"cwd": data, "stderr": subprocess.DEVNULL}
+    quiet: dict[str, Any] = {"cwd": data, "stderr": subprocess.DEVNULL}
     subprocess.run([*AS_POSTGRES, POSTGRES / "initdb", "--no-sync", "-A", "trust", data], check=True, stdout=subprocess.DEVNULL, cwd=data)
     flags = [f"--{setting}" for setting in ("listen_addresses=", "dynamic_shared_memory_type=mmap", *settings)]
     sandbox.spawn(*AS_POSTGRES, POSTGRES / "postgres", "-D", data, "-k", data, *flags, **quiet)

@@ -25,6 +25,10 @@ def start_locks(sandbox: Sandbox, mode: str, path: Path, program: Path = workloa
     return sandbox.spawn_ready(program, mode, path, stdin=subprocess.PIPE)
 
 
+def python(version: str) -> Path:
+    return conda_prefix(f"python={version}") / "bin" / "python" if version else Path("/usr/bin/python3")
+
+
 def finish(process: "subprocess.Popen[str]") -> int:
     """The number that a workload prints as it ends."""
     return int(process.communicate()[0])
@@ -56,7 +60,8 @@ def test_a_lock_is_blamed_on_its_long_holder(sandbox: Sandbox, mode: str, name: 
 @pytest.mark.arm64
 def test_each_kind_of_object_is_named_and_judged(sandbox: Sandbox) -> None:
     def top(thread: str) -> Any:
-        return wait_for(lambda: ask(daemon, "objects", thread=f"^{thread}$", object="^[^m]")["objects"], thread)[0]
+        rows: list[Any] = wait_for(lambda: ask(daemon, "objects", thread=f"^{thread}$", object="^[^m]")["objects"], thread)
+        return rows[0]
 
     os.mkfifo(sandbox.directory / "queue")
     daemon = default_daemon(sandbox)
@@ -111,7 +116,7 @@ def wait_for_deadlock(daemon: Daemon) -> Any:
         findings = ask(daemon, "findings")["findings"]
         return findings if findings and findings[0]["type"] == "deadlock" else None
 
-    findings = wait_for(found, "a deadlock")
+    findings: list[Any] = wait_for(found, "a deadlock")
     assert [finding["type"] for finding in findings if finding["type"] in ("deadlock", "blocked", "lock")] == ["deadlock"], findings
     return findings[0]
 
@@ -177,7 +182,7 @@ def test_a_deadlock_in_python_is_named(sandbox: Sandbox, version: str, way: str)
     source = workload_source("python_locks.py")
     line = next(number for number, text in enumerate(source.read_text().splitlines(), 1) if text.endswith(f"line of {way}"))
     daemon = default_daemon(sandbox)
-    sandbox.spawn_ready(conda_prefix(f"python={version}") / "bin" / "python" if version else "/usr/bin/python3", source, way)
+    sandbox.spawn_ready(python(version), source, way)
     text = wait_for_deadlock(daemon)["text"]
     assert text.count(f"by_{way} (python_locks.py:{line})") == 2, text
     assert ("probably" in text) == (way == "acquire" or version in ("3.9", "3.14")), text
@@ -189,8 +194,7 @@ def test_a_deadlock_in_python_is_named(sandbox: Sandbox, version: str, way: str)
 @pytest.mark.parametrize("version", ["", "3.9", "3.13", "3.14"])
 def test_idle_python_threads_have_no_finding(sandbox: Sandbox, version: str) -> None:
     daemon = default_daemon(sandbox)
-    python = conda_prefix(f"python={version}") / "bin" / "python" if version else "/usr/bin/python3"
-    sandbox.spawn_ready(python, workload_source("python_locks.py"), "idle")
+    sandbox.spawn_ready(python(version), workload_source("python_locks.py"), "idle")
     since = time.time() + 1
     wait_for(lambda: time.time() > since + 11)
     assert daemon.json("findings", from_=since)["findings"] == []

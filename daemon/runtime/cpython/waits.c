@@ -12,6 +12,7 @@ static const struct wait_rule rules[] = {
     {"Thread.join", WAIT_CONDITION, .file = THREADING},
     {"_shutdown", WAIT_FOR_WORK, .file = THREADING},
     {"*", WAIT_FOR_WORK, .file = "*/_queue.cpython*"},
+    {"_queue_SimpleQueue_get*", WAIT_FOR_WORK},
     {"Queue.get", WAIT_FOR_WORK},
     {"SimpleQueue.get", WAIT_FOR_WORK},
     {"Queue.put", WAIT_STALLED},

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): an array is initialized by a bare string
 #define TEXT(bytes) .text = bytes, .text_bytes = sizeof(bytes)
 
 static void each_target_has_its_name(void **state)
