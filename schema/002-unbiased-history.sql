@@ -36,7 +36,7 @@ ALTER TABLE waits ADD COLUMN purpose INT DEFAULT 0;
 ALTER TABLE waits ADD COLUMN is_older INT DEFAULT 0;    -- it began before the thread was watched
 ALTER TABLE waits ADD COLUMN since_ns INT DEFAULT 0;    -- its start, which may precede `from_ns`
 ALTER TABLE waits ADD COLUMN lock INT DEFAULT 0;        -- tells the locks of one name apart
-ALTER TABLE waits ADD COLUMN holder INT DEFAULT 0;      -- the ID of the thread that has the lock
+ALTER TABLE waits ADD COLUMN holder INT DEFAULT 0;      -- the thread that has it; a process is negative
 ALTER TABLE waits ADD COLUMN holder_name INT DEFAULT 0;
 
 -- A row of `stacks` is a chain of nodes with consecutive IDs, of which `id` is the last. The first

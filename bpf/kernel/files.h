@@ -223,7 +223,8 @@ __noinline int file_describe(struct wait_scratch *scratch, __u64 address)
     return 0;
 }
 
-/* The process, in the kernel's own numbering, that has the first lock on a file; or 0. */
+/* The process, in the kernel's own numbering, that has a lock on a file; or 0. Of several locks on
+ * ranges, it is not known which is in the way. */
 static __always_inline __u32 file_lock_holder(__u64 file, bool is_flock)
 {
     const struct file_lock_context___wait *locks =
@@ -231,7 +232,7 @@ static __always_inline __u32 file_lock_holder(__u64 file, bool is_flock)
     __u64 list = is_flock ? (__u64)&locks->flc_flock : (__u64)&locks->flc_posix;
     __u64 first = kernel_word(list);
 
-    if (!locks || first == list)
+    if (!locks || first == list || (!is_flock && kernel_word(first) != list))
         return 0;
     /* Linux 6.9 moved these fields. */
     if (bpf_core_type_exists(struct file_lock_core___wait)) {

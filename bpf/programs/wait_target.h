@@ -161,6 +161,7 @@ static __always_inline void futex_describe(struct wait_target *target, struct th
     target->futex_command = SYSCALL_ARGUMENT_1(saved) & FUTEX_COMMAND_MASK;
     target->argument = SYSCALL_ARGUMENT_2(saved);
     target->flags |= (SYSCALL_ARGUMENT_3(saved) ? TARGET_TIMED : 0) |
+                     (SYSCALL_ARGUMENT_1(saved) & FUTEX_IS_PRIVATE ? 0 : TARGET_SHARED) |
                      (target->futex - saved->sp < OWN_STACK_BYTES ? TARGET_ON_STACK : 0);
     /* The word before may be on a page that is not mapped. */
     target_read(target->head, sizeof(__u64), target->lock - sizeof(__u64), task, is_current);

@@ -52,6 +52,7 @@ enum target_flags {
     TARGET_ON_STACK = 1 << 7,   /* the futex is on the thread's own stack */
     TARGET_HOLD_KNOWN = 1 << 8, /* `held_weight_ns` was measured */
     TARGET_IS_OLDER = 1 << 9,   /* the wait began before the thread was watched */
+    TARGET_SHARED = 1 << 10,    /* the futex may be used by other processes */
 };
 
 struct wait_target {

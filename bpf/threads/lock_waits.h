@@ -13,6 +13,8 @@
 enum {
     FUTEX_IS_PRIVATE = 128,
     FUTEX_COMMAND_MASK = 127,
+    FUTEX_COMMAND_WAIT = 0,
+    FUTEX_COMMAND_WAIT_BITSET = 9,
     LOCK_SLOT_BITS = 12,
     REPEAT_MAX_RUNTIME_NS = 1000000, /* between two waits that count as one */
 };
@@ -21,6 +23,7 @@ struct lock_wait {
     __u64 first_ns; /* when the first of the repeated waits began */
     __u64 since_ns; /* the same, but 0 once they are over */
     __u64 key;      /* of the lock */
+    __u64 futex;    /* if it is private; else 0 */
     __u64 place;    /* the futex, and the stack pointer */
     __u64 runtime_ns;
     __u64 stack_taken_ns; /* `since_ns`, once a stack was taken for all the repeats */
@@ -67,7 +70,8 @@ static __noinline void lock_wait_follow(struct lock_wait *wait, struct task_stru
         return;
     }
     wait->key = (is_current ? runtime_awaited_lock(&wait->runtime) : 0) ?: futex_word(argument);
-    if (SYSCALL_ARGUMENT_1(saved) & FUTEX_IS_PRIVATE)
+    wait->futex = SYSCALL_ARGUMENT_1(saved) & FUTEX_IS_PRIVATE ? argument : 0;
+    if (wait->futex)
         wait->key += (__u64)owner->tgid << 42;
 }
 
@@ -83,6 +87,20 @@ static __always_inline void lock_wait_begin(struct lock_wait *wait, struct task_
         wait->since_ns = wait->key = 0;
 }
 
+/* A timeout's interrupt may come while any task runs, even one that is in a futex call itself. */
+static __always_inline bool is_waking_futex(const struct lock_wait *wait, struct task_struct *waker)
+{
+    const struct pt_regs___call *saved = syscall_registers(waker);
+
+    if (!((struct task_struct___wait *)waker)->mm || SYSCALL_NUMBER(saved) != __NR_futex)
+        return false;
+
+    __u32 command = SYSCALL_ARGUMENT_1(saved) & FUTEX_COMMAND_MASK;
+
+    return command != FUTEX_COMMAND_WAIT && command != FUTEX_COMMAND_WAIT_BITSET &&
+           (!wait->futex || wait->futex == SYSCALL_ARGUMENT_0(saved));
+}
+
 /* Call it when the current task wakes one whose `since_ns` is set. Returns for how long the waker
  * has had the lock while others waited, which is 0 after a timeout or a signal. */
 static __noinline __u64 lock_wait_release(struct lock_wait *wait, __u64 now)
@@ -92,8 +110,7 @@ static __noinline __u64 lock_wait_release(struct lock_wait *wait, __u64 now)
         &lock_releases[wait->key * 0x9e3779b97f4a7c15ULL >> (64 - LOCK_SLOT_BITS)];
     __u64 from_ns = wait->since_ns;
 
-    if (!wait->is_file && (!((struct task_struct___wait *)waker)->mm ||
-                           SYSCALL_NUMBER(syscall_registers(waker)) != __NR_futex))
+    if (!wait->is_file && !is_waking_futex(wait, waker))
         return 0;
     if (last->key == wait->key && last->time_ns > from_ns)
         from_ns = last->time_ns;

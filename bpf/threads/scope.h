@@ -114,6 +114,7 @@ static __noinline void scope_watch(struct thread *thread, struct task_struct *ta
         return;
     thread_restart(thread, now);
     sampler_start(&thread->blocked);
+    sampler_start(&thread->briefly_blocked);
     sampler_start(&thread->runnable);
     sampler_start(&thread->growth);
     thread->wait.queue = NULL;

@@ -91,7 +91,9 @@ static __always_inline __u64 shedding_weigh_wait(struct thread *thread, struct t
         place = (saved->sp << 16) + SYSCALL_NUMBER(saved);
     }
 
-    __u64 weight_ns = sampler_weigh(samplers, state, length_ns, place, now, &is_routine);
+    __u64 weight_ns =
+        sampler_weigh(samplers, state, kind == STREAM_BLOCKED ? &thread->briefly_blocked : state,
+                      length_ns, place, now, &is_routine);
 
     return shedding_weigh(thread, task, kind, weight_ns, is_routine);
 }

@@ -39,6 +39,7 @@ struct thread {
     __u64 turn_ns; /* the end of the bucket that the counters belong to */
     __u64 early_wake_ns;
     struct sampler_state blocked;
+    struct sampler_state briefly_blocked;
     struct sampler_state runnable;
     struct sampler_state growth;
     __u64 faults_seen;

@@ -189,10 +189,12 @@ static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sample
 
 /* Returns the weight of a wait, or 0 if it is not to be kept. `*is_routine` is false for one that
  * is long, and new or unusual for its thread. `place` tells apart where the thread blocks
- * for LONG_WAIT_NS or more, and is 0 for other waits. */
+ * for LONG_WAIT_NS or more, and is 0 for other waits. Brief waits have units of their own, in
+ * `brief`: with shared ones, chance would decide which class gets a point, and so its weight. */
 static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES],
-                                           struct sampler_state *state, __u64 length_ns,
-                                           __u64 place, __u64 now, bool *is_routine)
+                                           struct sampler_state *state, struct sampler_state *brief,
+                                           __u64 length_ns, __u64 place, __u64 now,
+                                           bool *is_routine)
 {
     enum wait_class class = sampler_classify(state, length_ns, place);
     struct sampler_limits limits = {
@@ -202,5 +204,6 @@ static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES]
     };
 
     *is_routine = limits.uses_credit;
-    return sampler_pick(&samplers[class], state, length_ns, limits, now);
+    return sampler_pick(&samplers[class], class == WAITS_BRIEF ? brief : state, length_ns, limits,
+                        now);
 }

@@ -263,6 +263,7 @@ void wait_samples_store_waiting(const struct samples *samples, const struct samp
     g_autofree char *holder_name = name_holder(samples, sample, verdict.holder);
 
     open.holder = (struct store_thread){.tid = verdict.holder, .name = holder_name};
+    open.is_held_by_process = verdict.is_held_by_process;
     if (target_of(sample)->repeated_ns && verdict.purpose == PURPOSE_STALLED)
         open_repeats(samples, sample, open);
     if (is_retake(known, sample))

@@ -41,7 +41,7 @@ def finish(process: "subprocess.Popen[str]") -> int:
 def test_a_lock_is_blamed_on_its_long_holder(sandbox: Sandbox, mode: str, name: str) -> None:
     daemon = default_daemon(sandbox)
     process = start_locks(sandbox, mode, sandbox.directory / "lock")
-    stalled_object(daemon, 6)
+    stalled_object(daemon, 10)
     waited_ns = finish(process)
     lock, finding = stalled_object(daemon), first_finding(daemon)
     assert lock["type"] == "lock" and name in lock["name"], lock
@@ -198,6 +198,25 @@ def test_idle_python_threads_have_no_finding(sandbox: Sandbox, version: str) -> 
     since = time.time() + 1
     wait_for(lambda: time.time() > since + 11)
     assert daemon.json("findings", from_=since)["findings"] == []
+
+
+@FULL
+def test_what_only_looks_like_trouble_has_no_finding_and_hides_none(sandbox: Sandbox) -> None:
+    expected = {
+        **dict.fromkeys(["events", "glib", "subscriber", "supervisor"], []),
+        **dict.fromkeys(["acquired", "ranges", "sibling", "timed"], ["blocked"]),
+        **dict.fromkeys(["pile", "files", "shared"], ["deadlock"]),
+    }
+    daemon = default_daemon(sandbox)
+    for case in expected:
+        sandbox.spawn(python(""), workload_source("python_lookalikes.py"), case, cgroup=sandbox.child_cgroup(f"{case}.service"))
+    daemon.wait_for_weight(1, "timed", reason="lock", unit="timed")
+    since = time.time() + 3
+    wait_for(lambda: time.time() > since + 10)
+    found = {case: daemon.json("findings", from_=since, unit=case)["findings"] for case in expected}
+    kinds = {case: [finding["type"] for finding in findings if finding["type"] != "neighbour"] for case, findings in found.items()}
+    assert kinds == expected, found
+    assert ["probably" in found[case][0]["text"] for case in ("pile", "files", "shared")] == [False, True, False]
 
 
 @FULL

@@ -19,5 +19,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         /* Lines count from the first, unless the instruction has none. */
         g_assert(next == line + 1 || (!line && !next));
     }
+    cpython_handler_depth(table, offset_bytes);
     return 0;
 }

@@ -85,7 +85,8 @@ static bool looks_like_semaphore(const struct wait_case *wait)
     const struct wait_rule *rule = wait->ruling.rule;
 
     return target->futex_command == FUTEX_WAIT_BITSET && !target->argument &&
-           !wait->ruling.is_condition && (!rule || rule->meaning == WAIT_IN_WORK);
+           !(target->flags & TARGET_SHARED) && !wait->ruling.is_condition &&
+           (!rule || rule->meaning == WAIT_IN_WORK);
 }
 
 static pid_t native_holder(const struct wait_case *wait, const char *kind)
@@ -158,8 +159,20 @@ static void set_lock(struct wait_judge *judge, const struct wait_case *wait,
     verdict->reason = lock->reason;
     verdict->purpose = PURPOSE_STALLED;
     verdict->lock = lock->identity ?: 1;
-    if (wait->is_waiting && lock->holder > 0)
-        verdict->holder = procfs_find_thread((pid_t)wait->resolved->process->key.pid, lock->holder);
+}
+
+/* The holder of a shared futex may be in another process. */
+static uint32_t find_holder(const struct wait_case *wait, pid_t namespace_tid)
+{
+    pid_t pid = (pid_t)wait->resolved->process->key.pid;
+    struct procfs_status own, other;
+
+    if (!wait->is_waiting || namespace_tid <= 0)
+        return 0;
+    if (wait->record->target.flags & TARGET_SHARED && procfs_status(pid, &own) &&
+        own.namespace_pid == pid && procfs_status(namespace_tid, &other))
+        return namespace_tid;
+    return procfs_find_thread(pid, namespace_tid);
 }
 
 /* Returns whether the wait is for a lock, or the runtime knows that it is for work. */
@@ -190,7 +203,9 @@ static bool judge_lock(struct wait_judge *judge, const struct wait_case *wait,
         verdict->purpose = PURPOSE_IDLE;
         return true;
     }
-    if (!lock.reason && !kind && !(is_futex && looks_like_mutex(wait)))
+    bool is_guess = !lock.reason && !kind;
+
+    if (is_guess && !(is_futex && looks_like_mutex(wait)))
         return false;
     if (!lock.reason) {
         lock.reason = kind && rule->reason ? rule->reason : REASON_LOCK;
@@ -198,6 +213,10 @@ static bool judge_lock(struct wait_judge *judge, const struct wait_case *wait,
         g_strlcpy(lock.kind, kind ?: "mutex", sizeof(lock.kind));
         lock.holder = lock.holder ?: native_holder(wait, lock.kind);
     }
+    verdict->holder = find_holder(wait, lock.holder);
+    /* A counter that happens to be 2 looks the same, and a thread may wait on that for ever. */
+    if (is_guess && wait->is_waiting && !verdict->holder)
+        return false;
     set_lock(judge, wait, &lock, verdict);
     return true;
 }
@@ -253,6 +272,19 @@ static void judge_by_program(struct wait_judge *judge, const struct wait_case *w
         verdict->purpose = rule ? PURPOSE_STALLED : PURPOSE_IDLE;
 }
 
+/* A file lock records a process, and not which of its threads took it. */
+static void judge_file_lock(const struct wait_case *wait, struct wait_verdict *verdict)
+{
+    const struct wait_target *target = &wait->record->target;
+    struct procfs_stat holder;
+
+    verdict->lock = target->lock;
+    if (!wait->is_waiting || !target->holder || !procfs_stat((pid_t)target->holder, &holder))
+        return;
+    verdict->holder = target->holder;
+    verdict->is_held_by_process = holder.thread_count > 1;
+}
+
 void wait_judge_decide(struct wait_judge *judge, const struct resolved_stack *resolved,
                        struct store_stack stack, struct wait_verdict *verdict)
 {
@@ -265,13 +297,12 @@ void wait_judge_decide(struct wait_judge *judge, const struct resolved_stack *re
         reasons_of_wait(stack, thread_accounting_wait_state(detail->state), detail->in_iowait);
     verdict->purpose = PURPOSE_STALLED;
     verdict->lock = verdict->holder = 0;
+    verdict->is_held_by_process = false;
     wait_target_name(&record->target, &verdict->named);
     if (is_up_to_the_program(&wait, verdict))
         judge_by_program(judge, &wait, verdict);
-    if (record->target.call == CALL_FILE_LOCK) {
-        verdict->lock = record->target.lock;
-        verdict->holder = record->target.holder;
-    }
+    if (record->target.call == CALL_FILE_LOCK)
+        judge_file_lock(&wait, verdict);
     if (wait_rule_is_shared_write(wait.ruling.rule))
         judge_shared_write(judge, &wait, verdict);
     if (!judge->names_objects)

@@ -10,8 +10,9 @@ struct wait_verdict {
     enum wait_reason reason;
     enum wait_purpose purpose;
     struct named_object named;
-    uint64_t lock;   /* tells locks of one name apart; 0 if the wait is for none */
-    uint32_t holder; /* of that lock, if the thread is still waiting; or 0 */
+    uint64_t lock;           /* tells locks of one name apart; 0 if the wait is for none */
+    uint32_t holder;         /* of that lock, if the thread is still waiting; or 0 */
+    bool is_held_by_process; /* of which `holder` is the main thread */
 };
 
 struct wait_judge;

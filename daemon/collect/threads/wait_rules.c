@@ -12,6 +12,7 @@ enum {
 static const struct wait_rule native_rules[] = {
     {"*pthread_cond_*wait*", WAIT_CONDITION},
     {"*pthread_*join*", WAIT_CONDITION},
+    {"g_cond_wait*", WAIT_CONDITION},
     {"*pthread_barrier_wait", WAIT_CONDITION},
     {"*pthread_mutex_*lock*", WAIT_LOW_LEVEL, REASON_LOCK, "mutex"},
     {"*pthread_rwlock_*lock*", WAIT_LOW_LEVEL, REASON_LOCK, "rwlock"},

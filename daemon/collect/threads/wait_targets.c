@@ -9,6 +9,7 @@
 
 /* A client that sent nothing for this long before it began to wait is listening, not asking. */
 #define REQUEST_AGE_NS (2 * NS_PER_SECOND)
+#define ANSWER_NS (10 * NS_PER_SECOND)
 
 enum {
     UNIX_PATH_BYTES = 108
@@ -98,8 +99,17 @@ void wait_target_name(const struct wait_target *target, struct named_object *out
     }
 }
 
-/* Only TCP records when it sent. Any other client is taken to have asked, unless it polls for other
- * things too, as an event loop does, or has waited since before we could see. */
+/* Where nothing shows that a thread asked for what it waits for, it may be a supervisor or a
+ * subscriber. Those wait for long, or for ever. */
+static bool has_ended_soon(const struct wait_record *record)
+{
+    const struct wait_detail *wait = &record->sample.wait;
+
+    return record->sample.header.type == RECORD_WAIT && !(record->target.flags & TARGET_IS_OLDER) &&
+           wait->woken_ns - wait->start_ns < ANSWER_NS;
+}
+
+/* Only TCP records when it sent. A client that polls for other things too is an event loop. */
 static bool awaits_answer(const struct wait_record *record)
 {
     const struct wait_target *target = &record->target;
@@ -107,7 +117,7 @@ static bool awaits_answer(const struct wait_record *record)
     if (!wait_target_is_socket(target) || target->flags & TARGET_ACCEPTED || is_socket_pair(target))
         return false;
     if (!target->sent_ns)
-        return !(target->flags & (TARGET_AMONG_OTHERS | TARGET_IS_OLDER));
+        return !(target->flags & TARGET_AMONG_OTHERS) && has_ended_soon(record);
     if (target->flags & TARGET_IS_OLDER)
         return target->flags & TARGET_UNANSWERED;
     return target->sent_ns + REQUEST_AGE_NS > record->sample.wait.start_ns;
@@ -127,7 +137,8 @@ enum wait_purpose wait_target_purpose(const struct wait_record *record)
     case CALL_FILE_LOCK:
         return PURPOSE_STALLED;
     case CALL_CHILD:
-        return target->flags & TARGET_ANY_CHILD ? PURPOSE_UNKNOWN : PURPOSE_STALLED;
+        return !(target->flags & TARGET_ANY_CHILD) && has_ended_soon(record) ? PURPOSE_STALLED
+                                                                             : PURPOSE_UNKNOWN;
     default:
         return awaits_answer(record) ? PURPOSE_STALLED : PURPOSE_UNKNOWN;
     }

@@ -76,3 +76,32 @@ uint32_t cpython_line_at(unsigned minor, struct cursor table, uint32_t first_lin
         return from_locations(table, first_line, offset_bytes);
     return (minor == 10 ? from_ranges : from_starts)(table, first_line, offset_bytes);
 }
+
+/* Six bits a byte, the highest first. Bit 6 says that more follow. */
+static uint32_t read_handler_number(struct cursor *table)
+{
+    uint32_t number = 0;
+    uint8_t byte;
+
+    do {
+        byte = cursor_u8(table);
+        number = number << 6 | (byte & 63);
+    } while (byte & 64);
+    return number;
+}
+
+/* An entry is a start, a length and a target in units of two bytes, then the depth and a flag. */
+uint32_t cpython_handler_depth(struct cursor table, uint32_t offset_bytes)
+{
+    while (cursor_remaining(&table)) {
+        uint32_t start = read_handler_number(&table);
+        uint32_t length = read_handler_number(&table);
+
+        read_handler_number(&table);
+        uint32_t depth = read_handler_number(&table) >> 1;
+
+        if (!table.failed && offset_bytes / 2 - start < length)
+            return depth;
+    }
+    return 0;
+}

@@ -8,8 +8,10 @@
 
 #include "base/clock.h"
 #include "runtime/common/peek.h"
+#include "runtime/cpython/lines.h"
 
 #define SEARCH_AGAIN_NS (2 * NS_PER_SECOND)
+#define HOLDER_LIFETIME_NS (50 * NS_PER_MS)
 #define FOUND_LIFETIME_NS (30 * NS_PER_SECOND)
 
 enum {
@@ -18,6 +20,7 @@ enum {
     MAX_READS = 20000, /* of one search */
     MAX_FRAMES = 64,
     MAX_SLOTS = 256,
+    MAX_HANDLER_BYTES = 4096,
     MAX_GLOBALS = 1024,
     MAX_MODULES = 3,
 };
@@ -32,7 +35,7 @@ enum {
     KEYS_ENTRIES = 24,
     KEYS_INDICES = 32,
     KEYS_OF_STRINGS = 1,
-    BEFORE_WITH_IN_3_11 = 53,
+    CODE_HANDLERS = 40,
 };
 
 /* The first words of any object. A lock and a SimpleQueue have their semaphore in `first`. A
@@ -48,6 +51,8 @@ struct known_lock {
     uint64_t semaphore; /* or the address that waiters park on */
     int64_t expires_ns;
     bool is_queue;
+    pid_t holder; /* these two spare a search for each of many waiters */
+    int64_t holder_expires_ns;
     char name[NAME_BYTES]; /* of its global; or empty */
 };
 
@@ -237,52 +242,54 @@ static bool is_exit_of(struct cpython_locks *locks, uint64_t address, uint64_t s
            text_is(locks, read_word(locks, method.first, 0), "__exit__");
 }
 
-/* 3.11 puts `__exit__` in its slot before it takes the lock. A frame that is at that step is asking
- * for the lock in its highest such slot. */
-static bool is_entering(struct cpython_locks *locks, uint64_t frame)
+/* The slots above these may have the `__exit__` of a lock that is only being asked for, or of a
+ * block that has ended. */
+static size_t count_held_slots(struct cpython_locks *locks, uint64_t frame)
 {
-    uint64_t position = read_word(locks, frame, locks->layout->frame_position);
+    const struct cpython_layout *layout = locks->layout;
+    uint64_t code = read_word(locks, frame, layout->frame_code);
+    uint64_t handlers = read_word(locks, code, CODE_HANDLERS);
+    uint64_t size_bytes = read_word(locks, handlers, layout->object_header + CPYTHON_LENGTH);
+    uint8_t table[MAX_HANDLER_BYTES];
 
-    return locks->layout->minor == 11 &&
-           (uint8_t)read_word(locks, position, 0) == BEFORE_WITH_IN_3_11;
+    size_bytes = MIN(size_bytes, sizeof(table));
+    if (!size_bytes || !read_bytes(locks, handlers + layout->object_header + CPYTHON_BYTES_DATA,
+                                   table, size_bytes))
+        return 0;
+    uint32_t depth = cpython_handler_depth(cursor_over(table, size_bytes),
+                                           read_word(locks, frame, layout->frame_position) - code -
+                                               layout->code_bytes);
+
+    return depth ? (size_t)depth +
+                       (uint32_t)read_word(locks, code, layout->code_first_line + sizeof(uint32_t))
+                 : 0;
 }
 
 static bool frame_holds(struct cpython_locks *locks, uint64_t frame, uint64_t semaphore)
 {
     uint64_t slots[MAX_SLOTS];
-    bool skips = is_entering(locks, frame);
+    size_t held = count_held_slots(locks, frame);
+    size_t count = held ? read_slots(locks, frame, slots) : 0;
 
-    for (size_t i = read_slots(locks, frame, slots); i-- > 0;) {
-        struct object_start object;
-
-        if (!skips && is_exit_of(locks, slots[i], semaphore))
+    for (size_t i = MIN(held, count); i-- > 0;)
+        if (is_exit_of(locks, slots[i], semaphore))
             return true;
-        if (skips && read_object(locks, slots[i], &object) && object.type == locks->method_type &&
-            text_is(locks, read_word(locks, object.first, 0), "__exit__"))
-            skips = false;
-    }
     return false;
 }
 
-/* Returns 0 unless exactly one thread seems to have the lock. */
-static pid_t find_holder(struct cpython_locks *locks, uint64_t semaphore)
+static pid_t search_holder(struct cpython_locks *locks, uint64_t semaphore)
 {
-    pid_t holder = 0;
-
     for (uint64_t thread = first_thread(locks); thread;
          thread = read_word(locks, thread, CPYTHON_THREAD_NEXT)) {
         uint64_t frame = top_frame(locks, thread);
-        int depth = 0;
 
-        while (frame && depth++ < MAX_FRAMES && !frame_holds(locks, frame, semaphore))
+        for (int depth = 0; frame && depth < MAX_FRAMES; depth++) {
+            if (frame_holds(locks, frame, semaphore))
+                return thread_id(locks, thread);
             frame = read_word(locks, frame, locks->layout->frame_previous);
-        if (!frame || depth > MAX_FRAMES)
-            continue;
-        if (holder)
-            return 0;
-        holder = thread_id(locks, thread);
+        }
     }
-    return holder;
+    return 0;
 }
 
 static struct known_lock *find_known(struct cpython_locks *locks, const struct runtime_wait *wait,
@@ -291,7 +298,8 @@ static struct known_lock *find_known(struct cpython_locks *locks, const struct r
     struct known_lock *known = &locks->known[semaphore / 16 % KNOWN_LOCKS];
     int64_t now_ns = clock_monotonic_ns();
 
-    if (known->semaphore == semaphore && now_ns < known->expires_ns && !wait->is_waiting)
+    if (known->semaphore == semaphore &&
+        now_ns < (wait->is_waiting ? known->holder_expires_ns : known->expires_ns))
         return known;
     struct known_lock found = {semaphore, now_ns + FOUND_LIFETIME_NS, .name = ""};
 
@@ -322,7 +330,7 @@ void cpython_locks_find(struct cpython_locks *locks, const struct runtime_wait *
      */
     lock->identity = wait->is_on_stack ? wait->before_futex : wait->futex;
     locks->reads_left = MAX_READS;
-    const struct known_lock *known = find_known(locks, wait, lock->identity);
+    struct known_lock *known = find_known(locks, wait, lock->identity);
 
     if (known->is_queue) {
         *lock = (struct runtime_lock){.is_for_work = true};
@@ -332,6 +340,11 @@ void cpython_locks_find(struct cpython_locks *locks, const struct runtime_wait *
         g_strlcpy(lock->kind, known->name, sizeof(lock->kind));
         lock->naming = LOCK_BY_KIND;
     }
-    if (wait->is_waiting && layout->minor <= 13)
-        lock->holder = find_holder(locks, lock->identity);
+    if (!wait->is_waiting || layout->minor > 13)
+        return;
+    if (clock_monotonic_ns() >= known->holder_expires_ns) {
+        known->holder = search_holder(locks, lock->identity);
+        known->holder_expires_ns = clock_monotonic_ns() + HOLDER_LIFETIME_NS;
+    }
+    lock->holder = known->holder;
 }

@@ -22,7 +22,7 @@ static const struct wait_rule rules[] = {
     {"socket.accept", WAIT_FOR_WORK},
     {"BaseEventLoop._run_once", WAIT_FOR_WORK},
     {"Future.result", WAIT_STALLED, .file = "*/concurrent/futures/_base.py"},
-    {"Popen.*", WAIT_STALLED, .file = "*/subprocess.py"},
+    {"SemLock.__enter__", WAIT_STALLED, REASON_LOCK, "lock", .file = "*/multiprocessing/*"},
     {"*WorkItem.run", WAIT_IN_WORK, .file = "*/concurrent/futures/thread.py"},
     {"Handle._run", WAIT_IN_WORK, .file = "*/asyncio/events.py"},
     {"*.handle_request", WAIT_IN_WORK, .file = "*/gunicorn/*"},

@@ -43,7 +43,6 @@ static const struct wait_rule rules[] = {
     {CONCURRENT "*Queue.put", WAIT_STALLED},
     {"com.zaxxer.hikari.pool.HikariPool.getConnection", WAIT_STALLED, REASON_LOCK,
      "HikariCP's pool", LOCK_BY_KIND},
-    {"java.lang.Process*.waitFor", WAIT_STALLED, REASON_CHILD},
     {"*Queue.take", WAIT_FOR_WORK},
     {"*Deque.take*", WAIT_FOR_WORK},
     {"*ThreadPoolExecutor.getTask", WAIT_FOR_WORK},

@@ -40,9 +40,11 @@ static void describe_blocked(const struct reading *reading, struct stored_sample
     const struct long_wait *wait = reading->blocked;
 
     sample->is_older = wait->is_older;
+    sample->is_held_by_process = wait->holder < 0;
     sample->lock = wait->lock;
     sample->holder = (struct stored_thread){
-        NULL, wait->holder, reader_name(reading->selector->reader, wait->holder_name)->text};
+        NULL, wait->holder < 0 ? 0 - (uint32_t)wait->holder : (uint32_t)wait->holder,
+        reader_name(reading->selector->reader, wait->holder_name)->text};
 }
 
 static void visit_sample(void *context, const struct stored_thread *thread, const struct row *row)

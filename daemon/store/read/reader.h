@@ -132,6 +132,7 @@ struct stored_sample {
     bool is_older;               /* it began at some time before `from_ns` */
     uint64_t lock;               /* tells the locks of one name apart; 0 if it waits for none */
     struct stored_thread holder; /* of that lock, without its process; `tid` is 0 if not known */
+    bool is_held_by_process;     /* of which `holder` is the main thread */
 };
 
 typedef void store_sample_visitor(void *context, const struct stored_sample *sample);

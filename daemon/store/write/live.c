@@ -248,7 +248,8 @@ void live_wait_complete(struct live *live, const struct store_wait *known, uint6
         find_wait(g_hash_table_lookup(live->processes, (void *)known->thread.process),
                   &known->thread, known->role);
 
-    if (!wait || wait->object || !object)
+    if (!wait || !object ||
+        (wait->object && (wait->purpose == PURPOSE_STALLED || known->purpose != PURPOSE_STALLED)))
         return;
     wait->object = object;
     wait->reason = known->reason;
@@ -281,7 +282,7 @@ void live_wait_begin(struct live *live, const struct store_wait *wait, struct la
         .is_older = wait->is_older,
         .since_ns = wait->since_ns ?: wait->start_ns,
         .lock = wait->lock,
-        .holder = wait->holder.tid,
+        .holder = wait->is_held_by_process ? -(int64_t)wait->holder.tid : wait->holder.tid,
         .holder_name = dictionary_name(live->dictionary, wait->holder.name),
     };
 

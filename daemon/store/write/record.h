@@ -79,14 +79,15 @@ struct store_wait {
     int64_t since_ns;           /* its start, if that is before `start_ns`; else 0 */
     uint64_t lock;              /* tells the locks of one name apart; or 0 */
     struct store_thread holder; /* of that lock, by ID and name; or all zero */
+    bool is_held_by_process;    /* of which `holder` is the main thread */
 };
 
 /* Opens a wait that lasts until further notice, and costs one row however long that is. If the
  * thread has one open in this role, that one ends where this one starts. */
 void store_writer_wait_begin(struct store_writer *writer, const struct store_wait *wait);
 
-/* If the thread's open wait has no object, gives it the object, reason and purpose of `known`. The
- * descriptor that ends a poll is known only then. */
+/* Gives the thread's open wait the object, reason and purpose of `known`, if it had no object, or
+ * turns out to have been a stall. Some of that is known only when a wait ends. */
 void store_writer_wait_complete(struct store_writer *writer, const struct store_wait *known);
 
 /* Returns false, and does nothing, if the thread has no open wait in this role. */

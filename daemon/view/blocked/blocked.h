@@ -16,8 +16,9 @@ struct blocked_row {
     enum wait_purpose purpose;
     const struct wait_object *object; /* these two may be NULL */
     const struct frame *function;
-    uint64_t lock; /* these two as in struct stored_sample */
+    uint64_t lock; /* these three as in struct stored_sample */
     struct stored_thread holder;
+    bool is_held_by_process;
 };
 
 /* Who was blocked on one host at one time. */

@@ -30,6 +30,7 @@ static void add_wait(void *context, const struct stored_sample *wait)
         .function = own_frames_find(reading->own, wait->stack),
         .lock = wait->lock,
         .holder = wait->holder,
+        .is_held_by_process = wait->is_held_by_process,
     };
     blocked_set_row(reading->rows, &row);
 }

@@ -12,7 +12,8 @@ struct inquiry {
     const char *type; /* these two are of the rule that is running */
     enum finding_class class;
     double on_cpu_ns;
-    double wanted_ns; /* on a CPU, or queued for one */
+    double wanted_ns;      /* on a CPU, or queued for one */
+    GHashTable *explained; /* the IDs of the objects that have a finding */
 };
 
 typedef void finding_rule(const struct inquiry *inquiry);

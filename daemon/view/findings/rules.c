@@ -147,7 +147,8 @@ static int compare_findings(const void *left, const void *right)
 
 void findings_apply_rules(struct findings *findings)
 {
-    struct inquiry inquiry = {findings};
+    g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
+    struct inquiry inquiry = {findings, .explained = explained};
     const struct process_row *row;
     for (guint i = 0; (row = inquiry_row(findings->processes->rows, i)); i++)
         inquiry.on_cpu_ns += row->ranked.weight;

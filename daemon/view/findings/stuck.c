@@ -14,20 +14,48 @@ enum {
     MAX_DEADLOCKS = 5,
 };
 
-/* The blocked threads that wait for locks, by their IDs. */
+/* A process is known by its negated PID. */
+static void *holder_key(uint32_t id, bool is_process)
+{
+    return GINT_TO_POINTER(is_process ? -(int)id : (int)id);
+}
+
+/* The blocked threads that wait for locks, by their IDs, and the longest of each process. */
 static GHashTable *index_lock_waits(const struct inquiry *inquiry)
 {
     GHashTable *waits = g_hash_table_new(NULL, NULL);
     const struct blocked_row *row;
-    for (guint i = 0; (row = inquiry_row(inquiry->evidence->blocked->rows, i)); i++)
-        if (row->lock && row->reason == REASON_LOCK && row->wait_ns >= MIN_DEADLOCK_NS)
-            g_hash_table_insert(waits, GUINT_TO_POINTER(row->thread.tid), (void *)row);
+    for (guint i = 0; (row = inquiry_row(inquiry->evidence->blocked->rows, i)); i++) {
+        uint32_t pid = row->thread.process->about.pid;
+        if (!row->lock || row->reason != REASON_LOCK || row->wait_ns < MIN_DEADLOCK_NS)
+            continue;
+        g_hash_table_insert(waits, holder_key(row->thread.tid, false), (void *)row);
+        if (row->holder.tid != pid && !g_hash_table_contains(waits, holder_key(pid, true)))
+            g_hash_table_insert(waits, holder_key(pid, true), (void *)row);
+    }
     return waits;
 }
 
 static const struct blocked_row *holder_of(GHashTable *waits, const struct blocked_row *row)
 {
-    return g_hash_table_lookup(waits, GUINT_TO_POINTER(row->holder.tid));
+    if (row->is_held_by_process &&
+        (row->holder.tid == row->thread.process->about.pid || row->wait_ns < PROBABLE_DEADLOCK_NS))
+        return NULL;
+    return g_hash_table_lookup(waits, holder_key(row->holder.tid, row->is_held_by_process));
+}
+
+/* Its object's, or else its own. */
+static void *explained_key(const struct blocked_row *row)
+{
+    return row->object ? (void *)object_id(row->object, row->thread.process) : (void *)row;
+}
+
+static void append_holder(GString *text, const char *lead, const struct blocked_row *row)
+{
+    g_autofree char *holder = g_strdup_printf(
+        "%s (%s %u)", row->holder.name, row->is_held_by_process ? "PID" : "TID", row->holder.tid);
+    g_string_append(text, lead);
+    g_string_append(text, holder);
 }
 
 static char *length_text(double wait_ns, bool is_at_least)
@@ -42,11 +70,12 @@ static void append_wait(GString *text, const struct blocked_row *row)
     g_string_append_printf(text, " %s (TID %u) waits%s%s for %s", row->thread.name, row->thread.tid,
                            place ? " in " : "", place ?: "",
                            row->object ? row->object->name : "a lock");
-    if (row->holder.tid == row->thread.tid)
+    if (row->holder.tid == row->thread.tid && !row->is_held_by_process) {
         g_string_append(text, ", which it holds itself");
-    else if (row->holder.tid)
-        g_string_append_printf(text, ", which %s (TID %u) holds", row->holder.name,
-                               row->holder.tid);
+    } else if (row->holder.tid) {
+        append_holder(text, ", which ", row);
+        g_string_append(text, " holds");
+    }
     g_string_append_c(text, '.');
 }
 
@@ -57,29 +86,32 @@ static void set_subject(struct finding *finding, const struct blocked_row *row)
 }
 
 /* It has lasted since the last of its threads blocked. */
-static void report_deadlock(const struct inquiry *inquiry, const GPtrArray *rows, bool is_proven)
+static void report_deadlock(const struct inquiry *inquiry, const GPtrArray *rows)
 {
+    bool is_proven = true;
     const struct blocked_row *last = rows->pdata[0];
     g_autoptr(GString) waits = g_string_new(NULL);
     for (guint i = 0; i < rows->len; i++) {
         const struct blocked_row *row = rows->pdata[i];
         last = row->wait_ns < last->wait_ns ? row : last;
+        is_proven &= row->holder.tid && !row->is_held_by_process;
+        g_hash_table_add(inquiry->explained, explained_key(row));
         if (i < MAX_NAMED_THREADS)
             append_wait(waits, row);
     }
     g_autofree char *length = length_text(last->wait_ns, last->is_at_least);
-    set_subject(inquiry_report(inquiry, 1, (struct finding_link){"offcpu", "reason", "lock"},
-                               "%u %s of %s %s %sbeen deadlocked for %s.%s%s", rows->len,
-                               rows->len > 1 ? "threads" : "thread",
-                               stored_process_title(last->thread.process),
-                               rows->len > 1 ? "have" : "has", is_proven ? "" : "probably ", length,
-                               waits->str,
-                               is_proven ? "" : " These locks do not record who holds them."),
-                rows->pdata[0]);
+    set_subject(
+        inquiry_report(inquiry, 1, (struct finding_link){"offcpu", "reason", "lock"},
+                       "%u %s of %s %s %sbeen deadlocked for %s.%s%s", rows->len,
+                       rows->len > 1 ? "threads" : "thread",
+                       stored_process_title(last->thread.process), rows->len > 1 ? "have" : "has",
+                       is_proven ? "" : "probably ", length, waits->str,
+                       is_proven ? "" : " These locks do not record which thread holds them."),
+        rows->pdata[0]);
 }
 
 /* Each thread has one holder, so a walk that meets its own mark has found a cycle. */
-static unsigned report_cycles(const struct inquiry *inquiry, GHashTable *waits)
+static void report_cycles(const struct inquiry *inquiry, GHashTable *waits)
 {
     g_autoptr(GHashTable) marks = g_hash_table_new(NULL, NULL);
     const struct blocked_row *start;
@@ -87,7 +119,7 @@ static unsigned report_cycles(const struct inquiry *inquiry, GHashTable *waits)
     for (guint i = 0;
          count < MAX_DEADLOCKS && (start = inquiry_row(inquiry->evidence->blocked->rows, i)); i++) {
         const struct blocked_row *row =
-            g_hash_table_lookup(waits, GUINT_TO_POINTER(start->thread.tid));
+            g_hash_table_lookup(waits, holder_key(start->thread.tid, false));
         for (; row && !g_hash_table_contains(marks, row); row = holder_of(waits, row))
             g_hash_table_insert(marks, (void *)row, (void *)start);
         if (!row || g_hash_table_lookup(marks, row) != start)
@@ -95,10 +127,9 @@ static unsigned report_cycles(const struct inquiry *inquiry, GHashTable *waits)
         g_autoptr(GPtrArray) cycle = g_ptr_array_new();
         for (; !cycle->len || row != cycle->pdata[0]; row = holder_of(waits, row))
             g_ptr_array_add(cycle, (void *)row);
-        report_deadlock(inquiry, cycle, true);
+        report_deadlock(inquiry, cycle);
         count++;
     }
-    return count;
 }
 
 /* Threads of one process that are stuck on different locks, none of whose holders is known. */
@@ -122,14 +153,14 @@ static void report_suspects(const struct inquiry *inquiry)
             g_ptr_array_add(groups, group);
     }
     for (guint i = 0; i < MIN(groups->len, MAX_DEADLOCKS); i++)
-        report_deadlock(inquiry, groups->pdata[i], false);
+        report_deadlock(inquiry, groups->pdata[i]);
 }
 
 void find_deadlocks(const struct inquiry *inquiry)
 {
     g_autoptr(GHashTable) waits = index_lock_waits(inquiry);
-    if (report_cycles(inquiry, waits) == 0)
-        report_suspects(inquiry);
+    report_cycles(inquiry, waits);
+    report_suspects(inquiry);
 }
 
 /* A wait of format 1 has only its stack. Thousands of idle threads may share a few of those. */
@@ -145,19 +176,9 @@ static bool takes_lock(GHashTable *known, const struct blocked_row *row)
     return taker;
 }
 
-static bool is_of_a_deadlock(const struct inquiry *inquiry, const struct blocked_row *row)
+static bool is_explained(const struct inquiry *inquiry, const struct blocked_row *row)
 {
-    const GArray *found = inquiry->evidence->found;
-    g_autofree char *own = g_strdup_printf("(TID %u)", row->thread.tid);
-    g_autofree char *holder = g_strdup_printf("(TID %u)", row->holder.tid);
-    for (guint i = 0; i < found->len; i++) {
-        const struct finding *finding = &g_array_index(found, struct finding, i);
-        if (g_str_equal(finding->type, "deadlock") &&
-            (strstr(finding->text, own) || strstr(finding->text, holder) ||
-             (row->object && strstr(finding->text, row->object->name))))
-            return true;
-    }
-    return false;
+    return g_hash_table_contains(inquiry->explained, explained_key(row));
 }
 
 static char *stall_text(const struct blocked_row *row)
@@ -174,8 +195,10 @@ static char *stall_text(const struct blocked_row *row)
         g_string_append_printf(text, " in %s", patterns_lock_taker(row->stack));
     else if (place)
         g_string_append_printf(text, ", in %s", place);
-    if (row->holder.tid)
-        g_string_append_printf(text, ". %s (TID %u) holds it", row->holder.name, row->holder.tid);
+    if (row->holder.tid) {
+        append_holder(text, ". ", row);
+        g_string_append(text, " holds it");
+    }
     return g_string_free(text, false);
 }
 
@@ -188,12 +211,13 @@ void find_stuck_threads(const struct inquiry *inquiry)
     for (guint i = 0; (row = inquiry_row(inquiry->evidence->blocked->rows, i)); i++) {
         bool is_stuck = row->wait_ns >= LONG_BLOCK_NS &&
                         (row->state == STATE_UNINTERRUPTIBLE || takes_lock(known, row)) &&
-                        !is_of_a_deadlock(inquiry, row);
+                        !is_explained(inquiry, row);
         if (is_stuck && count++ == 0)
             longest = row;
     }
     if (!longest)
         return;
+    g_hash_table_add(inquiry->explained, explained_key(longest));
 
     g_autofree char *length = length_text(longest->wait_ns, longest->is_at_least);
     g_autofree char *stall = stall_text(longest);

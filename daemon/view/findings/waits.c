@@ -13,17 +13,29 @@ enum {
     MAX_OF_A_TYPE = 3
 };
 
-/* The time in which the threads had work: running, queued or stalled. */
-static double working_ns(const struct inquiry *inquiry)
+/* The time in which the threads of the program that waited had work: running, queued or stalled.
+ * What other programs did has no bearing on whether this one was held up. */
+static double working_ns(const struct inquiry *inquiry, const struct object_row *object)
 {
-    return inquiry->wanted_ns + inquiry->evidence->objects->stalled_ns;
+    const char *program = object->process->about.name;
+    const struct ranked *stalled =
+        ranking_find(inquiry->evidence->objects->programs, (struct row_key){.text = program});
+    const GPtrArray *processes = ranking_rows(inquiry->evidence->processes->rows);
+    double sum_ns = stalled ? stalled->weight : 0;
+    for (guint i = 0; i < processes->len; i++) {
+        const struct process_row *row = processes->pdata[i];
+        if (g_str_equal(row->latest->about.name, program))
+            sum_ns += row->ranked.weight + (double)row->runnable_ns;
+    }
+    return MAX(sum_ns, object_stalled_ns(object));
 }
 
-static bool is_notable(const struct inquiry *inquiry, double wait_ns, double range_share)
+static bool is_notable(const struct inquiry *inquiry, const struct object_row *row, double wait_ns,
+                       double range_share)
 {
     double covered_ns = (double)inquiry->evidence->answer.quality.covered_ns;
     return wait_ns >= MAX(MIN_DELAY_NS, range_share * covered_ns) &&
-           wait_ns >= MIN_SHARE * working_ns(inquiry);
+           wait_ns >= MIN_SHARE * working_ns(inquiry, row);
 }
 
 static void append_place(GString *text, const struct frame *function)
@@ -44,8 +56,8 @@ static GString *describe_wait(const struct inquiry *inquiry, const struct object
     if (row->reason != REASON_GIL &&
         !(row->function && g_str_has_suffix(what, row->function->name)))
         append_place(text, row->function);
-    g_string_append_printf(text, ", %.0f%% of all working time.",
-                           100 * wait_ns / working_ns(inquiry));
+    g_string_append_printf(text, ", %.0f%% of their working time.",
+                           100 * MIN(wait_ns / working_ns(inquiry, row), 1));
     return text;
 }
 
@@ -87,9 +99,10 @@ static void report_object(const struct inquiry *inquiry, const struct object_row
     struct finding_link link = {"offcpu", "object",
                                 ranking_keep_text(inquiry->evidence->objects->rows, pattern)};
     struct finding *finding =
-        inquiry_report(inquiry, wait_ns / working_ns(inquiry), link, "%s", text->str);
+        inquiry_report(inquiry, wait_ns / working_ns(inquiry, row), link, "%s", text->str);
     const struct frame *function =
         row->holder_count && row->holders[0]->function ? row->holders[0]->function : row->function;
+    g_hash_table_add(inquiry->explained, (void *)row->id);
     finding->stake_ns = wait_ns;
     finding->object = g_strdup(row->object->name);
     finding->function = frame_function(function);
@@ -121,25 +134,9 @@ static void find_nameless_lock(const struct inquiry *inquiry)
             ->stake_ns = wait_ns;
 }
 
-static bool is_reported(const struct inquiry *inquiry, const char *object)
-{
-    const GArray *found = inquiry->evidence->found;
-    for (guint i = 0; i < found->len; i++)
-        if (g_strcmp0(g_array_index(found, struct finding, i).object, object) == 0)
-            return true;
-    return false;
-}
-
-/* A lock that is stuck has its finding already, and so have the others of a deadlock. */
 static bool is_explained(const struct inquiry *inquiry, const struct object_row *row)
 {
-    const GArray *found = inquiry->evidence->found;
-    for (guint i = 0; i < found->len; i++) {
-        const struct finding *finding = &g_array_index(found, struct finding, i);
-        if (g_str_equal(finding->type, "deadlock") && strstr(finding->text, row->object->name))
-            return true;
-    }
-    return is_reported(inquiry, row->object->name);
+    return g_hash_table_contains(inquiry->explained, (void *)row->id);
 }
 
 void find_lock(const struct inquiry *inquiry)
@@ -152,7 +149,7 @@ void find_lock(const struct inquiry *inquiry)
             continue;
         count++;
         g_autofree char *what = g_strconcat("the lock ", row->object->name, NULL);
-        if (is_notable(inquiry, object_stalled_ns(row), 0) && !is_explained(inquiry, row))
+        if (is_notable(inquiry, row, object_stalled_ns(row), 0) && !is_explained(inquiry, row))
             report_object(inquiry, row, object_stalled_ns(row),
                           strstr(row->object->name, " lock") ? what + strlen("the lock ") : what);
     }
@@ -164,7 +161,7 @@ void find_gil(const struct inquiry *inquiry)
 {
     const struct object_row *row;
     for (guint i = 0; (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++)
-        if (row->reason == REASON_GIL && is_notable(inquiry, object_stalled_ns(row), 0))
+        if (row->reason == REASON_GIL && is_notable(inquiry, row, object_stalled_ns(row), 0))
             report_object(inquiry, row, object_stalled_ns(row), "the GIL");
 }
 
@@ -220,7 +217,7 @@ void find_disk(const struct inquiry *inquiry)
     double each_ns = device.wait_ns / MAX(device.count, 1);
     double stake_ns =
         device.wait_ns + (each_ns >= SLOW_DISK_NS ? behind_file_ns(inquiry, device.worst) : 0);
-    if (!is_notable(inquiry, stake_ns, MIN_RANGE_SHARE))
+    if (!is_notable(inquiry, device.worst, stake_ns, MIN_RANGE_SHARE))
         return;
     const struct wait_object *file = device.worst->object;
     g_autofree char *each = figure_nanoseconds(each_ns);
@@ -253,8 +250,7 @@ static bool is_awaited_by_another(const struct inquiry *inquiry, const struct ob
 {
     const GPtrArray *rows = ranking_rows(inquiry->evidence->objects->rows);
     for (guint i = 0; i < MIN(rows->len, MAX_OF_A_TYPE); i++)
-        if (leads_to(rows->pdata[i], cause->object->name) &&
-            is_reported(inquiry, ((const struct object_row *)rows->pdata[i])->object->name))
+        if (leads_to(rows->pdata[i], cause->object->name) && is_explained(inquiry, rows->pdata[i]))
             return true;
     return false;
 }
@@ -268,7 +264,8 @@ void find_downstream(const struct inquiry *inquiry)
          count < MAX_OF_A_TYPE && (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++) {
         double wait_ns = object_stalled_ns(row);
         if (!is_of_type(row, OBJECT_SOCKET) ||
-            !(is_notable(inquiry, wait_ns, MIN_RANGE_SHARE) || is_awaited_by_another(inquiry, row)))
+            !(is_notable(inquiry, row, wait_ns, MIN_RANGE_SHARE) ||
+              is_awaited_by_another(inquiry, row)))
             continue;
         g_autofree char *each = figure_nanoseconds(wait_ns / MAX(row->count, 1));
         g_autofree char *what =

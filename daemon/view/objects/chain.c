@@ -8,7 +8,7 @@
 #include "view/objects/objects.h"
 
 #define MIN_STALLED_NS (100.0 * NS_PER_MS)
-#define MIN_OBJECT_SHARE 0.1
+#define MIN_LINK_SHARE 0.1
 #define MIN_EXPLAINED_SHARE 0.25
 
 enum {
@@ -76,7 +76,7 @@ static struct ranking *main_links(struct ranking *all)
     const GPtrArray *links = ranking_sorted(all);
     for (guint i = 0; i < MIN(links->len, MAX_LINKED_PROCESSES); i++) {
         const struct chain_link *link = links->pdata[i];
-        if (link->ranked.weight < MIN_OBJECT_SHARE * ((struct ranked *)links->pdata[0])->weight)
+        if (link->ranked.weight < MIN_LINK_SHARE * ((struct ranked *)links->pdata[0])->weight)
             break;
         struct chain_link *copy = ranking_row(kept, link->ranked.key);
         copy->ranked.weight = link->ranked.weight;
@@ -211,7 +211,7 @@ int objects_follow_chains(struct objects *objects, struct store_reader *reader, 
         struct object_row *row = rows->pdata[i];
         double stalled_ns = object_stalled_ns(row);
         /* Many may queue for one who works, so the waits can add up to more than the range. */
-        if (stalled_ns >= MAX(MIN_STALLED_NS, MIN_OBJECT_SHARE * objects->stalled_ns))
+        if (stalled_ns >= MIN_STALLED_NS)
             follow(&(struct chain_reading){reader, objects->answer.selection, own, row,
                                            .object = row->object,
                                            .wait_ns = MIN(stalled_ns, covered_ns)});

@@ -19,6 +19,7 @@ static void init(void *answer)
 {
     struct objects *objects = answer;
     objects->rows = ranking_new(sizeof(struct object_row), NULL);
+    objects->programs = ranking_new(sizeof(struct ranked), NULL);
     objects->waiters = ranking_new(sizeof(struct object_user), NULL);
     objects->holders = ranking_new(sizeof(struct object_user), clear_user);
 }
@@ -27,6 +28,7 @@ static void clear(void *answer)
 {
     struct objects *objects = answer;
     ranking_free(objects->rows);
+    ranking_free(objects->programs);
     ranking_free(objects->waiters);
     ranking_free(objects->holders);
 }
@@ -87,6 +89,7 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
     ranking_merge(sum->rows, term->rows, merge_row);
     ranking_merge(sum->waiters, term->waiters, merge_user);
     ranking_merge(sum->holders, term->holders, merge_user);
+    ranking_merge(sum->programs, term->programs, NULL);
     sum->stalled_ns += term->stalled_ns;
     return 0;
 }

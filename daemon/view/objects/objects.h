@@ -51,7 +51,8 @@ struct objects {
     struct ranking *rows;    /* struct object_row */
     struct ranking *waiters; /* these two: struct object_user */
     struct ranking *holders;
-    double stalled_ns; /* of all blocked waits, with an object or not */
+    double stalled_ns;        /* of all blocked waits, with an object or not */
+    struct ranking *programs; /* struct ranked: the same by the name of the process */
 };
 
 extern const struct view objects_view;

@@ -34,12 +34,19 @@ static void add_wait(void *context, const struct stored_sample *wait)
     if (wait->state == STATE_RUNNABLE ||
         !stack_cache_selects(reading->stacks, &wait->thread, wait->stack))
         return;
-    objects->stalled_ns += wait->purpose == PURPOSE_STALLED ? wait_ns : 0;
+    if (wait->purpose == PURPOSE_STALLED) {
+        struct ranked *program = ranking_row(
+            objects->programs, (struct row_key){.text = wait->thread.process->about.name});
+        program->weight += wait_ns;
+        objects->stalled_ns += wait_ns;
+    }
     if (!wait->object)
         return;
     struct object_row *row = objects_row(objects, wait->object, wait->thread.process);
-    if (!row->reason || (!is_idle && wait_ns > object_stalled_ns(row)))
+    if (!row->reason || (!is_idle && wait_ns > object_stalled_ns(row))) {
         row->reason = wait->reason;
+        row->process = wait->thread.process;
+    }
     if (wait->reason == REASON_GIL)
         g_hash_table_insert(reading->gils, (void *)wait->thread.process, row);
     row->wait_ns += wait_ns;
@@ -128,7 +135,9 @@ static void add_present_holds(const struct objects_reading *reading)
             !g_hash_table_add(counted, (void *)(wait->lock + wait->holder.tid)))
             continue;
         const struct stored_sample *own =
-            g_hash_table_lookup(by_tid, GUINT_TO_POINTER(wait->holder.tid));
+            wait->is_held_by_process
+                ? NULL
+                : g_hash_table_lookup(by_tid, GUINT_TO_POINTER(wait->holder.tid));
         struct object_user *holder =
             find_user(reading->objects->holders, object_id(wait->object, wait->thread.process),
                       own ? &own->thread : &wait->holder,

@@ -82,7 +82,9 @@ static void a_client_is_stalled_only_if_it_has_asked(void **state)
          PURPOSE_UNKNOWN},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        struct wait_record record = {.sample.wait.start_ns = 100 * NS_PER_SECOND,
+        struct wait_record record = {.sample.header.type = RECORD_WAIT,
+                                     .sample.wait.start_ns = 100 * NS_PER_SECOND,
+                                     .sample.wait.woken_ns = 101 * NS_PER_SECOND,
                                      .target = cases[i].target};
         assert_int_equal(wait_target_purpose(&record), cases[i].purpose);
     }
