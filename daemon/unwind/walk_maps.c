@@ -245,10 +245,11 @@ void walk_maps_set_runtime(struct walk_maps *maps, const struct process_key *pro
     put(maps, MAP_RUNTIMES, &(struct runtime_key){*process, runtime}, data);
 }
 
-void walk_maps_drop_process(struct walk_maps *maps, const struct process_key *process)
+void walk_maps_drop_process(struct walk_maps *maps, const struct process_key *process,
+                            bool has_runtimes)
 {
     drop_ranges_from(maps, process, 0);
-    for (uint64_t runtime = 1; runtime < WALK_RUNTIME_COUNT; runtime++)
+    for (uint64_t runtime = 1; has_runtimes && runtime < WALK_RUNTIME_COUNT; runtime++)
         drop(maps, MAP_RUNTIMES, &(struct runtime_key){*process, runtime});
 }
 

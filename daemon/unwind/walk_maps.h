@@ -31,7 +31,8 @@ uint32_t walk_maps_set_ranges(struct walk_maps *maps, const struct process_key *
 void walk_maps_set_runtime(struct walk_maps *maps, const struct process_key *process,
                            enum walk_runtime runtime, const void *data);
 
-void walk_maps_drop_process(struct walk_maps *maps, const struct process_key *process);
+void walk_maps_drop_process(struct walk_maps *maps, const struct process_key *process,
+                            bool has_runtimes);
 
 /* Adds each map's use and capacity to a JSON object. */
 void walk_maps_report(const struct walk_maps *maps, json_t *status);

@@ -102,6 +102,7 @@ def test_waits_for_the_global_lock_are_told_from_idle_ones(sandbox: Sandbox, ver
     gil = daemon.folded(reason="gil", **asleep)
     assert gil.weight("#rival") > 0.9 * waits.weight("#rival") and gil.share("#rival") > 0.99
     assert daemon.folded(hide_idle=1, **asleep).share("#rival") > 0.99
+    assert "Object#rival" in daemon.text("wakers", reason="gil")
 
 
 @pytest.mark.full

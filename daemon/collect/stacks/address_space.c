@@ -40,7 +40,8 @@ struct address_space *address_space_new(const struct address_space_context *cont
 void address_space_free(struct address_space *space)
 {
     if (space->generation)
-        walk_maps_drop_process(space->context->maps, &space->process->key);
+        walk_maps_drop_process(space->context->maps, &space->process->key,
+                               space->published_runtimes != 0);
     if (space->jit_map)
         jit_map_free(space->jit_map);
     g_clear_pointer(&space->namespace_tids, g_hash_table_unref);
