@@ -14,6 +14,7 @@ enum {
     LOG_STATISTICS = 4,
     MAX_FUNCTIONS = 256,
     FRAME_ALIGNMENT = 32,
+    MAX_UNUSED_INSTRUCTIONS = 8, /* of a program that is for other kernels, and returns at once */
 };
 
 struct bpf_function {
@@ -89,10 +90,15 @@ static void report(const struct bpf_program *program, const char *log, bool with
     const char *processed = strstr(log, "processed ");
 
     g_assert(processed);
+
+    long instructions = strtol(processed + strlen("processed "), NULL, 10);
+
     fputs(bpf_program__name(program), stdout);
-    if (with_chains)
+    if (with_chains && instructions > MAX_UNUSED_INSTRUCTIONS)
         print_chains(program, log);
-    printf(" %ld\n", strtol(processed + strlen("processed "), NULL, 10));
+    else if (with_chains)
+        printf(" 1 %d", FRAME_ALIGNMENT);
+    printf(" %ld\n", instructions);
 }
 
 int main(int argc, char **argv)
