@@ -67,6 +67,15 @@ bool mmap_gate_pass(struct mmap_gate *gate, pid_t pid)
     return !gate->is_stuck;
 }
 
+bool mmap_gate_pass_once(pid_t pid)
+{
+    struct mmap_gate gate = {0};
+    bool passed = mmap_gate_pass(&gate, pid);
+
+    mmap_gate_clear(&gate);
+    return passed;
+}
+
 void mmap_gate_clear(struct mmap_gate *gate)
 {
     if (gate->is_stuck)

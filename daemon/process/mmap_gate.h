@@ -23,6 +23,9 @@ struct mmap_gate {
  * then on at once, until it has been released. Another `pid` makes the gate start anew. */
 bool mmap_gate_pass(struct mmap_gate *gate, pid_t pid);
 
+/* The same for a caller that asks only once. */
+bool mmap_gate_pass_once(pid_t pid);
+
 /* Whether the trial that ran out of time is still waiting. */
 bool mmap_gate_is_stuck(struct mmap_gate *gate);
 

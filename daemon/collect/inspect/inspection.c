@@ -31,9 +31,11 @@ static void close_memory(struct inspection *inspection, struct inspecting *share
     g_clear_pointer(&inspection->memory, process_memory_close);
 }
 
+/* Locked memory stays open, since that remembers not to wait for the lock again. */
 static void close_unused_memory(struct inspection *inspection, struct inspecting *shared)
 {
-    bool is_used = inspection->context.address || has_label_source(inspection);
+    bool is_used = inspection->context.address || has_label_source(inspection) ||
+                   process_memory_is_locked(inspection->memory);
 
     for (size_t i = 0; i < TASK_READERS; i++)
         is_used |= inspection->tasks[i].sampler != NULL;

@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "process/files.h"
 #include "process/memory.h"
+#include "process/mmap_gate.h"
 
 enum {
     MAX_BUCKETS = 16384,
@@ -162,7 +163,8 @@ struct go_heap *go_heap_open(struct go_heaps *shared, const struct process *proc
         mapping ? g_strdup_printf("%" G_GUINT64_FORMAT "%s", mapping->file->inode, process->exe)
                 : NULL;
 
-    if (!mapping || g_hash_table_contains(shared->other_programs, program))
+    if (!mapping || g_hash_table_contains(shared->other_programs, program) ||
+        !mmap_gate_pass_once((pid_t)process->key.pid))
         return NULL;
 
     AUTO_FD fd = image_open_file(process->image, mapping);
