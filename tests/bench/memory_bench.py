@@ -5,6 +5,7 @@ turns many times on one CPU, and each is charged its own CPU time.
 """
 
 import os
+import random
 import shutil
 import subprocess
 import time
@@ -72,22 +73,30 @@ def pair_costs(sandbox: Sandbox, daemon: Daemon) -> dict[str, str]:
 
 
 def redis_costs(sandbox: Sandbox, daemon: Daemon) -> dict[str, str]:
-    def start(way: str, prefix: list[Word]) -> Callable[[], float]:
+    """All servers and their clients run at once, so the scheduler makes them take turns."""
+    servers = {}
+    for way, prefix in ways(sandbox).items():
         socket = sandbox.directory / f"{way}.sock"
         server = sandbox.spawn(*PINNED, *prefix, "redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
         wait_for(socket.exists, "redis to listen")
         attach(sandbox, daemon, way, server.pid)
-        load = ["redis-benchmark", "-s", str(socket), "-q", "-P", "16", "-n", "4000", "-r", "1000", "-t", "set,get,hset,zadd"]
+        servers[way] = (server.pid, socket)
 
-        def measure() -> float:
-            schedstat = Path(f"/proc/{server.pid}/schedstat")
-            before_ns = int(schedstat.read_text().split()[0])
-            subprocess.run(load, stdout=subprocess.DEVNULL, check=True)
-            return int(schedstat.read_text().split()[0]) - before_ns
+    def cpu_ns(way: str) -> int:
+        return int(Path(f"/proc/{servers[way][0]}/schedstat").read_text().split()[0])
 
-        return measure
+    def load(way: str) -> "subprocess.Popen[str]":
+        options = ["-q", "-P", "16", "-n", "40000", "-r", "1000", "-t", "set,get,hset,zadd"]
+        return sandbox.spawn_outside(*PINNED, "redis-benchmark", "-s", servers[way][1], *options)
 
-    times = take_turns({way: start(way, prefix) for way, prefix in ways(sandbox).items()}, 25)
+    times: dict[str, list[float]] = {way: [] for way in servers}
+    end = time.monotonic() + 30
+    while time.monotonic() < end:
+        before = {way: cpu_ns(way) for way in servers}
+        for client in [load(way) for way in random.sample(list(servers), len(servers))]:
+            client.communicate()
+        for way in servers:
+            times[way].append(cpu_ns(way) - before[way])
     return {way: median_interval([100 * (ns / alone - 1) for ns, alone in zip(each, times["alone"])], "%") for way, each in times.items()}
 
 
@@ -117,10 +126,15 @@ def jvm_costs(sandbox: Sandbox, daemon: Daemon) -> list[str]:
 
 
 if __name__ == "__main__":
+    # Each has its own sandbox, since a process under heaptrack locks its output until it ends.
     with Sandbox() as box:
-        profiler = Daemon(box, "--bucket", "10s")
-        pairs, redis = pair_costs(box, profiler), redis_costs(box, profiler)
-        rows = [[way, pairs[way], redis[way]] for way in pairs if way != "alone"]
-        print_table("Following live blocks", ["tool", "added to a malloc and free", "added to redis's CPU time"], rows)
+        pairs = pair_costs(box, Daemon(box, "--bucket", "10s"))
     with Sandbox() as box:
-        print_table("A JVM at 1 GB a second", ["hits a GB", "a hit", "stacks a GB", "of one CPU"], [jvm_costs(box, Daemon(box, "--bucket", "10s"))])
+        redis = redis_costs(box, Daemon(box, "--bucket", "10s"))
+    rows = [[way, pairs[way], redis[way]] for way in pairs if way != "alone"]
+    print_table("Following live blocks", ["tool", "added to a malloc and free", "added to redis's CPU time"], rows)
+    rows = []
+    for label, budget in {"within the default budget": "2", "never resting": "100"}.items():
+        with Sandbox() as box:
+            rows.append([label, *jvm_costs(box, Daemon(box, "--bucket", "10s", "--alloc-budget", budget))])
+    print_table("A JVM at 1 GB a second", ["probe", "hits a GB", "a hit", "stacks a GB", "of one CPU"], rows)

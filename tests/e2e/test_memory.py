@@ -37,6 +37,10 @@ NATIVE: dict[str, Callable[[], Path]] = {
 }
 
 
+def in_full_runs(*values: str) -> list[Any]:
+    return [pytest.param(value, marks=pytest.mark.full) for value in values]
+
+
 def start(sandbox: Sandbox, *command: Word, preload: bool = False, **options: Any) -> "subprocess.Popen[str]":
     """The library is copied, so that no process outside the sandbox has the file that is probed."""
     environment = {"LD_PRELOAD": str(shutil.copy(PRELOAD, sandbox.directory))} if preload else {}
@@ -88,7 +92,7 @@ def as_if_oom_killed(sandbox: Sandbox, daemon: Daemon, pid: int) -> Any:
     return found[0]
 
 
-@pytest.mark.parametrize("language", NATIVE)
+@pytest.mark.parametrize("language", ["c", *in_full_runs("c++", "rust")])
 def test_run_finds_the_leak(sandbox: Sandbox, language: str) -> None:
     folder = sandbox.directory / "results"
     result = pilotlight("run", "--kind", "inuse", "--output-dir", folder, NATIVE[language](), input=f"{ROUNDS}\n")
@@ -99,7 +103,7 @@ def test_run_finds_the_leak(sandbox: Sandbox, language: str) -> None:
     print(f"{profile.share(LEAK):.1%} of the total, {profile.weight(LEAK) / leaked_bytes:.1%} of its size")
 
 
-@pytest.mark.parametrize("host", ["glibc", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "plug-in"])
+@pytest.mark.parametrize("host", ["libjemalloc.so.2", *in_full_runs("glibc", "libtcmalloc_minimal.so.4", "plug-in")])
 def test_the_library_follows_every_way_to_allocate(sandbox: Sandbox, host: str) -> None:
     compiler = ["g++", "-std=c++17", "-O1", "-fno-builtin", "-pthread"]
     command: list[Word]
@@ -118,6 +122,7 @@ def test_the_library_follows_every_way_to_allocate(sandbox: Sandbox, host: str) 
     assert profile.weight(";frees_") <= MIB, profile
 
 
+@pytest.mark.full
 def test_the_library_loads_under_musl() -> None:
     program = built("leak.c", "leak_musl", "musl-gcc", "-O2", "-fno-builtin", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
     result = pilotlight("run", "--kind", "inuse", "--stacks-only=-", program, input=f"{ROUNDS}\n")
@@ -145,7 +150,7 @@ def test_a_service_with_the_library_is_followed_and_its_leak_outlives_it(sandbox
     assert daemon.folded(kind="alloc", pid=process.pid).share("render_page") == pytest.approx(2 / 3, abs=0.06)
 
 
-@pytest.mark.parametrize("language", ["c", pytest.param("c++", marks=pytest.mark.full), pytest.param("rust", marks=pytest.mark.full)])
+@pytest.mark.parametrize("language", ["c", *in_full_runs("c++", "rust")])
 def test_a_running_process_is_followed_on_request(sandbox: Sandbox, daemon: Daemon, language: str) -> None:
     process = start(sandbox, NATIVE[language]())
     (before,) = do_rounds(process, 100)
@@ -157,6 +162,7 @@ def test_a_running_process_is_followed_on_request(sandbox: Sandbox, daemon: Daem
     assert label["key"] == "survived"
 
 
+@pytest.mark.full
 def test_live_probes_end_at_their_stated_cost(sandbox: Sandbox, daemon: Daemon) -> None:
     process = start(sandbox, workload("allocate"), "malloc")
     do_rounds(process, -1)
@@ -167,7 +173,7 @@ def test_live_probes_end_at_their_stated_cost(sandbox: Sandbox, daemon: Daemon) 
     assert 0 < table["covered_ns"] < 8e9 and "not probed" in [gap["reason"] for gap in table["quality"]["gaps"]]
 
 
-@pytest.mark.parametrize("release", ["debian", pytest.param("1.26", marks=pytest.mark.full)])
+@pytest.mark.parametrize("release", ["debian", *in_full_runs("1.26")])
 def test_a_stripped_go_program_needs_nothing(sandbox: Sandbox, daemon: Daemon, release: str) -> None:
     go: Word = "go" if release == "debian" else conda_prefix(f"go-nocgo={release}") / "bin" / "go"
     process = start(sandbox, built("leak/leak.go", f"leak_go_{release}", go, "build", "-ldflags=-s -w"))
@@ -180,6 +186,7 @@ def test_a_stripped_go_program_needs_nothing(sandbox: Sandbox, daemon: Daemon, r
     assert as_if_oom_killed(sandbox, daemon, process.pid)["function"] == "main.rememberSession"
 
 
+@pytest.mark.full
 def test_go_without_sampling_says_so(sandbox: Sandbox, daemon: Daemon) -> None:
     process = sandbox.spawn(built("busy.go", "busy_go", "go", "build", "-ldflags=-s -w"))
     wait_for(lambda: "net/http/pprof" in memory_of(daemon, process.pid).get("advice", ""), "the advice")
@@ -234,7 +241,7 @@ def limited(sandbox: Sandbox, limit_bytes: int) -> dict[str, Path]:
 
 
 def test_steady_growth_is_a_leak_and_a_full_cache_is_not(sandbox: Sandbox, daemon: Daemon) -> None:
-    place = limited(sandbox, 2048 * MIB)
+    place: dict[str, Any] = limited(sandbox, 2048 * MIB)
     leak = start(sandbox, workload("leak"), preload=True, **place)
     cache = start(sandbox, workload("leak"), 1000, **place)
     jvm = start_java(sandbox, 17, "-XX:+UsePerfData", "-XX:+UseSerialGC", "-Xmn16m", "-Xmx1g", "Leaking")
