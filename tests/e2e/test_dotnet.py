@@ -12,7 +12,7 @@ import pytest
 
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
-from harness.languages import FLAWED, RATE, Split, assert_split, chain, unsupported_finding
+from harness.languages import FLAWED, RATE, Split, ask_in_turn, assert_split, chain, unsupported_finding
 from harness.paths import GUEST, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
@@ -110,6 +110,25 @@ def test_a_self_contained_program_is_named(sandbox: Sandbox, program: Path) -> N
     (home / "shapes").chmod(0o755)
     sandbox.spawn_ready(home / "shapes", "split", env={**os.environ, "LD_LIBRARY_PATH": str(conda_prefix(VERSIONS[0]) / "lib")})
     assert_split(Daemon(sandbox, *RATE), NAMES)
+
+
+def test_an_asp_net_service_is_named(sandbox: Sandbox) -> None:
+    home = root("dotnet-aspnetcore=8")
+    path = sandbox.directory / "service.dll"
+    references = [f"-r:{library}" for library in home.glob("shared/*/*/*.dll")]
+    command = [*compiler(VERSIONS[0], path)[:5], *references, workload_source("dotnet_service.cs")]
+    subprocess.run([str(word) for word in command], check=True)
+    framework = {"framework": {"name": "Microsoft.AspNetCore.App", "version": "8.0.0"}}
+    path.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {**framework, **OPTIONS}}))
+    sandbox.spawn(home / "dotnet", path, sandbox.directory / "http.sock")
+    ask_in_turn(sandbox, ["/cart"])
+    daemon = Daemon(sandbox, *RATE)
+    profile = daemon.settled(8000, chain("Program.Main.lambda"))
+    stacks = daemon.json("status")["collector"]["stacks"]
+    assert stacks["finished_on_host"] < 0.3 * stacks["complete"], "although the JIT keeps mapping its heap anew"
+    assert profile.share(FLAWED) <= 0.01, profile.only(FLAWED)
+    assert profile.weight(r";Microsoft\.AspNetCore\.Server\.Kestrel\.\S*HttpProtocol\.ProcessRequests")
+    assert profile.share(r";System\.Text\.Json\.") > 0.1
 
 
 def test_an_old_version_keeps_its_native_frames_and_gets_a_finding(sandbox: Sandbox) -> None:

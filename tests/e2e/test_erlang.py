@@ -95,6 +95,7 @@ def test_run_names_mix_as_it_compiles_a_project(sandbox: Sandbox) -> None:
         (project / "lib" / f"part{number}.ex").write_text(f"defmodule Part{number} do\n{functions}end\n")
     output = sandbox.directory / "out.folded"
     assert pilotlight("run", "-o", output, "--", "mix", "compile", cwd=project, env=environment).returncode == 0
-    profile = Folded(output.read_text()).only(r":\S+/\d")
+    # This leaves out the VM's start, and the modules that Elixir's compiler purges as soon as they have run.
+    profile = Folded(re.sub(r"(elixir_compiler:[^;]*)(;\[erlang\]_\[j\])+", r"\1", output.read_text())).only(r":\S+/\d")
     assert profile.share(FLAWED) <= 0.01, profile.only(FLAWED)
     assert profile.share(";compile:") > 0.3 and profile.weight(r";Elixir\.\S+ \(lib/\S+\.ex\)")

@@ -185,8 +185,11 @@ static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ra
         const struct module *module = mapping->file ? mapping->file->module : NULL;
         bool anonymous = !mapping->file || (module && is_anonymous(space, module));
         bool known = anonymous ? !awaits_owner(space, mapping) : is_known(space, mapping);
+        /* A runtime maps its shared memory anew whenever it adds code there. */
+        bool is_reused = anonymous && mapping->file && attachments_owner(&space->attachments, NULL);
 
-        if (!known || (mapping->replaces && now_ns < mapping->since_ns + SETTLING_NS)) {
+        if (!known ||
+            (mapping->replaces && !is_reused && now_ns < mapping->since_ns + SETTLING_NS)) {
             after_anonymous = false;
             continue;
         }
@@ -206,6 +209,16 @@ static void list_ranges(struct address_space *space, uint64_t now_ns, GArray *ra
     }
 }
 
+static void load_all_rows(struct address_space *space, const struct mapping *mapping)
+{
+    struct module *module = address_space_module(space, mapping);
+    const struct row_table *rows =
+        module && module->state == MODULE_READY ? module_rows(module) : NULL;
+
+    for (uint64_t page = mapping->start; rows && page < mapping->end; page += 1 << ROW_PAGE_SHIFT)
+        walk_maps_load_rows(space->context->maps, module->table, rows, page - module->rows_bias);
+}
+
 static void publish_runtimes(struct address_space *space)
 {
     if (space->published_runtimes == space->attachments.revision)
@@ -216,6 +229,8 @@ static void publish_runtimes(struct address_space *space)
         if (attachment)
             walk_maps_set_runtime(space->context->maps, &space->process->key, id,
                                   attachment->plan.data);
+        if (attachment && attachment->plan.needs_all_rows && !space->context->copy_only)
+            load_all_rows(space, &attachment->mapping);
     }
     space->published_runtimes = space->attachments.revision;
 }

@@ -157,6 +157,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
         return result;
     if (!refresh(&beam, plan))
         return error_set(error, -EAGAIN, "cannot read Erlang's mappings");
+    plan->needs_all_rows = true;
     g_snprintf(plan->status, sizeof(plan->status), "Erlang/OTP %u%s", release,
                release_text ? "" : " or later");
     *state = g_memdup2(&beam, sizeof(beam));

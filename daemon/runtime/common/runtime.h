@@ -53,6 +53,7 @@ struct runtime_plan {
     bool owns_anonymous_code; /* it also handles all executable memory without a file */
     bool owns_foreign_files;  /* and with that, the code of files that are no ELF */
     bool owns_own_file;       /* and every mapping of the target's file */
+    bool needs_all_rows; /* of that file in BPF, since the host cannot finish a walk from there */
     uint64_t awaited_address; /* with -EINPROGRESS: the ELF address whose name was asked for */
     char status[RUNTIME_STATUS_CHARS]; /* for `status`, such as "HotSpot 17.0.9" */
 };
