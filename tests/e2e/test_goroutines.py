@@ -98,7 +98,7 @@ def test_cpu_is_split_among_three_routes(sandbox: Sandbox, daemon: Daemon, versi
 
 def test_odd_labels_stay_text_within_bounds_and_a_collection_is_a_reason(sandbox: Sandbox, daemon: Daemon) -> None:
     go_service(sandbox, "/odd=1=20ms", "/collect=4=5ms")
-    wait_for(lambda: len(daemon.json("labels")["labels"]) > 16, "the labels")
+    wait_for(lambda: {"a long", "b bytes"} <= {row["key"] for row in daemon.json("labels")["labels"]}, "the labels")
     answer = daemon.json("labels")
     values = {row["key"]: row["value"] for row in answer["labels"]}
     assert values["a long"] == "x" * 240 + "…"
@@ -109,9 +109,9 @@ def test_odd_labels_stay_text_within_bounds_and_a_collection_is_a_reason(sandbox
 
 def test_many_goroutines_are_counted_for_the_cost_of_few(sandbox: Sandbox, daemon: Daemon) -> None:
     service = go_service(sandbox, idle=50_000)
-    daemon.wait_for_weight(1, r"main\.idle", kind="tasks")
+    wait_for(lambda: daemon.folded(kind="tasks", from_="-1s").total > 45_000e6, "all of them to have started")
     began = time.time()
-    daemon.wait_for_tasks(500, from_=f"{began:.3f}")
+    daemon.wait_for_tasks(700, from_=f"{began:.3f}")
     ended = time.time()
     profile = daemon.folded(kind="tasks", from_=f"{began:.3f}", to=f"{ended:.3f}", pid=service.process.pid)
     assert profile.weight(r"main\.idle") / 1e6 / (ended - began) == pytest.approx(50_000, rel=0.02)

@@ -25,7 +25,7 @@ def findings(daemon: Daemon, process: "subprocess.Popen[str]", type_: str, **que
 
 def first(daemon: Daemon, process: "subprocess.Popen[str]", type_: str, words: str = "", **query: Any) -> Any:
     def look() -> Any:
-        return next((found for found in findings(daemon, process, type_, **query) if words in found["text"]), None)
+        return next((found for found in findings(daemon, process, type_, **query) if re.search(words, found["text"])), None)
 
     found: Any = wait_for(look, f"{type_} with {words!r}")
     print(found["text"])
@@ -62,7 +62,8 @@ def test_what_only_grows_is_a_leak_and_a_queue_at_a_mutex_is_a_lock(sandbox: San
 def test_a_loop_that_is_held_up_names_the_function_and_the_time(sandbox: Sandbox, command: list[Word], how: str) -> None:
     daemon = Daemon(sandbox)
     process = sandbox.spawn_ready("nice", "-n", "-10", *command)
-    found = first(daemon, process, "event_loop", "times")
+    # The first hold may have begun before the runtime was known, and the last may not be over.
+    found = first(daemon, process, "event_loop", r"happened ([4-9]|\d\d+) times")
     assert re.match(rf"{command[-1]}\b", found["function"]) and how in found["text"]
     longest = re.search(r"for up to ([\d.]+) ms", found["text"])
     assert longest and 350 < float(longest[1]) < 500
