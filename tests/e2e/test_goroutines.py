@@ -144,7 +144,8 @@ def test_a_process_that_leaves_the_scope_is_no_longer_read(sandbox: Sandbox) -> 
     wait_for(lambda: not daemon.json("status")["collector"]["tasks"]["processes"], "the process to be forgotten")
 
 
-@pytest.mark.parametrize("part", ["labels", *(pytest.param(part, marks=pytest.mark.full) for part in ("tasks", "tasks,labels"))])
+@pytest.mark.full
+@pytest.mark.parametrize("part", ["tasks", "labels", "tasks,labels"])
 def test_each_can_be_disabled(sandbox: Sandbox, part: str) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--disable", part)
     go_service(sandbox, "/health=1=2ms", "/sleep=2")

@@ -31,7 +31,7 @@ enum {
 };
 
 /* Most samples have the labels of a recent one. */
-struct known_labels {
+struct parsed_labels {
     uint64_t key; /* a hash of the words, and of all else that the set was made from */
     struct label_set *set;
     bool is_partial;
@@ -59,7 +59,7 @@ struct inspector {
     uint64_t swept_ns;
     double process_share; /* of one CPU */
     double total_share;
-    struct known_labels known[KNOWN_LABEL_SETS];
+    struct parsed_labels known[KNOWN_LABEL_SETS];
 };
 
 static bool has_ended(const struct inspected *entry)
@@ -299,7 +299,7 @@ static const struct label_set *read_labels(struct inspector *inspector, struct i
                                context->published_ns, stack->time_ns / SWEEP_INTERVAL_NS};
     uint64_t key = XXH3_64bits_withSeed(stack->label_words, 8 * stack->label_word_count,
                                         XXH3_64bits(origin, sizeof(origin)));
-    struct known_labels *known = &inspector->known[key % KNOWN_LABEL_SETS];
+    struct parsed_labels *known = &inspector->known[key % KNOWN_LABEL_SETS];
 
     if (known->key != key) {
         g_free(known->set);
