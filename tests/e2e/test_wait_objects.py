@@ -202,7 +202,7 @@ def test_idle_python_threads_have_no_finding(sandbox: Sandbox, version: str) -> 
 
 @FULL
 def test_what_only_looks_like_trouble_has_no_finding_and_hides_none(sandbox: Sandbox) -> None:
-    expected = {
+    expected: dict[str, list[str]] = {
         **dict.fromkeys(["events", "glib", "subscriber", "supervisor"], []),
         **dict.fromkeys(["acquired", "ranges", "sibling", "timed"], ["blocked"]),
         **dict.fromkeys(["pile", "files", "shared"], ["deadlock"]),

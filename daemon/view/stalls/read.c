@@ -12,13 +12,20 @@ static void add_wait(void *context, const struct stored_wait *wait)
 {
     struct stalls_reading *reading = context;
     struct stalls *stalls = reading->stalls;
+    const struct selection *range = stalls->answer.selection;
+    bool is_earlier = wait->from_ns < range->from_ns;
     if (!stack_cache_selects(reading->stacks, &wait->thread, wait->stack))
         return;
     if (reading->hides_idle && wait->purpose == PURPOSE_IDLE) {
         stalls->idle++;
+        stalls->idle_earlier += is_earlier;
         return;
     }
     stalls->found++;
+    stalls->found_earlier += is_earlier;
+    stack_cache_weigh(reading->stacks, wait->stack,
+                      (double)(MIN(wait->from_ns + wait->length_ns, range->to_ns) -
+                               MAX(wait->from_ns, range->from_ns)));
     if (stored_wait_is_sampled(wait))
         stalls->sampled_below_ns = MAX(stalls->sampled_below_ns, wait->weight_ns);
     if (wait->length_ns < reading->shortest_ns)
@@ -48,11 +55,6 @@ int stalls_read(void *answer, const struct answer_source *source, struct error *
     stalls_keep_longest(stalls);
     store_reader_charge(source->reader, (size_t)stalls->waits->len *
                                             (ANSWER_JSON_ROW_BYTES + 2 * ANSWER_JSON_STACK_BYTES));
-    for (guint i = 0; i < stalls->waits->len; i++) {
-        const struct stored_wait *wait = &g_array_index(stalls->waits, struct timed_wait, i).wait;
-        stack_cache_weigh(stacks, wait->stack, (double)wait->length_ns);
-    }
-    stalls->answer.quality.samples = (double)stalls->found;
     stack_cache_report_quality(stacks, &stalls->answer.quality.stacks);
     return timed_waits_complete(stalls->waits, answer, source->reader, stacks, error);
 }

@@ -50,21 +50,28 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
     struct stalls *sum = sum_data;
     const struct stalls *term = term_data;
     guint known = sum->waits->len;
-    sum->found += term->found;
-    sum->idle += term->idle;
+    /* What began before a later part of the range is counted by the part in which it began. */
+    bool is_later = term->answer.selection->from_ns > sum->answer.selection->from_ns;
+    sum->found += term->found - (is_later ? term->found_earlier : 0);
+    sum->idle += term->idle - (is_later ? term->idle_earlier : 0);
     sum->sampled_below_ns = MAX(sum->sampled_below_ns, term->sampled_below_ns);
     for (guint i = 0; i < term->waits->len; i++) {
         const struct timed_wait *added = &g_array_index(term->waits, struct timed_wait, i);
-        if (has_wait(sum->waits, known, &added->wait)) {
-            sum->found--;
+        if (has_wait(sum->waits, known, &added->wait))
             continue;
-        }
         stack_text_ref(added->stack);
         if (added->waker_stack)
             stack_text_ref(added->waker_stack);
         g_array_append_vals(sum->waits, added, 1);
     }
     stalls_keep_longest(sum);
+    return 0;
+}
+
+static int finish(void *answer, struct error *error)
+{
+    struct stalls *stalls = answer;
+    stalls->answer.quality.samples = (double)stalls->found;
     return 0;
 }
 
@@ -78,6 +85,7 @@ const struct view stalls_view = {
     .clear = clear,
     .read = stalls_read,
     .merge = merge,
+    .finish = finish,
     .add_json = stalls_add_json,
     .write_text = stalls_write_text,
 };

@@ -6,9 +6,11 @@
 
 struct stalls {
     struct answer answer;
-    GArray *waits;            /* struct timed_wait, longest first */
-    uint64_t found;           /* of which those are the longest */
-    uint64_t idle;            /* waits for work that were left out */
+    GArray *waits;          /* struct timed_wait, longest first */
+    uint64_t found;         /* of which those are the longest */
+    uint64_t idle;          /* waits for work that were left out */
+    uint64_t found_earlier; /* these two: of those, the ones that began before the range */
+    uint64_t idle_earlier;
     int64_t sampled_below_ns; /* shorter waits may be missing; 0 if none was sampled */
 };
 

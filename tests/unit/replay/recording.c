@@ -40,10 +40,8 @@ static uint64_t hash_definitions(const char *header, uint64_t hash)
 uint64_t recording_layout(void)
 {
     static const char *const headers[] = {
-        "bpf/records/records.h",
-        "bpf/records/stack_record.h",
-        "daemon/process/events.h",
-        "tests/unit/replay/recording.h",
+        "bpf/records/records.h",   "bpf/records/stack_record.h",    "bpf/records/wait_record.h",
+        "daemon/process/events.h", "tests/unit/replay/recording.h",
     };
     /* Those that they use from headers which change for other reasons. */
     const size_t sizes[] = {sizeof(struct process_key), sizeof(struct walk_registers),

@@ -264,9 +264,9 @@ static void a_mapping_is_placed_by_its_executable_segment(void **state)
 {
     /* As lld lays out a small library: every segment starts in the file's first page. */
     const struct file_layout layout = {.segment_count = 3,
-                                       .segments = {{0, 0, 0x530, PF_R},
-                                                    {0x530, 0x1530, 0x100, PF_R | PF_X},
-                                                    {0x630, 0x2630, 0x800, PF_R | PF_W}}};
+                                       .segments = {{0, 0, 0x530, 0x530, PF_R},
+                                                    {0x530, 0x1530, 0x100, 0x100, PF_R | PF_X},
+                                                    {0x630, 0x2630, 0x800, 0x800, PF_R | PF_W}}};
     uint64_t bias = 0;
 
     assert_true(file_layout_bias(&layout, 0x7f0000001000, 0x1000, 0, &bias));

@@ -88,6 +88,13 @@ static void add_random_work(struct scene *scene, GRand *random, double from)
     store_writer_sample(scene->writer,
                         &(struct store_sample){thread, any_stack(random), KIND_FAULTS, time_ns,
                                                .count = 1, .amount = amount(random)});
+    const struct wait_object peer = {OBJECT_SOCKET,
+                                     g_rand_boolean(random) ? "[::1]:80" : "[::1]:81", ""};
+    store_writer_sample(scene->writer,
+                        &(struct store_sample){thread, scene_stack("main;ask"), KIND_OFFCPU,
+                                               time_ns, .count = 1, .amount = amount(random),
+                                               .state = STATE_SLEEPING, .reason = REASON_NETWORK,
+                                               .object = &peer, .purpose = PURPOSE_IDLE});
     store_writer_delay(scene->writer, &(struct store_delay){
                                           thread, STORE_CONTENTION_TASK, any_thread(random).process,
                                           scene_ns(from), scene_ns(from + 10), 2, amount(random)});
