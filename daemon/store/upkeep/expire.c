@@ -134,6 +134,9 @@ bool expire_by_size(struct store_writer *writer)
     /* Its totals go to the next tier first. If there is no room for that, older history goes in
      * its place, so that no hole opens in the middle. */
     if (victim.parent == SLICE_ROOT && victim.tier != SLICE_HOUR) {
+        /* A roll-up that lacks room expires old hours, and no collection can run beside it. */
+        if (store_file_is_cramped(&writer->file) && gc_begin_early(writer))
+            return true;
         if (!store_file_is_full(&writer->file) && rollup_begin(writer, victim.tier + 1, true))
             return true;
         choose_victim(writer, victim.tier + 1, &victim);
@@ -181,7 +184,11 @@ bool expire_beside_rollup(struct store_writer *writer)
     /* A minute that is in no hour yet goes last, since it would leave a hole. */
     if (choose_victim(writer, SLICE_HOUR, &victim) ||
         choose_victim(writer, rollup_slice(writer->rollup)->tier, &victim)) {
-        hide(writer, victim);
+        /* What has expired so far may have left enough garbage to spare the hour. */
+        if (victim.tier == SLICE_HOUR && gc_could_make_room(writer))
+            g_clear_pointer(&writer->rollup, rollup_free);
+        else
+            hide(writer, victim);
         return true;
     }
     if (load_oldest(&writer->file.sql, rollup_slice(writer->rollup)->tier - 1, &victim))

@@ -125,15 +125,29 @@ void gc_start(struct store_writer *writer)
     thinning_mark(&writer->thinning, bitmap);
 }
 
-bool gc_begin(struct store_writer *writer)
+static bool start_after_queue(struct store_writer *writer)
 {
-    if (!is_due(&writer->file.sql) || !is_affordable(writer))
-        return false;
     if (writer->write_queue->len)
         write_queue_write_some(writer->write_queue, &writer->file);
     if (!writer->write_queue->len)
         gc_start(writer);
     return true;
+}
+
+bool gc_begin(struct store_writer *writer)
+{
+    return is_due(&writer->file.sql) && is_affordable(writer) && start_after_queue(writer);
+}
+
+bool gc_could_make_room(struct store_writer *writer)
+{
+    return !writer->problem.message[0] &&
+           sql_run(&writer->file.sql, "SELECT garbage_ns FROM store", SQL_NO_VALUES) > 0;
+}
+
+bool gc_begin_early(struct store_writer *writer)
+{
+    return gc_could_make_room(writer) && start_after_queue(writer);
 }
 
 void gc_cancel(struct store_writer *writer)

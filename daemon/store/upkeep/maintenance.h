@@ -30,6 +30,9 @@ bool expire_waits_and_events(struct store_writer *writer);
 
 /* Begins to remove the dictionary entries that nothing uses, if enough history has expired. */
 bool gc_begin(struct store_writer *writer);
+/* The same as soon as anything has expired since the last. */
+bool gc_begin_early(struct store_writer *writer);
+bool gc_could_make_room(struct store_writer *writer);
 
 /* Begins at once. The write queue must be empty. */
 void gc_start(struct store_writer *writer);
