@@ -28,6 +28,10 @@ def interpreter(version: str) -> Word:
     return DEBIAN if version == "debian" else conda_prefix(package) / "bin" / "python3"
 
 
+def past_millisecond() -> float:
+    return round(time.time() - 0.002, 3)
+
+
 def chain(*names: str) -> str:
     """The script's functions in this order, with only asyncio's and its generator's between them."""
     between = r"(?:(?:[^;]*/asyncio/[^;]*|rows [^;]*);)*"
@@ -38,9 +42,12 @@ def chain(*names: str) -> str:
 def test_a_parked_task_is_under_the_task_that_awaits_it(sandbox: Sandbox, daemon: Daemon, version: str) -> None:
     sandbox.spawn_ready(interpreter(version), SCRIPT, "parked")
     daemon.wait_for_weight(1, "on_socket.*StreamReader", kind="tasks")
-    began = time.time()
+    # The range is in whole milliseconds, and has rounds on both sides of it.
+    daemon.wait_for_tasks(1, from_=f"{past_millisecond():.3f}")
+    began = past_millisecond()
     daemon.wait_for_tasks(60, from_=f"{began:.3f}")
-    ended = time.time()
+    ended = past_millisecond()
+    daemon.wait_for_tasks(1, from_=f"{ended:.3f}")
     span = {"kind": "tasks", "from_": f"{began:.3f}", "to": f"{ended:.3f}"}
     profile = daemon.folded(**span)
     for way in WAYS:
@@ -57,6 +64,17 @@ def test_a_running_task_has_its_awaiters(sandbox: Sandbox, daemon: Daemon, versi
     for way in WAYS:
         assert profile.weight(chain("running", f"by_{way}", "child", "compute")), (way, profile.only("compute"))
     assert profile.share(r"Handle\._run .*" + chain("running", r"by_\w+", "child", "compute"), of=chain("compute")) > 0.99
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["debian", "3.15"])
+def test_a_task_whose_future_is_done_is_not_parked(sandbox: Sandbox, daemon: Daemon, version: str) -> None:
+    """Of 20 tasks that take turns, one runs, and half of the others have been woken."""
+    sandbox.spawn_ready(interpreter(version), SCRIPT, "ready")
+    daemon.wait_for_tasks(200)
+    profile = daemon.folded(kind="tasks")
+    turning = profile.weight("take_turn")
+    assert 4 < turning / (profile.total - turning) < 15
 
 
 @pytest.mark.parametrize("loop", ["uvloop", pytest.param("asyncio", marks=pytest.mark.full)])

@@ -65,8 +65,45 @@ def test_a_loop_that_is_held_up_names_the_function_and_the_time(sandbox: Sandbox
     # The first hold may have begun before the runtime was known, and the last may not be over.
     found = first(daemon, process, "event_loop", r"happened ([4-9]|\d\d+) times")
     assert re.match(rf"{command[-1]}\b", found["function"]) and how in found["text"]
-    longest = re.search(r"for up to ([\d.]+) ms", found["text"])
-    assert longest and 350 < float(longest[1]) < 500
+    assert ("held up" in found["text"]) == (how == "in a call that blocks")
+    # A busy machine stretches a call, so the bound is the workload's own clock.
+    answered, ended, longest_ms = time.time(), 0.0, 0.0
+    while ended < answered:
+        assert process.stdout
+        began, ended = map(float, process.stdout.readline().split())
+        longest_ms = max(longest_ms, 1000 * (ended - began))
+    longest = re.search(r"for up to ([\d.]+) (m?s)", found["text"])
+    assert longest and 350 < float(longest[1]) * (1 if longest[2] == "ms" else 1000) < longest_ms + 100
+
+
+@pytest.mark.full
+def test_steps_that_yield_are_not_said_to_hold_the_loop(sandbox: Sandbox, daemon: Daemon) -> None:
+    process = sandbox.spawn_ready(*NODE, "step")
+    first(daemon, process, "event_loop", "busy .* cannot tell")
+    assert not any("held up" in found["text"] for found in findings(daemon, process, "event_loop"))
+
+
+@pytest.mark.full
+def test_tasks_under_one_gather_are_told_apart(sandbox: Sandbox, daemon: Daemon) -> None:
+    process = sandbox.spawn_ready(*PYTHON, "gathered")
+    for name in ("resize_image", "second_half"):
+        first(daemon, process, "event_loop", rf"^{name} .* happened ([4-9]|\d\d+) times")
+    assert not any(found["function"].startswith("gathered") for found in findings(daemon, process, "event_loop"))
+
+
+@pytest.mark.full
+def test_a_ramp_is_a_doubt_that_ends_when_it_levels_off(sandbox: Sandbox, daemon: Daemon) -> None:
+    process = sandbox.spawn_ready(*PYTHON, "expiring")
+    assert "too short to tell" in first(daemon, process, "task_leak")["text"]
+    daemon.wait_for_tasks(700, pid=process.pid)
+    wait_for(lambda: not findings(daemon, process, "task_leak"), "the end of the finding")
+
+
+@pytest.mark.full
+def test_idle_consumers_do_not_contend_for_their_lock(sandbox: Sandbox, daemon: Daemon) -> None:
+    process = sandbox.spawn_ready(*PYTHON, "locking")
+    first(daemon, process, "lock", "in contend")
+    assert not any("in consume" in found["text"] for found in findings(daemon, process, "lock"))
 
 
 @pytest.mark.full

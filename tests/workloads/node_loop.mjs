@@ -21,7 +21,9 @@ function readSynchronously() {
 }
 
 function hold(work) {
+  const began = Date.now();
   work();
+  console.log(`${began / 1000} ${Date.now() / 1000}`);
   setTimeout(hold, 100, work);
 }
 
@@ -30,7 +32,14 @@ function handleRequest() {
   setImmediate(handleRequest);
 }
 
+function step(left = 100) {
+  spin(2);
+  if (left) setImmediate(step, left - 1);
+  else setTimeout(step, 300);
+}
+
 const work = { renderReport, readSynchronously }[process.argv[2]];
 console.log('ready');
 if (work) setTimeout(hold, 0, work);
+else if (process.argv[2] === 'step') step();
 else handleRequest();

@@ -134,7 +134,59 @@ def call_blocking_client() -> None:
 async def held() -> None:
     while True:
         await asyncio.sleep(0.1)
+        began = time.time()
         globals()[sys.argv[2]]()
+        print(began, time.time(), flush=True)
+
+
+async def expiring() -> None:
+    """A bounded number of tasks, which takes 12 s to reach."""
+    while True:
+        kept.append(asyncio.create_task(asyncio.sleep(12)))
+        await asyncio.sleep(0.2)
+
+
+async def consume(lock: asyncio.Lock, queue: asyncio.Queue[None]) -> None:
+    async with lock:
+        await queue.get()
+
+
+async def contend(lock: asyncio.Lock) -> None:
+    async with lock:
+        await park()
+
+
+async def locking() -> None:
+    idle, busy, queue = asyncio.Lock(), asyncio.Lock(), asyncio.Queue[None]()
+    await asyncio.gather(*(consume(idle, queue) for _ in range(9)), *(contend(busy) for _ in range(3)))
+
+
+async def take_turn() -> None:
+    loop = asyncio.get_running_loop()
+    while True:
+        future = loop.create_future()
+        loop.call_soon(future.set_result, None)
+        await future
+        time.sleep(0.005)
+
+
+async def ready() -> None:
+    await asyncio.gather(*(take_turn() for _ in range(20)))
+
+
+async def first_half() -> None:
+    resize_image()
+
+
+async def second_half() -> None:
+    end = time.monotonic() + 0.4
+    while time.monotonic() < end:
+        pass
+
+
+async def gathered() -> None:
+    while True:
+        await asyncio.gather(first_half(), second_half(), asyncio.sleep(0.2))
 
 
 kept: list[object] = []

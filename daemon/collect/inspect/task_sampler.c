@@ -8,6 +8,8 @@
 #include "collect/stacks/address_space.h"
 
 #define LOSS_MOVED "tasks_moved"
+#define LOSS_STALE "stale_tasks"
+#define FRESH_NS (10 * NS_PER_SECOND)
 /* What has not been spent by then cannot be made up for. */
 #define MAX_SAVING_NS (2 * NS_PER_SECOND)
 
@@ -38,6 +40,7 @@ struct task_sampler {
     void *state;
     GHashTable *held; /* struct parked_record */
     size_t held_words;
+    uint64_t read_ns;
     uint64_t submitted_ns;
     uint64_t credited_ns;
     double credit_ns;
@@ -161,6 +164,7 @@ static void run_round(struct task_sampler *sampler, uint64_t now_ns)
                                  .scale = 1};
     g_hash_table_remove_all(sampler->held);
     sampler->held_words = 0;
+    sampler->read_ns = now_ns;
     if (sampler->reader->sample(sampler->state, round) < 0 && !has_ended(sampler))
         round->moved = round->wanted;
     round->walk = NULL;
@@ -198,6 +202,9 @@ void task_sampler_submit(struct task_sampler *sampler, uint64_t now_ns)
 
     if (!sampler->round.add || now_ns <= sampler->submitted_ns)
         return;
+    if (now_ns > sampler->read_ns + FRESH_NS)
+        store_writer_loss(sampler->sampling->writer,
+                          timebase_time(sampler->sampling->timebase, now_ns), LOSS_STALE, 1);
     g_hash_table_iter_init(&iterator, sampler->held);
     while (g_hash_table_iter_next(&iterator, &key, NULL)) {
         struct parked_record *record = key;

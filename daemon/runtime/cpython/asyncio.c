@@ -84,6 +84,15 @@ static enum walk_result emit_frames(struct walk *walk)
     return at->is_cut ? WALK_TRUNCATED : WALK_COMPLETE;
 }
 
+/* A future that is done has handed its callbacks to the loop, the task's wake-up among them. */
+static bool is_done(struct walk *walk, const struct cpython_layout *layout, uint64_t future)
+{
+    uint64_t name = cpython_type_name(walk, layout, future);
+
+    return (name == CPYTHON_FUTURE || name == CPYTHON_GATHERING) &&
+           !cpython_callback(walk, layout, future, 0) && !cpython_callback(walk, layout, future, 1);
+}
+
 /* A task without a future to await is running, is about to, or has ended. The address of a future
  * is soon used again, so the innermost frame must not have moved on either. */
 static void sample_one(struct task_registry *registry, uint64_t task, struct task_round *round)
@@ -97,7 +106,7 @@ static void sample_one(struct task_registry *registry, uint64_t task, struct tas
 
     uint64_t waiter = layout->task_coroutine ? cpython_waiter(walk, layout, task) : 0;
 
-    if (!waiter)
+    if (!waiter || is_done(walk, layout, waiter))
         return;
 
     uint64_t leaf = descend(walk, layout, task);

@@ -8,6 +8,7 @@ enum {
     MAX_RUN_SLOTS = 256,
     MAX_THREADS = 4096,
     MAX_LISTED_TASKS = 1 << 20,
+    MAX_PAGE_READS = 1 << 15, /* in a round */
     MAX_REPAIRS = 64,
     PAGE_WORDS = 512,
     CACHED_PAGES = 32,
@@ -36,6 +37,7 @@ struct list_reading {
     const struct process_memory *memory;
     GArray *nodes;
     unsigned repairs;
+    unsigned page_reads;
     uint64_t pages[CACHED_PAGES];
     uint64_t words[CACHED_PAGES][PAGE_WORDS];
 };
@@ -100,11 +102,13 @@ static uint64_t read_word(struct list_reading *reading, uint64_t address)
     uint64_t page = address / 8 / PAGE_WORDS;
     size_t slot = page % CACHED_PAGES;
 
-    if (reading->pages[slot] != page)
+    if (reading->pages[slot] != page) {
+        reading->page_reads++;
         reading->pages[slot] = process_memory_read(reading->memory, page * 8 * PAGE_WORDS,
                                                    reading->words[slot], sizeof(*reading->words))
                                    ? 0
                                    : page;
+    }
     return page && reading->pages[slot] == page ? reading->words[slot][address / 8 % PAGE_WORDS]
                                                 : 0;
 }
@@ -116,7 +120,7 @@ static bool read_list(struct list_reading *reading, uint64_t head)
     GArray *nodes = reading->nodes;
     guint first = nodes->len;
 
-    while (nodes->len < MAX_LISTED_TASKS) {
+    while (nodes->len < MAX_LISTED_TASKS && reading->page_reads < MAX_PAGE_READS) {
         uint64_t last = nodes->len > first ? g_array_index(nodes, uint64_t, nodes->len - 1) : head;
         uint64_t next = read_word(reading, last + offsetof(struct list_node, next));
 
@@ -129,7 +133,7 @@ static bool read_list(struct list_reading *reading, uint64_t head)
         if (++reading->repairs > MAX_REPAIRS)
             return false;
         memset(reading->pages, 0, sizeof(reading->pages));
-        while (nodes->len > first &&
+        while (nodes->len > first && reading->page_reads < MAX_PAGE_READS &&
                !read_word(reading, g_array_index(nodes, uint64_t, nodes->len - 1)))
             g_array_set_size(nodes, nodes->len - 1);
     }
@@ -161,7 +165,7 @@ static int draw_from_lists(struct task_registry *registry, struct task_round *ro
 
     reading->memory = registry->memory;
     reading->nodes = nodes;
-    reading->repairs = 0;
+    reading->repairs = reading->page_reads = 0;
     memset(reading->pages, 0, sizeof(reading->pages));
     if (!read_list(reading, registry->interpreter + registry->interpreter_list))
         return -EAGAIN;

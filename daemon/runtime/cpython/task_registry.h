@@ -23,7 +23,7 @@ int task_registry_open(const struct task_target *target, struct task_registry *o
                        struct error *error);
 
 /* Calls `visit` with about `round->wanted` tasks, and sets their weights. Returns 0, or -EAGAIN
- * if a list kept changing. */
+ * if a list kept changing, or is too long for one round. */
 typedef void task_registry_visitor(struct task_registry *registry, uint64_t task,
                                    struct task_round *round);
 int task_registry_draw(struct task_registry *registry, struct task_round *round,

@@ -59,6 +59,9 @@ static int note_tasks(struct quality *quality, struct store_reader *reader,
     bool has_any = false;
     int result = store_read_totals(reader, query, 1U << KIND_TASKS, note_any, &has_any, error);
 
+    if (has_any && ranking_find(quality->losses, (struct row_key){.text = "stale_tasks"}))
+        quality_note(quality, "A process on this host has so many tasks that they were read more "
+                              "than 10 s apart. In between, its last reading stands for them.");
     if (!has_any)
         quality_note(quality, "No parked tasks were read. That takes goroutines of Go 1.18 or "
                               "later, or asyncio tasks of Python 3.11 or later.");

@@ -109,6 +109,10 @@ static int finish(void *answer, struct error *error)
             return result;
     }
     take_stack_quality(&findings->answer.quality, &findings->cpu->answer.quality);
+    if (findings->tasks->has_unread_loops)
+        quality_note(&findings->answer.quality,
+                     "There were too many processes or samples to search them all for event loops "
+                     "that were held up. Select fewer processes, or a shorter range.");
     findings_apply_rules(findings);
     return 0;
 }

@@ -7,6 +7,8 @@
 #include "view/findings/task_symptoms.h"
 
 #define MIN_SPAN_NS (6 * NS_PER_SECOND)
+/* Waits that end by themselves pile up too, until the first of them do. */
+#define MAX_RAMP_NS (5 * NS_PER_MINUTE)
 #define MIN_GROWTH 20.0
 #define MIN_GROWTH_SHARE 0.01
 /* The slope over its standard error. Noise alone gets there once in 10,000 times. */
@@ -28,6 +30,7 @@ struct stack_trend {
     const struct process_span *span;
     struct stored_thread thread;
     uint64_t stack;
+    bool may_expire;
     double amounts[STEPS];
 };
 
@@ -69,6 +72,7 @@ static void add_sample(void *context, const struct stored_sample *sample)
     trend->span = span;
     trend->thread = sample->thread;
     trend->stack = sample->stack;
+    trend->may_expire = sample->reason == REASON_SLEEP || sample->reason == REASON_NETWORK;
     for (int step = 0; step < STEPS; step++) {
         int64_t from_ns = span->from_ns + step * step_ns;
         int64_t within_ns = MIN(sample->to_ns, from_ns + step_ns) - MAX(sample->from_ns, from_ns);
@@ -113,7 +117,10 @@ static void take_leaks(struct task_symptoms *symptoms, struct store_reader *read
         const struct stack_trend *trend = trends->pdata[i];
         double mean;
         double growth = STEPS * steady_slope(trend->amounts, &mean);
+        double last_growth = trend->amounts[STEPS - 1] - trend->amounts[STEPS - 2];
 
+        if (trend->may_expire && last_growth < growth / STEPS / 2)
+            continue;
         /* What has ended leaks no more. */
         if (growth <= 0 || trend->span->to_ns < reading->run.to_ns - MIN_SPAN_NS / 2 ||
             store_stack_frames(reader, trend->stack, frames, NULL) < 0)
@@ -131,6 +138,7 @@ static void take_leaks(struct task_symptoms *symptoms, struct store_reader *read
         row->first += MAX(mean - growth / 2, 0);
         row->last += mean + growth / 2;
         row->span_ns = (double)(trend->span->to_ns - trend->span->from_ns);
+        row->is_lasting |= !trend->may_expire || row->span_ns >= MAX_RAMP_NS;
         row->ranked.weight += growth * row->span_ns / 2;
     }
 }

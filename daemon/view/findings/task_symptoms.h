@@ -13,6 +13,11 @@ struct task_symptom {
     double first;
     double last;
     double span_ns;
+    bool is_lasting; /* too long, or at a wait without a timer, to be a ramp that levels off */
+    /* A lock had waiters within these times, and its holder waited for work for `idle_ns`. */
+    int64_t from_ns;
+    int64_t to_ns;
+    double idle_ns;
     /* Of the times that a loop was held up. */
     unsigned count;
     double longest_ns;
@@ -22,9 +27,11 @@ struct task_symptom {
 struct task_symptoms {
     struct answer answer;              /* its selection is of parked tasks */
     const struct processes *processes; /* set it before reading; it is read first */
-    struct ranking *leaks;             /* these three have struct task_symptom */
+    struct ranking *leaks;             /* these four have struct task_symptom */
     struct ranking *locks;
-    struct ranking *holds;
+    struct ranking *holds;  /* by one call that blocks */
+    struct ranking *spells; /* without a rest, in which the loop may have turned */
+    bool has_unread_loops;
 };
 
 extern const struct view task_symptoms_view;
