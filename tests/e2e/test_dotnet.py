@@ -12,7 +12,17 @@ import pytest
 
 from harness.daemon import Daemon, pilotlight
 from harness.folded import Folded
-from harness.languages import FLAWED, RATE, Split, ask_in_turn, assert_split, chain, unsupported_finding
+from harness.languages import (
+    FLAWED,
+    RATE,
+    Split,
+    ask_in_turn,
+    assert_disabled,
+    assert_releases_match,
+    assert_split,
+    chain,
+    unsupported_finding,
+)
 from harness.paths import GUEST, workload_source
 from harness.runtimes import conda_prefix
 from harness.sandbox import Sandbox, Word
@@ -88,13 +98,41 @@ def test_every_way_of_calling_has_a_readable_name(sandbox: Sandbox, program: Pat
     daemon.wait_for_weight(1000, chain(*own("Sleeper")), kind="offcpu")
 
 
-@pytest.mark.parametrize("package", [VERSIONS[0], VERSIONS[-1]])
-def test_a_wait_for_a_lock_is_a_stall_and_the_runtimes_own_threads_are_idle(sandbox: Sandbox, program: Path, package: str) -> None:
-    sandbox.spawn_ready(root(package) / "dotnet", program, "locked")
+@pytest.mark.parametrize("tiers", ["1", "0"])
+@pytest.mark.parametrize("package", VERSIONS)
+def test_a_wait_for_a_lock_is_a_stall_and_the_runtimes_own_threads_are_idle(
+    sandbox: Sandbox, program: Path, package: str, tiers: str
+) -> None:
+    """Without tiers, the JIT inlines Monitor.Enter at once."""
+    sandbox.spawn_ready(root(package) / "dotnet", program, "locked", env={**os.environ, "DOTNET_TieredCompilation": tiers})
     daemon = Daemon(sandbox, *RATE)
     daemon.wait_for_weight(200_000, "Rival", kind="offcpu", reason="lock", hide_idle=1)
     stalls = daemon.wait_for_weight(2_000_000, kind="offcpu", state="sleeping", hide_idle=1, from_=f"{time.time():.3f}")
     assert stalls.share("Rival") > 0.99
+
+
+@pytest.mark.parametrize("package", VERSIONS)
+def test_a_consumer_stays_idle_once_it_is_optimized(sandbox: Sandbox, program: Path, package: str) -> None:
+    sandbox.spawn_ready(root(package) / "dotnet", program, "idle")
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(2_000_000, chain(*own("Consume")), kind="offcpu")
+    since = f"{time.time():.3f}"
+    waits = daemon.wait_for_weight(2_000_000, chain(*own("Consume")), kind="offcpu", state="sleeping", from_=since)
+    stalls = daemon.folded(kind="offcpu", state="sleeping", hide_idle=1, from_=since)
+    assert stalls.total < 0.01 * waits.total, "\n".join(stalls.stacks)
+
+
+def test_disable_leaves_native_frames(sandbox: Sandbox, program: Path) -> None:
+    sandbox.spawn_ready(root(VERSIONS[0]) / "dotnet", program, "split")
+    assert_disabled(sandbox, "dotnet")
+
+
+def test_a_function_is_the_same_in_two_releases(sandbox: Sandbox, program: Path) -> None:
+    def start(folder: Path) -> int:
+        shutil.copytree(program.parent, folder)
+        return sandbox.spawn_ready(root(VERSIONS[0]) / "dotnet", folder / program.name, "split").pid
+
+    assert_releases_match(sandbox, start)
 
 
 def test_a_self_contained_program_is_named(sandbox: Sandbox, program: Path) -> None:

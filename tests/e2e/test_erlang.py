@@ -25,11 +25,11 @@ def own(*functions: str) -> list[str]:
 NAMES = Split("erlang_shapes:descend/1", "erlang_shapes:split/1", own("sixty/1", "thirty/1", "zehn_größe/1"), "erlang_shapes:spin/2")
 
 
-def start(sandbox: Sandbox, version: str, mode: str, *flags: str) -> None:
+def start(sandbox: Sandbox, version: str, mode: str, *flags: str) -> int:
     directory = Path("/usr/bin") if version == "debian" else conda_prefix(f"erlang={version}") / "bin"
     environment = {**os.environ, "HOME": str(sandbox.directory)}
     subprocess.run([directory / "erlc", "-o", sandbox.directory, SOURCE], check=True, env=environment)
-    sandbox.spawn_ready(directory / "erl", *flags, "-noinput", "-s", "erlang_shapes", mode, env=environment)
+    return sandbox.spawn_ready(directory / "erl", *flags, "-noinput", "-s", "erlang_shapes", mode, env=environment).pid
 
 
 @pytest.mark.guest
@@ -58,6 +58,14 @@ def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str, fl
     ]:
         assert profile.weight(expected) >= 20, (expected, profile)
     assert profile.weight("narrow.*wide") == 0, profile.only("narrow.*wide")
+
+
+@pytest.mark.full
+def test_code_in_many_small_blocks_is_all_read(sandbox: Sandbox) -> None:
+    """For perf's sake, the JIT maps its code that way."""
+    pid = start(sandbox, "debian", "split", "+JPperf", "map")
+    sandbox.callback(Path(f"/tmp/perf-{pid}.map").unlink, missing_ok=True)
+    assert_split(Daemon(sandbox, *RATE), NAMES)
 
 
 @pytest.mark.full

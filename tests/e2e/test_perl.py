@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -24,14 +26,33 @@ from harness.sandbox import Sandbox, Word
 
 SCRIPT = workload_source("perl_shapes.pl")
 NAMES = Split("main::descend", "main::split_time", ["Store::Shop::sixty", "Store::Shop::thirty", "main::zehn_größe"], "main::spin")
-# Debian and conda-forge build Perl with threads. OTHER_PERL is the path of another build to test, such as one without.
-OTHERS = [pytest.param(version, marks=pytest.mark.full) for version in ("5.32", "5.44", *os.environ.get("OTHER_PERL", "").split())]
+OTHERS = [pytest.param(version, marks=pytest.mark.full) for version in ("5.32", "5.44", "unthreaded")]
+HOST = """#include <EXTERN.h>
+#include <perl.h>
+static PerlInterpreter *my_perl;
+int run_plugin(void) { return perl_run(my_perl); }
+int main(int argc, char **argv, char **env) {
+    PERL_SYS_INIT3(&argc, &argv, &env);
+    perl_construct(my_perl = perl_alloc());
+    return perl_parse(my_perl, NULL, argc, argv, NULL) || run_plugin();
+}
+"""
+
+
+def unthreaded_perl() -> Word:
+    """Debian and conda-forge build Perl with threads. perlbrew, plenv and a plain build from source do not."""
+    built = [*Path.home().glob("perl5/perlbrew/perls/*/bin"), *Path.home().glob(".plenv/versions/*/bin"), *Path("/opt").glob("perl*/bin")]
+    for path in (Path(directory, "perl") for directory in [*os.get_exec_path(), *map(str, built)]):
+        check = "exit($] < 5.032 || grep /USE_ITHREADS/, Internals::V())"
+        if os.access(path, os.X_OK) and subprocess.run([path, "-e", check]).returncode == 0:
+            return path
+    pytest.skip("no Perl without threads is installed")
 
 
 def perl(version: str) -> Word:
     if version[0].isdigit():
         return conda_prefix(f"perl={version}") / "bin" / "perl"
-    return "/usr/bin/perl" if version == "debian" else version
+    return "/usr/bin/perl" if version == "debian" else unthreaded_perl()
 
 
 @pytest.mark.guest
@@ -68,6 +89,41 @@ def test_every_way_of_calling_keeps_its_chain(sandbox: Sandbox, version: str) ->
     ]:
         assert profile.share(expected) >= 0.2, (expected, profile)
     daemon.wait_for_weight(1000, chain("main::sleeper") + ";.*select", kind="offcpu")
+
+
+WAITS = """
+use threads; use Thread::Queue;
+sub nap { select undef, undef, undef, 0.05 }
+sub Plack::Util::run_app { nap() }
+sub serving { Plack::Util::run_app() while 1 }
+sub resting { nap() while 1 }
+sub consuming { Thread::Queue->new->dequeue }
+threads->create($_) for qw(serving consuming);
+$| = 1; print "ready\\n"; resting();
+"""
+
+
+@pytest.mark.full
+def test_a_wait_in_a_request_is_a_stall_and_one_for_work_is_idle(sandbox: Sandbox) -> None:
+    sandbox.spawn_ready(perl("debian"), "-e", WAITS)
+    daemon = Daemon(sandbox, *RATE)
+    for name in "main::resting", "Thread::Queue::dequeue":
+        daemon.wait_for_weight(1_000_000, chain(name), kind="offcpu")
+    assert daemon.wait_for_weight(1_000_000, kind="offcpu", state="sleeping", hide_idle=1).share("main::serving") > 0.99
+
+
+@pytest.mark.full
+def test_a_program_that_links_perl_statically_keeps_its_own_frames(sandbox: Sandbox) -> None:
+    if not list(Path("/usr/lib").glob("*/libperl.a")):
+        pytest.skip("libperl-dev is not installed")
+    source = sandbox.directory / "shop.c"
+    source.write_text(HOST)
+    flags = sandbox.run(perl("debian"), "-MExtUtils::Embed", "-e", "ccopts").split()
+    sandbox.run("cc", *flags, "-rdynamic", "-o", source.with_suffix(""), source, "-l:libperl.a", "-lm", "-lcrypt")
+    sandbox.spawn_ready(source.with_suffix(""), SCRIPT, "split")
+    profile = Daemon(sandbox, *RATE).settled(500, chain(NAMES.spin))
+    assert profile.share(";main;run_plugin" + chain("(main)"), of=chain(NAMES.spin)) > 0.99, profile
+    assert profile.weight("Perl_") == 0
 
 
 @pytest.mark.full

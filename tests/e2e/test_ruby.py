@@ -105,6 +105,30 @@ def test_waits_for_the_global_lock_are_told_from_idle_ones(sandbox: Sandbox, ver
     assert "Object#rival" in daemon.text("wakers", reason="gil")
 
 
+IDLE = """
+[-> { system("sleep", "100") }, -> { `sleep 0.3` }, -> { IO.popen(%w[sleep 0.3]) {} }, -> { Queue.new.shift },
+ -> { select(nil, nil, nil, 100) }, -> { select(nil, nil, nil, 0.05) }].each { |wait| Thread.new { loop(&wait) } }
+puts :ready; $stdout.flush; sleep
+"""
+READING = """
+def reader(file) = loop { file.sysread(1) }
+Thread.new { reader(File.open("/dev/zero")) }
+puts :ready; $stdout.flush; loop {}
+"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("version", ["debian", "3.3", "4.0"])
+def test_a_c_method_waits_for_the_global_lock_only_to_take_it_back(sandbox: Sandbox, version: str) -> None:
+    idle, reading = (sandbox.spawn_ready(ruby(version), "-e", script).pid for script in (IDLE, READING))
+    daemon = Daemon(sandbox, *RATE)
+    daemon.wait_for_weight(1_000_000, chain("Object#reader") + ".*sysread", kind="offcpu", reason="gil", pid=reading)
+    waits = daemon.wait_for_weight(1_000_000, chain("Kernel#system"), kind="offcpu", pid=idle)
+    gil = daemon.folded(kind="offcpu", reason="gil", pid=idle)
+    assert gil.total < 0.01 * waits.total, gil
+    assert not {"gil", "blocked"} & {finding["type"] for finding in daemon.json("findings", pid=idle)["findings"]}
+
+
 @pytest.mark.full
 def test_the_workers_of_puma_are_named(sandbox: Sandbox) -> None:
     (sandbox.directory / "config.ru").write_text(f'require "{SCRIPT}"\nrun ->(_) {{ descend(200, 200); [200, {{}}, []] }}\n')

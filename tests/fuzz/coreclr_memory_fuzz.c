@@ -11,8 +11,12 @@ static void read_structures(const uint8_t *data, size_t size)
 {
     const struct coreclr_layout layout = {8 + size % 2, 8, 16, 24, 32, 8, 0, 8, 16};
     g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct coreclr_reader clr = {
-        {forge_memory(data, size), FRAME_DOTNET}, &layout, forged_word(0), forged_word(1), threads};
+    struct coreclr_reader clr = {.monitor_enter = FORGED_START,
+                                 {forge_memory(data, size), FRAME_DOTNET},
+                                 &layout,
+                                 forged_word(0),
+                                 forged_word(1),
+                                 threads};
     struct frame_sink sink = {forged_check_frame};
     struct walk_frame raw = {.object = forged_word(100), .type = size % 2};
 

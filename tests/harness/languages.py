@@ -9,7 +9,8 @@ import shutil
 import socket
 import threading
 from dataclasses import dataclass
-from typing import Any, Sequence
+from pathlib import Path
+from typing import Any, Callable, Sequence
 
 import pytest
 
@@ -58,6 +59,23 @@ def assert_split(daemon: Daemon, names: Split, **query: Any) -> Folded:
     assert inner.total > (0.5 if GUEST else 0.9) * profile.total, profile
     assert {len(re.findall(chain(names.descend), stack)) for stack in inner.stacks} == {DEPTH}
     return profile
+
+
+def assert_disabled(sandbox: Sandbox, runtime: str) -> None:
+    profile = Daemon(sandbox, *RATE, "--disable", runtime).wait_for_weight(2000)
+    assert profile.weight(rf"(?i:descend)|\[{runtime}\]") == 0, profile
+
+
+def assert_releases_match(sandbox: Sandbox, start: Callable[[Path], int]) -> None:
+    """`start` runs the workload from a new folder, and returns its PID."""
+    old, new = (start(sandbox.directory / "releases" / name) for name in ("20250101120000", "20250102093000"))
+    daemon = Daemon(sandbox, *RATE)
+    for pid in old, new:
+        daemon.wait_for_weight(1000, "(?i:spin)", pid=pid)
+    answer = daemon.json("diff", pid=new, base_pid=old, from_=f"{daemon.started:.3f}")
+    assert answer["total"] and answer["base"]["total"], answer
+    # A function that is taken for two would be listed as gone, and as new.
+    assert all(abs(row["share"] - row["base_share"]) < 0.3 for row in answer["changes"]), answer["changes"]
 
 
 def ask_in_turn(sandbox: Sandbox, targets: Sequence[str]) -> None:

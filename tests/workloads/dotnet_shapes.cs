@@ -96,6 +96,27 @@ static class Program
                 Thread.Sleep(5);
     }
 
+    // These three have nothing to do, and run often enough for the JIT to inline what they call.
+    [MethodImpl(Apart)]
+    static void Consume()
+    {
+        lock (Gate)
+            Monitor.Wait(Gate, 2);
+    }
+
+    [MethodImpl(Apart)]
+    static void Poll() => Thread.Sleep(2);
+
+    [MethodImpl(Apart)]
+    static void Await(WaitHandle handle) => handle.WaitOne(2);
+
+    static void Idle()
+    {
+        var never = new AutoResetEvent(false);
+        foreach (var wait in new Action[] { Consume, Poll, () => Await(never) })
+            new Thread(() => { for (;;) wait(); }).Start();
+    }
+
     static void Mixed()
     {
         Expression<Func<long>> expression = () => Spin(100000) + 1;
@@ -117,6 +138,8 @@ static class Program
         Console.WriteLine("ready");
         if (arguments[0] == "mixed")
             Mixed();
+        else if (arguments[0] == "idle")
+            Idle();
         else if (arguments[0] == "locked")
             Parallel.Invoke(Rival, Rival);
         else

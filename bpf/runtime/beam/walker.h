@@ -7,7 +7,7 @@
 #include "bpf/walk/peek.h"
 
 enum {
-    BEAM_MAX_BLOCKS = 4,
+    BEAM_MAX_BLOCKS = 16, /* each that the JIT maps is larger than the last */
     BEAM_WORDS_PER_STEP = 4,
     BEAM_MAX_LEAVE_BYTES = 400,
     BEAM_MAX_FRAME_WORDS = 2048,
@@ -24,6 +24,7 @@ struct beam_layout {
     __u64 code_index;          /* the address of a number that changes when a module is loaded */
     __u32 scheduler_slot;      /* from the thread pointer */
     __u32 scheduler_process;
+    __u64 lacks_blocks; /* there were too many, so any stack may lack callers */
 };
 
 enum beam_phase {
@@ -132,7 +133,7 @@ WALK_INLINE int beam_search(struct walk *walk, const struct beam_layout *layout)
         if (!walk_read_stack(walk, at->top + 8 * at->words++, word))
             return WALK_INCOMPLETE;
         if (*word == layout->normal_exit)
-            return WALK_COMPLETE;
+            return layout->lacks_blocks ? WALK_INCOMPLETE : WALK_COMPLETE;
         if (beam_is_code(layout, *word)) {
             at->words_at_frame = at->words;
             return beam_emit(walk, *word - 1, at->words) ? WALK_CONTINUE : WALK_TRUNCATED;

@@ -88,16 +88,28 @@ static const struct wait_rule *rule_of(struct wait_rules *rules, const struct fr
     return rules->known[slot].rule;
 }
 
-static const struct wait_rule *find_own_wait(const struct frame *innermost,
+static bool has_frame_inside(struct store_stack stack, size_t index, const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        for (size_t i = index + 1; i < stack.depth; i++)
+            if (g_pattern_match_simple(*patterns, stack.frames[i]->name))
+                return true;
+    return false;
+}
+
+static const struct wait_rule *find_own_wait(struct store_stack stack, size_t index,
                                              const struct frame *waiter)
 {
+    const struct frame *innermost = stack.frames[index];
     const struct runtime *runtime;
 
     for (size_t i = 0; (runtime = runtime_at(i)); i++) {
         const struct runtime_waits *waits = runtime->waits;
 
         if (waits && waits->own_wait && waits->language == innermost->kind &&
-            g_pattern_match_simple(waits->own_wait->file, waiter->module))
+            g_pattern_match_simple(waits->own_wait->file, waiter->module) &&
+            (*innermost->file || !waits->own_wait_callers ||
+             has_frame_inside(stack, index, waits->own_wait_callers)))
             return waits->own_wait;
     }
     return NULL;
@@ -125,7 +137,7 @@ static const struct wait_rule *rule_at(struct wait_rules *rules, struct store_st
     search->is_past_innermost = true;
     return rule || !search->waiter || frame->flags & FRAME_UNNAMED
                ? rule
-               : find_own_wait(frame, search->waiter);
+               : find_own_wait(stack, index, search->waiter);
 }
 
 struct wait_ruling wait_rules_apply(struct wait_rules *rules, struct store_stack stack)

@@ -18,6 +18,8 @@ enum {
     MAX_INSTRUCTIONS = 8,
 };
 
+G_STATIC_ASSERT(sizeof(struct beam_layout) <= WALK_RUNTIME_DATA_BYTES);
+
 static const char *const markers[] = {"enif_make_atom", NULL};
 
 static const char *const symbols[] = {
@@ -64,7 +66,8 @@ static uint32_t find_scheduler_process(const struct process_memory *memory, uint
 
 static void note_block(const struct procfs_mapping *mapping, void *data)
 {
-    struct beam_block *block = ((struct beam_layout *)data)->blocks;
+    struct beam_layout *layout = data;
+    struct beam_block *block = layout->blocks;
 
     if (!procfs_is_anonymous(mapping) && !g_str_has_prefix(mapping->path, "/memfd:") &&
         !g_str_has_prefix(mapping->path, "/dev/shm/"))
@@ -76,6 +79,7 @@ static void note_block(const struct procfs_mapping *mapping, void *data)
             return;
         }
     }
+    layout->lacks_blocks = true;
 }
 
 static bool refresh(void *state, struct runtime_plan *plan)
@@ -84,6 +88,7 @@ static bool refresh(void *state, struct runtime_plan *plan)
     struct beam_layout layout = beam->layout;
 
     memset(layout.blocks, 0, sizeof(layout.blocks));
+    layout.lacks_blocks = false;
     if (!process_memory_is_free(beam->reader.memory) ||
         procfs_code_mappings(beam->pid, note_block, &layout) ||
         memcmp(plan->data, &layout, sizeof(layout)) == 0)

@@ -119,7 +119,34 @@ void reader_detach(void *state)
     g_free(state);
 }
 
+static const char *skip_prefix(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++) {
+        if (g_str_has_prefix(text, *prefixes))
+            return text + strlen(*prefixes);
+    }
+    return NULL;
+}
+
+/* As `perl`, `php-fpm8.2` and `libruby-3.1.so` are. */
+static bool is_interpreters_file(const char *path)
+{
+    static const char *const files[] = {"libperl", "libphp",  "libruby", "lsphp", "perl",
+                                        "php-cgi", "php-fpm", "php",     "ruby",  NULL};
+    const char *slash = strrchr(path, '/');
+    const char *rest = skip_prefix(slash ? slash + 1 : path, files);
+
+    return rest && !g_ascii_isalpha(rest[*rest == '-' || *rest == '_']);
+}
+
+/* In a program that links an interpreter statically, only names tell whose a function is. */
 enum frame_category reader_hide_native(void *state, const struct frame *native)
 {
-    return CATEGORY_INTERPRETER;
+    static const char *const prefixes[] = {"Perl_",   "PerlIO",     "perl_", "rb_",   "ruby_",
+                                           "vm_exec", "vm_call",    "ZEND_", "zend_", "_zend_",
+                                           "php_",    "execute_ex", NULL};
+
+    return is_interpreters_file(native->module) || skip_prefix(native->name, prefixes)
+               ? CATEGORY_INTERPRETER
+               : native->category;
 }

@@ -73,4 +73,7 @@ struct runtime_waits {
     /* Optional. For a condition that a binary which matches `file` waits on directly, when the
      * language's innermost frame has no rule. */
     const struct wait_rule *own_wait;
+    /* Optional, and ends with NULL. If that frame is a built-in one, without a file, `own_wait`
+     * applies only under a native frame that matches one of these. */
+    const char *const *own_wait_callers;
 };

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "runtime/common/peek.h"
+#include "runtime/coreclr/monitor.h"
 #include "runtime/coreclr/names.h"
 #include "runtime/coreclr/threads.h"
 #include "runtime/coreclr/waits.h"
@@ -92,6 +93,7 @@ static int attach(const struct runtime_target *target, struct runtime_plan *plan
         return -ENOTSUP;
     clr.thread_store =
         peek_word(target->memory, table + sizeof(uint64_t) * clr.layout->thread_store);
+    clr.monitor_enter = major < 10 ? coreclr_find_monitor_enter(target) : 0;
     clr.thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     plan->owns_anonymous_code = plan->owns_foreign_files = true;
     g_snprintf(plan->status, sizeof(plan->status), ".NET %ld", major);

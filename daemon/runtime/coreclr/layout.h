@@ -19,8 +19,9 @@ struct coreclr_layout {
 struct coreclr_reader {
     struct reader reader;
     const struct coreclr_layout *layout;
-    uint64_t code_ranges;  /* ExecutionManager's map */
-    uint64_t thread_store; /* the address of the pointer to it */
+    uint64_t code_ranges;   /* ExecutionManager's map */
+    uint64_t thread_store;  /* the address of the pointer to it */
+    uint64_t monitor_enter; /* see monitor.h; or 0 */
     GHashTable *thread_names;
     int64_t threads_read_ns;
     /* Of the stack that is being named: the `detail` of the candidate that is the last frame's

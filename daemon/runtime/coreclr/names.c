@@ -8,6 +8,7 @@
 #include "runtime/common/peek.h"
 #include "runtime/coreclr/code.h"
 #include "runtime/coreclr/metadata.h"
+#include "runtime/coreclr/monitor.h"
 
 enum {
     TOKEN_BITS = 12,
@@ -22,6 +23,7 @@ enum {
     LAYOUT_BASE = 8,
     KEY_MODULE = 16, /* past the types of frame */
     KEY_METHOD,
+    KEY_MONITOR,
 };
 
 struct method_desc {
@@ -183,7 +185,8 @@ static char *method_name(struct coreclr_reader *clr, uint64_t address)
     return name;
 }
 
-/* `extra` has coreclr_frame_words(). A stub has no name, and a method that has none is cached. */
+/* `extra` has coreclr_frame_words(), and whether the call there enters a monitor. A stub has no
+ * name, and a method that has none is cached. */
 static struct known_function *read_address(struct coreclr_reader *clr, const struct walk_frame *raw,
                                            struct function_key key)
 {
@@ -201,13 +204,23 @@ static struct known_function *read_address(struct coreclr_reader *clr, const str
     if (!frame.name)
         frame = (struct frame){.name = "[dotnet]", .flags = FRAME_UNNAMED};
 
-    struct known_function *known = reader_add(&clr->reader, key, frame, sizeof(uint64_t));
+    struct known_function *known = reader_add(&clr->reader, key, frame, 2 * sizeof(uint64_t));
 
     /* A stub that is interrupted has mostly pushed nothing, and one that calls has a record. */
     known->extra[0] = code.kind == CORECLR_CODE_STUB
                           ? is_interrupted
                           : coreclr_frame_words(memory, code.start, raw->object + !is_interrupted);
+    known->extra[1] = clr->monitor_enter && !is_interrupted &&
+                      coreclr_calls(memory, raw->object + 1, clr->monitor_enter);
     return known;
+}
+
+static void emit_monitor_enter(struct reader *reader, struct frame_sink *sink)
+{
+    struct function_key key = {{0, 0, KEY_MONITOR}};
+    struct frame frame = {.name = "System.Threading.Monitor." CORECLR_MONITOR_ENTER};
+
+    reader_emit(reader, reader_find(reader, key) ?: reader_add(reader, key, frame, 0), 0, sink);
 }
 
 void coreclr_name_frame(void *state, const struct walk_frame *raw, struct frame_sink *sink)
@@ -228,4 +241,6 @@ void coreclr_name_frame(void *state, const struct walk_frame *raw, struct frame_
         reader_emit(&clr->reader, NULL, 0, sink);
     if (!known || *known->frame->name)
         reader_emit(&clr->reader, known, 0, sink);
+    if (known && known->extra[1])
+        emit_monitor_enter(&clr->reader, sink);
 }

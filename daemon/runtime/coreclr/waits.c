@@ -1,5 +1,5 @@
-/* The runtime's library is stripped. A wait in it that no method here asked for is for a `lock`,
- * the collector or the JIT, and is a stall either way. */
+/* The runtime's library is stripped, and waits alike for a lock and for work. So only a method
+ * makes a wait a stall. */
 #include "runtime/coreclr/waits.h"
 
 #include <stddef.h>
@@ -27,6 +27,4 @@ static const struct wait_rule rules[] = {
     {NULL},
 };
 
-static const struct wait_rule in_runtime = {NULL, WAIT_STALLED, .file = "*/libcoreclr.so"};
-
-const struct runtime_waits coreclr_waits = {FRAME_DOTNET, rules, .own_wait = &in_runtime};
+const struct runtime_waits coreclr_waits = {FRAME_DOTNET, rules};

@@ -1,5 +1,6 @@
-/* A thread sleeps and waits for the global lock on the same condition variable. So every method
- * that sleeps is listed, and any other wait of the interpreter's is for the lock. */
+/* A thread sleeps and waits for the global lock on the same condition variable. But only a C
+ * method sleeps, so a wait in Ruby code is for the lock. One in a C method is only where the
+ * interpreter takes the lock back. */
 #include "runtime/ruby/waits.h"
 
 #include <stddef.h>
@@ -35,4 +36,16 @@ static const struct wait_rule rules[] = {
 static const struct wait_rule global_lock = {NULL,  WAIT_STALLED, REASON_GIL,
                                              "GIL", LOCK_BY_KIND, "*ruby*"};
 
-const struct runtime_waits ruby_waits = {FRAME_RUBY, rules, .own_wait = &global_lock};
+/* A stripped build exports these. */
+static const char *const lock_takers[] = {
+    "rb_nogvl",
+    "rb_thread_call_with*_gvl*",
+    "rb_thread_io_blocking_*",
+    "rb_thread_wait_for_single_fd",
+    "rb_thread_check_ints",
+    "rb_thread_schedule",
+    NULL,
+};
+
+const struct runtime_waits ruby_waits = {FRAME_RUBY, rules, .own_wait = &global_lock,
+                                         .own_wait_callers = lock_takers};
