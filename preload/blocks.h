@@ -52,6 +52,12 @@ static inline bool blocks_add(void *block)
     return true;
 }
 
+/* Makes blocks_may_have() true of it for good. */
+static inline void blocks_flag(const void *block)
+{
+    __atomic_fetch_add(&block_counts[blocks_bucket_of(block)], 1, __ATOMIC_RELAXED);
+}
+
 /* Returns whether it was there. */
 static inline bool blocks_remove(void *block)
 {

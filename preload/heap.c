@@ -118,7 +118,10 @@ static void *allocate_early(size_t size)
     size_t rounded = (size + EARLY_ALIGNMENT) & -(size_t)EARLY_ALIGNMENT;
     size_t start = __atomic_fetch_add(&early_used, rounded, __ATOMIC_RELAXED);
 
-    return size < EARLY_BYTES && start + rounded <= EARLY_BYTES ? early + start : NULL;
+    if (size >= EARLY_BYTES || start + rounded > EARLY_BYTES)
+        return NULL;
+    blocks_flag(early + start);
+    return early + start;
 }
 
 static inline bool is_early(const void *block)
@@ -126,27 +129,40 @@ static inline bool is_early(const void *block)
     return (uintptr_t)block - (uintptr_t)early < EARLY_BYTES;
 }
 
-__attribute__((noinline)) static void *look_up(void **next, const char *name, void *otherwise)
+struct next_function {
+    void *found;
+    const char *symbol;
+    void *otherwise;
+};
+
+/* The linker gathers them all between these. */
+extern struct next_function first_next[] __asm__("__start_next_functions")
+    __attribute__((visibility("hidden")));
+extern struct next_function end_of_next[] __asm__("__stop_next_functions")
+    __attribute__((visibility("hidden")));
+
+__attribute__((noinline)) static void *look_up(struct next_function *next)
 {
     if (thread.is_looking_up)
-        return otherwise;
+        return next->otherwise;
     thread.is_looking_up = true;
 
-    void *found = dlsym(RTLD_NEXT, name);
+    void *found = dlsym(RTLD_NEXT, next->symbol);
 
     if (!found)
         dlerror(); /* or the program would take our failure for its own */
     thread.is_looking_up = false;
-    __atomic_store_n(next, found ?: otherwise, __ATOMIC_RELAXED);
-    return found ?: otherwise;
+    __atomic_store_n(&next->found, found ?: next->otherwise, __ATOMIC_RELAXED);
+    return found ?: next->otherwise;
 }
 
-/* The next definition of `symbol`, with the type of `function`; or `otherwise` if there is none. */
+/* The next definition of `symbol`, with the type of `function`; or `otherwise` if there is none.
+ * Only a call that comes before our constructor has to look it up. */
 #define NEXT_OR(function, symbol, otherwise)                                                       \
     ({                                                                                             \
-        static void *next;                                                                         \
-        (typeof(&(function)))(__atomic_load_n(&next, __ATOMIC_RELAXED)                             \
-                                  ?: look_up(&next, symbol, otherwise));                           \
+        static struct next_function next __attribute__((section("next_functions"), used,           \
+                                                        aligned(8))) = {NULL, symbol, otherwise};  \
+        (typeof(&(function)))(__atomic_load_n(&next.found, __ATOMIC_RELAXED) ?: look_up(&next));   \
     })
 #define NEXT(function) NEXT_OR(function, #function, fail)
 
@@ -162,6 +178,8 @@ static void *calloc_early(size_t count, size_t size)
 
 /* ---- C ---- */
 
+EXPORT void free(void *block);
+
 EXPORT void *malloc(size_t size)
 {
     void *(*allocate)(size_t) = NEXT_OR(malloc, "malloc", allocate_early);
@@ -169,12 +187,25 @@ EXPORT void *malloc(size_t size)
     return passes_unsampled(size) ? allocate(size) : sample(allocate(size), size);
 }
 
+static inline void pass_to_free(void *block)
+{
+    NEXT(free)(block);
+}
+
+__attribute__((noinline)) static void free_flagged(void *block)
+{
+    if (is_early(block))
+        return;
+    forget_sampled(block);
+    pass_to_free(block);
+}
+
 EXPORT void free(void *block)
 {
-    if (RARELY(is_early(block)))
-        return;
-    forget(block);
-    NEXT(free)(block);
+    if (RARELY(blocks_may_have(block)))
+        free_flagged(block);
+    else
+        pass_to_free(block);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -259,25 +290,43 @@ EXPORT void *valloc(size_t size)
         NEXT_OR(name, symbol, free)(block, second, third);                                         \
     }
 
-/* A C program that loads a C++ plug-in has no `new` in the lookup order. Then malloc serves, and
- * the plug-in's C++ library is asked only when that fails, so that it throws. */
-static void *new_after_failure(const char *symbol, size_t size, size_t second, size_t third)
+/* What a library that is loaded already, or one that it needs, defines; but never our own. */
+static void *find_in(const char *path, const char *symbol)
 {
-    void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD)
-                        ?: dlopen("libc++.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    void *(*allocate)(size_t, size_t, size_t) = library ? dlsym(library, symbol) : NULL;
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    void *found = library ? dlsym(library, symbol) : NULL;
+    Dl_info theirs;
+    Dl_info ours;
 
+    if (library)
+        dlclose(library);
+    return found && dladdr(found, &theirs) && dladdr(early, &ours) &&
+                   theirs.dli_fbase != ours.dli_fbase
+               ? found
+               : NULL;
+}
+
+/* A C program that loads a C++ plug-in has no `new` in the lookup order. Then malloc serves, and
+ * the plug-in's C++ library, which may be linked into it, is asked only when that fails, so that it
+ * throws. Its `new[]` would only call our `new`. */
+__attribute__((noinline)) static void *new_after_failure(const void *caller, bool is_aligned,
+                                                         size_t size, size_t alignment)
+{
+    const char *symbol = is_aligned ? "_ZnwmSt11align_val_t" : "_Znwm";
+    Dl_info plugin;
+    void *(*allocate)(size_t, size_t) =
+        dladdr(caller, &plugin) ? find_in(plugin.dli_fname, symbol) : NULL;
+
+    allocate = allocate ?: find_in("libstdc++.so.6", symbol) ?: find_in("libc++.so.1", symbol);
     if (!allocate)
         abort();
-    return allocate(size, second, third);
+    return allocate(size, alignment);
 }
 
 #define OPERATOR_NEW(name, symbol, is_aligned, may_fail)                                           \
     static void *name##_by_malloc(size_t size, size_t second, size_t third)                        \
     {                                                                                              \
-        void *block = (is_aligned) ? memalign(second, size ?: 1) : malloc(size ?: 1);              \
-                                                                                                   \
-        return block || (may_fail) ? block : new_after_failure(symbol, size, second, third);       \
+        return (is_aligned) ? memalign(second, size ?: 1) : malloc(size ?: 1);                     \
     }                                                                                              \
     EXPORT void *name(size_t size, size_t second, size_t third) __asm__(symbol);                   \
     void *name(size_t size, size_t second, size_t third)                                           \
@@ -285,6 +334,8 @@ static void *new_after_failure(const char *symbol, size_t size, size_t second, s
         size_t before = progress();                                                                \
         void *block = NEXT_OR(name, symbol, name##_by_malloc)(size, second, third);                \
                                                                                                    \
+        if (RARELY(!block && !(may_fail)))                                                         \
+            block = new_after_failure(__builtin_return_address(0), is_aligned, size, second);      \
         return count_once(before, block, size);                                                    \
     }
 
@@ -307,7 +358,8 @@ DEALLOCATOR(free_with_alignment, "free_aligned_sized")
 DEALLOCATOR(jemalloc_free, "dallocx")
 DEALLOCATOR(jemalloc_free_with_size, "sdallocx")
 
-/* A look-up may free the text of an earlier error, so `free` is found before any other. */
+/* dlsym() takes the loader's lock and clears dlerror(), so all are found before the program runs.
+ * A look-up may free the text of an earlier error, so `free` is found before any other. */
 __attribute__((constructor)) static void find_allocator(void)
 {
     void *volatile block = NULL;
@@ -315,4 +367,9 @@ __attribute__((constructor)) static void find_allocator(void)
     free(block);
     block = malloc(1);
     free(block);
+    block = calloc(1, 1);
+    free(block);
+    for (struct next_function *next = first_next; next < end_of_next; next++)
+        if (!__atomic_load_n(&next->found, __ATOMIC_RELAXED))
+            look_up(next);
 }

@@ -103,12 +103,13 @@ def test_run_finds_the_leak(sandbox: Sandbox, language: str) -> None:
     print(f"{profile.share(LEAK):.1%} of the total, {profile.weight(LEAK) / leaked_bytes:.1%} of its size")
 
 
-@pytest.mark.parametrize("host", ["libjemalloc.so.2", *in_full_runs("glibc", "libtcmalloc_minimal.so.4", "plug-in")])
+@pytest.mark.parametrize("host", ["libjemalloc.so.2", *in_full_runs("glibc", "libtcmalloc_minimal.so.4", "plug-in", "static-plug-in")])
 def test_the_library_follows_every_way_to_allocate(sandbox: Sandbox, host: str) -> None:
     compiler = ["g++", "-std=c++17", "-O1", "-fno-builtin", "-pthread"]
     command: list[Word]
-    if host == "plug-in":
-        plugin = built("leak/every_way.cc", "every_way.so", *compiler, "-shared", "-fPIC")
+    if host.endswith("plug-in"):
+        linkage = ["-static-libstdc++"] if host.startswith("static") else []
+        plugin = built("leak/every_way.cc", f"every_way_{host}.so", *compiler, *linkage, "-shared", "-fPIC")
         command = ["/usr/bin/python3", "-c", f"import ctypes; exit(ctypes.CDLL('{plugin}').exercise())"]
     else:
         command = [built("leak/every_way.cc", "every_way", *compiler)]
@@ -127,6 +128,32 @@ def test_the_library_loads_under_musl() -> None:
     program = built("leak.c", "leak_musl", "musl-gcc", "-O2", "-fno-builtin", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
     result = pilotlight("run", "--kind", "inuse", "--stacks-only=-", program, input=f"{ROUNDS}\n")
     assert Folded(result.stdout).weight(LEAK) == pytest.approx(60000 * ROUNDS, rel=0.15), result.stderr
+
+
+@pytest.mark.full
+def test_the_library_leaves_the_loader_alone() -> None:
+    plugin = built("leak/joining_plugin.cc", "joining_plugin.so", "g++", "-fno-builtin", "-pthread", "-shared", "-fPIC")
+    command = ["/usr/bin/python3", "-c", f"import ctypes; ctypes.CDLL('{plugin}')"]
+    subprocess.run(command, env={"LD_PRELOAD": str(PRELOAD)}, check=True, timeout=30)
+
+
+@pytest.mark.full
+def test_a_process_that_only_maps_a_jvm_is_not_signalled(sandbox: Sandbox, daemon: Daemon) -> None:
+    library = next(Path("/usr/lib/jvm").glob("*/lib/server/libjvm.so"))
+    script = f"import ctypes, os, signal\nctypes.CDLL('{library}')\nsignal.signal(signal.SIGQUIT, lambda *_: os._exit(1))\nprint('ready', flush=True)\nwhile True: print(input(), flush=True)"
+    process = start(sandbox, "/usr/bin/python3", "-c", script)
+    answer = daemon.request("/api/v1/alloc", "POST", pid=process.pid, source="live")
+    assert answer.status == 409 and "no running JVM" in answer.body.decode()
+    assert list(do_rounds(process, 1)) == [1]
+
+
+@pytest.mark.full
+def test_a_small_ring_is_not_blamed_for_mapped_memory(sandbox: Sandbox, daemon: Daemon) -> None:
+    process = start(sandbox, workload("mapped_leak"))
+    daemon.json("alloc", "POST", pid=process.pid, seconds=600, source="live")
+    (finding,) = wait_for(lambda: findings(daemon, process.pid, "leak"), "the finding")
+    assert memory_of(daemon, process.pid)["suspect"]["function"] == "fill_ring"
+    assert not finding.get("function") and "fill_ring" not in finding["text"] and "kind=faults" in finding["text"], finding
 
 
 def test_a_service_with_the_library_is_followed_and_its_leak_outlives_it(sandbox: Sandbox, daemon: Daemon) -> None:
@@ -264,7 +291,7 @@ def test_steady_growth_is_a_leak_and_a_full_cache_is_not(sandbox: Sandbox, daemo
     assert row["growth"]["bytes_per_second"] == pytest.approx(6e6, rel=0.2)
     assert row["growth"]["seconds_left"] == pytest.approx((2048 * MIB - 60000 * (done + 1000)) / 6e6, rel=0.3)
     assert row["last"]["anonymous"] == pytest.approx(60000 * done, rel=0.2) and row["last"]["limit"] == 2048 * MIB
-    assert "heap after collections" in java["text"] and "its heap's limit of 1 GiB" in java["text"], java
+    assert "heap after collections" in java["text"] and "may be garbage" in java["text"] and "reaches" not in java["text"], java
     assert "pauses the JVM" in java["text"] and java["follow"] == {"pid": jvm.pid, "runtime": "jvm"} and not java.get("function")
     assert memory_of(daemon, cache.pid)["last"]["anonymous"] > 60e6 and not findings(daemon, cache.pid, "leak")
     assert "grew steadily" in daemon.text("memory", **since(daemon, leak.pid, format="text"))
@@ -274,17 +301,27 @@ def test_steady_growth_is_a_leak_and_a_full_cache_is_not(sandbox: Sandbox, daemo
 def test_a_jvms_leaking_class_and_its_allocator_are_first(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
     process = start_java(sandbox, version, "-Xmn16m", "-Xmx512m", "Leaking", prefix=container(4242))
     pid = only_child(process)
-    (before,) = do_rounds(process, 100)
-    answer = daemon.json("alloc", "POST", pid=pid, seconds=4, source="live")
-    assert answer["source"] == "histogram" and "paused" in answer["note"]
-    after = before
-    while (session := [each for each in daemon.json("status")["collector"]["alloc"] if each["source"] == "histogram"]) and session[0]["seconds_left"] > 2:
-        (after,) = do_rounds(process, 50)
-        time.sleep(0.05)
+
+    def seconds_left() -> list[float]:
+        return [each["seconds_left"] for each in daemon.json("status")["collector"]["alloc"] if each["source"] == "histogram"]
+
+    def leak_between_histograms() -> int:
+        """The bytes leaked, or 0 if a stall let the second histogram begin before the last of them."""
+        (before,) = do_rounds(process, 100)
+        answer = daemon.json("alloc", "POST", pid=pid, seconds=4, source="live")
+        assert answer["source"] == "histogram" and "paused" in answer["note"]
+        for _ in range(20):
+            (after,) = do_rounds(process, 50)
+            time.sleep(0.05)
+        was_in_time = any(seconds_left())
+        wait_for(lambda: not seconds_left(), "the second histogram")
+        return after - before if was_in_time else 0
+
+    leaked = pytest.approx(wait_for(leak_between_histograms, "a leak between two histograms"), rel=0.01)
+    wait_for(lambda: daemon.folded(kind="inuse", pid=pid, drop="first histogram").weight(r"Leaking\$Session$") == leaked, "the class's growth")
     table = wait_for_reading(daemon, pid, 1, "histogram")
     assert re.search(LEAK, table["functions"][0]["name"]), table["functions"][:3]
     grown = daemon.folded(kind="inuse", pid=pid, drop="first histogram")
-    assert grown.weight(r"Leaking\$Session$") == pytest.approx(after - before, rel=0.01)
     assert grown.share(r"Leaking\.rememberSession_\[[ji]\];Leaking\$Session$") >= 0.85, grown
     text = as_if_oom_killed(sandbox, daemon, pid)["text"]
     assert re.search(r"Leaking\$Session grew most.*Leaking\.rememberSession allocates.*may be other code", text), text

@@ -12,9 +12,12 @@
 #include "process/files.h"
 #include "process/memory.h"
 #include "process/mmap_gate.h"
+#include "profile/profile.h"
 
 enum {
     MAX_BUCKETS = 16384,
+    MAX_HOST_BUCKETS = 65536,
+    MAX_HOST_WAITING_BYTES = 1 << 20,
     MAX_DEPTH = 1100,
     MAX_CANDIDATES = 8,
     MAX_OTHER_PROGRAMS = 4096,
@@ -47,7 +50,7 @@ struct go_cycle {
 struct go_bucket {
     uint64_t cycles_address;
     uint64_t size_bytes;
-    uint64_t *counters; /* until it has a stack */
+    uint64_t *counters; /* only while they wait for names, in case the process ends */
     struct held_stack *stack;
     uint32_t depth;
     uint64_t published;   /* allocations */
@@ -189,10 +192,18 @@ struct go_heap *go_heap_open(struct go_heaps *shared, const struct process *proc
     return heap;
 }
 
+static void drop_counters(struct go_heap *heap, struct go_bucket *bucket)
+{
+    if (bucket->counters)
+        heap->shared->waiting_bytes -= bucket->depth * sizeof(uint64_t);
+    g_clear_pointer(&bucket->counters, g_free);
+}
+
 void go_heap_free(struct go_heap *heap)
 {
+    heap->shared->buckets -= heap->buckets->len;
     for (guint i = 0; i < heap->buckets->len; i++) {
-        g_free(bucket_at(heap, i)->counters);
+        drop_counters(heap, bucket_at(heap, i));
         if (bucket_at(heap, i)->stack)
             stack_table_release(heap->shared->stacks, bucket_at(heap, i)->stack);
     }
@@ -220,6 +231,7 @@ static void add_new_buckets(struct go_heap *heap)
 {
     struct go_bucket_header header;
     uint64_t first = 0;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
     for (size_t i = 0; i < heap->lists.count && !first; i++) {
         first = read_word(heap, heap->bias + heap->lists.addresses[i]);
@@ -231,12 +243,13 @@ static void add_new_buckets(struct go_heap *heap)
         struct go_bucket bucket = {at + sizeof(header) + stack_bytes, header.size_bytes,
                                    .depth = header.depth};
 
-        if (heap->buckets->len >= MAX_BUCKETS) {
+        /* The list is the process's to write, so it may be a loop. */
+        if (heap->buckets->len >= MAX_BUCKETS || heap->shared->buckets >= MAX_HOST_BUCKETS ||
+            !g_hash_table_add(seen, (void *)at)) {
             heap->shared->overflows++;
             break;
         }
-        bucket.counters = g_malloc0(stack_bytes + 1);
-        process_memory_read(heap->memory, at + sizeof(header), bucket.counters, stack_bytes);
+        heap->shared->buckets++;
         g_array_append_val(heap->buckets, bucket);
     }
     heap->first_bucket = first ?: heap->first_bucket;
@@ -294,16 +307,30 @@ static bool name_stack(struct go_heap *heap, struct go_bucket *bucket)
 {
     g_autofree const struct frame **frames = g_new(const struct frame *, bucket->depth + 1);
     struct frame truncated = {.name = FRAME_NAME_TRUNCATED, .kind = FRAME_MARKER};
+    size_t stack_bytes = bucket->depth * sizeof(uint64_t);
+    uint64_t read[MAX_DEPTH];
+    const uint64_t *counters = bucket->counters ?: read;
     bool has_names = true;
 
+    if (!bucket->counters && process_memory_read(heap->memory, bucket->cycles_address - stack_bytes,
+                                                 read, stack_bytes)) {
+        bucket->stack = stack_table_hold_marker(heap->shared->stacks, FRAME_NAME_NOT_KEPT, NULL);
+        heap->shared->overflows++;
+        return true;
+    }
     frame_finish(&truncated);
     frames[0] = &truncated;
     for (uint32_t i = 0; i < bucket->depth; i++) {
         const struct frame_chain *chain =
-            symbol_file_name(heap->file, bucket->counters[i] - 1 - heap->bias);
+            symbol_file_name(heap->file, counters[i] - 1 - heap->bias);
 
         frames[bucket->depth - i] = chain ? chain->frames[chain->count - 1] : NULL;
         has_names &= chain != NULL;
+    }
+    if (!has_names && !bucket->counters &&
+        heap->shared->waiting_bytes + stack_bytes <= MAX_HOST_WAITING_BYTES) {
+        bucket->counters = g_memdup2(read, stack_bytes);
+        heap->shared->waiting_bytes += stack_bytes;
     }
     if (!has_names)
         return false;
@@ -313,7 +340,7 @@ static bool name_stack(struct go_heap *heap, struct go_bucket *bucket)
 
     bucket->stack = stack_table_hold(
         heap->shared->stacks, (struct store_stack){frames + is_whole, bucket->depth + !is_whole});
-    g_clear_pointer(&bucket->counters, g_free);
+    drop_counters(heap, bucket);
     return true;
 }
 

@@ -23,7 +23,9 @@ struct go_heaps {
     struct symbolizer *symbolizer;
     struct stack_table *stacks;
     GHashTable *other_programs; /* a set of strings that it owns */
-    uint64_t overflows;         /* lists of buckets that were cut short */
+    size_t buckets;
+    size_t waiting_bytes; /* of stacks that wait for their names */
+    uint64_t overflows;   /* lists of buckets that were cut short */
 };
 
 struct go_heap;

@@ -11,6 +11,8 @@ enum {
 
 /* The allocators that are sampled for a pair of histograms are wanted a little past the second. */
 #define ALLOCATORS_MARGIN_NS (2 * NS_PER_SECOND)
+/* A runtime is read once it has started and has been sampled. */
+#define RUNTIME_PATIENCE_NS (5 * NS_PER_SECOND)
 
 struct memory_request {
     struct process *process;
@@ -18,6 +20,7 @@ struct memory_request {
     struct alloc_source source;
     collector_armed_fn *done;
     void *data;
+    uint64_t unread_since_ns;
     bool awaits_histogram;
 };
 
@@ -111,9 +114,10 @@ static const char *start_histograms(struct memory_watcher *watcher, struct watch
     struct allocs *allocs = watcher->context.allocs;
     pid_t pid = (pid_t)watch->process->key.pid;
     const void *state;
-    const char *refusal = allocs_runtime_of(allocs, watch->process, &state)
+    const char *refusal = allocs_runtime_of(allocs, watch->process, &state) == runtime
                               ? runtime->allocations->refuse_histogram(state)
-                              : NULL;
+                              : "it has loaded a JVM's library, but no running JVM was found in "
+                                "it, so it is not asked for a class histogram";
     struct error error;
 
     if (refusal || g_ptr_array_find(watcher->counting, watch, NULL))
@@ -171,6 +175,13 @@ static bool advance_request(struct memory_watcher *watcher, struct memory_reques
         return true;
     }
     if (runtime) {
+        const void *state;
+
+        request->unread_since_ns = request->unread_since_ns ?: now_ns;
+        if (!allocs_runtime_of(watcher->context.allocs, process, &state) &&
+            now_ns < request->unread_since_ns + RUNTIME_PATIENCE_NS)
+            return false;
+
         const char *refusal = start_histograms(watcher, watch, runtime, request->asked.duration_ns);
 
         request->awaits_histogram = true;

@@ -124,6 +124,22 @@ static bool catches_quit(pid_t pid)
     return line && g_ascii_strtoull(line + strlen("\nSigCgt:"), NULL, 16) & 1U << (SIGQUIT - 1);
 }
 
+/* HotSpot starts this thread once it can act on the signal, and never under -Xrs, where a handler
+ * is the program's own. The kernel cuts the name short. */
+static bool has_signal_dispatcher(pid_t pid)
+{
+    g_autofree char *tasks = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) threads = g_dir_open(tasks, 0, NULL);
+
+    for (const char *tid; threads && (tid = g_dir_read_name(threads));) {
+        g_autofree char *name = procfs_read((pid_t)strtol(tid, NULL, 10), "comm");
+
+        if (name && g_str_has_prefix(name, "Signal Dispatch"))
+            return true;
+    }
+    return false;
+}
+
 /* Returns false if the wait was cancelled or the JVM has ended. `fd` may be -1. */
 static bool wait_for(const struct attach_target *target, int fd, int patience_ms)
 {
@@ -175,7 +191,7 @@ int histogram_take(pid_t pid, int pidfd, int cancel_fd, GHashTable **types, stru
 {
     AUTO_FD tmp_fd = open_tmp(pid);
     struct attach_target target = {pid, pidfd, cancel_fd, tmp_fd};
-    bool can_be_signalled = catches_quit(pid);
+    bool can_be_signalled = catches_quit(pid) && has_signal_dispatcher(pid);
 
     if (tmp_fd < 0 || !procfs_status(pid, &target.status))
         return error_set(error, -ESRCH, "it has exited, or has no /tmp");
@@ -189,7 +205,7 @@ int histogram_take(pid_t pid, int pidfd, int cancel_fd, GHashTable **types, stru
     if (fd < 0)
         return error_set(error, -ENOTSUP,
                          "the JVM does not take attach requests; it needs a /tmp that it can "
-                         "write, and no -XX:+DisableAttachMechanism");
+                         "write, and neither -Xrs nor -XX:+DisableAttachMechanism");
 
     g_autofree char *text = ask(&target, fd);
     g_autoptr(GHashTable) parsed =

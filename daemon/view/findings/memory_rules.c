@@ -92,7 +92,8 @@ void memory_rules_find_leaks(const struct inquiry *inquiry)
 
         GString *text = g_string_new(NULL);
 
-        g_string_printf(text, "%s (PID %u) may have a leak.", about->name, about->pid);
+        g_string_printf(text, "%s (PID %u) %s.", about->name, about->pid,
+                        row->growth.may_be_garbage ? "is filling its heap" : "may have a leak");
         add_finding(inquiry, MAX(urgency, LEAST_LEAK_SHARE), text, row);
     }
 }

@@ -8,7 +8,8 @@
 /* Steady growth up to a process's end, or to the end of the range. */
 struct memory_growth {
     bool is_steady;
-    bool is_heap; /* of its runtime's heap after collections; else of all that it holds */
+    bool is_heap;        /* of its runtime's heap after collections; else of all that it holds */
+    bool may_be_garbage; /* no collections of the old generation bear it out */
     int64_t from_ns;
     int64_t to_ns;
     double from_bytes;
@@ -26,6 +27,8 @@ struct memory_suspect {
     double bytes;   /* by which the function's stacks grew */
     double share;   /* of all that grew */
     double type_bytes;
+    double probed_seconds; /* of the last request for source=live */
+    bool was_sought;
 };
 
 struct memory_row {

@@ -1,8 +1,12 @@
 /* Compares a process's live memory at the end of its growth with that at the start, by the
  * program's own functions and by class. */
+#include "base/clock.h"
 #include "profile/own_code.h"
 #include "store/read/read_memory.h"
 #include "view/memory/memory.h"
+
+/* For this long, what a request has found stands. */
+#define REQUEST_HOLD_NS (10 * NS_PER_MINUTE)
 
 enum {
     FRAME_BYTES = 1024,
@@ -29,6 +33,31 @@ static int read_inuse(const struct memory_sizes *sizes, const struct memory_row 
     return store_read_profile(reader,
                               &(struct store_query){&selection, .cost = {FRAME_BYTES, STACK_BYTES}},
                               profile, error);
+}
+
+/* The last unbroken time in which it was probed. */
+static int read_probed(const struct memory_sizes *sizes, struct memory_row *row,
+                       struct store_reader *reader, struct error *error)
+{
+    g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, row->process->id);
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct store_span));
+    struct selection selection = selection_of_processes(sizes->answer.selection);
+    int64_t later_ns = 0;
+
+    selection.process = id;
+    selection.from_ns -= MIN(selection.from_ns, REQUEST_HOLD_NS);
+
+    int result = store_read_probed(reader, &(struct store_query){&selection}, spans, error);
+
+    for (guint i = spans->len; i-- > 0;) {
+        const struct store_span *span = &g_array_index(spans, struct store_span, i);
+
+        if (span->to_ns + NS_PER_SECOND < later_ns)
+            break;
+        row->suspect.probed_seconds += (double)(span->to_ns - span->from_ns) / NS_PER_SECOND;
+        later_ns = span->from_ns;
+    }
+    return result;
 }
 
 static void add_to(struct ranking *ranking, const char *name, double bytes)
@@ -118,7 +147,10 @@ int memory_find_suspect(const struct memory_sizes *sizes, struct memory_row *row
         return result;
     row->source = g_bit_nth_lsf(after->info.inuse_sources, -1);
     row->inuse_bytes = profile_total(after).weight;
+    row->suspect.was_sought = true;
     add_profile(&sums, after, 1);
+    if (row->source == INUSE_LIVE)
+        result = read_probed(sizes, row, reader, error);
     /* What a request has found is growth already. Without steady growth, all that it held counts.
      */
     if (row->growth.is_steady && row->source != INUSE_LIVE && row->source != INUSE_HISTOGRAM)

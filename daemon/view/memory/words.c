@@ -5,6 +5,11 @@
 
 /* A suspect that accounts for less of the growth does not explain it. */
 #define LEAST_EXPLAINED_SHARE 0.25
+/* Without steady growth, what a request found has to be this part of the process's size. */
+#define LEAST_SHARE_OF_SIZE 0.01
+/* The time between two histograms is not stored, so it is taken to be short or usual. */
+#define SHORT_REQUEST_SECONDS 1.0
+#define USUAL_REQUEST_SECONDS 30.0
 
 static char *describe_rate(double bytes_per_second)
 {
@@ -39,6 +44,10 @@ char *memory_describe_growth(const struct memory_sizes *sizes, const struct memo
 
     g_string_printf(text, "Its %s grew steadily for %s, by %s, to %s.",
                     growth->is_heap ? "heap after collections" : "memory", span, rate, size);
+    if (growth->may_be_garbage)
+        return g_string_free(g_string_append(text, " That may be garbage: too few collections of "
+                                                   "the old generation were seen to tell."),
+                             false);
     if (exited_ns && exited_ns <= sizes->answer.selection->to_ns)
         return g_string_free(text, false);
     if (growth->limit_bytes > 0)
@@ -49,14 +58,33 @@ char *memory_describe_growth(const struct memory_sizes *sizes, const struct memo
     return g_string_free(text, false);
 }
 
-/* A request sees only a part of the time, so it cannot be held against all the growth. */
+/* A request sees only a part of the time, so it is held against the growth in that time. */
+static bool request_explains_growth(const struct memory_row *row)
+{
+    const struct memory_growth *growth = &row->growth;
+    const struct memory_suspect *suspect = &row->suspect;
+    double bytes = suspect->type ? suspect->type_bytes : suspect->bytes;
+    double span_seconds = MAX((double)(growth->to_ns - growth->from_ns) / NS_PER_SECOND, 1);
+    double rate = growth->is_steady ? growth->bytes_per_second
+                                    : (growth->to_bytes - growth->from_bytes) / span_seconds;
+    double seconds = suspect->probed_seconds;
+
+    /* Histograms see all of the heap, but nothing beside it. */
+    if (row->source == INUSE_HISTOGRAM)
+        seconds =
+            growth->is_steady && !growth->is_heap ? USUAL_REQUEST_SECONDS : SHORT_REQUEST_SECONDS;
+    return suspect->share >= LEAST_EXPLAINED_SHARE &&
+           bytes >= LEAST_EXPLAINED_SHARE * rate * MIN(seconds, span_seconds) &&
+           (growth->is_steady || bytes >= LEAST_SHARE_OF_SIZE * growth->to_bytes);
+}
+
 static bool explains_growth(const struct memory_row *row)
 {
     const struct memory_growth *growth = &row->growth;
     double grown_bytes = growth->to_bytes - (growth->is_steady ? growth->from_bytes : 0);
 
     if (row->source == INUSE_LIVE || row->source == INUSE_HISTOGRAM)
-        return row->suspect.share >= LEAST_EXPLAINED_SHARE;
+        return request_explains_growth(row);
     /* Go's collector lets the heap grow to twice what is live. */
     return row->suspect.bytes >=
            LEAST_EXPLAINED_SHARE * grown_bytes / (row->source == INUSE_GO ? 2 : 1);
@@ -96,7 +124,9 @@ char *memory_describe_suspect(const struct memory_row *row)
     g_autofree char *bytes = figure_bytes(suspect->bytes);
 
     if (suspect->type)
-        return describe_class(suspect);
+        return explains_growth(row)
+                   ? describe_class(suspect)
+                   : g_strdup("No one class accounts for it between two class histograms.");
     /* A JVM's pages are first touched by whatever runs when its collector hands them out. */
     if (!row->source || row->source == INUSE_HISTOGRAM ||
         (row->source == INUSE_PAGES && is_jvm(row)))
@@ -131,13 +161,33 @@ bool memory_can_follow(const struct memory_row *row)
            row->source != INUSE_BLOCKS && !is_go_without_sampling(row);
 }
 
+/* For growth that its source does not account for. */
+static char *describe_other_evidence(const struct memory_row *row)
+{
+    const char *unseen =
+        row->source == INUSE_GO ? "Go's heap profile does not see C code or mmap"
+        : is_jvm(row)
+            ? "It may lie outside the Java heap, in direct buffers or native code"
+            : "Following malloc does not see mmap, or an allocator that is linked into the program";
+
+    return g_strdup_printf(
+        "%s. kind=faults shows the stacks that first touched the new memory%s.", unseen,
+        row->source == INUSE_GO ? ", and source=malloc what C code allocates" : "");
+}
+
 char *memory_describe_advice(const struct memory_row *row)
 {
     const struct store_process *about = &row->process->about;
     g_autofree char *request =
         about->exited_ns ? g_strdup("source=live on its next run")
                          : g_strdup_printf("POST /api/v1/alloc?pid=%u&source=live", about->pid);
+    bool is_beside_heap =
+        row->growth.is_steady && !row->growth.is_heap && row->last.bytes[MEMORY_HEAP];
 
+    if (has_weak_source(row)
+            ? is_beside_heap
+            : row->suspect.was_sought && !row->growth.is_heap && !explains_growth(row))
+        return describe_other_evidence(row);
     if (!has_weak_source(row))
         return g_strdup("");
     if (is_go_without_sampling(row))

@@ -8,7 +8,9 @@ enum shape {
     LATE,
     STAIRS,
     SAWTOOTH_ON_A_SLOPE,
-    LAST_LEAK = SAWTOOTH_ON_A_SLOPE,
+    SURVIVORS,
+    BESIDE_A_LARGE_HEAP,
+    LAST_LEAK = BESIDE_A_LARGE_HEAP,
     FILLED,
     SLOWING,
     STEP,
@@ -16,6 +18,9 @@ enum shape {
     FLAT,
     FILES,
     HEAP_BEING_TOUCHED,
+    JUST_FILLED,
+    FREED,
+    PROMOTED,
     SHAPES
 };
 
@@ -31,6 +36,15 @@ static struct store_memory size_at(enum shape shape, uint64_t second)
         [STEP] = second > 550 ? 500 : 0,
         [SAWTOOTH] = second % 200 * 3,
         [HEAP_BEING_TOUCHED] = second,
+        [BESIDE_A_LARGE_HEAP] = 200 + second,
+        [JUST_FILLED] = MIN(second, 580),
+        [FREED] = second < 598 ? second : 0,
+    };
+    const uint64_t heap_mibs[SHAPES] = {
+        [SURVIVORS] = 20 + second / 2 + second % 50 * 2,
+        [BESIDE_A_LARGE_HEAP] = 50,
+        [HEAP_BEING_TOUCHED] = 50,
+        [PROMOTED] = 20 + second,
     };
 
     return (struct store_memory){{
@@ -38,8 +52,8 @@ static struct store_memory size_at(enum shape shape, uint64_t second)
         [MEMORY_FILE] = shape == FILES ? second * MIB : 0,
         [MEMORY_LIMIT] = UINT64_C(1000) * MIB,
         [MEMORY_OTHERS] = UINT64_C(100) * MIB,
-        [MEMORY_HEAP] = shape == HEAP_BEING_TOUCHED ? 50 * MIB : 0,
-        [MEMORY_HEAP_LIMIT] = shape == HEAP_BEING_TOUCHED ? 800 * MIB : 0,
+        [MEMORY_HEAP] = heap_mibs[shape] * MIB,
+        [MEMORY_HEAP_LIMIT] = heap_mibs[shape] ? 800 * MIB : 0,
     }};
 }
 
@@ -83,9 +97,20 @@ static void the_time_left_allows_for_the_rest_of_the_cgroup(void **state)
     assert_number(answer, "processes.0.growth.seconds_left", 1000 - 100 - 699);
 }
 
+static void only_what_old_collections_leave_has_a_deadline(void **state)
+{
+    g_autofree char *query = g_strdup_printf("pid=%d&from=@0&to=@600", PROMOTED);
+    g_autofree char *promoted = scene_text(*state, "findings", query);
+    g_autofree char *survivors = scene_text(*state, "findings", "pid=5&from=@0&to=@600");
+
+    assert_non_null(strstr(promoted, "garbage"));
+    assert_null(strstr(promoted, "reaches"));
+    assert_non_null(strstr(survivors, "reaches"));
+}
+
 static void a_size_holds_until_the_next_and_a_step_has_its_peak(void **state)
 {
-    json_auto_t *idle = scene_json(*state, "memory", "pid=9&from=@50&to=@80&points=30");
+    json_auto_t *idle = scene_json(*state, "memory", "pid=11&from=@50&to=@80&points=30");
     json_auto_t *minutes = scene_json(*state, "memory", "pid=1&from=@0&to=@600&points=10");
 
     assert_number(idle, "processes.0.curves.anonymous.0", 100 * MIB);
@@ -99,6 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_steady_growth_is_a_leak),
         cmocka_unit_test(the_time_left_allows_for_the_rest_of_the_cgroup),
+        cmocka_unit_test(only_what_old_collections_leave_has_a_deadline),
         cmocka_unit_test(a_size_holds_until_the_next_and_a_step_has_its_peak),
     };
 
