@@ -221,6 +221,39 @@ def test_go_without_sampling_says_so(sandbox: Sandbox, daemon: Daemon) -> None:
     assert answer.status == 409 and "sampling is off" in answer.body.decode()
 
 
+@pytest.mark.full
+def test_a_loop_of_go_buckets_is_cut_and_counted(sandbox: Sandbox, daemon: Daemon) -> None:
+    def peak_bytes() -> int:
+        return 1024 * int(Path(f"/proc/{daemon.process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+
+    before = peak_bytes()
+    process = start(sandbox, built("leak/looped.go", "looped_go", "go", "build"))
+
+    def losses() -> list[str]:
+        return [loss["name"] for loss in daemon.json("functions", **since(daemon, process.pid, kind="inuse"))["quality"].get("losses", [])]
+
+    assert daemon.json("alloc", "POST", pid=process.pid, source="live")["source"] == "go"
+    wait_for(lambda: "live_memory_table_full" in losses(), "the loss")
+    assert peak_bytes() < before + 50 * MIB
+
+
+@pytest.mark.full
+def test_promoted_garbage_is_not_called_a_leak(sandbox: Sandbox, daemon: Daemon) -> None:
+    process = start_java(sandbox, 17, "-XX:+UsePerfData", "-XX:+UseG1GC", "-Xms1g", "-Xmx1g", "-Xmn16m", "Ring")
+    (finding,) = wait_for(lambda: findings(daemon, process.pid, "leak"), "the finding")
+    assert "may be garbage" in finding["text"] and not re.search("leak|reaches", finding["text"]), finding
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", [[], ["-Xrs"]])
+def test_an_idle_jvm_gives_a_histogram(sandbox: Sandbox, flags: list[str]) -> None:
+    """Under -Xrs it listens from the start, and has no thread that would get it signalled."""
+    process = start_java(sandbox, 17, *flags, "Leaking")
+    names = [path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/comm")]
+    assert ("Signal Dispatch\n" in names) == (not flags)
+    assert Daemon(sandbox).json("alloc", "POST", pid=process.pid, seconds=1, source="live")["source"] == "histogram"
+
+
 @pytest.mark.guest
 def test_resident_pages_are_followed_in_any_program(sandbox: Sandbox, daemon: Daemon) -> None:
     process = start(sandbox, "/usr/bin/python3", workload_source("leak/leak.py"))
