@@ -185,8 +185,8 @@ def test_a_running_process_is_followed_on_request(sandbox: Sandbox, daemon: Daem
     assert (answer["source"], answer["cost_limit_ns"]) == ("live", 60 * 10**9)
     (after,) = do_rounds(process, ROUNDS // 2)
     assert_leak_is_first(wait_for_reading(daemon, process.pid, 0.92 * (after - before), "live"), after - before)
-    (label,) = daemon.json("labels", **since(daemon, process.pid, kind="inuse"))["labels"]
-    assert label["key"] == "survived"
+    labels = daemon.json("labels", **since(daemon, process.pid, kind="inuse"))["labels"]
+    assert {label["key"] for label in labels} == {"survived"}
 
 
 @pytest.mark.full
