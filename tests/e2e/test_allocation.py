@@ -161,6 +161,7 @@ def test_a_storm_is_watched_in_windows_and_its_total_is_a_lower_bound(sandbox: S
     assert "lower bounds" in notes(daemon)
 
 
+@pytest.mark.full
 def test_an_estimate_corrects_for_the_probes_own_time(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", 1)  # which even the fastest probes exceed
     process = start(sandbox, workload("allocate"), "malloc", 10000)
@@ -191,7 +192,7 @@ def test_refusals_say_what_to_do(sandbox: Sandbox, daemon: Daemon) -> None:
 
 
 @pytest.mark.parametrize("version", versions(17, full=(17, 25)))
-@pytest.mark.parametrize("budget", [100, 2])
+@pytest.mark.parametrize("budget", [100, pytest.param(2, marks=pytest.mark.full)])
 def test_a_jvm_with_the_flag_is_probed_by_itself(sandbox: Sandbox, version: int, budget: int) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", budget)
     process = start_java(sandbox, version, JVM_FLAG, "-Xmx64m", "Allocating", prefix=container(4242), probes=True)

@@ -46,7 +46,7 @@ def assert_price_doubled(answer: Any) -> None:
     assert all(row["own"] and row["base_own"] for row in moved), "a function was taken for two"
 
 
-@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("language", [pytest.param(name, marks=[] if name == "node" else [pytest.mark.full]) for name in LANGUAGES])
 def test_the_default_diff_of_a_new_release_leads_with_the_doubled_function(
     sandbox: Sandbox, daemon: Daemon, language: str
 ) -> None:

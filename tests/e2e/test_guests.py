@@ -21,7 +21,7 @@ def pytest_in_guest(version: str, *selection: str, init: str = "shell") -> None:
     assert run_in_guest(version, [*command, *selection], init) == 0
 
 
-@pytest.mark.parametrize("version", KERNELS)
+@pytest.mark.parametrize("version", ["6.1", pytest.param("6.12", marks=pytest.mark.full)])
 def test_the_spine_works_on(version: str) -> None:
     pytest_in_guest(version, "-m", "not full", *SPINE)
 

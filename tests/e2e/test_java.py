@@ -56,7 +56,7 @@ def main_thread(daemon: Daemon, samples: int, pattern: str = "", **query: object
     return daemon.wait_for_weight(samples, pattern, from_=f"{time.time():.3f}", thread="^main$", **query)
 
 
-@pytest.mark.parametrize("version", versions(17, 21, 25))
+@pytest.mark.parametrize("version", versions(17))
 def test_inlined_methods_have_their_shares_and_lines(sandbox: Sandbox, daemon: Daemon, version: int) -> None:
     start_java(sandbox, version, *described(version), "-XX:CompileCommand=inline,Split::*", "Split")
     inlined = r"Split\.(sixty|thirty|ten)_\[i\]"
@@ -271,7 +271,7 @@ def test_blocked_threads_agree_with_jstack(sandbox: Sandbox, version: int, daemo
     "version, flags",
     [
         pytest.param(version, flags, marks=[] if (version, name) in quick else [pytest.mark.full], id=f"{version}-{name}")
-        for quick in [{(17, "G1"), (21, "Z"), (25, "Z"), (25, "compact")}]
+        for quick in [{(17, "G1"), (21, "G1"), (25, "compact")}]
         for version in (8, 11, 17, 21, 25)
         for name, since, flags in [
             ("G1", 8, collector_flags("G1")),

@@ -268,7 +268,8 @@ def weigh_by_cpu_time(path: Path, readings: list[tuple[float, float]]) -> None:
     path.write_text(json.dumps(profile | {"timeDeltas": [0, *weights[:-1]], "endTime": profile["startTime"] + sum(weights)}))
 
 
-@pytest.mark.parametrize("version", ["own", pytest.param("24", marks=pytest.mark.full)])
+@pytest.mark.parametrize("version", ["own", "24"])
+@pytest.mark.full
 def test_the_hottest_functions_of_tsc_agree_with_nodes_own_profiler(sandbox: Sandbox, version: str) -> None:
     daemon = Daemon(sandbox, *RATE)
     # Once node's file has been read, so that a slow machine does not give up on the first stacks.

@@ -265,6 +265,7 @@ def self_shares(profile: Folded) -> dict[str, float]:
     return shares
 
 
+@pytest.mark.full
 def test_the_hottest_functions_agree_with_py_spy(sandbox: Sandbox, tmp_path: Path) -> None:
     py_spy = conda_prefix("py-spy") / "bin" / "py-spy"
     process = sandbox.spawn_ready(DEBIAN, SCRIPT, "library")

@@ -45,6 +45,7 @@ def test_samples_and_waits_have_the_labels_of_their_request(sandbox: Sandbox, mo
     in_every_server(daemon, models, "in_custom", label="customer=acme")
     in_every_server(daemon, models, "in_cart", label="http.route=/cart")
     began = f"{time.time() + 0.002:.3f}"
+    wait_for(lambda: time.time() > float(began) + 0.002)
     for function in EXPECTED:
         in_every_server(daemon, models, function, from_=began)
     keys = {key for labels in EXPECTED.values() for key in labels}
