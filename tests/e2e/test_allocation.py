@@ -161,7 +161,6 @@ def test_a_storm_is_watched_in_windows_and_its_total_is_a_lower_bound(sandbox: S
     assert "lower bounds" in notes(daemon)
 
 
-@pytest.mark.full
 def test_an_estimate_corrects_for_the_probes_own_time(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, "--hz", 997, "--alloc-budget", 1)  # which even the fastest probes exceed
     process = start(sandbox, workload("allocate"), "malloc", 10000)
