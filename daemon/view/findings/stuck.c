@@ -125,7 +125,7 @@ static void report_cycles(const struct inquiry *inquiry, GHashTable *waits)
         if (!row || g_hash_table_lookup(marks, row) != start)
             continue;
         g_autoptr(GPtrArray) cycle = g_ptr_array_new();
-        for (; !cycle->len || row != cycle->pdata[0]; row = holder_of(waits, row))
+        for (; row && (!cycle->len || row != cycle->pdata[0]); row = holder_of(waits, row))
             g_ptr_array_add(cycle, (void *)row);
         report_deadlock(inquiry, cycle);
         count++;
