@@ -88,6 +88,12 @@ def kernel_and_memory(stage: Stage) -> None:
     growing = stage.start("thumbnails", "incident", "grow", 200)
     finish(stage.start("sessions", "incident", "kernel", 700))
     assert growing.stdout and growing.stdout.readline() == "ready\n"
+
+    def is_measured() -> bool:
+        rows = stage.daemon.json("memory", pid=growing.pid)["processes"]
+        return bool(rows and stage.daemon.json("functions", kind="inuse", pid=growing.pid)["functions"])
+
+    wait_for(is_measured, "the first reading of a young process's memory")
     growing.kill()  # as the OOM killer would; a real one belongs in a guest
     growing.wait()
 

@@ -160,7 +160,7 @@ export function MemoryCard() {
         memory.processes.length > 0 ? (
           <Curves memory={memory} />
         ) : (
-          <Empty title="No sizes here">A process is measured once it has run for a second.</Empty>
+          <Empty title="No sizes here">A process is first measured 1 to 2 s after it starts.</Empty>
         )
       }
     </Card>
