@@ -30,6 +30,7 @@ def test_cpu_is_split_as_it_was_spent(sandbox: Sandbox, daemon: Daemon) -> None:
 def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> None:
     rounds, slack = (200, 20) if GUEST else (1000, 3)
     reports = run_crew(sandbox, daemon, "scheduling", "mixed", rounds)
+    ended = reports.pop("ended")
     threads = threads_by_tid(daemon)
     for own in reports.values():
         seen = threads[own["tid"]]
@@ -37,9 +38,12 @@ def test_counters_agree_with_the_kernel(sandbox: Sandbox, daemon: Daemon) -> Non
         assert seen["name"] == own["name"]
         # In a guest, a thread takes a large part of its life to start and to exit.
         assert sum(seen[state] for state in STATES) == approx(own["life_ns"], rel=0.02, abs=2e9 if GUEST else 0)
-        # A thread switches a few more times between its report and its end.
-        assert switches["sleeping"] + switches["uninterruptible"] == approx(own["voluntary"], rel=0.03, abs=slack)
-        assert switches["preempted"] == approx(own["involuntary"], rel=0.03, abs=slack)
+        counts = {"voluntary": switches["sleeping"] + switches["uninterruptible"], "involuntary": switches["preempted"]}
+        for kind, count in counts.items():
+            # The kernel counts the switches between the reports and the ends only for all threads together.
+            late = max(0, ended[kind] - sum(report[kind] for report in reports.values()))
+            nearest = min(max(count, own[kind]), own[kind] + late)
+            assert count == approx(nearest, rel=0.03, abs=slack), (own, kind, late)
         if not GUEST:
             assert seen["on_cpu_ns"] == approx(own["cpu_ns"], rel=0.03, abs=1e6)
     assert threads[reports["doze"]["tid"]]["sleeping_ns"] == approx(rounds * 2e6, rel=0.25 if GUEST else 0.05)

@@ -67,10 +67,20 @@ static void hop(struct member *member)
     }
 }
 
+/* A thread's own report lacks the switches of its printing and its exit. The process's counts keep
+ * those of ended threads, so a last line gives their sum. */
 static void mixed(long ms, long unused)
 {
+    struct rusage all;
+    struct rusage own;
+
     crew_run(
         CREW({"alternate", alternate, -1, ms}, {"doze", doze, -1, 2 * ms}, {"hop", hop, 0, ms}));
+    rest(200 * MS); /* a join returns before the thread has ended */
+    getrusage(RUSAGE_SELF, &all);
+    getrusage(RUSAGE_THREAD, &own);
+    printf("{\"name\": \"ended\", \"voluntary\": %ld, \"involuntary\": %ld}\n",
+           all.ru_nvcsw - own.ru_nvcsw, all.ru_nivcsw - own.ru_nivcsw);
 }
 
 static void rivals(long ms, long unused)
