@@ -154,21 +154,21 @@ static void write_begin(struct live *live, struct live_process *process, struct 
                     NULL);
 }
 
-#define WHERE_OPEN " WHERE class = ? AND run = ? AND to_ns = ? AND id = ?"
+#define WHERE_WAIT " WHERE class = ? AND run = ? AND to_ns = ? AND id = ?"
 
 static void write_end(struct live *live, const struct long_wait *wait, int64_t end_ns)
 {
     GPtrArray *write_queue = live->dictionary->write_queue;
 
-    if (!live->run)
+    if (!live->run || end_ns >= wait->to_ns)
         return;
     if (end_ns > wait->from_ns)
-        write_queue_add(write_queue, "UPDATE waits SET class = ?, to_ns = ?" WHERE_OPEN,
+        write_queue_add(write_queue, "UPDATE waits SET class = ?, to_ns = ?" WHERE_WAIT,
                         SQL_VALUES(long_wait_class(wait->from_ns, end_ns), end_ns, wait->class,
                                    wait->run, wait->to_ns, wait->id),
                         NULL);
     else
-        write_queue_add(write_queue, "DELETE FROM waits" WHERE_OPEN,
+        write_queue_add(write_queue, "DELETE FROM waits" WHERE_WAIT,
                         SQL_VALUES(wait->class, wait->run, wait->to_ns, wait->id), NULL);
 }
 
@@ -185,6 +185,28 @@ static void end_waits(struct live *live, struct live_process *process, int64_t e
         write_end(live, link->data, end_ns);
     if (forget)
         g_clear_pointer(&process->waits, g_hash_table_unref);
+}
+
+/* An exit is often known before the records of what the threads did last. So it ends their waits,
+ * but keeps them until the next trim, in case one ended earlier. */
+static void end_waits_at_exit(struct live *live, struct live_process *process, int64_t end_ns)
+{
+    GHashTableIter iterator;
+    gpointer value;
+
+    end_waits(live, process, end_ns, !live->run);
+    if (!process->waits)
+        return;
+    g_hash_table_iter_init(&iterator, process->waits);
+    while (g_hash_table_iter_next(&iterator, NULL, &value)) {
+        struct long_wait *wait = value;
+
+        wait->to_ns = MIN(wait->to_ns, end_ns);
+        if (wait->to_ns > wait->from_ns)
+            wait->class = long_wait_class(wait->from_ns, wait->to_ns);
+        else
+            g_hash_table_iter_remove(&iterator);
+    }
 }
 
 bool live_describe(struct live *live, uint64_t identity, const struct store_process *about,
@@ -210,7 +232,7 @@ bool live_describe(struct live *live, uint64_t identity, const struct store_proc
     if (live->run)
         write_process(live, process, texts);
     if (about->exited_ns) {
-        end_waits(live, process, MAX(about->exited_ns, earliest_ns), true);
+        end_waits_at_exit(live, process, MAX(about->exited_ns, earliest_ns));
         live->has_exited = true;
         if (!process->id) /* It began and ended while nothing was being written. */
             g_hash_table_remove(live->processes, (void *)identity);
@@ -256,7 +278,7 @@ void live_wait_complete(struct live *live, const struct store_wait *known, uint6
     wait->purpose = known->purpose;
     if (live->run)
         write_queue_add(live->dictionary->write_queue,
-                        "UPDATE waits SET object = ?, reason = ?, purpose = ?" WHERE_OPEN,
+                        "UPDATE waits SET object = ?, reason = ?, purpose = ?" WHERE_WAIT,
                         SQL_VALUES(wait->object, wait->reason, wait->purpose, wait->class,
                                    wait->run, wait->to_ns, wait->id),
                         NULL);
@@ -287,8 +309,12 @@ void live_wait_begin(struct live *live, const struct store_wait *wait, struct la
     };
 
     live_wait_end(live, &wait->thread, wait->role, from_ns);
-    if (process->exited_ns)
-        return;
+    if (process->exited_ns) {
+        if (!live->run || process->exited_ns <= from_ns)
+            return;
+        open.class = long_wait_class(from_ns, process->exited_ns);
+        open.to_ns = process->exited_ns;
+    }
     write_begin(live, process, &open, from_ns);
     if (!process->waits)
         process->waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -308,8 +334,11 @@ void live_resume(struct live *live, int64_t run, int64_t now_ns)
 
         if (process->unwritten)
             write_process(live, process, (const char *const *)process->texts);
-        for (GList *wait = waits; wait; wait = wait->next)
-            write_begin(live, process, wait->data, now_ns);
+        if (process->exited_ns)
+            g_clear_pointer(&process->waits, g_hash_table_unref);
+        else
+            for (GList *wait = waits; wait; wait = wait->next)
+                write_begin(live, process, wait->data, now_ns);
     }
 }
 

@@ -134,6 +134,29 @@ static void a_blocked_thread_shows_until_its_process_exits(void **state)
                      101);
 }
 
+static void an_exit_that_is_known_first_neither_lengthens_nor_loses_a_wait(void **state)
+{
+    struct rig *rig = *state;
+    struct store_thread late = worker;
+    struct store_thread stuck = worker;
+
+    late.tid++;
+    stuck.tid += 2;
+    rig_open(rig, T0);
+    rig_wait(rig, (struct store_wait){worker, .start_ns = AT(2)}, "lock");
+    rig_advance(rig, AT(200));
+    store_writer_process(rig->writer, 1,
+                         &(struct store_process){101, .exited_ns = AT(208), .name = "web"});
+    store_writer_wait_end(rig->writer, &worker, STORE_WAIT_STACK, AT(203));
+    rig_wait(rig, (struct store_wait){late, .start_ns = AT(201)}, "read");
+    store_writer_wait_end(rig->writer, &late, STORE_WAIT_STACK, AT(205));
+    rig_wait(rig, (struct store_wait){stuck, .start_ns = AT(202)}, "write");
+    store_writer_wait_end(rig->writer, &stuck, STORE_WAIT_STACK, AT(209));
+    rig_advance(rig, AT(220));
+    assert_folded(rig->options.path, T0, FOREVER, "kind=offcpu",
+                  "web;lock 201000000\nweb;read 4000000\nweb;write 6000000");
+}
+
 static void idle_threads_cost_no_rows_yet_their_time_adds_up(void **state)
 {
     struct rig *rig = *state;
@@ -293,6 +316,7 @@ int main(void)
         RIG_TEST(selections_choose_processes_and_threads),
         RIG_TEST(each_range_gets_its_share_of_a_wait),
         RIG_TEST(a_blocked_thread_shows_until_its_process_exits),
+        RIG_TEST(an_exit_that_is_known_first_neither_lengthens_nor_loses_a_wait),
         RIG_TEST(idle_threads_cost_no_rows_yet_their_time_adds_up),
         RIG_TEST(idle_threads_can_be_hidden),
         RIG_TEST(a_lower_rate_keeps_weights_right),
