@@ -1,6 +1,6 @@
 # The dashboard and the offline flame graph, bundled for the binary to embed.
 
-UI_FILES := $(addprefix build/ui/,index.html app.js app.css offline.js offline.css)
+UI_FILES := $(addprefix build/ui/,index.html login.html app.js app.css offline.js offline.css)
 UI_SOURCES := $(shell find ui -name '*.ts' -o -name '*.tsx' -o -name '*.css') ui/tsconfig.json
 ESBUILD := esbuild --bundle --minify --target=es2020 --log-level=warning
 
@@ -13,7 +13,7 @@ node_modules/.development: node_modules/.runtime
 	npm install --include=dev --no-save --ignore-scripts --silent
 	@touch $@
 
-build/ui/index.html: ui/index.html
+build/ui/%.html: ui/%.html
 	@mkdir -p $(@D)
 	cp $< $@
 

@@ -336,6 +336,8 @@ int clickhouse_read_profile(void *endpoint, const struct selection *selection,
 
     if (selection->hide_idle)
         return error_set(error, -EINVAL, "--hide-idle needs a daemon, not --clickhouse");
+    if (selection->stripe_ns)
+        return error_set(error, -EINVAL, "--stripe needs a daemon, not --clickhouse");
     if (selection->tids->len || selection->min_wait_ns)
         return error_set(error, -EINVAL, "--tid and --min-wait need a daemon, not --clickhouse");
     if (selection->object || selection->group_object)

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/clock.h"
+
 #define BEARER "Bearer "
 
 /* Returns the name in "name:port" or "[address]:port", for g_free(); "" if it is malformed. */
@@ -67,19 +69,38 @@ int access_check_site(const struct access_policy *policy, const struct access_re
     return 0;
 }
 
-static enum access_level level_of(const char *full, const char *read, const char *candidate)
+char *access_share_token(const struct access_policy *policy, int64_t expires_s)
+{
+    const char *key = policy->tokens.full;
+    g_autofree char *claim =
+        g_strdup_printf("share %" G_GINT64_FORMAT " %s", expires_s, policy->tokens.read);
+    g_autofree char *signature =
+        g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)key, strlen(key), claim, -1);
+    return g_strdup_printf("%" G_GINT64_FORMAT ".%s", expires_s, signature);
+}
+
+bool access_is_share_token(const struct access_policy *policy, const char *token)
+{
+    int64_t expires_s = g_ascii_strtoll(token, NULL, 10);
+    g_autofree char *genuine = access_share_token(policy, expires_s);
+    return *policy->tokens.full && token_matches(genuine, token) &&
+           expires_s > clock_unix_ns() / NS_PER_SECOND;
+}
+
+static enum access_level level_of(const struct access_policy *policy, const char *full,
+                                  const char *read, const char *candidate)
 {
     bool is_full = token_matches(full, candidate);
     bool is_read = token_matches(read, candidate);
     if (is_full)
         return ACCESS_FULL;
-    return is_read ? ACCESS_READ : ACCESS_NONE;
+    return is_read || access_is_share_token(policy, candidate) ? ACCESS_READ : ACCESS_NONE;
 }
 
 enum access_level access_of_token(const struct access_policy *policy, const char *token)
 {
     return policy->no_auth ? ACCESS_FULL
-                           : level_of(policy->tokens.full, policy->tokens.read, token);
+                           : level_of(policy, policy->tokens.full, policy->tokens.read, token);
 }
 
 enum access_level access_of_request(const struct access_policy *policy,
@@ -97,17 +118,18 @@ enum access_level access_of_request(const struct access_policy *policy,
         return ACCESS_NONE;
     g_autofree char *full = access_cookie_value(policy->tokens.full);
     g_autofree char *read = access_cookie_value(policy->tokens.read);
-    return level_of(full, read, request->cookie);
+    return level_of(policy, full, read, request->cookie);
 }
 
 /* Cookies ignore ports, so tunnels to two hosts would otherwise log each other out. */
-char *access_cookie_name(const char *host)
+char *access_cookie_name(const char *host, enum access_cookie which)
 {
+    static const char *const suffixes[COOKIE_COUNT] = {"", "_read", "_shared"};
     const char *colon = host ? strrchr(host, ':') : NULL;
     guint64 port = 0;
     if (colon)
         g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT16_MAX, &port, NULL);
-    return g_strdup_printf("pilotlight_%u", (unsigned)port);
+    return g_strdup_printf("pilotlight_%u%s", (unsigned)port, suffixes[which]);
 }
 
 /* A digest keeps the token itself out of the browser's files, and needs no quoting. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 #include "http/token.h"
@@ -10,6 +11,13 @@ enum access_level {
     ACCESS_NONE,
     ACCESS_READ,
     ACCESS_FULL
+};
+
+enum access_cookie {
+    COOKIE_FULL,
+    COOKIE_READ,
+    COOKIE_SHARED,
+    COOKIE_COUNT
 };
 
 struct access_policy {
@@ -24,7 +32,7 @@ struct access_request {
     const char *host;
     const char *origin;
     const char *authorization;
-    const char *cookie; /* the value of the cookie that access_cookie_name() names */
+    const char *cookie; /* the value of a cookie that access_cookie_name() names */
 };
 
 /* Refuses, with -EACCES, what a page of another site could have made a browser send. */
@@ -35,6 +43,11 @@ enum access_level access_of_request(const struct access_policy *policy,
                                     const struct access_request *request);
 enum access_level access_of_token(const struct access_policy *policy, const char *token);
 
+/* A token that reads until that Unix time, or until either of the policy's tokens is replaced. It
+ * is its own cookie. For g_free(). */
+char *access_share_token(const struct access_policy *policy, int64_t expires_s);
+bool access_is_share_token(const struct access_policy *policy, const char *token);
+
 /* Both results are for g_free(). */
-char *access_cookie_name(const char *host);
+char *access_cookie_name(const char *host, enum access_cookie which);
 char *access_cookie_value(const char *token);

@@ -38,6 +38,10 @@ static int add_store_status(const struct site *site, json_t *status, struct erro
                   json_time_or_null(info.watermark_ns), "size_bytes", (json_int_t)info.size_bytes);
     json_object_update_new(status, json_pack("{ss sI so}", "host", info.host, "cpus",
                                              (json_int_t)info.cpu_count, "store", store));
+    if (info.snapshot.link)
+        json_object_set_new(status, "snapshot",
+                            json_pack("{so so ss}", "from", json_time(info.snapshot.from_ns), "to",
+                                      json_time(info.snapshot.to_ns), "link", info.snapshot.link));
     return 0;
 }
 
@@ -55,6 +59,8 @@ static json_t *gather_status(const struct exchange *exchange)
 
     struct error error;
     json_auto_t *collector = NULL;
+    json_object_set_new(status, "can_share",
+                        json_boolean(exchange->level == ACCESS_FULL && !site->policy.no_auth));
     if (add_store_status(site, status, &error) < 0)
         json_array_append_new(problems, json_string(error.message));
     if (is_live && gate_ask(site->gate, site->control_fd, CONTROL_STATUS, &collector, &error) < 0)

@@ -30,6 +30,7 @@ const struct route routes[] = {
     {"POST", API_PREFIX "alloc", ACCESS_FULL, route_alloc},
     {"POST", API_PREFIX "pause", ACCESS_FULL, route_pause},
     {"POST", API_PREFIX "resume", ACCESS_FULL, route_resume},
+    {"POST", API_PREFIX "share", ACCESS_FULL, route_share},
     {"GET", API_PREFIX "status", ACCESS_READ, route_status},
     {"GET", API_PREFIX "openapi.json", ACCESS_READ, route_openapi},
     {"GET", "/debug/pprof/profile", ACCESS_READ, route_pprof},
@@ -68,14 +69,17 @@ static const char *without_prefix(const char *path, const char *prefix)
 static int identify(struct exchange *exchange, struct error *error)
 {
     const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
-    g_autofree char *cookie = access_cookie_name(host);
     struct access_request request = {
         .host = host,
         .origin = exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN),
         .authorization = exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION),
-        .cookie = MHD_lookup_connection_value(exchange->connection, MHD_COOKIE_KIND, cookie),
     };
-    exchange->level = access_of_request(&exchange->site->policy, &request);
+    for (enum access_cookie which = 0; which < COOKIE_COUNT; which++) {
+        g_autofree char *name = access_cookie_name(host, which);
+        request.cookie = MHD_lookup_connection_value(exchange->connection, MHD_COOKIE_KIND, name);
+        enum access_level level = access_of_request(&exchange->site->policy, &request);
+        exchange->level = MAX(exchange->level, level);
+    }
     return access_check_site(&exchange->site->policy, &request, error);
 }
 

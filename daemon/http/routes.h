@@ -23,7 +23,10 @@ void route_dashboard(struct exchange *exchange);
 void route_script(struct exchange *exchange);
 void route_styles(struct exchange *exchange);
 void route_openapi(struct exchange *exchange);
+
+/* login.c */
 void route_login(struct exchange *exchange);
+void route_share(struct exchange *exchange);
 void reply_unauthorized(struct exchange *exchange);
 
 /* queries.c */

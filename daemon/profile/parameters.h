@@ -84,5 +84,8 @@
 #define VIEW_PARAMETERS(X) \
     X(points, 0, "N", NUMBER, points, "time steps of a timeline or sparkline", .maximum = 2000) \
     X(by, 0, "WHAT", TEXT, by, "what a timeline is split by") \
-    X(merge_short, 0, NULL, SWITCH, merge_short, "join short-lived processes by executable")
+    X(stripe, 0, "DURATION", DURATION, stripe_ns, \
+      "profile and functions: only this much of each second, counted from the range's start") \
+    X(open, 0, "LINK", TEXT, open, "the dashboard's page that a snapshot opens on") \
+    X(merge_short, 0, NULL, SWITCH, merge_short, "join the short runs of a program and its parent")
 /* clang-format on */

@@ -342,6 +342,10 @@ int selection_finish(struct selection *selection, struct error *error)
     if (selection->min_wait_ns && selection->kind != KIND_OFFCPU &&
         selection_has(selection, "kind"))
         return error_set(error, -EINVAL, "min_wait: it selects waits, so it needs kind=offcpu");
+    if (selection->stripe_ns > NS_PER_SECOND)
+        return error_set(error, -EINVAL, "stripe: it is a part of each second, such as 200ms");
+    if (selection->stripe_ns && (kind_is_level(selection->kind) || selection->base))
+        return error_set(error, -EINVAL, "stripe: it applies to no level and no diff");
     if ((of_waits || selection->min_wait_ns) && !has_waits)
         selection->kind = KIND_OFFCPU;
     if (selection->base && !selection_has(selection->base, "kind"))
@@ -350,6 +354,21 @@ int selection_finish(struct selection *selection, struct error *error)
     int result = finish_range(selection, selection->now_ns + selection->seconds_ns,
                               selection->seconds_ns ?: DEFAULT_RANGE_NS, "", error);
     return result || !selection->base ? result : finish_base(selection, error);
+}
+
+static int64_t striped_until(const struct selection *selection, int64_t time_ns)
+{
+    int64_t since_ns = MAX(time_ns, selection->from_ns) - selection->from_ns;
+
+    return since_ns / NS_PER_SECOND * selection->stripe_ns +
+           MIN(since_ns % NS_PER_SECOND, selection->stripe_ns);
+}
+
+int64_t selection_striped_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns)
+{
+    return selection->stripe_ns
+               ? striped_until(selection, to_ns) - striped_until(selection, from_ns)
+               : to_ns - from_ns;
 }
 
 char *selection_to_query(const struct selection *selection)

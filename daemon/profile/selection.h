@@ -82,6 +82,7 @@ struct selection {
     unsigned states;        /* 1 << enum wait_state */
     unsigned reasons;       /* 1 << enum wait_reason */
     int64_t min_wait_ns;
+    int64_t stripe_ns;      /* if not 0, only this much of each second from `from_ns` on */
     struct pattern *object; /* or NULL */
     bool hide_idle;         /* leave out waits for work, and threads that did nothing else */
 
@@ -115,6 +116,7 @@ struct selection {
     GArray *zoom;       /* uint32_t: ids of nodes in the `flat` format */
     uint32_t points;    /* steps of a timeline; 0 for the view's default */
     char *by;           /* what a timeline is split by, or NULL */
+    char *open;         /* the page that a snapshot opens on, or NULL */
     bool merge_short;
 
     /* NULL unless a `base_` parameter was given. It has the samples to compare with, and
@@ -205,6 +207,9 @@ static inline bool selection_needs_single_samples(const struct selection *select
 {
     return selection->tids->len > 0 || selection->min_wait_ns > 0;
 }
+
+/* How much of a span within the range lies in its stripe; without one, all of it. */
+int64_t selection_striped_ns(const struct selection *selection, int64_t from_ns, int64_t to_ns);
 
 /* Returns what was set as a URL's query string, without the `?`, for g_free(). */
 char *selection_to_query(const struct selection *selection);

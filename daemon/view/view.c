@@ -92,7 +92,7 @@ static bool takes_labels(const struct view *view)
 static int check_baseline(const struct view *view, const struct selection *selection,
                           struct error *error)
 {
-    if (selection->base && !view->write_stacks)
+    if (selection->base && !view->write_stacks && !view->write_store)
         return error_set(error, -EINVAL, "%s takes no base_ parameter; diff does", view->name);
     return 0;
 }
@@ -149,6 +149,8 @@ static int make_plan(const char *name, const struct selection *selection, struct
     if (selection->min_wait_ns && !takes_labels(view))
         return error_set(error, -EINVAL,
                          "min_wait: it selects waits, which %s is not made of alone", name);
+    if (selection->stripe_ns && view != &profile_view && view != &functions_view)
+        return error_set(error, -EINVAL, "stripe: only profile and functions take it");
     int result = check_baseline(view, selection, error);
     if (result == 0)
         result = check_process(selection, "process", error);
@@ -245,6 +247,9 @@ int view_default_to_whole_store(const struct view_source *source, struct selecti
         result = store_read_info(reader, &info, error);
     if (result < 0 || info.newest_ns == 0)
         return result;
-    result = set_time(selection, "from", info.oldest_ns / NS_PER_MS, error);
-    return result < 0 ? result : set_time(selection, "to", info.newest_ns / NS_PER_MS + 1, error);
+    /* A snapshot's range may start in a gap, and a baseline may lie outside it. */
+    int64_t from_ns = info.snapshot.link ? info.snapshot.from_ns : info.oldest_ns;
+    int64_t last_ns = info.snapshot.link ? info.snapshot.to_ns - 1 : info.newest_ns;
+    result = set_time(selection, "from", from_ns / NS_PER_MS, error);
+    return result < 0 ? result : set_time(selection, "to", last_ns / NS_PER_MS + 1, error);
 }

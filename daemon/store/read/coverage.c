@@ -54,7 +54,8 @@ static void describe_plan(struct store_coverage *coverage, const GArray *plan,
         g_array_append_val(spans, span);
         /* After the clock steps back, two runs cover the same time. Both count, as their samples
          * do. */
-        coverage->covered_ns += MIN(span.to_ns - span.from_ns, INT64_MAX - coverage->covered_ns);
+        coverage->covered_ns += MIN(selection_striped_ns(selection, span.from_ns, span.to_ns),
+                                    INT64_MAX - coverage->covered_ns);
         double inside = (double)(span.to_ns - span.from_ns) / (double)length_ns;
 
         /* At worst a thread ran for all of the part inside the range, and none of the rest. */
@@ -82,7 +83,7 @@ static const char *reason_at(struct sql *sql, int64_t time_ns)
 {
     uint64_t kind = sql_run(sql,
                             "SELECT kind + 1 FROM events WHERE time_ns <= ?1 AND kind <= ?2 AND "
-                            "time_ns >= (SELECT max(to_ns) FROM slices "
+                            "time_ns >= (SELECT ifnull(max(to_ns), ?1) FROM slices "
                             "            WHERE parent = 0 AND to_ns <= ?1) "
                             "ORDER BY time_ns DESC, rowid LIMIT 1",
                             SQL_VALUES(time_ns, STORE_EVENT_WRITE_FAILED));

@@ -1,4 +1,6 @@
 /* Hands the selected rows of each series to a caller, in the shapes of reader.h. */
+#include <math.h>
+
 #include "base/clock.h"
 #include "store/read/blocked.h"
 #include "store/read/select.h"
@@ -47,6 +49,20 @@ static void describe_blocked(const struct reading *reading, struct stored_sample
         reader_name(reading->selector->reader, wait->holder_name)->text};
 }
 
+/* Returns whether any of the sample lies in the selection's stripe. */
+static bool cut_to_stripe(const struct selection *selection, struct stored_sample *sample)
+{
+    int64_t to_ns = MAX(sample->to_ns, sample->from_ns + 1);
+    int64_t inside_ns = selection_striped_ns(selection, sample->from_ns, to_ns);
+    double share = (double)inside_ns / (double)(to_ns - sample->from_ns);
+
+    if (share < 1) {
+        sample->count = (uint64_t)round((double)sample->count * share);
+        sample->amount = (uint64_t)round((double)sample->amount * share);
+    }
+    return inside_ns > 0;
+}
+
 static void visit_sample(void *context, const struct stored_thread *thread, const struct row *row)
 {
     const struct reading *reading = context;
@@ -73,6 +89,9 @@ static void visit_sample(void *context, const struct stored_thread *thread, cons
         .purpose = below(row->cells[SAMPLE_PURPOSE], PURPOSE_COUNT),
     };
 
+    if (reading->selector->selection->stripe_ns &&
+        !cut_to_stripe(reading->selector->selection, &sample))
+        return;
     if (!reading->as_totals) {
         sample.count_step = row->cells[SAMPLE_COUNT_STEP];
         sample.amount_step = row->cells[SAMPLE_AMOUNT_STEP];

@@ -158,6 +158,26 @@ GArray *reader_new_array(struct store_reader *reader, size_t element_bytes)
     return array;
 }
 
+/* Only a snapshot has the table. It no longer holds once a daemon has written there. */
+static void read_snapshot_info(struct store_reader *reader, struct store_info *info)
+{
+    struct sql *sql = &reader->sql;
+
+    if (!sql_run(sql, "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = 'snapshot'",
+                 SQL_NO_VALUES))
+        return;
+    sqlite3_stmt *rows = sql_query(sql,
+                                   "SELECT link, from_ns, to_ns FROM snapshot WHERE watermark_ns = "
+                                   "? AND from_ns >= 0 AND from_ns < to_ns LIMIT 1",
+                                   SQL_VALUES(info->watermark_ns));
+
+    while (sql_next(sql, rows)) {
+        info->snapshot.link = reader_keep_text(reader, sql_text(rows, 0));
+        info->snapshot.from_ns = sqlite3_column_int64(rows, 1);
+        info->snapshot.to_ns = sqlite3_column_int64(rows, 2);
+    }
+}
+
 int store_read_info(struct store_reader *reader, struct store_info *info, struct error *error)
 {
     struct sql *sql = &reader->sql;
@@ -175,6 +195,7 @@ int store_read_info(struct store_reader *reader, struct store_info *info, struct
         info->newest_ns = sqlite3_column_int64(rows, 3);
         info->watermark_ns = sqlite3_column_int64(rows, 4);
     }
+    read_snapshot_info(reader, info);
     rows = sql_query(sql, "SELECT cpu, core, package, node FROM cpus ORDER BY cpu", SQL_NO_VALUES);
     while (sql_next(sql, rows)) {
         struct store_cpu cpu = {sqlite3_column_int(rows, 0), sqlite3_column_int(rows, 1),

@@ -57,6 +57,11 @@ struct store_info {
     uint64_t size_bytes;
     const struct store_cpu *cpus; /* by rising number */
     size_t cpu_count;
+    struct {
+        const char *link; /* the dashboard's page that it opens on; NULL if it is no snapshot */
+        int64_t from_ns;  /* the range that was asked for */
+        int64_t to_ns;
+    } snapshot;
 };
 
 int store_read_info(struct store_reader *reader, struct store_info *info, struct error *error);
@@ -285,7 +290,7 @@ int store_next_bucket(struct store_reader *reader, uint64_t after, struct store_
                       struct error *error);
 
 /* Writes the bytes of a new store to `out`. It holds every kind of data for the
- * selected range, processes and threads, and of other processes only those that woke or delayed
- * them. Returns -EFBIG if that is more than `max_bytes`. */
+ * selected range, processes and threads and for their baseline, and of other processes only those
+ * that woke or delayed them. Returns -EFBIG if that is more than `max_bytes`. */
 int store_write_snapshot(struct store_reader *reader, const struct selection *selection, FILE *out,
                          uint64_t max_bytes, struct error *error);

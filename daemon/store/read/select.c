@@ -97,9 +97,13 @@ static bool wants_process(void *context, uint64_t id)
         selector->process = reader_process(selector->reader, id);
     struct known_process *known = selector->process;
 
-    if (known->verdict.query != selector->query)
-        known->verdict =
-            (struct verdict){selector->query, judge_process(selector, &known->process)};
+    if (known->verdict.query != selector->query) {
+        const struct selector other = {selector->reader, selector->also};
+        bool selected = judge_process(selector, &known->process) ||
+                        (selector->also && judge_process(&other, &known->process));
+
+        known->verdict = (struct verdict){selector->query, selected};
+    }
     return known->verdict.selected;
 }
 
@@ -319,7 +323,8 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
         takes_all_stacks(query->selection) ? PLAN_WHOLE_HOST_ROWS : PLAN_USUAL_ROWS;
     int64_t max_rows = query->max_rows ?: usual_rows;
     bool needs_buckets = selection_needs_buckets(query->selection) ||
-                         selection_needs_single_samples(query->selection);
+                         selection_needs_single_samples(query->selection) ||
+                         query->selection->stripe_ns;
     int64_t step_ns = needs_buckets ? 1 : query->step_ns;
     struct store_info info;
 

@@ -9,6 +9,7 @@ typedef void selected_visitor(void *context, const struct stored_thread *thread,
 struct selector {
     struct store_reader *reader;
     const struct selection *selection;
+    const struct selection *also; /* whose processes are selected too; or NULL */
     unsigned query;
     GArray *plan;             /* struct slice */
     GHashTable *busy_threads; /* NULL unless idle ones are hidden */

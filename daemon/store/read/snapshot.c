@@ -3,6 +3,7 @@
 #include "store/file/file.h"
 #include "store/file/schema.h"
 #include "store/read/select.h"
+#include "store/series/aggregate.h"
 #include "store/series/gc_bitmap.h"
 #include "store/series/records.h"
 
@@ -53,6 +54,32 @@ static void keep_selected(void *context, const struct stored_thread *thread, con
     keep_row(snapshot, &copy);
 }
 
+static void add_busy_time(void *aggregate, struct row *row)
+{
+    row->cells[CELL_PROCESS] = row->cells[CELL_TID] = row->cells[CELL_NAME] = 0;
+    aggregate_add(aggregate, &series_table[SERIES_CPU_BUSY], row);
+}
+
+/* A store of the whole host needs no busy time, since it has every process. A snapshot does. */
+static void keep_busy_time(struct snapshot *snapshot, const struct slice *slice, struct scan scan)
+{
+    g_autoptr(GHashTable) aggregate = aggregate_new();
+    GHashTableIter iterator;
+
+    scan.series = SERIES_TENANCY;
+    scan.visit = add_busy_time;
+    scan.context = aggregate;
+    scan_slice(&scan, slice);
+    g_hash_table_iter_init(&iterator, aggregate);
+    for (void *entry; g_hash_table_iter_next(&iterator, &entry, NULL);) {
+        struct row *row = &((struct aggregate_entry *)entry)->row;
+
+        row->from_ns = MAX(slice->from_ns, scan.from_ns);
+        row->to_ns = MIN(slice->to_ns, scan.to_ns);
+        keep_row(snapshot, row);
+    }
+}
+
 static void copy_series(struct snapshot *snapshot, const struct slice *slice, enum series_id id)
 {
     g_autoptr(GArray) rows = series_new_rows(&series_table[id]);
@@ -72,6 +99,8 @@ static void copy_series(struct snapshot *snapshot, const struct slice *slice, en
         slice->id == g_array_index(snapshot->selector.plan, struct slice, 0).id)
         scan_level(&scan, slice->run, MAX(slice->from_ns, scan.from_ns));
     scan_slice(&scan, slice);
+    if (id == SERIES_CPU_BUSY && rows->len == 0)
+        keep_busy_time(snapshot, slice, scan);
     if (slice->tier != SLICE_BUCKET) {
         slice_insert_rows(&snapshot->file.sql, slice->id, id, rows, 0, rows->len);
         return;
@@ -170,9 +199,44 @@ static void copy_dictionaries(struct snapshot *snapshot)
     }
 }
 
-static void copy_facts(struct snapshot *snapshot)
+/* The event that began a gap lies before a range that starts in it. */
+static void copy_first_gap(struct snapshot *snapshot)
 {
     const struct selection *selection = snapshot->selector.selection;
+    struct store_coverage coverage;
+
+    if (store_read_coverage(snapshot->selector.reader, &(struct store_query){selection}, &coverage,
+                            NULL) < 0 ||
+        coverage.gaps->len == 0)
+        return;
+    const struct store_gap *gap = &g_array_index(coverage.gaps, struct store_gap, 0);
+
+    for (int kind = 0; kind < STORE_EVENT_KIND_COUNT; kind++)
+        if (gap->from_ns == selection->from_ns && !g_strcmp0(gap->reason, store_event_names[kind]))
+            sql_run(&snapshot->file.sql, "INSERT INTO events VALUES (?, ?, 0, '', 0)",
+                    SQL_VALUES(gap->from_ns, kind));
+}
+
+static void copy_events(struct snapshot *snapshot)
+{
+    const struct selection *selection = snapshot->selector.selection;
+    struct sql *source = &snapshot->selector.reader->sql;
+    sqlite3_stmt *rows = sql_query(source, "SELECT * FROM events WHERE time_ns BETWEEN ? AND ?",
+                                   SQL_VALUES(selection->from_ns, selection->to_ns));
+
+    while (sql_next(source, rows)) {
+        int kind = sqlite3_column_int(rows, 1);
+
+        if ((kind != STORE_EVENT_OOM_KILL && kind != STORE_EVENT_PROBE) ||
+            g_hash_table_contains(snapshot->pids, GUINT_TO_POINTER(sqlite3_column_int(rows, 2))))
+            copy_current_row(&snapshot->file.sql, "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
+                             rows);
+    }
+    copy_first_gap(snapshot);
+}
+
+static void copy_facts(struct snapshot *snapshot, const struct selection *selection)
+{
     struct sql *source = &snapshot->selector.reader->sql;
     struct sql *target = &snapshot->file.sql;
     sqlite3_stmt *rows = sql_query(source, "SELECT * FROM cpus", SQL_NO_VALUES);
@@ -185,39 +249,92 @@ static void copy_facts(struct snapshot *snapshot)
                          "UPDATE store SET host = ?, "
                          "watermark_ns = (SELECT ifnull(max(to_ns), 0) FROM slices)",
                          rows);
-    rows = sql_query(source, "SELECT * FROM events WHERE time_ns BETWEEN ? AND ?",
-                     SQL_VALUES(selection->from_ns, selection->to_ns));
-    while (sql_next(source, rows)) {
-        int kind = sqlite3_column_int(rows, 1);
+    sql_script(target,
+               "CREATE TABLE snapshot (from_ns INT, to_ns INT, link TEXT, watermark_ns INT)");
+    sqlite3_stmt *insert =
+        sql_query(target, "INSERT INTO snapshot SELECT ?, ?, ?, watermark_ns FROM store",
+                  SQL_VALUES(selection->from_ns, selection->to_ns));
 
-        if ((kind != STORE_EVENT_OOM_KILL && kind != STORE_EVENT_PROBE) ||
-            g_hash_table_contains(snapshot->pids, GUINT_TO_POINTER(sqlite3_column_int(rows, 2))))
-            copy_current_row(target, "INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows);
-    }
+    if (insert)
+        sqlite3_bind_text(insert, 3, selection->open ?: "/", -1, SQLITE_TRANSIENT);
+    sql_finish(target, insert);
 }
 
-static void copy_all(struct snapshot *snapshot, uint64_t max_bytes)
+/* One stretch of time, with the processes of both `part` and `also`. */
+static void copy_part(struct snapshot *snapshot, struct store_reader *reader,
+                      const struct store_query *part, const struct selection *also)
 {
-    const GArray *plan = snapshot->selector.plan;
-    const struct selection *selection = snapshot->selector.selection;
-    struct sql *target = &snapshot->file.sql;
+    const struct selection *selection = part->selection;
 
-    if (max_bytes)
-        store_file_limit_database(&snapshot->file, max_bytes);
-    sql_script(target, "BEGIN");
-    for (guint i = 0; i < plan->len && !target->failure; i++)
+    selector_init(&snapshot->selector, reader, part, true);
+    snapshot->selector.also = also;
+    const GArray *plan = snapshot->selector.plan;
+
+    for (guint i = 0; i < plan->len && !snapshot->file.sql.failure; i++)
         copy_slice(snapshot, g_array_index(plan, struct slice, i));
     for (size_t first = 0, count; first < plan->len; first += count) {
         const struct slice *slices = &g_array_index(plan, struct slice, first);
 
         count = slices_alike(plan, first);
-        long_waits_visit(&snapshot->selector.reader->sql, slices->run, slices->tier,
+        long_waits_visit(&reader->sql, slices->run, slices->tier,
                          MAX(slices->from_ns, selection->from_ns),
                          MIN(slices[count - 1].to_ns, selection->to_ns), copy_wait, snapshot);
     }
+    copy_events(snapshot);
+    selector_clear(&snapshot->selector);
+}
+
+/* Two ranges that overlap, or cut the same slice, can only be copied as one. */
+static bool are_joined(struct store_reader *reader, const struct store_query *a,
+                       const struct store_query *b)
+{
+    g_autoptr(GArray) first = reader_plan(reader, a, true);
+    g_autoptr(GArray) second = reader_plan(reader, b, true);
+
+    for (guint i = 0; i < first->len; i++)
+        for (guint j = 0; j < second->len; j++)
+            if (g_array_index(first, struct slice, i).id ==
+                g_array_index(second, struct slice, j).id)
+                return true;
+    return a->selection->from_ns <= b->selection->to_ns &&
+           b->selection->from_ns <= a->selection->to_ns;
+}
+
+static void copy_ranges(struct snapshot *snapshot, struct store_reader *reader,
+                        const struct selection *selection)
+{
+    const struct selection *base = selection->base;
+    struct selection whole = *selection;
+    struct store_query own = {&whole, detail_for(selection), .max_rows = 1};
+    struct store_query other = {base, base ? detail_for(base) : 0, .max_rows = 1};
+
+    if (base && are_joined(reader, &own, &other)) {
+        g_autoptr(GArray) any_thread = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+        whole.from_ns = MIN(whole.from_ns, base->from_ns);
+        whole.to_ns = MAX(whole.to_ns, base->to_ns);
+        if (selection_has(base, "thread") || selection_has(base, "tid")) {
+            whole.thread = NULL;
+            whole.tids = any_thread;
+        }
+        copy_part(snapshot, reader, &own, base);
+        return;
+    }
+    if (base)
+        copy_part(snapshot, reader, &other, NULL);
+    copy_part(snapshot, reader, &own, NULL);
+}
+
+static void copy_all(struct snapshot *snapshot, struct store_reader *reader,
+                     const struct selection *selection, uint64_t max_bytes)
+{
+    if (max_bytes)
+        store_file_limit_database(&snapshot->file, max_bytes);
+    sql_script(&snapshot->file.sql, "BEGIN");
+    copy_ranges(snapshot, reader, selection);
     copy_dictionaries(snapshot);
-    copy_facts(snapshot);
-    sql_script(target, "COMMIT");
+    copy_facts(snapshot, selection);
+    sql_script(&snapshot->file.sql, "COMMIT");
 }
 
 /* In memory, so that the daemon writes no file that --max-size does not count. */
@@ -249,9 +366,7 @@ int store_write_snapshot(struct store_reader *reader, const struct selection *se
     for (int table = 0; table < TABLE_COUNT; table++)
         snapshot.used[table] = g_hash_table_new(NULL, NULL);
     open_in_memory(&snapshot.file.sql);
-    selector_init(&snapshot.selector, reader,
-                  &(struct store_query){selection, detail_for(selection), .max_rows = 1}, true);
-    copy_all(&snapshot, max_bytes);
+    copy_all(&snapshot, reader, selection, max_bytes);
 
     int result = sql_status(reader->sql.failure ? &reader->sql : &snapshot.file.sql, error)
                      ?: write_pages(&snapshot.file.sql, out, error);
@@ -260,7 +375,6 @@ int store_write_snapshot(struct store_reader *reader, const struct selection *se
         result = error_set(error, -EFBIG,
                            "the snapshot is too big for its limit: select a "
                            "shorter range or fewer processes");
-    selector_clear(&snapshot.selector);
     sql_close(&snapshot.file.sql);
     for (int table = 0; table < TABLE_COUNT; table++)
         g_hash_table_unref(snapshot.used[table]);

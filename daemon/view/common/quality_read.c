@@ -131,6 +131,9 @@ int quality_read(struct quality *quality, struct store_reader *reader,
         query->sources != STORE_FROM_COUNTERS)
         quality_note(quality, "Part of the range has lost its detail: of its samples, `tid` and "
                               "`min_wait` find only the longest waits.");
+    if (query->selection->stripe_ns && coverage.resolution_ns > NS_PER_MS)
+        quality_note(quality, "Part of the range has lost its detail: there, the stripe is an "
+                              "average of all the time.");
     if (query->selection->kind == KIND_TASKS)
         return note_tasks(quality, reader, query, error);
     return sample_kinds[query->selection->kind].has_accuracy

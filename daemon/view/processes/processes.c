@@ -1,6 +1,8 @@
 /* Makes and merges tables of processes. */
 #include "view/processes/processes.h"
 
+#include "view/common/run_groups.h"
+
 enum {
     MAX_SPARKLINE_POINTS = 60
 };
@@ -35,7 +37,7 @@ static struct row_key key_of(const struct selection *selection,
     if (selection->group == GROUP_NAME)
         return (struct row_key){.text = stored_process_title(process)};
     if (selection->merge_short && store_process_is_short(about))
-        return (struct row_key){.text = *about->exe ? about->exe : about->name};
+        return run_group_key(about);
     return (struct row_key){.numbers = {(uintptr_t)process}};
 }
 
@@ -48,6 +50,8 @@ struct process_row *processes_row(struct processes *processes, const struct stor
     g_hash_table_insert(processes->by_process, (void *)process, row);
     if (row->count == 0 && processes->steps.count)
         row->sparkline = curve_new(&processes->steps);
+    if (row->count == 0 || process->about.started_ns < row->first_started_ns)
+        row->first_started_ns = process->about.started_ns;
     row->count += MAX(process->about.runs, 1);
     if (!row->latest || process->about.started_ns > row->latest->about.started_ns)
         row->latest = process;

@@ -9,6 +9,7 @@ struct process_row {
     struct ranked ranked; /* weighs the time on CPU */
     const struct stored_process *latest;
     uint64_t count; /* of processes */
+    int64_t first_started_ns;
     uint64_t runnable_ns;
     uint64_t bytes[KIND_COUNT];
     struct curve *sparkline; /* or NULL */

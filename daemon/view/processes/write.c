@@ -1,7 +1,13 @@
 /* Writes a table of processes as JSON or as text. */
 #include "view/common/write.h"
 #include "format/figures.h"
+#include "view/common/run_groups.h"
 #include "view/processes/processes.h"
+
+static bool are_forks(const struct process_row *row, const struct selection *selection)
+{
+    return selection->group != GROUP_NAME && run_group_is_forks(&row->latest->about);
+}
 
 static json_t *describe_process(const void *data, const void *context)
 {
@@ -19,6 +25,10 @@ static json_t *describe_process(const void *data, const void *context)
         (json_int_t)row->bytes[KIND_ALLOC], "fault_bytes", (json_int_t)row->bytes[KIND_FAULTS],
         "count", (json_int_t)row->count);
     json_object_set_new(json, "role", json_string(about->role));
+    if (row->count > 1) {
+        json_object_set_new(json, "first_started", json_time(row->first_started_ns));
+        json_object_set_new(json, "forks", json_boolean(are_forks(row, context)));
+    }
     if (row->sparkline)
         json_object_set_new(json, "sparkline", curve_rates_to_json(row->sparkline));
     return json;
@@ -28,8 +38,9 @@ void processes_add_json(const void *answer, json_t *json)
 {
     const struct processes *processes = answer;
     uint32_t limit = processes->answer.limit;
-    json_object_set_new(json, "processes",
-                        ranking_to_json(processes->rows, limit, describe_process, NULL));
+    json_object_set_new(
+        json, "processes",
+        ranking_to_json(processes->rows, limit, describe_process, processes->answer.selection));
     json_object_set_new(json, "omitted", ranking_omitted_json(processes->rows, limit));
 }
 
@@ -67,7 +78,8 @@ void processes_write_text(const void *answer, FILE *out)
         const struct process_row *row = rows->pdata[i];
         const struct store_process *about = &row->latest->about;
         if (row->count > 1)
-            table_cell(table, "%" G_GUINT64_FORMAT " runs", row->count);
+            table_cell(table, "%" G_GUINT64_FORMAT " %s", row->count,
+                       are_forks(row, processes->answer.selection) ? "forks" : "runs");
         else
             table_cell(table, "%u", about->pid);
         table_cell(table, "%s", stored_process_title(row->latest));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/resampling.h"
+#include "view/common/run_groups.h"
 #include "view/common/stack_cache.h"
 #include "view/timeline/timeline.h"
 
@@ -30,6 +31,8 @@ static struct row_key key_by_process(struct timeline_reading *reading,
                                      const struct stored_sample *sample)
 {
     const struct stored_process *process = sample->thread.process;
+    if (reading->selection->merge_short && store_process_is_short(&process->about))
+        return run_group_key(&process->about);
     return (struct row_key){.numbers = {(uintptr_t)process}, .text = process->about.name};
 }
 
@@ -147,8 +150,8 @@ static void rank_sample(void *context, const struct stored_sample *sample)
         return;
     struct series_row *row =
         ranking_row(reading->timeline->rows, reading->split->key(reading, sample));
-    row->ranked.weight += weight;
-    row->process = reading->split->key == key_by_process ? sample->thread.process : NULL;
+    series_row_add(row, weight,
+                   reading->split->key == key_by_process ? sample->thread.process : NULL);
 }
 
 static void place_error(struct timeline_reading *reading, const struct stored_sample *sample)

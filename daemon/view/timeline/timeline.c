@@ -61,11 +61,17 @@ static void clear(void *answer)
     g_array_unref(timeline->marks);
 }
 
+void series_row_add(struct series_row *row, double weight, const struct stored_process *process)
+{
+    bool is_alone = row->ranked.weight == 0 || row->process == process;
+    row->process = is_alone && process && !process->about.runs ? process : NULL;
+    row->ranked.weight += weight;
+}
+
 static void merge_series(struct timeline *sum, const struct series_row *added)
 {
     struct series_row *row = ranking_row(sum->rows, added->ranked.key);
-    row->ranked.weight += added->ranked.weight;
-    row->process = added->process;
+    series_row_add(row, added->ranked.weight, added->process);
     row->is_partial |= added->is_partial || !added->series;
     if (!added->series)
         return;

@@ -15,7 +15,7 @@ enum {
 /* A part of the total, by what the timeline is split by. Its name is its key's text. */
 struct series_row {
     struct ranked ranked;
-    const struct stored_process *process; /* only if split by process */
+    const struct stored_process *process; /* if split by process, and it is of one alone */
     struct curve *series;                 /* NULL past the limit, where it is part of `other` */
     bool is_partial; /* some of its weight is in `other`, because a merged part had no curve */
 };
@@ -43,6 +43,9 @@ struct timeline {
 
 extern const struct view timeline_view;
 extern const struct view heatmap_view;
+
+/* `process` is NULL unless all of the weight is that one's. */
+void series_row_add(struct series_row *row, double weight, const struct stored_process *process);
 
 answer_reader timeline_read;
 answer_json_writer timeline_add_json;

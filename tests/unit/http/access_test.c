@@ -53,6 +53,23 @@ static void a_token_that_is_not_set_matches_nothing(void **state)
                      ACCESS_NONE);
 }
 
+static void a_shared_token_reads_until_it_expires_or_a_token_is_replaced(void **state)
+{
+    int64_t now_s = g_get_real_time() / G_USEC_PER_SEC;
+    g_autofree char *token = access_share_token(&policy, now_s + 3600);
+    g_autofree char *expired = access_share_token(&policy, now_s - 1);
+    g_autofree char *prolonged = g_strconcat("9", token, NULL);
+    const struct access_policy replaced[] = {{{FULL "2", READ}}, {{FULL, READ "2"}}};
+
+    assert_int_equal(access_of_token(&policy, token), ACCESS_READ);
+    assert_int_equal(access_of_request(&policy, &(struct access_request){.cookie = token}),
+                     ACCESS_READ);
+    assert_int_equal(access_of_token(&policy, expired), ACCESS_NONE);
+    assert_int_equal(access_of_token(&policy, prolonged), ACCESS_NONE);
+    for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
+        assert_int_equal(access_of_token(&replaced[i], token), ACCESS_NONE);
+}
+
 static void other_sites_are_refused_by_host_and_origin(void **state)
 {
     static const struct {
@@ -119,6 +136,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_whole_token_or_its_cookie_gives_access),
         cmocka_unit_test(a_token_that_is_not_set_matches_nothing),
+        cmocka_unit_test(a_shared_token_reads_until_it_expires_or_a_token_is_replaced),
         cmocka_unit_test(other_sites_are_refused_by_host_and_origin),
         cmocka_unit_test(token_files_are_made_once_and_read_however_they_were_saved),
     };
