@@ -13,14 +13,17 @@ spec:
     metadata:
       labels: { app: pilotlight }
     spec:
-      hostPID: true
+      hostPID: true # also leads to the node's files, which name pods and containers
       automountServiceAccountToken: false
       tolerations:
         - operator: Exists
       containers:
         - name: pilotlight
           image: localhost/pilotlight:0.1.0 # from `make dist`; push it, and name your registry here
-          args: [daemon]
+          args: [daemon, "--push-host=$(NODE_NAME)"]
+          env:
+            - name: NODE_NAME
+              valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
           securityContext:
             privileged: true
           resources:

@@ -18,6 +18,12 @@ ALTER TABLE processes ADD COLUMN runs INT DEFAULT 0;
 -- A name: what the process does in its server, such as "postgres: walwriter".
 ALTER TABLE processes ADD COLUMN role INT DEFAULT 0;
 
+-- Names from Kubernetes, Docker or Podman. `container` is the ID.
+ALTER TABLE processes ADD COLUMN pod INT DEFAULT 0;
+ALTER TABLE processes ADD COLUMN namespace INT DEFAULT 0;
+ALTER TABLE processes ADD COLUMN container_name INT DEFAULT 0;
+ALTER TABLE processes ADD COLUMN workload INT DEFAULT 0;
+
 -- Under a scope, the time that each CPU spent on any thread. `process` and `name` are 0.
 CREATE TABLE cpu_busy_rows (
     slice INT, process INT, name INT, cpu INT, busy_ns INT,
@@ -141,7 +147,11 @@ SELECT p.id AS process, pid, parent_pid,
        datetime(nullif(started_ns, 0) / 1000000000, 'unixepoch') AS started,
        datetime(nullif(exited_ns, 0) / 1000000000, 'unixepoch') AS exited,
        oom_killed, max(runs, 1) AS runs,
-       (SELECT text FROM names WHERE id = p.role) AS role
+       (SELECT text FROM names WHERE id = p.role) AS role,
+       (SELECT text FROM names WHERE id = p.pod) AS pod,
+       (SELECT text FROM names WHERE id = p.namespace) AS namespace,
+       (SELECT text FROM names WHERE id = p.container_name) AS container_name,
+       (SELECT text FROM names WHERE id = p.workload) AS workload
 FROM processes p;
 
 CREATE VIEW stack_list AS

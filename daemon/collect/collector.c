@@ -285,7 +285,7 @@ static int connect_to_kernel(struct collector *collector, const struct collector
         return result;
     collector->pace.flags = &collector->programs.bpf->bss->urgent_flags;
     collector->records = live_records_new(&collector->programs, options->hz, on_wake, collector);
-    collector->processes = live_processes_new(collector->event);
+    collector->processes = live_processes_new(collector->event, options->disabled & PART_CONTAINERS ? NULL : options->host_root ?: HOST_ROOT);
     result = ingest_open(&collector->ingest,
                          &(struct ingest_options){
                              .collector = options,

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "process/container_cache.h"
 #include "process/files.h"
 #include "process/mmap_gate.h"
 
@@ -16,6 +17,7 @@ struct live_processes {
     struct process_source source;
     struct process_events *events;
     struct cgroup_name_cache *cgroup_names;
+    struct container_cache *containers;
     struct kept_programs *kept;
     struct mmap_gate gate; /* for the process that was last asked about */
     GArray *stuck_gates;
@@ -46,6 +48,13 @@ static uint64_t read_events(struct process_source *source)
 static const struct cgroup_names *names(struct process_source *source, uint64_t cgroup_id)
 {
     return cgroup_name_cache_get(live_of(source)->cgroup_names, cgroup_id);
+}
+
+static const struct container_names *
+container_names(struct process_source *source, const char *cgroup, const char *id, bool *may_grow)
+{
+    return container_cache_get(live_of(source)->containers, cgroup, id, clock_monotonic_ns(),
+                               may_grow);
 }
 
 static bool may_read_mappings(struct process_source *source, pid_t pid)
@@ -115,7 +124,7 @@ static char *read_title(pid_t pid)
     return size > 0 ? g_strndup(title, size) : NULL;
 }
 
-struct process_source *live_processes_new(sd_event *loop)
+struct process_source *live_processes_new(sd_event *loop, const char *host_root)
 {
     struct live_processes *live = g_new0(struct live_processes, 1);
 
@@ -123,6 +132,7 @@ struct process_source *live_processes_new(sd_event *loop)
         .follow = follow,
         .read_events = read_events,
         .cgroup_names = names,
+        .container_names = host_root ? container_names : NULL,
         .open_file = open_file,
         .open_root = image_open_root_of_file,
         .may_read_mappings = may_read_mappings,
@@ -135,6 +145,7 @@ struct process_source *live_processes_new(sd_event *loop)
     };
     live->events = process_events_new(loop, on_event, &live->source);
     live->cgroup_names = cgroup_name_cache_new();
+    live->containers = container_cache_new(host_root);
     live->stuck_gates = g_array_new(FALSE, FALSE, sizeof(struct mmap_gate));
     g_array_set_clear_func(live->stuck_gates, (GDestroyNotify)mmap_gate_clear);
     live->kept = kept_programs_new();
@@ -145,6 +156,7 @@ void live_processes_free(struct process_source *source)
 {
     process_events_free(live_of(source)->events);
     cgroup_name_cache_free(live_of(source)->cgroup_names);
+    container_cache_free(live_of(source)->containers);
     g_array_unref(live_of(source)->stuck_gates);
     kept_programs_free(live_of(source)->kept);
     g_free(source);

@@ -4,8 +4,9 @@
 #include "process/kept_programs.h"
 #include "process/source.h"
 
-/* Events are also read from `loop`, whenever a buffer is half full. */
-struct process_source *live_processes_new(sd_event *loop);
+/* Events are also read from `loop`, whenever a buffer is half full. `host_root` is where
+ * containers' names are looked for, or NULL for nowhere. */
+struct process_source *live_processes_new(sd_event *loop, const char *host_root);
 void live_processes_free(struct process_source *source);
 
 /* Where it looks first for a mapped file. */

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "bpf/records/stack_record.h"
 
 struct image;
 
-/* Read-only outside process/. No string is NULL, and all are valid UTF-8. */
+/* Read-only outside process/. Strings are valid UTF-8, and not NULL unless it says so. */
 struct process {
     struct process_key key;
     uint32_t parent_pid;
@@ -21,6 +22,11 @@ struct process {
     char *cgroup;        /* the v2 path, from "/" */
     char *unit;          /* the innermost systemd service or scope */
     char *container;     /* 64 hexadecimal digits */
+    char *pod;           /* these four are NULL until one is known */
+    char *pod_namespace;
+    char *container_name;
+    char *workload;
+    bool awaits_names; /* of its container */
 
     uint64_t cgroup_id;
     uint64_t seen_ns;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "process/cgroup_names.h"
+#include "process/container_state.h"
 #include "process/events.h"
 #include "process/image.h"
 
@@ -20,6 +21,11 @@ struct process_source {
 
     /* As cgroup_name_cache_get(). */
     const struct cgroup_names *(*cgroup_names)(struct process_source *source, uint64_t cgroup_id);
+
+    /* Optional. As container_cache_get(). */
+    const struct container_names *(*container_names)(struct process_source *source,
+                                                     const char *cgroup, const char *id,
+                                                     bool *may_grow);
 
     /* As image_open_file() and image_open_root_of_file(). */
     int (*open_file)(struct process_source *source, const struct image *image,

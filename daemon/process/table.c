@@ -44,6 +44,10 @@ static void process_clear(void *data)
     g_free(process->cgroup);
     g_free(process->unit);
     g_free(process->container);
+    g_free(process->pod);
+    g_free(process->pod_namespace);
+    g_free(process->container_name);
+    g_free(process->workload);
 }
 
 void process_unref(struct process *process)
@@ -71,8 +75,31 @@ static void set_text(struct process *process, char **field, const char *text)
     }
 }
 
+static void set_container_names(struct process *process, const struct container_names *names)
+{
+    set_text(process, &process->pod, names->pod);
+    set_text(process, &process->pod_namespace, names->pod_namespace);
+    set_text(process, &process->container_name, names->name);
+    set_text(process, &process->workload, names->workload);
+}
+
+static void find_container_names(const struct process_table *table, struct process *process)
+{
+    struct process_source *source = table->source;
+    const struct container_names *names =
+        source->container_names && process->cgroup
+            ? source->container_names(source, process->cgroup, process->container,
+                                      &process->awaits_names)
+            : NULL;
+
+    if (names && (*names->pod || *names->name))
+        set_container_names(process, names);
+}
+
 static void set_cgroup(struct process *process, const struct cgroup_names *names)
 {
+    if (process->pod && !g_str_equal(process->cgroup, names->cgroup))
+        set_container_names(process, &(struct container_names){0});
     set_text(process, &process->cgroup, names->cgroup);
     set_text(process, &process->unit, names->unit);
     set_text(process, &process->container, names->container);
@@ -185,6 +212,7 @@ static void find_cgroup(struct process_table *table, struct process *process, ui
         set_cgroup(process, names);
     else
         read_cgroup_from_proc(table, process);
+    find_container_names(table, process);
 }
 
 /* The image that ran before `later` under the same PID, or an empty one if it is not known. */
@@ -386,6 +414,8 @@ static gboolean expire_process(void *key, void *value, void *data)
     struct process_table *table = data;
     struct process *process = value;
 
+    if (process->awaits_names)
+        find_container_names(table, process);
     if (table->missed_events)
         note_exit_if_gone(process, NULL, table);
     if (!process->exited_ns && table->expired_ns > RETIRED_LINGER_NS)

@@ -22,6 +22,7 @@ enum grouping {
     GROUP_THREAD,
     GROUP_POOL,
     GROUP_NAME,
+    GROUP_POD, /* processes outside pods merge as under GROUP_NAME */
 };
 enum colouring {
     COLORS_HEAT,
@@ -71,7 +72,10 @@ struct selection {
     GPtrArray *cgroups;     /* char * */
     GPtrArray *units;       /* char * */
     GPtrArray *hosts;       /* char * */
-    GPtrArray *containers;  /* char * */
+    GPtrArray *containers;  /* char *: names, or the starts of IDs */
+    GPtrArray *pods;        /* char *: POD or NAMESPACE/POD */
+    GPtrArray *namespaces;  /* char * */
+    GPtrArray *workloads;   /* char * */
     char *process;          /* an id that `processes` gave, or NULL */
     const char *skip_comm;  /* or NULL; no parameter, but `run`'s way to leave itself out */
     struct pattern *thread; /* or NULL */
@@ -197,6 +201,12 @@ static inline bool selection_uses_labels(const struct selection *selection)
 static inline bool selection_groups_threads(const struct selection *selection)
 {
     return selection->group == GROUP_THREAD || selection->group == GROUP_POOL;
+}
+
+/* Whether `group` gives several processes one row. */
+static inline bool selection_merges_processes(const struct selection *selection)
+{
+    return selection->group == GROUP_NAME || selection->group == GROUP_POD;
 }
 
 /* Whether it selects or splits by a label that only buckets keep, such as `trace_id`. */

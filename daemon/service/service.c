@@ -95,6 +95,7 @@ static int open_collector(struct service *service, const struct daemon_settings 
         .cgroups = (char **)settings->cgroups->pdata,
         .units = (char **)settings->units->pdata,
         .skip_cgroups = (char **)settings->skip_cgroups->pdata,
+        .host_root = settings->host_root,
     };
 
     for (guint i = 0; i < settings->pids->len; i++)

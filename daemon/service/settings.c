@@ -42,6 +42,8 @@ static const struct option_spec collection_options[] = {
     {"unit", "NAME", "Profile this systemd unit; repeatable", OPTION_LIST, FIELD(units)},
     {"skip-cgroup", "DIR", "Never profile this cgroup; repeatable", OPTION_LIST,
      FIELD(skip_cgroups)},
+    {"host-root", "DIR", "Look for containers' names under this root (default: that of PID 1)",
+     OPTION_TEXT, FIELD(host_root)},
     {"disable", "LIST", "Switch off any of " COLLECTOR_PART_NAMES, OPTION_CUSTOM, FIELD(disabled),
      .parse = parse_disabled},
     {"hz", "N", "CPU samples a second on each CPU", OPTION_INTEGER, FIELD(hz), "99", .min = 1,

@@ -17,6 +17,7 @@ struct daemon_settings {
     GPtrArray *cgroups;
     GPtrArray *units;
     GPtrArray *skip_cgroups;
+    const char *host_root;
     unsigned disabled; /* enum collector_part */
     int64_t hz;
     bool unwind_copy;

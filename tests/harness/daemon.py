@@ -61,6 +61,8 @@ class Daemon:
             scope = ["--cgroup", sandbox.cgroup] if scope is None else scope
             # The budget would lower the rate on a small, busy machine; later flags win.
             flags = ("--config", "/dev/null", "--bucket", "1s", "--cpu-budget", "100", *scope, *flags)
+            if program == PILOTLIGHT:  # No test reads the state of this machine's containers.
+                flags = ("--host-root", sandbox.directory / "host", *flags)
         else:
             self.token_path = self.log_path.with_suffix(".token")
             flags = ("--token-file", self.token_path, *flags)

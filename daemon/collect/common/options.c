@@ -5,7 +5,7 @@
 
 /* Indexed by the number of the bit. */
 static const char *const own_parts[PART_RUNTIMES_SHIFT] = {
-    "offcpu", "wakers", "alloc", "faults", "tasks", "labels", "objects",
+    "offcpu", "wakers", "alloc", "faults", "tasks", "labels", "objects", "containers",
 };
 
 unsigned collector_part_bit(const char *name)

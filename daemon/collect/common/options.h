@@ -17,15 +17,20 @@ enum collector_part {
     PART_TASKS = 1 << 4,
     PART_LABELS = 1 << 5,
     PART_OBJECTS = 1 << 6,
+    PART_CONTAINERS = 1 << 7,
 };
 
 /* Above those lies a bit for each enum walk_runtime. */
-#define PART_RUNTIMES_SHIFT 7
+#define PART_RUNTIMES_SHIFT 8
 
-#define COLLECTOR_PART_NAMES "offcpu, wakers, alloc, faults, tasks, labels, objects, " RUNTIME_NAMES
+#define COLLECTOR_PART_NAMES                                                                       \
+    "offcpu, wakers, alloc, faults, tasks, labels, objects, containers, " RUNTIME_NAMES
 
 /* The bit of a part or a runtime, by its name in any case; or 0. */
 unsigned collector_part_bit(const char *name);
+
+/* From a container that shares the host's PIDs too. */
+#define HOST_ROOT "/proc/1/root"
 
 struct collector_options {
     unsigned hz;
@@ -37,6 +42,7 @@ struct collector_options {
     bool allow_unsafe_kernel; /* see collect/kernel/hazards.h */
     /* Drain often, so that a runtime's last frames are named before its process ends. */
     bool eager;
+    const char *host_root; /* where containers' names are; NULL for HOST_ROOT */
 
     /* Share of a process's CPU time that allocation probes may cost. At 100 they stay attached. */
     double alloc_budget_percent;

@@ -25,7 +25,8 @@ struct entry {
     char *note;
     const char *role;
     bool is_role_final;
-    uint64_t seen_ns; /* neighbours only */
+    uint64_t seen_ns;  /* neighbours only */
+    uint64_t retry_ns; /* when to look again for a neighbour's container's names; or 0 */
 };
 
 struct process_registry {
@@ -103,6 +104,10 @@ static void describe(struct process_registry *registry, struct entry *entry)
             .unit = process->unit,
             .container = process->container,
             .role = entry->role,
+            .pod = process->pod,
+            .pod_namespace = process->pod_namespace,
+            .container_name = process->container_name,
+            .workload = process->workload,
         });
 }
 
@@ -192,18 +197,25 @@ uint64_t process_registry_add_neighbour(struct process_registry *registry,
                                         const struct neighbour *neighbour, uint64_t now_ns)
 {
     struct entry *entry = entry_of(registry, &neighbour->process);
-    bool known = entry->process || entry->seen_ns;
+    bool is_due = entry->retry_ns && entry->retry_ns <= now_ns;
+    bool known = entry->process || (entry->seen_ns && !is_due);
 
     entry->seen_ns = now_ns;
     if (known)
         return entry->identity;
 
-    const struct cgroup_names *names =
-        registry->source->cgroup_names(registry->source, neighbour->cgroup_id);
+    struct process_source *source = registry->source;
+    const struct cgroup_names *names = source->cgroup_names(source, neighbour->cgroup_id);
+    bool may_grow = false;
+    const struct container_names *container =
+        names && source->container_names
+            ? source->container_names(source, names->cgroup, names->container, &may_grow)
+            : NULL;
     const struct clock *clock = registry->timebase->clock;
     int64_t booted_ns = clock_get_ns(clock, CLOCK_REALTIME) - clock_get_ns(clock, CLOCK_BOOTTIME);
     g_autofree char *name = g_strndup(neighbour->comm, COMM_BYTES);
 
+    entry->retry_ns = may_grow ? now_ns + NS_PER_SECOND : 0;
     store_writer_process(registry->writer, entry->identity,
                          &(struct store_process){
                              .pid = neighbour->process.pid,
@@ -212,6 +224,10 @@ uint64_t process_registry_add_neighbour(struct process_registry *registry,
                              .cgroup = names ? names->cgroup : NULL,
                              .unit = names ? names->unit : NULL,
                              .container = names ? names->container : NULL,
+                             .pod = container ? container->pod : NULL,
+                             .pod_namespace = container ? container->pod_namespace : NULL,
+                             .container_name = container ? container->name : NULL,
+                             .workload = container ? container->workload : NULL,
                          });
     return entry->identity;
 }

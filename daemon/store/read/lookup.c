@@ -97,14 +97,16 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
         return known;
     known = g_new0(struct known_process, 1);
     struct store_process *about = &known->process.about;
-    const char **texts[] = {&about->name,    &about->parent_name, &about->exe,
-                            &about->cgroup,  &about->unit,        &about->container,
-                            &about->runtime, &about->note,        &about->role};
+    const char **texts[] = {&about->name,    &about->parent_name,   &about->exe,
+                            &about->cgroup,  &about->unit,          &about->container,
+                            &about->runtime, &about->note,          &about->role,
+                            &about->pod,     &about->pod_namespace, &about->container_name,
+                            &about->workload};
     sqlite3_stmt *row =
         sql_query(&reader->sql,
                   "SELECT pid, parent_pid, started_ns, exited_ns, oom_killed, "
-                  "name, parent_name, exe, cgroup, unit, container, runtime, note, role, runs "
-                  "FROM processes WHERE id = ?",
+                  "name, parent_name, exe, cgroup, unit, container, runtime, note, role, "
+                  "pod, namespace, container_name, workload, runs FROM processes WHERE id = ?",
                   SQL_VALUES(id));
     bool found = sql_next(&reader->sql, row);
 
@@ -120,6 +122,11 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
         *texts[i] = reader_name(reader, found ? sqlite3_column_int64(row, 5 + i) : 0)->text;
     if (!about->pid && !*about->name)
         about->name = unknown_name;
+    if (*about->pod_namespace) {
+        g_autofree char *title = g_strconcat(about->pod_namespace, "/", about->pod, NULL);
+
+        known->process.pod_title = g_string_chunk_insert_const(reader->strings, title);
+    }
     store_reader_charge(reader, ENTRY_BYTES + sizeof(*known));
     g_hash_table_insert(reader->processes, (void *)id, known);
     return known;

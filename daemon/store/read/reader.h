@@ -91,7 +91,14 @@ struct store_query {
 struct stored_process {
     uint64_t id; /* `process` in a selection, in decimal */
     struct store_process about;
+    const char *pod_title; /* NAMESPACE/POD, or NULL without a namespace */
 };
+
+/* Tells its pod from those of other namespaces. Empty outside a pod. */
+static inline const char *stored_process_pod_title(const struct stored_process *process)
+{
+    return process->pod_title ?: process->about.pod;
+}
 
 /* Its role in its server, if it has one, or else its name. */
 static inline const char *stored_process_title(const struct stored_process *process)
@@ -103,7 +110,10 @@ static inline const char *stored_process_title(const struct stored_process *proc
 static inline const char *stored_process_name(const struct stored_process *process,
                                               const struct selection *selection)
 {
-    return selection->group == GROUP_NAME ? stored_process_title(process) : process->about.name;
+    if (selection->group == GROUP_POD && *process->about.pod)
+        return stored_process_pod_title(process);
+    return selection_merges_processes(selection) ? stored_process_title(process)
+                                                 : process->about.name;
 }
 
 struct stored_thread {

@@ -8,6 +8,8 @@
 
 /* A thread is idle if it slept for all but this part of its time. */
 #define IDLE_PARTS 1000
+/* What `docker ps` shows of an ID. */
+#define SHORT_ID_CHARS 12
 
 static bool is_equal(const char *wanted, const char *actual)
 {
@@ -69,9 +71,43 @@ static bool is_run_of(const struct store_process *run, const struct store_proces
            is_equal(run->cgroup, shared->cgroup) && is_equal(run->role, shared->role);
 }
 
-static bool judge_process(const struct selector *selector, const struct stored_process *process)
+static bool is_container_name(struct selector *selector, const char *text)
 {
-    const struct selection *selection = selector->selection;
+    struct store_reader *reader = selector->reader;
+
+    if (!selector->container_names) {
+        sqlite3_stmt *rows =
+            sql_query(&reader->sql,
+                      "SELECT id FROM names WHERE id IN (SELECT container_name FROM processes) "
+                      "AND text NOT GLOB '*[^0-9a-f]*'",
+                      SQL_NO_VALUES);
+
+        selector->container_names = g_hash_table_new(g_str_hash, g_str_equal);
+        while (sql_next(&reader->sql, rows))
+            g_hash_table_add(selector->container_names,
+                             (void *)reader_name(reader, sqlite3_column_int64(rows, 0))->text);
+    }
+    return g_hash_table_contains(selector->container_names, text);
+}
+
+/* As in Docker, a container called `db` wins over one whose ID begins so. */
+static bool is_in_container(struct selector *selector, const GPtrArray *wanted,
+                            const struct store_process *about)
+{
+    for (guint i = 0; i < wanted->len; i++) {
+        const char *text = wanted->pdata[i];
+
+        if (is_equal(text, about->container_name) ||
+            (is_start(text, about->container) &&
+             (strlen(text) >= SHORT_ID_CHARS || !is_container_name(selector, text))))
+            return true;
+    }
+    return wanted->len == 0;
+}
+
+static bool judge_process(struct selector *selector, const struct selection *selection,
+                          const struct stored_process *process)
+{
     const struct store_process *about = &process->about;
 
     if (selection->process) {
@@ -86,7 +122,11 @@ static bool judge_process(const struct selector *selector, const struct stored_p
            any(selection->exes, is_equal, about->exe) &&
            any(selection->cgroups, is_within, about->cgroup) &&
            any(selection->units, is_unit, about->unit) &&
-           any(selection->containers, is_start, about->container);
+           is_in_container(selector, selection->containers, about) &&
+           (any(selection->pods, is_equal, about->pod) ||
+            any(selection->pods, is_equal, stored_process_pod_title(process))) &&
+           any(selection->namespaces, is_equal, about->pod_namespace) &&
+           any(selection->workloads, is_equal, about->workload);
 }
 
 static bool wants_process(void *context, uint64_t id)
@@ -98,9 +138,9 @@ static bool wants_process(void *context, uint64_t id)
     struct known_process *known = selector->process;
 
     if (known->verdict.query != selector->query) {
-        const struct selector other = {selector->reader, selector->also};
-        bool selected = judge_process(selector, &known->process) ||
-                        (selector->also && judge_process(&other, &known->process));
+        bool selected =
+            judge_process(selector, selector->selection, &known->process) ||
+            (selector->also && judge_process(selector, selector->also, &known->process));
 
         known->verdict = (struct verdict){selector->query, selected};
     }
@@ -311,6 +351,7 @@ static bool takes_all_stacks(const struct selection *selection)
 {
     return !(selection->pids->len || selection->comms->len || selection->exes->len ||
              selection->cgroups->len || selection->units->len || selection->containers->len ||
+             selection->pods->len || selection->namespaces->len || selection->workloads->len ||
              selection->process || selection->thread || selection->labels->len ||
              selection->states || selection->reasons || selection->object ||
              selection->match->len || selection->function);
@@ -362,6 +403,7 @@ void selector_clear(struct selector *selector)
 {
     g_clear_pointer(&selector->plan, g_array_unref);
     g_clear_pointer(&selector->busy_threads, g_hash_table_unref);
+    g_clear_pointer(&selector->container_names, g_hash_table_unref);
 }
 
 static bool in_mask(unsigned mask, uint64_t bit)

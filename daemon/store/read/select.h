@@ -11,8 +11,9 @@ struct selector {
     const struct selection *selection;
     const struct selection *also; /* whose processes are selected too; or NULL */
     unsigned query;
-    GArray *plan;             /* struct slice */
-    GHashTable *busy_threads; /* NULL unless idle ones are hidden */
+    GArray *plan;                /* struct slice */
+    GHashTable *busy_threads;    /* NULL unless idle ones are hidden */
+    GHashTable *container_names; /* those that could begin an ID; NULL until needed */
     /* Neighbouring rows mostly have the same process and name, so the last ones are kept. */
     struct known_process *process;
     struct known_name *name;

@@ -167,7 +167,8 @@ static void copy_dictionaries(struct snapshot *snapshot)
     /* Processes come first, because they use names. */
     static const char *const statements[TABLE_COUNT][2] = {
         {"SELECT * FROM processes WHERE id = ?",
-         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+         "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+         "?, ?)"},
         {"SELECT * FROM names WHERE id = ?", "INSERT INTO names VALUES (?, ?)"},
         {NULL},
         {"SELECT * FROM frames WHERE id = ?",
@@ -193,8 +194,9 @@ static void copy_dictionaries(struct snapshot *snapshot)
             for (int i = PROCESS_FIRST_NAME; table == TABLE_PROCESSES && i <= PROCESS_LAST_NAME;
                  i++)
                 use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, i));
-            if (table == TABLE_PROCESSES)
-                use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, PROCESS_ROLE));
+            for (int i = PROCESS_ROLE; table == TABLE_PROCESSES && i < sqlite3_column_count(row);
+                 i++)
+                use(snapshot, TABLE_NAMES, sqlite3_column_int64(row, i));
         }
     }
 }

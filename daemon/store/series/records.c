@@ -1,6 +1,9 @@
 /* Names and tests for the types of records.h. */
 #include "store/series/records.h"
 
+#include <glib.h>
+#include <string.h>
+
 #include "base/clock.h"
 
 #define SHORT_LIFE_NS (10 * NS_PER_SECOND)
@@ -24,4 +27,17 @@ bool store_process_is_short(const struct store_process *process)
 {
     return process->runs || (process->exited_ns && !process->oom_killed &&
                              (uint64_t)process->exited_ns - process->started_ns < SHORT_LIFE_NS);
+}
+
+char *store_process_service(const struct store_process *process)
+{
+    const char *unit = process->unit;
+
+    if (*process->workload)
+        return g_strdup(process->workload);
+    if (g_str_has_suffix(unit, ".service") && *unit != '.')
+        return g_strndup(unit, strlen(unit) - strlen(".service"));
+    if (*process->container_name)
+        return g_strdup(process->container_name);
+    return g_strdup(*process->name ? process->name : "unknown");
 }

@@ -34,7 +34,14 @@ struct store_process {
      * `pid` is 0, and the times are those of the first start and the last exit. */
     uint64_t runs;
     const char *role; /* in its server, such as "postgres: walwriter"; or empty */
+    const char *pod;
+    const char *pod_namespace;
+    const char *container_name; /* `container` is the ID */
+    const char *workload;       /* such as a Deployment, or a service of Compose */
 };
+
+/* Its workload, or else its systemd service, its container's name or its own name. For g_free(). */
+char *store_process_service(const struct store_process *process);
 
 /* Whether it is one or more runs that ended normally within 10 s. */
 bool store_process_is_short(const struct store_process *process);

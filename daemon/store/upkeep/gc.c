@@ -74,8 +74,8 @@ static const struct {
     {TABLE_FRAMES, "SELECT id FROM frames WHERE id < ? ORDER BY id DESC LIMIT ?",
      "DELETE FROM frames WHERE id = ?", keep_entry},
     {TABLE_PROCESSES,
-     "SELECT id, name, parent_name, exe, cgroup, unit, container, runtime, note, role "
-     "FROM processes WHERE id < ? ORDER BY id DESC LIMIT ?",
+     "SELECT id, name, parent_name, exe, cgroup, unit, container, runtime, note, role, pod, "
+     "namespace, container_name, workload FROM processes WHERE id < ? ORDER BY id DESC LIMIT ?",
      "DELETE FROM processes WHERE id = ?", keep_entry},
     {TABLE_NAMES, "SELECT id FROM names WHERE id < ? ORDER BY id DESC LIMIT ?",
      "DELETE FROM names WHERE id = ?", keep_entry},

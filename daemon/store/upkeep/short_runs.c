@@ -17,7 +17,7 @@ enum {
     PARENT_PID,
     OOM_KILLED,
     ALIKE_FIRST,
-    COLUMNS = ALIKE_FIRST + 5
+    COLUMNS = ALIKE_FIRST + 6
 };
 
 struct run_group {
@@ -82,8 +82,8 @@ void short_runs_note(struct short_runs *runs, struct sql *sql, uint64_t process)
         return;
     sqlite3_stmt *row = sql_query(sql,
                                   "SELECT started_ns, exited_ns, runs, parent_pid, oom_killed, "
-                                  "name, exe, parent_name, cgroup, role FROM processes "
-                                  "WHERE id = ?",
+                                  "name, exe, parent_name, cgroup, role, container_name "
+                                  "FROM processes WHERE id = ?",
                                   SQL_VALUES(process));
 
     while (sql_next(sql, row))
@@ -117,9 +117,10 @@ void short_runs_share(struct short_runs *runs, struct dictionary *dictionary,
         sql_run(&file->sql,
                 "INSERT INTO processes (id, runs, started_ns, exited_ns, parent_pid, pid, "
                 "oom_killed, name, parent_name, exe, cgroup, unit, container, runtime, note, "
-                "role) "
+                "role, pod, namespace, container_name, workload) "
                 "SELECT ?, ?, ?, ?, ?, 0, 0, name, parent_name, exe, cgroup, unit, container, "
-                "runtime, note, role FROM processes WHERE id = ?",
+                "runtime, note, role, pod, namespace, container_name, workload "
+                "FROM processes WHERE id = ?",
                 SQL_VALUES(group->shared, group->runs, group->started_ns, group->exited_ns,
                            group->parent_pid, group->example));
         slice->new_processes -= group->members - 1;

@@ -6,7 +6,7 @@
 enum {
     /* Past this, those without an open wait are forgotten, and looked up when they come again. */
     MAX_PROCESSES = 1 << 15,
-    PROCESS_TEXTS = 9,
+    PROCESS_TEXTS = 13,
 };
 
 struct live_process {
@@ -101,10 +101,12 @@ static void write_new_process(struct live *live, struct live_process *process, c
     gc_bitmap_set(dictionary->bitmap, TABLE_PROCESSES, process->id);
     write_queue_add(
         dictionary->write_queue,
-        "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
+        "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, "
+        "?, ?, ?, ?)",
         SQL_VALUES(process->id, process->identity, process->pid, process->parent_pid,
                    process->started_ns, process->exited_ns, process->oom_killed, names[0], names[1],
-                   names[2], names[3], names[4], names[5], names[6], names[7], names[8]),
+                   names[2], names[3], names[4], names[5], names[6], names[7], names[8], names[9],
+                   names[10], names[11], names[12]),
         NULL);
 }
 
@@ -130,11 +132,15 @@ static void write_process(struct live *live, struct live_process *process, const
                     "parent_name = iif(parent_pid AND (parent_name OR parent_pid != ?2), "
                     "                  parent_name, ?7), "
                     "exe = iif(?8, ?8, ifnull(exe, 0)), cgroup = ?9, unit = ?10, container = ?11, "
-                    "runtime = ?12, note = ?13, role = iif(?15, ?15, role) WHERE id = ?14",
+                    "runtime = ?12, note = ?13, role = iif(?15, ?15, role), "
+                    "pod = iif(?16 OR cgroup != ?9, ?16, pod), "
+                    "namespace = iif(?17 OR cgroup != ?9, ?17, namespace), "
+                    "container_name = iif(?18 OR cgroup != ?9, ?18, container_name), "
+                    "workload = iif(?19 OR cgroup != ?9, ?19, workload) WHERE id = ?14",
                     SQL_VALUES(process->pid, process->parent_pid, process->started_ns,
                                process->exited_ns, process->oom_killed, names[0], names[1],
                                names[2], names[3], names[4], names[5], names[6], names[7], id,
-                               names[8]),
+                               names[8], names[9], names[10], names[11], names[12]),
                     NULL);
 }
 
@@ -215,8 +221,9 @@ bool live_describe(struct live *live, uint64_t identity, const struct store_proc
     struct live_process *process = get_process(live, identity);
     bool newly_killed = about->oom_killed && !process->oom_killed;
     const char *texts[PROCESS_TEXTS + 1] = {
-        about->name,      about->parent_name, about->exe,  about->cgroup, about->unit,
-        about->container, about->runtime,     about->note, about->role,
+        about->name,          about->parent_name,    about->exe,      about->cgroup, about->unit,
+        about->container,     about->runtime,        about->note,     about->role,   about->pod,
+        about->pod_namespace, about->container_name, about->workload,
     };
 
     for (int i = 0; i < PROCESS_TEXTS; i++)

@@ -113,8 +113,8 @@ static void group_threads(struct threads *threads, const struct selection *selec
         if (selection->group == GROUP_POOL) {
             pool = selection_group_name(selection, row->thread.name);
             key = (struct row_key){.numbers = {(uintptr_t)row->thread.process}, .text = pool};
-        } else if (selection->group == GROUP_NAME) {
-            key = (struct row_key){.text = stored_process_title(row->thread.process)};
+        } else if (selection_merges_processes(selection)) {
+            key = (struct row_key){.text = stored_process_name(row->thread.process, selection)};
         }
 
         struct thread_row *group = ranking_row(threads->groups, key);
@@ -122,7 +122,7 @@ static void group_threads(struct threads *threads, const struct selection *selec
         group->thread =
             (struct stored_thread){is_one_process ? row->thread.process : NULL,
                                    group->count ? 0 : row->thread.tid, row->thread.name};
-        if (group->count > 0 || selection->group == GROUP_NAME)
+        if (group->count > 0 || selection_merges_processes(selection))
             group->thread.name = group->ranked.key.text;
         thread_row_add(group, row);
         group->ranked.weight = (double)group->counters.on_cpu_ns +

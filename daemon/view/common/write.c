@@ -36,8 +36,9 @@ char *answer_figure(const struct answer *answer, double weight)
 
 char *answer_subject(const struct answer *answer)
 {
-    static const char *const naming[] = {"pid",  "process",   "comm",   "exe", "cgroup",
-                                         "unit", "container", "thread", "tid", NULL};
+    static const char *const naming[] = {"pid",    "process",   "comm", "exe",       "cgroup",
+                                         "unit",   "container", "pod",  "namespace", "workload",
+                                         "thread", "tid",       NULL};
     const GPtrArray *given = answer->selection->given;
     GString *text = g_string_new("");
     for (guint i = 0; i < given->len; i += 2)

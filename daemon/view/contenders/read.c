@@ -24,8 +24,9 @@ static void add_delay(void *context, const struct stored_delay *delay)
     if (!delay->contender)
         return;
     struct row_key key = {.numbers = {(uintptr_t)delay->contender}};
-    if (contenders->answer.selection->group == GROUP_NAME)
-        key = (struct row_key){.text = stored_process_title(delay->contender)};
+    const struct selection *selection = contenders->answer.selection;
+    if (selection_merges_processes(selection))
+        key = (struct row_key){.text = stored_process_name(delay->contender, selection)};
     charge(contenders->processes, key, delay);
     charge(contenders->cgroups, (struct row_key){.text = delay->contender->about.cgroup}, delay);
 }

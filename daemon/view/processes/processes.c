@@ -34,8 +34,8 @@ static struct row_key key_of(const struct selection *selection,
                              const struct stored_process *process)
 {
     const struct store_process *about = &process->about;
-    if (selection->group == GROUP_NAME)
-        return (struct row_key){.text = stored_process_title(process)};
+    if (selection_merges_processes(selection))
+        return (struct row_key){.text = stored_process_name(process, selection)};
     if (selection->merge_short && store_process_is_short(about))
         return run_group_key(about);
     return (struct row_key){.numbers = {(uintptr_t)process}};

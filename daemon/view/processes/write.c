@@ -29,6 +29,9 @@ static json_t *describe_process(const void *data, const void *context)
         json_object_set_new(json, "first_started", json_time(row->first_started_ns));
         json_object_set_new(json, "forks", json_boolean(are_forks(row, context)));
     }
+    json_object_update_new(json, json_pack("{ss ss ss ss}", "pod", about->pod, "namespace",
+                                           about->pod_namespace, "container_name",
+                                           about->container_name, "workload", about->workload));
     if (row->sparkline)
         json_object_set_new(json, "sparkline", curve_rates_to_json(row->sparkline));
     return json;
@@ -56,6 +59,19 @@ static void add_bytes(struct table *table, uint64_t bytes)
     table_cell_take(table, bytes ? figure_bytes((double)bytes) : g_strdup("-"));
 }
 
+/* The most telling name of where a process runs. A row of a whole pod has no one container. */
+static void add_place(struct table *table, const struct stored_process *process,
+                      const struct selection *selection)
+{
+    const struct store_process *about = &process->about;
+    const char *pod = stored_process_pod_title(process);
+    const char *container = *pod && selection->group == GROUP_POD ? "" : about->container_name;
+    if (*pod || *container)
+        table_cell(table, "%s%s%s", pod, *pod && *container ? "/" : "", container);
+    else
+        table_cell(table, "%s", *about->unit ? about->unit : about->container);
+}
+
 void processes_write_text(const void *answer, FILE *out)
 {
     static const struct table_column columns[] = {
@@ -72,6 +88,7 @@ void processes_write_text(const void *answer, FILE *out)
     };
     const struct processes *processes = answer;
     uint32_t limit = processes->answer.limit;
+    const struct selection *selection = processes->answer.selection;
     g_autoptr(Table) table = table_new(columns);
     const GPtrArray *rows = ranking_sorted(processes->rows);
     for (guint i = 0; i < MIN(rows->len, limit); i++) {
@@ -82,7 +99,9 @@ void processes_write_text(const void *answer, FILE *out)
                        are_forks(row, processes->answer.selection) ? "forks" : "runs");
         else
             table_cell(table, "%u", about->pid);
-        table_cell(table, "%s", stored_process_title(row->latest));
+        table_cell(table, "%s",
+                   selection->group == GROUP_POD ? stored_process_name(row->latest, selection)
+                                                 : stored_process_title(row->latest));
         table_cell_ns(table, row->ranked.weight);
         table_cell(table, "%.2f",
                    row->ranked.weight / (double)processes->answer.quality.covered_ns);
@@ -90,7 +109,7 @@ void processes_write_text(const void *answer, FILE *out)
         add_bytes(table, row->bytes[KIND_ALLOC]);
         add_bytes(table, row->bytes[KIND_FAULTS]);
         table_cell(table, "%s", state_of(about));
-        table_cell(table, "%s", *about->unit ? about->unit : about->container);
+        add_place(table, row->latest, selection);
         if (*about->note)
             table_detail(table, "%s", about->note);
     }

@@ -27,6 +27,9 @@ static const struct {
     {"unit", offsetof(struct store_process, unit)},
     {"cgroup", offsetof(struct store_process, cgroup)},
     {"container", offsetof(struct store_process, container)},
+    {"pod", offsetof(struct store_process, pod)},
+    {"namespace", offsetof(struct store_process, pod_namespace)},
+    {"workload", offsetof(struct store_process, workload)},
 };
 
 static bool names_one_process(const struct selection *selection)
@@ -38,6 +41,7 @@ static bool names_one_service(const struct selection *selection)
 {
     guint most = MAX(MAX(selection->comms->len, selection->exes->len),
                      MAX(selection->units->len, selection->containers->len));
+    most = MAX(most, MAX(selection->pods->len, selection->workloads->len));
     return selection->pids->len == 0 && MAX(most, selection->cgroups->len) == 1;
 }
 
@@ -89,6 +93,11 @@ static void consider_subject(void *context, const struct stored_activity *activi
     const struct stored_process *found = search->found ?: process;
     int64_t end_ns = MIN(process->about.exited_ns ?: INT64_MAX, search->end_ns);
     int64_t found_end_ns = MIN(found->about.exited_ns ?: INT64_MAX, search->end_ns);
+    /* A pod's pause container and its monitors are its oldest processes, and do none of its work.
+     */
+    if (*process->about.pod &&
+        (!*process->about.container || g_str_equal(process->about.container_name, "POD")))
+        return;
     if (end_ns > found_end_ns ||
         (end_ns == found_end_ns && process->about.started_ns <= found->about.started_ns))
         search->found = process;
@@ -152,8 +161,16 @@ static void set_ranges(struct baseline *baseline, struct store_span range, struc
     set_range(baseline->selection, "base_", base);
 }
 
-static const char *grouping_of(const struct stored_process *run, size_t index)
+static const char *grouping_of(const struct selection *asked, const struct stored_process *run,
+                               size_t index)
 {
+    if (groupings[index].offset == offsetof(struct store_process, pod))
+        return stored_process_pod_title(run);
+    /* A name means all replicas, and an ID one. */
+    if (groupings[index].offset == offsetof(struct store_process, container) &&
+        g_ptr_array_find_with_equal_func(asked->containers, run->about.container_name, g_str_equal,
+                                         NULL))
+        return run->about.container_name;
     return G_STRUCT_MEMBER(const char *, &run->about, groupings[index].offset);
 }
 
@@ -162,7 +179,8 @@ static void set_base_processes(struct baseline *baseline, const struct stored_pr
     bool is_alone = names_one_process(baseline->asked);
     /* The run may have had no container or no unit. */
     for (size_t i = 0; i < G_N_ELEMENTS(groupings); i++)
-        is_alone |= selection_has(baseline->asked, groupings[i].name) && !*grouping_of(run, i);
+        is_alone |= selection_has(baseline->asked, groupings[i].name) &&
+                    !*grouping_of(baseline->asked, run, i);
     if (is_alone) {
         g_autofree char *id = g_strdup_printf("%" G_GUINT64_FORMAT, run->id);
         selection_set(baseline->selection, "base_process", id, NULL);
@@ -171,7 +189,7 @@ static void set_base_processes(struct baseline *baseline, const struct stored_pr
     for (size_t i = 0; i < G_N_ELEMENTS(groupings); i++) {
         g_autofree char *name = g_strconcat("base_", groupings[i].name, NULL);
         if (selection_has(baseline->asked, groupings[i].name))
-            selection_set(baseline->selection, name, grouping_of(run, i), NULL);
+            selection_set(baseline->selection, name, grouping_of(baseline->asked, run, i), NULL);
     }
 }
 

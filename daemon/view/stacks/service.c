@@ -147,15 +147,30 @@ enum kinship {
     SAME_SERVICE
 };
 
+/* Whether they are in one container, or in containers that replace or replicate each other. */
+static bool has_same_place(const struct store_process *own, const struct store_process *run)
+{
+    if (!*own->workload && !*own->container_name)
+        return g_str_equal(own->container, run->container);
+    return g_str_equal(own->pod_namespace, run->pod_namespace) &&
+           g_str_equal(own->workload, run->workload) &&
+           (g_str_equal(own->container_name, run->container_name) ||
+            (*own->workload && !*own->pod));
+}
+
 static enum kinship kinship_of(const struct store_process *own, const struct store_process *run)
 {
     bool ran_beside = !run->exited_ns || run->exited_ns > own->started_ns + SIBLING_NS;
     bool is_before_exec = run->pid == own->pid && run->exited_ns - run->started_ns < NS_PER_SECOND;
+    bool is_replica =
+        *own->workload && !g_str_equal(own->container, run->container) && has_same_place(own, run);
 
+    if (*own->workload && *run->workload && !has_same_place(own, run))
+        return UNRELATED;
     if (run->runs || run->pid == own->parent_pid || is_worker(own) != is_worker(run) ||
         is_before_exec ||
         (ran_beside && own->started_ns - run->started_ns < SIBLING_NS &&
-         run->parent_pid == own->parent_pid && g_str_equal(run->exe, own->exe)))
+         (run->parent_pid == own->parent_pid || is_replica) && g_str_equal(run->exe, own->exe)))
         return UNRELATED;
     if (is_main_process(own) && is_main_process(run) && g_str_equal(own->unit, run->unit))
         return SAME_SERVICE;
@@ -165,8 +180,7 @@ static enum kinship kinship_of(const struct store_process *own, const struct sto
     if (!equal_when_stable(path_name(own->exe), path_name(run->exe)))
         return UNRELATED;
     /* Two images may have different programs at one path. */
-    bool is_shared = *own->runtime || module_is_runtime(own->exe) ||
-                     !g_str_equal(own->container, run->container);
+    bool is_shared = *own->runtime || module_is_runtime(own->exe) || !has_same_place(own, run);
     return !is_shared && g_str_equal(own->exe, run->exe) ? SAME_SERVICE : SAME_IF_CODE_IS;
 }
 

@@ -47,6 +47,20 @@ static struct row_key key_by_field(struct timeline_reading *reading,
     return (struct row_key){.text = *text ? text : fallback};
 }
 
+static struct row_key key_by_container(struct timeline_reading *reading,
+                                       const struct stored_sample *sample)
+{
+    const char *name = sample->thread.process->about.container_name;
+    return *name ? (struct row_key){.text = name} : key_by_field(reading, sample);
+}
+
+static struct row_key key_by_pod(struct timeline_reading *reading,
+                                 const struct stored_sample *sample)
+{
+    const char *title = stored_process_pod_title(sample->thread.process);
+    return (struct row_key){.text = *title ? title : "(none)"};
+}
+
 static struct row_key key_by_title(struct timeline_reading *reading,
                                    const struct stored_sample *sample)
 {
@@ -104,7 +118,10 @@ static const struct split splits[] = {
     {"comm", key_by_field, offsetof(struct store_process, name)},
     {"exe", key_by_field, offsetof(struct store_process, exe)},
     {"unit", key_by_field, offsetof(struct store_process, unit)},
-    {"container", key_by_field, offsetof(struct store_process, container)},
+    {"container", key_by_container, offsetof(struct store_process, container)},
+    {"pod", key_by_pod},
+    {"namespace", key_by_field, offsetof(struct store_process, pod_namespace)},
+    {"workload", key_by_field, offsetof(struct store_process, workload)},
     {"cgroup", key_by_field, offsetof(struct store_process, cgroup)},
     {"thread", key_by_thread},
     {"state", key_by_state},

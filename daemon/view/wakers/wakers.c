@@ -26,9 +26,11 @@ static uint64_t process_key(const struct selection *selection, const struct stor
 {
     if (!process)
         return 0;
-    const char *title = stored_process_title(process);
+    bool merges = selection_merges_processes(selection);
+    const char *title =
+        merges ? stored_process_name(process, selection) : stored_process_title(process);
     uint64_t key = XXH3_64bits(title, strlen(title));
-    if (selection->group == GROUP_NAME)
+    if (merges)
         return key;
     if (*process->about.role && !selection_has(selection, "group"))
         return XXH3_64bits_withSeed(process->about.cgroup, strlen(process->about.cgroup), key);
