@@ -2,6 +2,8 @@
  * taken or refused for good, and save the position. */
 #include "export/delivery.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "export/position.h"
@@ -14,6 +16,7 @@ enum {
     MAX_REPLY_BYTES = 1 << 20,
     MAX_KNOWN = 1 << 18,
     MAX_TRIES_AT_500 = 8,
+    MAX_TRIES_AT_429 = 16, /* about seven minutes */
 };
 
 struct figures {
@@ -37,6 +40,7 @@ struct delivery {
     GHashTable *known;
     GHashTable *refusals_logged; /* by status */
     int64_t backoff_ns;
+    bool is_barred;
     struct figures figures; /* the thread's own; it publishes copies */
     GThread *thread;
     GMutex lock; /* for the next three */
@@ -97,42 +101,94 @@ static bool back_off(struct delivery *delivery, const struct error *problem, int
 static void note_refusal(struct delivery *delivery, const struct reply *reply)
 {
     delivery->figures.refusals++;
+    delivery->figures.problem = reply->problem;
     g_hash_table_remove_all(delivery->known);
     if (g_hash_table_add(delivery->refusals_logged, GINT_TO_POINTER(reply->status)))
         log_warning("%s refused data, which is dropped; more such refusals are only counted: %s",
                     delivery->target->name, reply->problem.message);
 }
 
-/* Whether the data itself is at fault. Other statuses, such as 401 and 404, can be mended by the
- * operator, so the data is kept and sent again. */
-static bool is_refusal(long status)
+static bool reply_has(const struct reply *reply, const char *words)
 {
-    return status == 400 || status == 409 || status == 413 || status == 422;
+    return reply->body && reply->body->len &&
+           memmem(reply->body->data, reply->body->len, words, strlen(words));
+}
+
+/* Statuses such as 401 and 404 can be mended by the operator, so the data is kept. */
+static enum push_outcome outcome_of_status(const struct target *target, const struct reply *reply)
+{
+    long status = reply->status;
+
+    if (status == 400 || status == 409 || status == 413 || status == 422)
+        return PUSH_REFUSED;
+    /* Pyroscope has taken the request's other series, and would take them again. */
+    if (status == 429 && reply_has(reply, "series limit"))
+        return PUSH_REFUSED;
+    return (status == 429 || status == 500) && !target->is_database ? PUSH_DOUBTED : PUSH_FAILED;
+}
+
+static enum push_outcome try_post(struct delivery *delivery, const struct post *post,
+                                  struct reply *reply)
+{
+    const struct target *target = delivery->target;
+    enum push_outcome outcome = delivery->io.post(delivery->io.data, post, reply)
+                                    ? PUSH_TAKEN
+                                    : outcome_of_status(target, reply);
+
+    /* Parca answers any unknown path so, as do logins in front of a server. */
+    if (outcome == PUSH_TAKEN && reply_first_byte(reply) == '<') {
+        error_format(&reply->problem, "the answer is a web page; check the path in --%s%s",
+                     target->name, target->advice ?: "");
+        return PUSH_FAILED;
+    }
+    return target->judge ? target->judge(reply, outcome) : outcome;
+}
+
+/* Returns false if it is time to stop. */
+static bool wait_while_barred(struct delivery *delivery)
+{
+    g_autoptr(GBytes) nothing = g_bytes_new_static("", 0);
+    struct post probe = delivery->target->probe;
+    g_auto(Reply) reply = {0};
+
+    probe.body = nothing;
+    while (delivery->is_barred) {
+        enum push_outcome outcome = try_post(delivery, &probe, &reply);
+
+        delivery->is_barred = outcome == PUSH_BARRED || outcome == PUSH_FAILED;
+        if (delivery->is_barred && !back_off(delivery, &reply.problem, reply.retry_after_ns))
+            return false;
+    }
+    return true;
 }
 
 /* Returns false if it is time to stop. */
 static bool send_post(struct delivery *delivery, const struct post *post)
 {
-    const struct target *target = delivery->target;
     g_auto(Reply) reply = {0};
-    unsigned tries_at_500 = 0;
-    bool taken;
+    enum push_outcome outcome;
+    unsigned doubts = 0;
 
-    while (!(taken = delivery->io.post(delivery->io.data, post, &reply))) {
-        tries_at_500 += reply.status == 500 && !target->is_database;
-        if (is_refusal(reply.status) || tries_at_500 == MAX_TRIES_AT_500)
+    if (!wait_while_barred(delivery))
+        return false;
+    while ((outcome = try_post(delivery, post, &reply)) == PUSH_FAILED || outcome == PUSH_DOUBTED) {
+        doubts += outcome == PUSH_DOUBTED;
+        if (doubts >= (reply.status == 429 ? MAX_TRIES_AT_429 : MAX_TRIES_AT_500) &&
+            outcome == PUSH_DOUBTED)
             break;
         if (!back_off(delivery, &reply.problem, reply.retry_after_ns))
             return false;
     }
-    if (!taken || (target->reports_refusal && target->reports_refusal(&reply)))
-        note_refusal(delivery, &reply);
-    else
+    if (outcome == PUSH_TAKEN) {
+        if (delivery->backoff_ns)
+            log_info("pushing to %s works again", delivery->target->name);
         delivery->figures.requests++;
-    if (delivery->backoff_ns && taken)
-        log_info("pushing to %s works again", target->name);
+        delivery->figures.problem.message[0] = '\0';
+    } else {
+        note_refusal(delivery, &reply);
+    }
+    delivery->is_barred = outcome == PUSH_BARRED;
     delivery->backoff_ns = 0;
-    delivery->figures.problem.message[0] = '\0';
     return true;
 }
 

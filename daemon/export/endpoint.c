@@ -202,6 +202,14 @@ bool endpoint_post(struct endpoint *endpoint, const struct post *post, size_t ma
     return false;
 }
 
+char reply_first_byte(const struct reply *reply)
+{
+    for (guint i = 0; reply->body && i < reply->body->len; i++)
+        if (!strchr(" \t\r\n" BYTE_ORDER_MARK, reply->body->data[i]))
+            return (char)reply->body->data[i];
+    return 0;
+}
+
 void reply_clear(struct reply *reply)
 {
     g_clear_pointer(&reply->body, g_byte_array_unref);

@@ -46,6 +46,9 @@ void endpoint_cancel(struct endpoint *endpoint);
 bool endpoint_post(struct endpoint *endpoint, const struct post *post, size_t max_bytes,
                    struct reply *reply);
 
+/* The first that is no white space or byte order mark; 0 if there is none. */
+char reply_first_byte(const struct reply *reply);
+
 void reply_clear(struct reply *reply);
 typedef struct reply Reply;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reply, reply_clear)

@@ -2,14 +2,32 @@
  * and one dictionary for all of them, which is interned in a profile of its own. */
 #include <inttypes.h>
 
+#include "export/series.h"
 #include "export/target.h"
 #include "format/figures.h"
 #include "otlp.pb-c.h"
 #include "profile/filter.h"
 #include "profile/frame_text.h"
 
-static const struct label_names label_names = {"host.name", "service.name", "systemd.unit",
-                                               "container.id"};
+#define PATH "/v1development/profiles"
+#define CONTENT_TYPE "application/x-protobuf"
+
+enum {
+    TRACE_ID_BYTES = 16,
+    SPAN_ID_BYTES = 8
+};
+
+/* The conventions name a workload by its kind, which we do not know. It is the service. */
+static const struct label_names label_names = {
+    .host = "host.name",
+    .service = "service.name",
+    .unit = "systemd.unit",
+    .container = "container.id",
+    .container_name = "container.name",
+    .container_in_pod = "k8s.container.name",
+    .pod = "k8s.pod.name",
+    .pod_namespace = "k8s.namespace.name",
+};
 
 struct encoder {
     GPtrArray *memory;     /* owns every message and string */
@@ -217,11 +235,17 @@ static GBytes *pack(const struct encoder *encoder)
 {
     Otlp__Dictionary__Empty empty = OTLP__DICTIONARY__EMPTY__INIT;
     Otlp__Dictionary__Empty *unused[] = {&empty};
+    Otlp__Dictionary__Link link = OTLP__DICTIONARY__LINK__INIT;
+    Otlp__Dictionary__Link *no_links[] = {&link};
+    uint8_t zeros[TRACE_ID_BYTES] = {0};
     Otlp__Dictionary dictionary = OTLP__DICTIONARY__INIT;
     Otlp__Request request = OTLP__REQUEST__INIT;
 
     dictionary.n_mappings = dictionary.n_links = 1;
-    dictionary.mappings = dictionary.links = unused;
+    dictionary.mappings = unused;
+    link.trace_id = (ProtobufCBinaryData){TRACE_ID_BYTES, zeros};
+    link.span_id = (ProtobufCBinaryData){SPAN_ID_BYTES, zeros};
+    dictionary.links = no_links;
     dictionary.n_attributes = encoder->attributes->len;
     dictionary.attributes = (void *)encoder->attributes->pdata;
     dictionary.n_strings = encoder->strings->len;
@@ -275,8 +299,7 @@ static int add_post(const struct batch *batch, const GArray *profiles, void *pos
             return -E2BIG;
         add_resource(&encoder, labels, make_profile(&encoder, shown, item));
     }
-    struct post post = {"/v1development/profiles", NULL, "application/x-protobuf", pack(&encoder),
-                        true};
+    struct post post = {PATH, NULL, CONTENT_TYPE, pack(&encoder), true};
 
     g_array_append_val(posts, post);
     return 0;
@@ -300,4 +323,24 @@ static bool reports_refusal(struct reply *reply)
     return refused;
 }
 
-const struct target otlp_target = {"otlp", .encode = encode, .reports_refusal = reports_refusal};
+/* The specification allows a retry after four statuses only. */
+static enum push_outcome judge(struct reply *reply, enum push_outcome usual)
+{
+    long status = reply->status;
+
+    if (usual == PUSH_TAKEN)
+        return reports_refusal(reply) ? PUSH_REFUSED : PUSH_TAKEN;
+    if (status < 400 || status == 429 || (status >= 502 && status <= 504))
+        return usual;
+    if (status == 400 || status == 500) {
+        const struct error said = reply->problem;
+
+        error_format(&reply->problem,
+                     "%.300s; the server must be Collector 0.148, Pyroscope 1.20 or later",
+                     said.message);
+    }
+    return usual == PUSH_FAILED ? PUSH_BARRED : PUSH_REFUSED;
+}
+
+const struct target otlp_target = {"otlp", .encode = encode, .judge = judge,
+                                   .probe = {PATH, NULL, CONTENT_TYPE}};

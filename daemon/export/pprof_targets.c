@@ -4,10 +4,21 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "export/series.h"
 #include "export/target.h"
 #include "format/format.h"
 
-static const struct label_names label_names = {"host", "service_name", "unit", "container"};
+static const struct label_names label_names = {
+    .host = "host",
+    .service = "service_name",
+    .unit = "unit",
+    .container = "container",
+    .container_name = "container_name",
+    .container_in_pod = "container_name",
+    .pod = "pod",
+    .pod_namespace = "namespace",
+    .workload = "workload",
+};
 
 struct dialect {
     const char *path;
@@ -105,5 +116,17 @@ static int encode_for_parca(const struct batch *batch, GHashTable *known, GArray
                        error);
 }
 
-const struct target pyroscope_target = {"pyroscope", NS_PER_HOUR, .encode = encode_for_pyroscope};
-const struct target parca_target = {"parca", .encode = encode_for_parca};
+/* Both answer a push with a JSON object. */
+static enum push_outcome judge(struct reply *reply, enum push_outcome usual)
+{
+    if (usual != PUSH_TAKEN || reply_first_byte(reply) == '{')
+        return usual;
+    error_format(&reply->problem, "status %ld, but not the answer to a push; check the URL",
+                 reply->status);
+    return PUSH_FAILED;
+}
+
+const struct target pyroscope_target = {"pyroscope", NS_PER_HOUR, .encode = encode_for_pyroscope,
+                                        .judge = judge};
+const struct target parca_target = {"parca", .encode = encode_for_parca, .judge = judge,
+                                    .advice = ", and that Parca is 0.25 or later"};

@@ -140,13 +140,25 @@ def test_the_backlog_follows_a_hang_an_outage_and_a_kill(sandbox: Sandbox, recei
 
 def test_what_is_refused_is_counted_and_does_not_block(sandbox: Sandbox, receiver: Receiver) -> None:
     partial_success = b"\x0a\x06\x08\x01\x12\x02no"
-    answers: list[Answer] = [(200, {}, partial_success), (400, {}, b"too old"), (400, {}, b"too old"), (401, {}, b"")]
+    answers: list[Answer] = [(200, {}, partial_success), (400, {}, b"too old"), (400, {}, b"too old"), (503, {}, b"")]
     receiver.interfere = lambda: answers.pop() if answers else None
     daemon = Daemon(sandbox, "--otlp", receiver.url.replace("//", "//user:secret@"), *EVERY_SECOND)
     sandbox.spawn(workload("spinner_a"), 600000)
     wait_for(lambda: receiver.profiles, "a later push")
     assert (figures(daemon, "otlp")["refusals"], figures(daemon, "otlp")["failures"]) == (3, 1)
     assert daemon.log().count("too old") == 1 and "1 profiles: no" in daemon.log() and "secret" not in daemon.log()
+
+
+def test_nothing_is_lost_to_a_url_that_answers_with_a_page(sandbox: Sandbox, receiver: Receiver) -> None:
+    receiver.interfere = lambda: (200, {"Content-Type": "text/html"}, b"<!doctype html><title>Parca</title>")
+    daemon = Daemon(sandbox, *push_flags(receiver))
+    sandbox.spawn(workload("spinner_a"), 600000)
+    for target in TARGETS:
+        wait_for(lambda: f"web page; check the path in --{target}" in figures(daemon, target)["problem"], "the problem")
+        assert figures(daemon, target)["requests"] == 0
+    receiver.interfere = lambda: None
+    finish(daemon, *TARGETS)
+    assert [receiver.total(target, "cpu") for target in TARGETS] == [daemon.folded().total * PERIOD_NS] * len(TARGETS)
 
 
 def test_a_certificate_must_be_trusted(sandbox: Sandbox) -> None:

@@ -113,9 +113,12 @@ def read_parca(body: bytes) -> list[Received]:
 
 
 def read_otlp(body: bytes) -> list[Received]:
+    if not body:
+        return []
     request = fields(body)
     tables = fields(request[2][0])
-    assert all(tables[field][0] == b"" for field in range(1, 8)), "entry 0 of every table must be empty"
+    assert all(tables[field][0] == b"" for field in (1, 2, 3, 5, 6, 7)), "entry 0 of every table must be empty"
+    assert fields(tables[4][0]) == {1: [bytes(16)], 2: [bytes(8)]}, "link 0 must have IDs of zeros"
     assert all(len(set(tables[field])) == len(tables[field]) for field in (3, 5, 6, 7)), "duplicate entries"
     strings = [text.decode() for text in tables[5]]
     functions = [strings[number(fields(entry), 1)] for entry in tables[3]]
@@ -168,7 +171,7 @@ class Handler(BaseHTTPRequestHandler):
         except (AssertionError, LookupError, ValueError) as fault:
             self.server.faults.append(fault)
             return 400, {}, repr(fault).encode()
-        return 200, {}, b""
+        return 200, {}, b"{}" if self.headers["Content-Type"] == "application/json" else b""
 
     def log_message(self, format: str, *arguments: Any) -> None:
         pass

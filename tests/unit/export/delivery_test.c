@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "export/position.h"
+#include "export/series.h"
 #include "store/writer.h"
 
 /* The start of a minute. */
@@ -27,9 +28,10 @@ struct world {
     struct target target;
     const long *statuses; /* of the next answers, where 0 is no answer; 200 from the first -1 on */
     int64_t retry_after_ns;
-    GString *taken; /* the bodies that the server took */
-    GArray *tries;  /* the time of each request */
-    json_t *status; /* after the last run */
+    const char *const *bodies; /* of the next answers; empty ones from the first NULL on */
+    GString *taken;            /* the bodies that the server took */
+    GArray *tries;             /* the time of each request */
+    json_t *status;            /* after the last run */
 };
 
 static int64_t read_clock(const struct clock *clock, clockid_t id)
@@ -51,7 +53,12 @@ static bool answer(void *data, const struct post *post, struct reply *reply)
     long status = world->statuses && *world->statuses >= 0 ? *world->statuses++ : 200;
 
     g_array_append_val(world->tries, world->now_ns);
-    *reply = (struct reply){status, world->retry_after_ns};
+    reply_clear(reply);
+    *reply = (struct reply){status, world->retry_after_ns, g_byte_array_new()};
+    if (world->bodies && *world->bodies) {
+        g_byte_array_append(reply->body, (const guint8 *)*world->bodies, strlen(*world->bodies));
+        world->bodies++;
+    }
     error_format(&reply->problem, "status %ld", status);
     if (status == 200)
         g_string_append_len(world->taken, g_bytes_get_data(post->body, NULL),
@@ -327,6 +334,81 @@ static void eight_internal_errors_drop_a_request_unless_the_target_is_a_database
     assert_string_equal(world->taken->str, "web 600-630 x30; ");
 }
 
+static const char *problem(const struct world *world)
+{
+    return json_string_value(json_object_get(world->status, "problem"));
+}
+
+static void an_answer_from_the_wrong_place_is_no_success(void **state)
+{
+    struct world *world = *state;
+
+    collect(world, 0, 30, 1);
+    world->target.judge = parca_target.judge;
+    world->bodies = (const char *[]){"\n<!doctype html>", "OK", "", "{}", NULL};
+    deliver(world, 30, 600);
+    assert_int_equal(figure(world, "failures"), 3);
+    assert_int_equal(figure(world, "requests"), 1);
+    assert_int_equal(figure(world, "refusals"), 0);
+}
+
+static void a_limit_on_series_drops_one_request_at_once(void **state)
+{
+    struct world *world = *state;
+
+    collect(world, 0, 60, 1);
+    world->statuses = (long[]){200, 429, -1};
+    world->bodies = (const char *[]){"{}",
+                                     "{\"code\":\"resource_exhausted\",\"message\":\"Maximum "
+                                     "active series limit exceeded (5000/5000)\"}",
+                                     NULL};
+    deliver(world, 60, 600);
+    assert_int_equal(world->tries->len, 2);
+    assert_int_equal(figure(world, "refusals"), 1);
+    assert_string_equal(problem(world), "status 429");
+}
+
+static void no_request_is_throttled_for_ever(void **state)
+{
+    struct world *world = *state;
+    long statuses[17] = {[16] = -1};
+
+    for (int i = 0; i < 16; i++)
+        statuses[i] = 429;
+    collect(world, 0, 60, 1);
+    world->statuses = statuses;
+    deliver(world, 60, 900);
+    assert_string_equal(world->taken->str, "web 30-60 x30; ");
+    assert_int_equal(figure(world, "refusals"), 1);
+}
+
+static void otlp_is_retried_after_four_statuses_only(void **state)
+{
+    struct world *world = *state;
+
+    collect(world, 0, 90, 1);
+    world->target.judge = otlp_target.judge;
+    world->statuses = (long[]){429, 502, 503, 504, 0, 200, 500, 400, -1};
+    deliver(world, 90, 600);
+    assert_string_equal(world->taken->str, "web 0-30 x30; ");
+    assert_int_equal(figure(world, "failures"), 5);
+    assert_int_equal(figure(world, "refusals"), 2);
+    assert_non_null(strstr(problem(world), "Collector 0.148"));
+}
+
+/* The probes are empty, and Pyroscope answers one that gets through with 500. */
+static void a_wrong_token_costs_otlp_one_request_and_not_the_backlog(void **state)
+{
+    struct world *world = *state;
+
+    collect(world, 0, 90, 1);
+    world->target.judge = otlp_target.judge;
+    world->statuses = (long[]){401, 401, 0, 404, 500, -1};
+    deliver(world, 90, 600);
+    assert_string_equal(world->taken->str, "web 30-60 x30; web 60-90 x30; ");
+    assert_int_equal(figure(world, "refusals"), 1);
+}
+
 static void what_is_too_old_for_the_target_is_counted_as_skipped(void **state)
 {
     struct world *world = *state;
@@ -389,6 +471,66 @@ static void a_large_batch_is_split_into_requests_that_lose_nothing(void **state)
     assert_string_equal(world->taken->str, "16000 samples from 0 ms; 900 samples from 1 ms; ");
 }
 
+static int list_series(const struct batch *batch, const GArray *profiles, void *posts,
+                       struct error *error)
+{
+    static const struct label_names names = {.service = "service"};
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < profiles->len; i++) {
+        const struct labelled_profile *item = &g_array_index(profiles, struct labelled_profile, i);
+        g_autoptr(GPtrArray) labels = batch_labels(batch, item->process, &names);
+
+        g_string_append_printf(text, "%s=%.0f ", (char *)labels->pdata[1],
+                               profile_total(item->profile).count);
+    }
+    g_array_append_vals(posts, &(struct post){.body = g_string_free_to_bytes(text)}, 1);
+    return 0;
+}
+
+static int encode_series(const struct batch *batch, GHashTable *known, GArray *posts,
+                         struct error *error)
+{
+    return batch_split(batch, NULL, list_series, posts, error);
+}
+
+/* Of each sort there are 100, and number N has N samples. Services are two, and have one each. */
+static void kernel_threads_and_minor_programs_share_a_series(void **state)
+{
+    struct world *world = *state;
+    g_autoptr(GString) expected = g_string_new("other=3240 kernel=5050 ");
+    struct frame frame = {.name = "main"};
+
+    frame_finish(&frame);
+    store_writer_start(world->writer, AT(0), 1);
+    for (uint64_t id = 1; id <= 202; id++) {
+        bool is_kernel = id > 100 && id <= 200;
+        uint64_t count = id > 200 ? 1 : (id - 1) % 100 + 1;
+        g_autofree char *name = g_strdup_printf("%s%d", is_kernel ? "kworker/" : "job", (int)id);
+
+        store_writer_process(world->writer, id,
+                             &(struct store_process){.pid = 10 + id,
+                                                     .parent_pid = is_kernel ? 2 : 1,
+                                                     .name = name,
+                                                     .unit = id == 201 ? "web.service" : "",
+                                                     .pod = id == 202 ? "db-0" : "",
+                                                     .workload = id == 202 ? "db" : ""});
+        store_writer_sample(world->writer,
+                            &(struct store_sample){.thread = {id, id, "main"},
+                                                   .stack = {(const struct frame *[]){&frame}, 1},
+                                                   .time_ns = AT(1),
+                                                   .count = count,
+                                                   .amount = count * NS_PER_SECOND});
+    }
+    assert_int_equal(store_writer_stop(world->writer, AT(30), STORE_EVENT_PAUSED), 0);
+    world->target.encode = encode_series;
+    deliver(world, 30, 31);
+    for (int id = 100; id > 80; id--)
+        g_string_append_printf(expected, "job%d=%d ", id, id);
+    g_string_append(expected, "web=1 db=1 ");
+    assert_string_equal(world->taken->str, expected->str);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -405,6 +547,12 @@ int main(void)
         TEST(retry_after_is_obeyed),
         TEST(refused_data_is_counted_and_not_sent_again),
         TEST(eight_internal_errors_drop_a_request_unless_the_target_is_a_database),
+        TEST(an_answer_from_the_wrong_place_is_no_success),
+        TEST(a_limit_on_series_drops_one_request_at_once),
+        TEST(no_request_is_throttled_for_ever),
+        TEST(otlp_is_retried_after_four_statuses_only),
+        TEST(a_wrong_token_costs_otlp_one_request_and_not_the_backlog),
+        TEST(kernel_threads_and_minor_programs_share_a_series),
         TEST(what_is_too_old_for_the_target_is_counted_as_skipped),
         TEST(a_large_batch_is_split_into_requests_that_lose_nothing),
     };
