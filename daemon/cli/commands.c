@@ -9,6 +9,7 @@ const struct command *const commands[] = {
     &serve_command,
     &run_command,
     &record_command,
+    &why_command,
     &query_command,
     &top_command,
     &convert_command,

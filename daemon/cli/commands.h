@@ -28,6 +28,7 @@ extern const struct command daemon_command;
 extern const struct command serve_command;
 extern const struct command run_command;
 extern const struct command record_command;
+extern const struct command why_command;
 extern const struct command query_command;
 extern const struct command top_command;
 extern const struct command convert_command;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/process_names.h"
 #include "cli/query_backend.h"
 #include "config/selection_flags.h"
 #include "format/figures.h"
@@ -71,6 +72,12 @@ static void warn_of_quality(const char *text)
         log_info("of the samples, %s", warning->str);
 }
 
+static bool is_empty(const char *quality)
+{
+    json_auto_t *json = json_loads(quality, 0, NULL);
+    return json_number_at(json, "samples") == 0;
+}
+
 static int write_answer(FILE *out, void *answer, struct error *error)
 {
     size_t size = 0;
@@ -103,6 +110,8 @@ static int query(const char *view, struct query_settings *settings, struct error
     if (result < 0)
         return result;
     warn_of_quality(quality);
+    if (is_empty(quality))
+        process_names_hint(backend, selection);
     return output_file_write(path, write_answer, answer, error);
 }
 

@@ -25,6 +25,7 @@ const struct route routes[] = {
     {"GET", API_PREFIX "heatmap", ACCESS_READ, route_view},
     {"GET", API_PREFIX "functions", ACCESS_READ, route_view},
     {"GET", API_PREFIX "diff", ACCESS_READ, route_view},
+    {"GET", API_PREFIX "why", ACCESS_READ, route_view},
     {"GET", API_PREFIX "findings", ACCESS_READ, route_view},
     {"GET", API_PREFIX "snapshot", ACCESS_READ, route_view},
     {"POST", API_PREFIX "alloc", ACCESS_FULL, route_alloc},

@@ -9,7 +9,9 @@
 #include "profile/filter.h"
 #include "run/preview.h"
 #include "store/read/reader.h"
+#include "view/findings/subject.h"
 #include "view/view.h"
+#include "view/why/why.h"
 
 #define PAGE_NAME "flamegraph.html"
 #define STORE_NAME "profiles.db"
@@ -189,6 +191,34 @@ void results_announce(const struct session_settings *settings, const char *path)
         log_warning("cannot open it: %s", failure->message);
 }
 
+/* The results are written by now, so a failure here only earns a warning. */
+static void explain(const struct results *results, const char *store)
+{
+    struct view_output output = {"why", {store}, *results->selection};
+    g_autofree char *saved = path_of(results, STORE_NAME);
+    g_autoptr(GString) flags = g_string_new(NULL);
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    struct error error;
+    FILE *out = open_memstream(&text, &size);
+
+    if (!out)
+        return;
+    output.selection.format = "text";
+    output.selection.title = NULL;
+
+    int result = write_view(out, &output, &error);
+
+    fclose(out);
+    subject_append_flag(flags, "db", saved);
+    if (result == 0) {
+        putc('\n', stderr);
+        why_copy_text(text, flags->str, stderr);
+    } else if (result != -EINVAL) {
+        log_warning("no summary: %s", error.message);
+    }
+}
+
 static void print_counters(const struct session *session)
 {
     json_auto_t *status = collector_status(session_collector(session));
@@ -228,10 +258,12 @@ int results_write(const struct results *results, struct session *session, struct
     if (results->folder) {
         bool has_page = settings->stacks_only == STACKS_WITH_THE_REST;
         g_autofree char *path = path_of(results, has_page ? PAGE_NAME : profile_files[0].name);
-        if (has_page)
+        if (has_page) {
             results_announce(settings, path);
-        else
+            explain(results, session_store(session));
+        } else {
             log_info("stacks: %s", path);
+        }
     }
     return 0;
 }

@@ -21,12 +21,13 @@
 #include "view/timeline/timeline.h"
 #include "view/trace/trace.h"
 #include "view/wakers/wakers.h"
+#include "view/why/why.h"
 
 static const struct view *const views[] = {
     &profile_view, &processes_view,  &scheduler_view, &tenancy_view,  &wakers_view,
     &blocked_view, &contenders_view, &timeline_view,  &heatmap_view,  &functions_view,
     &diff_view,    &findings_view,   &labels_view,    &snapshot_view, &stalls_view,
-    &trace_view,   &objects_view,    &memory_view,
+    &trace_view,   &objects_view,    &memory_view,    &why_view,
 };
 
 /* How one request will be answered. */

@@ -214,7 +214,7 @@ def test_what_only_looks_like_trouble_has_no_finding_and_hides_none(sandbox: San
     since = time.time() + 3
     wait_for(lambda: time.time() > since + 10)
     found = {case: daemon.json("findings", from_=since, unit=case)["findings"] for case in expected}
-    kinds = {case: [finding["type"] for finding in findings if finding["type"] != "neighbour"] for case, findings in found.items()}
+    kinds = {case: [finding["type"] for finding in findings if finding["type"] not in ("neighbour", "saturated")] for case, findings in found.items()}
     assert kinds == expected, found
     assert ["probably" in found[case][0]["text"] for case in ("pile", "files", "shared")] == [False, True, False]
 

@@ -7,6 +7,7 @@ static void init(void *answer)
     contenders->selected = g_hash_table_new(NULL, NULL);
     contenders->processes = ranking_new(sizeof(struct contender_row), NULL);
     contenders->cgroups = ranking_new(sizeof(struct contender_row), NULL);
+    contenders->pairs = ranking_new(sizeof(struct contender_row), NULL);
 }
 
 static void clear(void *answer)
@@ -15,6 +16,7 @@ static void clear(void *answer)
     g_hash_table_unref(contenders->selected);
     ranking_free(contenders->processes);
     ranking_free(contenders->cgroups);
+    ranking_free(contenders->pairs);
 }
 
 bool contenders_is_own(const struct contenders *contenders, const struct contender_row *row)
@@ -40,6 +42,7 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
         g_hash_table_add(sum->selected, process);
     ranking_merge(sum->processes, term->processes, merge_row);
     ranking_merge(sum->cgroups, term->cgroups, merge_row);
+    ranking_merge(sum->pairs, term->pairs, merge_row);
     sum->runnable_ns += term->runnable_ns;
     sum->quota_ns += term->quota_ns;
     sum->stolen_ns += term->stolen_ns;

@@ -15,6 +15,7 @@ struct contenders {
     GHashTable *selected; /* a set of processes */
     struct ranking *processes;
     struct ranking *cgroups;
+    struct ranking *pairs; /* by contender, and by the name of the process that it delayed */
     uint64_t runnable_ns;
     uint64_t quota_ns;
     uint64_t stolen_ns;

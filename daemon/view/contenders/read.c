@@ -29,6 +29,9 @@ static void add_delay(void *context, const struct stored_delay *delay)
         key = (struct row_key){.text = stored_process_name(delay->contender, selection)};
     charge(contenders->processes, key, delay);
     charge(contenders->cgroups, (struct row_key){.text = delay->contender->about.cgroup}, delay);
+    charge(contenders->pairs,
+           (struct row_key){{(uintptr_t)delay->contender}, delay->thread.process->about.name},
+           delay);
 }
 
 int contenders_read(void *answer, const struct answer_source *source, struct error *error)
@@ -36,6 +39,7 @@ int contenders_read(void *answer, const struct answer_source *source, struct err
     const struct store_query query = {((struct answer *)answer)->selection};
     answer_charge_rows(answer, source, ((struct contenders *)answer)->processes, 0,
                        ANSWER_JSON_ROW_BYTES);
+    answer_charge_rows(answer, source, ((struct contenders *)answer)->pairs, 0, 0);
     return store_read_activity(source->reader, &query, STORE_COUNTERS, add_counters, answer, error)
                ?: store_read_delays(source->reader, &query, add_delay, answer, error);
 }

@@ -2,8 +2,14 @@
  * that it comes from. */
 #include "view/findings/findings.h"
 
+#include "view/findings/subject.h"
+
+/* Of the time that it lived, for which a process wanted a CPU. */
+#define MIN_BUSY_SHARE 0.5
+
 enum {
-    EVIDENCE_ROWS = 1000
+    EVIDENCE_ROWS = 1000,
+    MAX_BUSIEST = 32,
 };
 
 static struct selection narrow(const struct answer *answer, enum sample_kind kind)
@@ -33,20 +39,15 @@ static void free_evidence(void *answer)
     answer_free(answer);
 }
 
-static void clear_finding(void *data)
-{
-    struct finding *finding = data;
-    g_free(finding->text);
-    g_free(finding->function);
-    g_free(finding->object);
-}
-
 static void init(void *answer)
 {
     struct findings *findings = answer;
     findings->on_cpu = narrow(answer, KIND_CPU);
     findings->off_cpu = narrow(answer, KIND_OFFCPU);
     findings->parked = narrow(answer, KIND_TASKS);
+    findings->busiest = findings->on_cpu;
+    findings->busiest.pids = g_array_new(false, false, sizeof(uint32_t));
+    findings->host = subject_whole_host(findings->answer.selection);
     findings->evidence = g_ptr_array_new_with_free_func(free_evidence);
     findings->processes = add_evidence(findings, &processes_view, &findings->on_cpu);
     findings->tasks = add_evidence(findings, &task_symptoms_view, &findings->parked);
@@ -56,11 +57,14 @@ static void init(void *answer)
     findings->wakers = add_evidence(findings, &wakers_view, &findings->off_cpu);
     findings->objects = add_evidence(findings, &objects_view, &findings->off_cpu);
     findings->cpu = add_evidence(findings, &profile_view, &findings->on_cpu);
+    findings->threads = add_evidence(findings, &scheduler_view, &findings->busiest);
+    findings->everyone = add_evidence(findings, &processes_view, findings->host);
+    findings->everyone->answer.limit = 0;
     findings->memory = add_evidence(findings, &memory_view, &findings->on_cpu);
     findings->memory->answer.limit = MEMORY_WRITTEN_CURVES;
     findings->memory->answer.form = FORM_TEXT;
     findings->found = g_array_new(false, false, sizeof(struct finding));
-    g_array_set_clear_func(findings->found, clear_finding);
+    g_array_set_clear_func(findings->found, finding_clear);
 }
 
 static void clear(void *answer)
@@ -68,6 +72,39 @@ static void clear(void *answer)
     struct findings *findings = answer;
     g_ptr_array_unref(findings->evidence);
     g_array_unref(findings->found);
+    g_array_unref(findings->busiest.pids);
+    selection_free(findings->host);
+    cpu_use_clear(&findings->cpu_use);
+    programs_clear(&findings->programs);
+}
+
+static void choose_busiest(struct findings *findings)
+{
+    const GPtrArray *rows = ranking_sorted(findings->processes->rows);
+    for (guint i = 0; i < MIN(rows->len, MAX_BUSIEST); i++) {
+        const struct process_row *row = rows->pdata[i];
+        double span_ns =
+            programs_collected_ns(&findings->answer.quality, programs_life(row->latest));
+        if (row->latest->about.pid &&
+            row->ranked.weight + (double)row->runnable_ns >= MIN_BUSY_SHARE * span_ns)
+            g_array_append_vals(findings->busiest.pids, &row->latest->about.pid, 1);
+    }
+}
+
+static bool needs_reading(struct findings *findings, const void *evidence)
+{
+    if (evidence == findings->everyone)
+        return subject_names_processes(findings->answer.selection);
+    if (evidence != findings->threads)
+        return true;
+    choose_busiest(findings);
+    return findings->busiest.pids->len > 0;
+}
+
+const struct processes *findings_everyone(const struct findings *findings)
+{
+    return subject_names_processes(findings->answer.selection) ? findings->everyone
+                                                               : findings->processes;
 }
 
 static int read_evidence(void *answer, const struct answer_source *source, struct error *error)
@@ -75,7 +112,8 @@ static int read_evidence(void *answer, const struct answer_source *source, struc
     const GPtrArray *evidence = ((struct findings *)answer)->evidence;
     int result = 0;
     for (guint i = 0; i < evidence->len && result == 0; i++)
-        result = answer_fill(evidence->pdata[i], source, error);
+        if (needs_reading(answer, evidence->pdata[i]))
+            result = answer_fill(evidence->pdata[i], source, error);
     return result;
 }
 
@@ -113,6 +151,8 @@ static int finish(void *answer, struct error *error)
         quality_note(&findings->answer.quality,
                      "There were too many processes or samples to search them all for event loops "
                      "that were held up. Select fewer processes, or a shorter range.");
+    cpu_use_init(&findings->cpu_use, findings->cpu->profile);
+    programs_init(&findings->programs, findings->processes, findings->objects, &findings->cpu_use);
     findings_apply_rules(findings);
     return 0;
 }

@@ -6,39 +6,15 @@
 
 #include "view/blocked/blocked.h"
 #include "view/contenders/contenders.h"
+#include "view/findings/comparison.h"
+#include "view/findings/finding.h"
 #include "view/findings/task_symptoms.h"
 #include "view/memory/memory.h"
 #include "view/objects/objects.h"
 #include "view/processes/processes.h"
+#include "view/scheduler/scheduler.h"
 #include "view/stacks/stacks.h"
 #include "view/wakers/wakers.h"
-
-/* A link to the page of the dashboard that shows a finding. */
-struct finding_link {
-    const char *view;
-    const char *parameter; /* or NULL */
-    const char *value;
-};
-
-/* Findings are listed in this order. */
-enum finding_class {
-    FINDING_FAILURE, /* work has stopped, or will */
-    FINDING_DELAY,   /* these go by the time at stake */
-    FINDING_REMARK,
-};
-
-struct finding {
-    const char *type;
-    char *text;
-    double share; /* how much it matters, from 0 to 1 */
-    struct finding_link link;
-    enum finding_class class;
-    double stake_ns;
-    char *function; /* the program's own, to look at; or NULL */
-    char *object;   /* or NULL */
-    /* The process of which source=live would tell more; or NULL. */
-    const struct stored_process *follow;
-};
 
 struct findings {
     struct answer answer; /* has the quality of the CPU profile */
@@ -46,6 +22,8 @@ struct findings {
     struct selection on_cpu;
     struct selection off_cpu;
     struct selection parked;
+    struct selection busiest; /* the processes that may have a thread that never rests */
+    struct selection *host;   /* all processes, in the same range */
 
     /* The evidence. */
     struct processes *processes;
@@ -56,12 +34,22 @@ struct findings {
     struct objects *objects;
     struct stacks *cpu;
     struct memory_sizes *memory;
-    GPtrArray *evidence; /* all of those, as struct answer */
+    struct scheduler *threads;  /* of `busiest` */
+    struct processes *everyone; /* of `host`; empty if that is what was selected */
+    GPtrArray *evidence;        /* all of those, as struct answer */
+    /* With the same service earlier. Whoever makes the answer may set it before finishing. */
+    const struct comparison *comparison;
 
-    GArray *found; /* struct finding; set when the answer is finished */
+    /* Set when the answer is finished. */
+    struct cpu_use cpu_use;
+    struct programs programs;
+    GArray *found; /* struct finding, worst first */
 };
 
 extern const struct view findings_view;
+
+/* All processes of the range, selected or not. */
+const struct processes *findings_everyone(const struct findings *findings);
 
 /* Runs every rule on finished evidence, and adds to `found`. */
 void findings_apply_rules(struct findings *findings);

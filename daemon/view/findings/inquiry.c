@@ -12,12 +12,20 @@ struct finding *inquiry_report(const struct inquiry *inquiry, double share,
         .text = g_strdup_vprintf(format, arguments),
         .share = MIN(share, 1),
         .link = link,
-        .class = inquiry->class,
-        .stake_ns = share * inquiry->wanted_ns,
+        .severity = inquiry->severity,
+        .process = inquiry->program ? inquiry->program->process : NULL,
     };
     va_end(arguments);
     g_array_append_val(found, finding);
     return &g_array_index(found, struct finding, found->len - 1);
+}
+
+void inquiry_add_hot_path(const struct inquiry *inquiry, struct finding *finding)
+{
+    struct hot_path path =
+        cpu_use_hot_path(&inquiry->evidence->cpu_use, finding->process->about.name, CPU_ALL_PARTS);
+    finding_add_sentence(finding, hot_path_text(&path, "its CPU time"));
+    finding_set_function(finding, hot_path_subject(&path));
 }
 
 const void *inquiry_row(struct ranking *ranking, guint rank)

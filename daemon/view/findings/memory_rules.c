@@ -1,11 +1,11 @@
 /* A process that grows steadily, and one that was killed for lack of memory, each with the best
  * evidence that there is. A finding has a `function` only if that is known to hold the memory. */
-#include "view/findings/memory_rules.h"
-
 #include "format/figures.h"
+#include "view/findings/rules.h"
 
 /* With this long to go, a leak matters half as much as a kill. */
 #define HALF_SHARE_SECONDS 3600.0
+#define URGENT_SECONDS 600.0
 #define LEAST_LEAK_SHARE 0.1
 
 static void add_sentences(GString *text, char *sentences)
@@ -16,32 +16,38 @@ static void add_sentences(GString *text, char *sentences)
 }
 
 /* Takes `text`, which has its first sentences. */
-static void add_finding(const struct inquiry *inquiry, double share, GString *text,
-                        const struct memory_row *row)
+static struct finding *add_finding(const struct inquiry *inquiry, double share, GString *text,
+                                   const struct memory_row *row)
 {
     add_sentences(text, memory_describe_growth(inquiry->evidence->memory, row));
     add_sentences(text, memory_describe_suspect(row));
     add_sentences(text, memory_describe_advice(row));
 
     struct finding *finding = inquiry_report(
-        inquiry, share, (struct finding_link){"alloc", "kind", "inuse"}, "%s", text->str);
+        inquiry, share, (struct finding_link){"alloc", "memory", "kind", "inuse"}, "%s", text->str);
 
     finding->function = memory_suspect_is_proven(row) ? g_strdup(row->suspect.function) : NULL;
     finding->follow = row->source <= INUSE_PAGES && memory_can_follow(row) ? row->process : NULL;
+    finding->process = row->process;
+    finding->stake_bytes =
+        row->growth.is_steady ? row->growth.to_bytes - row->growth.from_bytes : row->ranked.weight;
     g_string_free(text, true);
+    return finding;
 }
 
 /* A store of format 1 has no sizes. */
-static void add_kill_without_size(const struct inquiry *inquiry, GString *text)
+static void add_kill_without_size(const struct inquiry *inquiry, GString *text,
+                                  const struct stored_process *process)
 {
-    inquiry_report(inquiry, 1, (struct finding_link){"alloc", "kind", "faults"},
+    inquiry_report(inquiry, 1, (struct finding_link){"alloc", "functions", "kind", "faults"},
                    "%s Page faults show which stacks first touched its memory, which need not be "
                    "those that held it.",
-                   text->str);
+                   text->str)
+        ->process = process;
     g_string_free(text, true);
 }
 
-void memory_rules_find_oom_kills(const struct inquiry *inquiry)
+void find_oom_kills(const struct inquiry *inquiry)
 {
     const struct findings *findings = inquiry->evidence;
     const GPtrArray *processes = ranking_sorted(findings->processes->rows);
@@ -69,12 +75,12 @@ void memory_rules_find_oom_kills(const struct inquiry *inquiry)
         if (row)
             add_finding(inquiry, 1, text, row);
         else
-            add_kill_without_size(inquiry, text);
+            add_kill_without_size(inquiry, text, process);
     }
 }
 
 /* A job that grew until it had done its work had no leak that matters. */
-void memory_rules_find_leaks(const struct inquiry *inquiry)
+void find_leaks(const struct inquiry *inquiry)
 {
     const struct findings *findings = inquiry->evidence;
     g_autoptr(GPtrArray) rows = memory_shown_rows(findings->memory);
@@ -94,6 +100,12 @@ void memory_rules_find_leaks(const struct inquiry *inquiry)
 
         g_string_printf(text, "%s (PID %u) %s.", about->name, about->pid,
                         row->growth.may_be_garbage ? "is filling its heap" : "may have a leak");
-        add_finding(inquiry, MAX(urgency, LEAST_LEAK_SHARE), text, row);
+
+        struct finding *finding = add_finding(inquiry, MAX(urgency, LEAST_LEAK_SHARE), text, row);
+
+        if (row->growth.may_be_garbage)
+            finding->severity = FINDING_REMARK;
+        else if (row->growth.limit_bytes > 0 && row->growth.seconds_left < URGENT_SECONDS)
+            finding->severity = FINDING_FAILURE;
     }
 }

@@ -1,4 +1,4 @@
-/* The names by which locks and garbage collectors show in stacks. */
+/* The names by which locks, garbage collectors and servers show in stacks. */
 #include "view/findings/patterns.h"
 
 /* Idle pools wait on futexes too, so a lock counts only when the stack is acquiring one. */
@@ -14,6 +14,11 @@
     "^(GC Thread|G1 |ZWorker|ZDirector|ZDriver|Shenandoah)|VM_(G1|Gen|Parallel|Serial)\\w*::doit|" \
     "Heap::(Collect|PerformGarbage)|Scavenger|ConcurrentMarking|Sweeper::|^_?gc_collect|"          \
     "^\\(garbage collector\\)|^_PyGC_Collect|^runtime\\.(gcBgMarkWorker|gcAssistAlloc|bgsweep)"
+/* A server at its limit never waits for the network, so it is known by its loop or its calls. */
+#define SERVING                                                                                    \
+    "^(aeMain|ngx_process_events_and_timers|PostgresMain|event_base_loop|do_epoll_wait|"           \
+    "(tcp|udp|unix_stream)_(send|recv)msg|net/http\\.\\(\\*conn\\)\\.serve|"                       \
+    "BaseEventLoop\\._run_once|\\w*Worker\\.handle_request)$"
 
 static char *join_frames(const struct stack_text *stack)
 {
@@ -41,20 +46,26 @@ const char *patterns_lock_taker(const struct stack_text *stack)
     return caller;
 }
 
-double patterns_gc_share(const struct profile *profile)
+static bool *find_stacks(const struct profile *profile, const char *pattern)
 {
-    g_autoptr(GRegex) collects = g_regex_new(COLLECTING, G_REGEX_OPTIMIZE, 0, NULL);
-    g_autofree bool *frame_collects = g_new0(bool, profile->frames->len + 1);
-    g_autofree bool *stack_collects = g_new0(bool, profile->stacks->len);
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_OPTIMIZE, 0, NULL);
+    g_autofree bool *frames = g_new0(bool, profile->frames->len + 1);
+    bool *stacks = g_new0(bool, profile->stacks->len);
     for (uint32_t id = 0; id < profile->frames->len; id++)
-        frame_collects[id] = g_regex_match(collects, profile_frame(profile, id)->name, 0, NULL);
-
-    double share = 0;
-    double total = profile_total(profile).weight;
+        frames[id] = g_regex_match(regex, profile_frame(profile, id)->name, 0, NULL);
     for (uint32_t id = STACK_ROOT + 1; id < profile->stacks->len; id++) {
         const struct stack *stack = profile_stack(profile, id);
-        stack_collects[id] = stack_collects[stack->parent] || frame_collects[stack->frame];
-        share += stack_collects[id] ? stack->self.weight / total : 0;
+        stacks[id] = stacks[stack->parent] || frames[stack->frame];
     }
-    return share;
+    return stacks;
+}
+
+bool *patterns_collecting_stacks(const struct profile *profile)
+{
+    return find_stacks(profile, COLLECTING);
+}
+
+bool *patterns_serving_stacks(const struct profile *profile)
+{
+    return find_stacks(profile, SERVING);
 }

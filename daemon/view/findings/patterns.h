@@ -1,4 +1,4 @@
-/* Recognises locks and garbage collection by the names of frames. */
+/* Recognises locks, garbage collection and servers by the names of frames. */
 #pragma once
 
 #include "profile/profile.h"
@@ -7,5 +7,7 @@
 /* The function that is acquiring a lock in this stack, or NULL. */
 const char *patterns_lock_taker(const struct stack_text *stack);
 
-/* The share of the weight whose stack collects garbage. */
-double patterns_gc_share(const struct profile *profile);
+/* For each stack, by id, whether it collects garbage, and whether it shows a server. For g_free().
+ */
+bool *patterns_collecting_stacks(const struct profile *profile);
+bool *patterns_serving_stacks(const struct profile *profile);

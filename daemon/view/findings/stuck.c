@@ -2,7 +2,7 @@
 #include "format/figures.h"
 #include "view/common/own_frames.h"
 #include "view/findings/patterns.h"
-#include "view/findings/waits.h"
+#include "view/findings/rules.h"
 
 /* Holders are read one by one, so locks that change hands can seem to form a cycle for a moment. */
 #define MIN_DEADLOCK_NS (1.0 * NS_PER_SECOND)
@@ -79,9 +79,11 @@ static void append_wait(GString *text, const struct blocked_row *row)
     g_string_append_c(text, '.');
 }
 
-static void set_subject(struct finding *finding, const struct blocked_row *row)
+static void set_subject(struct finding *finding, const struct blocked_row *row, double stake_ns)
 {
-    finding->function = frame_function(row->function);
+    finding_set_function(finding, row->function);
+    finding->process = row->thread.process;
+    finding->stake_ns = stake_ns;
     finding->object = row->object ? g_strdup(row->object->name) : NULL;
 }
 
@@ -101,13 +103,13 @@ static void report_deadlock(const struct inquiry *inquiry, const GPtrArray *rows
     }
     g_autofree char *length = length_text(last->wait_ns, last->is_at_least);
     set_subject(
-        inquiry_report(inquiry, 1, (struct finding_link){"offcpu", "reason", "lock"},
+        inquiry_report(inquiry, 1, (struct finding_link){"offcpu", "blocked", "reason", "lock"},
                        "%u %s of %s %s %sbeen deadlocked for %s.%s%s", rows->len,
                        rows->len > 1 ? "threads" : "thread",
                        stored_process_title(last->thread.process), rows->len > 1 ? "have" : "has",
                        is_proven ? "" : "probably ", length, waits->str,
                        is_proven ? "" : " These locks do not record which thread holds them."),
-        rows->pdata[0]);
+        rows->pdata[0], rows->len * last->wait_ns);
 }
 
 /* Each thread has one holder, so a walk that meets its own mark has found a cycle. */
@@ -208,10 +210,12 @@ void find_stuck_threads(const struct inquiry *inquiry)
     const struct blocked_row *row;
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     unsigned count = 0;
+    double stake_ns = 0;
     for (guint i = 0; (row = inquiry_row(inquiry->evidence->blocked->rows, i)); i++) {
         bool is_stuck = row->wait_ns >= LONG_BLOCK_NS &&
                         (row->state == STATE_UNINTERRUPTIBLE || takes_lock(known, row)) &&
                         !is_explained(inquiry, row);
+        stake_ns += is_stuck ? row->wait_ns : 0;
         if (is_stuck && count++ == 0)
             longest = row;
     }
@@ -222,10 +226,10 @@ void find_stuck_threads(const struct inquiry *inquiry)
     g_autofree char *length = length_text(longest->wait_ns, longest->is_at_least);
     g_autofree char *stall = stall_text(longest);
     g_autofree char *more = g_strdup_printf(" %u threads are stuck in all.", count);
-    set_subject(inquiry_report(
-                    inquiry, 1,
-                    (struct finding_link){"offcpu", "reason", wait_reason_names[longest->reason]},
-                    "The thread %s has been blocked for %s %s.%s", longest->thread.name, length,
-                    stall, count > 1 ? more : ""),
-                longest);
+    set_subject(inquiry_report(inquiry, 1,
+                               (struct finding_link){"offcpu", "blocked", "reason",
+                                                     wait_reason_names[longest->reason]},
+                               "The thread %s has been blocked for %s %s.%s", longest->thread.name,
+                               length, stall, count > 1 ? more : ""),
+                longest, stake_ns);
 }

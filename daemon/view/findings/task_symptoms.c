@@ -23,6 +23,7 @@ static void init(void *answer)
 
     symptoms->leaks = ranking_new(sizeof(struct task_symptom), NULL);
     symptoms->locks = ranking_new(sizeof(struct task_symptom), NULL);
+    symptoms->requests = ranking_new(sizeof(struct task_symptom), NULL);
     symptoms->holds = ranking_new(sizeof(struct task_symptom), NULL);
     symptoms->spells = ranking_new(sizeof(struct task_symptom), NULL);
 }
@@ -33,6 +34,7 @@ static void clear(void *answer)
 
     ranking_free(symptoms->leaks);
     ranking_free(symptoms->locks);
+    ranking_free(symptoms->requests);
     ranking_free(symptoms->holds);
     ranking_free(symptoms->spells);
 }
@@ -144,6 +146,7 @@ static int read_locks(struct task_symptoms *symptoms, struct store_reader *reade
 static int read_symptoms(void *answer, const struct answer_source *source, struct error *error)
 {
     return read_locks(answer, source->reader, error)
+               ?: task_symptoms_read_requests(answer, source->reader, error)
                ?: task_symptoms_read_leaks(answer, source->reader, error)
                ?: task_symptoms_read_holds(answer, source->reader, error);
 }
@@ -157,6 +160,8 @@ static void merge_row(void *sum_row, const void *term_row)
     sum->process = term->process;
     sum->function = term->function;
     sum->noun = term->noun;
+    sum->awaited = term->awaited;
+    sum->is_for_peer = term->is_for_peer;
     sum->count += term->count;
     sum->blocked_ns += term->blocked_ns;
     sum->longest_ns = MAX(sum->longest_ns, term->longest_ns);
@@ -178,6 +183,7 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
 
     ranking_merge(sum->leaks, term->leaks, merge_row);
     ranking_merge(sum->locks, term->locks, merge_row);
+    ranking_merge(sum->requests, term->requests, merge_row);
     ranking_merge(sum->holds, term->holds, merge_row);
     ranking_merge(sum->spells, term->spells, merge_row);
     sum->has_unread_loops |= term->has_unread_loops;

@@ -18,6 +18,10 @@ struct task_symptom {
     int64_t from_ns;
     int64_t to_ns;
     double idle_ns;
+    /* What requests waited for most, such as "an answer". */
+    const char *awaited;
+    bool is_for_peer;
+    double lead_ns; /* of that over all else */
     /* Of the times that a loop was held up. */
     unsigned count;
     double longest_ns;
@@ -27,10 +31,11 @@ struct task_symptom {
 struct task_symptoms {
     struct answer answer;              /* its selection is of parked tasks */
     const struct processes *processes; /* set it before reading; it is read first */
-    struct ranking *leaks;             /* these four have struct task_symptom */
+    struct ranking *leaks;             /* these five have struct task_symptom */
     struct ranking *locks;
-    struct ranking *holds;  /* by one call that blocks */
-    struct ranking *spells; /* without a rest, in which the loop may have turned */
+    struct ranking *requests; /* parked in the middle of their handlers */
+    struct ranking *holds;    /* by one call that blocks */
+    struct ranking *spells;   /* without a rest, in which the loop may have turned */
     bool has_unread_loops;
 };
 
@@ -43,7 +48,9 @@ struct task_symptom *task_symptoms_row(struct ranking *rows, const struct stored
  * or NULL. */
 const struct frame *task_symptoms_function(const GPtrArray *frames, guint count);
 
-/* In task_leaks.c and loop_holds.c. */
+/* In held_requests.c, task_leaks.c and loop_holds.c. */
+int task_symptoms_read_requests(struct task_symptoms *symptoms, struct store_reader *reader,
+                                struct error *error);
 int task_symptoms_read_leaks(struct task_symptoms *symptoms, struct store_reader *reader,
                              struct error *error);
 int task_symptoms_read_holds(struct task_symptoms *symptoms, struct store_reader *reader,

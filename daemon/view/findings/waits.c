@@ -1,41 +1,47 @@
-/* Findings on the objects at which work stalled. */
-#include "view/findings/waits.h"
+/* Findings on where one program's work stalled. */
+#include <math.h>
 
 #include "format/figures.h"
 #include "view/common/own_frames.h"
 #include "view/findings/patterns.h"
+#include "view/findings/rules.h"
 
-#define MIN_SHARE (2 * NOTABLE_SHARE)
-#define MIN_RANGE_SHARE 0.02 /* every program waits for disks and peers now and then */
-#define SLOW_DISK_NS (10.0 * NS_PER_MS)
+#define MIN_SHARE (2 * NOTABLE_SHARE) /* of the program's working time */
+#define MIN_SPAN_SHARE 0.02           /* every program waits for disks and peers now and then */
+/* Brief waits are how a healthy program uses a disk or a peer. They are trouble only if one is this
+ * long, or so many times as long as earlier. */
+#define SLOW_WAIT_NS (10.0 * NS_PER_MS)
+#define SLOWER_FACTOR 3.0
+/* So are brief waits on a lock or a disk, if there is one for this much of the time. */
+#define STEADY_SPAN_SHARE 0.5
 
-enum {
-    MAX_OF_A_TYPE = 3
-};
-
-/* The time in which the threads of the program that waited had work: running, queued or stalled.
- * What other programs did has no bearing on whether this one was held up. */
-static double working_ns(const struct inquiry *inquiry, const struct object_row *object)
+static double each_ns(const struct program_wait *wait)
 {
-    const char *program = object->process->about.name;
-    const struct ranked *stalled =
-        ranking_find(inquiry->evidence->objects->programs, (struct row_key){.text = program});
-    const GPtrArray *processes = ranking_rows(inquiry->evidence->processes->rows);
-    double sum_ns = stalled ? stalled->weight : 0;
-    for (guint i = 0; i < processes->len; i++) {
-        const struct process_row *row = processes->pdata[i];
-        if (g_str_equal(row->latest->about.name, program))
-            sum_ns += row->ranked.weight + (double)row->runnable_ns;
-    }
-    return MAX(sum_ns, object_stalled_ns(object));
+    return wait->ranked.weight / MAX(wait->count, 1);
 }
 
-static bool is_notable(const struct inquiry *inquiry, const struct object_row *row, double wait_ns,
-                       double range_share)
+static bool is_notable(const struct inquiry *inquiry, const struct program_wait *wait,
+                       double stake_ns, double span_share)
 {
-    double covered_ns = (double)inquiry->evidence->answer.quality.covered_ns;
-    return wait_ns >= MAX(MIN_DELAY_NS, range_share * covered_ns) &&
-           wait_ns >= MIN_SHARE * working_ns(inquiry, row);
+    const struct program *program = inquiry->program;
+    /* A process of a moment is judged against the range, and not against its own life. */
+    double span_ns = MAX(program->span_ns, inquiry->evidence->programs.span_ns / 4);
+
+    return stake_ns >= MAX(MIN_DELAY_NS, span_share * span_ns) &&
+           stake_ns >= MIN_SHARE * program->ranked.weight &&
+           program_wait_is_well_sampled(wait, &inquiry->evidence->answer.quality);
+}
+
+static bool is_of_type(const struct program_wait *wait, enum object_type type)
+{
+    return wait->place->object && wait->place->object->type == type;
+}
+
+static const struct object_row *row_of(const struct inquiry *inquiry,
+                                       const struct program_wait *wait)
+{
+    return wait->place->object ? ranking_find(inquiry->evidence->objects->rows, wait->ranked.key)
+                               : NULL;
 }
 
 static void append_place(GString *text, const struct frame *function)
@@ -43,22 +49,6 @@ static void append_place(GString *text, const struct frame *function)
     g_autofree char *place = frame_place(function);
     if (place)
         g_string_append_printf(text, " in %s", place);
-}
-
-/* "Threads waited 3 s for X in f (a.c:1), 80% of their working time." */
-static GString *describe_wait(const struct inquiry *inquiry, const struct object_row *row,
-                              double wait_ns, const char *what)
-{
-    g_autofree char *wait = figure_nanoseconds(wait_ns);
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "Threads of %s waited %s for %s", stored_process_title(row->process),
-                    wait, what);
-    if (row->reason != REASON_GIL &&
-        !(row->function && g_str_has_suffix(what, row->function->name)))
-        append_place(text, row->function);
-    g_string_append_printf(text, ", %.0f%% of their working time.",
-                           100 * MIN(wait_ns / working_ns(inquiry, row), 1));
-    return text;
 }
 
 static void append_holder(GString *text, const struct object_row *row)
@@ -85,197 +75,224 @@ static void append_holder(GString *text, const struct object_row *row)
                            100 * held_ns / row->held_ns);
 }
 
-static void report_object(const struct inquiry *inquiry, const struct object_row *row,
-                          double wait_ns, const char *what)
+/* "Threads of shop waited 3 s for X in f (a.c:1), 80% of their working time." */
+static char *describe_wait(const struct inquiry *inquiry, const struct program_wait *wait,
+                           const char *what, double share)
 {
-    g_autoptr(GString) text = describe_wait(inquiry, row, wait_ns, what);
-    append_holder(text, row);
-    for (size_t i = 0; i < row->chain_length; i++) {
+    const struct stall_row *place = wait->place;
+    const struct object_row *row = row_of(inquiry, wait);
+    g_autofree char *length = figure_nanoseconds(wait->ranked.weight);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "Threads of %s waited %s for %s", stored_process_title(place->process),
+                    length, what);
+    if (place->reason != REASON_GIL &&
+        !(place->function && g_str_has_suffix(what, place->function->name)))
+        append_place(text, place->function);
+    if (text->str[text->len - 1] == ',')
+        g_string_truncate(text, text->len - 1);
+    g_string_append_printf(text, ", %.0f%% of their working time.", 100 * share);
+    if (row)
+        append_holder(text, row);
+    for (size_t i = 0; row && i < row->chain_length; i++) {
         g_autofree char *step = chain_step_text(&row->chain[i]);
         g_string_append_printf(text, " %s %s.", i ? "In turn," : "Meanwhile", step);
     }
-    g_autofree char *escaped = g_regex_escape_string(row->object->name, -1);
-    g_autofree char *pattern = g_strdup_printf("^%s$", escaped);
-    struct finding_link link = {"offcpu", "object",
-                                ranking_keep_text(inquiry->evidence->objects->rows, pattern)};
-    struct finding *finding =
-        inquiry_report(inquiry, wait_ns / working_ns(inquiry, row), link, "%s", text->str);
-    const struct frame *function =
-        row->holder_count && row->holders[0]->function ? row->holders[0]->function : row->function;
-    g_hash_table_add(inquiry->explained, (void *)row->id);
-    finding->stake_ns = wait_ns;
-    finding->object = g_strdup(row->object->name);
-    finding->function = frame_function(function);
+    return g_string_free(text, false);
 }
 
-static bool is_of_type(const struct object_row *row, enum object_type type)
+static struct finding_link link_to(const struct inquiry *inquiry, const struct stall_row *place)
 {
-    return row->object->type == type && object_stalled_ns(row) > 0;
+    if (place->object)
+        return finding_link_to_object(place->object, inquiry->evidence->objects->rows);
+    return (struct finding_link){"offcpu", "functions --kind offcpu --hide-idle", "reason",
+                                 wait_reason_names[place->reason]};
+}
+
+/* `steady_share` is the part of the time from which even brief waits are trouble. */
+static struct finding *report_wait(const struct inquiry *inquiry, const struct program_wait *wait,
+                                   const char *what, double steady_share)
+{
+    const struct program *program = inquiry->program;
+    const struct stall_row *place = wait->place;
+    const struct object_row *row = row_of(inquiry, wait);
+    const struct program_wait *earlier =
+        comparison_find_wait(inquiry->evidence->comparison, program, wait);
+    bool is_slower = earlier &&
+                     program_wait_is_well_sampled(
+                         earlier, &inquiry->evidence->comparison->objects->answer.quality) &&
+                     each_ns(wait) >= SLOWER_FACTOR * each_ns(earlier);
+    double share = wait->ranked.weight / program->ranked.weight;
+    g_autofree char *text = describe_wait(inquiry, wait, what, share);
+    struct finding *finding = inquiry_report(inquiry, share, link_to(inquiry, place), "%s", text);
+
+    if (is_slower) {
+        g_autofree char *each = figure_nanoseconds(each_ns(earlier));
+        finding_add_sentence(finding, g_strdup_printf("Earlier, such a wait took %s.", each));
+    }
+    if (!is_slower && each_ns(wait) < SLOW_WAIT_NS &&
+        wait->ranked.weight < steady_share * program->span_ns)
+        finding->severity = FINDING_REMARK;
+    finding_set_function(finding, row && row->holder_count && row->holders[0]->function
+                                      ? row->holders[0]->function
+                                      : place->function);
+    finding->process = place->process;
+    finding->stake_ns = wait->ranked.weight;
+    finding->object = place->object ? g_strdup(place->object->name) : NULL;
+    finding->waited_on = row;
+    return finding;
+}
+
+void find_locks(const struct inquiry *inquiry)
+{
+    const struct program_wait *wait;
+    for (guint i = 0; (wait = program_wait_at(inquiry->program, i)); i++) {
+        if (!is_of_type(wait, OBJECT_LOCK) || wait->place->reason == REASON_GIL ||
+            !is_notable(inquiry, wait, wait->ranked.weight, 0) ||
+            g_hash_table_contains(inquiry->explained, (void *)wait->ranked.key.numbers[0]))
+            continue;
+        const char *name = wait->place->object->name;
+        g_autofree char *what = g_strconcat(strstr(name, " lock") ? "" : "the lock ", name, NULL);
+        report_wait(inquiry, wait, what, STEADY_SPAN_SHARE);
+    }
 }
 
 /* Without objects, as in format 1 or under `--disable objects`, a lock is known by its stack. */
-static void find_nameless_lock(const struct inquiry *inquiry)
+void find_nameless_lock(const struct inquiry *inquiry)
 {
     const struct wakers *wakers = inquiry->evidence->wakers;
+    const struct wakeup_row *first = NULL;
     const struct wakeup_row *row;
     const char *taker = NULL;
     double wait_ns = 0;
+    if (ranking_rows(inquiry->evidence->objects->rows)->len)
+        return;
     for (guint i = 0; i < wakers->answer.limit && (row = inquiry_row(wakers->rows, i)); i++) {
         const char *found = row->reason == REASON_LOCK ? patterns_lock_taker(row->stack) : NULL;
+        first = taker ? first : row;
         taker = taker ?: found;
         if (found && g_str_equal(found, taker))
             wait_ns += row->ranked.weight;
     }
-    double share = wait_ns / (wait_ns + inquiry->on_cpu_ns + 1);
+    if (wait_ns < MIN_DELAY_NS)
+        return;
+    const struct program *program =
+        programs_find(&inquiry->evidence->programs, first->thread.process->about.name);
+    double share = wait_ns / (wait_ns + (program ? program->on_cpu_ns : 0));
     g_autofree char *wait = figure_nanoseconds(wait_ns);
-    if (wait_ns >= MIN_DELAY_NS && share >= MIN_SHARE)
-        inquiry_report(inquiry, share, (struct finding_link){"wakers", "reason", "lock"},
-                       "Threads waited %s for a lock in %s.", wait, taker)
-            ->stake_ns = wait_ns;
-}
-
-static bool is_explained(const struct inquiry *inquiry, const struct object_row *row)
-{
-    return g_hash_table_contains(inquiry->explained, (void *)row->id);
-}
-
-void find_lock(const struct inquiry *inquiry)
-{
-    const struct object_row *row;
-    unsigned count = 0;
-    for (guint i = 0;
-         count < MAX_OF_A_TYPE && (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++) {
-        if (!is_of_type(row, OBJECT_LOCK) || row->reason == REASON_GIL)
-            continue;
-        count++;
-        g_autofree char *what = g_strconcat("the lock ", row->object->name, NULL);
-        if (is_notable(inquiry, row, object_stalled_ns(row), 0) && !is_explained(inquiry, row))
-            report_object(inquiry, row, object_stalled_ns(row),
-                          strstr(row->object->name, " lock") ? what + strlen("the lock ") : what);
-    }
-    if (!ranking_rows(inquiry->evidence->objects->rows)->len)
-        find_nameless_lock(inquiry);
+    if (share < MIN_SHARE)
+        return;
+    struct finding *finding =
+        inquiry_report(inquiry, share, (struct finding_link){"wakers", "wakers", "reason", "lock"},
+                       "Threads waited %s for a lock in %s.", wait, taker);
+    finding->stake_ns = wait_ns;
+    finding->process = first->thread.process;
+    finding->function = g_strdup(taker);
 }
 
 void find_gil(const struct inquiry *inquiry)
 {
-    const struct object_row *row;
-    for (guint i = 0; (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++)
-        if (row->reason == REASON_GIL && is_notable(inquiry, row, object_stalled_ns(row), 0))
-            report_object(inquiry, row, object_stalled_ns(row), "the GIL");
+    const struct program_wait *wait;
+    for (guint i = 0; (wait = program_wait_at(inquiry->program, i)); i++)
+        if (wait->place->reason == REASON_GIL && is_notable(inquiry, wait, wait->ranked.weight, 0))
+            report_wait(inquiry, wait, "the GIL", STEADY_SPAN_SHARE);
 }
 
-struct device_waits {
-    const struct object_row *worst;
-    double wait_ns;
-    double count;
-    unsigned files;
-};
-
-/* The files of the device that has the worst one. */
-static struct device_waits find_device(const struct inquiry *inquiry)
+static bool is_on_disk(const struct program_wait *wait)
 {
-    struct device_waits device = {0};
-    const struct object_row *row;
-    for (guint i = 0; (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++) {
-        if (!is_of_type(row, OBJECT_FILE) || row->reason == REASON_POLL ||
-            (device.worst && !g_str_equal(row->object->detail, device.worst->object->detail)))
+    return is_of_type(wait, OBJECT_FILE) && wait->place->reason != REASON_POLL;
+}
+
+/* The waits on all files of the device that has the worst one, as one. */
+static struct program_wait find_device(const struct program *program, unsigned *files)
+{
+    struct program_wait device = {0};
+    const struct program_wait *wait;
+    for (guint i = 0; (wait = program_wait_at(program, i)); i++) {
+        if (!is_on_disk(wait) || (device.place && !g_str_equal(wait->place->object->detail,
+                                                               device.place->object->detail)))
             continue;
-        device.worst = device.worst ?: row;
-        device.wait_ns += object_stalled_ns(row);
-        device.count += row->count;
-        device.files++;
+        device.ranked.key = device.place ? device.ranked.key : wait->ranked.key;
+        device.place = device.place ?: wait->place;
+        device.ranked.weight += wait->ranked.weight;
+        device.count += wait->count;
+        device.samples += wait->samples;
+        (*files)++;
     }
     return device;
 }
 
-static bool leads_to(const struct object_row *row, const char *object)
+/* The time lost on the locks whose holders wait for that device. */
+static double behind_device_ns(const struct inquiry *inquiry, const struct wait_object *file)
 {
-    for (size_t i = 0; i < row->chain_length; i++)
-        if (row->chain[i].object && g_strcmp0(row->chain[i].object->name, object) == 0)
-            return true;
-    return false;
-}
-
-/* The time lost on the locks whose holders wait for that file. */
-static double behind_file_ns(const struct inquiry *inquiry, const struct object_row *file)
-{
-    const struct object_row *row;
+    const struct program_wait *wait;
     double wait_ns = 0;
-    for (guint i = 0; (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++)
-        if (is_of_type(row, OBJECT_LOCK) && leads_to(row, file->object->name))
-            wait_ns += object_stalled_ns(row);
+    for (guint i = 0; (wait = program_wait_at(inquiry->program, i)); i++) {
+        const struct object_row *row = is_of_type(wait, OBJECT_LOCK) ? row_of(inquiry, wait) : NULL;
+        const struct wait_object *end =
+            row && row->chain_length ? row->chain[row->chain_length - 1].object : NULL;
+        if (end && end->type == OBJECT_FILE && g_str_equal(end->detail, file->detail))
+            wait_ns += wait->ranked.weight;
+    }
     return wait_ns;
 }
 
 /* A lock's holders may well wait for a healthy disk. Only a slow one is to blame for their lock. */
 void find_disk(const struct inquiry *inquiry)
 {
-    struct device_waits device = find_device(inquiry);
-    if (!device.worst)
+    unsigned files = 0;
+    struct program_wait device = find_device(inquiry->program, &files);
+    if (!device.place)
         return;
-    double each_ns = device.wait_ns / MAX(device.count, 1);
-    double stake_ns =
-        device.wait_ns + (each_ns >= SLOW_DISK_NS ? behind_file_ns(inquiry, device.worst) : 0);
-    if (!is_notable(inquiry, device.worst, stake_ns, MIN_RANGE_SHARE))
+    const struct wait_object *file = device.place->object;
+    bool is_slow = each_ns(&device) >= SLOW_WAIT_NS;
+    if (!is_notable(inquiry, &device,
+                    device.ranked.weight + (is_slow ? behind_device_ns(inquiry, file) : 0),
+                    MIN_SPAN_SHARE))
         return;
-    const struct wait_object *file = device.worst->object;
-    g_autofree char *each = figure_nanoseconds(each_ns);
-    g_autofree char *what =
-        g_strdup_printf("the device %s, %s at a time, %s %s", file->detail, each,
-                        device.files > 1 ? "most of it on" : "on", file->name);
-    report_object(inquiry, device.worst, device.wait_ns, what);
-    GArray *found = inquiry->evidence->found;
-    g_array_index(found, struct finding, found->len - 1).stake_ns = stake_ns;
+    g_autofree char *each = figure_nanoseconds(each_ns(&device));
+    g_autofree char *what = g_strdup_printf("the device %s, %s at a time, %s %s", file->detail,
+                                            each, files > 1 ? "most of it on" : "on", file->name);
+    report_wait(inquiry, &device, what, STEADY_SPAN_SHARE)->is_slow_disk = is_slow;
 }
 
-/* A wait for a peer whose own trouble has a finding is listed after that one. */
-static void put_causes_first(const struct inquiry *inquiry, const struct object_row *row)
+static char *describe_peer(const struct program_wait *wait)
 {
-    GArray *found = inquiry->evidence->found;
-    struct finding *symptom = NULL;
-    double stake_ns = object_stalled_ns(row);
-    for (guint i = 0; i < found->len; i++) {
-        struct finding *finding = &g_array_index(found, struct finding, i);
-        if (g_strcmp0(finding->object, row->object->name) == 0)
-            symptom = finding;
-        else if (leads_to(row, finding->object))
-            stake_ns = MIN(stake_ns, finding->stake_ns - 1);
-    }
-    if (symptom)
-        symptom->stake_ns = stake_ns;
-}
-
-static bool is_awaited_by_another(const struct inquiry *inquiry, const struct object_row *cause)
-{
-    const GPtrArray *rows = ranking_rows(inquiry->evidence->objects->rows);
-    for (guint i = 0; i < MIN(rows->len, MAX_OF_A_TYPE); i++)
-        if (leads_to(rows->pdata[i], cause->object->name) && is_explained(inquiry, rows->pdata[i]))
-            return true;
-    return false;
+    static const char *const leads[OBJECT_TYPES] = {
+        [OBJECT_PIPE] = "the other end of ", [OBJECT_PROCESS] = "its child "};
+    const struct wait_object *object = wait->place->object;
+    g_autofree char *each = figure_nanoseconds(each_ns(wait));
+    const char *lead = object && object->type == OBJECT_SOCKET && *object->detail ? "clients of "
+                       : object ? leads[object->type]
+                                : NULL;
+    return g_strdup_printf("%s%s, %s at a time,", lead ?: "", program_wait_name(wait), each);
 }
 
 void find_downstream(const struct inquiry *inquiry)
 {
-    const struct object_row *reported[MAX_OF_A_TYPE];
-    const struct object_row *row;
-    unsigned count = 0;
-    for (guint i = 0;
-         count < MAX_OF_A_TYPE && (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++) {
-        double wait_ns = object_stalled_ns(row);
-        if (!is_of_type(row, OBJECT_SOCKET) ||
-            !(is_notable(inquiry, row, wait_ns, MIN_RANGE_SHARE) ||
-              is_awaited_by_another(inquiry, row)))
+    const struct program_wait *wait;
+    for (guint i = 0; (wait = program_wait_at(inquiry->program, i)); i++) {
+        if (!wait->place->object || is_of_type(wait, OBJECT_LOCK) ||
+            is_of_type(wait, OBJECT_FILE) ||
+            !is_notable(inquiry, wait, wait->ranked.weight, MIN_SPAN_SHARE))
             continue;
-        g_autofree char *each = figure_nanoseconds(wait_ns / MAX(row->count, 1));
-        g_autofree char *what =
-            g_strdup_printf("%s%s, %s at a time,", *row->object->detail ? "clients of " : "",
-                            row->object->name, each);
-        if (!row->function)
-            what[strlen(what) - 1] = '\0';
-        report_object(inquiry, row, wait_ns, what);
-        reported[count++] = row;
+        g_autofree char *what = describe_peer(wait);
+        struct finding *finding = report_wait(inquiry, wait, what, INFINITY);
+        /* That is what a shell or a build is for. */
+        if (!is_of_type(wait, OBJECT_SOCKET) && !inquiry->program->is_server)
+            finding->severity = FINDING_REMARK;
     }
-    while (count-- > 0)
-        put_causes_first(inquiry, reported[count]);
+}
+
+/* Work that stalled on no object: in a sleep, on a condition, in page faults. */
+void find_stalls(const struct inquiry *inquiry)
+{
+    const struct program_wait *wait;
+    for (guint i = 0; (wait = program_wait_at(inquiry->program, i)); i++) {
+        enum wait_reason reason = wait->place->reason;
+        if (wait->place->object || reason == REASON_GC || reason == REASON_GIL ||
+            !is_notable(inquiry, wait, wait->ranked.weight, NOTABLE_SHARE))
+            continue;
+        g_autofree char *what = describe_peer(wait);
+        report_wait(inquiry, wait, what, STEADY_SPAN_SHARE);
+    }
 }

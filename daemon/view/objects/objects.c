@@ -19,7 +19,8 @@ static void init(void *answer)
 {
     struct objects *objects = answer;
     objects->rows = ranking_new(sizeof(struct object_row), NULL);
-    objects->programs = ranking_new(sizeof(struct ranked), NULL);
+    objects->stalls = ranking_new(sizeof(struct stall_row), NULL);
+    objects->servers = ranking_new(sizeof(struct ranked), NULL);
     objects->waiters = ranking_new(sizeof(struct object_user), NULL);
     objects->holders = ranking_new(sizeof(struct object_user), clear_user);
 }
@@ -28,7 +29,8 @@ static void clear(void *answer)
 {
     struct objects *objects = answer;
     ranking_free(objects->rows);
-    ranking_free(objects->programs);
+    ranking_free(objects->stalls);
+    ranking_free(objects->servers);
     ranking_free(objects->waiters);
     ranking_free(objects->holders);
 }
@@ -82,6 +84,19 @@ static void merge_user(void *sum_row, const void *term_row)
     sum->stack = term->stack ? stack_text_ref(term->stack) : NULL;
 }
 
+static void merge_stall(void *sum_row, const void *term_row)
+{
+    struct stall_row *sum = sum_row;
+    const struct stall_row *term = term_row;
+    *sum = (struct stall_row){sum->ranked,
+                              sum->process ?: term->process,
+                              term->object,
+                              term->function,
+                              term->reason,
+                              sum->count + term->count,
+                              sum->samples + term->samples};
+}
+
 static int merge(void *sum_data, const void *term_data, struct error *error)
 {
     struct objects *sum = sum_data;
@@ -89,7 +104,8 @@ static int merge(void *sum_data, const void *term_data, struct error *error)
     ranking_merge(sum->rows, term->rows, merge_row);
     ranking_merge(sum->waiters, term->waiters, merge_user);
     ranking_merge(sum->holders, term->holders, merge_user);
-    ranking_merge(sum->programs, term->programs, NULL);
+    ranking_merge(sum->stalls, term->stalls, merge_stall);
+    ranking_merge(sum->servers, term->servers, NULL);
     sum->stalled_ns += term->stalled_ns;
     return 0;
 }

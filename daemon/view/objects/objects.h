@@ -46,13 +46,25 @@ struct object_row {
     double held_ns; /* by all its holders */
 };
 
+/* Where the work of the processes of one name, which is its key's text, stalled. */
+struct stall_row {
+    struct ranked ranked;
+    const struct stored_process *process; /* one of them */
+    const struct wait_object *object;     /* these two may be NULL */
+    const struct frame *function;
+    enum wait_reason reason;
+    double count;
+    double samples;
+};
+
 struct objects {
     struct answer answer;
     struct ranking *rows;    /* struct object_row */
     struct ranking *waiters; /* these two: struct object_user */
     struct ranking *holders;
-    double stalled_ns;        /* of all blocked waits, with an object or not */
-    struct ranking *programs; /* struct ranked: the same by the name of the process */
+    double stalled_ns;       /* of all blocked waits, with an object or not */
+    struct ranking *stalls;  /* struct stall_row: the same by object, reason and line */
+    struct ranking *servers; /* struct ranked: the names of processes that wait for the network */
 };
 
 extern const struct view objects_view;

@@ -25,6 +25,25 @@ static struct object_user *find_user(struct ranking *users, uint64_t object,
     return user;
 }
 
+static void add_stall(const struct objects_reading *reading, const struct stored_sample *wait)
+{
+    const struct stored_process *process = wait->thread.process;
+    const struct frame *function = own_frames_find(reading->own, wait->stack);
+    struct stall_row *row = ranking_row(
+        reading->objects->stalls,
+        (struct row_key){{wait->object ? object_id(wait->object, process) : 0, wait->reason,
+                          function ? g_str_hash(function->name) : 0, function ? function->line : 0},
+                         process->about.name});
+    row->process = row->process ?: process;
+    row->object = wait->object;
+    row->function = function;
+    row->reason = wait->reason;
+    row->ranked.weight += (double)wait->amount;
+    row->count += (double)wait->count;
+    row->samples++;
+    reading->objects->stalled_ns += (double)wait->amount;
+}
+
 static void add_wait(void *context, const struct stored_sample *wait)
 {
     const struct objects_reading *reading = context;
@@ -34,12 +53,10 @@ static void add_wait(void *context, const struct stored_sample *wait)
     if (wait->state == STATE_RUNNABLE ||
         !stack_cache_selects(reading->stacks, &wait->thread, wait->stack))
         return;
-    if (wait->purpose == PURPOSE_STALLED) {
-        struct ranked *program = ranking_row(
-            objects->programs, (struct row_key){.text = wait->thread.process->about.name});
-        program->weight += wait_ns;
-        objects->stalled_ns += wait_ns;
-    }
+    if (wait->purpose == PURPOSE_STALLED)
+        add_stall(reading, wait);
+    if (wait->reason == REASON_POLL || wait->reason == REASON_NETWORK)
+        ranking_row(objects->servers, (struct row_key){.text = wait->thread.process->about.name});
     if (!wait->object)
         return;
     struct object_row *row = objects_row(objects, wait->object, wait->thread.process);
@@ -163,6 +180,7 @@ int objects_read(void *answer, const struct answer_source *source, struct error 
 
     answer_charge_rows(answer, source, objects->rows, 0,
                        ANSWER_JSON_ROW_BYTES + 2 * ANSWER_JSON_STACK_BYTES);
+    answer_charge_rows(answer, source, objects->stalls, 0, 0);
     answer_charge_rows(answer, source, objects->waiters, 0, 0);
     answer_charge_rows(answer, source, objects->holders, 0, 0);
     int result = store_read_samples(reader, &query, add_wait, &reading, error);

@@ -67,6 +67,10 @@ static int merge(void *sum, const void *term_data, struct error *error)
         struct process_row *row = processes_row(sum, added->latest);
         row->ranked.weight += added->ranked.weight;
         row->runnable_ns += added->runnable_ns;
+        row->quota_ns += added->quota_ns;
+        row->stolen_ns += added->stolen_ns;
+        row->blocked_ns += added->blocked_ns;
+        row->switches += added->switches;
         for (size_t kind = 0; kind < KIND_COUNT; kind++)
             row->bytes[kind] += added->bytes[kind];
         if (row->sparkline && added->sparkline)

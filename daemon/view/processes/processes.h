@@ -11,6 +11,10 @@ struct process_row {
     uint64_t count; /* of processes */
     int64_t first_started_ns;
     uint64_t runnable_ns;
+    uint64_t quota_ns; /* these two are parts of that */
+    uint64_t stolen_ns;
+    uint64_t blocked_ns;
+    uint64_t switches;
     uint64_t bytes[KIND_COUNT];
     struct curve *sparkline; /* or NULL */
 };

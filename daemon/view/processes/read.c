@@ -4,9 +4,15 @@
 static void add_activity(void *context, const struct stored_activity *activity)
 {
     struct process_row *row = processes_row(context, activity->thread.process);
-    double on_cpu_ns = (double)activity->counters.on_cpu_ns;
+    const struct store_counters *counters = &activity->counters;
+    double on_cpu_ns = (double)counters->on_cpu_ns;
     row->ranked.weight += on_cpu_ns;
-    row->runnable_ns += activity->counters.runnable_ns;
+    row->runnable_ns += counters->runnable_ns;
+    row->quota_ns += counters->quota_ns;
+    row->stolen_ns += counters->stolen_ns;
+    row->blocked_ns += counters->sleeping_ns + counters->uninterruptible_ns;
+    row->switches += counters->switches_preempted + counters->switches_sleeping +
+                     counters->switches_uninterruptible + counters->switches_other;
     if (row->sparkline)
         curve_add(row->sparkline, activity->from_ns, activity->to_ns, on_cpu_ns);
 }

@@ -18,13 +18,13 @@ static char *sentences(const struct scene *scene, const char *query)
 static void each_trouble_of_the_incident_is_named(void **state)
 {
     g_autofree char *text = sentences(*state, "pid=100");
-    assert_holds(text, "throttled: Its own CPU quota held it back for 6");
+    assert_holds(text, "throttled: Its own CPU quota held web back for 6");
     assert_holds(text, "25% of the time that it wanted a CPU");
     assert_holds(text, "neighbour: A neighbour, hog (PID 200)");
     assert_holds(text, "for a lock in checkout.");
     assert_holds(text, "on a lock in transfer.");
     assert_holds(text,
-                 "unnamed: 20% of its CPU time is in code without names, most of it in /opt/web");
+                 "unnamed: 20% of the CPU time is in code without names, most of it in /opt/web");
 
     g_autofree char *killed = sentences(*state, "pid=400");
     assert_holds(killed, "oom_kill: The kernel killed leak (PID 400)");
@@ -48,14 +48,19 @@ static void an_idle_pool_is_no_lock_but_a_collector_thread_is_gc(void **state)
     store_writer_wakeup(scene->writer,
                         &(struct store_wakeup){idler, idling, REASON_LOCK, STORE_WAKER_UNKNOWN,
                                                .time_ns = scene_ns(1), 1, NS_PER_MINUTE});
+    store_writer_activity(
+        scene->writer,
+        &(struct store_activity){{1, 1, "main"}, scene_ns(0), scene_ns(10), {10 * NS_PER_SECOND}});
     scene_burn(scene, (struct store_thread){1, 3, "GC Thread#0"}, "work", 0, 10, 300);
     scene_burn(scene, (struct store_thread){1, 1, "main"}, "main;read_[k]", 0, 10, 700);
     scene_finish(scene, 120);
 
     g_autofree char *text = sentences(scene, "pid=1");
     scene_free(scene);
-    assert_string_equal(text, "gc: Garbage collection takes 30% of its CPU time.\n"
-                              "kernel: 70% of its CPU time is spent in the kernel.\n");
+    assert_string_equal(text, "kernel: 70% of the CPU time of java is spent in the kernel. 100% of "
+                              "that is in main, most of it in its call of read.\n"
+                              "gc: Garbage collection takes 30% of the CPU time of java. It most "
+                              "often interrupts work.\n");
 }
 
 static void stolen_time_is_shown_wherever_runnable_time_is(void **state)
@@ -76,7 +81,7 @@ static void stolen_time_is_shown_wherever_runnable_time_is(void **state)
     json_auto_t *scheduler = scene_json(scene, "scheduler", "pid=1");
     json_auto_t *contenders = scene_json(scene, "contenders", "pid=1");
     scene_free(scene);
-    assert_holds(text, "stolen: The hypervisor or interrupts took its CPU for 3");
+    assert_holds(text, "stolen: The hypervisor or interrupts took the CPU for 3");
     assert_holds(text, "30% of the time");
     assert_holds(picture, "/Stolen (30.00%)");
     assert_holds(picture, "/Runnable (10.00%)");

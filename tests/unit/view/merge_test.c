@@ -43,6 +43,7 @@ static const struct {
     {"heatmap", "weight=count"},
     {"functions", "kind=cpu"},
     {"findings", "kind=cpu"},
+    {"why", "kind=cpu"},
     {"profile", "format=folded&kind=faults"},
 };
 

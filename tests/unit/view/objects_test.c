@@ -70,7 +70,8 @@ static void the_answer_is_the_same_from_buckets_and_from_minutes(void **state)
         assert_number(objects, "objects.1.idle_ns", 0.7e9 * seconds);
         assert_size(files, "objects", 1);
         assert_text(findings, "findings.0.type", "disk");
-        assert_text(findings, "findings.1.type", "downstream");
+        assert_size(findings, "findings", 1);
+        assert_holds(json_string_value(at(findings, "findings.0.effects.0")), database.name);
     }
     g_autofree char *text = scene_text(scene, "objects", "format=text");
     g_autofree char *busy = scene_text(scene, "profile", "pid=10&group=object&from=@1&to=@2");

@@ -1,0 +1,179 @@
+/* Looks names up in the `processes` view. */
+#include "cli/process_names.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "view/common/json.h"
+
+enum {
+    COMM_BYTES = 15, /* the kernel cuts a name here */
+    MIN_CONTAINER_DIGITS = 6,
+    MAX_COMPARED_BYTES = 64,
+    HINTED_NAMES = 4,
+};
+
+static json_t *fetch_processes(struct query_backend *backend, const struct selection *selection,
+                               struct error *error)
+{
+    static const char *const kept[] = {"from", "to", "host", NULL};
+    g_autoptr(Selection) all = selection_new(selection->now_ns);
+    g_autoptr(GBytes) answer = NULL;
+    char quality[VIEW_QUALITY_SIZE];
+
+    for (guint i = 0; i < selection->given->len; i += 2)
+        if (g_strv_contains(kept, selection->given->pdata[i]))
+            selection_set(all, selection->given->pdata[i], selection->given->pdata[i + 1], NULL);
+    selection_set(all, "merge_short", "1", NULL);
+    if (query_backend_fetch(backend, "processes", all, &answer, quality, error) < 0)
+        return NULL;
+
+    json_auto_t *json =
+        json_loadb(g_bytes_get_data(answer, NULL), g_bytes_get_size(answer), 0, NULL);
+
+    return json_incref(json_object_get(json, "processes")) ?: json_array();
+}
+
+static bool is_comm(const char *wanted, const char *name)
+{
+    return strncmp(wanted, name, strlen(name) == COMM_BYTES ? COMM_BYTES : SIZE_MAX) == 0;
+}
+
+static bool is_unit(const char *wanted, const char *unit)
+{
+    return g_str_has_prefix(unit, wanted) &&
+           (!unit[strlen(wanted)] || g_str_equal(unit + strlen(wanted), ".service"));
+}
+
+static bool is_container(const char *wanted, const char *id)
+{
+    return strlen(wanted) >= MIN_CONTAINER_DIGITS && g_str_has_prefix(id, wanted);
+}
+
+static bool is_program(const char *wanted, const char *path)
+{
+    return g_str_equal(wanted, path) ||
+           (strrchr(path, '/') && g_str_equal(wanted, strrchr(path, '/') + 1));
+}
+
+/* A name means the first of these that any process has it for. */
+static const struct naming {
+    const char *parameter;
+    const char *member;
+    bool (*fits)(const char *wanted, const char *actual); /* NULL for equality */
+} namings[] = {
+    {"comm", "name", is_comm},
+    {"unit", "unit", is_unit},
+    {"pod", "pod"},
+    {"container", "container", is_container},
+    {"exe", "exe", is_program},
+};
+
+static const char *find_value(const json_t *processes, const struct naming *naming,
+                              const char *wanted)
+{
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const char *actual = json_text_at(json_array_get(processes, i), naming->member);
+
+        if (*actual && (naming->fits ? naming->fits(wanted, actual) : g_str_equal(wanted, actual)))
+            return actual;
+    }
+    return NULL;
+}
+
+/* Levenshtein's, without regard to case. */
+static size_t edit_distance(const char *left, const char *right)
+{
+    size_t length = MIN(strlen(right), MAX_COMPARED_BYTES);
+    size_t row[MAX_COMPARED_BYTES + 1];
+
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (size_t i = 0; left[i] && i < MAX_COMPARED_BYTES; i++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= length; j++) {
+            size_t swap = diagonal + (g_ascii_tolower(left[i]) != g_ascii_tolower(right[j - 1]));
+
+            diagonal = row[j];
+            row[j] = MIN(swap, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static bool is_near(const char *wanted, const char *actual)
+{
+    return strstr(actual, wanted) || g_str_has_prefix(wanted, actual) ||
+           edit_distance(wanted, actual) <= MIN(strlen(wanted) / 3, 3);
+}
+
+/* Names like `wanted`, or the busiest if that is NULL. What could drive a terminal is escaped. */
+static char *list_names(const json_t *processes, const char *wanted)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    GString *text = g_string_new(NULL);
+
+    for (size_t i = 0;
+         i < 2 * json_array_size(processes) && g_hash_table_size(listed) < HINTED_NAMES; i++) {
+        const char *name = json_text_at(json_array_get(processes, i / 2), i % 2 ? "unit" : "name");
+
+        if (!*name || (wanted ? !is_near(wanted, name) : i % 2) ||
+            !g_hash_table_add(listed, (void *)name))
+            continue;
+
+        g_autofree char *escaped = g_strescape(name, NULL);
+
+        g_string_append_printf(text, "%s%s", text->len ? ", " : "", escaped);
+    }
+    return g_string_free(text, false);
+}
+
+static int refuse_name(const json_t *processes, const char *name, struct error *error)
+{
+    g_autofree char *near = list_names(processes, name);
+    g_autofree char *busiest = list_names(processes, NULL);
+
+    if (!*busiest)
+        return error_set(error, -ENOENT, "no process was collected in this range");
+    return error_set(error, -ENOENT, "no process in this range goes by '%.50s'; %s %s%s", name,
+                     *near ? "did you mean" : "the busiest were", *near ? near : busiest,
+                     *near ? "?" : "");
+}
+
+int process_names_select(struct query_backend *backend, struct selection *selection,
+                         const char *name, struct error *error)
+{
+    if (*name && !name[strspn(name, G_CSET_DIGITS)])
+        return selection_set(selection, "pid", name, error);
+
+    json_auto_t *processes = fetch_processes(backend, selection, error);
+
+    if (!processes)
+        return -EIO;
+    for (size_t i = 0; i < G_N_ELEMENTS(namings); i++) {
+        const char *value = find_value(processes, &namings[i], name);
+
+        if (value)
+            return selection_set(selection, namings[i].parameter, value, error);
+    }
+    return refuse_name(processes, name, error);
+}
+
+void process_names_hint(struct query_backend *backend, const struct selection *selection)
+{
+    static const struct naming exact[] = {{"comm", "name"}, {"unit", "unit", is_unit}};
+    const GPtrArray *wanted[] = {selection->comms, selection->units};
+    struct error error;
+    json_auto_t *processes =
+        wanted[0]->len || wanted[1]->len ? fetch_processes(backend, selection, &error) : NULL;
+
+    for (size_t i = 0; processes && i < G_N_ELEMENTS(exact); i++) {
+        for (guint j = 0; j < wanted[i]->len; j++) {
+            if (find_value(processes, &exact[i], wanted[i]->pdata[j]))
+                continue;
+            refuse_name(processes, wanted[i]->pdata[j], &error);
+            log_info("--%s: %s", exact[i].parameter, error.message);
+        }
+    }
+}
