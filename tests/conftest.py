@@ -13,6 +13,7 @@ import pytest
 from harness.daemon import Daemon
 from harness.paths import GUEST
 from harness.sandbox import Sandbox
+from harness.stage import Stage
 
 
 @pytest.fixture
@@ -27,6 +28,11 @@ def sandbox() -> Iterator[Sandbox]:
 def daemon(sandbox: Sandbox) -> Daemon:
     """Profiles the sandbox, fast enough to give thousands of samples in seconds."""
     return Daemon(sandbox, "--hz", 199 if GUEST else 997)
+
+
+@pytest.fixture
+def stage(sandbox: Sandbox) -> Stage:
+    return Stage(sandbox)
 
 
 @pytest.fixture

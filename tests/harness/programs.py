@@ -47,12 +47,12 @@ def built(source: str, name: str, *compiler: Word) -> Path:
     return output
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
 
 
-def _wait_for_port(port: int) -> None:
+def wait_for_port(port: int) -> None:
     def accepts() -> bool:
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
@@ -61,16 +61,16 @@ def _wait_for_port(port: int) -> None:
 
 
 def _redis(sandbox: Sandbox) -> "subprocess.Popen[str]":
-    port = _free_port()
+    port = free_port()
     server = sandbox.spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
-    _wait_for_port(port)
+    wait_for_port(port)
     load = ["-l", "-q", "-P", "32", "-n", "20000", "-r", "1000", "-t", "set,get,incr,zadd,hset,sadd"]
     sandbox.spawn_outside("redis-benchmark", "-h", "127.0.0.1", "-p", port, *load, stdout=subprocess.DEVNULL)
     return server
 
 
 def _nginx(sandbox: Sandbox) -> "subprocess.Popen[str]":
-    port, home = _free_port(), sandbox.directory
+    port, home = free_port(), sandbox.directory
     (home / "page").write_text(SCRIPT * 20)
     temporary = " ".join(f"{use}_temp_path {home};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (home / "nginx.conf").write_text(
@@ -78,7 +78,7 @@ def _nginx(sandbox: Sandbox) -> "subprocess.Popen[str]":
         f" gzip on; gzip_types *; server {{ listen 127.0.0.1:{port}; root {home}; }} }}"
     )
     server = sandbox.spawn(shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-c", home / "nginx.conf")
-    _wait_for_port(port)
+    wait_for_port(port)
     sandbox.spawn_outside("/usr/bin/python3", "-c", CLIENT, port, stderr=subprocess.DEVNULL)
     return server
 
