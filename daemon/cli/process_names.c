@@ -57,7 +57,7 @@ static bool is_program(const char *wanted, const char *path)
 }
 
 /* A name means the first of these that any process has it for. */
-static const struct naming {
+static const struct name_meaning {
     const char *parameter;
     const char *member;
     bool (*fits)(const char *wanted, const char *actual); /* NULL for equality */
@@ -69,7 +69,7 @@ static const struct naming {
     {"exe", "exe", is_program},
 };
 
-static const char *find_value(const json_t *processes, const struct naming *naming,
+static const char *find_value(const json_t *processes, const struct name_meaning *naming,
                               const char *wanted)
 {
     for (size_t i = 0; i < json_array_size(processes); i++) {
@@ -162,7 +162,7 @@ int process_names_select(struct query_backend *backend, struct selection *select
 
 void process_names_hint(struct query_backend *backend, const struct selection *selection)
 {
-    static const struct naming exact[] = {{"comm", "name"}, {"unit", "unit", is_unit}};
+    static const struct name_meaning exact[] = {{"comm", "name"}, {"unit", "unit", is_unit}};
     const GPtrArray *wanted[] = {selection->comms, selection->units};
     struct error error;
     json_auto_t *processes =

@@ -6,7 +6,7 @@
 /* A shorter baseline is mostly chance, or a program's start. */
 #define MIN_BASELINE_NS (5.0 * NS_PER_SECOND)
 
-void comparison_free(struct comparison *comparison)
+void comparison_free(struct service_comparison *comparison)
 {
     void *const answers[] = {comparison->diff, comparison->objects, comparison->processes};
 
@@ -25,7 +25,7 @@ static int read_whole(void *answer, const struct answer_source *source, struct e
     return answer_fill(answer, source, error) ?: answer_finish(answer, error);
 }
 
-static int read_baseline(struct comparison *comparison, const struct selection *base,
+static int read_baseline(struct service_comparison *comparison, const struct selection *base,
                          const struct answer_source *source, struct error *error)
 {
     comparison->base_counters = *base;
@@ -52,13 +52,13 @@ static bool is_comparable(const struct selection *selection)
 }
 
 int comparison_read(const struct selection *selection, const struct answer_source *source,
-                    struct comparison **comparison, struct error *error)
+                    struct service_comparison **comparison, struct error *error)
 {
     *comparison = NULL;
     if (!is_comparable(selection))
         return 0;
 
-    struct comparison *made = g_new0(struct comparison, 1);
+    struct service_comparison *made = g_new0(struct service_comparison, 1);
     int result = baseline_choose(selection, source->reader, false, &made->baseline, error);
     const struct selection *both = made->baseline->selection ?: selection;
 
@@ -76,7 +76,7 @@ int comparison_read(const struct selection *selection, const struct answer_sourc
     return 0;
 }
 
-static double cores_of(const struct programs *programs)
+static double cores_of(const struct program_table *programs)
 {
     const struct program *program;
     double on_cpu_ns = 0;
@@ -87,8 +87,8 @@ static double cores_of(const struct programs *programs)
 }
 
 /* Samples give the share, and counters the whole. */
-struct change_rates comparison_rates(const struct comparison *comparison,
-                                     const struct programs *now, struct measure cost)
+struct change_rates comparison_rates(const struct service_comparison *comparison,
+                                     const struct program_table *now, struct measure cost)
 {
     struct measure whole = comparison->changes.noise.whole;
 
@@ -97,7 +97,7 @@ struct change_rates comparison_rates(const struct comparison *comparison,
         whole.base > 0 ? cores_of(&comparison->earlier) * cost.base / whole.base : 0};
 }
 
-const struct program_wait *comparison_find_wait(const struct comparison *comparison,
+const struct program_wait *comparison_find_wait(const struct service_comparison *comparison,
                                                 const struct program *program,
                                                 const struct program_wait *wait)
 {

@@ -7,7 +7,7 @@
 #include "view/stacks/baseline.h"
 #include "view/stacks/stacks.h"
 
-struct comparison {
+struct service_comparison {
     struct baseline *baseline;
     struct selection base_counters;
     struct selection base_waits;
@@ -16,13 +16,13 @@ struct comparison {
     struct objects *objects;
 
     struct changes changes;
-    struct programs earlier;
+    struct program_table earlier;
 };
 
 /* Returns a finished comparison, or NULL in `*comparison` if the service did not run earlier. */
 int comparison_read(const struct selection *selection, const struct answer_source *source,
-                    struct comparison **comparison, struct error *error);
-void comparison_free(struct comparison *comparison);
+                    struct service_comparison **comparison, struct error *error);
+void comparison_free(struct service_comparison *comparison);
 
 /* The mean number of threads that were on a CPU in a changed function: now, and earlier. */
 struct change_rates {
@@ -30,10 +30,10 @@ struct change_rates {
     double earlier;
 };
 
-struct change_rates comparison_rates(const struct comparison *comparison,
-                                     const struct programs *now, struct measure cost);
+struct change_rates comparison_rates(const struct service_comparison *comparison,
+                                     const struct program_table *now, struct measure cost);
 
 /* The same wait of the same program earlier, or NULL. */
-const struct program_wait *comparison_find_wait(const struct comparison *comparison,
+const struct program_wait *comparison_find_wait(const struct service_comparison *comparison,
                                                 const struct program *program,
                                                 const struct program_wait *wait);

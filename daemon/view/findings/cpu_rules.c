@@ -62,8 +62,8 @@ void find_gc(const struct inquiry *inquiry)
 }
 
 /* More traffic makes everything grow, and so does the first traffic after a quiet time. */
-static bool is_regression(const struct comparison *comparison, const struct programs *now,
-                          const struct function_change *change)
+static bool is_regression(const struct service_comparison *comparison,
+                          const struct program_table *now, const struct function_change *change)
 {
     struct measure whole = comparison->changes.noise.whole;
     struct change_rates all = comparison_rates(comparison, now, whole);
@@ -101,7 +101,7 @@ static const struct frame *hottest_line(const struct profile *profile, const str
 void find_regression(const struct inquiry *inquiry)
 {
     const struct findings *evidence = inquiry->evidence;
-    const struct comparison *comparison = evidence->comparison;
+    const struct service_comparison *comparison = evidence->comparison;
 
     if (!comparison || !comparison->changes.rows->len || !programs_at(&evidence->programs, 0) ||
         !subject_names_processes(evidence->answer.selection))

@@ -38,11 +38,11 @@ struct findings {
     struct processes *everyone; /* of `host`; empty if that is what was selected */
     GPtrArray *evidence;        /* all of those, as struct answer */
     /* With the same service earlier. Whoever makes the answer may set it before finishing. */
-    const struct comparison *comparison;
+    const struct service_comparison *comparison;
 
     /* Set when the answer is finished. */
     struct cpu_use cpu_use;
-    struct programs programs;
+    struct program_table programs;
     GArray *found; /* struct finding, worst first */
 };
 

@@ -23,7 +23,8 @@ struct store_span programs_life(const struct stored_process *process)
     return (struct store_span){process->about.started_ns, process->about.exited_ns ?: INT64_MAX};
 }
 
-static struct program *program_of(struct programs *programs, const struct stored_process *process)
+static struct program *program_of(struct program_table *programs,
+                                  const struct stored_process *process)
 {
     struct program *program =
         ranking_row(programs->rows, (struct row_key){.text = process->about.name});
@@ -38,7 +39,7 @@ static struct program *program_of(struct programs *programs, const struct stored
     return program;
 }
 
-static void add_counters(struct programs *programs, const struct process_row *row)
+static void add_counters(struct program_table *programs, const struct process_row *row)
 {
     struct program *program = program_of(programs, row->latest);
     double wanted_ns = row->ranked.weight + (double)row->runnable_ns;
@@ -58,7 +59,7 @@ static void add_counters(struct programs *programs, const struct process_row *ro
 }
 
 /* The numbers of a stall's key are its object, its reason, its function and its line. */
-static void add_stall(struct programs *programs, const struct stall_row *stall)
+static void add_stall(struct program_table *programs, const struct stall_row *stall)
 {
     struct program *program = program_of(programs, stall->process);
     const uint64_t *numbers = stall->ranked.key.numbers;
@@ -74,7 +75,7 @@ static void add_stall(struct programs *programs, const struct stall_row *stall)
     program->gc_stalled_ns += stall->reason == REASON_GC ? stall->ranked.weight : 0;
 }
 
-static void add_samples(struct programs *programs, const struct cpu_use *use)
+static void add_samples(struct program_table *programs, const struct cpu_use *use)
 {
     g_autofree bool *serves = patterns_serving_stacks(use->profile);
 
@@ -121,14 +122,14 @@ static void hold_to_counters(struct program *program)
     program->gc_stalled_ns *= scale;
 }
 
-void programs_init(struct programs *programs, const struct processes *processes,
+void programs_init(struct program_table *programs, const struct processes *processes,
                    const struct objects *objects, const struct cpu_use *use)
 {
     const GPtrArray *rows = ranking_sorted(processes->rows);
     const GPtrArray *stalls = ranking_sorted(objects->stalls);
     struct store_span life = {INT64_MAX, 0};
 
-    *programs = (struct programs){ranking_new(sizeof(struct program), clear_program)};
+    *programs = (struct program_table){ranking_new(sizeof(struct program), clear_program)};
     for (guint i = 0; i < rows->len; i++)
         add_counters(programs, rows->pdata[i]);
     for (guint i = 0; i < stalls->len; i++)
@@ -149,7 +150,7 @@ void programs_init(struct programs *programs, const struct processes *processes,
     ranking_sorted(programs->rows);
 }
 
-void programs_clear(struct programs *programs)
+void programs_clear(struct program_table *programs)
 {
     g_clear_pointer(&programs->rows, ranking_free);
 }
@@ -159,12 +160,12 @@ static const void *row_at(const struct ranking *ranking, guint rank)
     return rank < ranking_rows(ranking)->len ? ranking_rows(ranking)->pdata[rank] : NULL;
 }
 
-const struct program *programs_find(const struct programs *programs, const char *name)
+const struct program *programs_find(const struct program_table *programs, const char *name)
 {
     return ranking_find(programs->rows, (struct row_key){.text = name});
 }
 
-const struct program *programs_at(const struct programs *programs, guint rank)
+const struct program *programs_at(const struct program_table *programs, guint rank)
 {
     return row_at(programs->rows, rank);
 }

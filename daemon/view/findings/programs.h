@@ -40,7 +40,7 @@ struct program {
     bool is_server;        /* it talks over the network, so somebody may be waiting for it */
 };
 
-struct programs {
+struct program_table {
     struct ranking *rows; /* struct program, heaviest first */
     double working_ns;
     double span_ns;
@@ -48,9 +48,9 @@ struct programs {
 };
 
 /* The answers are finished. `use` may be NULL. */
-void programs_init(struct programs *programs, const struct processes *processes,
+void programs_init(struct program_table *programs, const struct processes *processes,
                    const struct objects *objects, const struct cpu_use *use);
-void programs_clear(struct programs *programs);
+void programs_clear(struct program_table *programs);
 
 struct store_span programs_life(const struct stored_process *process);
 
@@ -58,8 +58,8 @@ struct store_span programs_life(const struct stored_process *process);
 double programs_collected_ns(const struct quality *quality, struct store_span life);
 
 /* These return NULL if there is none. */
-const struct program *programs_find(const struct programs *programs, const char *name);
-const struct program *programs_at(const struct programs *programs, guint rank);
+const struct program *programs_find(const struct program_table *programs, const char *name);
+const struct program *programs_at(const struct program_table *programs, guint rank);
 const struct program_wait *program_wait_at(const struct program *program, guint rank);
 
 /* Of its CPU samples. */

@@ -56,7 +56,7 @@ void find_throttling(const struct inquiry *inquiry)
 
 void find_stolen_time(const struct inquiry *inquiry)
 {
-    const struct programs *programs = &inquiry->evidence->programs;
+    const struct program_table *programs = &inquiry->evidence->programs;
     const struct program *program;
     double stolen_ns = 0;
     double all_ns = 0;
@@ -93,7 +93,7 @@ static bool is_starved(const struct program *program)
 }
 
 /* A hog queues behind its victim too, so a server counts before any other. */
-static const struct program *find_victim(const struct programs *programs, unsigned *count)
+static const struct program *find_victim(const struct program_table *programs, unsigned *count)
 {
     const struct program *victim = NULL;
     const struct program *program;

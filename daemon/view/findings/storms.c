@@ -15,14 +15,14 @@ enum {
 };
 
 /* The short runs of one name, under parents of one name. */
-struct run_group {
+struct sibling_runs {
     struct ranked ranked; /* weighs their number */
     const struct stored_process *process;
 };
 
 struct storm {
-    struct ranked ranked;          /* weighs the CPU time */
-    const struct run_group *child; /* of the parent's own children, those that cost most */
+    struct ranked ranked;             /* weighs the CPU time */
+    const struct sibling_runs *child; /* of the parent's own children, those that cost most */
     double child_ns;
     double runs;
     struct store_span span;
@@ -55,7 +55,7 @@ static void index_process(struct storms *storms, const struct process_row *row)
     if (!store_process_is_short(about))
         return;
 
-    struct run_group *group = ranking_row(storms->groups, group_key(row->latest));
+    struct sibling_runs *group = ranking_row(storms->groups, group_key(row->latest));
 
     group->process = group->process ?: row->latest;
     group->ranked.weight += (double)row->count;
@@ -67,7 +67,8 @@ static const struct stored_process *repeated_parent(const struct storms *storms,
     const struct stored_process *parent =
         g_hash_table_lookup(storms->by_pid, GUINT_TO_POINTER(child->about.parent_pid))
             ?: g_hash_table_lookup(storms->shared, child->about.parent_name);
-    const struct run_group *group = parent ? ranking_find(storms->groups, group_key(parent)) : NULL;
+    const struct sibling_runs *group =
+        parent ? ranking_find(storms->groups, group_key(parent)) : NULL;
 
     return group && group->ranked.weight >= MIN_REPEATS && store_process_is_short(&parent->about)
                ? parent
@@ -84,7 +85,7 @@ static void add_run(struct storms *storms, const struct process_row *row)
 
     struct storm *storm = ranking_row(
         storms->rows, (struct row_key){{top->about.parent_pid}, top->about.parent_name});
-    struct run_group *group = ranking_find(storms->groups, group_key(top));
+    struct sibling_runs *group = ranking_find(storms->groups, group_key(top));
     struct ranked *cost = ranking_row(storms->costs, (struct row_key){{(uintptr_t)group}});
 
     cost->weight += row->ranked.weight;
@@ -106,9 +107,9 @@ struct storms *storms_new(const struct processes *processes)
     struct storms *storms = g_new(struct storms, 1);
 
     *storms = (struct storms){
-        ranking_new(sizeof(struct run_group), NULL), ranking_new(sizeof(struct ranked), NULL),
-        ranking_new(sizeof(struct storm), NULL),     g_hash_table_new(NULL, NULL),
-        g_hash_table_new(g_str_hash, g_str_equal),   g_hash_table_new(NULL, NULL)};
+        ranking_new(sizeof(struct sibling_runs), NULL), ranking_new(sizeof(struct ranked), NULL),
+        ranking_new(sizeof(struct storm), NULL),        g_hash_table_new(NULL, NULL),
+        g_hash_table_new(g_str_hash, g_str_equal),      g_hash_table_new(NULL, NULL)};
     for (guint i = 0; i < rows->len; i++)
         index_process(storms, rows->pdata[i]);
     for (guint i = 0; i < rows->len; i++)

@@ -12,8 +12,8 @@
 
 static bool is_notable(const struct why *why, double threads, double base_threads)
 {
-    const struct programs *now = &why->findings->programs;
-    const struct programs *earlier = &why->comparison->earlier;
+    const struct program_table *now = &why->findings->programs;
+    const struct program_table *earlier = &why->comparison->earlier;
     double working = MAX(now->working_ns / now->span_ns, earlier->working_ns / earlier->span_ns);
 
     return fabs(threads - base_threads) >= MAX(MIN_THREADS, MIN_SHARE * working) &&
@@ -43,7 +43,7 @@ static double quota_ns(const struct program *program)
     return program->quota_ns;
 }
 
-static double mean_threads(const struct programs *programs,
+static double mean_threads(const struct program_table *programs,
                            double (*time_ns)(const struct program *))
 {
     const struct program *program;
@@ -79,7 +79,7 @@ static void add_counters(struct why *why)
 
 static void add_functions(struct why *why)
 {
-    const struct comparison *comparison = why->comparison;
+    const struct service_comparison *comparison = why->comparison;
 
     for (guint i = 0; i < comparison->changes.rows->len; i++) {
         const struct function_change *change = changes_row(&comparison->changes, i);
@@ -102,7 +102,7 @@ struct wait_sides {
     double base_threads;
 };
 
-static void add_side(struct ranking *waits, const struct programs *programs, bool is_earlier)
+static void add_side(struct ranking *waits, const struct program_table *programs, bool is_earlier)
 {
     const struct program *program;
     const struct program_wait *wait;

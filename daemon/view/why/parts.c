@@ -81,7 +81,7 @@ static void complete(struct why *why, struct time_part *part)
 
 void why_find_parts(struct why *why)
 {
-    const struct programs *programs = &why->findings->programs;
+    const struct program_table *programs = &why->findings->programs;
     g_autoptr(Ranking) all = ranking_new(sizeof(struct time_part), NULL);
     const struct program *program;
     double other_ns = 0;

@@ -15,7 +15,7 @@ enum {
 
 static char *describe_calm(const struct why *why)
 {
-    const struct programs *programs = &why->findings->programs;
+    const struct program_table *programs = &why->findings->programs;
     const GPtrArray *parts = ranking_rows(why->parts);
     const struct time_part *part = parts->len ? parts->pdata[0] : NULL;
     g_autofree char *working = figure_nanoseconds(programs->working_ns);

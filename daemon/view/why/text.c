@@ -87,7 +87,7 @@ static void write_parts(const struct why *why, FILE *out)
 {
     static const struct table_column columns[] = {
         {"TIME"}, {"SHARE"}, {"SPENT ON", TABLE_LEFT}, {"", TABLE_LEFT}, {0}};
-    const struct programs *programs = &why->findings->programs;
+    const struct program_table *programs = &why->findings->programs;
     const GPtrArray *parts = ranking_rows(why->parts);
     g_autoptr(Table) table = table_new(columns);
     g_autofree char *working = figure_nanoseconds(programs->working_ns);
@@ -107,7 +107,7 @@ static void write_parts(const struct why *why, FILE *out)
     table_write(table, 0, "They did not run.", out);
 }
 
-static void write_programs(const struct programs *programs, FILE *out)
+static void write_programs(const struct program_table *programs, FILE *out)
 {
     static const struct table_column columns[] = {
         {"WORKING"}, {"ON CPU"}, {"QUEUED"}, {"STALLED"}, {"PROCESSES"}, {"NAME", TABLE_LEFT}, {0}};
@@ -144,7 +144,7 @@ static void write_changes(const struct why *why, FILE *out)
 void why_write_text(const void *answer, FILE *out)
 {
     const struct why *why = answer;
-    const struct programs *programs = &why->findings->programs;
+    const struct program_table *programs = &why->findings->programs;
 
     write_findings(why, out);
     if (!programs_at(programs, 0))

@@ -39,7 +39,7 @@ struct time_change {
 struct why {
     struct answer answer;
     struct findings *findings;
-    struct comparison *comparison; /* NULL without a baseline, and in a sum of answers */
+    struct service_comparison *comparison; /* NULL without a baseline, and in a sum of answers */
 
     /* Set when the answer is finished. */
     char *summary;

@@ -32,7 +32,7 @@ static json_t *describe_program(const void *row, const void *programs)
         "working_ns", json_rounded(program->ranked.weight), "on_cpu_ns",
         json_rounded(program->on_cpu_ns), "queued_ns", json_rounded(program->runnable_ns),
         "stalled_ns", json_rounded(program->stalled_ns), "share",
-        json_ratio(program->ranked.weight, ((const struct programs *)programs)->working_ns));
+        json_ratio(program->ranked.weight, ((const struct program_table *)programs)->working_ns));
 }
 
 static json_t *describe_change(const void *row, const void *context)
@@ -50,7 +50,7 @@ static json_t *describe_change(const void *row, const void *context)
 void why_add_json(const void *answer, json_t *json)
 {
     const struct why *why = answer;
-    const struct programs *programs = &why->findings->programs;
+    const struct program_table *programs = &why->findings->programs;
     const GPtrArray *parts = ranking_rows(why->parts);
     json_t *notes = json_array();
     json_t *time = json_array();
