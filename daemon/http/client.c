@@ -12,6 +12,7 @@ enum {
     HTTP_OK = 200,
     HTTP_BAD_REQUEST = 400,
     HTTP_UNAUTHORIZED = 401,
+    HTTP_URI_TOO_LONG = 414,
     CONNECT_TIMEOUT_S = 10,
     REFUSAL_LIMIT_BYTES = 8192
 };
@@ -77,6 +78,9 @@ static int report_refusal(const struct http_client *client, const char *body, st
     long status = status_of(client->curl);
     json_auto_t *answer = json_loads(body, 0, NULL);
     const char *message = json_string_value(json_object_get(answer, "error"));
+    if (status == HTTP_URI_TOO_LONG)
+        return error_set(error, -EINVAL,
+                         "the selection is too long for a URL; give fewer or shorter values");
     if (!message)
         return error_set(error, -EPROTO, "%s answered with status %ld; is it a pilotlight daemon?",
                          client->base_url, status);

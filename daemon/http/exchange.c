@@ -2,6 +2,7 @@
 #include "http/exchange.h"
 
 #include "base/log.h"
+#include "http/query_string.h"
 #include "view/common/json.h"
 
 const char *exchange_header(const struct exchange *exchange, const char *name)
@@ -11,34 +12,28 @@ const char *exchange_header(const struct exchange *exchange, const char *name)
 
 const char *exchange_parameter(const struct exchange *exchange, const char *name)
 {
-    return MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, name);
-}
-
-struct parameter_reading {
-    parameter_setter *set;
-    void *target;
-    struct error *error;
-    int result;
-};
-
-static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
-                                      size_t name_size, const char *value, size_t value_size)
-{
-    struct parameter_reading *reading = context;
-    if (strlen(name) != name_size || (value && strlen(value) != value_size))
-        reading->result = error_set(reading->error, -EINVAL, "%.64s: it holds a NUL byte", name);
-    else if (*name)
-        reading->result = reading->set(reading->target, name, value, reading->error);
-    return reading->result == 0 ? MHD_YES : MHD_NO;
+    for (guint i = 0; i < exchange->parameters->len; i++) {
+        const struct query_parameter *parameter =
+            &g_array_index(exchange->parameters, struct query_parameter, i);
+        if (g_ascii_strcasecmp(parameter->name, name) == 0)
+            return parameter->value;
+    }
+    return NULL;
 }
 
 int exchange_read_parameters(const struct exchange *exchange, parameter_setter *set, void *target,
                              struct error *error)
 {
-    struct parameter_reading reading = {set, target, error};
-    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
-                                &reading);
-    return reading.result < 0 ? -EINVAL : 0;
+    for (guint i = 0; i < exchange->parameters->len; i++) {
+        const struct query_parameter *parameter =
+            &g_array_index(exchange->parameters, struct query_parameter, i);
+        if (strlen(parameter->name) != parameter->name_size ||
+            strlen(parameter->value ?: "") != parameter->value_size)
+            return error_set(error, -EINVAL, "%.64s: it holds a NUL byte", parameter->name);
+        if (*parameter->name && set(target, parameter->name, parameter->value, error) < 0)
+            return -EINVAL;
+    }
+    return 0;
 }
 
 void reply_header(struct exchange *exchange, const char *name, const char *value)

@@ -26,7 +26,8 @@ struct exchange {
     struct MHD_Connection *connection;
     int socket;
     const char *method;
-    const char *path; /* without the prefix */
+    const char *path;   /* without the prefix */
+    GArray *parameters; /* struct query_parameter */
     enum access_level level;
 
     unsigned status;

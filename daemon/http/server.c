@@ -2,11 +2,14 @@
  * `seconds` stalls nobody else. gate.h and deadlines.h limit what those threads can cost. */
 #include "http/server.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "http/deadlines.h"
+#include "http/last_word.h"
 #include "http/listen.h"
+#include "http/query_string.h"
 #include "http/routes.h"
 
 #define QUERY_TIMEOUT_NS (20 * NS_PER_SECOND)
@@ -18,7 +21,12 @@
 enum {
     MAX_CONNECTIONS = 512,
     REFUSED_CONNECTIONS = 64, /* accepted past the limit, only to be sent a refusal */
-    REQUEST_BYTES = 64 << 10, /* for the request line, headers and parsed parameters together */
+    REQUEST_BYTES = 64 << 10, /* for the request line and headers together */
+    /* libmicrohttpd keeps a request and its reply's headers in one block, with a record for each
+     * header and cookie. When the reply's do not fit, it hangs up. */
+    CONNECTION_BYTES = REQUEST_BYTES + (8 << 10),
+    RECORD_BYTES = 64,
+    SPARE_BYTES = 1 << 10, /* for the headers that it adds, or those of a refusal */
     THREAD_STACK_BYTES = 1 << 20,
 };
 
@@ -30,6 +38,12 @@ struct http_server {
     char *db_path;
     char *tls_cert;
     char *tls_key;
+};
+
+struct http_request {
+    char *query;
+    uint64_t mark; /* for last_word_send() */
+    bool is_begun;
 };
 
 /* A reply's bytes, which count against the gate until they are sent. */
@@ -81,22 +95,67 @@ static bool has_body(const struct exchange *exchange)
            (length && !g_str_equal(length, "0"));
 }
 
+static void *on_target(void *data, const char *target, struct MHD_Connection *connection)
+{
+    struct http_request *request = g_new0(struct http_request, 1);
+    request->query = query_string_take((char *)target);
+    request->mark = last_word_mark(socket_of(connection));
+    return request;
+}
+
+static size_t request_bytes(const struct exchange *exchange)
+{
+    struct MHD_Connection *connection = exchange->connection;
+    size_t records =
+        MHD_get_connection_values(connection, MHD_HEADER_KIND | MHD_COOKIE_KIND, NULL, NULL);
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+               ->header_size +
+           records * RECORD_BYTES + strlen(exchange_header(exchange, MHD_HTTP_HEADER_COOKIE) ?: "");
+}
+
+static bool reply_fits(const struct exchange *exchange)
+{
+    size_t bytes = request_bytes(exchange) + SPARE_BYTES;
+    for (guint i = 0; i < exchange->headers->len; i++)
+        bytes += strlen(exchange->headers->pdata[i]) + strlen(": ");
+    return bytes <= CONNECTION_BYTES;
+}
+
+static void refuse_size(struct exchange *exchange, size_t target_bytes)
+{
+    bool is_target = 2 * target_bytes > request_bytes(exchange);
+    g_ptr_array_set_size(exchange->headers, 0);
+    reply_refusal(exchange,
+                  is_target ? MHD_HTTP_URI_TOO_LONG : MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
+                  is_target ? "the URL is too long; select with fewer or shorter values"
+                            : "the headers are too large; clear this site's cookies");
+}
+
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
                                   const char *method, const char *version, const char *upload,
                                   size_t *upload_size, void **seen)
 {
     struct http_server *server = data;
+    struct http_request *request = *seen;
     g_autoptr(GPtrArray) headers = g_ptr_array_new_with_free_func(g_free);
-    struct exchange exchange = {&server->site, connection, socket_of(connection),
-                                method,        path,       .headers = headers};
+    g_autoptr(GArray) parameters = g_array_new(false, false, sizeof(struct query_parameter));
+    struct exchange exchange = {&server->site, connection, socket_of(connection), method,
+                                path,          parameters, .headers = headers};
     /* libmicrohttpd closes the connection if we reply at its first call, so only these two refusals
      * do that. */
     bool refuses_body = has_body(&exchange);
     bool is_crowded = g_atomic_int_get(&server->connections) > MAX_CONNECTIONS;
-    if (!*seen && !refuses_body && !is_crowded) {
-        *seen = server;
+    if (!request->is_begun && !refuses_body && !is_crowded) {
+        request->is_begun = true;
         return MHD_YES;
     }
+
+    size_t target_bytes = strlen(path) + strlen(request->query);
+    bool is_too_large = request_bytes(&exchange) > REQUEST_BYTES;
+    struct query_parameter parameter;
+    for (char *rest = request->query; query_string_next(&rest, &parameter);)
+        if (parameter.name_size)
+            g_array_append_val(parameters, parameter);
 
     deadlines_forget(server->deadlines, exchange.socket);
     exchange.body = g_string_new("");
@@ -106,8 +165,10 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *connection,
     else if (is_crowded)
         reply_failure(&exchange, -EBUSY,
                       &(struct error){"the server has too many connections; try again shortly"});
-    else
+    else if (!is_too_large)
         routes_answer(&exchange);
+    if (is_too_large || !reply_fits(&exchange))
+        refuse_size(&exchange, target_bytes);
     return send_reply(server, &exchange);
 }
 
@@ -115,6 +176,12 @@ static void on_completed(void *data, struct MHD_Connection *connection, void **s
                          enum MHD_RequestTerminationCode reason)
 {
     struct http_server *server = data;
+    struct http_request *request = g_steal_pointer(seen);
+    if (request && reason == MHD_REQUEST_TERMINATED_WITH_ERROR && !server->site.tls)
+        last_word_send(socket_of(connection), request->mark);
+    if (request)
+        g_free(request->query);
+    g_free(request);
     deadlines_set(server->deadlines, socket_of(connection), REQUEST_TIMEOUT_NS);
 }
 
@@ -160,7 +227,7 @@ static struct MHD_Daemon *start_daemon(struct http_server *server, int listen_fd
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listen_fd},
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS + REFUSED_CONNECTIONS},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES},
         {MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES},
         {server->site.tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, server->tls_cert},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls_key},
@@ -170,6 +237,7 @@ static struct MHD_Daemon *start_daemon(struct http_server *server, int listen_fd
     unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
                      (server->site.tls ? MHD_USE_TLS : 0);
     return MHD_start_daemon(flags, 0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options,
+                            MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, server, MHD_OPTION_END);
 }

@@ -134,6 +134,23 @@ def test_oversized_requests_and_costly_patterns_are_refused(sandbox: Sandbox, da
         assert answer.status == 400 and b"work" in answer.body, answer
 
 
+def test_a_request_of_any_size_is_answered(daemon: Daemon) -> None:
+    token = f"Authorization: Bearer {daemon.token}"
+    assert get(daemon, "/api/v1/processes?" + "comm=a+b%21&" * 1000, token).status == 200
+    for count in 1001, 9000:
+        answer = get(daemon, "/api/v1/processes?" + "comm=a&" * count, token)
+        assert answer.status == 400 and b"1000 values at most" in answer.body
+    refused = pilotlight("query", "--url", daemon.url, "--token-file", daemon.token_path, "--comm", "x" * 100_000)
+    assert refused.returncode == 2 and "too long for a URL" in refused.stderr
+
+    # Around where a request fills its connection's memory, alone or with a copy of its longest part.
+    for size in *range(31_000, 38_000, 113), *range(64_000, 75_000, 113):
+        assert get(daemon, "/healthz?" + "a&" * (size // 2)).status in (200, 414, 431)
+        assert get(daemon, "/healthz", "Padding: " + "x" * size).status in (200, 431)
+        assert get(daemon, "/healthz", "Cookie: a=" + "x" * size).status in (200, 431)
+        assert get(daemon, f"/login?token={daemon.token}&next=/?" + "x" * size).status in (303, 414, 431)
+
+
 def test_a_client_past_the_limit_on_connections_is_told_so(daemon: Daemon) -> None:
     with ExitStack() as idle:
         for _ in range(512):
