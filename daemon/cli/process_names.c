@@ -65,6 +65,8 @@ static const struct name_meaning {
     {"comm", "name", is_comm},
     {"unit", "unit", is_unit},
     {"pod", "pod"},
+    {"workload", "workload"},
+    {"container", "container_name"},
     {"container", "container", is_container},
     {"exe", "exe", is_program},
 };

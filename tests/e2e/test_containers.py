@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from harness.containers import SECRET, Node, Pod, container_id
-from harness.daemon import Daemon
+from harness.daemon import Daemon, pilotlight
 from harness.paths import ROOT, workload
 from harness.receiver import Receiver
 from harness.sandbox import Sandbox
@@ -145,6 +145,9 @@ def test_names_select_group_and_are_pushed(sandbox: Sandbox) -> None:
     assert [grouped.weight(f"^{root};") for root in (f"shop/{CART.name}", f"staging/{CART.name}", "spinner_b")] == [shop, staging, cache]
     for by, keys in ("pod", {f"shop/{CART.name}", f"staging/{CART.name}", "(none)"}), ("container", {"server", "proxy", "cache"}), ("workload", {"cart", "(none)"}):
         assert {series["name"] for series in daemon.json("timeline", by=by)["series"]} == keys
+
+    for name, flag in ("cart", "workload"), ("proxy", "container"), (CART.name, "pod"):
+        assert f"{flag}={name}" in pilotlight("why", name, "--db", daemon.db).stdout
 
     snapshot = sandbox.directory / "snapshot.db"
     snapshot.write_bytes(daemon.request("/api/v1/snapshot", namespace="shop").body)

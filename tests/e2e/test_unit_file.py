@@ -9,6 +9,7 @@ from typing import Iterator
 
 import pytest
 
+from harness.containers import Node, Pod
 from harness.daemon import Daemon
 from harness.java import classes
 from harness.paths import PILOTLIGHT, ROOT, workload
@@ -181,3 +182,20 @@ def test_labels_are_as_complete_as_without_the_unit(sandbox: Sandbox, service: S
         assert daemon.folded(comm="true", unit="short.service").total == everything > 50
         contenders = daemon.json("contenders", from_="-1h")
         assert "/system.slice/rival.service" in json.dumps(contenders["cgroups"]), contenders
+
+
+def test_pods_are_named_under_the_unit_and_from_a_container(sandbox: Sandbox, service: Service) -> None:
+    node, cart, db = Node(Path("/")), Pod("shop", "cart-7d9c5b6f4-x2x9z"), Pod("shop", "db-0")
+    start("first", "sleep", 3600)
+    for cgroup in node.containerd(cart, "server"), node.crio(db, "postgres"):
+        sandbox.spawn("sleep", 3600, cgroup=sandbox.make_cgroup(Path(SLICE, cgroup)))
+    # As in the DaemonSet, it has the host's PIDs and none of the runtimes' folders.
+    script = 'mount -t tmpfs none /run/containerd && mount -t tmpfs none /run/containers && exec "$@"'
+    contained = Daemon(sandbox, "--host-root", "/proc/1/root", scope=["--cgroup", SLICE], prefix=["unshare", "--mount", "sh", "-c", script, "sh"])
+
+    def containers(daemon: Daemon) -> set[tuple[str, str]]:
+        return {(row["workload"], row["container_name"]) for row in daemon.json("processes", namespace="shop")["processes"]}
+
+    for daemon in service, contained:
+        wait_for(lambda: containers(daemon) == {("cart", "server"), ("db", "postgres")}, "the names")
+    assert denied_calls() == set()
