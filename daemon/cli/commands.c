@@ -12,6 +12,7 @@ const struct command *const commands[] = {
     &why_command,
     &query_command,
     &top_command,
+    &mcp_command,
     &convert_command,
     &compare_command,
     &perf_map_command,

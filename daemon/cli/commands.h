@@ -31,6 +31,7 @@ extern const struct command record_command;
 extern const struct command why_command;
 extern const struct command query_command;
 extern const struct command top_command;
+extern const struct command mcp_command;
 extern const struct command convert_command;
 extern const struct command compare_command;
 extern const struct command perf_map_command;

@@ -1,21 +1,17 @@
 /* `pilotlight query [VIEW]`: any view of a daemon or a store, as its route would answer. */
-#include <float.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/process_names.h"
 #include "cli/query_backend.h"
 #include "config/selection_flags.h"
-#include "format/figures.h"
 #include "format/output_file.h"
 #include "view/common/json.h"
+#include "view/common/quality_warnings.h"
 #include "view/view.h"
-
-#define NOTABLE_SHARE 0.01
 
 struct query_settings {
     struct query_backend_flags backend;
@@ -32,44 +28,12 @@ static bool is_same_file(const char *left_path, const char *right_path)
            left.st_ino == right.st_ino;
 }
 
-static void warn_of_gaps(const json_t *quality)
-{
-    double behind_ns = json_number_at(quality, "behind_ns");
-    double other_ns = json_number_at(quality, "gaps_ns") - behind_ns;
-    g_autofree char *behind = figure_nanoseconds(behind_ns);
-    g_autofree char *other = figure_nanoseconds(other_ns);
-    if (behind_ns > 0)
-        log_info("the collector has not yet written the last %s of the range", behind);
-    /* A range in whole milliseconds begins and ends just outside what was collected. */
-    if (other_ns > 2 * NS_PER_MS)
-        log_info("nothing was collected for %s of the range", other);
-}
-
 /* Folded stacks and pictures have no place for gaps and shares, so they are logged. */
-static void warn_of_quality(const char *text)
+static void warn_of_quality(const char *summary)
 {
-    static const struct {
-        const char *name;
-        double least;
-    } shares[] = {
-        {"lost", DBL_MIN},
-        {"pending", DBL_MIN},
-        {"thinned", NOTABLE_SHARE},
-        {"incomplete", NOTABLE_SHARE},
-        {"truncated", NOTABLE_SHARE},
-        {"unnamed", NOTABLE_SHARE},
-    };
-    json_auto_t *quality = json_loads(text, 0, NULL);
-    g_autoptr(GString) warning = g_string_new("");
-    for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
-        double share = json_number_at(quality, shares[i].name);
-        if (share >= shares[i].least)
-            g_string_append_printf(warning, "%s%.*f%% %s", warning->len ? ", " : "",
-                                   share < NOTABLE_SHARE ? 2 : 1, 100 * share, shares[i].name);
-    }
-    warn_of_gaps(quality);
-    if (warning->len)
-        log_info("of the samples, %s", warning->str);
+    g_auto(GStrv) warnings = quality_warnings(summary);
+    for (char **warning = warnings; *warning; warning++)
+        log_info("%s", *warning);
 }
 
 static bool is_empty(const char *quality)

@@ -1,11 +1,11 @@
 /* The embedded dashboard. */
 #include "base/embed.h"
+#include "http/openapi.h"
 #include "http/routes.h"
 
 EMBED_FILE(dashboard_html, "ui/index.html");
 EMBED_FILE(dashboard_script, "ui/app.js");
 EMBED_FILE(dashboard_styles, "ui/app.css");
-EMBED_FILE(openapi_json, "schema/openapi.json");
 
 #define PAGE_POLICY                                                                                \
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "                \
@@ -30,5 +30,5 @@ void route_styles(struct exchange *exchange)
 
 void route_openapi(struct exchange *exchange)
 {
-    reply_text(exchange, MHD_HTTP_OK, "application/json", openapi_json);
+    reply_text(exchange, MHD_HTTP_OK, "application/json", openapi_text());
 }

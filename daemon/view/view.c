@@ -55,6 +55,11 @@ const struct view *view_find(const char *name)
     return NULL;
 }
 
+const struct view *view_at(size_t index)
+{
+    return index < G_N_ELEMENTS(views) ? views[index] : NULL;
+}
+
 bool view_exists(const char *name)
 {
     return view_find(name);

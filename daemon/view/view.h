@@ -35,6 +35,9 @@ struct view_result {
 /* Returns NULL if there is none. */
 const struct view *view_find(const char *name);
 
+/* Returns NULL past the last. */
+const struct view *view_at(size_t index);
+
 /* Whether `name` is a view, such as "profile" or "scheduler". */
 bool view_exists(const char *name);
 
