@@ -4,18 +4,16 @@ import { render } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { PlaceContext, usePlaceIn, type Place } from './base/place';
 import { ThemeContext, useChosenTheme } from './base/theme';
-import type { Status } from './dashboard/api/answers';
-import { BASE, useApi } from './dashboard/api/client';
+import { BASE } from './dashboard/api/client';
 import { Problem } from './dashboard/card';
+import { HealthContext, useServerHealth } from './dashboard/health';
+import { Notices } from './dashboard/notices';
 import { Page } from './dashboard/page';
-import { readScope, ScopeContext, type Scope } from './dashboard/scope';
-import { Icon } from './widgets/icon';
+import { clockOf, readScope, ScopeContext } from './dashboard/scope';
 
-const MIN_REFRESH_MS = 5000;
 /** A long range changes slowly and costs more to ask for. */
 const REFRESHES_A_RANGE = 100;
-/** Nothing moves under the pointer, and a slow answer is not overtaken by the next request. */
-const HOLDS = ':is(canvas, .chart, main a, .table button, .popover):hover, [aria-busy=true]';
+const DASHBOARD_LINK = /^\/(pid\/\d+)?(\?|$)/;
 
 /** Links within the dashboard change the page without loading it again. */
 function useLinks({ go }: Place): void {
@@ -33,54 +31,47 @@ function useLinks({ go }: Place): void {
   }, [go]);
 }
 
-/** Asks for the time again, which moves a live range on and with it every view. */
-function useRefresh(scope: Scope | undefined, refresh: () => void): void {
-  const latest = useRef(refresh);
-  latest.current = refresh;
-  const seconds = scope?.live ? scope.range.to - scope.range.from : 0;
-  const periodMs = Math.max(MIN_REFRESH_MS, Math.round(seconds / REFRESHES_A_RANGE) * 1000);
-  const running = scope?.status.mode === 'daemon';
+/** A snapshot's front page leads once to the page that it was taken on. */
+function useSnapshotPage({ path, params, go }: Place, link?: string): boolean {
+  const opened = useRef(false);
+  const isFront = [BASE, `${BASE}/`].includes(path) && !params.toString();
+  const page =
+    !opened.current && isFront && link !== '/' && DASHBOARD_LINK.test(link ?? '') && link;
   useEffect(() => {
-    if (!running) return;
-    const timer = setInterval(() => {
-      if (!document.hidden && !document.querySelector(HOLDS)) latest.current();
-    }, periodMs);
-    return () => clearInterval(timer);
-  }, [running, periodMs]);
+    if (link) opened.current = true;
+    if (page) go(BASE + page, 'replace');
+  }, [link, page, go]);
+  return Boolean(page);
 }
 
 function App() {
   const place = usePlaceIn('search');
   const theme = useChosenTheme(place.get('theme'));
-  const { data, error, retry } = useApi('status', new URLSearchParams());
-  // What is on screen stays there while the daemon restarts.
-  const known = useRef<Status>();
-  const status = (known.current = data ?? known.current);
-  const read = status && readScope(place, status);
+  const periodSeconds = useRef(0);
+  const health = useServerHealth(() => periodSeconds.current);
+  const leaving = useSnapshotPage(place, health.shown?.snapshot?.link);
+  const read = health.shown && !leaving ? readScope(place, health.shown) : undefined;
   const scope = typeof read === 'object' ? read : undefined;
+  periodSeconds.current = scope?.live ? (scope.range.to - scope.range.from) / REFRESHES_A_RANGE : 0;
   useLinks(place);
-  useRefresh(scope, retry);
 
   return (
     <PlaceContext.Provider value={place}>
       <ThemeContext.Provider value={theme}>
-        {error && <Problem message={error} retry={retry} />}
-        {status?.problems.map((message) => (
-          <p key={message} class="danger banner" role="alert">
-            <Icon name="warning" /> {message}
-          </p>
-        ))}
-        {typeof read === 'string' && (
-          <div class="placeholder">
-            <Problem message={read} />
-            <a href={`${BASE}/`}>Go to the front page</a>
-          </div>
-        )}
-        {scope && (
-          <ScopeContext.Provider value={scope}>
-            <Page key={`${place.path} ${place.get('process')}`} />
-          </ScopeContext.Provider>
-        )}
+        <HealthContext.Provider value={health}>
+          <Notices clock={clockOf(place)} />
+          {typeof read === 'string' && (
+            <div class="placeholder">
+              <Problem message={read} />
+              <a href={`${BASE}/`}>Go to the front page</a>
+            </div>
+          )}
+          {scope && (
+            <ScopeContext.Provider value={scope}>
+              <Page key={`${place.path} ${place.get('process')}`} />
+            </ScopeContext.Provider>
+          )}
+        </HealthContext.Provider>
       </ThemeContext.Provider>
     </PlaceContext.Provider>
   );

@@ -146,7 +146,10 @@ function Page({ flat, settings, subject }: { flat: Flat; settings: Settings; sub
           <section class="card">
             <Explorer profile={profile} options={options} defaults={defaults} heightPx={heightPx}>
               {flat.quality && (
-                <QualityShares quality={{ ...flat.quality, samples: flat.samples }} />
+                <QualityShares
+                  quality={{ ...flat.quality, samples: flat.samples }}
+                  kind={flat.kind}
+                />
               )}
             </Explorer>
           </section>

@@ -68,7 +68,7 @@ pageTest("the dashboard's table and search have each function once", async (page
   assert.ok(functions.length > 100, `${functions.length} functions`);
   const java = alone().filter(({ category }) => category === 'app' || category === 'core');
   assert.ok(java.length > 0, 'it has Java frames');
-  await open(page, `/pid/${selection.pid}`, shape);
+  await open(page, `/pid/${selection.pid}`, { ...shape, view: 'cpu' });
   if (functions.length > 2000) {
     await page.getByText(/lighter functions not listed/).waitFor();
     await page.getByRole('link', { name: 'List all' }).click();

@@ -26,8 +26,24 @@ export async function follow(page, locator) {
   await settle(page);
 }
 
-export const tab = (page, name) =>
+const tab = (page, name) =>
   page.getByRole('navigation', { name: 'Views' }).getByRole('link', { name, exact: true });
+
+/** Opens a tab, through the menu if it is there. */
+export async function openTab(page, name) {
+  const more = page.getByRole('button', { name: 'More', exact: true });
+  if (!(await tab(page, name).isVisible())) await more.click();
+  await follow(page, tab(page, name));
+}
+
+export async function filter(page, label, text) {
+  await page.getByRole('button', { name: 'Filter', exact: true }).click();
+  await page.getByLabel(label).fill(text);
+  await page.keyboard.press('Enter');
+}
+
+/** Of one scene, or of all, on the CPU tab. */
+export const cpuDuring = (scene) => ({ ...during(scene), view: 'cpu' });
 
 export const processRow = (page, name) =>
   card(page, 'Processes').getByRole('link', { name, exact: true });

@@ -2,13 +2,13 @@
 
 import assert from 'node:assert/strict';
 import { boxAt, pageTest, retry, rowsOf, screenshot, settle, stage } from './browser.js';
-import { card, curlJson, follow, open, tab } from './dashboard.js';
+import { card, curlJson, follow, open, openTab } from './dashboard.js';
 
 const changes = (page) => card(page, 'Largest changes');
 
 async function openDiff(page) {
   await open(page, `/pid/${stage.pids.new}`, {});
-  await follow(page, tab(page, 'Diff'));
+  await openTab(page, 'Diff');
   await changes(page).getByRole('table').waitFor();
 }
 

@@ -3,7 +3,7 @@
 
 import assert from 'node:assert/strict';
 import { pageTest, rowsOf, settle, stage } from './browser.js';
-import { card, curl, curlJson, during, follow, open, processRow, tab } from './dashboard.js';
+import { card, curl, curlJson, during, follow, open, processRow, openTab } from './dashboard.js';
 
 const { pids } = stage;
 const MAX_CLICKS = 3;
@@ -38,6 +38,8 @@ incident('1. What burned CPU at that time, now that it is over?', async (page) =
   const [first] = await rowsOf(page, 'Processes');
   assert.match(first[0], /^reports.*exited/);
   await follow(page, processRow(page, 'reports'));
+  assert.match((await rowsOf(page, 'Time')).join(), /own code,rebuild_index/);
+  await openTab(page, 'CPU');
   assert.equal(await hottest(page), 'rebuild_index');
 
   assert.equal(curlJson('functions', during('spike')).functions[0].name, 'rebuild_index');
@@ -49,7 +51,7 @@ incident('2. What changed with the deploy?', async (page) => {
   );
   await page.keyboard.type(`/${later.pid}`);
   await follow(page, processRow(page, 'checkout'));
-  await follow(page, tab(page, 'Diff'));
+  await openTab(page, 'Diff');
   const [name, , change, baseline] = (await rowsOf(page, 'Changes'))[0];
   assert.deepEqual([name, change[0], baseline], ['validate_coupons', '+', '0']);
 
@@ -60,7 +62,7 @@ incident('2. What changed with the deploy?', async (page) => {
 
 incident('3. Latency is up and CPU is not: what are we waiting for?', async (page) => {
   await follow(page, processRow(page, 'orders'));
-  await follow(page, tab(page, 'Off-CPU'));
+  await openTab(page, 'Off-CPU');
   const reasons = await seriesOf(page, 'Threads waiting');
   assert.ok(reasons.includes('lock') && reasons.includes('sleep'), reasons.join());
   await follow(page, card(page, 'Threads waiting').getByRole('link', { name: /^lock/ }));
@@ -77,7 +79,7 @@ incident('3. Latency is up and CPU is not: what are we waiting for?', async (pag
 incident('4. A noisy neighbour, or our own CPU quota? The quota', async (page) => {
   await follow(page, processRow(page, 'billing'));
   const finding = findings(page).getByRole('listitem').filter({ hasText: 'quota' });
-  await follow(page, finding.getByRole('link'));
+  await follow(page, finding.first().getByRole('link'));
   const quota = card(page, 'Who took the CPU').locator('.bar > span').first();
   assert.match(await quota.getAttribute('title'), /Own CPU quota: .*\(([5-9]\d\.\d|100)%\)/);
 
@@ -87,7 +89,7 @@ incident('4. A noisy neighbour, or our own CPU quota? The quota', async (page) =
 
 incident('4. A noisy neighbour, or our own CPU quota? A neighbour', async (page) => {
   await follow(page, processRow(page, 'search'));
-  await follow(page, tab(page, 'Scheduler'));
+  await follow(page, card(page, 'Summary').getByRole('link', { name: 'run queue' }));
   // On a busy machine the neighbour may not be among the first few.
   const more = card(page, 'Who took the CPU').getByRole('button', { name: /^Show more/ });
   if (await more.isVisible()) await more.click();
@@ -102,7 +104,7 @@ incident('4. A noisy neighbour, or our own CPU quota? A neighbour', async (page)
 
 incident('5. Who holds the lock?', async (page) => {
   await follow(page, processRow(page, 'orders'));
-  await follow(page, tab(page, 'Wakers'));
+  await openTab(page, 'Wakers');
   const waited = page.getByRole('group', { name: 'Waited' }).filter({ hasText: 'wait_for_lock' });
   const pair = card(page, 'Wakers').getByRole('listitem').filter({ has: waited }).first();
   assert.match(
@@ -120,6 +122,7 @@ incident('5. Who holds the lock?', async (page) => {
 
 incident('6. Why is system time high?', async (page) => {
   await follow(page, processRow(page, 'sessions'));
+  await openTab(page, 'CPU');
   await follow(page, page.getByRole('button', { name: 'User / kernel' }));
   assert.equal((await seriesOf(page, 'Cores in use'))[0], 'kernel');
   const caller = (await rowsOf(page, 'Function')).find(([name]) => name === 'make_session_keys');
@@ -135,13 +138,14 @@ incident('7. What is this brief periodic stall?', async (page) => {
   assert.ok(weights.filter((weight) => weight > 10e6).length >= 4, 'a burst starts each second');
 
   await follow(page, processRow(page, 'metrics'));
-  await follow(page, tab(page, 'Heat map'));
+  await follow(page, page.getByRole('link', { name: 'Heat map' }));
+  await page.evaluate(() => scrollTo(0, 0));
   const cells = page.getByRole('application', { name: 'Heat map cells' });
   const { x, y, width } = await cells.boundingBox();
   const across = x + ((column + 0.5) * width) / map.columns.length;
   await page.mouse.move(across, y + 198);
   await page.mouse.down();
-  await page.mouse.move(across, y + 162);
+  await page.mouse.move(across + 6, y + 162);
   await page.mouse.up();
   await settle(page);
   assert.equal(await hottest(page), 'flush_metrics');
@@ -153,10 +157,9 @@ incident('7. What is this brief periodic stall?', async (page) => {
 incident('8. Is it GC or JIT rather than our code?', async (page) => {
   await page.keyboard.type(`/${pids.java}`);
   await follow(page, processRow(page, 'java'));
+  assert.match(await findings(page).innerText(), /garbage/i);
+  await openTab(page, 'CPU');
   assert.match((await seriesOf(page, 'Cores in use'))[0], COLLECTOR);
-  await findings(page)
-    .getByText(/garbage/i)
-    .waitFor();
 
   const { series } = curlJson('timeline', { pid: pids.java, by: 'thread', group: 'pool' });
   assert.match(series[0].name, COLLECTOR);
@@ -165,7 +168,7 @@ incident('8. Is it GC or JIT rather than our code?', async (page) => {
 incident('9. What was allocating before it was killed?', async (page) => {
   await follow(page, processRow(page, 'thumbnails'));
   await page.getByText(/^exited \d/).waitFor();
-  await follow(page, tab(page, 'Memory'));
+  await openTab(page, 'Memory');
   await card(page, 'Resident memory').getByText('anonymous').waitFor();
   await card(page, 'Live memory flame graph').getByText('first toucher').waitFor();
   const held = (await rowsOf(page, 'Function')).find(([name]) => name === 'cache_thumbnail');

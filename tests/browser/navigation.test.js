@@ -6,15 +6,17 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { boxAt, copiedBy, pageTest, retry, rowsOf, screenshot, settle, stage } from './browser.js';
 import {
   card,
+  cpuDuring,
   curl,
   curlJson,
   during,
+  filter,
   follow,
   logIn,
   open,
   parameter,
   processRow,
-  tab,
+  openTab,
 } from './dashboard.js';
 
 const { pids } = stage;
@@ -43,9 +45,8 @@ pageTest('the login link leads to a live host page', async (page) => {
 pageTest('every step is in the URL, and Back retraces it', async (page) => {
   await open(page, '/');
   await follow(page, processRow(page, 'orders'));
-  await follow(page, tab(page, 'Off-CPU'));
-  await page.getByLabel('Filter threads').fill('waiter');
-  await page.keyboard.press('Enter');
+  await openTab(page, 'Off-CPU');
+  await filter(page, 'Filter threads', 'waiter');
   await follow(page, button(page, 'Inverted'));
   const canvas = page.getByRole('application', { name: 'Flame graph' });
   await canvas.click(await boxAt(canvas, 0.5, 1));
@@ -144,15 +145,15 @@ pageTest('one thread filter drives every tab', async (page) => {
   await open(page, `/pid/${pids.orders}`, { ...during(), view: 'scheduler' });
   await follow(page, card(page, 'Scheduler profile').getByRole('link', { name: 'holder' }));
   assert.equal((await rowsOf(page, 'Threads by state')).length, 1);
-  await follow(page, tab(page, 'Tenancy'));
+  await openTab(page, 'Tenancy');
   assert.equal((await rowsOf(page, 'Threads by CPU')).length, 1);
-  await follow(page, tab(page, 'Wall'));
+  await openTab(page, 'Wall');
   const names = (await rowsOf(page, 'Function')).map(([name]) => name);
   assert.ok(names.includes('hold') && !names.includes('want'), names.join());
 });
 
 pageTest('a process leads to the earlier run of its service, and back', async (page) => {
-  await open(page, `/pid/${pids.checkout}`);
+  await open(page, `/pid/${pids.checkout}`, cpuDuring());
   const calls = async (name) => (await rowsOf(page, 'Function')).some((row) => row[0] === name);
   assert.ok(await calls('validate_coupons'));
   await follow(page, page.getByRole('link', { name: 'Earlier run' }));
@@ -177,15 +178,24 @@ pageTest('a replay steps through the range', async (page) => {
 });
 
 pageTest("a function's callers, callees and source lines come from the server", async (page) => {
-  await open(page, `/pid/${pids.java}`);
+  await open(page, `/pid/${pids.java}`, cpuDuring());
   await follow(page, button(page, 'Garbage.placeOrders'));
   const callers = page.getByRole('application', { name: 'Callers' });
   await callers.hover(await boxAt(callers, 0.5, 1, 'bottom'));
   assert.match(await page.getByRole('tooltip').textContent(), /^Garbage.main/);
   const lines = (await rowsOf(page, 'Line')).map(([name]) => name);
-  const source = readFileSync(new URL('../workloads/java/Garbage.java', import.meta.url), 'utf8');
+  const file = new URL('../workloads/java/Garbage.java', import.meta.url);
+  const source = readFileSync(file, 'utf8');
   const line = 1 + source.split('\n').findIndex((text) => text.includes('new Order(last'));
   assert.ok(lines.includes(`Garbage.java:${line}`), lines.join());
+
+  await page.getByLabel('Choose a folder').setInputFiles(new URL('.', file).pathname);
+  await page.getByRole('table', { name: 'Source' }).waitFor();
+  const [, self, total] = (await rowsOf(page, 'Line'))[lines.indexOf(`Garbage.java:${line}`)];
+  const row = (await rowsOf(page, 'Source')).find((cells) => cells[2] === String(line));
+  assert.deepEqual([row[0], row[1] || '0%'], [total, self]);
+  assert.match(row[3], /new Order\(last/);
+  await screenshot(page, 'source');
 });
 
 pageTest("waits and faults lead with the program's own function", async (page) => {
@@ -215,7 +225,7 @@ pageTest('a table that is cut says so, and sorting or searching finds the rest',
     route.continue({ url: route.request().url().replace('limit=2000', 'limit=20') }),
   );
   const names = async () => (await rowsOf(page, 'Function')).map(([name]) => name);
-  await open(page, REDIS, during('redis'));
+  await open(page, REDIS, cpuDuring('redis'));
   await page.getByText(/\d lighter functions not listed/).waitFor();
   assert.ok(!(await names()).includes('aeMain'));
   await follow(page, button(page, 'Total'));
@@ -233,7 +243,7 @@ pageTest('zooming brings back what the server pruned', async (page) => {
     return route.continue({ url: url.href });
   });
   const nextTree = async () => (await page.waitForResponse(/format=flat/)).json();
-  const [coarse] = await Promise.all([nextTree(), open(page, `/pid/${pids.reports}`, during())]);
+  const [coarse] = await Promise.all([nextTree(), open(page, `/pid/${pids.reports}`, cpuDuring())]);
   await page.getByLabel('Search functions').fill('main|start');
   await page.getByText(/^at least .* matched/).waitFor();
 
@@ -272,6 +282,65 @@ pageTest("each entry of the timeline's key narrows the page to its part", async 
   assert.ok((await names()).length > 50 && !(await names()).includes('do_syscall_64'));
 });
 
+pageTest("the key's entries narrow the list of processes, or lead away from it", async (page) => {
+  const entry = (name) => page.locator('.series').getByRole('link', { name });
+  await open(page, '/', { ...during('redis'), by: 'name' });
+  await follow(page, entry(/^redis-benchmark/));
+  const names = (await rowsOf(page, 'Processes')).map(([name]) => name);
+  assert.ok(
+    names.length > 0 && !names.some((name) => name.startsWith('redis-server')),
+    names.join(),
+  );
+
+  await open(page, '/', { ...during('redis'), by: 'mode' });
+  await follow(page, entry(/^kernel/));
+  await card(page, 'CPU flame graph').waitFor();
+  await card(page, 'Scheduler profile').getByText('not filtered by match').waitFor();
+});
+
+pageTest('a storm is one series, and a search finds any of its runs', async (page) => {
+  const runs = curlJson('processes', { comm: 'healthcheck' }).processes;
+  const { pid } = runs.sort((a, b) => a.started - b.started)[0];
+  await open(page, '/', during('short_lived'));
+  const series = await page.locator('.series .name').allTextContents();
+  assert.deepEqual(
+    series.filter((name) => name.startsWith('healthcheck')),
+    ['healthcheck'],
+  );
+  await page.getByLabel('Search processes').fill(String(pid));
+  await retry(async () => {
+    assert.match(
+      (await rowsOf(page, 'Processes')).join('\n'),
+      RegExp(`^healthcheck[^,]*,${pid},`, 'm'),
+    );
+  });
+});
+
+pageTest('a drag along a stripe of the heat map selects the stripe alone', async (page) => {
+  const range = during('waits');
+  await open(page, `/pid/${pids.metrics}`, { ...range, view: 'heatmap', kind: 'wall' });
+  const cells = page.getByRole('application', { name: 'Heat map cells' });
+  const { x, y, width } = await cells.boundingBox();
+  await page.mouse.move(x + 2, y + 198);
+  await page.mouse.down();
+  await page.mouse.move(x + width - 2, y + 162);
+  await page.mouse.up();
+  await settle(page);
+  const stripe = { from: range.from, to: range.to - 0.8, stripe: '200ms' };
+  await card(page, 'Flame graph').getByText('ms 0 to 200 of each second').waitFor();
+  const [striped, whole] = [stripe, range].map((span) =>
+    curlJson('functions', { pid: pids.metrics, kind: 'wall', ...span }),
+  );
+  const flush = striped.functions.find(({ name }) => name === 'flush_metrics').total;
+  const [, , total] = (await rowsOf(page, 'Function')).find(([name]) => name === 'flush_metrics');
+  assert.ok(
+    Math.abs(parseFloat(total.replace('>', '')) - (100 * flush) / striped.total) < 0.11,
+    total,
+  );
+  assert.ok(striped.total < whole.total / 2, `${striped.total} of ${whole.total}`);
+  await screenshot(page, 'stripe');
+});
+
 pageTest('a diff takes any other process as its baseline', async (page) => {
   await open(page, `/pid/${pids.metrics}`, { ...during(), view: 'diff' });
   await page.getByLabel('Baseline PID').fill(String(pids.reports));
@@ -290,7 +359,7 @@ pageTest(
   async (page) => {
     await open(page, REDIS, { ...during('redis'), exclude: 'kernel' });
     const view = card(page, 'CPU flame graph');
-    await button(view, 'Share').click();
+    await button(view, 'Export').click();
     const command = await copiedBy(page, () => button(view, 'Copy command').click());
     const env = { PATH: process.env.PATH, TOKEN: stage.token };
     const expected = curl('profile', {
@@ -303,7 +372,7 @@ pageTest(
     const links = await view
       .locator('a[download]')
       .evaluateAll((all) => all.map(({ href }) => href));
-    assert.equal(links.length, 11);
+    assert.equal(links.length, 10);
     for (const link of links) {
       const response = await page.request.get(link);
       assert.ok(response.ok() && (await response.body()).length > 1000, link);
@@ -316,14 +385,13 @@ pageTest('names full of markup stay text on every tab', async (page) => {
   await open(page, '/');
   await follow(page, processRow(page, name));
   assert.ok((await page.title()).startsWith(name));
+  await openTab(page, 'CPU');
   await follow(page, button(page, '</script><img src=x onerror=alert(1)>'));
   assert.ok(await page.getByRole('application', { name: 'Callers' }).isVisible());
   await follow(page, card(page, 'Scheduler profile').getByRole('link', { name: `<img src=x>&"'` }));
-  for (const link of await page
-    .getByRole('navigation', { name: 'Views' })
-    .getByRole('link')
-    .all()) {
-    await follow(page, link);
+  const titles = 'Summary,CPU,Off-CPU,Memory,Threads,Diff,Heat map,Scheduler,Wakers,Wall,Tenancy';
+  for (const title of titles.split(',')) {
+    await openTab(page, title);
     assert.equal(await page.locator('img, b, [role=alert]').count(), 0, page.url());
   }
 });
@@ -336,18 +404,18 @@ pageTest('the page is sent with a policy that allows only its own files', async 
 });
 
 pageTest('errors and empty views say what is wrong', async (page) => {
-  await open(page, REDIS, { ...during(), thread: '(' });
+  await open(page, REDIS, { ...cpuDuring(), thread: '(' });
   assert.match(await card(page, 'CPU flame graph').getByRole('alert').textContent(), /thread/);
   await page.goto(`${stage.url}/?from=teatime`);
   assert.match(await page.getByRole('alert').textContent(), /"from" is not a time: teatime/);
 
-  await open(page, `/pid/${pids.reports}`, during('redis'));
+  await open(page, `/pid/${pids.reports}`, cpuDuring('redis'));
   await card(page, 'CPU flame graph').getByText('No samples here').waitFor();
   await follow(page, page.getByRole('link', { name: /did not run in this range/ }));
   assert.equal((await rowsOf(page, 'Function'))[0][0], 'rebuild_index');
 
   await page.context().clearCookies();
-  await follow(page, tab(page, 'Wakers'));
+  await openTab(page, 'Wakers');
   assert.match(await card(page, 'Wakers').getByRole('alert').textContent(), /pilotlight url/);
   await logIn(page);
   await follow(page, button(card(page, 'Wakers'), 'Try again'));

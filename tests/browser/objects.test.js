@@ -2,14 +2,18 @@
 
 import assert from 'node:assert/strict';
 import { pageTest, retry, rowsOf, screenshot, stage } from './browser.js';
-import { card, follow, open, parameter } from './dashboard.js';
+import { card, curlJson, follow, open, openTab, parameter } from './dashboard.js';
 
 const { pids } = stage;
 
 pageTest("a waiting process's page opens with the lock, its holder and why", async (page) => {
   await open(page, `/pid/${pids.locks}`);
   await screenshot(page, 'objects');
-  assert.equal(await page.locator('section.card h2').first().textContent(), 'Waited on');
+  assert.equal(await page.locator('section.card h2').first().textContent(), 'Summary');
+  const { summary } = curlJson('why', { pid: pids.locks });
+  assert.ok((await card(page, 'Summary').innerText()).includes(summary), summary);
+  assert.match((await rowsOf(page, 'Time')).join(), /waits for cache_lock/);
+  await openTab(page, 'Off-CPU');
   const first = card(page, 'Waited on').getByRole('listitem').first();
   assert.match(
     await first.innerText(),

@@ -112,6 +112,27 @@ pageTest('two functions of one name have their own rows and lines', async (page)
   ]);
 });
 
+pageTest("a function's source comes from the viewer's file, and stays text", async (page) => {
+  const sample = (line) => ['shop 7 1.0: 1 cycles:', '\t10 step (/a)', `  /src/a.c:${line}`, ''];
+  await openProfile(page, [2, 2, 2, 3].flatMap(sample), '--function', 'step');
+  const supply = (text) =>
+    page
+      .getByLabel('Choose the file')
+      .setInputFiles({ name: 'a.c', mimeType: 'text/plain', buffer: Buffer.from(text) });
+  await supply('int step() {\r\n  <img src=x>;\r\n  rest();\r\n}\r\n');
+  await retry(async () =>
+    assert.deepEqual(await rowsOf(page, 'Source'), [
+      ['', '', '1', 'int step() {'],
+      ['75.0%', '75.0%', '2', '  <img src=x>;'],
+      ['25.0%', '25.0%', '3', '  rest();'],
+      ['', '', '4', '}'],
+    ]),
+  );
+  assert.equal(await page.getByRole('alert').count(), 0);
+  await supply('int step() {\n}\n');
+  await expectText(page.getByRole('alert'), /may not be the version that ran. Line 3 has samples/);
+});
+
 pageTest('a diff leads with what grew, and has both sides of each function', async (page) => {
   const name = '</script>check';
   writeFileSync(`${directory}/old`, `main;parse 2000\nmain;${name} 1000\nmain;write 2000\n`);

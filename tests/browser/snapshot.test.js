@@ -2,16 +2,16 @@
 
 import assert from 'node:assert/strict';
 import { pageTest, rowsOf, screenshot, stage } from './browser.js';
-import { card, follow, open, processRow, tab } from './dashboard.js';
+import { card, follow, open, processRow, openTab } from './dashboard.js';
 
 pageTest('a snapshot shows its own time and processes, and nothing else', async (page) => {
   await open(page, '/', {});
   assert.equal((await rowsOf(page, 'Processes')).length, 2);
   assert.equal(await page.getByRole('button', { name: 'Live' }).count(), 0);
   await follow(page, processRow(page, 'orders'));
-  await follow(page, tab(page, 'Off-CPU'));
+  await openTab(page, 'Off-CPU');
   assert.ok((await rowsOf(page, 'Function')).some(([name]) => name === 'wait_for_lock'));
-  await follow(page, tab(page, 'Wakers'));
+  await openTab(page, 'Wakers');
   assert.match(await page.getByRole('main').innerText(), /release_lock/);
 });
 

@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { pageTest, retry, rowsOf, screenshot, settle, stage } from './browser.js';
-import { card, curlJson, during, follow, open, parameter, tab } from './dashboard.js';
+import { card, curlJson, during, filter, follow, open, parameter, openTab } from './dashboard.js';
 
 const TRACE_ID = 'a1'.repeat(16);
 
@@ -35,16 +35,13 @@ pageTest('CPU time is listed by route, which splits the graph or selects', async
   await follow(page, labels.getByRole('link', { name: '[no route]' }));
   await labels.getByLabel('Key').selectOption('b bytes');
   await retry(async () => assert.match((await rowsOf(page, 'Labels'))[0][0], /<b>/));
-  await follow(page, tab(page, 'Wall'));
+  await openTab(page, 'Wall');
   assert.equal(await parameter(page, 'label'), 'route=');
 });
 
 pageTest("a pasted trace ID leads to that request's CPU time and waits", async (page) => {
   await open(page, '/');
-  await page
-    .getByLabel('Filter by label')
-    .fill(`00-${TRACE_ID.toUpperCase()}-${'a2'.repeat(8)}-01`);
-  await page.keyboard.press('Enter');
+  await filter(page, 'Filter by label', `00-${TRACE_ID.toUpperCase()}-${'a2'.repeat(8)}-01`);
   const graph = card(page, 'Wall-clock flame graph');
   await graph.getByText('in_cart').first().waitFor();
   assert.equal(await parameter(page, 'label'), `trace_id=${TRACE_ID}`);

@@ -40,12 +40,16 @@ def stage() -> Iterator[Stage]:
         yield play(sandbox)
 
 
+def test_rules_that_need_no_browser() -> None:
+    run_script("logic")
+
+
 @pytest.mark.parametrize("script", ["offline", "formats"])
 def test_files_that_convert_writes(script: str) -> None:
     run_script(script)
 
 
-@pytest.mark.parametrize("script", ["incidents", "navigation", "views", "agreement"])
+@pytest.mark.parametrize("script", ["incidents", "navigation", "views", "agreement", "sharing"])
 def test_the_dashboard(stage: Stage, script: str) -> None:
     run_script(script, **stage.facts())
 
@@ -95,6 +99,12 @@ def test_the_one_slow_request_among_a_thousand_threads(sandbox: Sandbox) -> None
     settle(daemon)
     spans = {"requests": (daemon.started, time.time())}
     run_script("threads", url=daemon.url, token=daemon.token, pids={"server": server.pid}, spans=spans, stall=stall)
+
+
+def test_a_live_page(sandbox: Sandbox, daemon: Daemon) -> None:
+    spinner = sandbox.spawn(workload("shapes"), "deep", 20)
+    daemon.wait_for_weight(20, ";leaf")
+    run_script("live", url=daemon.url, token=daemon.token, pids={"spinner": spinner.pid, "daemon": daemon.process.pid})
 
 
 def test_what_a_process_waited_on(sandbox: Sandbox) -> None:

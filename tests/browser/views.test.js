@@ -1,14 +1,26 @@
-// Every view, in both themes and at a laptop's width. The screenshots stay in build/screenshots.
+// Every view, in both themes and from a laptop's width to a phone's. The screenshots stay in build/screenshots.
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { boxAt, pageTest, retry, rowsOf, screenshot, stage } from './browser.js';
-import { card, curl, curlJson, during, follow, open } from './dashboard.js';
+import { card, cpuDuring, curl, curlJson, during, follow, open } from './dashboard.js';
 
 const { pids } = stage;
 
+const LAPTOP = { width: 1280, height: 720 };
+const PHONE = 360;
+
+/** Runs in the page: what is wider than the screen, and names that are cut to a few letters. */
+function misfits() {
+  const { scrollWidth, clientWidth } = document.documentElement;
+  const names = document.querySelectorAll('td.wide:first-child, .named > .name');
+  const cut = [...names].filter((it) => it.scrollWidth > it.clientWidth && it.clientWidth < 110);
+  return [...(scrollWidth > clientWidth ? ['the page'] : []), ...cut.map((it) => it.textContent)];
+}
+
 const VIEWS = [
   ['processes', undefined],
+  ['why', 'java'],
   ['cpu', 'java'],
   ['offcpu', 'redis-server'],
   ['wall', 'orders'],
@@ -31,8 +43,13 @@ pageTest(
         await page.locator(`html[data-theme=${colorScheme}]`).waitFor();
         await screenshot(page, `${view}-${colorScheme}`);
       }
-      const overflow = await page.locator('html').evaluate((it) => it.scrollWidth - it.clientWidth);
-      assert.equal(overflow, 0, view);
+      for (const width of [PHONE, 960, LAPTOP.width]) {
+        await page.setViewportSize({ ...LAPTOP, width });
+        await retry(async () =>
+          assert.deepEqual(await page.evaluate(misfits), [], `${view} at ${width}`),
+        );
+        if (width === PHONE) await screenshot(page, `${view}-phone`);
+      }
       assert.deepEqual(await page.locator('.placeholder').allTextContents(), [], view);
       const cards = await page
         .locator('section.card:has(h2)')
@@ -40,19 +57,35 @@ pageTest(
           all.map((it) => [it.textContent, !!it.querySelector('.flame, .stack')]),
         );
       for (const [text, showsStacks] of cards) {
-        assert.match(text, /Share.*% lost/s, view);
+        assert.match(text, /Export.*\d:[\d.]+ – .*% lost/s, view);
         if (showsStacks) assert.match(text, /% incomplete.*% unnamed/, view);
       }
     }
   },
-  { viewport: { width: 1280, height: 720 } },
+  { viewport: LAPTOP },
+);
+
+pageTest(
+  "every menu opens within a phone's screen",
+  async (page) => {
+    await open(page, `/pid/${pids.orders}`, cpuDuring());
+    for (const name of ['Share', 'Last', 'More', 'Filter', 'Options', 'Export']) {
+      await page.getByRole('button', { name, exact: true }).first().click();
+      await retry(async () => {
+        const { x, width } = await page.locator('.popover').boundingBox();
+        assert.ok(x >= 0 && x + width <= PHONE, `${name}: ${x} and ${width}`);
+      });
+      await page.keyboard.press('Escape');
+    }
+  },
+  { viewport: { width: PHONE, height: 700 } },
 );
 
 pageTest(
   'redis-server under redis-benchmark shows all three views, as curl returns them',
   async (page) => {
     const selection = { ...during('redis'), pid: pids['redis-server'] };
-    await open(page, `/pid/${selection.pid}`, during('redis'));
+    await open(page, `/pid/${selection.pid}`, cpuDuring('redis'));
 
     const { functions, total } = curlJson('functions', selection);
     const share = `${((100 * functions[0].self) / total).toFixed(1)}%`;
@@ -74,8 +107,6 @@ pageTest(
       tenant.cpus.map(({ cpu }) => `CPU${cpu}`),
     );
     assert.equal(placed.at(-1), tenant.migrations.toLocaleString('en-US'));
-    await page.mouse.move(0, 0);
-    await screenshot(page, 'dashboard'); // the README's
   },
   { viewport: { width: 1440, height: 900 } },
 );

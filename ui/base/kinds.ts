@@ -3,6 +3,8 @@
 export interface Kind {
   title: string;
   timelineTitle: string;
+  /** What its weights are, after an amount. */
+  weighed: string;
   /** What `weight=count` counts. */
   counted: string;
   /** What time per time is called; threads by default. */
@@ -22,6 +24,7 @@ export interface Kind {
 export const KINDS: Record<string, Kind> = {
   cpu: {
     title: 'CPU',
+    weighed: 'on a CPU',
     timelineTitle: 'Cores in use',
     counted: 'Samples',
     load: 'Cores',
@@ -29,6 +32,7 @@ export const KINDS: Record<string, Kind> = {
   },
   offcpu: {
     title: 'Off-CPU',
+    weighed: 'that threads waited',
     timelineTitle: 'Threads waiting',
     counted: 'Waits',
     hasWaits: true,
@@ -36,6 +40,7 @@ export const KINDS: Record<string, Kind> = {
   },
   wall: {
     title: 'Wall',
+    weighed: 'that threads ran or waited',
     timelineTitle: 'Threads running or waiting',
     counted: 'Samples',
     hasWaits: true,
@@ -43,15 +48,23 @@ export const KINDS: Record<string, Kind> = {
   },
   tasks: {
     title: 'Tasks',
+    weighed: 'that tasks were parked',
     timelineTitle: 'Tasks parked',
     counted: 'Samples',
     load: 'Tasks',
     hasWaits: true,
     byOwn: true,
   },
-  alloc: { title: 'Allocation', timelineTitle: 'Allocation rate', counted: 'Objects', byOwn: true },
+  alloc: {
+    title: 'Allocation',
+    weighed: 'allocated',
+    timelineTitle: 'Allocation rate',
+    counted: 'Objects',
+    byOwn: true,
+  },
   inuse: {
     title: 'Live memory',
+    weighed: 'live at the last reading',
     timelineTitle: 'Live memory',
     counted: 'Objects',
     isLevel: true,
@@ -59,6 +72,7 @@ export const KINDS: Record<string, Kind> = {
   },
   faults: {
     title: 'Page faults',
+    weighed: 'touched for the first time',
     timelineTitle: 'Memory touched for the first time',
     counted: 'Faults',
     byOwn: true,

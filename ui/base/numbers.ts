@@ -47,7 +47,7 @@ export function formatLoad(load: number): string {
 
 export function formatPercent(share: number): string {
   if (share === 0) return '0%';
-  if (share === 1) return '100%';
+  if (Math.abs(share - 1) < 1e-6) return '100%';
   if (share > 0.999 && share < 1) return '>99.9%';
   return share < 0.001 ? '<0.1%' : `${(share * 100).toFixed(1)}%`;
 }

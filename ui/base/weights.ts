@@ -65,3 +65,12 @@ export function spellOut(units: Units, weight: number): string {
   const unnamed = ['Cores', 'Threads', 'Samples'].includes(units.label);
   return units.format(weight) + (unnamed ? ` ${units.label.toLowerCase()}` : '');
 }
+
+/** Such as "12.3 s on a CPU" or "4,096 objects". */
+export function describeWeight(measure: Measure, weight: number): string {
+  const units = amountUnits(measure);
+  const { weighed, counted } = traitsOf(measure.kind);
+  if (units.label === 'Count')
+    return `${units.format(weight)} ${counted?.toLowerCase() ?? ''}`.trim();
+  return `${spellOut(units, weight)} ${weighed ?? ''}`.trim();
+}

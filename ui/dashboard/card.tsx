@@ -4,12 +4,14 @@
 import { createContext, type ComponentChildren } from 'preact';
 import { useContext } from 'preact/hooks';
 import { formatDuration, formatPercent, plural, sum } from '../base/numbers';
+import { usePlace } from '../base/place';
 import { Icon } from '../widgets/icon';
 import { QualityShares } from '../widgets/quality';
 import type { Answer, Range } from './api/answers';
 import type { Fetched } from './api/client';
-import { useScope } from './scope';
-import { Share, type Source } from './share';
+import { Export, type Source } from './export';
+import { SAMPLE_FILTERS, useScope } from './scope';
+import { formatRange } from './time/clock';
 
 export function Problem({ message, retry }: { message: string; retry?: () => void }) {
   return (
@@ -80,7 +82,7 @@ export function Gaps({ answer }: { answer: Answer }) {
   );
 }
 
-export function Caveats({ answer }: { answer: Answer }) {
+export function Caveats({ answer }: { answer: Answer & { kind?: string } }) {
   return (
     <span class="quality">
       {' '}
@@ -89,9 +91,26 @@ export function Caveats({ answer }: { answer: Answer }) {
       ))}
       {answer.omitted ? <span>{plural(answer.omitted, 'smaller row')} left out</span> : null}
       <Gaps answer={answer} />
-      <QualityShares quality={answer.quality} />
+      <QualityShares quality={answer.quality} kind={answer.kind} />
     </span>
   );
+}
+
+/** Says what an answer's shares are of, and over which time. */
+export function Basis({ answer, children }: { answer: Range; children?: string }) {
+  const { clock, status } = useScope();
+  const when = formatRange(answer, clock, status.now);
+  return <span class="basis">{children ? `${children} in ${when}` : when}</span>;
+}
+
+/** The page's filters that this card's request does not have. */
+function Unfiltered({ query }: Source) {
+  const place = usePlace();
+  const narrowing = [...SAMPLE_FILTERS, 'thread', 'tid'].filter((name) => name !== 'weight');
+  const ignored = narrowing.filter((name) => place.get(name) && !query.has(name));
+  return ignored.length > 0 ? (
+    <span class="badge">not filtered by {ignored.join(', ')}</span>
+  ) : null;
 }
 
 interface Props<T> {
@@ -100,7 +119,9 @@ interface Props<T> {
   controls?: ComponentChildren;
   source: Source;
   fetched: Fetched<T>;
-  /** For a body that has a place of its own for the caveats. */
+  /** What its shares are of, such as "Shares are of 12 s of waiting". The range follows. */
+  basis?: (answer: T) => string;
+  /** For a body that has a place of its own for the basis and the caveats. */
   bare?: boolean;
   children: (answer: T) => ComponentChildren;
 }
@@ -114,9 +135,10 @@ export function Card<T extends Answer>({ title, fetched, children, ...props }: P
       <header class="toolbar">
         <h2>{title}</h2>
         {props.subtitle && <span class="muted">{props.subtitle}</span>}
+        <Unfiltered {...props.source} />
         <span class="spacer" />
         {props.controls}
-        <Share {...props.source} />
+        <Export {...props.source} />
       </header>
       {error && <Problem message={error} retry={retry} />}
       {!error && !data && <div class="placeholder muted">Loading…</div>}
@@ -127,6 +149,7 @@ export function Card<T extends Answer>({ title, fetched, children, ...props }: P
       )}
       {data && !props.bare && (
         <footer>
+          <Basis answer={data}>{props.basis?.(data)}</Basis>
           <Caveats answer={data} />
         </footer>
       )}

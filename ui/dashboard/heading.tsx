@@ -1,16 +1,13 @@
-// What a page is about: the process with its other runs, and what stands out in it.
+// What a page is about: the process with its other runs.
 
 import { usePlace, type Changes } from '../base/place';
 import { Select } from '../widgets/controls';
-import { Icon } from '../widgets/icon';
 import type { Process } from './api/answers';
-import { useApi } from './api/client';
-import { goingTo, history, processLink, useScope, viewLink, type Scope } from './scope';
-import { lifetime, overlap, type Service } from './service';
-import { TABS } from './tabs';
+import { Notice } from './notices';
+import { goingTo, history, processLink, useScope, type Scope } from './scope';
+import { lifetime, overlap } from './service';
 import { formatMoment } from './time/clock';
-import { FollowButton } from './views/probes';
-import { Fate } from './views/processes';
+import { containerOf, Fate } from './views/processes';
 
 /** Moves the range to the end of the process's life, unless the two already meet. */
 function rangeFor(process: Process, scope: Scope): Changes {
@@ -47,16 +44,13 @@ function Runs({ process, runs }: { process: Process; runs: Process[] }) {
   );
 }
 
-export function ProcessHeading({ service }: { service: Service }) {
+export function ProcessHeading({ process, runs }: { process: Process; runs: Process[] }) {
   const place = usePlace();
   const scope = useScope();
-  const { process, runs } = service;
-  if (service.error) return <p class="danger">{service.error}</p>;
-  if (!process) return <p class="muted">The store knows no process with PID {scope.pid}.</p>;
   const facts = [
     process.exe,
-    process.unit || process.cgroup,
-    process.container && `container ${process.container.slice(0, 12)}`,
+    !process.container_name && (process.unit || process.cgroup),
+    process.container && `${process.pod ? 'pod' : 'container'} ${containerOf(process)}`,
     `started ${formatMoment(process.started, scope.clock, scope.status.now)}`,
   ];
   const elsewhere = !overlap(lifetime(process, scope.now), scope.range);
@@ -77,29 +71,15 @@ export function ProcessHeading({ service }: { service: Service }) {
   );
 }
 
-export function Findings() {
-  const place = usePlace();
-  const findings = useApi('findings', useScope().query()).data?.findings ?? [];
-  if (findings.length === 0) return null;
+export function UnknownProcess({ error }: { error?: string }) {
+  const { pid, status } = useScope();
+  const scoped = status.collector?.features.whole_host === false;
   return (
-    <ul class="findings" aria-label="Findings">
-      {findings.map(({ text, view, parameters, follow }, index) => (
-        <li key={index}>
-          <Icon name="warning" />
-          <span>
-            {text}{' '}
-            <a href={viewLink(place, view, parameters)}>
-              Show in {TABS.find((tab) => tab.view === view)?.title}
-            </a>
-            {follow && (
-              <>
-                {' '}
-                <FollowButton {...follow} />
-              </>
-            )}
-          </span>
-        </li>
-      ))}
-    </ul>
+    <Notice>
+      {error ?? `The ${status.snapshot ? 'snapshot' : 'store'} knows no process with PID ${pid}.`}
+      {!error &&
+        scoped &&
+        ' This daemon profiles only part of the host, so it may be outside its scope.'}
+    </Notice>
   );
 }

@@ -27,24 +27,26 @@ export function Help() {
   const { oldest, size_bytes } = status.store;
   const since = oldest ? `, since ${formatMoment(oldest, clock, status.now)}` : '';
   return (
-    <Menu label="Help">
-      <dl class="keys">
-        {KEYS.map(([keys, action]) => (
-          <Fragment key={keys}>
-            <dt>
-              <code>{keys}</code>
-            </dt>
-            <dd>{action}</dd>
-          </Fragment>
-        ))}
-      </dl>
-      <p class="muted">
-        pilotlight {status.version} · {plural(status.cpus, 'CPU')} · {formatBytes(size_bytes)}{' '}
-        stored{since}
-      </p>
-      <a href={apiPath('status', new URLSearchParams())} target="_blank">
-        Own cost and every loss counter
-      </a>
-    </Menu>
+    <div class="help">
+      <Menu label="Help" quiet>
+        <dl class="keys">
+          {KEYS.map(([keys, action]) => (
+            <Fragment key={keys}>
+              <dt>
+                <code>{keys}</code>
+              </dt>
+              <dd>{action}</dd>
+            </Fragment>
+          ))}
+        </dl>
+        <p class="muted">
+          pilotlight {status.version} · {plural(status.cpus, 'CPU')} · {formatBytes(size_bytes)}{' '}
+          stored{since}
+        </p>
+        <a href={apiPath('status', new URLSearchParams())} target="_blank">
+          Own cost and every loss counter
+        </a>
+      </Menu>
+    </div>
   );
 }

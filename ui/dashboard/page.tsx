@@ -2,174 +2,140 @@
 
 import { useShortcuts } from '../base/keys';
 import { KINDS } from '../base/kinds';
-import { choose, usePlace, withChanges } from '../base/place';
-import { NO_ZOOM } from '../flame/options';
-import { SearchField, Select, ThemeButton, useTitle } from '../widgets/controls';
+import { plural } from '../base/numbers';
+import { choose, usePlace, type Place } from '../base/place';
+import { Menu, ThemeButton, useTitle } from '../widgets/controls';
 import { Icon, Logo } from '../widgets/icon';
-import { Findings, ProcessHeading } from './heading';
+import { useApi } from './api/client';
+import { Filters } from './filters';
+import { ProcessHeading, UnknownProcess } from './heading';
 import { Help } from './help';
-import { hostLink, LABELLED_VIEWS, useScope, viewLink } from './scope';
+import { Coverage } from './notices';
+import { hostLink, useScope, viewLink } from './scope';
 import { useService, type Service } from './service';
+import { Share } from './share';
 import { splitsFor, TABS, type Tab } from './tabs';
 import { RangePicker } from './time/picker';
 import { TimelineCard } from './time/timeline';
-import { LabelField, labelGroups } from './views/labels';
-import { ObjectsCard, ObjectsIfWaiting } from './views/objects';
+import { ObjectsCard } from './views/objects';
 
-/** Filters that have no control of their own, and would otherwise narrow a view unseen. */
-const CHIPS = [
-  'comm',
-  'exe',
-  'unit',
-  'container',
-  'cgroup',
-  'tid',
-  'object',
-  'label',
-  'match',
-  'drop',
-];
+/** A link to a process that has one of these, and no view, is to its CPU tab. */
+const OF_THE_CPU_TAB =
+  /^(zoom|function|function_id|search|invert|(ex|in)clude|by|label|match|drop|moment)$/;
 
 function TopBar({ service }: { service: Service }) {
   const place = usePlace();
   const { status, pid } = useScope();
-  const name = service.process?.name;
+  const name = service.process?.role || service.process?.name;
   const host = status.host || 'host';
   useTitle([pid && `${name ?? 'PID'} ${pid}`, host, 'pilotlight'].filter(Boolean).join(' · '));
   return (
     <header class="top">
-      <a class="brand" href={hostLink(place)}>
+      <a class="brand" href={hostLink(place)} aria-label="pilotlight">
         <Logo />
-        pilotlight
+        <span>pilotlight</span>
       </a>
       <h1 class="crumbs">
-        {pid ? <a href={hostLink(place)}>{host}</a> : host}
+        <a class="name host" href={pid && hostLink(place)}>
+          {host}
+        </a>
         {pid && <Icon name="right" />}
         {pid && <span class="name">{name ?? 'PID'}</span>}
         {pid && <span class="faint">{pid}</span>}
       </h1>
-      {status.mode === 'serve' && <span class="badge">stored data</span>}
+      <Coverage />
       <span class="spacer" />
       <RangePicker />
+      <Share />
       <Help />
       <ThemeButton />
+      {pid && !service.loading && !service.process && <UnknownProcess error={service.error} />}
     </header>
   );
 }
 
-function Filters({ tab, kind }: { tab: Tab; kind: string }) {
-  const place = usePlace();
-  const weighsAnyKind = tab.kinds.length > 2 && tab.view !== 'alloc';
-  const chipped = weighsAnyKind || tab.view === 'threads' ? [...CHIPS, 'reason', 'state'] : CHIPS;
-  const chips = [...place.params].filter(([name]) => chipped.includes(name));
-  const without = (name: string, value: string) => {
-    const kept = [...place.params].filter((each) => each[0] !== name || each[1] !== value);
-    return `${place.path}?${withChanges(new URLSearchParams(kept), NO_ZOOM).toString()}`;
-  };
+/** On another tab, how much the summary has to say. */
+function Troubles() {
+  const findings = useApi('findings', useScope().query()).data?.findings ?? [];
+  const count = findings.filter(({ severity }) => severity !== 'remark').length;
+  if (count === 0) return null;
   return (
-    <div class="toolbar">
-      {chips.map(([name, value]) => (
-        <a
-          key={name + value}
-          class="chip"
-          href={without(name, value)}
-          title={`Remove the filter ${name}=${value}`}
-        >
-          <span class="name">
-            {name} {value}
-          </span>
-          <Icon name="close" />
-        </a>
-      ))}
-      {weighsAnyKind && (
-        <Select
-          label="Weigh"
-          value={kind}
-          options={tab.kinds.map((each) => [each, KINDS[each].title])}
-          onChange={(kind) =>
-            place.update({ ...NO_ZOOM, kind, reason: null, state: null, object: null })
-          }
-        />
-      )}
-      {tab.view !== 'processes' && (
-        <Select
-          label="Group by"
-          value={choose(place.get('group'), [
-            '',
-            'thread',
-            'pool',
-            'name',
-            'object',
-            ...labelGroups(place).map(([group]) => group),
-          ])}
-          options={[
-            ['', 'Process'],
-            ['thread', 'Thread'],
-            ['pool', 'Thread pool'],
-            ['name', 'Name or role'],
-            ...(tab.view === 'offcpu' && kind === 'offcpu' ? [['object', 'Object'] as const] : []),
-            ...labelGroups(place),
-          ]}
-          onChange={(group) => place.update({ ...NO_ZOOM, group })}
-        />
-      )}
-      {[...LABELLED_VIEWS, 'processes'].includes(tab.view) && <LabelField view={tab.view} />}
-      <SearchField
-        label="Filter threads"
-        placeholder="Filter threads"
-        value={place.get('thread')}
-        onChange={(thread) => place.update({ thread })}
-      />
-    </div>
+    <span class="badge notable" title={plural(count, 'finding')} aria-hidden="true">
+      {count}
+    </span>
   );
+}
+
+/** The tabs that most questions need, and the one that is open. A menu has the others. */
+function TabBar({ tabs, open }: { tabs: Tab[]; open: Tab }) {
+  const place = usePlace();
+  const { pid } = useScope();
+  const goTo = (tab: Tab) => () => place.go(viewLink(place, tab.view));
+  useShortcuts(
+    Object.fromEntries(tabs.slice(0, 10).map((tab, index) => [(index + 1) % 10, goTo(tab)])),
+  );
+  return (
+    <nav aria-label="Views">
+      {tabs
+        .filter((tab) => !tab.answers || tab === open)
+        .map((tab) => (
+          <a
+            key={tab.view}
+            href={viewLink(place, tab.view)}
+            aria-current={tab === open ? 'page' : undefined}
+          >
+            {tab.title}
+            {pid && tab.view === 'why' && tab !== open && <Troubles />}
+          </a>
+        ))}
+      <Menu label="More" quiet>
+        <div class="choices">
+          {tabs
+            .filter((tab) => tab.answers && tab !== open)
+            .map(({ view, title, answers }) => (
+              <a key={view} href={viewLink(place, view)} aria-label={title}>
+                <strong>{title}</strong> <span class="muted">{answers}</span>
+              </a>
+            ))}
+        </div>
+      </Menu>
+    </nav>
+  );
+}
+
+function viewOf(place: Place, pid?: string): string {
+  const showsCpu = pid && [...place.params.keys()].some((name) => OF_THE_CPU_TAB.test(name));
+  return place.get('view') || (showsCpu ? 'cpu' : '');
 }
 
 function Views({ service }: { service: Service }) {
   const place = usePlace();
   const { pid } = useScope();
   const tabs = TABS.filter(({ hostOnly }) => !hostOnly || !pid);
-  const tab = tabs.find(({ view }) => view === place.get('view')) ?? tabs[0];
+  const tab = tabs.find(({ view }) => view === viewOf(place, pid)) ?? tabs[0];
   // A JVM's resident pages say little, and its allocations are always there.
   const probed = tab.view === 'alloc' && service.process?.runtime === 'jvm';
   const kind = choose(place.get('kind') || (probed ? 'alloc' : ''), tab.kinds);
-  const goTo =
-    ({ view }: Tab) =>
-    () =>
-      place.go(viewLink(place, view));
-  useShortcuts(
-    Object.fromEntries(tabs.slice(0, 10).map((each, index) => [(index + 1) % 10, goTo(each)])),
-  );
+  const hasTimeline = tab.view !== 'why' && !(tab.chart && KINDS[kind].isLevel);
   const Body = tab.body;
   return (
     <>
       <div class="toolbar tabs">
-        <nav aria-label="Views">
-          {tabs.map((each) => (
-            <a
-              key={each.view}
-              href={viewLink(place, each.view)}
-              aria-current={each === tab ? 'page' : undefined}
-            >
-              {each.title}
-            </a>
-          ))}
-        </nav>
+        <TabBar tabs={tabs} open={tab} />
         <span class="spacer" />
         <Filters tab={tab} kind={kind} />
       </div>
-      {pid && tab === tabs[0] && <ObjectsIfWaiting />}
-      {kind === 'offcpu' && tab.view === 'offcpu' && !place.get('label') && <ObjectsCard />}
       {tab.chart && <tab.chart />}
-      {!(tab.chart && KINDS[kind].isLevel) && (
+      {hasTimeline && (
         <TimelineCard key={kind} kind={kind} splits={splitsFor(tab, kind, Boolean(pid))} />
       )}
+      {kind === 'offcpu' && tab.view === 'offcpu' && !place.get('label') && <ObjectsCard />}
       <Body kind={kind} service={service} />
     </>
   );
 }
 
 export function Page() {
-  const { pid } = useScope();
   const service = useService();
   return (
     <>
@@ -179,8 +145,7 @@ export function Page() {
           <div class="placeholder muted">Loading…</div>
         ) : (
           <>
-            {pid && <ProcessHeading service={service} />}
-            {pid && <Findings />}
+            {service.process && <ProcessHeading process={service.process} runs={service.runs} />}
             <Views service={service} />
           </>
         )}

@@ -8,6 +8,11 @@ import { BASE } from './api/client';
 import type { Clock } from './time/clock';
 import { parseTime } from './time/parse';
 
+export interface Moment extends Range {
+  /** Only so many seconds of each second, counted from `from`. */
+  stripe?: number;
+}
+
 export interface Scope {
   status: Status;
   /** The server's time; for a stored file, the end of its data. */
@@ -16,14 +21,24 @@ export interface Scope {
   /** Resolved here, so that all requests of a page ask about the same range. */
   range: Range;
   /** A part of the range, from the heat map or a replay. */
-  moment?: Range;
+  moment?: Moment;
   live: boolean;
   pid?: string;
   /** The range and the filters as API parameters, with any `extra` ones of the URL. */
   query: (changes?: Changes, extra?: readonly string[]) => URLSearchParams;
 }
 
-export const PROCESS_FILTERS = ['comm', 'exe', 'unit', 'container', 'cgroup', 'process'];
+export const PROCESS_FILTERS = [
+  'comm',
+  'exe',
+  'unit',
+  'container',
+  'pod',
+  'namespace',
+  'workload',
+  'cgroup',
+  'process',
+];
 const THREAD_FILTERS = ['thread', 'tid', 'group'];
 export const SAMPLE_FILTERS = [
   'weight',
@@ -57,8 +72,15 @@ export function rangeParameters({ from, to }: Range, prefix = ''): Changes {
 export const goingTo = (range: Range): Changes => ({ ...rangeParameters(range), moment: null });
 
 /** Also stops following live, which would carry the range away from the moment. */
-export function goingToMoment(scope: Scope, { from, to }: Range): Changes {
-  return { ...rangeParameters(scope.range), moment: `${seconds(from)}_${seconds(to)}` };
+export function goingToMoment(scope: Scope, { from, to, stripe }: Moment): Changes {
+  const moment = [from, to, ...(stripe ? [stripe] : [])].map(seconds).join('_');
+  return { ...rangeParameters(scope.range), moment };
+}
+
+/** For `profile` and `functions`, which alone know stripes. */
+export function momentParameters({ moment }: Scope): Changes {
+  const stripe = moment?.stripe && `${Math.round(moment.stripe * 1000)}ms`;
+  return moment ? { ...rangeParameters(moment), stripe } : {};
 }
 
 function link(path: string, params: URLSearchParams): string {
@@ -87,20 +109,26 @@ export function history({ status, now }: Pick<Scope, 'status' | 'now'>): Range {
   return { from: Math.min(Math.floor(status.store.oldest ?? now), now - 1), to: now };
 }
 
+export const clockOf = (place: Place): Clock => ({ utc: place.get('tz') === 'utc' });
+
 /** Returns what is wrong with the URL, if anything is. */
 export function readScope(place: Place, status: Status): Scope | string {
   const stored = status.mode === 'serve';
-  const now = Math.ceil(stored ? (status.store.newest ?? status.now) : status.now);
-  const clock = { utc: place.get('tz') === 'utc' };
-  const to = parseTime(place.get('to') || 'now', clock, now);
+  const { snapshot } = status;
+  const last = Math.max(status.store.newest ?? status.now, snapshot?.to ?? 0);
+  const now = Math.ceil(stored ? last : status.now);
+  const clock = clockOf(place);
+  const to = place.get('to') ? parseTime(place.get('to'), clock, now) : (snapshot?.to ?? now);
   if (to === undefined) return `This link's "to" is not a time: ${place.get('to')}`;
-  const usual = stored ? history({ status, now }).from : to - DEFAULT_SECONDS;
+  const usual = stored
+    ? (snapshot ?? history({ status, now })).from
+    : Math.max(0, to - DEFAULT_SECONDS);
   const from = place.get('from') ? parseTime(place.get('from'), clock, now) : usual;
   if (from === undefined) return `This link's "from" is not a time: ${place.get('from')}`;
   if (from >= to) return `This link's "from" is not before its "to".`;
 
   const range = { from, to };
-  const [start, end] = place.get('moment').split('_').map(Number);
+  const [start, end, stripe] = place.get('moment').split('_').map(Number);
   const pid = /\/pid\/(\d+)$/.exec(place.path)?.[1];
   return {
     status,
@@ -108,7 +136,9 @@ export function readScope(place: Place, status: Status): Scope | string {
     clock,
     range,
     moment:
-      start >= from - 1 && start < end && end <= to + 1 ? { from: start, to: end } : undefined,
+      start >= from - 1 && start < end && end <= to + 1
+        ? { from: start, to: end, stripe: stripe > 0 && stripe < 1 ? stripe : undefined }
+        : undefined,
     live: !stored && ['', 'now'].includes(place.get('to')),
     pid,
     query: (changes = {}, extra = []) =>

@@ -46,11 +46,15 @@ export function useService(): Service {
   const holders = useApi('processes', pid ? everQuery(scope, { pid, process: id }) : null);
   const process = likeliest(holders.data?.processes ?? [], scope);
 
-  // A unit outlives a deploy that moves the binary; without one, the path is the best sign.
+  // A unit or a workload outlives a deploy that moves the binary; without one, the path is the best sign.
   const inService = process?.unit.endsWith('.service');
   const kin = process && {
     comm: process.name,
-    ...(inService ? { unit: process.unit } : { exe: process.exe }),
+    ...(process.workload
+      ? { workload: process.workload, namespace: process.namespace }
+      : inService
+        ? { unit: process.unit }
+        : { exe: process.exe }),
   };
   const others = useApi('processes', kin ? everQuery(scope, kin) : null);
   const runs = useMemo(() => {

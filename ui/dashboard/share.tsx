@@ -1,81 +1,116 @@
-// A view's downloads and its curl command.
+// Hands the page to someone else, exactly as it is: as a link, or as a snapshot.
 
-import { traitsOf } from '../base/kinds';
+import { useEffect, useState } from 'preact/hooks';
 import { usePlace, withChanges } from '../base/place';
+import { createSlot } from '../base/slot';
 import { CopyButton, Menu } from '../widgets/controls';
-import { apiPath } from './api/client';
+import type { Baseline, Process } from './api/answers';
+import { apiPath, BASE, request } from './api/client';
 import { rangeParameters, useScope } from './scope';
+import { formatDay, formatRange } from './time/clock';
+import { useFoundProcesses } from './views/processes';
 
-export interface Source {
-  route: string;
-  query: URLSearchParams;
-  /** The route's formats, its default first. Without them it answers JSON alone. */
-  formats?: readonly string[];
+/** What the server chose to compare, and might choose otherwise at another time or in a snapshot. */
+export const compared = createSlot<Baseline['parameters']>();
+
+const HOUR = 3600;
+const MAX_VALUES = 200;
+
+function ReadOnlyLink({ page }: { page: string }) {
+  const { clock } = useScope();
+  const [grant, setGrant] = useState<{ token: string; expires: number } | Error>();
+  useEffect(() => {
+    const path = apiPath('share', new URLSearchParams());
+    request<typeof grant>(path, { method: 'POST' }).then(setGrant, setGrant);
+  }, []);
+  if (grant instanceof Error) return <p class="danger">{grant.message}</p>;
+  if (!grant) return <p class="muted">Loading…</p>;
+  const query = new URLSearchParams({ token: grant.token, next: page });
+  return (
+    <div class="offer">
+      <CopyButton
+        label="Copy read-only link"
+        text={() => `${location.origin}${BASE}/login?${query.toString()}`}
+      />
+      <p class="muted">
+        Needs no login. Whoever has it can read all of this server's data, until{' '}
+        {formatDay(grant.expires, clock)}.
+      </p>
+    </div>
+  );
 }
 
-const FORMATS: Record<string, [caption: string, extension: string]> = {
-  folded: ['Folded', 'folded'],
-  html: ['HTML', 'html'],
-  svg: ['SVG', 'svg'],
-  png: ['PNG', 'png'],
-  animated: ['Animated SVG', 'svg'],
-  pprof: ['pprof', 'pb.gz'],
-  speedscope: ['speedscope', 'speedscope.json'],
-  cpuprofile: ['.cpuprofile', 'cpuprofile'],
-  json: ['JSON', 'json'],
-  text: ['Text', 'txt'],
-  perfetto: ['Perfetto', 'pftrace'],
-};
-
-export const PROFILE_FORMATS = Object.keys(FORMATS).filter((format) => format !== 'perfetto');
-
-function foldedUnit(query: URLSearchParams): string {
-  const { counted = 'samples', hasWaits, load } = traitsOf(query.get('kind') ?? 'cpu');
-  if (query.get('weight') === 'count' || load === 'Cores') return counted.toLowerCase();
-  return hasWaits ? 'microseconds' : 'bytes';
+/** The API has no search, so this selects by what the processes that were found have. */
+function narrowTo(query: URLSearchParams, found: readonly Process[]): void {
+  const lists = {
+    comm: found.map(({ name }) => name),
+    cgroup: found.map(({ cgroup }) => cgroup),
+    pid: found.map(({ pid, count }) => (count > 1 ? '' : String(pid))),
+  };
+  for (const [name, list] of Object.entries(lists)) {
+    const values = new Set(list);
+    if (values.has('') || values.size > MAX_VALUES) continue;
+    query.delete(name);
+    values.forEach((value) => query.append(name, value));
+  }
 }
 
-export function Share({ route, formats, ...source }: Source) {
-  // The page's limit is about its own room.
-  const query = withChanges(source.query, { limit: null });
-  const place = usePlace();
+function Snapshot({ page, params }: { page: string; params: URLSearchParams }) {
   const scope = useScope();
-  const fileName = (extension: string) => `${route}-${scope.pid ?? 'host'}.${extension}`;
-  // The query is percent-encoded, so it holds no quote that could end the shell's.
-  const curl = `curl -H "Authorization: Bearer $TOKEN" '${location.origin}${apiPath(route, query)}'`;
-  const link = () => location.origin + place.href(rangeParameters(scope.range));
+  const search = params.get('find');
+  const found = useFoundProcesses(Boolean(search)).data?.processes;
+  const ranges = [...params].filter(([name]) => /^(from|to|base_.*)$/.test(name));
+  const query = scope.query({ ...Object.fromEntries(ranges), group: null, open: page });
+  if (found) narrowTo(query, found);
+  const hours = (scope.range.to - scope.range.from) / HOUR;
+  const ready = !search || Boolean(found?.length);
+  return (
+    <div class="offer">
+      <a
+        class="button"
+        download="snapshot.db"
+        href={ready ? apiPath('snapshot', query) : undefined}
+      >
+        Download a snapshot
+      </a>
+      <p class="muted">
+        {search ? `The processes that match “${search}”` : 'These processes'} in this range
+        {params.has('base_from') && ', with the baseline'}.{' '}
+        <code>pilotlight serve --db snapshot.db</code> opens it anywhere, on this page.{' '}
+        {hours >= 1 && (
+          <strong>
+            At this length it holds only the totals of each {hours >= 60 ? 'hour' : 'minute'}: no
+            heat map, short waits or trace IDs.
+          </strong>
+        )}
+      </p>
+    </div>
+  );
+}
+
+function Offers() {
+  const place = usePlace();
+  const { range, clock, status } = useScope();
+  const params = withChanges(place.params, { ...rangeParameters(range), ...compared.useValue() });
+  const page = `${place.path.slice(BASE.length) || '/'}?${params.toString()}`;
+  const [from, to] = ['from', 'to'].map((name) => Number(params.get(name)));
+  return (
+    <>
+      <h3>This page, fixed at {formatRange({ from, to }, clock, status.now)}</h3>
+      <div class="offer">
+        <CopyButton label="Copy link" text={() => location.origin + BASE + page} />
+        <p class="muted">For anyone who can log in here.</p>
+      </div>
+      {status.can_share && <ReadOnlyLink page={page} />}
+      {['daemon', 'serve'].includes(status.mode) && <Snapshot page={page} params={params} />}
+    </>
+  );
+}
+
+export function Share() {
   return (
     <Menu label="Share">
-      <h3>Download</h3>
-      <div class="toolbar">
-        {(formats ?? ['json']).map((format) => (
-          <a
-            key={format}
-            class="button"
-            download={fileName(FORMATS[format][1])}
-            href={apiPath(route, withChanges(query, { format: formats && format }))}
-          >
-            {FORMATS[format][0]}
-          </a>
-        ))}
-      </div>
-      {formats?.includes('folded') && <p class="muted">Folded weights are {foldedUnit(query)}.</p>}
-      <p class="muted">
-        <a download="snapshot.db" href={apiPath('snapshot', scope.query({ group: null }))}>
-          Download a snapshot
-        </a>{' '}
-        of this range and these processes. <code>pilotlight serve --db snapshot.db</code> opens it
-        anywhere, with every view.
-      </p>
-      <h3>From a terminal</h3>
-      <pre class="command">{curl}</pre>
-      <p class="muted">
-        The token is in <code>token.read</code>, beside the store.
-      </p>
-      <div class="toolbar">
-        <CopyButton label="Copy command" text={() => curl} />
-        <CopyButton label="Copy link to this time" text={link} />
-      </div>
+      <Offers />
     </Menu>
   );
 }

@@ -1,5 +1,6 @@
 // The functions that explain a diff, in the server's order, and how its two sides were scaled.
 
+import { shortName } from '../base/names';
 import { formatFactor, formatPercent, formatSigned, largest, ratio } from '../base/numbers';
 import { usePlace } from '../base/place';
 import type { Units } from '../base/weights';
@@ -50,18 +51,21 @@ function columnsFor(changes: Change[], { format, label }: Units): Column<Change>
   const signed = (weight: number) => formatSigned(weight, format);
   const sigmas = (count: number) => `${count.toFixed(0)} σ`;
   return [
-    { id: 'bar', title: '', width: '9%', cell: bar },
+    { id: 'bar', title: '', width: '9%', needs: 'medium', cell: bar },
     numberColumn('change', `Change in ${label.toLowerCase()}`, (row) => row.change, signed),
-    numberColumn('base', 'Baseline', (row) => row.base_cost, format),
+    numberColumn('base', 'Baseline', (row) => row.base_cost, format, { needs: 'medium' }),
     numberColumn('self', 'Selection', (row) => row.cost, format, {
+      needs: 'medium',
       hint: 'The function, with its callees that are not listed',
     }),
     numberColumn('share', 'Share', (row) => row.share - row.base_share, String, {
       hint: "Of the baseline's total, and of the selection's. More load alone does not change it.",
       width: '130px',
+      needs: 'medium',
       cell: (row) => `${formatPercent(row.base_share)} → ${formatPercent(row.share)}`,
     }),
     numberColumn('sigmas', 'Certainty', (row) => row.sigmas, sigmas, {
+      needs: 'wide',
       hint: 'The change in standard deviations of sampling noise',
     }),
     {
@@ -69,8 +73,11 @@ function columnsFor(changes: Change[], { format, label }: Units): Column<Change>
       title: '',
       kind: 'wide',
       width: '20%',
+      needs: 'wide',
       cell: ({ with_load, through }) => {
-        const note = with_load ? 'moved with the load' : through && `mostly in ${through}`;
+        const note = with_load
+          ? 'moved with the load'
+          : through && `mostly in ${shortName(through)}`;
         return (
           <span class="muted" title={note ?? ''}>
             {note}
@@ -93,7 +100,7 @@ export function Changes({ comparison, units }: { comparison: Comparison; units: 
     sortBy: (row) => row.name,
     cell: (row) => (
       <a href={place.href(focusing(row))} title={row.name}>
-        {row.name}
+        {shortName(row.name)}
         {shared.has(row.name) && <Origin file={row.file} module={row.module} />}
       </a>
     ),

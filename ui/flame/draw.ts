@@ -1,5 +1,6 @@
 // Paints the rows of a flame graph that are scrolled into view.
 
+import { shortName } from '../base/names';
 import type { Theme } from '../base/theme';
 import { visitVisible, type Layout, type Span } from './layout';
 import type { Matches } from './search';
@@ -73,7 +74,7 @@ function fitted(context: CanvasRenderingContext2D, text: string, room: number): 
 
 function drawLabel(context: CanvasRenderingContext2D, scene: Scene, node: number, box: Box): void {
   const frame = frameOf(scene.layout.tree, node);
-  const label = (TIER_MARKS[frame.tier ?? ''] ?? '') + frame.name;
+  const label = (TIER_MARKS[frame.tier ?? ''] ?? '') + shortName(frame.name);
   const room = box.width - 2 * PADDING_PX;
   const text = fitted(context, label, room);
   const baseline = box.y + ROW_PX / 2 + FONT_PX * 0.32;
@@ -92,24 +93,28 @@ export function drawFlame(context: CanvasRenderingContext2D, scene: Scene, view:
   const [ink, text, match, sliverColor] = ['flame-ink', 'text', 'match', 'sliver'].map(theme.color);
   const firstDepth = Math.floor(view.scrolledPx / ROW_PX);
   const maxDepth = Math.ceil((view.scrolledPx + view.heightPx) / ROW_PX);
+  const scale = view.widthPx / view.span.width;
   context.font = `${FONT_PX}px ${theme.font}`;
   context.strokeStyle = text;
   // Many slivers share a pixel: paint it once.
   let lastSliver = -1;
+  let lastMatch = -1;
 
   visitVisible(layout, view.span, { widthPx: view.widthPx, maxDepth }, (node, sliver) => {
     if (layout.depth[node] < firstDepth) return;
-    const box = boxOf(layout, node, view);
     if (sliver) {
-      const pixel = layout.depth[node] * view.widthPx + Math.floor(box.x);
-      if (pixel === lastSliver && !matches?.within[node]) return;
+      const x = Math.floor(Math.max(0, layout.left[node] - view.span.left) * scale);
+      const pixel = layout.depth[node] * view.widthPx + x;
+      if (pixel === lastMatch || (pixel === lastSliver && !matches?.within[node])) return;
       lastSliver = pixel;
+      if (matches?.within[node]) lastMatch = pixel;
       context.globalAlpha = 1;
       context.fillStyle = matches?.within[node] ? match : sliverColor;
-      context.fillRect(Math.floor(box.x), box.y, 1, ROW_PX - 1);
+      context.fillRect(x, boxOf(layout, node, view).y, 1, ROW_PX - 1);
       return;
     }
 
+    const box = boxOf(layout, node, view);
     const matched = matches?.frames[layout.tree.frame[node]];
     const faded = !matched && (matches || layout.depth[node] < layout.depth[scene.zoomed]);
     const width = box.width > 3 ? box.width - 1 : box.width;

@@ -2,12 +2,12 @@
 // and differ only in who shapes the trees.
 
 import type { ComponentChildren } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useState } from 'preact/hooks';
 import { traitsOf } from '../base/kinds';
 import { formatPercent, plural, ratio } from '../base/numbers';
 import { usePlace } from '../base/place';
 import { useTheme } from '../base/theme';
-import { availableUnits, type Measure } from '../base/weights';
+import { availableUnits, describeWeight, type Measure } from '../base/weights';
 import { Key } from '../widgets/controls';
 import { colorKey } from './colors';
 import { changeText, ZoomBar } from './details';
@@ -15,6 +15,7 @@ import type { FunctionRow } from './functions';
 import { FlameGraph, type Look } from './graph';
 import { focusing, type Defaults, type Options } from './options';
 import { findMatches, nameMatcher, pastedName, type Matches } from './search';
+import { Source } from './source';
 import { FunctionTable, LineTable } from './table';
 import { Categories, Toolbar } from './toolbar';
 import { functionOf, isCode, type Frame, type FunctionRef, type Tree } from './tree';
@@ -42,6 +43,8 @@ interface Props {
   options: Options;
   defaults: Defaults;
   heightPx: number;
+  /** The time that the profile is of. */
+  when?: string;
   children?: ComponentChildren;
 }
 
@@ -52,20 +55,20 @@ const MARKED_TIERS = {
 
 /** A function's whole name, as pasted from the table, finds that function and no longer names. */
 function useExactName({ tree, callers, functions }: Profile, search: string): string | undefined {
-  return useMemo(() => {
-    const name = pastedName(search);
-    if (!name) return undefined;
-    const named = (frame: Frame) => functionOf(frame).name === name && isCode(frame);
-    const drawn = tree.frames.some(named) || callers?.frames.some(named);
-    return drawn || functions?.some((row) => row.name === name) ? name : undefined;
-  }, [tree, callers, functions, search]);
+  const names = useMemo(() => {
+    const drawn = [...tree.frames, ...(callers?.frames ?? [])].filter(isCode).map(functionOf);
+    return new Set([...drawn, ...(functions ?? [])].map(({ name }) => name));
+  }, [tree, callers, functions]);
+  const name = pastedName(search);
+  return name && names.has(name) ? name : undefined;
 }
 
 function useMatches(tree: Tree | undefined, { search, mark }: Options, exact?: string) {
   return useMemo(() => {
     if (!tree || (!search && !mark)) return undefined;
     const like = nameMatcher(search);
-    const named = (frame: Frame) => (exact ? functionOf(frame).name === exact : like(frame.name));
+    const named = (frame: Frame) =>
+      exact ? (frame.function_name ?? frame.name) === exact : like(frame.name);
     const marked = (frame: Frame) => !mark || MARKED_TIERS[mark].includes(frame.tier ?? '');
     return findMatches(tree, (frame) => marked(frame) && named(frame));
   }, [tree, search, mark, exact]);
@@ -98,13 +101,24 @@ function useZoom(tree: Tree | undefined, parameter: string) {
   };
 }
 
-function Tables({ profile, search, look }: { profile: Profile; search: string; look: Look }) {
-  const { functions, lines, whole, omitted, measure, tree } = profile;
+/** A table with more rows follows a search one frame after the graph. */
+const MAX_PROMPT_ROWS = 50_000;
+
+function useLagging(text: string, lags: boolean): string {
+  const [late, setLate] = useState(text);
+  // Effects run after the frame is painted.
+  useEffect(() => setLate(text), [text]);
+  return lags ? late : text;
+}
+
+function Tables({ profile, look, ...props }: { profile: Profile; search: string; look: Look }) {
+  const { functions = [], lines, whole, omitted, measure, tree } = profile;
+  const search = useLagging(props.search, functions.length > MAX_PROMPT_ROWS);
   const place = usePlace();
-  const rows = useMemo(() => {
+  const keep = useMemo(() => {
     const named = nameMatcher(search);
-    return functions?.filter((row) => named(row.name)) ?? [];
-  }, [functions, search]);
+    return search ? (row: FunctionRow) => named(row.name) : undefined;
+  }, [search]);
   const common = { whole, look };
   return (
     <aside>
@@ -115,7 +129,13 @@ function Tables({ profile, search, look }: { profile: Profile; search: string; l
           {!place.get(ALL_FUNCTIONS) && <a href={place.href({ [ALL_FUNCTIONS]: 1 })}>List all</a>}
         </p>
       ) : null}
-      <FunctionTable {...common} rows={rows} kind={measure.kind} isDiff={Boolean(tree.base)} />
+      <FunctionTable
+        {...common}
+        rows={functions}
+        keep={keep}
+        kind={measure.kind}
+        isDiff={Boolean(tree.base)}
+      />
     </aside>
   );
 }
@@ -123,7 +143,7 @@ function Tables({ profile, search, look }: { profile: Profile; search: string; l
 const tableWidth = ({ tree, measure }: Profile) =>
   tree.base ? 'four-weights' : traitsOf(measure.kind).byOwn ? 'three-weights' : '';
 
-export function Explorer({ profile, options, defaults, heightPx, children }: Props) {
+export function Explorer({ profile, options, defaults, heightPx, when, children }: Props) {
   const { tree, callers, whole } = profile;
   const place = usePlace();
   const { dark } = useTheme();
@@ -144,13 +164,19 @@ export function Explorer({ profile, options, defaults, heightPx, children }: Pro
   const known = main.matches && tree.pruned ? tabledWeight(profile, options, exact) : undefined;
   const share = main.matches ? matchedText(profile, main.matches, above.matches, known) : '';
   const matched = exact ? `${share} by exact name` : share;
-  const half = { rootless: true, minHeightPx: 0, maxHeightPx: heightPx / 2 };
+  const basis = `100% is ${describeWeight(profile.measure, whole)}${when ? ` in ${when}` : ''}`;
+  const half = {
+    shape: options.focus?.name,
+    rootless: true,
+    minHeightPx: 0,
+    maxHeightPx: heightPx / 2,
+  };
   const key = useMemo(() => colorKey(tree, coloring, dark), [tree, coloring, dark]);
   const withTable = options.table && profile.functions;
 
   return (
     <div class="explorer">
-      <Toolbar options={options} look={look} matched={matched} />
+      <Toolbar options={options} look={look} matched={matched} basis={basis} />
       <div class={withTable ? `panes with-table ${tableWidth(profile)}` : 'panes'}>
         <div>
           {callers ? (
@@ -176,6 +202,7 @@ export function Explorer({ profile, options, defaults, heightPx, children }: Pro
               />
               <FlameGraph
                 {...main}
+                shape={String(options.invert)}
                 label="Flame graph"
                 icicle={options.icicle}
                 minHeightPx={Math.min(heightPx, 360)}
@@ -186,6 +213,9 @@ export function Explorer({ profile, options, defaults, heightPx, children }: Pro
         </div>
         {withTable && <Tables profile={profile} search={options.search} look={look} />}
       </div>
+      {options.focus && profile.lines && (
+        <Source name={options.focus.name} rows={profile.lines} units={units} />
+      )}
       <div class="toolbar under">
         <Categories
           frames={tree.frames}

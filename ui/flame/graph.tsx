@@ -33,6 +33,8 @@ interface Props {
   icicle: boolean;
   /** Leaves out the root's row, where it would only repeat the one function after it. */
   rootless?: boolean;
+  /** When it changes, the graph scrolls back to its root. A newer tree alone does not do that. */
+  shape?: string;
   matches?: Matches;
   minHeightPx: number;
   maxHeightPx: number;
@@ -43,6 +45,20 @@ interface Props {
 function describer({ total, base }: Tree, { format }: Units): (node: number) => string {
   return (node) =>
     base ? formatSigned(total[node] - base.total[node], format) : format(total[node]);
+}
+
+interface Pointed {
+  tree: Tree;
+  node: number;
+  at: Point;
+  keyed: boolean;
+}
+
+/** The keyboard keeps its place when a live page brings a new tree. */
+function followed(pointed: Pointed, tree: Tree): Pointed | undefined {
+  if (pointed.tree === tree) return pointed;
+  const node = pointed.keyed ? tree.id.indexOf(pointed.tree.id[pointed.node]) : -1;
+  return node < 0 ? undefined : { ...pointed, tree, node };
 }
 
 export function FlameGraph(props: Props) {
@@ -70,8 +86,8 @@ export function FlameGraph(props: Props) {
   // Its own inverse: a flame's root is at the bottom, so it counts its scrolling from there.
   const flipScroll = (px: number) => (icicle ? px : contentPx - heightPx - px);
 
-  const [pointed, setPointed] = useState<{ tree: Tree; node: number; at: Point; keyed: boolean }>();
-  const current = pointed?.tree === tree ? pointed : undefined;
+  const [pointed, setPointed] = useState<Pointed>();
+  const current = useMemo(() => pointed && followed(pointed, tree), [pointed, tree]);
   const cursor = current?.node ?? zoomed;
 
   useLayoutEffect(() => {
@@ -85,12 +101,13 @@ export function FlameGraph(props: Props) {
     if (context) drawFlame(context, { ...scene, cursor: current?.node }, view);
   });
 
-  const { maxHeightPx } = props;
+  const { maxHeightPx, shape } = props;
+  const [zoomedId, zoomedDepth] = [tree.id[zoomed], layout.depth[zoomed]];
   useLayoutEffect(() => {
-    const offset = layout.depth[zoomed] * ROW_PX;
+    const offset = zoomedDepth * ROW_PX;
     const showsCallees = (px: number) => offset >= px && offset <= px + maxHeightPx / 2;
     setScrolledPx((px) => (showsCallees(px) ? px : Math.max(0, offset - 3 * ROW_PX)));
-  }, [layout, zoomed, maxHeightPx]);
+  }, [shape, zoomedId, zoomedDepth, maxHeightPx]);
 
   const nodeUnder = (event: MouseEvent) => {
     const position = span.left + (event.offsetX / widthPx) * span.width;

@@ -4,7 +4,7 @@ import { isCode, type Frame, type Tree } from './tree';
 
 export interface Matches {
   /** Indexed by frame. */
-  frames: boolean[];
+  frames: Uint8Array;
   /** Indexed by node: it or a descendant matches, so even a sliver can show that. */
   within: Uint8Array;
   /** Nested matches count once. */
@@ -19,6 +19,8 @@ export function nameMatcher(search: string): (name: string) => boolean {
   const literal = pastedName(search) || search;
   try {
     const pattern = new RegExp(search, search === search.toLowerCase() ? 'i' : '');
+    // Where the pattern matches its own text, as `Cart.price` does, one test finds both.
+    if (/^[\w.:/ <>,-]*$/.test(search) && literal === search) return (name) => pattern.test(name);
     return (name) => name.includes(literal) || pattern.test(name);
   } catch {
     return (name) => name.includes(literal);
@@ -26,15 +28,17 @@ export function nameMatcher(search: string): (name: string) => boolean {
 }
 
 export function findMatches(tree: Tree, test: (frame: Frame) => boolean): Matches {
-  const frames = tree.frames.map((frame) => isCode(frame) && test(frame));
+  const { size, frame, parent, total } = tree;
+  const frames = new Uint8Array(tree.frames.length);
+  tree.frames.forEach((each, index) => (frames[index] = Number(test(each) && isCode(each))));
   const under = new Uint8Array(tree.size);
   const within = new Uint8Array(tree.size);
   let weight = 0;
-  for (let node = 1; node < tree.size; node++) {
-    within[node] = Number(frames[tree.frame[node]]);
-    under[node] = under[tree.parent[node]] | within[node];
-    if (within[node] && !under[tree.parent[node]]) weight += tree.total[node];
+  for (let node = 1; node < size; node++) {
+    within[node] = frames[frame[node]];
+    under[node] = under[parent[node]] | within[node];
+    if (within[node] && !under[parent[node]]) weight += total[node];
   }
-  for (let node = tree.size - 1; node > 0; node--) within[tree.parent[node]] |= within[node];
+  for (let node = size - 1; node > 0; node--) within[parent[node]] |= within[node];
   return { frames, within, weight };
 }

@@ -3,6 +3,7 @@
 
 import { useMemo } from 'preact/hooks';
 import { traitsOf } from '../base/kinds';
+import { shortName } from '../base/names';
 import { formatSigned, ratio } from '../base/numbers';
 import { useTheme } from '../base/theme';
 import { Swatch } from '../widgets/controls';
@@ -10,6 +11,7 @@ import { Meter, Table, type Column } from '../widgets/table';
 import { categoryColor } from './colors';
 import type { FunctionRow } from './functions';
 import type { Look } from './graph';
+import { baseName } from './listing';
 
 interface Props {
   rows: readonly FunctionRow[];
@@ -39,7 +41,6 @@ const WEIGHTS = {
 const byName = (row: FunctionRow) => row.name;
 const byLine = (row: FunctionRow) => -(row.line ?? 0);
 const byChange = (row: FunctionRow) => row.total - (row.base_total ?? 0);
-const baseName = (path = '') => path.slice(path.lastIndexOf('/') + 1);
 
 function weightColumn(id: keyof typeof WEIGHTS, { whole, look }: Props): Column<FunctionRow> {
   const weight = WEIGHTS[id].sortBy;
@@ -70,8 +71,9 @@ export function Origin({ file, module }: { file?: string; module?: string }) {
 export function FunctionTable({
   kind,
   isDiff,
+  keep,
   ...props
-}: Props & { kind: string; isDiff: boolean }) {
+}: Props & { kind: string; isDiff: boolean; keep?: (row: FunctionRow) => boolean }) {
   const { rows, look } = props;
   const { dark } = useTheme();
   const shared = useSharedNames(rows);
@@ -88,7 +90,7 @@ export function FunctionTable({
         onClick={() => look.onFunction(row)}
       >
         {look.coloring === 'tiers' && <Swatch color={categoryColor(row.category, dark)} />}
-        {row.name}
+        {shortName(row.name)}
         {shared.has(row.name) && <Origin file={row.file} module={row.module} />}
       </button>
     ),
@@ -109,6 +111,7 @@ export function FunctionTable({
     <Table
       label="Function"
       rows={rows}
+      keep={keep}
       columns={[name, ...weights]}
       sortParameter={FUNCTIONS_ORDER}
       defaultSort={order}

@@ -69,9 +69,10 @@ interface ToolbarProps {
   options: Options;
   look: Look;
   matched: string;
+  basis: string;
 }
 
-export function Toolbar({ options, look, matched }: ToolbarProps) {
+export function Toolbar({ options, look, matched, basis }: ToolbarProps) {
   const place = usePlace();
   const field = useRef<HTMLInputElement>(null);
   const invert = () => place.update({ ...NO_ZOOM, invert: options.invert ? null : 1 });
@@ -87,6 +88,7 @@ export function Toolbar({ options, look, matched }: ToolbarProps) {
         onChange={(search) => place.update({ search }, options.search ? 'replace' : 'push')}
       />
       <output class="matched">{matched}</output>
+      <span class="basis">{basis}</span>
       <span class="spacer" />
       {!options.focus && (
         <>

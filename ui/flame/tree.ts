@@ -78,8 +78,10 @@ export function hashText(text: string): number {
 }
 
 /** Whether the frame is code, and not a row that names a process or a thread. */
-export function isCode(frame: Frame): boolean {
-  return !['root', 'process', 'thread', 'label'].includes(frame.category);
+export function isCode({ category }: Frame): boolean {
+  return (
+    category !== 'root' && category !== 'process' && category !== 'thread' && category !== 'label'
+  );
 }
 
 /** A function, as the URL names it. A link that was typed may lack the id. */

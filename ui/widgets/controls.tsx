@@ -102,18 +102,31 @@ export function CopyButton({ label, text }: { label: string; text: () => string 
   return <button onClick={copy}>{copied ? 'Copied' : label}</button>;
 }
 
+const MARGIN_PX = 8;
+
+/** A popover hangs from its button's right edge, which may be near the screen's left. */
+function keepOnScreen(popover?: HTMLElement | null): void {
+  const left = popover?.getBoundingClientRect().left ?? MARGIN_PX;
+  if (!popover || left >= MARGIN_PX) return;
+  popover.style.right = 'auto';
+  popover.style.left = `${MARGIN_PX - (popover.offsetParent?.getBoundingClientRect().left ?? 0)}px`;
+}
+
 /** Closes on Escape, on a click outside, and on a click on a link or a `closes` button inside. */
 export function Menu({
   label,
+  quiet,
   children,
 }: {
   label: ComponentChildren;
+  quiet?: boolean;
   children: ComponentChildren;
 }) {
   const [open, setOpen] = useState(false);
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     if (!open) return;
+    keepOnScreen(box.current?.querySelector('.popover'));
     const onClick = (event: MouseEvent) => {
       const inside = box.current && event.composedPath().includes(box.current);
       if (!inside || (event.target as Element).closest('a, .closes')) setOpen(false);
@@ -128,7 +141,7 @@ export function Menu({
   }, [open]);
   return (
     <div class="menu" ref={box}>
-      <button aria-expanded={open} onClick={() => setOpen(!open)}>
+      <button class={quiet ? 'quiet' : ''} aria-expanded={open} onClick={() => setOpen(!open)}>
         {label}
         <Icon name="down" />
       </button>

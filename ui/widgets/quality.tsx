@@ -1,5 +1,6 @@
 // How far to trust a view: its lost, incomplete, truncated and unnamed shares.
 
+import { traitsOf } from '../base/kinds';
 import { formatPercent, plural } from '../base/numbers';
 
 /** A share is null in a view that does not measure it. */
@@ -31,11 +32,13 @@ const NOTABLE_SHARE = 0.05;
 /** Nearly every range cuts a bucket, so the error is shown only where it matters. */
 const LEAST_AVERAGING_ERROR = 0.02;
 
-export function QualityShares({ quality }: { quality: Shares }) {
+/** `kind` says what `samples` counts: an allocation's sample stands for many objects. */
+export function QualityShares({ quality, kind = '' }: { quality: Shares; kind?: string }) {
+  const counted = (traitsOf(kind).counted ?? 'Samples').toLowerCase();
   const averaging = quality.averaging_error ?? 0;
   return (
     <span class="quality" role="group" aria-label="Data quality">
-      {quality.samples ? <span>{plural(quality.samples, 'sample')}</span> : null}
+      {quality.samples ? <span>{plural(quality.samples, counted.slice(0, -1))}</span> : null}
       {MEANINGS.map(([name, meaning]) => {
         const share = quality[name];
         return share === null ? null : (

@@ -12,6 +12,8 @@ export interface Column<Row> {
   /** `number` aligns right; `wide` takes the spare width and cuts its text. */
   kind?: 'number' | 'wide';
   width?: string;
+  /** A narrower table leaves the column out, so that names keep their room. */
+  needs?: 'medium' | 'wide';
   /** A long table gives the same function at each render, and is then sorted only once. */
   sortBy?: (row: Row) => number | string;
   cell: (row: Row) => ComponentChildren;
@@ -20,6 +22,8 @@ export interface Column<Row> {
 interface Props<Row> {
   label: string;
   rows: readonly Row[];
+  /** Narrows the rows without sorting them again. */
+  keep?: (row: Row) => boolean;
   columns: Column<Row>[];
   /** The URL parameter with the order: a column's id, after `-` if reversed. */
   sortParameter: string;
@@ -39,6 +43,9 @@ function sorted<Row>(rows: readonly Row[], key: Column<Row>['sortBy'], reverse: 
   return reverse ? result.reverse() : result;
 }
 
+const classOf = <Row,>({ kind, needs }: Column<Row>) =>
+  `${kind ?? ''} ${needs ? `needs-${needs}` : ''}`;
+
 interface MoreProps {
   shown: number;
   count: number;
@@ -54,14 +61,15 @@ export function More({ shown, count, onMore }: MoreProps) {
   );
 }
 
-export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row>) {
+export function Table<Row>({ rows, keep, columns, sortParameter, ...props }: Props<Row>) {
   const place = usePlace();
   const [shown, setShown] = useState(props.pageRows ?? 100);
   const order = place.get(sortParameter) || (props.defaultSort ?? '');
   const reverse = order.startsWith('-');
   const active = columns.find(({ id }) => id === order.slice(Number(reverse)));
   const key = active?.sortBy;
-  const ordered = useMemo(() => sorted(rows, key, reverse), [rows, key, reverse]);
+  const all = useMemo(() => sorted(rows, key, reverse), [rows, key, reverse]);
+  const ordered = useMemo(() => (keep ? all.filter(keep) : all), [all, keep]);
 
   const heading = (column: Column<Row>) => {
     const descending = (column.kind === 'number') !== reverse;
@@ -71,7 +79,7 @@ export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row
     return (
       <th
         key={column.id}
-        class={column.kind}
+        class={classOf(column)}
         title={column.hint}
         style={{ width: column.width }}
         aria-sort={column === active ? direction : undefined}
@@ -82,7 +90,7 @@ export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row
   };
 
   return (
-    <>
+    <div class="table-box">
       <table class="table" aria-label={props.label}>
         <thead>
           <tr>{columns.map(heading)}</tr>
@@ -91,7 +99,7 @@ export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row
           {ordered.slice(0, shown).map((row, index) => (
             <tr key={index} {...props.rowProps?.(row)}>
               {columns.map((column) => (
-                <td key={column.id} class={column.kind}>
+                <td key={column.id} class={classOf(column)}>
                   {column.cell(row)}
                 </td>
               ))}
@@ -99,8 +107,8 @@ export function Table<Row>({ rows, columns, sortParameter, ...props }: Props<Row
           ))}
         </tbody>
       </table>
-      <More shown={shown} count={rows.length} onMore={setShown} />
-    </>
+      <More shown={shown} count={ordered.length} onMore={setShown} />
+    </div>
   );
 }
 

@@ -6,7 +6,7 @@
 
 static bool are_forks(const struct process_row *row, const struct selection *selection)
 {
-    return selection->group != GROUP_NAME && run_group_is_forks(&row->latest->about);
+    return !selection_merges_processes(selection) && run_group_is_forks(&row->latest->about);
 }
 
 static json_t *describe_process(const void *data, const void *context)

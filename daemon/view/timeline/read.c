@@ -203,6 +203,22 @@ static void place_sample(void *context, const struct stored_sample *sample)
               sample->to_ns, weight);
 }
 
+/* A sampled wait stands for others around it, which can be far more time than its step has. */
+static void place_wait(void *context, const struct stored_sample *sample)
+{
+    const struct selection *selection = ((struct timeline_reading *)context)->selection;
+    struct stored_sample spread = *sample;
+
+    if (sample->kind == KIND_OFFCPU && sample->from_ns == sample->to_ns) {
+        int64_t length_ns =
+            (int64_t)MIN(sample->amount, (uint64_t)(selection->to_ns - selection->from_ns));
+        spread.from_ns = CLAMP(sample->from_ns - length_ns / 2, selection->from_ns,
+                               selection->to_ns - length_ns);
+        spread.to_ns = spread.from_ns + length_ns;
+    }
+    place_sample(context, &spread);
+}
+
 static int visit_samples(struct timeline_reading *reading, int64_t step_ns,
                          store_sample_visitor *visit, struct error *error)
 {
@@ -294,25 +310,10 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
     for (guint i = 0; i < MIN(rows->len, timeline->answer.limit); i++)
         ((struct series_row *)rows->pdata[i])->series = curve_new(&timeline->steps);
 
-    return place_samples(&reading, place_sample, error)
+    return place_samples(&reading, selection->weight == WEIGHT_COUNT ? place_sample : place_wait,
+                         error)
                ?: store_read_activity(source->reader, &(struct store_query){selection},
                                       STORE_COUNTERS, collect_process, timeline->processes, error);
-}
-
-/* A sampled wait stands for others around it, which can be far more time than its cell has. */
-static void place_wait(void *context, const struct stored_sample *sample)
-{
-    const struct selection *selection = ((struct timeline_reading *)context)->selection;
-    struct stored_sample spread = *sample;
-
-    if (sample->kind == KIND_OFFCPU && sample->from_ns == sample->to_ns) {
-        int64_t length_ns =
-            (int64_t)MIN(sample->amount, (uint64_t)(selection->to_ns - selection->from_ns));
-        spread.from_ns = CLAMP(sample->from_ns - length_ns / 2, selection->from_ns,
-                               selection->to_ns - length_ns);
-        spread.to_ns = spread.from_ns + length_ns;
-    }
-    place_sample(context, &spread);
 }
 
 static void collect_thread(void *threads, const struct stored_activity *activity)

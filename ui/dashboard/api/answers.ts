@@ -44,7 +44,10 @@ export interface Status {
   cpus: number;
   can_control: boolean;
   problems: string[];
-  collector?: { alloc: ProbeSession[] };
+  can_share: boolean;
+  /** None if it does not answer. */
+  collector?: { alloc: ProbeSession[]; paused: boolean; features: { whole_host: boolean } };
+  snapshot?: Range & { link: string };
   store: { oldest: number | null; newest: number | null; size_bytes: number };
 }
 
@@ -58,6 +61,11 @@ export interface Process {
   cgroup: string;
   unit: string;
   container: string;
+  /** These four are empty unless the container's engine names them. */
+  container_name: string;
+  pod: string;
+  namespace: string;
+  workload: string;
   /** In its server, such as `postgres: walwriter`; or empty. */
   role: string;
   runtime: string;
@@ -71,6 +79,9 @@ export interface Process {
   alloc_bytes: number;
   fault_bytes: number;
   count: number;
+  /** These two are of a row of several short runs. */
+  first_started?: number;
+  forks?: boolean;
   sparkline?: number[];
 }
 
@@ -279,11 +290,55 @@ export interface Baseline {
   runs?: Pick<Process, 'id' | 'pid' | 'started'>[];
 }
 
-export interface Finding {
-  type: string;
-  text: string;
+/** A tab, and what to select there. */
+export interface Lead {
   view: string;
   parameters: Record<string, string>;
+}
+
+export interface TimeShare extends Lead {
+  type: 'code' | 'kernel' | 'gc' | 'queue' | 'quota' | 'stolen' | 'wait' | 'other';
+  name: string;
+  time_ns: number;
+  share: number;
+  reason?: string;
+  object?: string;
+  function?: string;
+  place?: string;
+}
+
+export interface Program {
+  name: string;
+  pid: number;
+  processes: number;
+  working_ns: number;
+  on_cpu_ns: number;
+  queued_ns: number;
+  stalled_ns: number;
+  share: number;
+}
+
+export interface Why extends Answer {
+  summary: string;
+  notes: string[];
+  processes: number;
+  working_ns: number;
+  time: TimeShare[];
+  programs: Program[];
+  baseline: Baseline | null;
+  changes: (Lead & { text: string })[];
+  findings: Finding[];
+}
+
+export interface Finding extends Lead {
+  type: string;
+  text: string;
+  severity: 'failure' | 'delay' | 'growth' | 'remark';
+  /** Other findings that this one explains. */
+  effects?: string[];
+  function?: string;
+  place?: string;
+  pid?: number;
   /** The process of which `source=live` would tell more. */
   follow?: { pid: number; runtime: string };
 }
@@ -327,4 +382,5 @@ export interface Answers {
   blocked: Answer & { threads: BlockedThread[] };
   labels: Weighed & { total: number; labels: { key: string; value: string; weight: number }[] };
   findings: Answer & { findings: Finding[] };
+  why: Why;
 }

@@ -10,10 +10,12 @@ export function apiPath(route: string, query: URLSearchParams): string {
   return `${BASE}/api/v1/${route}${query.toString() && '?'}${query.toString()}`;
 }
 
+export const NO_ANSWER = 'The server does not answer. Check that pilotlight is running.';
+export const NOT_LOGGED_IN =
+  'This browser is not logged in. Run “sudo pilotlight url” on the host, and open its link.';
+
 async function failure(response: Response): Promise<string> {
-  if (response.status === 401) {
-    return 'This browser is not logged in. Run “sudo pilotlight url” on the host, and open its link.';
-  }
+  if (response.status === 401) return NOT_LOGGED_IN;
   const isOurs = response.headers.get('Content-Type')?.includes('json');
   return isOurs
     ? ((await response.json()) as { error: string }).error
@@ -22,7 +24,7 @@ async function failure(response: Response): Promise<string> {
 
 export async function request<T>(path: string, init: RequestInit): Promise<T> {
   const response = await fetch(path, init).catch(() => {
-    throw new Error('The server does not answer. Check that pilotlight is running.');
+    throw new Error(NO_ANSWER);
   });
   if (!response.ok) throw new Error(await failure(response));
   return (await response.json()) as T;

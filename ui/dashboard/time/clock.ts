@@ -6,8 +6,6 @@ export interface Clock {
   utc: boolean;
 }
 
-const SECONDS_A_DAY = 86400;
-
 /** Seconds that the zone is ahead of UTC at that time. */
 export function zoneOffset(time: number, { utc }: Clock): number {
   return utc ? 0 : -60 * new Date(time * 1000).getTimezoneOffset();
@@ -44,6 +42,10 @@ export function zoneName(time: number, clock: Clock): string {
   return `UTC${offset > 0 ? '+' : '−'}${formatTime(Math.abs(offset), { utc: true }, 60)}`;
 }
 
-export function dayBefore(day: string): string {
-  return formatDay(Date.parse(day) / 1000 - SECONDS_A_DAY, { utc: true });
+/** A range, or the same part of each second in it. */
+export function formatSpan(span: Range & { stripe?: number }, clock: Clock, today: number): string {
+  const range = formatRange(span, clock, today);
+  if (!span.stripe) return range;
+  const [first, last] = [span.from, span.from + span.stripe].map((time) => Math.round(time * 1000));
+  return `${range}, ms ${first % 1000} to ${last % 1000 || 1000} of each second`;
 }

@@ -2,10 +2,12 @@
 
 import { useRef, useState } from 'preact/hooks';
 import { useShortcuts } from '../../base/keys';
+import { clamp } from '../../base/numbers';
 import { usePlace } from '../../base/place';
 import { Menu } from '../../widgets/controls';
 import { Icon } from '../../widgets/icon';
 import type { Range } from '../api/answers';
+import { useHealth, whyNotLive } from '../health';
 import { goingTo, history, useScope } from '../scope';
 import { formatRange, zoneName } from './clock';
 import { parseDuration, parseRange } from './parse';
@@ -33,23 +35,24 @@ export function RangeField({ label, range, onRange, onDuration, shortcut }: Fiel
   const { clock, now, status } = useScope();
   const field = useRef<HTMLInputElement>(null);
   const [draft, setDraft] = useState<string>();
-  const [refused, setRefused] = useState(false);
+  const [refused, setRefused] = useState('');
   const shown = formatRange(range, clock, status.now);
   useShortcuts(shortcut ? { [shortcut]: () => field.current?.focus() } : {});
 
   const submit = () => {
     const text = (draft ?? shown).trim();
     const seconds = parseDuration(text);
-    const typed = seconds ? { from: now - seconds, to: now } : parseRange(text, clock, now);
-    setRefused(!typed);
-    if (!typed) return;
-    if (seconds && onDuration) onDuration(seconds);
+    const typed = seconds
+      ? { from: Math.max(0, now - seconds), to: now }
+      : parseRange(text, clock, now);
+    if (typeof typed === 'string') return setRefused(typed);
+    if (seconds && onDuration) onDuration(Math.min(seconds, now));
     else onRange(typed);
     field.current?.blur();
   };
   const reset = () => {
     setDraft(undefined);
-    setRefused(false);
+    setRefused('');
   };
   return (
     <span class="range-field">
@@ -57,7 +60,7 @@ export function RangeField({ label, range, onRange, onDuration, shortcut }: Fiel
         type="text"
         ref={field}
         aria-label={label}
-        aria-invalid={refused}
+        aria-invalid={Boolean(refused)}
         spellcheck={false}
         size={Math.max(shown.length, 19)}
         value={draft ?? shown}
@@ -74,9 +77,9 @@ export function RangeField({ label, range, onRange, onDuration, shortcut }: Fiel
       />
       {draft !== undefined && (
         <span class="popover" role={refused ? 'alert' : undefined}>
-          {refused && <strong class="danger">That is not a time or a range.</strong>}
+          {refused && <strong class="danger">{refused}</strong>}
           <span class="muted">
-            Try 02:14, 02:10 to 02:20, yesterday 23:50, 2026-03-01 14:05 or 15m
+            Try 02:14, 02:10 to 02:20, yesterday 23:50 or 1h30m, or paste a log's timestamp
           </span>
         </span>
       )}
@@ -88,12 +91,14 @@ export function RangePicker() {
   const place = usePlace();
   const scope = useScope();
   const { range, now, live, clock } = scope;
+  const health = useHealth();
+  const stalled = live ? whyNotLive(health) : undefined;
   const length = range.to - range.from;
   const show = (next: Range) => place.update(goingTo(next));
   const last = (duration: string) => place.update({ from: `-${duration}`, to: null, moment: null });
-  const follow = (seconds: number) => last(`${Math.max(1, Math.round(seconds))}s`);
+  const follow = (seconds: number) => last(`${clamp(Math.round(seconds), 1, now)}s`);
   const ending = (to: number, seconds: number) =>
-    show({ from: Math.min(to, now) - seconds, to: Math.min(to, now) });
+    show({ from: Math.max(0, Math.min(to, now) - seconds), to: Math.min(to, now) });
 
   const earlier = () => ending(range.from, length);
   const later = () => ending(range.to + length, length);
@@ -102,12 +107,12 @@ export function RangePicker() {
   useShortcuts({ '[': earlier, ']': later, '-': widen, l: toggleLive });
 
   return (
-    <div class="toolbar" role="group" aria-label="Time">
+    <div class="toolbar time" role="group" aria-label="Time">
       <div class="segments">
         <button aria-label="Earlier" title="Earlier  [" onClick={earlier}>
           <Icon name="left" />
         </button>
-        <button aria-label="Widen" title="Widen  -" onClick={widen}>
+        <button class="widen" aria-label="Widen" title="Widen  -" onClick={widen}>
           <Icon name="widen" />
         </button>
         <button aria-label="Later" title="Later  ]" disabled={range.to >= now} onClick={later}>
@@ -141,8 +146,15 @@ export function RangePicker() {
         </div>
       </Menu>
       {scope.status.mode === 'daemon' && (
-        <button class="live" aria-pressed={live} onClick={toggleLive}>
-          Live
+        <button
+          class={stalled ? 'live stalled' : 'live'}
+          aria-pressed={live}
+          title={
+            stalled === 'Held' ? 'The page holds still under the pointer, and while it loads' : ''
+          }
+          onClick={toggleLive}
+        >
+          {stalled ?? 'Live'}
         </button>
       )}
     </div>

@@ -1,20 +1,23 @@
 // Weight over time, stacked. Dragging across it picks a range, and its key leads to each part.
 
+import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type uPlot from 'uplot';
 import { useWidth } from '../../base/canvas';
 import { KINDS } from '../../base/kinds';
-import { ratio, sum } from '../../base/numbers';
+import { clamp, ratio, sum } from '../../base/numbers';
 import { choose, usePlace, type Place } from '../../base/place';
 import { useTheme, type Theme } from '../../base/theme';
 import { rateUnits } from '../../base/weights';
 import { NO_ZOOM } from '../../flame/options';
 import { QualityShares } from '../../widgets/quality';
-import { Segments, Swatch } from '../../widgets/controls';
+import { Segments, Select, Swatch } from '../../widgets/controls';
 import { Tooltip, type Point } from '../../widgets/tooltip';
 import type { Range, Series, Timeline } from '../api/answers';
 import { useApi } from '../api/client';
-import { Card, Gaps } from '../card';
+import { Basis, Card, Gaps } from '../card';
+import { charted } from '../notices';
+import { reasonColor } from '../reasons';
 import {
   goingTo,
   hostLink,
@@ -33,6 +36,9 @@ const SPLITS = {
   exe: 'Executable',
   unit: 'Unit',
   container: 'Container',
+  workload: 'Workload',
+  pod: 'Pod',
+  namespace: 'Namespace',
   thread: 'Thread',
   mode: 'User / kernel',
   reason: 'Reason',
@@ -43,13 +49,17 @@ export type Split = keyof typeof SPLITS;
 
 const KERNEL_FRAME = '_\\[k\\]$';
 const MAX_SERIES = 8;
+const MAX_SEGMENTS = 3;
 const POINTS = 300;
+const MIN_POINTS = 20;
 const MARK_REACH_PX = 6;
 const MARK_WORDS = { oom_kill: 'was killed for lack of memory', start: 'started', exit: 'exited' };
 
 export type Part = Series & { color: string };
 
-function partsOf({ series }: Timeline, theme: Theme): Part[] {
+function partsOf({ series }: Timeline, split: Split, theme: Theme): Part[] {
+  const colorOf = ({ name }: Series, index: number) =>
+    split === 'reason' || split === 'state' ? reasonColor(name) : `series-${index % MAX_SERIES}`;
   const isAmbiguous = (one: Series) =>
     one.pid && series.some((each) => each !== one && each.name === one.name);
   return series.map((each, index) => ({
@@ -57,7 +67,7 @@ function partsOf({ series }: Timeline, theme: Theme): Part[] {
     name: each.other
       ? 'everything else'
       : (each.name || '(none)') + (isAmbiguous(each) ? ` ${each.pid}` : ''),
-    color: theme.color(`series-${each.other ? 'other' : index % MAX_SERIES}`),
+    color: theme.color(each.other ? 'series-other' : colorOf(each, index)),
   }));
 }
 
@@ -66,19 +76,27 @@ const groupOf = (place: Place) => place.get('group') || 'pool';
 
 function partLink(place: Place, split: Split, part: Part): string | undefined {
   if (part.other || part.name === '(none)') return undefined;
+  // The list of processes and the summary take no filter on samples, so those lead to their stacks.
+  const view = place.get('view');
+  const isList = view === 'processes' || (!view && !/\/pid\//.test(place.path));
   if (split === 'mode') {
-    return place.href({ ...NO_ZOOM, [part.name === 'kernel' ? 'match' : 'drop']: KERNEL_FRAME });
+    const filter = { [part.name === 'kernel' ? 'match' : 'drop']: KERNEL_FRAME };
+    return place.href({ ...NO_ZOOM, ...filter, ...(isList && { view: 'cpu' }) });
   }
   if (part.process && part.pid) return processLink(place, { process: part.process, pid: part.pid });
   if (split === 'thread') {
     return place.href({ thread: threadPattern(part.name, groupOf(place) === 'pool') });
   }
   if (split === 'state' || split === 'reason') {
-    return part.name === 'running' ? viewLink(place, 'cpu') : place.href({ [split]: part.name });
+    if (part.name === 'running') return viewLink(place, 'cpu');
+    const filter = { [split]: part.name };
+    const isSummary = !view || view === 'why';
+    return isSummary ? viewLink(place, 'offcpu', { ...filter, hide_idle: 1 }) : place.href(filter);
   }
-  // A kernel thread has no executable, and goes by its name.
-  if (split === 'name') return place.href({ group: 'name' });
-  const filter = split === 'exe' && !part.name.startsWith('/') ? 'comm' : split;
+  if (split === 'name') return place.href(isList ? { find: part.name } : { group: 'name' });
+  // Short runs that share a series, and kernel threads, which have no executable, go by their name.
+  const byName = split === 'process' || (split === 'exe' && !part.name.startsWith('/'));
+  const filter = byName ? 'comm' : split;
   return hostLink(place, { [filter]: part.name });
 }
 
@@ -146,6 +164,7 @@ export function Chart({ timeline, parts, lines }: ChartProps) {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>();
   const width = useWidth(box);
+  charted.useFill(timeline);
   const [pointer, setPointer] = useState<Point>();
   const latest = useRef({ update, moment });
   latest.current = { update, moment };
@@ -198,7 +217,7 @@ export function Chart({ timeline, parts, lines }: ChartProps) {
 function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split }) {
   const place = usePlace();
   const theme = useTheme();
-  const parts = useMemo(() => partsOf(timeline, theme), [timeline, theme]);
+  const parts = useMemo(() => partsOf(timeline, split, theme), [timeline, split, theme]);
   const { format } = rateUnits(timeline, 1e9);
   const covered = sum(timeline.covered_ns, (ns) => ns);
   const steps = timeline.covered_ns.filter((ns) => ns > 0).length;
@@ -207,16 +226,17 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
     <>
       <Chart timeline={timeline} parts={parts} />
       <div class="key series">
-        {parts.map((part) => (
-          <a key={`${part.process} ${part.name}`} href={partLink(place, split, part)}>
+        {parts.map((part, index) => (
+          <a key={index} href={partLink(place, split, part)}>
             <Swatch color={part.color} />
             <span class="name">{part.name}</span>
-            <span class="figure" title="Average over the range">
+            <span class="figure">
               {format(isLevel ? ratio(part.total, steps) : ratio(part.total * 1e9, covered))}
             </span>
           </a>
         ))}
         <span class="quality">
+          <Basis answer={timeline}>Averages</Basis>
           <Gaps answer={timeline} />
           <QualityShares quality={{ ...timeline.quality, samples: 0 }} />
         </span>
@@ -225,16 +245,38 @@ function ChartWithKey({ timeline, split }: { timeline: Timeline; split: Split })
   );
 }
 
-export function TimelineCard({ kind, splits }: { kind: string; splits: readonly Split[] }) {
+interface Props {
+  kind: string;
+  splits: readonly Split[];
+  /** Leaves out waits for work. */
+  working?: boolean;
+  controls?: ComponentChildren;
+}
+
+export function TimelineCard({ kind, splits, working, ...props }: Props) {
   const place = usePlace();
   const split = choose(place.get('by'), splits);
   const grouping = split === 'thread' && { group: groupOf(place) };
-  const query = useScope().query(
-    { kind, by: split, points: POINTS, limit: MAX_SERIES, ...grouping },
+  const merging = split === 'process' && { merge_short: 1 };
+  const scope = useScope();
+  // Short waits are sampled, and in steps under a second one sample can look like several threads.
+  const seconds = Math.ceil(scope.range.to - scope.range.from);
+  const points = KINDS[kind].hasWaits ? clamp(seconds, MIN_POINTS, POINTS) : POINTS;
+  const query = scope.query(
+    {
+      kind,
+      by: split,
+      points,
+      limit: MAX_SERIES,
+      ...grouping,
+      ...merging,
+      ...(working && { hide_idle: 1 }),
+    },
     SAMPLE_FILTERS,
   );
+  const Choice = splits.length > MAX_SEGMENTS ? Select : Segments;
   const controls = splits.length > 1 && (
-    <Segments
+    <Choice
       label="Stack by"
       value={split}
       options={splits.map((each) => [each, SPLITS[each]])}
@@ -244,8 +286,8 @@ export function TimelineCard({ kind, splits }: { kind: string; splits: readonly 
   return (
     <Card
       bare
-      title={KINDS[kind].timelineTitle}
-      controls={controls}
+      title={working ? 'Threads at work' : KINDS[kind].timelineTitle}
+      controls={controls || props.controls}
       source={{ route: 'timeline', query }}
       fetched={useApi('timeline', query)}
     >

@@ -3,14 +3,14 @@
 import { KINDS } from '../../base/kinds';
 import { formatPercent, ratio } from '../../base/numbers';
 import { usePlace } from '../../base/place';
-import { amountUnits, rateUnits } from '../../base/weights';
+import { amountUnits, describeWeight, rateUnits } from '../../base/weights';
 import { focusing, NO_ZOOM } from '../../flame/options';
 import { Segments } from '../../widgets/controls';
 import { Meter, numberColumn, Table, type Column } from '../../widgets/table';
 import type { Answers } from '../api/answers';
 import { useApi } from '../api/client';
 import { Card } from '../card';
-import { rangeParameters, SAMPLE_FILTERS, useScope } from '../scope';
+import { momentParameters, SAMPLE_FILTERS, useScope } from '../scope';
 import { ArmButton, useProbes } from './probes';
 import { StacksCard } from './stacks';
 
@@ -59,12 +59,19 @@ function Types({ answer }: { answer: Answers['functions'] }) {
 /** Only a JVM's samples name types. */
 function TypesCard({ kind }: { kind: string }) {
   const scope = useScope();
-  const during = scope.moment && rangeParameters(scope.moment);
-  const query = scope.query({ kind, ...during, limit: MAX_FUNCTIONS }, SAMPLE_FILTERS);
+  const query = scope.query(
+    { kind, ...momentParameters(scope), limit: MAX_FUNCTIONS },
+    SAMPLE_FILTERS,
+  );
   const fetched = useApi('functions', query);
   if (!fetched.data?.functions.some(isType)) return null;
   return (
-    <Card title="By type" source={{ route: 'functions', query }} fetched={fetched}>
+    <Card
+      title="By type"
+      basis={(answer) => `Shares are of ${describeWeight(answer, answer.total)}`}
+      source={{ route: 'functions', query }}
+      fetched={fetched}
+    >
       {(answer) => <Types answer={answer} />}
     </Card>
   );

@@ -42,6 +42,7 @@ function Causes({ answer }: { answer: Answers['contenders'] }) {
 
 function columns<Row extends { delay_ns: number; count: number; cgroup: string }>(
   whole: number,
+  needs?: Column<Row>['needs'],
 ): Column<Row>[] {
   return [
     {
@@ -49,6 +50,7 @@ function columns<Row extends { delay_ns: number; count: number; cgroup: string }
       title: 'Cgroup',
       kind: 'wide',
       width: '38%',
+      needs,
       cell: ({ cgroup }) => <span title={cgroup}>{cgroup}</span>,
     },
     numberColumn('delay', 'Delay caused', (row) => row.delay_ns, String, {
@@ -80,7 +82,7 @@ function Contenders({ answer, byCgroup }: { answer: Answers['contenders']; byCgr
               width: '34%',
               cell: (row) => <ProcessName task={row} />,
             },
-            ...columns<(typeof answer.processes)[number]>(answer.runnable_ns),
+            ...columns<(typeof answer.processes)[number]>(answer.runnable_ns, 'medium'),
           ]}
         />
       )}
@@ -107,7 +109,9 @@ export function ContendersCard() {
   return (
     <Card
       title="Who took the CPU"
-      subtitle={fetched.data && `${formatDuration(fetched.data.runnable_ns)} of waiting`}
+      basis={({ runnable_ns }) =>
+        `Shares are of ${formatDuration(runnable_ns)} of waiting for a CPU`
+      }
       controls={controls}
       source={{ route: 'contenders', query }}
       fetched={fetched}

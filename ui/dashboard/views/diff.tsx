@@ -12,6 +12,7 @@ import { apiPath, request, useApi } from '../api/client';
 import { Card, Caveats, Empty } from '../card';
 import { rangeParameters, SAMPLE_FILTERS, useScope, type Scope } from '../scope';
 import { everQuery, lifetime, likeliest, overlap, type Service } from '../service';
+import { compared } from '../share';
 import { formatMoment, formatRange } from '../time/clock';
 import { RangeField } from '../time/picker';
 import { SHAPES, StacksCard } from './stacks';
@@ -174,12 +175,14 @@ export function DiffView({ kind, service }: { kind: string; service: Service }) 
   const query = scope.query(asked, [...SAMPLE_FILTERS, ...SHAPES, 'scale']);
   const fetched = useApi('diff', withChanges(query, { limit: MAX_CHANGES }));
   const answer = fetched.data;
+  compared.useFill(fetched.loading ? undefined : answer?.baseline.parameters);
   return (
     <>
       <BaselinePicker options={choices(scope, service, answer)} answer={answer} />
       <Card
         title="Largest changes"
         subtitle={answer && totals(answer)}
+        basis={() => "Shares are of the baseline's total, and of the selection's"}
         source={{ route: 'diff', query }}
         fetched={fetched}
       >

@@ -2,7 +2,7 @@
 
 import { choose, usePlace, withChanges, type Place } from '../../base/place';
 import { formatPercent, ratio, sum } from '../../base/numbers';
-import { amountUnits } from '../../base/weights';
+import { amountUnits, describeWeight } from '../../base/weights';
 import { NO_ZOOM } from '../../flame/options';
 import { Check, SearchField, Select } from '../../widgets/controls';
 import { Meter, numberColumn, Table } from '../../widgets/table';
@@ -52,7 +52,7 @@ export function LabelField({ view }: { view: string }) {
     <SearchField
       key={place.params.getAll('label').join()}
       label="Filter by label"
-      placeholder="Trace ID or k=v"
+      placeholder="A trace ID, or label=value"
       value=""
       onChange={select}
     />
@@ -136,6 +136,7 @@ export function LabelsCard({ kind }: { kind: string }) {
   return (
     <Card
       title="By label"
+      basis={(answer) => `Shares are of ${describeWeight(answer, answer.total)}`}
       controls={controls}
       source={{ route: 'labels', query }}
       fetched={fetched}

@@ -8,7 +8,7 @@ import { Swatch } from '../../widgets/controls';
 import { QualityShares } from '../../widgets/quality';
 import type { Answers, MemoryFigure, ProcessMemory, Timeline } from '../api/answers';
 import { useApi } from '../api/client';
-import { Card, Empty, Gaps } from '../card';
+import { Basis, Card, Empty, Gaps } from '../card';
 import { processLink, useScope } from '../scope';
 import type { Line } from '../time/plot';
 import { Chart, type Part } from '../time/timeline';
@@ -126,15 +126,14 @@ function Curves({ memory }: { memory: Memory }) {
           <a key={name} href={href}>
             <Swatch color={color} />
             <span class="name">{name}</span>
-            <span class="figure" title="At the last reading">
-              {formatBytes(last)}
-            </span>
+            <span class="figure">{formatBytes(last)}</span>
           </a>
         ))}
         <span class="quality">
           {memory.processes.map((each) => (
             <Growth key={each.process} process={each} named={!oneProcess} />
           ))}
+          <Basis answer={memory}>Last readings</Basis>
           <Gaps answer={memory} />
           <QualityShares quality={memory.quality} />
         </span>

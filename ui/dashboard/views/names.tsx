@@ -1,5 +1,6 @@
 // Processes, threads and stacks, as table cells show them.
 
+import { shortName } from '../../base/names';
 import { plural } from '../../base/numbers';
 import { usePlace, type Changes } from '../../base/place';
 import type { Column } from '../../widgets/table';
@@ -94,7 +95,7 @@ export function Frames({ names, own }: { names: readonly string[]; own?: string 
     <ol>
       {names.map((name, index) => (
         <li key={index} class={classOf(name)} title={name}>
-          {withoutSuffix(name)}
+          {shortName(withoutSuffix(name))}
         </li>
       ))}
     </ol>

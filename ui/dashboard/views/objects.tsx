@@ -2,11 +2,12 @@
 // side was doing meanwhile.
 
 import { useState } from 'preact/hooks';
-import { formatDuration, formatPercent, plural, ratio, sum } from '../../base/numbers';
+import { shortName } from '../../base/names';
+import { formatDuration, formatPercent, plural, ratio } from '../../base/numbers';
 import { usePlace } from '../../base/place';
 import { More } from '../../widgets/table';
 import type { Answers, ChainStep, Holder, WaitObject } from '../api/answers';
-import { useApi, type Fetched } from '../api/client';
+import { useApi } from '../api/client';
 import { Card } from '../card';
 import { processLink, SAMPLE_FILTERS, threadPattern, useScope, viewLink } from '../scope';
 import { Stack, withoutSuffix } from './names';
@@ -14,8 +15,6 @@ import { Stack, withoutSuffix } from './names';
 const MAX_OBJECTS = 100;
 const FIRST_OBJECTS = 3;
 const MAX_HOLDERS = 3;
-/** A process counts as waiting if its stalls outweigh its time on CPU, and are this long. */
-const NOTABLE_NS = 250e6;
 
 const stalledNs = ({ wait_ns, idle_ns }: WaitObject) => wait_ns - idle_ns;
 
@@ -23,7 +22,7 @@ function InFunction({ name }: { name: string }) {
   return name ? (
     <>
       {' '}
-      in <strong>{withoutSuffix(name)}</strong>
+      in <strong title={name}>{shortName(withoutSuffix(name))}</strong>
     </>
   ) : null;
 }
@@ -33,7 +32,8 @@ function HolderLine({ holder }: { holder: Holder }) {
     <li>
       <details>
         <summary>
-          held {formatPercent(holder.share)} of the time by <strong>{holder.name}</strong>
+          held {formatPercent(holder.share)} of the time that others waited, by{' '}
+          <strong>{holder.name}</strong>
           <InFunction name={holder.function} />
         </summary>
         <Stack
@@ -131,32 +131,17 @@ function Objects({ answer: { objects, stalled_ns } }: { answer: Answers['objects
   );
 }
 
-function ObjectsFrame(props: { query: URLSearchParams; fetched: Fetched<Answers['objects']> }) {
+export function ObjectsCard() {
+  const query = useScope().query({ limit: MAX_OBJECTS, group: null }, SAMPLE_FILTERS);
   return (
     <Card
       title="Waited on"
       subtitle="what held up work, and who is to blame"
-      source={{ route: 'objects', query: props.query, formats: ['json', 'text'] }}
-      fetched={props.fetched}
+      basis={({ stalled_ns }) => `Threads stalled for ${formatDuration(stalled_ns)}`}
+      source={{ route: 'objects', query, formats: ['json', 'text'] }}
+      fetched={useApi('objects', query)}
     >
       {(answer) => <Objects answer={answer} />}
     </Card>
   );
-}
-
-export function ObjectsCard() {
-  const query = useScope().query({ limit: MAX_OBJECTS, group: null }, SAMPLE_FILTERS);
-  return <ObjectsFrame query={query} fetched={useApi('objects', query)} />;
-}
-
-/** For the top of a process's first tab: a CPU profile says little of one that mostly waits. */
-export function ObjectsIfWaiting() {
-  const query = useScope().query({ limit: MAX_OBJECTS, group: null });
-  const fetched = useApi('objects', query);
-  const ran = useApi('processes', query);
-  const stalled = sum(fetched.data?.objects ?? [], stalledNs);
-  const onCpu = ran.data ? sum(ran.data.processes, (each) => each.on_cpu_ns) : Infinity;
-  if (stalled < Math.max(onCpu, NOTABLE_NS))
-    return <div hidden aria-busy={fetched.loading || ran.loading} />;
-  return <ObjectsFrame query={query} fetched={fetched} />;
 }

@@ -39,6 +39,9 @@ const SWITCHES: Part[] = [
   { label: 'Sleeping', color: 'var(--idle)', pale: true, of: (thread) => thread.switches.sleeping },
 ];
 
+/** The bar has every part, so a narrow table keeps only the first figures. */
+const NEEDS = [undefined, 'medium', 'wide'] as const;
+
 export const BRIEF_ROWS = 6;
 export const MAX_THREADS = 2000;
 
@@ -67,10 +70,13 @@ function Threads({
     },
     ...parts
       .slice(0, brief ? 1 : undefined)
-      .map(({ label, of }) => numberColumn(label.toLowerCase(), label, of, format)),
+      .map(({ label, of }, index) =>
+        numberColumn(label.toLowerCase(), label, of, format, { needs: NEEDS[Math.min(index, 2)] }),
+      ),
   ];
   const switches = (thread: ScheduledThread) => sum(SWITCHES, ({ of }) => of(thread));
-  if (!brief) columns.push(numberColumn('switches', 'Switches', switches, formatCount));
+  if (!brief)
+    columns.push(numberColumn('switches', 'Switches', switches, formatCount, { needs: 'wide' }));
   return (
     <>
       <Table label="Threads by state" rows={threads} columns={columns} sortParameter="threads_by" />
@@ -148,7 +154,13 @@ export function SchedulerView({ brief }: { brief?: boolean }) {
           </Card>
         </div>
       )}
-      <Card title="Scheduler profile" controls={measure} source={source} fetched={fetched}>
+      <Card
+        title="Scheduler profile"
+        basis={() => `Shares are of each thread's own ${counts ? 'switches' : 'time'}`}
+        controls={measure}
+        source={source}
+        fetched={fetched}
+      >
         {({ threads }) => <Threads threads={threads} counts={counts} brief={brief} />}
       </Card>
     </>

@@ -13,8 +13,9 @@ import { isFunction, treeFromFlat, type FunctionRef } from '../../flame/tree';
 import type { Answers, Flat } from '../api/answers';
 import { apiPath, useApi, useFetched, type Fetched } from '../api/client';
 import { Card, Caveats, Empty } from '../card';
-import { rangeParameters, SAMPLE_FILTERS, useScope } from '../scope';
-import { PROFILE_FORMATS } from '../share';
+import { momentParameters, SAMPLE_FILTERS, useScope } from '../scope';
+import { PROFILE_FORMATS } from '../export';
+import { formatSpan } from '../time/clock';
 import { Replay } from '../time/replay';
 
 const DEFAULTS: Defaults = { layout: 'icicle', hidden: ['interpreter'] };
@@ -159,7 +160,7 @@ export function StacksCard({ kind, diff, controls, replay, advice, ...heading }:
   const scope = useScope();
   const route = diff ? 'diff' : 'profile';
   const comparison = diff && { ...diff.baseline.parameters, scale: diff.scale };
-  const during = scope.moment && rangeParameters(scope.moment);
+  const during = momentParameters(scope);
   const query = scope.query({ kind, ...during, ...comparison }, [...SAMPLE_FILTERS, ...SHAPES]);
   const alsoHidden = KINDS[kind].hidden ?? [];
   for (const category of alsoHidden) query.append('exclude', category);
@@ -190,6 +191,11 @@ export function StacksCard({ kind, diff, controls, replay, advice, ...heading }:
             options={options}
             defaults={defaults}
             heightPx={HEIGHT_PX}
+            when={formatSpan(
+              { ...stacks, stripe: scope.moment?.stripe },
+              scope.clock,
+              scope.status.now,
+            )}
           >
             <Caveats answer={stacks} />
           </Explorer>

@@ -65,7 +65,9 @@ function ByThread({ threads, brief }: { threads: Tenant[]; brief?: boolean }) {
       ),
     },
     numberColumn('time', 'On CPU', (thread) => thread.on_cpu_ns, formatDuration),
-    numberColumn('migrations', 'Migrations', (thread) => thread.migrations, formatCount),
+    numberColumn('migrations', 'Migrations', (thread) => thread.migrations, formatCount, {
+      needs: 'medium',
+    }),
   ];
   const key = used
     .sort((a, b) => a - b)
@@ -122,7 +124,7 @@ function Machine({ cpus, rangeNs }: { cpus: Cpu[]; rangeNs: number }) {
   );
 }
 
-function occupants(cpu: Cpu): Segment[] {
+function occupants(cpu: Cpu, unknown: string): Segment[] {
   const named = (tasks: Cpu['others'], total: number, color: string, rest: string) => [
     ...tasks.map(({ name, on_cpu_ns }) => ({ label: name, color, value: on_cpu_ns })),
     { label: rest, color, value: total - sum(tasks, (task) => task.on_cpu_ns) },
@@ -130,7 +132,7 @@ function occupants(cpu: Cpu): Segment[] {
   return [
     ...named(cpu.threads, cpu.on_cpu_ns, OWN_COLOR, 'more threads'),
     ...named(cpu.others, cpu.others_ns, OTHERS_COLOR, 'more processes'),
-    { label: 'not profiled', color: UNPROFILED_COLOR, value: cpu.unprofiled_ns },
+    { label: unknown, color: UNPROFILED_COLOR, pale: true, value: cpu.unprofiled_ns },
   ];
 }
 
@@ -142,6 +144,7 @@ function Strip({ shares }: { shares: number[] }) {
 
 function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
   const rangeNs = collectedSeconds(answer) * 1e9;
+  const { snapshot } = useScope().status;
   const cores = new Map(groups(answer.cpus, coreOf));
   const siblings = (cpu: Cpu) => (cores.get(coreOf(cpu)) ?? []).filter((each) => each !== cpu);
   const place = (cpu: Cpu) =>
@@ -154,7 +157,7 @@ function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
   const who = (cpu: Cpu) => (
     <StackedBar
       name={`CPU${cpu.cpu}`}
-      segments={occupants(cpu)}
+      segments={occupants(cpu, snapshot ? 'not in the snapshot' : 'not profiled')}
       format={formatDuration}
       scale={rangeNs}
       whole={rangeNs}
@@ -162,12 +165,18 @@ function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
   );
   const columns: Column<Cpu>[] = [
     { id: 'cpu', title: 'CPU', sortBy: ({ cpu }) => -cpu, cell: ({ cpu }) => `CPU${cpu}` },
-    { id: 'place', title: 'Place', cell: (cpu) => <span class="muted">{place(cpu)}</span> },
+    {
+      id: 'place',
+      title: 'Place',
+      needs: 'wide',
+      cell: (cpu) => <span class="muted">{place(cpu)}</span>,
+    },
     { id: 'who', title: 'Who ran', width: '42%', cell: who },
     {
       id: 'when',
       title: 'Selection over time',
       width: '26%',
+      needs: 'medium',
       cell: (cpu) => <Strip shares={cpu.timeline} />,
     },
     numberColumn('own', 'Selection', (cpu) => cpu.on_cpu_ns, share),
@@ -189,7 +198,12 @@ function ByCpu({ answer }: { answer: Answers['tenancy'] }) {
           { label: 'The selected threads', color: OWN_COLOR },
           { label: 'Other processes', color: OTHERS_COLOR },
           ...(answer.cpus.some((cpu) => cpu.unprofiled_ns)
-            ? [{ label: "Outside the daemon's scope", color: UNPROFILED_COLOR }]
+            ? [
+                {
+                  label: snapshot ? 'Not in the snapshot' : "Outside the daemon's scope",
+                  color: UNPROFILED_COLOR,
+                },
+              ]
             : []),
         ]}
       />
@@ -205,11 +219,23 @@ export function TenancyView({ brief }: { brief?: boolean }) {
   };
   return (
     <>
-      <Card title="CPU tenancy" subtitle="where each thread ran" {...card}>
+      <Card
+        title="CPU tenancy"
+        subtitle="where each thread ran"
+        basis={() => "Shares are of each thread's time on a CPU"}
+        {...card}
+      >
         {({ threads }) => <ByThread threads={threads} brief={brief} />}
       </Card>
       {!brief && (
-        <Card title="Each CPU" subtitle="who ran on it" {...card}>
+        <Card
+          title="Each CPU"
+          subtitle="who ran on it"
+          basis={(answer) =>
+            `Shares are of the ${formatDuration(collectedSeconds(answer) * 1e9)} that were collected`
+          }
+          {...card}
+        >
           {(answer) => <ByCpu answer={answer} />}
         </Card>
       )}

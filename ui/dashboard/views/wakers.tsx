@@ -77,6 +77,7 @@ export function WakersView() {
     <Card
       title="Wakers"
       subtitle="who ended each wait"
+      basis={({ total_ns }) => `Shares are of ${formatDuration(total_ns)} of waits that ended`}
       controls={<WaitFilters stateless />}
       source={{ route: 'wakers', query }}
       fetched={useApi('wakers', query)}
