@@ -93,7 +93,7 @@ static __always_inline __u64 shedding_weigh_wait(struct thread *thread, struct t
 
     __u64 weight_ns =
         sampler_weigh(samplers, state, kind == STREAM_BLOCKED ? &thread->briefly_blocked : state,
-                      length_ns, place, now, &is_routine);
+                      length_ns, place, kind == STREAM_RUNNABLE, now, &is_routine);
 
     return shedding_weigh(thread, task, kind, weight_ns, is_routine);
 }

@@ -35,6 +35,7 @@ enum wait_class {
     WAITS_ROUTINE,
     WAITS_UNUSUAL,
     WAITS_NEW,
+    WAITS_QUEUED, /* for a CPU, and new or unusual */
     WAIT_CLASSES
 };
 
@@ -193,7 +194,7 @@ static __always_inline __u64 sampler_pick(struct sampler *sampler, struct sample
  * `brief`: with shared ones, chance would decide which class gets a point, and so its weight. */
 static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES],
                                            struct sampler_state *state, struct sampler_state *brief,
-                                           __u64 length_ns, __u64 place, __u64 now,
+                                           __u64 length_ns, __u64 place, bool is_queued, __u64 now,
                                            bool *is_routine)
 {
     enum wait_class class = sampler_classify(state, length_ns, place);
@@ -204,6 +205,9 @@ static __always_inline __u64 sampler_weigh(struct sampler samplers[WAIT_CLASSES]
     };
 
     *is_routine = limits.uses_credit;
+    /* One busy moment of a CPU delays every poller on it, which would crowd out real stalls. */
+    if (is_queued && !limits.uses_credit)
+        class = WAITS_QUEUED;
     return sampler_pick(&samplers[class], class == WAITS_BRIEF ? brief : state, length_ns, limits,
                         now);
 }
