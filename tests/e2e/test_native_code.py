@@ -57,7 +57,7 @@ def test_the_kernels_of_openblas_lead_to_their_callers(sandbox: Sandbox, daemon:
     program = built("x86/blas.c", "blas", "gcc", "-O2", "-Wl,--no-as-needed", "-l:libopenblas.so.0")
     for core in cores:
         profile = profile_of(sandbox, daemon, "dgemm_kernel", program, OPENBLAS_CORETYPE=core, OPENBLAS_NUM_THREADS="1")
-        assert profile.share(MAIN + "cblas_dgemm;dgemm_nn;dgemm_", of="dgemm_") >= 0.99, (core, profile)
+        assert profile.share(MAIN + "cblas_dgemm;dgemm_(nn|small)", of=";dgemm_") >= 0.99, (core, profile)
 
 
 def test_a_32_bit_program_has_whole_stacks(sandbox: Sandbox, daemon: Daemon) -> None:

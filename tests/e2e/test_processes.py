@@ -116,7 +116,7 @@ def test_a_daemon_in_a_pid_namespace_follows_its_own_processes(sandbox: Sandbox)
     profile = daemon.folded(pid=500)
     assert profile.share(whole("spin_in_a"), of="^spinner_a;.*spin_in") == 1
     assert profile.share(whole("spin_in_b"), of="^spinner_b;.*spin_in") == 1
-    assert daemon.folded().weight("shapes|descend") == 0
+    assert daemon.folded().weight("^shapes;|;descend(;|$)") == 0
     assert collector_status(daemon)["counters"]["outside_namespace"] > 0
 
 

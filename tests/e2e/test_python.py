@@ -220,7 +220,7 @@ def test_hidden_frames_do_not_count_as_unnamed_in_query_or_convert(sandbox: Sand
     daemon.wait_for_weight(500, chain("library"))
     daemon.text("pause", "POST")
     since = f"{daemon.started - 1:.3f}"
-    unnamed = pytest.approx(daemon.folded().share(r"\+0x\w+$|\[python\]_\[j\]$"), abs=0.002)
+    unnamed = pytest.approx(daemon.folded().share(r"\+0x\w+$|\[python\]_\[j\]$|\[kernel\]_\[k\]$"), abs=0.002)
     assert daemon.json("functions", from_=since)["quality"]["unnamed"] == unnamed
     assert daemon.json("functions", from_=since, include="interpreter")["quality"]["unnamed"] == unnamed
     saved = sandbox.directory / "saved"

@@ -63,7 +63,7 @@ def assert_split(daemon: Daemon, names: Split, **query: Any) -> Folded:
 
 def assert_disabled(sandbox: Sandbox, runtime: str) -> None:
     profile = Daemon(sandbox, *RATE, "--disable", runtime).wait_for_weight(2000)
-    assert profile.weight(rf"(?i:descend)|\[{runtime}\]") == 0, profile
+    assert profile.weight(rf"(?i:descend)(?!ant)|\[{runtime}\]") == 0, profile
 
 
 def assert_releases_match(sandbox: Sandbox, start: Callable[[Path], int]) -> None:
