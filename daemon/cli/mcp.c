@@ -26,6 +26,7 @@ static int run_mcp(void *data, struct arguments *arguments)
 {
     struct mcp_settings *settings = data;
     g_autoptr(QueryBackend) backend = NULL;
+    json_auto_t *tools = mcp_tools_new();
     struct error error;
     int result = query_backend_open(&settings->backend, &backend, &error);
 
@@ -35,7 +36,7 @@ static int run_mcp(void *data, struct arguments *arguments)
     }
     if (isatty(STDIN_FILENO))
         log_info("this command is for an assistant's MCP client to start; Ctrl-D ends it");
-    return mcp_serve(stdin, stdout,
+    return mcp_serve(stdin, stdout, tools,
                      &(struct mcp_source){fetch, &settings->backend, settings->max_answer_bytes}) <
            0;
 }

@@ -229,9 +229,8 @@ static bool read_line(FILE *in, GString *line)
     return byte != EOF || line->len > 0;
 }
 
-int mcp_serve(FILE *in, FILE *out, const struct mcp_source *source)
+int mcp_serve(FILE *in, FILE *out, json_t *tools, const struct mcp_source *source)
 {
-    json_auto_t *tools = mcp_tools_new();
     struct mcp_server server = {source, tools};
     g_autoptr(GString) line = g_string_new(NULL);
 

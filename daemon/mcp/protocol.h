@@ -8,4 +8,4 @@
 
 /* Answers one line of `in` after another, until its end. Returns a negative errno if `out` fails.
  */
-int mcp_serve(FILE *in, FILE *out, const struct mcp_source *source);
+int mcp_serve(FILE *in, FILE *out, json_t *tools, const struct mcp_source *source);

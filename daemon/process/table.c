@@ -98,7 +98,7 @@ static void find_container_names(const struct process_table *table, struct proce
 
 static void set_cgroup(struct process *process, const struct cgroup_names *names)
 {
-    if (process->pod && !g_str_equal(process->cgroup, names->cgroup))
+    if (process->pod && g_strcmp0(process->cgroup, names->cgroup) != 0)
         set_container_names(process, &(struct container_names){0});
     set_text(process, &process->cgroup, names->cgroup);
     set_text(process, &process->unit, names->unit);

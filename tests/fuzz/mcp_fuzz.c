@@ -16,14 +16,16 @@ static int echo(void *input, const char *view, struct selection *selection, GByt
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
+    static json_t *tools;
     g_autoptr(GBytes) input = g_bytes_new_static(data, size_bytes);
     g_autoptr(FILE) in = fmemopen((void *)data, size_bytes, "r");
     char *text = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
 
+    tools = tools ?: mcp_tools_new();
     if (in)
-        mcp_serve(in, out, &(struct mcp_source){echo, input, 300});
+        mcp_serve(in, out, tools, &(struct mcp_source){echo, input, 300});
     fclose(out);
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest;) {
         json_auto_t *response = json_loads(line, 0, NULL);
