@@ -74,7 +74,7 @@ def test_each_runtimes_containers_are_named(sandbox: Sandbox) -> None:
     daemon = Daemon(sandbox, prefix=with_the_units_capabilities())
     pids |= {cgroup: start(sandbox, cgroup) for cgroup in list(expected)[1::2]}
     wait_for_names(daemon, {pids[cgroup]: names for cgroup, names in expected.items()})
-    assert re.search(rf"sleep .* shop/{CART.name}/server\n", daemon.text("processes", format="text"))
+    assert re.search(rf"sleep .* shop/{CART.name}/server\n", daemon.text("processes", comm="sleep", format="text"))
     daemon.stop()
     assert not any(SECRET.encode() in file.read_bytes() for file in daemon.db.parent.glob("profiles.db*") if file.is_file())
 
@@ -94,7 +94,7 @@ def test_names_that_are_written_after_the_start_are_found(sandbox: Sandbox) -> N
 
     # A process that has gone before its container's files are read gets its names too.
     job = Pod("batch", "report-29979360-q8z4n")
-    sandbox.run(workload("spinner_b"), 100, cgroup=sandbox.child_cgroup(node.containerd(job, "report")))
+    sandbox.run(workload("spinner_b"), 300, cgroup=sandbox.child_cgroup(node.containerd(job, "report")))
     daemon.wait_for_weight(1, "^spinner_b", workload="report")
 
     moved = start(sandbox, node.docker("cache", {}), workload("spinner_a"), 600000)
@@ -128,7 +128,8 @@ def test_names_select_group_and_are_pushed(sandbox: Sandbox) -> None:
         daemon.json("pause", "POST")
     assert not receiver.faults
 
-    shop, staging, cache = (daemon.folded(pid=pid).total for pid in pids)
+    programs = ["spinner_a", "spinner_b"]  # and not what each was before its exec
+    shop, staging, cache = (daemon.folded(pid=pid, comm=programs).total for pid in pids)
     cases: list[tuple[dict[str, Any], float]] = [
         ({"pod": CART.name}, shop + staging),
         ({"pod": f"shop/{CART.name}"}, shop),
@@ -140,11 +141,11 @@ def test_names_select_group_and_are_pushed(sandbox: Sandbox) -> None:
         ({"pod": "cart"}, 0),
     ]
     for query, total in cases:
-        assert daemon.folded(**query).total == total, query
-    grouped = daemon.folded(group="pod")
+        assert daemon.folded(comm=programs, **query).total == total, query
+    grouped = daemon.folded(group="pod", comm=programs)
     assert [grouped.weight(f"^{root};") for root in (f"shop/{CART.name}", f"staging/{CART.name}", "spinner_b")] == [shop, staging, cache]
     for by, keys in ("pod", {f"shop/{CART.name}", f"staging/{CART.name}", "(none)"}), ("container", {"server", "proxy", "cache"}), ("workload", {"cart", "(none)"}):
-        assert {series["name"] for series in daemon.json("timeline", by=by)["series"]} == keys
+        assert {series["name"] for series in daemon.json("timeline", by=by, comm=programs)["series"]} == keys
 
     for name, flag in ("cart", "workload"), ("proxy", "container"), (CART.name, "pod"):
         assert f"{flag}={name}" in pilotlight("why", name, "--db", daemon.db).stdout

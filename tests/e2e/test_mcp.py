@@ -40,7 +40,7 @@ def test_the_sdks_client_gets_every_view_from_a_daemon_and_from_its_store(sandbo
     spinner = sandbox.spawn(workload("spinner_a"), 600000)
     daemon.wait_for_weight(50, "spin_in_a")
     daemon.json("pause", "POST")
-    total = daemon.folded(pid=spinner.pid).total
+    total = daemon.folded(comm="spinner_a").total
     names = sorted(views() - {"snapshot"})
     calls: list[Call] = [
         ("profile", {"pid": [spinner.pid], "format": "folded", "lines": False, "comm": None}),
