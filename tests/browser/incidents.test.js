@@ -38,7 +38,7 @@ incident('1. What burned CPU at that time, now that it is over?', async (page) =
   const [first] = await rowsOf(page, 'Processes');
   assert.match(first[0], /^reports.*exited/);
   await follow(page, processRow(page, 'reports'));
-  assert.match((await rowsOf(page, 'Time')).join(), /own code,rebuild_index/);
+  assert.match((await rowsOf(page, 'Time')).join(), /own code,[^,]* in rebuild_index/);
   await openTab(page, 'CPU');
   assert.equal(await hottest(page), 'rebuild_index');
 

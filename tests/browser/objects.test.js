@@ -11,7 +11,10 @@ pageTest("a waiting process's page opens with the lock, its holder and why", asy
   await screenshot(page, 'objects');
   assert.equal(await page.locator('section.card h2').first().textContent(), 'Summary');
   const { summary } = curlJson('why', { pid: pids.locks });
-  assert.ok((await card(page, 'Summary').innerText()).includes(summary), summary);
+  assert.ok(
+    (await card(page, 'Summary').innerText()).includes(summary.replaceAll('`', '')),
+    summary,
+  );
   assert.match((await rowsOf(page, 'Time')).join(), /waits for cache_lock/);
   await openTab(page, 'Off-CPU');
   const first = card(page, 'Waited on').getByRole('listitem').first();

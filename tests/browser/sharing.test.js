@@ -90,6 +90,17 @@ async function inSnapshot(page, look) {
   }
 }
 
+pageTest('the snapshot of a summary has what it was compared with', async (page) => {
+  await open(page, `/pid/${pids.checkout}`, during('deploy'));
+  const shown = await seen(page, 'Time');
+  await inSnapshot(page, async (other) => {
+    assert.deepEqual(await seen(other, 'Time'), shown);
+    assert.deepEqual(
+      ...(await Promise.all([other, page].map((each) => each.locator('.summary').innerText()))),
+    );
+  });
+});
+
 pageTest('the snapshot of a diff opens on that diff', async (page) => {
   await open(page, `/pid/${pids.checkout}`, { ...during('deploy'), view: 'diff' });
   const shown = await seen(page, 'Changes');

@@ -5,13 +5,16 @@ import { usePlace, withChanges } from '../base/place';
 import { createSlot } from '../base/slot';
 import { CopyButton, Menu } from '../widgets/controls';
 import type { Baseline, Process } from './api/answers';
-import { apiPath, BASE, request } from './api/client';
+import { apiPath, BASE, request, useApi } from './api/client';
 import { rangeParameters, useScope } from './scope';
 import { formatDay, formatRange } from './time/clock';
 import { useFoundProcesses } from './views/processes';
 
 /** What the server chose to compare, and might choose otherwise at another time or in a snapshot. */
 export const compared = createSlot<Baseline['parameters']>();
+
+/** What the summary compared with. A link needs none of it, but a snapshot needs its samples. */
+export const summarized = createSlot<Baseline['parameters']>();
 
 const HOUR = 3600;
 const MAX_VALUES = 200;
@@ -55,15 +58,34 @@ function narrowTo(query: URLSearchParams, found: readonly Process[]): void {
   }
 }
 
+/** The other processes that explain this one's waits; undefined until they are known. */
+function usePeers(): number[] | undefined {
+  const { pid, query } = useScope();
+  const { data, error } = useApi('objects', pid ? query({ group: null }) : null);
+  if (!pid || error) return [];
+  const pids = data?.objects.flatMap(({ chain }) => chain.map((step) => step.pid));
+  return pids && [...new Set(pids)].filter((each) => each && String(each) !== pid);
+}
+
 function Snapshot({ page, params }: { page: string; params: URLSearchParams }) {
   const scope = useScope();
   const search = params.get('find');
   const found = useFoundProcesses(Boolean(search)).data?.processes;
   const ranges = [...params].filter(([name]) => /^(from|to|base_.*)$/.test(name));
-  const query = scope.query({ ...Object.fromEntries(ranges), group: null, open: page });
+  const earlier = Object.entries(summarized.useValue() ?? {}).filter(([name]) =>
+    name.startsWith('base_'),
+  );
+  const query = scope.query({
+    ...Object.fromEntries([...ranges, ...earlier]),
+    group: null,
+    open: page,
+  });
   if (found) narrowTo(query, found);
+  const peers = usePeers();
+  if (peers?.length) ['process', 'thread', 'tid'].forEach((name) => query.delete(name));
+  peers?.forEach((pid) => query.append('pid', String(pid)));
   const hours = (scope.range.to - scope.range.from) / HOUR;
-  const ready = !search || Boolean(found?.length);
+  const ready = peers && (!search || found?.length);
   return (
     <div class="offer">
       <a
@@ -75,7 +97,8 @@ function Snapshot({ page, params }: { page: string; params: URLSearchParams }) {
       </a>
       <p class="muted">
         {search ? `The processes that match “${search}”` : 'These processes'} in this range
-        {params.has('base_from') && ', with the baseline'}.{' '}
+        {peers?.length ? ', with those that they waited for' : ''}
+        {query.has('base_from') && ', and the baseline'}.{' '}
         <code>pilotlight serve --db snapshot.db</code> opens it anywhere, on this page.{' '}
         {hours >= 1 && (
           <strong>

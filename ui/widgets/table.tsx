@@ -56,7 +56,7 @@ export function More({ shown, count, onMore }: MoreProps) {
   if (count <= shown) return null;
   return (
     <button class="more" onClick={() => onMore(shown * 3)}>
-      Show more of {formatCount(count)}
+      Show more ({formatCount(count - shown)})
     </button>
   );
 }

@@ -304,6 +304,8 @@ export interface TimeShare extends Lead {
   reason?: string;
   object?: string;
   function?: string;
+  /** Of this row's time. */
+  function_share?: number;
   place?: string;
 }
 

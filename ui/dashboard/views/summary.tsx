@@ -1,6 +1,6 @@
 // What `pilotlight why` says: the findings, where the working threads' time went, and what changed.
 
-import { formatDuration, formatPercent, plural } from '../../base/numbers';
+import { formatDuration, formatPercent, plural, ratio } from '../../base/numbers';
 import { usePlace, type Changes } from '../../base/place';
 import { StackedBar } from '../../widgets/bars';
 import { Swatch } from '../../widgets/controls';
@@ -11,9 +11,12 @@ import { useApi } from '../api/client';
 import { Card } from '../card';
 import { reasonColor } from '../reasons';
 import { hostLink, useScope, viewLink } from '../scope';
+import { summarized } from '../share';
 import { TABS } from '../tabs';
 import { TimelineCard } from '../time/timeline';
 import { FollowButton } from './probes';
+
+const LEAST_PROGRAM_SHARE = 0.01;
 
 const REASONS: Partial<Record<TimeShare['type'], string>> = {
   code: 'running',
@@ -39,6 +42,12 @@ function useLeads(): (lead: Lead, more?: Changes) => string {
   };
 }
 
+/** The server puts commands in backticks. */
+function Sentence({ text }: { text: string }) {
+  const parts = text.split(/`([^`]+)`/);
+  return <>{parts.map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>;
+}
+
 function FindingItem({ finding }: { finding: Finding }) {
   const link = useLeads();
   const { text, view, severity, effects = [], follow } = finding;
@@ -47,7 +56,8 @@ function FindingItem({ finding }: { finding: Finding }) {
       {severity !== 'remark' && <Icon name="warning" />}
       <div>
         <p>
-          {text} <a href={link(finding)}>Show in {TABS.find((tab) => tab.view === view)?.title}</a>
+          <Sentence text={text} />{' '}
+          <a href={link(finding)}>Show in {TABS.find((tab) => tab.view === view)?.title}</a>
         </p>
         {effects.map((effect) => (
           <p key={effect} class="muted effect">
@@ -67,7 +77,7 @@ function Time({ why }: { why: Why }) {
       id: 'name',
       title: 'Spent in',
       kind: 'wide',
-      width: '38%',
+      width: '32%',
       cell: (row) => (
         <a href={link(row)} title={row.name}>
           <Swatch color={colorOf(row)} />
@@ -77,18 +87,21 @@ function Time({ why }: { why: Why }) {
     },
     {
       id: 'place',
-      title: 'Mostly at',
+      title: 'Its largest part',
       kind: 'wide',
-      width: '40%',
+      width: '50%',
       cell: (row) =>
         row.function && (
           <a class="plain" href={link(row, focusOn(row))} title={row.place}>
+            <span class="muted">
+              {row.function_share && `${formatPercent(row.function_share)} of it `}in
+            </span>{' '}
             {row.place ?? row.function}
           </a>
         ),
     },
     numberColumn('time', 'Time', (row) => row.time_ns, formatDuration, { needs: 'medium' }),
-    numberColumn('share', 'Share', (row) => row.share, formatPercent),
+    numberColumn('share', 'Share', (row) => ratio(row.time_ns, why.working_ns), formatPercent),
   ];
   const segments = why.time.map((row) => ({
     label: row.name,
@@ -161,6 +174,8 @@ function Programs({ programs }: { programs: Program[] }) {
 }
 
 function Summary({ why }: { why: Why }) {
+  // A launcher has a sliver before its exec.
+  const programs = why.programs.filter(({ share }) => share >= LEAST_PROGRAM_SHARE);
   const isCalm = why.findings.every(({ severity }) => severity === 'remark');
   return (
     <div class="summary">
@@ -174,7 +189,7 @@ function Summary({ why }: { why: Why }) {
       )}
       {why.notes.map((note) => (
         <p key={note} class="muted">
-          {note}
+          <Sentence text={note} />
         </p>
       ))}
       {why.working_ns > 0 && (
@@ -182,7 +197,7 @@ function Summary({ why }: { why: Why }) {
           <Time why={why} />
           <div>
             <Earlier why={why} />
-            {why.programs.length > 1 && <Programs programs={why.programs} />}
+            {programs.length > 1 && <Programs programs={programs} />}
           </div>
         </div>
       )}
@@ -193,6 +208,8 @@ function Summary({ why }: { why: Why }) {
 export function SummaryView() {
   const place = usePlace();
   const query = useScope().query({ group: null });
+  const fetched = useApi('why', query);
+  summarized.useFill(fetched.data?.baseline?.parameters);
   return (
     <>
       <Card
@@ -201,7 +218,7 @@ export function SummaryView() {
           `Shares are of the ${formatDuration(working_ns)} that threads ran, queued or stalled`
         }
         source={{ route: 'why', query, formats: ['json', 'text'] }}
-        fetched={useApi('why', query)}
+        fetched={fetched}
       >
         {(why) => <Summary why={why} />}
       </Card>
