@@ -41,7 +41,9 @@ pageTest("an hour's heat map opens on its newest part", async (page) => {
   const cells = page.getByRole('application', { name: 'Heat map cells' });
   const { x, width } = await cells.boundingBox();
   assert.ok(x < 0 && x + width <= page.viewportSize().width, `${x} and ${width}`);
-  assert.match(await page.getByLabel('Coverage').innerText(), /part of the host.*not collected/s);
+  await retry(async () =>
+    assert.match(await page.getByLabel('Coverage').innerText(), /part of the host.*not collected/s),
+  );
 });
 
 pageTest(

@@ -2,15 +2,18 @@
 
 import assert from 'node:assert/strict';
 import { pageTest, retry, rowsOf, screenshot, stage } from './browser.js';
-import { card, curlJson, follow, open, openTab, parameter } from './dashboard.js';
+import { card, follow, open, openTab, parameter } from './dashboard.js';
 
 const { pids } = stage;
 
 pageTest("a waiting process's page opens with the lock, its holder and why", async (page) => {
-  await open(page, `/pid/${pids.locks}`);
+  const [why] = await Promise.all([
+    page.waitForResponse(/api.v1.why/),
+    open(page, `/pid/${pids.locks}`),
+  ]);
   await screenshot(page, 'objects');
   assert.equal(await page.locator('section.card h2').first().textContent(), 'Summary');
-  const { summary } = curlJson('why', { pid: pids.locks });
+  const { summary } = await why.json();
   assert.ok(
     (await card(page, 'Summary').innerText()).includes(summary.replaceAll('`', '')),
     summary,

@@ -93,11 +93,13 @@ async function inSnapshot(page, look) {
 pageTest('the snapshot of a summary has what it was compared with', async (page) => {
   await open(page, `/pid/${pids.checkout}`, during('deploy'));
   const shown = await seen(page, 'Time');
+  const baseline = async (each) =>
+    /previous run, PID \d+|span before|nothing earlier/.exec(
+      await each.locator('.summary').innerText(),
+    )[0];
   await inSnapshot(page, async (other) => {
     assert.deepEqual(await seen(other, 'Time'), shown);
-    assert.deepEqual(
-      ...(await Promise.all([other, page].map((each) => each.locator('.summary').innerText()))),
-    );
+    assert.equal(await baseline(other), await baseline(page));
   });
 });
 

@@ -68,6 +68,10 @@ static int set_up(void **state)
     store_writer_sample(scene->writer, &(struct store_sample){new_web, scene_stack("main;wait"),
                                                               KIND_OFFCPU, scene_ns(21), MS(3000),
                                                               1, MS(3000), STATE_SLEEPING});
+    store_writer_sample(scene->writer,
+                        &(struct store_sample){old_web, scene_stack("main;wait"), KIND_OFFCPU,
+                                               scene_ns(5), 0, 250, MS(500), STATE_SLEEPING,
+                                               .wait_ns = MS(2)});
     for (int i = 0; i < POLLS; i++) {
         add_run(scene, "agent", "agent", 1 + i * 0.1);
         add_run(scene, "poll.sh", "agent", 1.05 + i * 0.1);
@@ -163,6 +167,16 @@ static void a_stripe_is_the_same_part_of_each_second(void **state)
     scene_expect_refusal(*state, "scheduler", "stripe=200ms", "stripe");
 }
 
+static void a_sampled_wait_does_not_look_like_several_threads(void **state)
+{
+    json_auto_t *timeline =
+        scene_json(*state, "timeline", "kind=offcpu&pid=11&from=@4&to=@6&points=20");
+
+    for (size_t i = 0; i < 20; i++)
+        assert_true(json_number_value(json_array_get(at(timeline, "total"), i)) <= MS(101));
+    assert_number(timeline, "total.10", MS(100));
+}
+
 static void a_storm_is_of_one_script_and_one_parent(void **state)
 {
     const char *query = "merge_short=1&exe=/bin/bash&from=@0&to=@40";
@@ -204,6 +218,7 @@ int main(void)
         cmocka_unit_test(a_snapshot_knows_its_page_and_its_range),
         cmocka_unit_test(a_snapshot_has_the_time_of_other_processes_and_not_their_names),
         cmocka_unit_test(a_stripe_is_the_same_part_of_each_second),
+        cmocka_unit_test(a_sampled_wait_does_not_look_like_several_threads),
         cmocka_unit_test(a_storm_is_of_one_script_and_one_parent),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
