@@ -15,6 +15,7 @@ const struct command *const commands[] = {
     &mcp_command,
     &convert_command,
     &compare_command,
+    &roll_up_command,
     &perf_map_command,
     &resymbolize_command,
     &url_command,

@@ -34,6 +34,7 @@ extern const struct command top_command;
 extern const struct command mcp_command;
 extern const struct command convert_command;
 extern const struct command compare_command;
+extern const struct command roll_up_command;
 extern const struct command perf_map_command;
 extern const struct command resymbolize_command;
 extern const struct command url_command;

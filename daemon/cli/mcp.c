@@ -26,7 +26,7 @@ static int run_mcp(void *data, struct arguments *arguments)
 {
     struct mcp_settings *settings = data;
     g_autoptr(QueryBackend) backend = NULL;
-    json_auto_t *tools = mcp_tools_new();
+    json_auto_t *tools = mcp_tools_new(settings->backend.clickhouse);
     struct error error;
     int result = query_backend_open(&settings->backend, &backend, &error);
 

@@ -3,7 +3,8 @@
 
 #include <unistd.h>
 
-#include "export/clickhouse_query.h"
+#include "base/clock.h"
+#include "export/clickhouse_link.h"
 #include "http/client.h"
 #include "http/token.h"
 #include "service/address.h"
@@ -14,13 +15,16 @@
 const struct option_spec query_backend_options[] = {
     {"db", "FILE", "Read this store or snapshot; without a range, all of it", OPTION_TEXT,
      FIELD(db)},
-    {"max-memory", "SIZE", "With --db: past this the answer is resampled, or refused", OPTION_SIZE,
+    {"max-memory", "SIZE",
+     "With --db or --clickhouse: past this the answer is resampled, or refused", OPTION_SIZE,
      FIELD(max_memory_bytes), "128MiB", .min = 8 << 20},
     {"url", "URL", "Ask this daemon (default: the one on this host)", OPTION_TEXT, FIELD(url)},
     {"clickhouse", "URL", "Ask this ClickHouse, to which daemons push", OPTION_TEXT,
      FIELD(clickhouse)},
     {"clickhouse-headers", "FILE", "HTTP headers for ClickHouse, such as credentials", OPTION_TEXT,
      FIELD(clickhouse_headers)},
+    {"clickhouse-timeout", "DURATION", "How long ClickHouse may take", OPTION_DURATION,
+     FIELD(clickhouse_timeout_ns), "5m", .min = NS_PER_SECOND},
     {"token-file", "FILE", "The daemon's token", OPTION_TEXT, FIELD(token_file)},
     {"ca-file", "FILE", "Trust this PEM certificate for HTTPS", OPTION_TEXT, FIELD(ca_file)},
     {0},
@@ -28,8 +32,7 @@ const struct option_spec query_backend_options[] = {
 
 struct query_backend {
     struct http_client *client; /* NULL for a store */
-    struct endpoint *clickhouse;
-    struct remote_stacks fleet;
+    struct clickhouse_source clickhouse;
     struct view_source source;
 };
 
@@ -75,17 +78,15 @@ int query_backend_open(const struct query_backend_flags *flags, struct query_bac
 
     g_autoptr(QueryBackend) made = g_new0(struct query_backend, 1);
     const struct endpoint_options server = {flags->clickhouse, flags->clickhouse_headers,
-                                            flags->ca_file};
-    int result = flags->clickhouse ? endpoint_new(&server, &made->clickhouse, error)
+                                            flags->ca_file, flags->clickhouse_timeout_ns};
+    int result = flags->clickhouse ? clickhouse_source_init(&made->clickhouse, &server, error)
                  : flags->db       ? store_check(flags->db, error)
                                    : connect_to_daemon(made, flags, error);
     if (result < 0)
         return -EIO;
     made->source.db_path = flags->db;
     made->source.memory_bytes = flags->max_memory_bytes;
-    made->fleet = (struct remote_stacks){"ClickHouse", made->clickhouse, clickhouse_read_covered,
-                                         clickhouse_read_profile};
-    made->source.remote = made->clickhouse ? &made->fleet : NULL;
+    made->source.fleet = flags->clickhouse ? &made->clickhouse.source : NULL;
     *backend = g_steal_pointer(&made);
     return 0;
 }
@@ -93,7 +94,6 @@ int query_backend_open(const struct query_backend_flags *flags, struct query_bac
 void query_backend_close(struct query_backend *backend)
 {
     g_clear_pointer(&backend->client, http_client_free);
-    g_clear_pointer(&backend->clickhouse, endpoint_free);
     g_free(backend);
 }
 
@@ -109,8 +109,7 @@ static int write_view(struct query_backend *backend, const char *view, struct se
     }
     if (selection->seconds_ns)
         return error_set(error, -EINVAL, "--seconds needs a daemon; here, give --from and --to");
-    int result =
-        backend->clickhouse ? 0 : view_default_to_whole_store(&backend->source, selection, error);
+    int result = view_default_to_whole_store(&backend->source, selection, error);
     if (result == 0)
         result = selection_finish(selection, error);
     struct view_result written = {0};

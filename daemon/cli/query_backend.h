@@ -12,6 +12,7 @@ struct query_backend_flags {
     const char *ca_file;
     const char *clickhouse;
     const char *clickhouse_headers;
+    int64_t clickhouse_timeout_ns;
     uint64_t max_memory_bytes;
 };
 

@@ -1,10 +1,13 @@
-/* `pilotlight serve`: the dashboard and API over a store or snapshot, without privileges. */
+/* `pilotlight serve`: the dashboard and API over a store, a snapshot or a fleet, without
+ * privileges. */
 #include <signal.h>
 #include <stdlib.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "export/clickhouse_link.h"
 #include "http/listen.h"
 #include "http/server.h"
 #include "http/settings.h"
@@ -12,6 +15,8 @@
 
 struct serve_settings {
     const char *db;
+    struct endpoint_options clickhouse;
+    const char *host_url;
     const char *token_file;
     struct http_settings http;
 };
@@ -20,6 +25,17 @@ struct serve_settings {
 
 static const struct option_spec serve_options[] = {
     {"db", "FILE", "The store or snapshot, which is never changed", OPTION_TEXT, FIELD(db)},
+    {"clickhouse", "URL", "Serve the fleet whose daemons push to this ClickHouse", OPTION_TEXT,
+     FIELD(clickhouse.url)},
+    {"clickhouse-headers", "FILE", "HTTP headers for ClickHouse, such as credentials", OPTION_TEXT,
+     FIELD(clickhouse.headers_file)},
+    {"clickhouse-timeout", "DURATION", "How long ClickHouse may take for one answer",
+     OPTION_DURATION, FIELD(clickhouse.timeout_ns), "30s", .min = NS_PER_SECOND,
+     .max = NS_PER_HOUR},
+    {"ca-file", "FILE", "Trust this PEM certificate for ClickHouse", OPTION_TEXT,
+     FIELD(clickhouse.ca_file)},
+    {"host-url", "URL", "Where a host's own dashboard is; {host} stands for its name", OPTION_TEXT,
+     FIELD(host_url), "http://{host}:7420"},
     {"token-file", "FILE", "The access token, made if absent (default: one for this run only)",
      OPTION_TEXT, FIELD(token_file)},
     {0},
@@ -79,8 +95,8 @@ static int serve_until_signal(const struct http_options *options, struct error *
     return 0;
 }
 
-static int serve(const struct serve_settings *settings, const char *db_path, char **token_file,
-                 struct error *error)
+static int serve(const struct serve_settings *settings, const struct fleet_source *fleet,
+                 char **token_file, struct error *error)
 {
     struct tokens tokens = {0};
     g_autofree char *cert = NULL;
@@ -96,7 +112,8 @@ static int serve(const struct serve_settings *settings, const char *db_path, cha
 
     struct http_options options = {
         .listen_fd = g_steal_fd(&listen_fd),
-        .db_path = db_path,
+        .db_path = settings->db,
+        .fleet = fleet,
         .tokens = &tokens,
         .settings = &settings->http,
         .tls_cert = cert,
@@ -106,19 +123,35 @@ static int serve(const struct serve_settings *settings, const char *db_path, cha
     return serve_until_signal(&options, error);
 }
 
+/* ClickHouse is not asked yet, so that the two may start in any order. */
+static int check_source(const struct serve_settings *settings, struct clickhouse_source *fleet,
+                        struct error *error)
+{
+    if (settings->db)
+        return store_check(settings->db, error);
+    if (!g_regex_match_simple("^https?://[[:graph:]]+$", settings->host_url, G_REGEX_RAW, 0) ||
+        !g_str_is_ascii(settings->host_url))
+        return error_set(error, -EINVAL, "--host-url: give a URL such as https://{host}:7420");
+    int result = clickhouse_source_init(fleet, &settings->clickhouse, error);
+    fleet->source.host_url = settings->host_url;
+    return result;
+}
+
 static int run_serve(void *data, struct arguments *arguments)
 {
     const struct serve_settings *settings = data;
-    if (!settings->db) {
-        log_error("name the store or snapshot to serve with --db FILE");
+    if (!settings->db == !settings->clickhouse.url) {
+        log_error(
+            "name the store or snapshot to serve with --db FILE, or a fleet with --clickhouse URL");
         return EXIT_USAGE;
     }
 
     struct error error;
     g_autofree char *token_file = NULL;
     int status = EXIT_FAILURE;
-    if (store_check(settings->db, &error) == 0) {
-        int result = serve(settings, settings->db, &token_file, &error);
+    struct clickhouse_source fleet;
+    if (check_source(settings, &fleet, &error) == 0) {
+        int result = serve(settings, settings->db ? NULL : &fleet.source, &token_file, &error);
         status = result == -EINVAL ? EXIT_USAGE : result < 0;
     }
     if (token_file)
@@ -130,7 +163,7 @@ static int run_serve(void *data, struct arguments *arguments)
 
 const struct command serve_command = {
     .name = "serve",
-    .summary = "Serve a store or a snapshot, without privileges",
+    .summary = "Serve a store, a snapshot or a fleet, without privileges",
     .syntax.groups =
         (const struct option_group[]){{NULL, serve_options}, {NULL, http_flags, FIELD(http)}, {0}},
     .settings_size = sizeof(struct serve_settings),

@@ -19,23 +19,15 @@ const struct option_spec stack_flags[] = {STACK_PARAMETERS(FLAG){NULL}};
 const struct option_spec output_flags[] = {OUTPUT_PARAMETERS(FLAG){NULL}};
 const struct option_spec view_flags[] = {VIEW_PARAMETERS(FLAG){NULL}};
 const struct option_spec baseline_flags[] = {
-    BASELINE_FLAG(from, "TIME"),
-    BASELINE_FLAG(to, "TIME"),
-    BASELINE_FLAG(pid, "PID"),
-    BASELINE_FLAG(comm, "NAME"),
-    BASELINE_FLAG(exe, "PATH"),
-    BASELINE_FLAG(cgroup, "PATH"),
-    BASELINE_FLAG(unit, "NAME"),
-    BASELINE_FLAG(container, "NAME"),
-    BASELINE_FLAG(pod, "NAME"),
-    BASELINE_FLAG(namespace, "NAME"),
-    BASELINE_FLAG(workload, "NAME"),
-    BASELINE_FLAG(host, "NAME"),
-    BASELINE_FLAG(process, "ID"),
-    BASELINE_FLAG(thread, "REGEX"),
-    BASELINE_FLAG(tid, "TID"),
-    BASELINE_FLAG(label, "KEY=VALUE"),
-    {NULL},
+    BASELINE_FLAG(from, "TIME"),       BASELINE_FLAG(to, "TIME"),
+    BASELINE_FLAG(pid, "PID"),         BASELINE_FLAG(comm, "NAME"),
+    BASELINE_FLAG(exe, "PATH"),        BASELINE_FLAG(cgroup, "PATH"),
+    BASELINE_FLAG(unit, "NAME"),       BASELINE_FLAG(container, "NAME"),
+    BASELINE_FLAG(pod, "NAME"),        BASELINE_FLAG(namespace, "NAME"),
+    BASELINE_FLAG(workload, "NAME"),   BASELINE_FLAG(service, "NAME"),
+    BASELINE_FLAG(host, "NAME"),       BASELINE_FLAG(process, "ID"),
+    BASELINE_FLAG(thread, "REGEX"),    BASELINE_FLAG(tid, "TID"),
+    BASELINE_FLAG(label, "KEY=VALUE"), {NULL},
 };
 
 struct selection *selection_from_flags(struct selection **field)

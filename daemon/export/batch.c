@@ -4,11 +4,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-char *batch_service(const struct store_process *process)
-{
-    return store_process_service(process);
-}
-
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
 static uint64_t labels_identity(const struct stored_sample *sample)
@@ -111,10 +106,10 @@ static int read_bucket(struct batch *batch, uint64_t bucket, GHashTable *sums, s
     return result;
 }
 
-int batch_read(struct batch *batch, uint64_t after, struct error *error)
+int batch_read(struct batch *batch, struct error *error)
 {
     g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_sample, samples_equal, g_free, NULL);
-    struct store_bucket bucket = {after};
+    struct store_bucket bucket = {batch->after};
     int result;
 
     batch->period_ns = UINT64_MAX;

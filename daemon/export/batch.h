@@ -8,6 +8,8 @@ struct batch {
     const char *store_id;
     const char *host;
     const GPtrArray *labels; /* the user's, as NAME=VALUE */
+    int64_t rows_a_second;   /* the most that a target which resamples should send; 0 for all */
+    uint64_t after;          /* the ID of the bucket before its first */
     uint64_t id;             /* that of its last bucket */
     int64_t from_ns;
     int64_t to_ns;
@@ -18,11 +20,8 @@ struct batch {
     GHashTable *lasting_labels; /* owns their label sets */
 };
 
-/* Given the fields up to `to_ns`, reads the buckets after `after` and up to `id`. */
-int batch_read(struct batch *batch, uint64_t after, struct error *error);
+/* Given the fields up to `to_ns`, reads the samples. */
+int batch_read(struct batch *batch, struct error *error);
 void batch_clear(struct batch *batch);
 typedef struct batch Batch;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Batch, batch_clear)
-
-/* As store_process_service(). */
-char *batch_service(const struct store_process *process);

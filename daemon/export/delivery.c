@@ -225,7 +225,9 @@ static int prepare(struct delivery *delivery, GArray *posts, struct error *error
     batch.id = position->last;
     batch.from_ns = position->from_ns;
     batch.to_ns = position->to_ns;
-    result = batch_read(&batch, position->after, error);
+    batch.after = position->after;
+    batch.rows_a_second = settings->clickhouse_rows;
+    result = delivery->target->reads_itself ? 0 : batch_read(&batch, error);
     result = result ?: delivery->target->encode(&batch, delivery->known, posts, error);
     return result < 0 ? result : 1;
 }

@@ -88,7 +88,7 @@ int endpoint_new(const struct endpoint_options *options, struct endpoint **resul
         return status;
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "pilotlight/" PILOTLIGHT_VERSION);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(options->timeout_ns / NS_PER_MS));
+    endpoint_set_timeout(endpoint, options->timeout_ns);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
@@ -106,6 +106,11 @@ void endpoint_free(struct endpoint *endpoint)
     curl_url_cleanup(endpoint->url);
     g_ptr_array_unref(endpoint->headers);
     g_free(endpoint);
+}
+
+void endpoint_set_timeout(struct endpoint *endpoint, int64_t timeout_ns)
+{
+    curl_easy_setopt(endpoint->curl, CURLOPT_TIMEOUT_MS, (long)(timeout_ns / NS_PER_MS));
 }
 
 void endpoint_cancel(struct endpoint *endpoint)
@@ -133,12 +138,12 @@ static void set_url(struct endpoint *endpoint, const struct post *post)
     curl_url_cleanup(url);
 }
 
-static GBytes *gzip(GBytes *plain)
+static GBytes *gzip(GBytes *plain, int level)
 {
     size_t size;
     z_stream stream = {.next_in = (Bytef *)g_bytes_get_data(plain, &size)};
 
-    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, MAX_MEM_LEVEL,
+    if (deflateInit2(&stream, level, Z_DEFLATED, MAX_WBITS + 16, MAX_MEM_LEVEL,
                      Z_DEFAULT_STRATEGY) != Z_OK)
         g_error("out of memory");
     stream.avail_in = size;
@@ -167,7 +172,9 @@ bool endpoint_post(struct endpoint *endpoint, const struct post *post, size_t ma
                    struct reply *reply)
 {
     CURL *curl = endpoint->curl;
-    g_autoptr(GBytes) body = post->gzip ? gzip(post->body) : g_bytes_ref(post->body);
+    g_autoptr(GBytes) body =
+        post->gzip ? gzip(post->body, post->is_repetitive ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED)
+                   : g_bytes_ref(post->body);
     struct curl_slist *headers = list_headers(endpoint, post);
     curl_off_t retry_after = 0;
 

@@ -21,7 +21,8 @@ struct post {
     const char *query; /* one NAME=VALUE to add to the URL's; may be NULL */
     const char *content_type;
     GBytes *body;
-    bool gzip; /* compress the body on the way */
+    bool gzip;          /* compress the body on the way */
+    bool is_repetitive; /* so that it pays to compress it harder */
 };
 
 struct reply {
@@ -38,6 +39,8 @@ int endpoint_new(const struct endpoint_options *options, struct endpoint **endpo
 void endpoint_free(struct endpoint *endpoint);
 typedef struct endpoint Endpoint;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Endpoint, endpoint_free)
+
+void endpoint_set_timeout(struct endpoint *endpoint, int64_t timeout_ns);
 
 /* From any thread: ends the request under way within a second, and fails all later ones. */
 void endpoint_cancel(struct endpoint *endpoint);

@@ -30,6 +30,8 @@ const struct option_spec push_options[] = {
      OPTION_TEXT, FIELD(targets[PUSH_CLICKHOUSE].url)},
     {"clickhouse-headers", "FILE", "HTTP headers for ClickHouse", OPTION_TEXT,
      FIELD(targets[PUSH_CLICKHOUSE].headers_file)},
+    {"clickhouse-rows", "N", "Resample light stacks past this many rows a second; 0 for never",
+     OPTION_INTEGER, FIELD(clickhouse_rows), "400", .max = 1000000},
     {"push-host", "NAME", "The host label of what is pushed (default: the host's name)",
      OPTION_TEXT, FIELD(host)},
     {"push-label", "NAME=VALUE", "A further label for what is pushed; repeatable", OPTION_LIST,

@@ -23,6 +23,7 @@ struct push_settings {
     const char *ca_file;
     const char *host;
     GPtrArray *labels; /* NAME=VALUE */
+    int64_t clickhouse_rows;
     int64_t interval_ns;
     int64_t timeout_ns;
 };

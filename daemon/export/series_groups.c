@@ -11,10 +11,6 @@
         .container_name = "", .workload = ""                                                       \
     }
 
-enum {
-    KTHREADD_PID = 2
-};
-
 static const struct store_process kernel = STAND_IN("kernel");
 static const struct store_process other = STAND_IN("other");
 
@@ -38,7 +34,7 @@ static bool is_service(const struct store_process *process)
 
 static struct series_group *group_of(GHashTable *groups, const struct store_process *process)
 {
-    if (!*process->exe && (process->pid == KTHREADD_PID || process->parent_pid == KTHREADD_PID))
+    if (store_process_is_kernel_thread(process))
         process = &kernel;
 
     g_autofree char *service = store_process_service(process);

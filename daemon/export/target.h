@@ -18,6 +18,7 @@ struct target {
     const char *name;
     int64_t max_age_ns; /* it takes nothing older; 0 for no limit */
     bool is_database;   /* so that a status 500 is about the server, never about one request */
+    bool reads_itself;  /* so its batches come without `samples` */
 
     /* Adds `struct post` to `posts`: for the same batch, always the same ones. `known` is a set of
      * 64-bit keys for what need not be sent again. It is emptied whenever a request is dropped. */

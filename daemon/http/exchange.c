@@ -84,6 +84,8 @@ void reply_failure(struct exchange *exchange, int code, const struct error *erro
         {-EBUSY, MHD_HTTP_SERVICE_UNAVAILABLE},
         {-EPIPE, MHD_HTTP_SERVICE_UNAVAILABLE},
         {-ECANCELED, MHD_HTTP_SERVICE_UNAVAILABLE},
+        {-EHOSTDOWN, MHD_HTTP_BAD_GATEWAY},
+        {-ETIME, MHD_HTTP_GATEWAY_TIMEOUT},
         {-ETIMEDOUT, MHD_HTTP_SERVICE_UNAVAILABLE},
     };
     unsigned status = MHD_HTTP_INTERNAL_SERVER_ERROR;

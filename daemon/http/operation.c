@@ -26,7 +26,7 @@ static int add_store_status(const struct site *site, json_t *status, struct erro
 {
     g_autoptr(StoreReader) reader = NULL;
     struct store_info info = {0};
-    int result = store_reader_open(site->source.db_path, site->source.timeout_ns, &reader, error);
+    int result = view_open(&site->source, NULL, &reader, error);
     if (result == 0)
         result = store_read_info(reader, &info, error);
     if (result < 0)
@@ -53,9 +53,12 @@ static json_t *gather_status(const struct exchange *exchange)
     json_t *problems = json_array();
     json_t *status =
         json_pack("{ss ss so ss si sb s{sn sn sn si} so}", "version", PILOTLIGHT_VERSION, "mode",
-                  is_live ? "daemon" : "serve", "now", json_time(clock_unix_ns()), "host", "",
-                  "cpus", 0, "can_control", is_live && exchange->level == ACCESS_FULL, "store",
-                  "oldest", "newest", "watermark", "size_bytes", 0, "problems", problems);
+                  is_live              ? "daemon"
+                  : site->source.fleet ? "fleet"
+                                       : "serve",
+                  "now", json_time(clock_unix_ns()), "host", "", "cpus", 0, "can_control",
+                  is_live && exchange->level == ACCESS_FULL, "store", "oldest", "newest",
+                  "watermark", "size_bytes", 0, "problems", problems);
 
     struct error error;
     json_auto_t *collector = NULL;
@@ -74,6 +77,8 @@ static json_t *gather_status(const struct exchange *exchange)
         json_object_del(collector, "store");
         json_object_set(status, "collector", collector);
     }
+    if (site->source.fleet)
+        json_object_set_new(status, "host_url", json_string(site->source.fleet->host_url));
     if (site->push_status)
         json_object_set_new(status, "push", site->push_status(site->push_context));
     return status;

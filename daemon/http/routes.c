@@ -27,6 +27,8 @@ const struct route routes[] = {
     {"GET", API_PREFIX "diff", ACCESS_READ, route_view},
     {"GET", API_PREFIX "why", ACCESS_READ, route_view},
     {"GET", API_PREFIX "findings", ACCESS_READ, route_view},
+    {"GET", API_PREFIX "services", ACCESS_READ, route_view},
+    {"GET", API_PREFIX "peers", ACCESS_READ, route_view},
     {"GET", API_PREFIX "snapshot", ACCESS_READ, route_view},
     {"POST", API_PREFIX "alloc", ACCESS_FULL, route_alloc},
     {"POST", API_PREFIX "pause", ACCESS_FULL, route_pause},

@@ -206,7 +206,7 @@ static struct http_server *server_new(const struct http_options *options)
         .tls_key = g_strdup(options->tls_key),
     };
     server->site = (struct site){
-        .source = {server->db_path, QUERY_TIMEOUT_NS, VIEW_MEMORY_BYTES},
+        .source = {server->db_path, QUERY_TIMEOUT_NS, VIEW_MEMORY_BYTES, options->fleet},
         .policy.no_auth = options->settings->no_auth,
         .policy.loopback = http_is_loopback(options->listen_fd),
         .policy.allow_hosts = g_strdupv((char **)options->settings->allow_hosts->pdata),

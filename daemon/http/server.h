@@ -9,12 +9,14 @@
 #include "http/settings.h"
 #include "http/token.h"
 
+struct fleet_source;
 struct http_server;
 
 /* The server copies every string. */
 struct http_options {
     int listen_fd; /* from http_listen(); the server closes it */
     const char *db_path;
+    const struct fleet_source *fleet; /* borrowed; in place of that store, or NULL */
     const struct http_settings *settings;
     const struct tokens *tokens; /* unused under `no_auth` */
     const char *tls_cert;        /* PEM text, or NULL for plain HTTP */

@@ -80,7 +80,7 @@ static void add_tool(json_t *tools, json_t *document, const struct view *view)
                                            "readOnlyHint", true, "openWorldHint", false));
 }
 
-json_t *mcp_tools_new(void)
+json_t *mcp_tools_new(bool is_fleet)
 {
     json_auto_t *document = json_loads(openapi_text(), 0, NULL);
     const struct view *first = view_find(FIRST_VIEW);
@@ -89,7 +89,7 @@ json_t *mcp_tools_new(void)
 
     add_tool(tools, document, first);
     for (size_t i = 0; (view = view_at(i)); i++)
-        if (view != first && (view->write_text || view->write_stacks))
+        if (view != first && view_suits(view, is_fleet) && (view->write_text || view->write_stacks))
             add_tool(tools, document, view);
     return tools;
 }

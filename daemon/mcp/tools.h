@@ -16,7 +16,7 @@ struct mcp_source {
 };
 
 /* An array of the protocol's `Tool`. */
-json_t *mcp_tools_new(void);
+json_t *mcp_tools_new(bool is_fleet);
 
 /* Returns a `CallToolResult`, also for a call that fails. `arguments` may be NULL. */
 json_t *mcp_tool_call(const json_t *tool, json_t *arguments, const struct mcp_source *source);

@@ -8,8 +8,10 @@ static const struct parameter_choice weight_choices[] = {
     {"count", WEIGHT_COUNT}, {"time", WEIGHT_AMOUNT}, {"bytes", WEIGHT_AMOUNT}, {NULL}};
 
 static const struct parameter_choice group_choices[] = {
-    {"process", GROUP_PROCESS}, {"thread", GROUP_THREAD}, {"pool", GROUP_POOL},
-    {"name", GROUP_NAME},       {"pod", GROUP_POD},       {NULL}};
+    {"process", GROUP_PROCESS}, {"thread", GROUP_THREAD},
+    {"pool", GROUP_POOL},       {"name", GROUP_NAME},
+    {"pod", GROUP_POD},         {"service", GROUP_SERVICE},
+    {"host", GROUP_HOST},       {NULL}};
 
 static const struct parameter_choice state_choices[] = {
     {"sleeping", 1 << STATE_SLEEPING},

@@ -21,17 +21,20 @@
     X(cgroup, 0, "PATH", TEXTS, cgroups, "processes in this cgroup") \
     X(unit, 0, "NAME", TEXTS, units, "processes of this systemd unit") \
     X(container, 0, "NAME", TEXTS, containers, "processes in this container, by its name or ID") \
-    X(pod, 0, "NAME", TEXTS, pods, "processes in this pod; also NAMESPACE/NAME") \
+    X(pod, 0, "NAME", TEXTS, pods, "processes in this pod; also NAMESPACE/NAME, and !NAME") \
     X(namespace, 0, "NAME", TEXTS, namespaces, "processes in this Kubernetes namespace") \
     X(workload, 0, "NAME", TEXTS, workloads, \
       "processes of this Deployment, StatefulSet, DaemonSet, job or Compose service") \
-    X(host, 0, "NAME", TEXTS, hosts, "processes on this host, for --clickhouse") \
+    X(service, 0, "NAME", TEXTS, services, \
+      "processes of this workload, or else container, systemd service or name") \
+    X(host, 0, "NAME", TEXTS, hosts, "processes on this host of a fleet; !NAME for all others") \
     X(process, 0, "ID", TEXT, process, "exactly one process, by the id that `processes` gives") \
     X(thread, 0, "REGEX", PATTERN, thread, "threads whose name matches") \
     X(tid, 0, "TID", NUMBERS, tids, "the thread with this ID", .minimum = 1, .maximum = INT32_MAX) \
     X(label, 0, "KEY=VALUE", LABELS, labels, "samples with this label; KEY= for those without it") \
     X(group, 0, "BY", GROUP, group, \
-      "the roots of stacks: process (default), thread, pool, name, pod, object or label:KEY", \
+      "the roots of stacks: process (default), thread, pool, name, service, pod, host, object " \
+      "or label:KEY", \
       .choices = group_choices) \
     X(state, 0, "STATE", CHOICES, states, "waits that are sleeping, uninterruptible or runnable", \
       .choices = state_choices) \

@@ -294,6 +294,15 @@ static bool names_processes(const struct parameter *parameter)
            parameter->offset <= offsetof(struct selection, process);
 }
 
+/* Whether a baseline's parameter says only where the same programs ran, as a canary's peers do. */
+static bool names_other_place(const struct selection *selection, const char *name,
+                              const char *value)
+{
+    if (g_str_equal(name, "host"))
+        return !selection->pids->len && !selection->process && !selection->pods->len;
+    return g_str_equal(name, "pod") && selection_is_exclusion(value) && !selection->hosts->len;
+}
+
 /* A baseline that names processes of its own inherits none: `pid=1&base_comm=x` compares two. */
 static int finish_base(struct selection *selection, struct error *error)
 {
@@ -303,7 +312,9 @@ static int finish_base(struct selection *selection, struct error *error)
     bool has_processes = false;
 
     for (guint i = 0; i < base->given->len; i += 2)
-        has_processes |= names_processes(find_parameter(base->given->pdata[i]));
+        has_processes |=
+            names_processes(find_parameter(base->given->pdata[i])) &&
+            !names_other_place(selection, base->given->pdata[i], base->given->pdata[i + 1]);
     for (guint i = 0; i < selection->given->len; i += 2) {
         const struct parameter *parameter = find_parameter(selection->given->pdata[i]);
         if (parameter && parameter->stage == STAGE_SAMPLES && parameter->type != PARAMETER_TIME &&

@@ -22,6 +22,8 @@ enum grouping {
     GROUP_THREAD,
     GROUP_POOL,
     GROUP_NAME,
+    GROUP_HOST,
+    GROUP_SERVICE,
     GROUP_POD, /* processes outside pods merge as under GROUP_NAME */
 };
 enum colouring {
@@ -71,6 +73,7 @@ struct selection {
     GPtrArray *exes;        /* char * */
     GPtrArray *cgroups;     /* char * */
     GPtrArray *units;       /* char * */
+    GPtrArray *services;    /* char * */
     GPtrArray *hosts;       /* char * */
     GPtrArray *containers;  /* char *: names, or the starts of IDs */
     GPtrArray *pods;        /* char *: POD or NAMESPACE/POD */
@@ -206,7 +209,13 @@ static inline bool selection_groups_threads(const struct selection *selection)
 /* Whether `group` gives several processes one row. */
 static inline bool selection_merges_processes(const struct selection *selection)
 {
-    return selection->group == GROUP_NAME || selection->group == GROUP_POD;
+    return selection->group != GROUP_PROCESS && !selection_groups_threads(selection);
+}
+
+/* Whether a value of `host` or `pod` asks for all but the name after its first character. */
+static inline bool selection_is_exclusion(const char *value)
+{
+    return value[0] == '!';
 }
 
 /* Whether it selects or splits by a label that only buckets keep, such as `trace_id`. */

@@ -9,6 +9,7 @@
 #include "view/common/write.h"
 #include "view/contenders/contenders.h"
 #include "view/findings/findings.h"
+#include "view/fleet/fleet.h"
 #include "view/labels/labels.h"
 #include "view/memory/memory.h"
 #include "view/objects/objects.h"
@@ -27,7 +28,14 @@ static const struct view *const views[] = {
     &profile_view, &processes_view,  &scheduler_view, &tenancy_view,  &wakers_view,
     &blocked_view, &contenders_view, &timeline_view,  &heatmap_view,  &functions_view,
     &diff_view,    &findings_view,   &labels_view,    &snapshot_view, &stalls_view,
-    &trace_view,   &objects_view,    &memory_view,    &why_view,
+    &trace_view,   &objects_view,    &memory_view,    &why_view,      &services_view,
+    &peers_view,
+};
+
+/* Those that need nothing but sums. The others need one host's detail. */
+static const struct view *const fleet_views[] = {
+    &services_view, &peers_view,  &profile_view,   &functions_view,  &diff_view,     &timeline_view,
+    &objects_view,  &labels_view, &scheduler_view, &contenders_view, &findings_view, &why_view,
 };
 
 /* How one request will be answered. */
@@ -92,7 +100,8 @@ static bool takes_labels(const struct view *view)
 {
     return view->write_stacks || view == &labels_view || view == &timeline_view ||
            view == &heatmap_view || view == &blocked_view || view == &functions_view ||
-           view == &stalls_view || view == &trace_view;
+           view == &stalls_view || view == &trace_view || view == &services_view ||
+           view == &peers_view;
 }
 
 static int check_baseline(const struct view *view, const struct selection *selection,
@@ -205,6 +214,41 @@ static void summarize_quality(const struct answer *answer, char text[VIEW_QUALIT
     g_strlcpy(text, line, VIEW_QUALITY_SIZE);
 }
 
+bool view_suits(const struct view *view, bool is_fleet)
+{
+    for (size_t i = 0; is_fleet && i < G_N_ELEMENTS(fleet_views); i++)
+        if (view == fleet_views[i])
+            return true;
+    return !is_fleet && view != &services_view && view != &peers_view;
+}
+
+static int check_source(const struct view *view, const struct view_source *source,
+                        const struct selection *selection, struct error *error)
+{
+    if (view_suits(view, source->fleet))
+        return source->fleet ? fleet_check(selection, error) : 0;
+    if (!source->fleet)
+        return error_set(error, -EINVAL,
+                         "%s needs a fleet: use `query --clickhouse` or `serve --clickhouse`",
+                         view->name);
+
+    g_autoptr(GString) place = g_string_new(source->fleet->host_url);
+    g_autofree char *host = selection->hosts->len == 1
+                                ? g_uri_escape_string(selection->hosts->pdata[0], NULL, false)
+                                : NULL;
+    g_string_replace(place, "{host}", host ?: "HOST", 0);
+    return error_set(error, -EINVAL,
+                     "%s needs one host's detail, which is not pushed; ask a daemon%s%s",
+                     view->name, place->len ? ", at " : "", place->str);
+}
+
+int view_open(const struct view_source *source, const struct selection *selection,
+              struct store_reader **reader, struct error *error)
+{
+    return source->fleet ? fleet_reader_open(source->fleet, selection, reader, error)
+                         : store_reader_open(source->db_path, source->timeout_ns, reader, error);
+}
+
 int view_write(const char *name, const struct view_source *source,
                const struct selection *selection, FILE *out, struct view_result *result,
                struct error *error)
@@ -215,15 +259,14 @@ int view_write(const char *name, const struct view_source *source,
     result = result ? result : &unwanted;
 
     int status = make_plan(name, selection, &plan, error);
-    if (status == 0 && !source->remote)
-        status = store_reader_open(source->db_path, source->timeout_ns, &reader, error);
+    status = status ?: check_source(plan.view, source, selection, error);
+    status = status ?: view_open(source, selection, &reader, error);
     if (status < 0)
         return status;
-    if (reader)
-        store_reader_set_budget(reader, source->memory_bytes);
+    store_reader_set_budget(reader, source->memory_bytes);
 
     g_autoptr(Answer) answer = answer_new(plan.view, selection, plan.form);
-    status = answer_fill(answer, &(struct answer_source){reader, source->remote}, error);
+    status = answer_fill(answer, &(struct answer_source){reader}, error);
     status = status ?: answer_finish(answer, error);
     status = status ?: write_answer(&plan, answer, reader, out, result, error);
     if (status == 0)
@@ -242,7 +285,7 @@ static int set_time(struct selection *selection, const char *name, int64_t time_
 int view_default_to_whole_store(const struct view_source *source, struct selection *selection,
                                 struct error *error)
 {
-    if (selection_has(selection, "from") || selection_has(selection, "to") ||
+    if (source->fleet || selection_has(selection, "from") || selection_has(selection, "to") ||
         selection_has(selection, "seconds"))
         return 0;
 

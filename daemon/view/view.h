@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "profile/profile.h"
 #include "profile/selection.h"
+#include "store/fleet/fleet.h"
 #include "view/common/answer.h"
 
 #define VIEW_QUALITY_HEADER "Pilotlight-Quality"
@@ -20,9 +21,9 @@ enum {
 
 struct view_source {
     const char *db_path;
-    int64_t timeout_ns;                 /* 0 for none */
-    size_t memory_bytes;                /* the budget of one query; 0 for none */
-    const struct remote_stacks *remote; /* in place of the store, or NULL */
+    int64_t timeout_ns;               /* 0 for none */
+    size_t memory_bytes;              /* the budget of one query; 0 for none */
+    const struct fleet_source *fleet; /* in place of the store, or NULL */
 };
 
 /* What goes with the bytes. */
@@ -32,11 +33,18 @@ struct view_result {
     char quality[VIEW_QUALITY_SIZE]; /* the figures of the answer's Quality, as JSON */
 };
 
+/* Opens the store or the fleet. `selection` may be NULL for a reader of their info alone. */
+int view_open(const struct view_source *source, const struct selection *selection,
+              struct store_reader **reader, struct error *error);
+
 /* Returns NULL if there is none. */
 const struct view *view_find(const char *name);
 
 /* Returns NULL past the last. */
 const struct view *view_at(size_t index);
+
+/* Whether a fleet, or else a store, can answer it. */
+bool view_suits(const struct view *view, bool is_fleet);
 
 /* Whether `name` is a view, such as "profile" or "scheduler". */
 bool view_exists(const char *name);

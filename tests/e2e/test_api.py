@@ -33,6 +33,7 @@ QUERIES: dict[str, dict[str, Any]] = {
     "diff": {"comm": "spinner_a", "base_comm": "spinner_b"},
     "profile": {"format": "flat"},
 }
+OF_A_FLEET = ("/api/v1/services", "/api/v1/peers")
 
 
 def json_schema(path: str) -> Any:
@@ -63,7 +64,7 @@ def flags(query: dict[str, Any]) -> list[str]:
     return [f"--{name.replace('_', '-')}={value}" for name, value in query.items()]
 
 
-@pytest.mark.parametrize("path", [path for path in OPENAPI["paths"] if json_schema(path)])
+@pytest.mark.parametrize("path", [path for path in OPENAPI["paths"] if json_schema(path) and path not in OF_A_FLEET])
 def test_an_answer_has_its_documented_shape(history: History, path: str) -> None:
     _, daemon, span = history
     route = path.rpartition("/")[2]

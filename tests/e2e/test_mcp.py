@@ -41,7 +41,7 @@ def test_the_sdks_client_gets_every_view_from_a_daemon_and_from_its_store(sandbo
     daemon.wait_for_weight(50, "spin_in_a")
     daemon.json("pause", "POST")
     total = daemon.folded(comm="spinner_a").total
-    names = sorted(views() - {"snapshot"})
+    names = sorted(views() - {"snapshot", "services", "peers"})
     calls: list[Call] = [
         ("profile", {"pid": [spinner.pid], "format": "folded", "lines": False, "comm": None}),
         ("functions", {"comm": "spinner_a", "limit": 1}),

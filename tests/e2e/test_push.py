@@ -301,10 +301,10 @@ def test_clickhouse_answers_as_the_daemon_does_in_every_format(sandbox: Sandbox,
     assert max(first) < min(second) and sum(steps["all"]) == daemon.folded().total
     (example,) = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/fleet.md").read_text(), re.DOTALL)
     assert server.sql(example).startswith("web\t")
-    assert "ask a daemon" in pilotlight("query", "scheduler", "--clickhouse", server.url).stderr
+    assert "ask a daemon" in pilotlight("query", "tenancy", "--clickhouse", server.url).stderr
 
 
 @pytest.mark.full
 def test_current_clickhouse_takes_the_tables_of_a_cluster(sandbox: Sandbox) -> None:
     server, _ = start_clickhouse(sandbox, 2, CurrentClickHouse)
-    assert server.sql("SELECT count() FROM system.tables WHERE engine = 'Distributed'") == "3"
+    assert server.sql("SELECT count() FROM system.tables WHERE engine = 'Distributed'") == "8"

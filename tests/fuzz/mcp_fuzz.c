@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
 
-    tools = tools ?: mcp_tools_new();
+    tools = tools ?: mcp_tools_new(false);
     if (in)
         mcp_serve(in, out, tools, &(struct mcp_source){echo, input, 300});
     fclose(out);

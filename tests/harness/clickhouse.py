@@ -5,15 +5,18 @@ import shutil
 import socket
 import subprocess
 import urllib.error
+import urllib.parse
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
+from harness.disks import small_disk
 from harness.paths import ROOT
 from harness.runtimes import npm_prefix
 from harness.sandbox import Sandbox, Word
 from harness.waiting import PATIENCE_SECONDS, wait_for
 
+SCHEMA = ROOT / "schema" / "clickhouse"
 CONFIG = """<yandex>
 <logger><level>warning</level><log>{home}/log</log></logger>
 <listen_host>127.0.0.1</listen_host><http_port>{http}</http_port><tcp_port>{tcp}</tcp_port>
@@ -31,8 +34,8 @@ class ClickHouse:
         self.sandbox = sandbox
         self.port = ports[0]
         self.url = f"http://127.0.0.1:{self.port}/"
-        self.home = sandbox.directory / f"clickhouse-{ports[0]}"
-        self.home.mkdir()
+        # Each insert makes dozens of files, and removing them from a disk can take longer than the test.
+        self.home = small_disk(sandbox, "4G", f"clickhouse-{ports[0]}")
         shards = "".join(f"<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>" for port in shard_ports)
         (self.home / "config.xml").write_text(CONFIG.format(home=self.home, http=ports[0], tcp=ports[1], shards=shards))
         self.start()
@@ -56,9 +59,16 @@ class ClickHouse:
         self.process.wait()
 
     def sql(self, statement: str, database: str = "default") -> str:
+        return self.send(statement.encode(), database=database)
+
+    def insert(self, rest: str) -> None:
+        """Returns once the shards have the rows."""
+        self.send(f"INSERT INTO {rest}".encode(), insert_distributed_sync="1")
+
+    def send(self, body: bytes, **parameters: str) -> str:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(f"{self.url}?database={database}", statement.encode(), PATIENCE_SECONDS) as response:
+            with opener.open(f"{self.url}?{urllib.parse.urlencode(parameters)}", body, PATIENCE_SECONDS) as response:
                 return str(response.read().decode().strip())
         except urllib.error.HTTPError as refusal:
             raise AssertionError(refusal.read().decode()) from None
@@ -75,12 +85,11 @@ class CurrentClickHouse(ClickHouse):
         return ["node", Path(__file__).with_name("chdb_server.js"), npm_prefix("chdb@3.4.0"), self.home, self.port]
 
 
-def start_clickhouse(sandbox: Sandbox, shards: int, kind: type[ClickHouse] = ClickHouse) -> list[ClickHouse]:
+def start_clickhouse(sandbox: Sandbox, shards: int, kind: type[ClickHouse] = ClickHouse, schema: Path = SCHEMA) -> list[ClickHouse]:
     """One server, or a cluster. Each has the tables in its default database."""
     with ExitStack() as probes:
         free = [probes.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(2 * shards)]
     servers = [kind(sandbox, ports, free[1::2]) for ports in zip(free[::2], free[1::2])]
-    schema = ROOT / "schema" / "clickhouse"
     for server in servers:
         if shards > 1:
             server.sql("CREATE DATABASE pilotlight_shard")

@@ -66,9 +66,10 @@ class Daemon:
         else:
             self.token_path = self.log_path.with_suffix(".token")
             flags = ("--token-file", self.token_path, *flags)
+        source = () if command == "serve" and "--clickhouse" in flags else ("--db", self.db)
         with self.log_path.open("w") as log:
             self.process = sandbox.spawn_outside(
-                *prefix, program, command, "--db", self.db, "--listen", "127.0.0.1:0", *flags, stderr=log, **options
+                *prefix, program, command, *source, "--listen", "127.0.0.1:0", *flags, stderr=log, **options
             )
         sandbox.callback(self._stop_and_show_log)
         self.url = wait_for(self._announced_url, "the daemon to listen")

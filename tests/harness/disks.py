@@ -25,8 +25,8 @@ def _mount(sandbox: Sandbox, *arguments: Word, name: str = "disk") -> Path:
     return disk
 
 
-def small_disk(sandbox: Sandbox, size: str) -> Path:
-    return _mount(sandbox, "-t", "tmpfs", "-o", f"size={size}", "tmpfs")
+def small_disk(sandbox: Sandbox, size: str, name: str = "disk") -> Path:
+    return _mount(sandbox, "-t", "tmpfs", "-o", f"size={size}", "tmpfs", name=name)
 
 
 def freezable_disk(sandbox: Sandbox) -> Path:

@@ -52,9 +52,11 @@ class GoService:
     address: str
 
 
-def go_service(sandbox: Sandbox, *loads: str, idle: int = 0, leaks: int = 0, program: Path | None = None) -> GoService:
+def go_service(
+    sandbox: Sandbox, *loads: str, idle: int = 0, leaks: int = 0, program: Path | None = None, cgroup: Path | None = None
+) -> GoService:
     """Starts the service in the sandbox, and outside it the clients of `loads`, such as "/lock=8"."""
-    process = sandbox.spawn(program or go_program(), "serve", idle, leaks)
+    process = sandbox.spawn(program or go_program(), "serve", idle, leaks, cgroup=cgroup)
     assert process.stdout
     address = process.stdout.readline().strip()
     if loads:

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "store/read/read_losses.h"
 #include "store/read/select.h"
+#include "store/read/stand_in.h"
 
 #define DEFAULT_PERIOD_NS (NS_PER_SECOND / 99)
 
@@ -160,8 +161,12 @@ int store_read_coverage(struct store_reader *reader, const struct store_query *q
         .events = reader_new_array(reader, sizeof(struct store_event)),
         .resolution_ns = NS_PER_MS,
     };
-    describe_plan(coverage, plan, query->selection);
-    find_gaps(&reader->sql, coverage, query->selection);
+    if (reader->stand_in) {
+        reader->stand_in->read_coverage(reader->stand_in, query, coverage);
+    } else {
+        describe_plan(coverage, plan, query->selection);
+        find_gaps(&reader->sql, coverage, query->selection);
+    }
     reader_find_losses(reader, query, plan, coverage, lossy);
     join_spans(coverage->lossy, lossy,
                query->selection->to_ns / MAX_LOSSY_SPANS -

@@ -1,6 +1,6 @@
 /* A reader's caches of the dictionaries. A store may be damaged or hostile, so every value is
  * checked before use. */
-#include "store/read/reader_state.h"
+#include "store/read/stand_in.h"
 #include "store/series/stack_chain.h"
 
 #include <xxhash.h>
@@ -89,6 +89,16 @@ void known_labels_free(void *known)
     g_free(known);
 }
 
+static const char *find_host(struct store_reader *reader)
+{
+    sqlite3_stmt *rows =
+        reader->host ? NULL : sql_query(&reader->sql, "SELECT host FROM store", SQL_NO_VALUES);
+
+    while (rows && sql_next(&reader->sql, rows))
+        reader->host = reader_keep_text(reader, sql_text(rows, 0));
+    return reader->host ?: "";
+}
+
 struct known_process *reader_process(struct store_reader *reader, uint64_t id)
 {
     struct known_process *known = g_hash_table_lookup(reader->processes, (void *)id);
@@ -122,6 +132,10 @@ struct known_process *reader_process(struct store_reader *reader, uint64_t id)
         *texts[i] = reader_name(reader, found ? sqlite3_column_int64(row, 5 + i) : 0)->text;
     if (!about->pid && !*about->name)
         about->name = unknown_name;
+    g_autofree char *service = store_process_service(about);
+
+    known->process.service = g_string_chunk_insert_const(reader->strings, service);
+    known->process.host = find_host(reader);
     if (*about->pod_namespace) {
         g_autofree char *title = g_strconcat(about->pod_namespace, "/", about->pod, NULL);
 
@@ -199,6 +213,8 @@ struct stack_node reader_stack(struct store_reader *reader, uint64_t id)
 {
     uint64_t number = id / STACK_BLOCK + 1;
 
+    if (reader->stand_in)
+        return reader->stand_in->stack(reader->stand_in, id);
     if (!reader->stack_blocks)
         reader->stack_blocks = g_new0(struct stack_block, CACHED_STACK_BLOCKS);
     struct stack_block *block = &reader->stack_blocks[number % CACHED_STACK_BLOCKS];

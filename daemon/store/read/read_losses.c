@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "store/read/select.h"
+#include "store/read/stand_in.h"
 #include "store/series/losses.h"
 
 /* Counts are fractions, because a row that the range cuts must not be rounded away. */
@@ -21,6 +22,8 @@ struct search {
     struct counts slice[SERIES_COUNT];
     GHashTable *by_name; /* double */
     GArray *lossy;
+    store_loss_visitor *visit; /* these two for store_read_losses() */
+    void *context;
 };
 
 static unsigned series_behind(const struct store_query *query)
@@ -110,9 +113,14 @@ static void note_span(void *context, struct row *row)
 static void scan_losses(struct search *search, const struct slice *slice,
                         void (*visit)(void *, struct row *))
 {
-    scan_slice(&(struct scan){&search->reader->sql, &search->reader->packer, SERIES_LOSSES,
-                              .to_ns = INT64_MAX, .visit = visit, .context = search},
-               slice);
+    struct stand_in *stand_in = search->reader->stand_in;
+    const struct scan scan = {&search->reader->sql, &search->reader->packer, SERIES_LOSSES,
+                              .to_ns = INT64_MAX,   .visit = visit,          .context = search};
+
+    if (stand_in)
+        stand_in->scan(stand_in, &(struct store_query){search->selection}, &scan);
+    else
+        scan_slice(&scan, slice);
 }
 
 /* A minute only knows that something was lost in it. Its buckets know when. */
@@ -122,6 +130,8 @@ static void find_spans(struct search *search, const struct slice *slice)
                                   MIN(slice->to_ns, search->selection->to_ns), .step_ns = 1};
     g_autoptr(GArray) parts = slices_plan(&search->reader->sql, &finest);
 
+    if (search->reader->stand_in)
+        scan_losses(search, slice, note_span);
     for (guint i = 0; i < parts->len; i++)
         scan_losses(search, &g_array_index(parts, struct slice, i), note_span);
 }
@@ -233,6 +243,8 @@ void reader_find_losses(struct store_reader *reader, const struct store_query *q
     struct counts sums[SERIES_COUNT] = {0};
     struct counts samples = {0};
 
+    if (reader->stand_in)
+        add_slice(&search, &(struct slice){.tier = SLICE_HOUR, .sealed = true}, sums);
     for (guint i = 0; i < plan->len; i++)
         add_slice(&search, &g_array_index(plan, struct slice, i), sums);
     /* Samples of several kinds add up to one profile. Other records each stand alone. */
@@ -244,4 +256,23 @@ void reader_find_losses(struct store_reader *reader, const struct store_query *q
     }
     take_if_worse(coverage, &samples);
     list_losses(by_name, coverage->losses);
+}
+
+static void pass_row(void *context, struct row *row)
+{
+    const struct search *search = context;
+
+    search->visit(search->context, reader_name(search->reader, row->cells[CELL_NAME])->text,
+                  row->cells[LOSS_LOST], row->cells[LOSS_KEPT]);
+}
+
+int store_read_losses(struct store_reader *reader, const struct store_query *query,
+                      store_loss_visitor *visit, void *context, struct error *error)
+{
+    g_autoptr(GArray) plan = reader_plan(reader, query, false);
+    struct search search = {reader, query->selection, .visit = visit, .context = context};
+
+    for (guint i = 0; i < plan->len; i++)
+        scan_losses(&search, &g_array_index(plan, struct slice, i), pass_row);
+    return sql_status(&reader->sql, error);
 }

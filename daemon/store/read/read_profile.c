@@ -116,6 +116,7 @@ int store_read_profile(struct store_reader *reader, const struct store_query *qu
     struct store_query detailed = *query;
     struct store_coverage coverage;
 
+    detailed.is_narrow = true;
     if (profile->info.keeps_times && !detailed.step_ns)
         detailed.step_ns = detail_for(selection);
     int result = store_read_coverage(reader, &detailed, &coverage, error);

@@ -5,7 +5,7 @@
 #include "store/file/file.h"
 #include "store/file/old_format.h"
 #include "store/file/schema.h"
-#include "store/read/reader_state.h"
+#include "store/read/stand_in.h"
 
 #define BUSY_TIMEOUT_MS 2000
 #define HOLD_BACK_NS (1500 * NS_PER_MS)
@@ -83,12 +83,10 @@ static void hold_back(struct store_reader *reader)
         g_usleep(HOLD_BACK_STEP_US);
 }
 
-static int open_reader(const char *path, int64_t timeout_ns, struct store_reader **result,
-                       struct error *error)
+static struct store_reader *reader_new(void)
 {
-    g_autoptr(StoreReader) reader = g_new0(struct store_reader, 1);
+    struct store_reader *reader = g_new0(struct store_reader, 1);
 
-    reader->path = g_strdup(path);
     reader->strings = g_string_chunk_new(1 << 14);
     reader->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reader->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -96,6 +94,30 @@ static int open_reader(const char *path, int64_t timeout_ns, struct store_reader
     reader->objects = g_hash_table_new_full(NULL, NULL, NULL, known_object_free);
     reader->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     reader->arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    return reader;
+}
+
+struct store_reader *reader_new_over(struct stand_in *stand_in)
+{
+    struct store_reader *reader = reader_new();
+
+    reader->stand_in = stand_in;
+    sql_open(&reader->sql, ":memory:", SQLITE_OPEN_READWRITE, NULL);
+    schema_migrate(&store_schema, &reader->sql);
+    return reader;
+}
+
+bool store_is_fleet(const struct store_reader *reader)
+{
+    return reader->stand_in;
+}
+
+static int open_reader(const char *path, int64_t timeout_ns, struct store_reader **result,
+                       struct error *error)
+{
+    g_autoptr(StoreReader) reader = reader_new();
+
+    reader->path = g_strdup(path);
     int format = reader_connect(&reader->sql, path, error);
 
     if (format < 0)
@@ -136,6 +158,8 @@ void store_reader_close(struct store_reader *reader)
 {
     if (!reader)
         return;
+    if (reader->stand_in)
+        reader->stand_in->free(reader->stand_in);
     sql_close(&reader->sql);
     packer_clear(&reader->packer);
     g_free(reader->path);
@@ -181,6 +205,12 @@ static void read_snapshot_info(struct store_reader *reader, struct store_info *i
 int store_read_info(struct store_reader *reader, struct store_info *info, struct error *error)
 {
     struct sql *sql = &reader->sql;
+
+    if (reader->stand_in) {
+        *info = (struct store_info){"", ""};
+        reader->stand_in->read_info(reader->stand_in, info);
+        return sql_status(sql, error);
+    }
     GArray *cpus = reader_new_array(reader, sizeof(struct store_cpu));
     sqlite3_stmt *rows = sql_query(sql,
                                    "SELECT store.id, host, min(from_ns), max(to_ns), watermark_ns "

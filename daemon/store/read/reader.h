@@ -34,6 +34,9 @@ void store_reader_close(struct store_reader *reader);
 typedef struct store_reader StoreReader;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoreReader, store_reader_close)
 
+/* Whether it reads a fleet in place of a store: see store/fleet/fleet.h. */
+bool store_is_fleet(const struct store_reader *reader);
+
 /* Limits the memory of the reader's caches, of the profiles that it fills, and of whatever callers
  * charge to it. A profile is resampled to fit; anything else makes calls return -EFBIG. */
 void store_reader_set_budget(struct store_reader *reader, size_t bytes);
@@ -86,11 +89,16 @@ struct store_query {
      * than this. 0 is the usual number, about a second's worth. */
     int64_t max_rows;
     struct profile_cost cost; /* for store_read_profile() */
+    /* The caller tells apart only processes, stacks, and what the selection selects, groups or
+     * splits by. A fleet then adds up over the rest. */
+    bool is_narrow;
 };
 
 struct stored_process {
     uint64_t id; /* `process` in a selection, in decimal */
     struct store_process about;
+    const char *host;
+    const char *service;   /* see store_process_service() */
     const char *pod_title; /* NAMESPACE/POD, or NULL without a namespace */
 };
 
@@ -110,6 +118,8 @@ static inline const char *stored_process_title(const struct stored_process *proc
 static inline const char *stored_process_name(const struct stored_process *process,
                                               const struct selection *selection)
 {
+    if (selection->group == GROUP_HOST || selection->group == GROUP_SERVICE)
+        return selection->group == GROUP_HOST ? process->host : process->service;
     if (selection->group == GROUP_POD && *process->about.pod)
         return stored_process_pod_title(process);
     return selection_merges_processes(selection) ? stored_process_title(process)
@@ -263,6 +273,20 @@ struct store_loss {
     uint64_t count;
 };
 
+struct store_missing_host {
+    const char *name;
+    const char *reason; /* as of a gap, or "no pushes" */
+    int64_t missing_ns;
+};
+
+/* Those of a fleet that ran the selected processes. It is all zero for a store. */
+struct store_hosts {
+    uint64_t count;
+    uint64_t outdated_count; /* their daemons push only samples */
+    uint64_t missing_count;  /* for all of the range or a part */
+    GArray *missing;         /* struct store_missing_host: those that lack most */
+};
+
 /* What an answer over a range rests on. Losses are the host's, whichever processes are selected. */
 struct store_coverage {
     GArray *covered; /* struct store_span: when collection ran, in order */
@@ -270,6 +294,7 @@ struct store_coverage {
     GArray *losses;  /* struct store_loss */
     GArray *lossy;   /* struct store_span: when records of the sources were lost, in order */
     GArray *events;  /* struct store_event */
+    struct store_hosts hosts;
     int64_t covered_ns;
     int64_t resolution_ns; /* the longest that a row of samples is; 1 ms in full detail */
     uint64_t period_ns;    /* the shortest sampling period */

@@ -37,8 +37,10 @@ struct stack_node {
 
 struct store_reader {
     struct sql sql;
+    struct stand_in *stand_in; /* or NULL */
     struct packer packer;
     char *path;
+    const char *host; /* NULL until it is needed */
     GStringChunk *strings;
     GHashTable *names; /* these four by ID; each is charged to the budget */
     GHashTable *processes;

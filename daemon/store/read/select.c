@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "store/read/stand_in.h"
 #include "store/series/aggregate.h"
 
 /* A thread is idle if it slept for all but this part of its time. */
@@ -42,6 +43,25 @@ static bool any(const GPtrArray *wanted, bool (*fits)(const char *, const char *
         if (fits(g_ptr_array_index(wanted, i), actual))
             return true;
     return wanted->len == 0;
+}
+
+/* For `host` and `pod`, whose values may exclude. Either of two names may fit. */
+static bool is_place(const GPtrArray *wanted, const char *name, const char *other_name)
+{
+    bool asks = false;
+    bool fits = false;
+
+    for (guint i = 0; i < wanted->len; i++) {
+        bool excludes = selection_is_exclusion(wanted->pdata[i]);
+        const char *value = (const char *)wanted->pdata[i] + excludes;
+        bool is_named = is_equal(value, name) || is_equal(value, other_name);
+
+        if (excludes && is_named)
+            return false;
+        asks |= !excludes;
+        fits |= is_named;
+    }
+    return fits || !asks;
 }
 
 static bool has_id(const GArray *ids, uint32_t id)
@@ -123,8 +143,8 @@ static bool judge_process(struct selector *selector, const struct selection *sel
            any(selection->cgroups, is_within, about->cgroup) &&
            any(selection->units, is_unit, about->unit) &&
            is_in_container(selector, selection->containers, about) &&
-           (any(selection->pods, is_equal, about->pod) ||
-            any(selection->pods, is_equal, stored_process_pod_title(process))) &&
+           is_place(selection->pods, about->pod, stored_process_pod_title(process)) &&
+           any(selection->services, is_equal, process->service) &&
            any(selection->namespaces, is_equal, about->pod_namespace) &&
            any(selection->workloads, is_equal, about->workload);
 }
@@ -144,7 +164,8 @@ static bool wants_process(void *context, uint64_t id)
 
         known->verdict = (struct verdict){selector->query, selected};
     }
-    return known->verdict.selected;
+    /* A stand-in has chosen already, by names that its merged processes no longer have. */
+    return known->verdict.selected || selector->reader->stand_in;
 }
 
 static bool wants_name(struct selector *selector, uint64_t id)
@@ -263,6 +284,12 @@ struct scan selector_scan(struct selector *selector, enum series_id series, sele
 
 void selector_run(struct selector *selector, const struct scan *scan)
 {
+    struct stand_in *stand_in = selector->reader->stand_in;
+
+    if (stand_in) {
+        stand_in->scan(stand_in, selector->asked, scan);
+        return;
+    }
     if (series_is_level(&series_table[scan->series])) {
         selector_run_level(selector, scan);
         return;
@@ -351,10 +378,10 @@ static bool takes_all_stacks(const struct selection *selection)
 {
     return !(selection->pids->len || selection->comms->len || selection->exes->len ||
              selection->cgroups->len || selection->units->len || selection->containers->len ||
-             selection->pods->len || selection->namespaces->len || selection->workloads->len ||
-             selection->process || selection->thread || selection->labels->len ||
-             selection->states || selection->reasons || selection->object ||
-             selection->match->len || selection->function);
+             selection->services->len || selection->pods->len || selection->namespaces->len ||
+             selection->workloads->len || selection->process || selection->thread ||
+             selection->labels->len || selection->states || selection->reasons ||
+             selection->object || selection->match->len || selection->function);
 }
 
 GArray *reader_plan(struct store_reader *reader, const struct store_query *query, bool needs_stacks)
@@ -369,7 +396,8 @@ GArray *reader_plan(struct store_reader *reader, const struct store_query *query
     int64_t step_ns = needs_buckets ? 1 : query->step_ns;
     struct store_info info;
 
-    if (hosts->len && store_read_info(reader, &info, NULL) == 0 && !any(hosts, is_equal, info.host))
+    if (reader->stand_in || (hosts->len && store_read_info(reader, &info, NULL) == 0 &&
+                             !is_place(hosts, info.host, info.host)))
         return g_array_new(FALSE, FALSE, sizeof(struct slice));
     if (query->bucket)
         return slices_load(&reader->sql, "SELECT * FROM slices WHERE id = ? AND parent >= 0",
@@ -391,6 +419,7 @@ void selector_init(struct selector *selector, struct store_reader *reader,
     *selector = (struct selector){
         .reader = reader,
         .selection = query->selection,
+        .asked = query,
         .query = ++reader->queries,
         .plan = reader_plan(reader, query, needs_stacks),
     };

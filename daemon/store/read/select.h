@@ -10,6 +10,7 @@ struct selector {
     struct store_reader *reader;
     const struct selection *selection;
     const struct selection *also; /* whose processes are selected too; or NULL */
+    const struct store_query *asked;
     unsigned query;
     GArray *plan;                /* struct slice */
     GHashTable *busy_threads;    /* NULL unless idle ones are hidden */

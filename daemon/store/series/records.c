@@ -33,6 +33,8 @@ char *store_process_service(const struct store_process *process)
 {
     const char *unit = process->unit;
 
+    if (store_process_is_kernel_thread(process))
+        return g_strdup("kernel");
     if (*process->workload)
         return g_strdup(process->workload);
     if (g_str_has_suffix(unit, ".service") && *unit != '.')
@@ -40,4 +42,22 @@ char *store_process_service(const struct store_process *process)
     if (*process->container_name)
         return g_strdup(process->container_name);
     return g_strdup(*process->name ? process->name : "unknown");
+}
+
+void store_counters_add(struct store_counters *sum, const struct store_counters *term)
+{
+    sum->on_cpu_ns += term->on_cpu_ns;
+    sum->runnable_ns += term->runnable_ns;
+    sum->sleeping_ns += term->sleeping_ns;
+    sum->uninterruptible_ns += term->uninterruptible_ns;
+    sum->quota_ns += term->quota_ns;
+    sum->stolen_ns += term->stolen_ns;
+    sum->switches_preempted += term->switches_preempted;
+    sum->switches_sleeping += term->switches_sleeping;
+    sum->switches_uninterruptible += term->switches_uninterruptible;
+    sum->switches_other += term->switches_other;
+    sum->migrations += term->migrations;
+    sum->latency_max_ns = MAX(sum->latency_max_ns, term->latency_max_ns);
+    for (size_t i = 0; i < STORE_LATENCY_BINS; i++)
+        sum->latency[i] += term->latency[i];
 }

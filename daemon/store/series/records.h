@@ -40,11 +40,19 @@ struct store_process {
     const char *workload;       /* such as a Deployment, or a service of Compose */
 };
 
-/* Its workload, or else its systemd service, its container's name or its own name. For g_free(). */
+/* Its workload, or else its systemd service, its container's name or its own name; and
+ * "kernel" for a kernel thread. For g_free(). */
 char *store_process_service(const struct store_process *process);
 
 /* Whether it is one or more runs that ended normally within 10 s. */
 bool store_process_is_short(const struct store_process *process);
+
+static inline bool store_process_is_kernel_thread(const struct store_process *process)
+{
+    const uint32_t kthreadd = 2;
+
+    return (process->pid == kthreadd || process->parent_pid == kthreadd) && !*process->exe;
+}
 
 /* False for one outside the scope, which is known only as a waker or a contender. */
 static inline bool store_process_is_profiled(const struct store_process *process)
@@ -67,6 +75,8 @@ struct store_counters {
     uint64_t latency[STORE_LATENCY_BINS];
     uint64_t stolen_ns; /* the part of runnable_ns that the hypervisor or interrupts took */
 };
+
+void store_counters_add(struct store_counters *sum, const struct store_counters *term);
 
 struct store_cpu_time {
     uint32_t cpu;

@@ -19,28 +19,14 @@ void answer_free(struct answer *answer)
     g_free(answer);
 }
 
-static int read_quality(struct answer *answer, const struct answer_source *source,
-                        struct error *error)
-{
-    const struct remote_stacks *remote = source->remote;
-    if (!remote)
-        return quality_read(
-            &answer->quality, source->reader,
-            &(struct store_query){answer->selection, .sources = answer->view->sources}, error);
-    answer->quality.is_remote = true;
-    return remote->read_covered(remote->context, answer->selection, &answer->quality.covered_ns,
-                                error);
-}
-
 int answer_fill(struct answer *answer, const struct answer_source *source, struct error *error)
 {
     const struct view *view = answer->view;
-    if (source->remote && !view->needs_stacks_alone)
-        return error_set(error, -EINVAL,
-                         "%s has the views profile, functions and diff; ask a daemon for %s",
-                         source->remote->name, view->name);
     int result = view->prepare ? view->prepare(answer, source, error) : 0;
-    result = result ?: read_quality(answer, source, error);
+    result = result
+                 ?: quality_read(&answer->quality, source->reader,
+                                 &(struct store_query){answer->selection, .sources = view->sources},
+                                 error);
     return result == 0 && view->read ? view->read(answer, source, error) : result;
 }
 

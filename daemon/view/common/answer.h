@@ -49,7 +49,6 @@ struct view {
     size_t size;                 /* of its struct */
     uint32_t limits[FORM_COUNT]; /* of rows, unless the selection has one */
     unsigned sources;            /* enum store_source: whose losses it reports; 0 for samples */
-    bool needs_stacks_alone;     /* so it can read remote stacks */
 
     /* Refuses, with -EINVAL, a selection that no store could answer. */
     int (*check)(const struct selection *selection, struct error *error);

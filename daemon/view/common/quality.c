@@ -51,6 +51,11 @@ int64_t quality_gaps_ns(const struct quality *quality)
     return length_ns(quality->gaps);
 }
 
+int64_t quality_spanned_ns(const struct quality *quality)
+{
+    return length_ns(quality->covered);
+}
+
 double quality_sampled_ns(const struct quality *quality)
 {
     return (double)quality->covered_ns * MAX(1 - quality->lost_share - quality->pending_share, 0);
@@ -150,6 +155,7 @@ void quality_merge(struct quality *sum, const struct quality *term)
 
     sum->inuse_sources |= term->inuse_sources;
     sum->is_remote |= term->is_remote;
+    sum->hosts = term->hosts.count > sum->hosts.count ? term->hosts : sum->hosts;
     merge_losses(sum, term);
     sum->resolution_ns = MAX(sum->resolution_ns, term->resolution_ns);
     sum->covered_ns += term->covered_ns - merge_spans(sum->covered, term->covered);

@@ -42,7 +42,8 @@ struct quality {
     GPtrArray *notes;                /* sentences */
     unsigned inuse_sources;          /* 1 << enum inuse_source */
 
-    bool is_remote; /* from pushed stacks, which do not tell any of what follows */
+    struct store_hosts hosts; /* its array is the reader's; a merge keeps the larger fleet */
+    bool is_remote;           /* from a file of stacks, which does not tell any of what follows */
     /* Of the host's records that the view is made of, whichever processes are selected. */
     double lost_share;
     double pending_share;   /* still waiting for their names */
@@ -67,12 +68,27 @@ void stack_shares_merge(struct stack_shares *sum, const struct stack_shares *ter
 
 int64_t quality_gaps_ns(const struct quality *quality);
 
+/* For how long any host collected. */
+int64_t quality_spanned_ns(const struct quality *quality);
+
+/* False if some of the records came without word of their losses. */
+static inline bool quality_knows_losses(const struct quality *quality)
+{
+    return !quality->is_remote && (!quality->hosts.outdated_count || quality->lost_share > 0);
+}
+
 /* The time that the samples stand for: that of collection, less the share that is missing. */
 double quality_sampled_ns(const struct quality *quality);
 
 /* Fills in what the store knows of the query's range. */
 int quality_read(struct quality *quality, struct store_reader *reader,
                  const struct store_query *query, struct error *error);
+
+/* Says in the notes which hosts of a fleet are missing or outdated. */
+void quality_note_hosts(struct quality *quality);
+
+/* Adds a fleet's members to the JSON of its quality. */
+void quality_add_hosts(const struct quality *quality, json_t *json);
 
 /* Takes the time without allocation probes from `covered`, and adds it to `gaps`. */
 int quality_read_probes(struct quality *quality, struct store_reader *reader,

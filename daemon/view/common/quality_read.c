@@ -29,7 +29,10 @@ static void note_process(void *context, const struct stored_activity *activity)
 static int note_allocation(struct quality *quality, struct store_reader *reader,
                            const struct store_query *query, struct error *error)
 {
-    if (query->selection->kind == KIND_ALLOC) {
+    if (query->selection->kind == KIND_ALLOC && store_is_fleet(reader)) {
+        quality_note(quality, "Allocations count only while they are probed, so rates over a "
+                              "fleet's time are lower bounds.");
+    } else if (query->selection->kind == KIND_ALLOC) {
         int result = quality_read_probes(quality, reader, query->selection, error);
         if (result < 0)
             return result;
@@ -111,6 +114,8 @@ int quality_read(struct quality *quality, struct store_reader *reader,
         return result;
 
     quality->covered_ns = coverage.covered_ns;
+    quality->hosts = coverage.hosts;
+    quality_note_hosts(quality);
     copy_losses(quality, reader, &coverage);
     quality->resolution_ns = coverage.resolution_ns;
     copy_spans(quality, reader, &coverage);

@@ -15,6 +15,12 @@ static void warn_of_gaps(const json_t *quality, GPtrArray *warnings)
     double other_ns = json_number_at(quality, "gaps_ns") - behind_ns;
     g_autofree char *behind = figure_nanoseconds(behind_ns);
     g_autofree char *other = figure_nanoseconds(other_ns);
+    double missing_hosts = json_number_at(quality, "missing_host_count");
+    if (missing_hosts > 0)
+        g_ptr_array_add(
+            warnings, g_strdup_printf(
+                          "hosts that lack some of the range: %.0f; the view `services` names them",
+                          missing_hosts));
     if (behind_ns > 0)
         g_ptr_array_add(
             warnings,

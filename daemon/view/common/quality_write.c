@@ -70,7 +70,8 @@ static json_t *share_or_null(bool is_known, double share)
 /* A loss is never rounded to 0, which would say that there was none. */
 static json_t *share_of_records(const struct quality *quality, double share)
 {
-    return share_or_null(!quality->is_remote, share > 0 ? MAX(share, LEAST_JSON_SHARE) : 0);
+    return share_or_null(quality_knows_losses(quality),
+                         share > 0 ? MAX(share, LEAST_JSON_SHARE) : 0);
 }
 
 static json_t *describe_sources(unsigned sources)
@@ -129,6 +130,7 @@ json_t *quality_to_json(const struct quality *quality)
         json_object_set_new(json, "lossy", describe_lossy(quality->lossy));
     }
     json_decref(losses);
+    quality_add_hosts(quality, json);
     json_object_set_new(json, "notes", describe_notes(quality->notes));
     return json;
 }
@@ -137,6 +139,9 @@ json_t *quality_summary_to_json(const struct quality *quality)
 {
     json_t *json = describe_samples(quality);
     add_stack_shares(json, &quality->stacks);
+    if (quality->hosts.missing_count)
+        json_object_set_new(json, "missing_host_count",
+                            json_integer((json_int_t)quality->hosts.missing_count));
     json_object_set_new(json, "gaps_ns", json_integer(quality_gaps_ns(quality)));
     for (guint i = 0; i < quality->gaps->len; i++) {
         const struct quality_span *gap = &g_array_index(quality->gaps, struct quality_span, i);

@@ -27,30 +27,14 @@ void threads_clear(struct threads *threads)
 
 static struct row_key key_of(const struct stored_thread *thread)
 {
-    return (struct row_key){.numbers = {(uintptr_t)thread->process, thread->tid}};
+    /* A fleet's threads have only their names. */
+    return (struct row_key){{(uintptr_t)thread->process, thread->tid},
+                            thread->tid ? NULL : thread->name};
 }
 
 bool threads_contain(const struct threads *threads, const struct stored_thread *thread)
 {
     return ranking_find(threads->by_thread, key_of(thread));
-}
-
-static void add_counters(struct store_counters *sum, const struct store_counters *term)
-{
-    sum->on_cpu_ns += term->on_cpu_ns;
-    sum->runnable_ns += term->runnable_ns;
-    sum->sleeping_ns += term->sleeping_ns;
-    sum->uninterruptible_ns += term->uninterruptible_ns;
-    sum->quota_ns += term->quota_ns;
-    sum->stolen_ns += term->stolen_ns;
-    sum->switches_preempted += term->switches_preempted;
-    sum->switches_sleeping += term->switches_sleeping;
-    sum->switches_uninterruptible += term->switches_uninterruptible;
-    sum->switches_other += term->switches_other;
-    sum->migrations += term->migrations;
-    sum->latency_max_ns = MAX(sum->latency_max_ns, term->latency_max_ns);
-    for (size_t i = 0; i < STORE_LATENCY_BINS; i++)
-        sum->latency[i] += term->latency[i];
 }
 
 static void add_cpu_time(struct thread_row *row, uint32_t cpu, uint64_t on_cpu_ns)
@@ -72,7 +56,7 @@ void threads_add(void *threads, const struct stored_activity *activity)
         row->count = 1;
     }
     if (activity->part != STORE_CPU_TIMES)
-        add_counters(&row->counters, &activity->counters);
+        store_counters_add(&row->counters, &activity->counters);
     else if (activity->cpu.cpu < THREADS_MAX_CPUS)
         add_cpu_time(row, activity->cpu.cpu, activity->cpu.on_cpu_ns);
 }
@@ -80,7 +64,7 @@ void threads_add(void *threads, const struct stored_activity *activity)
 void thread_row_add(struct thread_row *sum, const struct thread_row *term)
 {
     sum->count += term->count;
-    add_counters(&sum->counters, &term->counters);
+    store_counters_add(&sum->counters, &term->counters);
     for (uint32_t cpu = 0; term->cpu_ns && cpu < term->cpu_ns->len; cpu++)
         add_cpu_time(sum, cpu, g_array_index(term->cpu_ns, uint64_t, cpu));
 }

@@ -36,9 +36,9 @@ char *answer_figure(const struct answer *answer, double weight)
 
 char *answer_subject(const struct answer *answer)
 {
-    static const char *const naming[] = {"pid",    "process",   "comm", "exe",       "cgroup",
-                                         "unit",   "container", "pod",  "namespace", "workload",
-                                         "thread", "tid",       NULL};
+    static const char *const naming[] = {"service",   "host",     "pid",    "process",   "comm",
+                                         "exe",       "cgroup",   "unit",   "container", "pod",
+                                         "namespace", "workload", "thread", "tid",       NULL};
     const GPtrArray *given = answer->selection->given;
     GString *text = g_string_new("");
     for (guint i = 0; i < given->len; i += 2)
@@ -65,9 +65,10 @@ void answer_write_text(const struct answer *answer, FILE *out)
         fputs("Nothing was collected in this range.\n", out);
     } else {
         answer->view->write_text(answer, out);
-        bool is_lossless = !answer->quality.is_remote && answer->quality.lost_share == 0 &&
-                           answer->quality.pending_share == 0;
-        fprintf(out, "\nCollection ran for %s%s.\n", covered,
+        bool is_lossless = quality_knows_losses(&answer->quality) &&
+                           answer->quality.lost_share == 0 && answer->quality.pending_share == 0;
+        fprintf(out, "\nCollection ran for %s%s%s.\n", covered,
+                answer->quality.hosts.count > 1 ? ", summed over hosts or pods" : "",
                 is_lossless ? ", and lost no samples" : "");
     }
     quality_write_text(&answer->quality, out);
@@ -76,7 +77,8 @@ void answer_write_text(const struct answer *answer, FILE *out)
 void table_cells_of_thread(struct table *table, const struct stored_thread *thread)
 {
     const struct stored_process *process = thread->process;
-    table_cell_take(table, process ? g_strdup_printf("%u", process->about.pid) : g_strdup("-"));
+    table_cell_take(table, process && process->about.pid ? g_strdup_printf("%u", process->about.pid)
+                                                         : g_strdup("-"));
     table_cell_take(table, thread->tid ? g_strdup_printf("%u", thread->tid) : g_strdup("-"));
     table_cell(table, "%s", thread->name ?: "");
 }

@@ -28,7 +28,10 @@ static void add_delay(void *context, const struct stored_delay *delay)
     if (selection_merges_processes(selection))
         key = (struct row_key){.text = stored_process_name(delay->contender, selection)};
     charge(contenders->processes, key, delay);
-    charge(contenders->cgroups, (struct row_key){.text = delay->contender->about.cgroup}, delay);
+    /* A fleet's contenders are services, which have neither. */
+    if (delay->contender->about.pid || *delay->contender->about.cgroup)
+        charge(contenders->cgroups, (struct row_key){.text = delay->contender->about.cgroup},
+               delay);
     charge(contenders->pairs,
            (struct row_key){{(uintptr_t)delay->contender}, delay->thread.process->about.name},
            delay);

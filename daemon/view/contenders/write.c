@@ -63,7 +63,7 @@ static void write_rows(const struct contenders *contenders, struct ranking *rank
         table_cell_percent(table, row->ranked.weight, (double)contenders->runnable_ns);
         table_cell_count(table, (double)row->count);
         if (has_processes) {
-            table_cell_take(table, row->ranked.key.text
+            table_cell_take(table, row->ranked.key.text || !row->process->about.pid
                                        ? g_strdup("-")
                                        : g_strdup_printf("%u", row->process->about.pid));
             table_cell(table, "%s", stored_process_title(row->process));

@@ -4,6 +4,7 @@
 #include "view/common/json.h"
 #include "view/findings/packages.h"
 #include "view/findings/rules.h"
+#include "view/findings/subject.h"
 
 #define NOTABLE_LOSS 0.01
 
@@ -35,11 +36,12 @@ void find_unsupported_runtimes(const struct inquiry *inquiry)
 
     for (guint i = 0; (row = inquiry_row(inquiry->evidence->processes->rows, i)); i++) {
         const struct store_process *about = &row->latest->about;
+        g_autofree char *name = subject_process_text(about->name, about->pid);
 
         if (is_unsupported(about) && g_hash_table_add(reported, (void *)about->note))
             inquiry_report(inquiry, row->ranked.weight / (all_ns + 1), to_functions,
-                           "The functions of %s (PID %u) cannot be named: %s.", about->name,
-                           about->pid, about->note + strlen(NOTE_UNSUPPORTED))
+                           "The functions of %s cannot be named: %s.", name,
+                           about->note + strlen(NOTE_UNSUPPORTED))
                 ->process = row->latest;
     }
 }

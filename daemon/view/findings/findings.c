@@ -93,8 +93,10 @@ static void choose_busiest(struct findings *findings)
 
 static bool needs_reading(struct findings *findings, const void *evidence)
 {
+    /* A fleet's other services are many, and on other hosts. */
     if (evidence == findings->everyone)
-        return subject_names_processes(findings->answer.selection);
+        return subject_names_processes(findings->answer.selection) &&
+               !findings->answer.quality.hosts.count;
     if (evidence != findings->threads)
         return true;
     choose_busiest(findings);

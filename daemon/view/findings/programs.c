@@ -98,6 +98,9 @@ double programs_collected_ns(const struct quality *quality, struct store_span li
 {
     double sum_ns = 0;
 
+    /* So a fleet is judged as its average host or pod would be. */
+    if (quality->hosts.count)
+        return MAX((double)quality->covered_ns, 1);
     for (guint i = 0; i < quality->covered->len; i++) {
         const struct quality_span *span = &g_array_index(quality->covered, struct quality_span, i);
 
@@ -184,11 +187,12 @@ double program_cpu_share(const struct program *program, enum cpu_part part)
 }
 
 /* A long wait is exact, but one sample of brief ones stands for many. A minute's row has no number
- * of samples. */
+ * of samples, nor has a fleet's. */
 bool program_wait_is_well_sampled(const struct program_wait *wait, const struct quality *quality)
 {
     return wait->samples >= MIN_WAIT_SAMPLES || wait->count <= 2 * wait->samples ||
-           (quality->resolution_ns > NS_PER_SECOND && wait->ranked.weight >= NS_PER_SECOND);
+           ((quality->resolution_ns > NS_PER_SECOND || quality->hosts.count) &&
+            wait->ranked.weight >= NS_PER_SECOND);
 }
 
 const char *program_wait_name(const struct program_wait *wait)

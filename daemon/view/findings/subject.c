@@ -7,9 +7,9 @@
 
 #define PLAIN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+=.,:/@"
 
-static const char *const of_processes[] = {"pid",       "process", "comm",      "exe",
-                                           "cgroup",    "unit",    "container", "pod",
-                                           "namespace", "service", NULL};
+static const char *const of_processes[] = {"pid",       "process",  "comm",      "exe",
+                                           "cgroup",    "unit",     "container", "pod",
+                                           "namespace", "workload", "service",   NULL};
 static const char *const of_others[] = {"host", "thread", "tid", NULL};
 
 bool subject_names_processes(const struct selection *selection)

@@ -279,7 +279,10 @@ static int choose(struct baseline *baseline, struct store_reader *reader, bool l
     const struct selection *base = baseline->asked->base;
     const struct stored_process *subject = NULL;
     g_autoptr(GPtrArray) runs = g_ptr_array_new();
-    int result = reader ? find_subject(reader, baseline->asked, &subject, error) : 0;
+    /* A fleet has no runs. */
+    int result = reader && !store_is_fleet(reader)
+                     ? find_subject(reader, baseline->asked, &subject, error)
+                     : 0;
     if (result == 0 && subject && (lists_runs || !base))
         result = service_earlier_runs(reader, subject, lists_runs ? LISTED_RUNS : 1, runs, error);
     if (result < 0)

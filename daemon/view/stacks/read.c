@@ -1,4 +1,4 @@
-/* Fills a profile, and its baseline, from a store or from remote stacks. */
+/* Fills a profile, and its baseline. */
 #include "view/stacks/stacks.h"
 
 #include "base/clock.h"
@@ -18,11 +18,8 @@ static void note_what_is_missing(struct profile_info *info, const struct answer 
 int stacks_read(void *answer, const struct answer_source *source, struct error *error)
 {
     struct stacks *stacks = answer;
-    const struct remote_stacks *remote = source->remote;
     const struct store_query query = {stacks->answer.selection, .cost = stacks->cost};
-    int result =
-        remote ? remote->read_profile(remote->context, query.selection, stacks->profile, error)
-               : store_read_profile(source->reader, &query, stacks->profile, error);
+    int result = store_read_profile(source->reader, &query, stacks->profile, error);
     if (result < 0)
         return result;
     note_what_is_missing(&stacks->profile->info, &stacks->answer);

@@ -126,8 +126,8 @@ static int finish(void *answer, struct error *error)
 }
 
 #define STACKS_VIEW                                                                                \
-    .size = sizeof(struct stacks), .needs_stacks_alone = true, .init = init, .clear = clear,       \
-    .read = stacks_read, .merge = merge, .finish = finish
+    .size = sizeof(struct stacks), .init = init, .clear = clear, .read = stacks_read,              \
+    .merge = merge, .finish = finish
 
 const struct view profile_view = {
     STACKS_VIEW,

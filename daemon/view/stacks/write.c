@@ -7,6 +7,7 @@
 #include "profile/frame_text.h"
 #include "profile/functions.h"
 #include "view/stacks/baseline.h"
+#include "view/stacks/groups.h"
 #include "view/stacks/stacks.h"
 
 #define LEAST_SHOWN_SHARE 0.0005
@@ -72,6 +73,7 @@ void functions_add_json(const void *answer, json_t *json)
         json_array_append_new(
             functions, function_to_json(profile, &g_array_index(rows, struct function_row, i)));
 
+    groups_add_json(stacks, rows, functions);
     answer_add_kind(answer, json);
     add_covered(stacks, json);
     json_object_set_new(json, "total", weight_to_json(profile, total));
@@ -112,6 +114,7 @@ void functions_write_text(const void *answer, FILE *out)
     guint shown = MIN(rows->len, stacks->answer.limit);
     g_autoptr(Table) table = table_new(columns + (order == ORDER_OWN ? 0 : OWN_COLUMNS));
     functions_sort(rows, order);
+    g_autoptr(GPtrArray) groups = groups_describe(stacks, rows, shown);
     for (guint i = 0; i < shown; i++) {
         const struct function_row *row = &g_array_index(rows, struct function_row, i);
         const struct frame *frame = profile_frame(profile, row->frame);
@@ -122,6 +125,8 @@ void functions_write_text(const void *answer, FILE *out)
         table_cell_count(table, (order == ORDER_OWN ? row->own : row->self).count);
         table_cell_take(table, *frame->module ? g_path_get_basename(frame->module) : g_strdup("-"));
         table_cell_take(table, frame_text(frame, FRAME_TEXT_ALL));
+        if (i < groups->len && *(char *)groups->pdata[i])
+            table_detail(table, "%s", (char *)groups->pdata[i]);
     }
     g_autofree char *figure = answer_figure(answer, weight_amount(profile, total));
     double unowned = unowned_weight(rows, total);

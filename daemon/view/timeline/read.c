@@ -67,6 +67,18 @@ static struct row_key key_by_title(struct timeline_reading *reading,
     return (struct row_key){.text = stored_process_title(sample->thread.process)};
 }
 
+static struct row_key key_by_host(struct timeline_reading *reading,
+                                  const struct stored_sample *sample)
+{
+    return (struct row_key){.text = sample->thread.process->host};
+}
+
+static struct row_key key_by_service(struct timeline_reading *reading,
+                                     const struct stored_sample *sample)
+{
+    return (struct row_key){.text = sample->thread.process->service};
+}
+
 static struct row_key key_by_thread(struct timeline_reading *reading,
                                     const struct stored_sample *sample)
 {
@@ -123,6 +135,8 @@ static const struct split splits[] = {
     {"namespace", key_by_field, offsetof(struct store_process, pod_namespace)},
     {"workload", key_by_field, offsetof(struct store_process, workload)},
     {"cgroup", key_by_field, offsetof(struct store_process, cgroup)},
+    {"service", key_by_service},
+    {"host", key_by_host},
     {"thread", key_by_thread},
     {"state", key_by_state},
     {"reason", key_by_reason},
@@ -224,7 +238,7 @@ static int visit_samples(struct timeline_reading *reading, int64_t step_ns,
 {
     const struct selection *selection = reading->selection;
     struct store_reader *reader = reading->reader;
-    struct store_query query = {.selection = selection, .step_ns = step_ns};
+    struct store_query query = {.selection = selection, .step_ns = step_ns, .is_narrow = true};
     unsigned kinds = stored_kinds(1U << selection->kind);
     bool needs_stacks = selection->match->len || selection->drop->len ||
                         (reading->split && reading->split->needs_stacks);
@@ -310,10 +324,13 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
     for (guint i = 0; i < MIN(rows->len, timeline->answer.limit); i++)
         ((struct series_row *)rows->pdata[i])->series = curve_new(&timeline->steps);
 
-    return place_samples(&reading, selection->weight == WEIGHT_COUNT ? place_sample : place_wait,
-                         error)
-               ?: store_read_activity(source->reader, &(struct store_query){selection},
-                                      STORE_COUNTERS, collect_process, timeline->processes, error);
+    result = place_samples(&reading, selection->weight == WEIGHT_COUNT ? place_sample : place_wait,
+                           error);
+    /* A fleet's processes have no starts or exits to mark. */
+    if (result < 0 || store_is_fleet(source->reader))
+        return result;
+    return store_read_activity(source->reader, &(struct store_query){selection}, STORE_COUNTERS,
+                               collect_process, timeline->processes, error);
 }
 
 static void collect_thread(void *threads, const struct stored_activity *activity)

@@ -110,6 +110,12 @@ void why_summarize(struct why *why)
     }
     why->summary =
         why_has_trouble(why) ? finding_first_sentence(why_finding(why, 0)) : describe_calm(why);
+    if (why->answer.quality.hosts.count)
+        g_ptr_array_add(
+            why->notes,
+            g_strdup("This is the average host or pod; `peers` finds those that differ. "
+                     "Deadlocks, leaks of memory and held event loops show only on a host's own "
+                     "daemon."));
     if (!subject_names_processes(why->answer.selection))
         return;
     note_children(why);

@@ -101,7 +101,14 @@ static void write_parts(const struct why *why, FILE *out)
         table_cell(table, "%s%s", part->type == TIME_WAIT ? "waits for " : "", part->name);
         table_cell_take(table, describe_place(part));
     }
-    fprintf(out,
+    if (why->answer.quality.hosts.count)
+        fprintf(
+            out,
+            "\nIts threads worked for %s in %s, summed over hosts or pods, idle time left out:\n",
+            working, span);
+    else
+        fprintf(
+            out,
             "\nThe threads of %" G_GUINT64_FORMAT " %s worked for %s in %s, idle time left out:\n",
             programs->processes, programs->processes == 1 ? "process" : "processes", working, span);
     table_write(table, 0, "They did not run.", out);

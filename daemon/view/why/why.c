@@ -32,7 +32,7 @@ static int read_answers(void *answer, const struct answer_source *source, struct
     if (result < 0)
         return result;
     result = comparison_read(why->answer.selection, source, &why->comparison, error);
-    if (result != -EFBIG && result != -ETIMEDOUT)
+    if (result != -EFBIG && result != -ETIMEDOUT && result != -ETIME)
         return result;
     g_ptr_array_add(why->notes, g_strdup("There was too much to compare with an earlier time. "
                                          "Select fewer processes, or a shorter range."));

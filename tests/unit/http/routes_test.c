@@ -54,10 +54,8 @@ static void the_document_has_every_selection_parameter(void **state)
     json_auto_t *document = load_openapi();
     const json_t *documented =
         json_object_get(json_object_get(document, "components"), "parameters");
-    /* `host` is for `query --clickhouse` alone. */
     for (size_t i = 0; i < selection_parameter_count; i++)
-        if (!json_object_get(documented, selection_parameters[i].name) &&
-            !g_str_equal(selection_parameters[i].name, "host"))
+        if (!json_object_get(documented, selection_parameters[i].name))
             fail_msg("add `%s` to schema/openapi.json", selection_parameters[i].name);
 }
 
