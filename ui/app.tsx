@@ -10,6 +10,7 @@ import { HealthContext, useServerHealth } from './dashboard/health';
 import { Notices } from './dashboard/notices';
 import { Page } from './dashboard/page';
 import { clockOf, readScope, ScopeContext } from './dashboard/scope';
+import { FleetPage } from './fleet/page';
 
 /** A long range changes slowly and costs more to ask for. */
 const REFRESHES_A_RANGE = 100;
@@ -68,7 +69,11 @@ function App() {
           )}
           {scope && (
             <ScopeContext.Provider value={scope}>
-              <Page key={`${place.path} ${place.get('process')}`} />
+              {scope.status.mode === 'fleet' ? (
+                <FleetPage key={place.get('service')} />
+              ) : (
+                <Page key={`${place.path} ${place.get('process')}`} />
+              )}
             </ScopeContext.Provider>
           )}
         </HealthContext.Provider>

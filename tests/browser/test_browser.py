@@ -18,6 +18,7 @@ from harness.causes import stalled_object
 from harness.crew import settle
 from harness.daemon import Daemon
 from harness.deploys import SOURCES, release
+from harness.fleet import HOSTS, PODS, stage_fleet
 from harness.java import start_java
 from harness.paths import BUILD, PILOTLIGHT, workload, workload_source
 from harness.sandbox import Sandbox
@@ -148,3 +149,9 @@ def test_the_dashboard_of_a_stopped_collector(sandbox: Sandbox) -> None:
     stopped = time.time()
     assert "stopped by a signal" in daemon.json("status")["problems"][0]
     run_script("gaps", url=daemon.url, token=daemon.token, started=daemon.started, lossy=lossy[-1], stopped=stopped)
+
+
+def test_the_pages_of_a_fleet(sandbox: Sandbox) -> None:
+    fleet = stage_fleet(sandbox)
+    spans = {"all": (fleet.span["from_"], fleet.span["to"])}
+    run_script("fleet", url=fleet.server.url, token=fleet.server.token, spans=spans, hosts=HOSTS, pods=PODS)

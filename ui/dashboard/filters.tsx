@@ -5,7 +5,7 @@ import { choose, usePlace, withChanges } from '../base/place';
 import { NO_ZOOM } from '../flame/options';
 import { Menu, SearchField, Select } from '../widgets/controls';
 import { Icon } from '../widgets/icon';
-import { PROCESS_FILTERS } from './scope';
+import { PROCESS_FILTERS, useScope } from './scope';
 import type { Tab } from './tabs';
 import { LabelField, labelGroups } from './views/labels';
 
@@ -46,12 +46,15 @@ function Chips({ tab }: { tab: Tab }) {
 
 function GroupBy({ byObject }: { byObject: boolean }) {
   const place = usePlace();
+  const { status } = useScope();
   const options: (readonly [string, string])[] = [
     ['', 'Process'],
     ['thread', 'Thread'],
     ['pool', 'Thread pool'],
     ['name', 'Name or role'],
     ['pod', 'Pod'],
+    ['service', 'Service'],
+    ...(status.mode === 'fleet' ? [['host', 'Host'] as const] : []),
     ...(byObject ? [['object', 'Object'] as const] : []),
     ...labelGroups(place),
   ];

@@ -36,6 +36,8 @@ export const PROCESS_FILTERS = [
   'pod',
   'namespace',
   'workload',
+  'service',
+  'host',
   'cgroup',
   'process',
 ];
@@ -58,6 +60,7 @@ const LASTING = ['from', 'to', 'theme', 'tz', 'layout', 'colors', 'order', 'tabl
 export const LABELLED_VIEWS = ['cpu', 'offcpu', 'wall'];
 
 const DEFAULT_SECONDS = 300;
+const FLEET_LAG_SECONDS = 120;
 
 export function only(params: URLSearchParams, names: readonly string[]): URLSearchParams {
   return new URLSearchParams([...params].filter(([name]) => names.includes(name)));
@@ -116,7 +119,9 @@ export function readScope(place: Place, status: Status): Scope | string {
   const stored = status.mode === 'serve';
   const { snapshot } = status;
   const last = Math.max(status.store.newest ?? status.now, snapshot?.to ?? 0);
-  const now = Math.ceil(stored ? last : status.now);
+  // A fleet's present is what all of its hosts have pushed, so that its charts do not end in a dip.
+  const pushed = Math.max(status.store.watermark ?? 0, status.now - FLEET_LAG_SECONDS);
+  const now = Math.ceil(stored ? last : status.mode === 'fleet' ? pushed : status.now);
   const clock = clockOf(place);
   const to = place.get('to') ? parseTime(place.get('to'), clock, now) : (snapshot?.to ?? now);
   if (to === undefined) return `This link's "to" is not a time: ${place.get('to')}`;

@@ -4,6 +4,7 @@
 import type { Comparison } from '../../flame/changes';
 import type { FunctionRow } from '../../flame/functions';
 import type { FlatProfile } from '../../flame/tree';
+import type { FleetAnswers } from '../../fleet/answers';
 import type { Shares } from '../../widgets/quality';
 
 export interface Range {
@@ -20,6 +21,10 @@ export interface Answer extends Range {
     pending?: number;
     thinned?: number;
     notes: string[];
+    /** These three are of a fleet. */
+    hosts?: number;
+    missing_host_count?: number;
+    missing_hosts?: { host: string; reason: string }[];
   };
   /** Rows past `limit`. */
   omitted?: number;
@@ -38,7 +43,8 @@ export interface ProbeSession {
 
 export interface Status {
   version: string;
-  mode: 'daemon' | 'serve';
+  mode: 'daemon' | 'serve' | 'fleet';
+  host_url?: string;
   now: number;
   host: string;
   cpus: number;
@@ -48,7 +54,12 @@ export interface Status {
   /** None if it does not answer. */
   collector?: { alloc: ProbeSession[]; paused: boolean; features: { whole_host: boolean } };
   snapshot?: Range & { link: string };
-  store: { oldest: number | null; newest: number | null; size_bytes: number };
+  store: {
+    oldest: number | null;
+    newest: number | null;
+    watermark?: number | null;
+    size_bytes: number;
+  };
 }
 
 export interface Process {
@@ -348,7 +359,7 @@ export interface Finding extends Lead {
 export type Flat = Answer &
   FlatProfile & { hidden: string[]; covered_ns: number; base?: Answer & { covered_ns: number } };
 
-export interface Answers {
+export interface Answers extends FleetAnswers {
   status: Status;
   processes: Answer & { processes: Process[] };
   timeline: Timeline;

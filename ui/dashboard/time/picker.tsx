@@ -145,7 +145,7 @@ export function RangePicker() {
           </button>
         </div>
       </Menu>
-      {scope.status.mode === 'daemon' && (
+      {scope.status.mode !== 'serve' && (
         <button
           class={stalled ? 'live stalled' : 'live'}
           aria-pressed={live}

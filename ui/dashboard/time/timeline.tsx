@@ -32,6 +32,8 @@ import { createPlot, ratePerSecond, type Line } from './plot';
 
 const SPLITS = {
   process: 'Process',
+  service: 'Service',
+  host: 'Host',
   name: 'Name or role',
   exe: 'Executable',
   unit: 'Unit',
@@ -75,7 +77,7 @@ function partsOf({ series }: Timeline, split: Split, theme: Theme): Part[] {
 const groupOf = (place: Place) => place.get('group') || 'pool';
 
 function partLink(place: Place, split: Split, part: Part): string | undefined {
-  if (part.other || part.name === '(none)') return undefined;
+  if (part.other || ['(none)', '[other]'].includes(part.name)) return undefined;
   // The list of processes and the summary take no filter on samples, so those lead to their stacks.
   const view = place.get('view');
   const isList = view === 'processes' || (!view && !/\/pid\//.test(place.path));
@@ -97,7 +99,7 @@ function partLink(place: Place, split: Split, part: Part): string | undefined {
   // Short runs that share a series, and kernel threads, which have no executable, go by their name.
   const byName = split === 'process' || (split === 'exe' && !part.name.startsWith('/'));
   const filter = byName ? 'comm' : split;
-  return hostLink(place, { [filter]: part.name });
+  return hostLink(place, { service: place.get('service'), [filter]: part.name });
 }
 
 interface ReadoutProps {

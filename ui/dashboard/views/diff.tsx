@@ -1,6 +1,7 @@
 // The selection against a baseline: the one that the server chooses, another range, or another
 // process.
 
+import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { plural } from '../../base/numbers';
 import { choose, usePlace, withChanges, type Changes, type Place } from '../../base/place';
@@ -165,7 +166,14 @@ function totals(answer: Diff): string {
   return `the total went from ${total(answer.base)} to ${total(answer)}`;
 }
 
-export function DiffView({ kind, service }: { kind: string; service: Service }) {
+interface Props {
+  kind: string;
+  service: Service;
+  /** In place of the choice of runs and ranges. */
+  picker?: ComponentChildren;
+}
+
+export function DiffView({ kind, service, picker }: Props) {
   const place = usePlace();
   const scope = useScope();
   // The server takes given ranges as they are, and time before or after the process would thin
@@ -178,7 +186,7 @@ export function DiffView({ kind, service }: { kind: string; service: Service }) 
   compared.useFill(fetched.loading ? undefined : answer?.baseline.parameters);
   return (
     <>
-      <BaselinePicker options={choices(scope, service, answer)} answer={answer} />
+      {picker ?? <BaselinePicker options={choices(scope, service, answer)} answer={answer} />}
       <Card
         title="Largest changes"
         subtitle={answer && totals(answer)}

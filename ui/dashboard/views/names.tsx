@@ -10,7 +10,8 @@ import { processLink, threadPattern, useScope } from '../scope';
 /** One that is outside the daemon's scope has no page to lead to. */
 type Linked<T> = T & { profiled?: boolean };
 
-const hasPage = ({ process, profiled }: Linked<Task>) => process > 0 && profiled !== false;
+const hasPage = ({ process, pid, profiled }: Linked<Task>) =>
+  process > 0 && pid > 0 && profiled !== false;
 
 export function ProcessName({ task }: { task: Linked<Task> }) {
   const place = usePlace();

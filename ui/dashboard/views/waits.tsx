@@ -94,6 +94,7 @@ function useHasTasks(): boolean {
 
 export function OffCpuView({ kind, service }: { kind: string; service: Service }) {
   const place = usePlace();
+  const { status } = useScope();
   // A JVM's page of tasks says why it is empty.
   const offersTasks = useHasTasks() || kind === 'tasks' || service.process?.runtime === 'jvm';
   const choice = offersTasks && (
@@ -138,7 +139,7 @@ export function OffCpuView({ kind, service }: { kind: string; service: Service }
     <>
       <StacksCard title="Off-CPU flame graph" kind="offcpu" controls={controls} replay />
       <LabelsCard kind="offcpu" />
-      <BlockedCard />
+      {status.mode !== 'fleet' && <BlockedCard />}
     </>
   );
 }
