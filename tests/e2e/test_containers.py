@@ -1,7 +1,10 @@
 """Processes get their pod's and container's names from the node's files, and those names work everywhere."""
 
+import os
 import re
 from typing import Any
+
+import pytest
 
 from harness.containers import SECRET, Node, Pod, container_id
 from harness.daemon import Daemon, pilotlight
@@ -154,3 +157,15 @@ def test_names_select_group_and_are_pushed(sandbox: Sandbox) -> None:
     snapshot.write_bytes(daemon.request("/api/v1/snapshot", namespace="shop").body)
     served = Daemon(sandbox, command="serve", db=snapshot)
     assert {names_of(row) for row in served.json("processes")["processes"]} == {("shop", CART.name, "server", "cart")}
+
+
+@pytest.mark.full
+def test_a_neighbour_outside_the_scope_is_named(sandbox: Sandbox) -> None:
+    ours = sandbox.child_cgroup("web.service")
+    daemon = Daemon(sandbox, scope=["--cgroup", ours])
+    pinned = ("taskset", "-c", max(os.sched_getaffinity(0)))
+    sandbox.spawn(*pinned, workload("spinner_a"), 600000, cgroup=ours)
+    start(sandbox, Node.of(sandbox).containerd(CART, "server"), *pinned, workload("spinner_b"), 600000)
+    row = rf"shop/{CART.name} +no +shop/{CART.name}/server\n"
+    wait_for(lambda: re.search(row, daemon.text("contenders", format="text", group="pod", limit=1000)), "the neighbour's pod")
+    assert f"shop/{CART.name}/server" in [one.get("container_path") for one in daemon.json("contenders")["cgroups"]]

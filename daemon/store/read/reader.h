@@ -108,6 +108,16 @@ static inline const char *stored_process_pod_title(const struct stored_process *
     return process->pod_title ?: process->about.pod;
 }
 
+/* NAMESPACE/POD/CONTAINER, or as much of that as it has, for g_free(); or NULL. */
+static inline char *stored_process_place(const struct stored_process *process)
+{
+    const char *pod = stored_process_pod_title(process);
+    const char *container = process->about.container_name;
+
+    return *pod || *container ? g_strconcat(pod, *pod && *container ? "/" : "", container, NULL)
+                              : NULL;
+}
+
 /* Its role in its server, if it has one, or else its name. */
 static inline const char *stored_process_title(const struct stored_process *process)
 {

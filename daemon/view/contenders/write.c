@@ -6,8 +6,10 @@
 static json_t *describe_cgroup(const void *data, const void *context)
 {
     const struct contender_row *row = data;
-    return json_pack("{ss so sI}", "cgroup", row->process->about.cgroup, "delay_ns",
-                     json_rounded(row->ranked.weight), "count", (json_int_t)row->count);
+    g_autofree char *place = stored_process_place(row->process);
+    return json_pack("{ss ss* so sI}", "cgroup", row->process->about.cgroup, "container_path",
+                     place, "delay_ns", json_rounded(row->ranked.weight), "count",
+                     (json_int_t)row->count);
 }
 
 static json_t *describe_process(const void *data, const void *context)
@@ -66,10 +68,11 @@ static void write_rows(const struct contenders *contenders, struct ranking *rank
             table_cell_take(table, row->ranked.key.text || !row->process->about.pid
                                        ? g_strdup("-")
                                        : g_strdup_printf("%u", row->process->about.pid));
-            table_cell(table, "%s", stored_process_title(row->process));
+            table_cell(table, "%s", row->ranked.key.text ?: stored_process_title(row->process));
             table_cell(table, "%s", contenders_is_own(contenders, row) ? "yes" : "no");
         }
-        table_cell(table, "%s", row->process->about.cgroup);
+        table_cell_take(table,
+                        stored_process_place(row->process) ?: g_strdup(row->process->about.cgroup));
     }
     fputc('\n', out);
     table_write(table, ranking_omitted(ranking, limit), "No process was seen to delay them.", out);

@@ -64,12 +64,10 @@ static void add_place(struct table *table, const struct stored_process *process,
                       const struct selection *selection)
 {
     const struct store_process *about = &process->about;
-    const char *pod = stored_process_pod_title(process);
-    const char *container = *pod && selection->group == GROUP_POD ? "" : about->container_name;
-    if (*pod || *container)
-        table_cell(table, "%s%s%s", pod, *pod && *container ? "/" : "", container);
-    else
-        table_cell(table, "%s", *about->unit ? about->unit : about->container);
+    char *place = *about->pod && selection->group == GROUP_POD
+                      ? g_strdup(stored_process_pod_title(process))
+                      : stored_process_place(process);
+    table_cell_take(table, place ?: g_strdup(*about->unit ? about->unit : about->container));
 }
 
 void processes_write_text(const void *answer, FILE *out)

@@ -386,7 +386,7 @@ export interface Answers extends FleetAnswers {
     quota_ns: number;
     stolen_ns: number;
     processes: Contender[];
-    cgroups: { cgroup: string; delay_ns: number; count: number }[];
+    cgroups: { cgroup: string; container_path?: string; delay_ns: number; count: number }[];
   };
   wakers: Answer & { total_ns: number; wakers: Wakeup[] };
   objects: Answer & { stalled_ns: number; objects: WaitObject[] };

@@ -40,7 +40,7 @@ function Causes({ answer }: { answer: Answers['contenders'] }) {
   );
 }
 
-function columns<Row extends { delay_ns: number; count: number; cgroup: string }>(
+function columns<Row extends Answers['contenders']['cgroups'][number]>(
   whole: number,
   needs?: Column<Row>['needs'],
 ): Column<Row>[] {
@@ -51,7 +51,7 @@ function columns<Row extends { delay_ns: number; count: number; cgroup: string }
       kind: 'wide',
       width: '38%',
       needs,
-      cell: ({ cgroup }) => <span title={cgroup}>{cgroup}</span>,
+      cell: ({ cgroup, container_path }) => <span title={cgroup}>{container_path ?? cgroup}</span>,
     },
     numberColumn('delay', 'Delay caused', (row) => row.delay_ns, String, {
       cell: (row) => (
