@@ -9,9 +9,10 @@
 #include "base/clock.h"
 
 #define FIRST_PAUSE_NS (NS_PER_SECOND / 2) /* and doubles with each try */
+#define PATIENCE_US (250 * G_TIME_SPAN_MILLISECOND)
 
 enum {
-    MAX_CACHED = 2048,
+    MAX_CACHED = 1024,
     MAX_QUEUED = 1024,
     MAX_TRIES = 7,
 };
@@ -23,6 +24,9 @@ struct container_entry {
     struct container_names found;
     bool is_complete;
     int is_reading; /* atomic */
+    GMutex lock;
+    GCond read;
+    struct container_names answer; /* a copy of `found` for the caller */
     unsigned tries;
     int64_t next_try_ns;
 };
@@ -32,12 +36,15 @@ struct container_cache {
     GHashTable *entries; /* by their keys */
     /* For the host's files, and for users', which may hang. NULL until needed. */
     GThreadPool *pools[2];
-    struct container_names answer;
 };
 
-static void entry_clear(void *entry)
+static void entry_clear(void *data)
 {
-    g_free(((struct container_entry *)entry)->root);
+    struct container_entry *entry = data;
+
+    g_mutex_clear(&entry->lock);
+    g_cond_clear(&entry->read);
+    g_free(entry->root);
 }
 
 static void entry_release(void *entry)
@@ -89,8 +96,21 @@ static void read_entry(void *data, void *unused)
     /* A pod that has been deleted since the last try keeps what was found then. */
     if (*names.name || *names.pod)
         entry->found = names;
+    g_mutex_lock(&entry->lock);
     g_atomic_int_set(&entry->is_reading, false);
+    g_cond_signal(&entry->read);
+    g_mutex_unlock(&entry->lock);
     entry_release(entry);
+}
+
+static void await_reading(struct container_entry *entry)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&entry->lock);
+    int64_t until_us = g_get_monotonic_time() + PATIENCE_US;
+
+    while (g_atomic_int_get(&entry->is_reading) &&
+           g_cond_wait_until(&entry->read, &entry->lock, until_us))
+        continue;
 }
 
 static void start_reading(struct container_cache *cache, struct container_entry *entry,
@@ -103,8 +123,14 @@ static void start_reading(struct container_cache *cache, struct container_entry 
     entry->next_try_ns = now_ns + (FIRST_PAUSE_NS << entry->tries++);
     if (!*pool || g_thread_pool_unprocessed(*pool) >= MAX_QUEUED)
         return;
+    /* So that a container's first samples have its names, however soon they are pushed. Nothing
+     * waits for a user's disk, or behind one that hangs. */
+    bool waits = entry->tries == 1 && !entry->key.owner && g_thread_pool_unprocessed(*pool) == 0;
+
     entry->is_reading = true;
     g_thread_pool_push(*pool, g_atomic_rc_box_acquire(entry), NULL);
+    if (waits)
+        await_reading(entry);
 }
 
 static struct container_entry *entry_of(struct container_cache *cache,
@@ -123,6 +149,20 @@ static struct container_entry *entry_of(struct container_cache *cache,
     return entry;
 }
 
+/* Returns false while the thread reads. */
+static bool take_answer(struct container_entry *entry)
+{
+    if (g_atomic_int_get(&entry->is_reading))
+        return false;
+    entry->answer = entry->found;
+    return true;
+}
+
+static bool may_find_more(const struct container_entry *entry)
+{
+    return !entry->is_complete && entry->tries < MAX_TRIES;
+}
+
 const struct container_names *container_cache_get(struct container_cache *cache, const char *cgroup,
                                                   const char *id, int64_t now_ns, bool *may_grow)
 {
@@ -134,11 +174,8 @@ const struct container_names *container_cache_get(struct container_cache *cache,
 
     struct container_entry *entry = entry_of(cache, &key);
 
-    if (g_atomic_int_get(&entry->is_reading))
-        return NULL;
-    cache->answer = entry->found;
-    *may_grow = !entry->is_complete && entry->tries < MAX_TRIES;
-    if (*may_grow && now_ns >= entry->next_try_ns)
+    if (take_answer(entry) && may_find_more(entry) && now_ns >= entry->next_try_ns)
         start_reading(cache, entry, now_ns);
-    return &cache->answer;
+    *may_grow = !take_answer(entry) || may_find_more(entry);
+    return &entry->answer;
 }

@@ -1,4 +1,4 @@
-/* Containers' names, for a caller that must not wait for a disk. One thread only. */
+/* Containers' names, for a caller that can wait only a moment for a disk. One thread only. */
 #pragma once
 
 #include <stdint.h>
@@ -13,7 +13,7 @@ struct container_cache *container_cache_new(const char *root);
 /* Does not wait for threads that hang. */
 void container_cache_free(struct container_cache *cache);
 
-/* Returns what is known so far, or NULL; it is valid until the next call. `id` is the cgroup's
- * container, or empty. Ask again later while `may_grow` is set. */
+/* Returns what is known so far, or NULL outside a container; it is valid until the next call. `id`
+ * is the cgroup's container, or empty. Ask again later while `may_grow` is set. */
 const struct container_names *container_cache_get(struct container_cache *cache, const char *cgroup,
                                                   const char *id, int64_t now_ns, bool *may_grow);

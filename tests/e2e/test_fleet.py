@@ -163,3 +163,14 @@ def test_a_slow_an_absent_and_a_wrong_server_are_named(fleet: Fleet) -> None:
     assert status == 502 and "cannot reach ClickHouse" in message
     result = pilotlight("query", "--clickhouse", f"{fleet.shards[0].url}?database=system")
     assert result.returncode == 1 and "lacks this version's tables" in result.stderr
+
+
+def test_an_assistant_gets_the_fleets_views(fleet: Fleet) -> None:
+    meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+    calls = ("tools/list", {}), ("tools/call", {"name": "services", "arguments": {"from": "-1h"}})
+    lines = "\n".join(json.dumps({"jsonrpc": "2.0", "id": name, "method": name, "params": {"_meta": meta, **rest}}) for name, rest in calls)
+    output = pilotlight("mcp", "--url", fleet.server.url, "--token-file", fleet.server.token_path, input=lines).stdout
+    listed, services = (json.loads(line)["result"] for line in output.splitlines())
+    tools = {tool["name"]: tool["inputSchema"]["properties"] for tool in listed["tools"]}
+    assert "stalls" not in tools and {"service", "host"} <= set(tools["why"]) & set(tools["peers"])
+    assert "cart" in services["content"][0]["text"]
