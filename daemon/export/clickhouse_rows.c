@@ -153,8 +153,9 @@ static int read_bucket(struct clickhouse_rows *rows, uint64_t bucket, struct err
     struct store_query query = {selection, .bucket = bucket};
     struct store_coverage coverage;
 
-    selection->from_ns = rows->batch->from_ns;
-    selection->to_ns = rows->batch->to_ns;
+    /* The bucket bounds the rows. The range must not cut one that lies on its edge. */
+    selection->from_ns = rows->batch->from_ns - NS_PER_SECOND;
+    selection->to_ns = rows->batch->to_ns + NS_PER_SECOND;
     int result =
         store_read_coverage(reader, &query, &coverage, error)
             ?: store_read_activity(reader, &query, STORE_COUNTERS | STORE_LATENCY, add_activity,

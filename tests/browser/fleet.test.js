@@ -4,6 +4,9 @@ import assert from "node:assert/strict";
 import { pageTest, screenshot, stage } from "./browser.js";
 import { card, during, follow, open, parameter } from "./dashboard.js";
 
+/** A summary takes dozens of queries, on a machine that may be busy. */
+const PATIENCE_MS = 60_000;
+
 const canary = { host: stage.hosts[2], pod: `shop/${stage.pods[2]}` };
 
 const link = (within, name) => within.getByRole("link", { name, exact: true });
@@ -13,6 +16,7 @@ const row = (page, title, hasText) =>
 pageTest(
   "the front page leads to a canary, and to what it changed",
   async (page) => {
+  page.setDefaultTimeout(PATIENCE_MS);
     await open(page, "/");
     const cart = row(page, "Services", canary.pod);
     assert.equal(await link(cart, "3").count(), 2);
@@ -22,7 +26,7 @@ pageTest(
     );
     assert.match(
       await page.getByRole("group", { name: "Hosts" }).innerText(),
-      /3 hosts.*missing/s,
+      /3 hosts.*with gaps/s,
     );
     await screenshot(page, "fleet");
 
@@ -42,6 +46,7 @@ pageTest(
 pageTest(
   "a service's page has its summary, and every tab answers",
   async (page) => {
+  page.setDefaultTimeout(PATIENCE_MS);
     await open(page, "/");
     await follow(page, link(card(page, "Services"), "ledger"));
     assert.match(await card(page, "Summary").innerText(), /cache_lock/);
@@ -64,6 +69,7 @@ pageTest(
 pageTest(
   "a view that needs one host's detail links to that host",
   async (page) => {
+  page.setDefaultTimeout(PATIENCE_MS);
     await open(page, "/", { ...during(), service: "ledger", view: "threads" });
     const url = new URL(
       await link(page, "Open on the host").getAttribute("href"),

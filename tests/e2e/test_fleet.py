@@ -9,6 +9,7 @@ from typing import Any, Iterator
 import jsonschema  # type: ignore[import]
 import pytest
 
+from harness.clickhouse import ClickHouse, CurrentClickHouse
 from harness.daemon import pilotlight
 from harness.fleet import HOSTS, PODS, REQUESTS, Fleet, serve_fleet, stage_fleet
 from harness.paths import ROOT
@@ -17,12 +18,12 @@ from harness.sandbox import Sandbox
 CANARY = HOSTS[2]
 
 
-@pytest.fixture(scope="module")
-def fleet() -> Iterator[Fleet]:
+@pytest.fixture(scope="module", params=[ClickHouse, pytest.param(CurrentClickHouse, marks=pytest.mark.full)], ids=["18.16", "26.7"])
+def fleet(request: pytest.FixtureRequest) -> Iterator[Fleet]:
     if os.geteuid() != 0:
         pytest.skip("profiling needs root")
     with Sandbox() as sandbox:
-        yield stage_fleet(sandbox)
+        yield stage_fleet(sandbox, request.param)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_a_flame_graph_is_the_sum_of_the_hosts(fleet: Fleet, selection: dict[str
 
 
 def test_hosts_select_and_group(fleet: Fleet) -> None:
-    assert [shard.sql("SELECT count() > 0 FROM batches", "pilotlight_shard") for shard in fleet.shards] == ["1", "1"]
+    assert len(fleet.shards) == 1 or all(int(shard.sql("SELECT count() FROM batches", "pilotlight_shard")) for shard in fleet.shards)
     totals = {host: daemon.folded(**fleet.span).total for host, daemon in fleet.daemons.items()}
     roots: Counter[str] = Counter()
     for stack, weight in fleet.folded(group="host").stacks.items():
@@ -88,13 +89,13 @@ def test_the_canary_differs_from_its_peers_and_its_diff_says_how(fleet: Fleet) -
     functions = [[each["function"] for each in peer["differences"] if each["type"] == "function"] for peer in peers]
     assert (peers[0]["host"], peers[0]["pod"], functions) == (CANARY, f"shop/{PODS[2]}", [["validate_coupons"], [], []])
     assert "validate_coupons; most spend 0%" in fleet.server.text("peers", service="cart", by="host", format="text", **fleet.span)
-    whole = fleet.ask("functions", service="cart")["covered_ns"]
+    others = fleet.ask("functions", service="cart", host=HOSTS[:2])
     for sides in {"host": CANARY, "base_host": f"!{CANARY}"}, {"pod": PODS[2], "base_pod": f"!{PODS[2]}"}, {"label": "track=canary", "base_label": "track="}:
         diff = fleet.ask("diff", service="cart", **sides)
         assert (diff["quality"]["hosts"], diff["base"]["quality"]["hosts"]) == (1, 2)
-        assert diff["covered_ns"] + diff["base"]["covered_ns"] == pytest.approx(whole, abs=10)
-        peers_total = fleet.ask("functions", service="cart", host=HOSTS[:2])["total"]
-        assert fleet.ask("diff", service="cart", scale="none", **sides)["base"]["total"] == peers_total
+        assert diff["base"]["covered_ns"] == others["covered_ns"]
+        assert diff["base"]["total"] == others["total"]
+        assert diff["base_scale"] == pytest.approx(diff["covered_ns"] / others["covered_ns"], rel=0.05)
         assert (diff["changes"][0]["name"], diff["changes"][0]["base_self"]) == ("validate_coupons", 0)
 
 

@@ -19,7 +19,7 @@ from harness.sandbox import Sandbox, Word
 from harness.services import go_program, go_service
 from harness.waiting import PATIENCE_SECONDS, wait_for
 
-# In turn: the one with a lock, the one with Go, and the canary. The last two are on different shards.
+# In turn: the one with a lock, the one with Go, and the canary. They spread over both shards.
 HOSTS = ("web-1", "web-2", "web'3<b>")
 PODS = ("cart-7d9c5b6f4-x2x9z", "cart-7d9c5b6f4-b4b4b", "cart-5f6b8c9d7-qq7qq")
 # Each takes 2 ms in price_basket and 1 ms in look_up_stock, and on the canary 6 ms in validate_coupons.
@@ -90,9 +90,9 @@ class Fleet:
         return total
 
 
-def stage_fleet(sandbox: Sandbox) -> Fleet:
+def stage_fleet(sandbox: Sandbox, engine: type[ClickHouse] = ClickHouse) -> Fleet:
     """Each host has a pod of `cart`. The canary's runs other code, and its host is paused for a while."""
-    shards = start_clickhouse(sandbox, 2)
+    shards = start_clickhouse(sandbox, 2 if engine is ClickHouse else 1, engine)
     program = go_program()
     started = int(time.time()) - 1
     daemons = {}
@@ -127,5 +127,12 @@ def stage_fleet(sandbox: Sandbox) -> Fleet:
     finish_pushes(*daemons.values())
     locks.communicate(timeout=PATIENCE_SECONDS)
     shop.process.kill()
-    server = serve_fleet(sandbox, shards[1].url, "--host-url", "https://{host}.example:7420")
+    url = shards[0].url
+    if len(shards) > 1:
+        url = f"{shards[1].url}?readonly=1"
+        # Batches of a second leave hundreds of parts, which make each query slow.
+        for shard in shards:
+            for table in "samples", "counters", "batches", "stacks", "frames":
+                shard.sql(f"OPTIMIZE TABLE {table}", "pilotlight_shard")
+    server = serve_fleet(sandbox, url, "--host-url", "https://{host}.example:7420")
     return Fleet(sandbox, shards, daemons, server, {"from_": started, "to": int(time.time()) + 1})

@@ -79,7 +79,7 @@ function Hosts() {
       ) : null}
       {quality?.missing_host_count ? (
         <span class="badge notable" title={missing?.join('\n')}>
-          {plural(quality.missing_host_count, 'host')} missing
+          {plural(quality.missing_host_count, 'host')} with gaps
         </span>
       ) : null}
     </span>

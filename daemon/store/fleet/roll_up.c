@@ -56,10 +56,12 @@ static void roll_periods(struct fleet *fleet, struct fleet_upkeep *upkeep)
 {
     g_auto(FleetRows) rows = fleet_ask(
         fleet,
-        "SELECT start, pushed FROM (SELECT intDiv(toInt64(time), %d) * %d AS start, count() AS "
-        "pushed FROM batches FINAL GROUP BY start) ANY LEFT JOIN (SELECT toInt64(time) AS start, "
-        "batches AS rolled, is_final FROM rollups FINAL) USING start "
-        "WHERE pushed != rolled AND NOT is_final AND start <= %" G_GINT64_FORMAT " ORDER BY start",
+        "SELECT start, sum(pushed) FROM (SELECT intDiv(toInt64(time), %d) * %d AS start, "
+        "count() AS pushed, toUInt64(0) AS rolled, toUInt8(0) AS ended FROM batches FINAL "
+        "GROUP BY start UNION ALL SELECT toInt64(time) AS start, toUInt64(0) AS pushed, "
+        "batches AS rolled, is_final AS ended FROM rollups FINAL) "
+        "WHERE start <= %" G_GINT64_FORMAT " GROUP BY start "
+        "HAVING sum(pushed) > sum(rolled) AND max(ended) = 0 ORDER BY start",
         FLEET_PERIOD_SECONDS, FLEET_PERIOD_SECONDS,
         (upkeep->now_ns - SETTLED_NS) / NS_PER_SECOND - FLEET_PERIOD_SECONDS);
 

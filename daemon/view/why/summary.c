@@ -113,7 +113,7 @@ void why_summarize(struct why *why)
     if (why->answer.quality.hosts.count)
         g_ptr_array_add(
             why->notes,
-            g_strdup("This is the average host or pod; `peers` finds those that differ. "
+            g_strdup("This is the average host or pod, and one of them may differ. "
                      "Deadlocks, leaks of memory and held event loops show only on a host's own "
                      "daemon."));
     if (!subject_names_processes(why->answer.selection))
