@@ -21,7 +21,7 @@ from harness.sandbox import Sandbox
 from harness.tables import print_table
 
 BATCHES = 120
-FLAME = {"service": "s0", "format": "flat", "max_nodes": 20000}
+FLAME: dict[str, Any] = {"service": "s0", "format": "flat", "max_nodes": 20000}
 VIEWS: dict[str, tuple[str, dict[str, Any]]] = {
     "services": ("services", {}),
     "timeline by host": ("timeline", {"service": "s0", "by": "host"}),
@@ -60,7 +60,7 @@ def main(rows: int) -> None:
         stacks = capture_stacks(sandbox, shards[0])
         # As "the last hour" mostly does, the range cuts a roll-up at each end.
         start = int(time.time()) // 300 * 300 - 3 * 3600 + 150
-        span = {"from_": start, "to": start + 3600}
+        span: dict[str, Any] = {"from_": start, "to": start + 3600}
         rows_sql = f"WHERE kind = 'cpu' AND service = 's0' AND time >= toDateTime({start}) AND time < toDateTime({start + 3600})"
         columns: dict[str, dict[str, str]] = {}
 

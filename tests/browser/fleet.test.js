@@ -16,7 +16,7 @@ const row = (page, title, hasText) =>
 pageTest(
   "the front page leads to a canary, and to what it changed",
   async (page) => {
-  page.setDefaultTimeout(PATIENCE_MS);
+    page.setDefaultTimeout(PATIENCE_MS);
     await open(page, "/");
     const cart = row(page, "Services", canary.pod);
     assert.equal(await link(cart, "3").count(), 2);
@@ -46,7 +46,7 @@ pageTest(
 pageTest(
   "a service's page has its summary, and every tab answers",
   async (page) => {
-  page.setDefaultTimeout(PATIENCE_MS);
+    page.setDefaultTimeout(PATIENCE_MS);
     await open(page, "/");
     await follow(page, link(card(page, "Services"), "ledger"));
     assert.match(await card(page, "Summary").innerText(), /cache_lock/);
@@ -59,7 +59,10 @@ pageTest(
       Scheduler: /reader-1/,
     };
     for (const [name, text] of Object.entries(shown)) {
-      await follow(page, link(page.getByRole('navigation', { name: 'Views' }), name));
+      await follow(
+        page,
+        link(page.getByRole("navigation", { name: "Views" }), name),
+      );
       assert.match(await page.getByRole("main").innerText(), text);
       assert.equal(await page.getByRole("alert").count(), 0, name);
     }
@@ -69,7 +72,7 @@ pageTest(
 pageTest(
   "a view that needs one host's detail links to that host",
   async (page) => {
-  page.setDefaultTimeout(PATIENCE_MS);
+    page.setDefaultTimeout(PATIENCE_MS);
     await open(page, "/", { ...during(), service: "ledger", view: "threads" });
     const url = new URL(
       await link(page, "Open on the host").getAttribute("href"),

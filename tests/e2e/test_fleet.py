@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 from collections import Counter
 from typing import Any, Iterator
@@ -12,10 +13,11 @@ import pytest
 from harness.clickhouse import ClickHouse, CurrentClickHouse
 from harness.daemon import pilotlight
 from harness.fleet import HOSTS, PODS, REQUESTS, Fleet, serve_fleet, stage_fleet
-from harness.paths import ROOT
+from harness.paths import PILOTLIGHT, ROOT
 from harness.sandbox import Sandbox
 
 CANARY = HOSTS[2]
+NOBODY = 65534
 
 
 @pytest.fixture(scope="module", params=[ClickHouse, pytest.param(CurrentClickHouse, marks=pytest.mark.full)], ids=["18.16", "26.7"])
@@ -147,6 +149,12 @@ def test_one_hosts_detail_is_left_to_its_daemon(fleet: Fleet) -> None:
     assert answer.status == 400 and b"https://web-1.example:7420" in answer.body
     assert b"not pushed" in fleet.server.request("/api/v1/profile", min_wait="1ms").body
     assert b"serve --clickhouse" in fleet.daemons[CANARY].request("/api/v1/peers").body
+
+
+def test_serve_needs_no_privileges(fleet: Fleet) -> None:
+    program = shutil.copy(PILOTLIGHT, fleet.sandbox.directory / "pilotlight")
+    server = serve_fleet(fleet.sandbox, fleet.shards[0].url, "--no-auth", program=program, user=NOBODY, group=NOBODY)
+    assert server.folded(**fleet.span).stacks == fleet.folded().stacks
 
 
 def test_a_slow_an_absent_and_a_wrong_server_are_named(fleet: Fleet) -> None:

@@ -48,7 +48,7 @@ def test_released_tables_migrate_and_released_daemons_still_push(sandbox: Sandbo
 
     server = serve_fleet(sandbox, shards[0].url)
     start = int(shards[0].sql("SELECT toUInt32(min(time)) FROM samples"))
-    span = {"from_": start - 1, "to": start + 60}
+    span: dict[str, Any] = {"from_": start - 1, "to": start + 60}
     profiles = {host: Folded((released / f"{host}.folded").read_text()) for host in ("before", "after")}
     for host, profile in profiles.items():
         assert server.folded(**span, host=host, label="zone=a").stacks == profile.stacks
@@ -74,9 +74,10 @@ def test_roll_ups_change_no_answer_and_outlive_the_detail(sandbox: Sandbox, coun
     make_stacks(shards[0], 10)
     for _ in range(2):
         make_batches(shards[0], start, hosts=range(4), batches=30, rows=10, stacks=10)
-    whole, cut = {"from_": start, "to": start + 900}, {"from_": start + 45, "to": start + 855}
+    whole: dict[str, Any] = {"from_": start, "to": start + 900}
+    cut = {"from_": start + 45, "to": start + 855}
 
-    def figures(span: dict[str, int]) -> Any:
+    def figures(span: dict[str, Any]) -> Any:
         (service,) = server.json("services", **span)["services"]
         scheduler, functions = server.json("scheduler", **span), server.json("functions", service="s0", **span)
         steps = server.json("timeline", points=3, **span)["total"]
@@ -113,7 +114,7 @@ def test_a_large_fleet_is_bounded_and_says_what_it_lacks(sandbox: Sandbox, count
     make_stacks(shards[0], 80000)
     make_batches(shards[0], start, hosts=range(130), batches=4, rows=200, stacks=80000, lost=50)
     make_batches(shards[0], start - 600, hosts=range(130, 160), batches=1, rows=1, stacks=1)
-    span = {"from_": start, "to": start + 120}
+    span: dict[str, Any] = {"from_": start, "to": start + 120}
 
     answer = server.json("functions", **span)
     quality = answer["quality"]
@@ -126,6 +127,8 @@ def test_a_large_fleet_is_bounded_and_says_what_it_lacks(sandbox: Sandbox, count
 
     series = server.json("timeline", by="host", limit=100, **span)["series"]
     assert (series[0]["name"], series[0]["total"]) == ("[other]", 30 * 4 * 200 * PERIOD_NS)
+    why = server.json("why", service="s0", **span)
+    assert why["working_ns"] / why["span_ns"] == pytest.approx(200 * PERIOD_NS / 30e9, rel=0.01), "it judges the average host"
     peers = server.json("peers", limit=5, **span)
     assert (len(peers["peers"]), peers["omitted"]) == (5, 125)
 
@@ -137,7 +140,7 @@ def test_a_busy_host_resamples_its_batches_and_says_so(sandbox: Sandbox) -> None
     sandbox.run(workload("branches"), 10, 2000)
     finish_pushes(daemon)
     assert int(shard.sql("SELECT max(rows) FROM (SELECT count() AS rows FROM samples GROUP BY batch)")) < 600
-    span = {"from_": int(daemon.started) - 1, "to": int(time.time()) + 1, "comm": "branches"}
+    span: dict[str, Any] = {"from_": int(daemon.started) - 1, "to": int(time.time()) + 1, "comm": "branches"}
     ours, theirs = serve_fleet(sandbox, shard.url).json("functions", **span), daemon.json("functions", **span)
     error = ours["quality"]["sampling_error"]
     assert ours["total"] == pytest.approx(theirs["total"], abs=5) and 0 < error < 0.1
