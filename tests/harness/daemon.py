@@ -66,7 +66,7 @@ class Daemon:
         else:
             self.token_path = self.log_path.with_suffix(".token")
             flags = ("--token-file", self.token_path, *flags)
-        source: Sequence[Word] = () if command == "serve" and "--clickhouse" in flags else ("--db", self.db)
+        source: list[Word] = [] if command == "serve" and "--clickhouse" in flags else ["--db", self.db]
         with self.log_path.open("w") as log:
             self.process = sandbox.spawn_outside(
                 *prefix, program, command, *source, "--listen", "127.0.0.1:0", *flags, stderr=log, **options
