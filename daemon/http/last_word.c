@@ -8,7 +8,7 @@
 
 #define REFUSAL                                                                                    \
     "HTTP/1.1 431 Request Header Fields Too Large\r\n"                                             \
-    "Connection: close\r\nContent-Type: application/json\r\n\r\n"                                  \
+    "Connection: close\r\nContent-Type: application/json\r\nContent-Length: 50\r\n\r\n"            \
     "{\"error\":\"the URL and the headers are too large\"}\n"
 
 uint64_t last_word_mark(int socket)

@@ -169,3 +169,12 @@ def test_a_neighbour_outside_the_scope_is_named(sandbox: Sandbox) -> None:
     row = rf"shop/{CART.name} +no +shop/{CART.name}/server\n"
     wait_for(lambda: re.search(row, daemon.text("contenders", format="text", group="pod", limit=1000)), "the neighbour's pod")
     assert f"shop/{CART.name}/server" in [one.get("container_path") for one in daemon.json("contenders")["cgroups"]]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags, name", [((), "cache"), (("--disable", "containers"), "")])
+def test_a_container_has_its_name_at_first_sight_unless_that_is_disabled(sandbox: Sandbox, flags: tuple[str, ...], name: str) -> None:
+    daemon = Daemon(sandbox, *flags)
+    start(sandbox, Node.of(sandbox).docker("cache", {}), workload("spinner_a"), 600000)
+    (row,) = wait_for(lambda: daemon.json("processes", comm="spinner_a")["processes"], "the process")
+    assert (row["container"], row["container_name"]) == (container_id("cache"), name)

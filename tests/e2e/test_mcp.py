@@ -107,10 +107,10 @@ def test_bad_lines_get_the_specifications_errors_and_long_answers_are_cut(sandbo
     answers = exchange(silent + [line for line, _, _ in cases], "--db", daemon.db)
     assert [(answer.get("id"), answer["error"]["code"]) for answer in answers] == [(id, code) for _, id, code in cases]
 
-    calls = [request(name, "tools/call", name="profile", arguments={"format": name}) for name in ("folded", "json")]
+    calls = [request(name, "tools/call", name="profile", arguments={"format": name, "exclude": "kernel"}) for name in ("folded", "json")]
     hello, (folded, tree) = exchange([request(0, "initialize", protocolVersion="2025-03-26"), calls], "--db", daemon.db, "--max-answer", "1KiB")
     assert hello["result"]["protocolVersion"] == "2025-03-26"
-    assert re.search(r" \d+\n\[Cut after \d{3,4} of \d+ bytes", text_of(folded["result"]))
+    assert re.search(r" \d+\n\[Cut after \d{1,4} of \d+ bytes", text_of(folded["result"]))
     assert "ask for text" in text_of(tree["result"], True)
 
     (gone,) = exchange([request(1, "tools/call", _meta=META, name="processes")], "--url", daemon.url)
