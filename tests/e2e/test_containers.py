@@ -176,5 +176,5 @@ def test_a_neighbour_outside_the_scope_is_named(sandbox: Sandbox) -> None:
 def test_a_container_has_its_name_at_first_sight_unless_that_is_disabled(sandbox: Sandbox, flags: tuple[str, ...], name: str) -> None:
     daemon = Daemon(sandbox, *flags)
     start(sandbox, Node.of(sandbox).docker("cache", {}), workload("spinner_a"), 600000)
-    (row,) = wait_for(lambda: daemon.json("processes", comm="spinner_a")["processes"], "the process")
+    (row,) = wait_for(lambda: list[Any](daemon.json("processes", comm="spinner_a")["processes"]), "the process")
     assert (row["container"], row["container_name"]) == (container_id("cache"), name)

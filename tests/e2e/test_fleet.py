@@ -176,7 +176,7 @@ def test_a_slow_an_absent_and_a_wrong_server_are_named(fleet: Fleet) -> None:
 
 def test_an_assistant_gets_the_fleets_views(fleet: Fleet) -> None:
     meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
-    calls: list[tuple[str, dict[str, Any]]] = ("tools/list", {}), ("tools/call", {"name": "services", "arguments": {"from": "-1h"}})
+    calls: list[tuple[str, dict[str, Any]]] = [("tools/list", {}), ("tools/call", {"name": "services", "arguments": {"from": "-1h"}})]
     lines = "\n".join(json.dumps({"jsonrpc": "2.0", "id": name, "method": name, "params": {"_meta": meta, **rest}}) for name, rest in calls)
     output = pilotlight("mcp", "--url", fleet.server.url, "--token-file", fleet.server.token_path, input=lines).stdout
     listed, services = (json.loads(line)["result"] for line in output.splitlines())
