@@ -6,7 +6,7 @@ import { chromium } from 'playwright-core';
 
 const LIMIT_MS = 50;
 
-/** Runs in the page. `mark` starts an action, whose frames are traced until the next. */
+/** Runs in the page. A time stamp starts each action. */
 async function exercise() {
   const canvas = document.querySelector('canvas');
   const field = document.querySelector('input[type=search]');
@@ -21,22 +21,22 @@ async function exercise() {
     cancelable: true,
   });
 
-  console.timeStamp('click to zoom');
   for (let click = 0; click < 9; click++) {
+    console.timeStamp('click to zoom');
     canvas.dispatchEvent(
       new MouseEvent('click', mouse((click + 0.5) / 9, click % 3 === 2 ? 0 : 2 + (click % 3))),
     );
     await rest();
   }
-  console.timeStamp('wheel to zoom');
   for (let turn = 0; turn < 40; turn++) {
+    console.timeStamp('wheel to zoom');
     const deltaY = turn < 20 ? -25 : 25;
     canvas.dispatchEvent(new WheelEvent('wheel', { ...mouse(0.4, 2), ctrlKey: true, deltaY }));
     await frames(2);
   }
-  console.timeStamp('type a search');
   for (const text of ['service123', 'e\\d*7\\.h']) {
     for (let length = 0; length <= text.length; length++) {
+      console.timeStamp('type a search');
       field.value = text.slice(0, length);
       field.dispatchEvent(new Event('input'));
       await rest();
@@ -45,7 +45,7 @@ async function exercise() {
   return document.querySelector('.matched').textContent;
 }
 
-/** The page's own CPU time from each frame's end to the next: script, layout and painting. */
+/** The page's own CPU time for each frame, since the action or the frame before: script, layout and painting. */
 function frameTimes({ traceEvents }) {
   const marks = traceEvents.filter(({ name }) => name === 'TimeStamp');
   const own = traceEvents
@@ -56,7 +56,7 @@ function frameTimes({ traceEvents }) {
   let spent = 0;
   for (const { ts, dur, tdur = 0 } of own.filter(({ name }) => name === 'RunTask')) {
     const mark = marks.findLast((each) => each.ts <= ts + dur);
-    spent += mark ? tdur / 1000 : 0;
+    spent = (mark?.ts >= ts ? 0 : spent) + tdur / 1000;
     if (!mark || !paints.some((paint) => paint.ts >= ts && paint.ts <= ts + dur)) continue;
     times.get(mark.args.data.message).push(spent);
     spent = 0;

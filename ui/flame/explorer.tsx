@@ -102,12 +102,14 @@ function useZoom(tree: Tree | undefined, parameter: string) {
 }
 
 /** A table with more rows follows a search one frame after the graph. */
-const MAX_PROMPT_ROWS = 50_000;
+const MAX_PROMPT_ROWS = 5000;
 
 function useLagging(text: string, lags: boolean): string {
   const [late, setLate] = useState(text);
   // Effects run after the frame is painted.
-  useEffect(() => setLate(text), [text]);
+  useEffect(() => {
+    if (lags) setLate(text);
+  }, [text, lags]);
   return lags ? late : text;
 }
 

@@ -90,11 +90,14 @@ export function FlameGraph(props: Props) {
   const current = useMemo(() => pointed && followed(pointed, tree), [pointed, tree]);
   const cursor = current?.node ?? zoomed;
 
+  // Reading it makes the browser lay the page out, so not at every render.
+  const scrollTop = flipScroll(scrolledPx);
   useLayoutEffect(() => {
     const element = scroller.current;
-    if (element && Math.abs(element.scrollTop - flipScroll(scrolledPx)) > 1) {
-      element.scrollTop = flipScroll(scrolledPx);
-    }
+    if (element && Math.abs(element.scrollTop - scrollTop) > 1) element.scrollTop = scrollTop;
+  }, [scrollTop, contentPx, heightPx]);
+
+  useLayoutEffect(() => {
     const context = freshContext(canvas.current, widthPx, heightPx);
     const describe = describer(tree, look.units);
     const scene = { layout, theme, paint, describe, matches, zoomed, linked: look.linked };

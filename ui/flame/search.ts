@@ -14,23 +14,29 @@ export interface Matches {
 /** Without the `_[j]` that a name has in text output. */
 export const pastedName = (search: string): string => search.trim().replace(/_\[[kji]\]$/, '');
 
+function isPattern(text: string): boolean {
+  try {
+    return Boolean(new RegExp(text));
+  } catch {
+    return false;
+  }
+}
+
 /** The text matches as it is, and as a regular expression. Lower case matches either case. */
 export function nameMatcher(search: string): (name: string) => boolean {
-  const literal = pastedName(search) || search;
-  try {
-    const pattern = new RegExp(search, search === search.toLowerCase() ? 'i' : '');
-    // Where the pattern matches its own text, as `Cart.price` does, one test finds both.
-    if (/^[\w.:/ <>,-]*$/.test(search) && literal === search) return (name) => pattern.test(name);
-    return (name) => name.includes(literal) || pattern.test(name);
-  } catch {
-    return (name) => name.includes(literal);
-  }
+  const literal = (pastedName(search) || search).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const source = literal === search || !isPattern(search) ? literal : `${search}|${literal}`;
+  // One expression, since it is tried on every function at each key.
+  const pattern = new RegExp(source, search === search.toLowerCase() ? 'i' : '');
+  return (name) => pattern.test(name);
 }
 
 export function findMatches(tree: Tree, test: (frame: Frame) => boolean): Matches {
   const { size, frame, parent, total } = tree;
   const frames = new Uint8Array(tree.frames.length);
-  tree.frames.forEach((each, index) => (frames[index] = Number(test(each) && isCode(each))));
+  for (let index = 0; index < frames.length; index++) {
+    if (test(tree.frames[index]) && isCode(tree.frames[index])) frames[index] = 1;
+  }
   const under = new Uint8Array(tree.size);
   const within = new Uint8Array(tree.size);
   let weight = 0;
