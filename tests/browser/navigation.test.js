@@ -124,11 +124,12 @@ pageTest('a pause in collection shows as a gap', async (page) => {
 
 pageTest('the process table sorts and searches, and a unit narrows the page', async (page) => {
   await open(page, '/');
-  // The launcher joins each unit before its exec, so it can have a row there too.
+  // The launcher joins each unit before its exec, so it can have a row there too. That has no
+  // name if the exec comes before the daemon has looked.
   const names = async () =>
     (await rowsOf(page, 'Processes'))
       .map(([name]) => name)
-      .filter((name) => !name.startsWith('python3'));
+      .filter((name) => !/^(python3|\[unknown\])/.test(name));
   await button(page, 'Page faults').click();
   assert.match((await names())[0], /^thumbnails/);
   await page.getByLabel('Search processes').fill('CHECKOUT');

@@ -49,6 +49,8 @@ pageTest('the longest wait leads to its lane, its stack and its waker', async (p
 
 pageTest('a thousand lanes scroll and zoom by drawing only those in view', async (page) => {
   await openThreads(page);
+  const lanes = page.locator('[aria-label=Lanes] > li');
+  const first = await lanes.first().textContent();
   const frames = await canvasOf(page).evaluate(async (canvas) => {
     const times = [];
     for (let step = 0; step < 60; step++) {
@@ -66,9 +68,6 @@ pageTest('a thousand lanes scroll and zoom by drawing only those in view', async
     return times.sort((a, b) => a - b);
   });
   console.log(`a frame takes ${frames[30].toFixed(1)} ms, and ${frames[59].toFixed(1)} ms at most`);
-  const names = await page.locator('[aria-label=Lanes] > li').allTextContents();
-  assert.ok(
-    names.length > 10 && names.length < 30 && !names.some((name) => name.endsWith('main')),
-    names.join(),
-  );
+  const names = await lanes.allTextContents();
+  assert.ok(names.length > 10 && names.length < 30 && !names.includes(first), names.join());
 });
