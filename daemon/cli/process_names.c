@@ -11,6 +11,7 @@ enum {
     MIN_CONTAINER_DIGITS = 6,
     MAX_COMPARED_BYTES = 64,
     HINTED_NAMES = 4,
+    MAX_VALUES = 16,
 };
 
 static json_t *fetch_processes(struct query_backend *backend, const struct selection *selection,
@@ -34,9 +35,11 @@ static json_t *fetch_processes(struct query_backend *backend, const struct selec
     return json_incref(json_object_get(json, "processes")) ?: json_array();
 }
 
+/* A server may rename its processes by their roles, as in "gunicorn: worker". */
 static bool is_comm(const char *wanted, const char *name)
 {
-    return strncmp(wanted, name, strlen(name) == COMM_BYTES ? COMM_BYTES : SIZE_MAX) == 0;
+    return strncmp(wanted, name, strlen(name) == COMM_BYTES ? COMM_BYTES : SIZE_MAX) == 0 ||
+           (g_str_has_prefix(name, wanted) && name[strlen(wanted)] == ':');
 }
 
 static bool is_unit(const char *wanted, const char *unit)
@@ -61,7 +64,7 @@ static const struct name_meaning {
     const char *parameter;
     const char *member;
     bool (*fits)(const char *wanted, const char *actual); /* NULL for equality */
-} namings[] = {
+} meanings[] = {
     {"comm", "name", is_comm},
     {"unit", "unit", is_unit},
     {"pod", "pod"},
@@ -71,16 +74,21 @@ static const struct name_meaning {
     {"exe", "exe", is_program},
 };
 
-static const char *find_value(const json_t *processes, const struct name_meaning *naming,
+/* Returns the different values that fit. */
+static GPtrArray *find_values(const json_t *processes, const struct name_meaning *meaning,
                               const char *wanted)
 {
-    for (size_t i = 0; i < json_array_size(processes); i++) {
-        const char *actual = json_text_at(json_array_get(processes, i), naming->member);
+    GPtrArray *values = g_ptr_array_new();
 
-        if (*actual && (naming->fits ? naming->fits(wanted, actual) : g_str_equal(wanted, actual)))
-            return actual;
+    for (size_t i = 0; i < json_array_size(processes) && values->len < MAX_VALUES; i++) {
+        const char *actual = json_text_at(json_array_get(processes, i), meaning->member);
+
+        if (*actual &&
+            (meaning->fits ? meaning->fits(wanted, actual) : g_str_equal(wanted, actual)) &&
+            !g_ptr_array_find_with_equal_func(values, actual, g_str_equal, NULL))
+            g_ptr_array_add(values, (void *)actual);
     }
-    return NULL;
+    return values;
 }
 
 /* Levenshtein's, without regard to case. */
@@ -153,11 +161,13 @@ int process_names_select(struct query_backend *backend, struct selection *select
 
     if (!processes)
         return -EIO;
-    for (size_t i = 0; i < G_N_ELEMENTS(namings); i++) {
-        const char *value = find_value(processes, &namings[i], name);
+    for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++) {
+        g_autoptr(GPtrArray) values = find_values(processes, &meanings[i], name);
 
-        if (value)
-            return selection_set(selection, namings[i].parameter, value, error);
+        for (guint j = 0; j < values->len; j++)
+            selection_set(selection, meanings[i].parameter, values->pdata[j], NULL);
+        if (values->len)
+            return 0;
     }
     return refuse_name(processes, name, error);
 }
@@ -172,7 +182,9 @@ void process_names_hint(struct query_backend *backend, const struct selection *s
 
     for (size_t i = 0; processes && i < G_N_ELEMENTS(exact); i++) {
         for (guint j = 0; j < wanted[i]->len; j++) {
-            if (find_value(processes, &exact[i], wanted[i]->pdata[j]))
+            g_autoptr(GPtrArray) values = find_values(processes, &exact[i], wanted[i]->pdata[j]);
+
+            if (values->len)
                 continue;
             refuse_name(processes, wanted[i]->pdata[j], &error);
             log_info("--%s: %s", exact[i].parameter, error.message);

@@ -85,6 +85,7 @@ const struct command why_command = {
             {NULL, output_options, FIELD(selection)},
             {"Source:", query_backend_options, FIELD(backend)},
             {"Samples:", sample_flags, FIELD(selection)},
+            {"The time to compare with:", baseline_flags, FIELD(selection)},
             {0},
         },
     .settings_size = sizeof(struct why_settings),

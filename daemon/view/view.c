@@ -107,7 +107,7 @@ static bool takes_labels(const struct view *view)
 static int check_baseline(const struct view *view, const struct selection *selection,
                           struct error *error)
 {
-    if (selection->base && !view->write_stacks && !view->write_store)
+    if (selection->base && !view->write_stacks && view != &why_view && !view->write_store)
         return error_set(error, -EINVAL, "%s takes no base_ parameter; diff does", view->name);
     return 0;
 }

@@ -168,7 +168,11 @@ def test_gunicorn_that_starts_a_process_for_each_request(stage: Stage) -> None:
 @FULL
 def test_gunicorn_that_leaks_in_each_worker(stage: Stage) -> None:
     shops.ask(stage, shops.gunicorn(stage, "--workers=2")[0] + "/login", 2, 20)
-    stage.expect("leak", "gunicorn", "remember_session", "1 more", seconds=25)
+    finding = stage.expect("leak", "gunicorn", "1 more", "source=live", seconds=25)
+    assert "function" not in finding
+    stage.daemon.text("alloc", "POST", pid=finding["follow"]["pid"], source="live", seconds=5)
+    stage.watch(9)
+    assert stage.why(finding["follow"]["pid"])["findings"][0]["function"].startswith("remember_session")
 
 
 @FULL
@@ -199,7 +203,7 @@ def test_aiohttp_with_a_slow_backend(stage: Stage) -> None:
 @FULL
 def test_a_jvm_with_a_contended_monitor(stage: Stage) -> None:
     shops.ask(stage, shops.jvm(stage) + "/catalog", 6)
-    assert stage.expect("lock", r"Shop\$Catalog")["function"] in ("Shop.reloadCatalog", "Shop.pause")
+    assert stage.expect("lock", r"Shop\$Catalog")["function"] == "Shop.reloadCatalog"
 
 
 def test_a_jvm_in_a_deadlock(stage: Stage) -> None:

@@ -8,8 +8,8 @@ from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
 
-def default_daemon(sandbox: Sandbox) -> Daemon:
-    return Daemon(sandbox, "--bucket", "10s", "--cpu-budget", "1")
+def default_daemon(sandbox: Sandbox, **options: Any) -> Daemon:
+    return Daemon(sandbox, "--bucket", "10s", "--cpu-budget", "1", **options)
 
 
 def ask(daemon: Daemon, view: str, **query: Any) -> Any:

@@ -36,8 +36,8 @@ def ask(stage: Stage, url: str, clients: int, pause_ms: int = 0) -> "subprocess.
     return stage.start_elsewhere(go_shop(), "ask", url, clients, f"{pause_ms}ms")
 
 
-def go(stage: Stage) -> str:
-    stage.start(go_shop(), "serve", port := free_port(), peer(stage))
+def go(stage: Stage, *settings: str) -> str:
+    stage.start("env", *settings, go_shop(), "serve", port := free_port(), peer(stage))
     return listening(port)
 
 
@@ -53,8 +53,8 @@ def aiohttp(stage: Stage) -> str:
     return listening(port)
 
 
-def node(stage: Stage, *flags: Word) -> str:
-    stage.start("node", *flags, SOURCES / "shop.mjs", port := free_port())
+def node(stage: Stage, its_peer: str = "") -> str:
+    stage.start("node", SOURCES / "shop.mjs", port := free_port(), its_peer)
     return listening(port)
 
 

@@ -43,6 +43,10 @@ class Stage:
             if (cgroup / name).exists():
                 (cgroup / name).write_text(str(weight))
 
+    def _enter(self) -> None:
+        if self._favoured:
+            (self._favoured / "cgroup.procs").write_text("0")
+
     def start(self, *command: Word, unit: str = UNIT, quota: int = 0, **options: Any) -> "subprocess.Popen[str]":
         """Starts a process of a unit. `quota` is a percentage of one CPU."""
         also_in = self._favoured
@@ -54,12 +58,7 @@ class Stage:
 
     def start_elsewhere(self, *command: Word, **options: Any) -> "subprocess.Popen[str]":
         """Starts a client or a peer that the daemon does not see, as if it were on another host."""
-
-        def enter() -> None:
-            if self._favoured:
-                (self._favoured / "cgroup.procs").write_text("0")
-
-        return self.sandbox.spawn_outside(*command, preexec_fn=enter, **{"stdout": subprocess.DEVNULL, **options})
+        return self.sandbox.spawn_outside(*command, preexec_fn=self._enter, **{"stdout": subprocess.DEVNULL, **options})
 
     @property
     def daemon(self) -> Daemon:
@@ -67,9 +66,7 @@ class Stage:
         if not self._daemon:
             for index, command in enumerate(NOISE):
                 self.start(*command, unit=f"noise{index}.service")
-            self._daemon = default_daemon(self.sandbox)
-            if self._favoured:
-                (self._favoured / "cgroup.procs").write_text(str(self._daemon.process.pid))
+            self._daemon = default_daemon(self.sandbox, preexec_fn=self._enter)
         return self._daemon
 
     def watch(self, seconds: float) -> None:

@@ -140,6 +140,18 @@ static const struct wait_rule *rule_at(struct wait_rules *rules, struct store_st
                : find_own_wait(stack, index, search->waiter);
 }
 
+static const struct wait_rule *find_request(struct wait_rules *rules, struct store_stack stack,
+                                            size_t depth)
+{
+    for (size_t i = depth; i-- > 0;) {
+        const struct wait_rule *rule = rule_of(rules, stack.frames[i]);
+
+        if (rule && rule->has_request)
+            return rule;
+    }
+    return NULL;
+}
+
 struct wait_ruling wait_rules_apply(struct wait_rules *rules, struct store_stack stack)
 {
     struct wait_ruling ruling = {.depth = stack.depth};
@@ -162,6 +174,8 @@ struct wait_ruling wait_rules_apply(struct wait_rules *rules, struct store_stack
         if (rule->meaning != WAIT_LOW_LEVEL)
             break;
     }
+    if (ruling.rule && ruling.rule->may_be_pool)
+        ruling.rule = find_request(rules, stack, ruling.depth) ?: ruling.rule;
     return ruling;
 }
 

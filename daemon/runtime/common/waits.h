@@ -39,6 +39,9 @@ struct wait_rule {
     enum lock_naming naming;
     const char *file;  /* like `frame`, and for a native one its binary; or NULL for any */
     bool is_innermost; /* only if no other frame of a runtime's lies inside, as its block would */
+    /* A queue is a pool, and a wait for it a stall, if a caller has a request in hand. */
+    bool may_be_pool;
+    bool has_request;
 };
 
 enum {

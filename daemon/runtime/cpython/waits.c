@@ -13,7 +13,7 @@ static const struct wait_rule rules[] = {
     {"_shutdown", WAIT_FOR_WORK, .file = THREADING},
     {"*", WAIT_FOR_WORK, .file = "*/_queue.cpython*"},
     {"_queue_SimpleQueue_get*", WAIT_FOR_WORK},
-    {"Queue.get", WAIT_FOR_WORK},
+    {"Queue.get", WAIT_FOR_WORK, .may_be_pool = true},
     {"SimpleQueue.get", WAIT_FOR_WORK},
     {"Queue.put", WAIT_STALLED},
     {"_worker", WAIT_FOR_WORK, .file = "*/concurrent/futures/thread.py"},
@@ -25,14 +25,14 @@ static const struct wait_rule rules[] = {
     {"SemLock.__enter__", WAIT_STALLED, REASON_LOCK, "lock", .file = "*/multiprocessing/*"},
     {"*WorkItem.run", WAIT_IN_WORK, .file = "*/concurrent/futures/thread.py"},
     {"Handle._run", WAIT_IN_WORK, .file = "*/asyncio/events.py"},
-    {"*.handle_request", WAIT_IN_WORK, .file = "*/gunicorn/*"},
+    {"*.handle_request", WAIT_IN_WORK, .file = "*/gunicorn/*", .has_request = true},
     /* gthread reads a connection's next request in a worker of its pool. */
     {"Parser.__next__", WAIT_FOR_WORK, .file = "*/gunicorn/*"},
     {"*.do_GET", WAIT_IN_WORK},
     {"*.do_POST", WAIT_IN_WORK},
     {"BaseHandler.run", WAIT_IN_WORK, .file = "*/wsgiref/*"},
-    {"Flask.wsgi_app", WAIT_IN_WORK},
-    {"WSGIHandler.__call__", WAIT_IN_WORK},
+    {"Flask.wsgi_app", WAIT_IN_WORK, .has_request = true},
+    {"WSGIHandler.__call__", WAIT_IN_WORK, .has_request = true},
     {NULL},
 };
 

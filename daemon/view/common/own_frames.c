@@ -33,6 +33,22 @@ static size_t depth_without_plumbing(const GPtrArray *frames)
     return frames->len;
 }
 
+/* A stripped file names only some of its functions, and a caller's name says more than an address.
+ */
+static const struct frame *find_named(const GPtrArray *frames)
+{
+    const struct frame *const *all = (const struct frame *const *)frames->pdata;
+    size_t depth = depth_without_plumbing(frames);
+    const struct frame *innermost = frames_innermost_own(all, depth);
+
+    if (!innermost || !(innermost->flags & FRAME_UNNAMED))
+        return innermost;
+    for (size_t i = depth; i-- > 0;)
+        if (!(all[i]->flags & FRAME_UNNAMED) && frame_is_own(all[i]))
+            return g_str_equal(all[i]->name, "main") ? innermost : all[i];
+    return innermost;
+}
+
 struct own_frames *own_frames_new(struct store_reader *reader)
 {
     return g_memdup2(&(struct own_frames){reader, g_hash_table_new(NULL, NULL), g_ptr_array_new()},
@@ -53,8 +69,7 @@ const struct frame *own_frames_find(struct own_frames *frames, uint64_t stack)
     if (g_hash_table_lookup_extended(frames->by_stack, (void *)stack, NULL, &own))
         return own;
     store_stack_frames(frames->reader, stack, frames->frames, NULL);
-    own = (void *)frames_innermost_own((const struct frame *const *)frames->frames->pdata,
-                                       depth_without_plumbing(frames->frames));
+    own = (void *)find_named(frames->frames);
     store_reader_charge(frames->reader, ENTRY_BYTES);
     g_hash_table_insert(frames->by_stack, (void *)stack, own);
     return own;

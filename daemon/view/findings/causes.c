@@ -69,6 +69,27 @@ static bool fills_its_cpus(const struct finding *cause, const struct finding *ef
            cause->share >= MIN_EXPLAINED_SHARE && effect->is_own_queue;
 }
 
+/* Short processes that share a long-lived one's work, as PostgreSQL's parallel workers do. */
+static bool has_helpers(const struct finding *cause, const struct finding *effect)
+{
+    return share_program(cause, effect) && cause->function && cause->process != effect->parent &&
+           !store_process_is_short(&cause->process->about);
+}
+
+/* A loop's waits name the peer, and its tasks say what the program does about it. */
+static bool knows_its_loop(const struct finding *cause, const struct finding *effect)
+{
+    return effect->is_loops_wait && share_program(cause, effect) &&
+           cause->severity != FINDING_REMARK;
+}
+
+static bool is_in_storm(const struct finding *cause, const struct finding *effect)
+{
+    if (effect->waited_on && effect->waited_on->object->type != OBJECT_PROCESS)
+        return false;
+    return share_program(cause, effect) || is_about(effect, cause->parent);
+}
+
 static bool is_step(const struct finding *finding, const struct chain_step *step)
 {
     if (step->object)
@@ -96,6 +117,11 @@ static bool ends_chain(const struct finding *cause, const struct finding *effect
     return leads_to(effect, cause);
 }
 
+static bool is_stopped_for(const struct finding *cause, const struct finding *effect)
+{
+    return cause->process == effect->process;
+}
+
 static bool is_slow_end(const struct finding *cause, const struct finding *effect)
 {
     return cause->is_slow_disk && leads_to(effect, cause);
@@ -108,8 +134,11 @@ static const struct {
     finding_relation *holds;
 } relations[] = {
     {"storm", "storm", share_program},
+    {"busy", "storm", has_helpers},
+    {"lock downstream stall event_loop", "downstream", knows_its_loop},
     {"throttled", "throttled", share_cgroup},
     {"disk downstream lock", "disk downstream lock", share_object},
+    {"stopped", "blocked lock downstream", is_stopped_for},
     {"deadlock blocked", "task_leak downstream event_loop stall", share_function},
     {"event_loop", "downstream disk stall lock busy regression kernel", share_function},
     {"disk", "lock", is_slow_end},
@@ -124,7 +153,7 @@ static const struct {
     {"task_leak", "downstream stall", share_function},
     {"task_leak", "leak", share_program},
     {"oom_kill", "leak gc", share_program},
-    {"storm", "saturated neighbour kernel busy downstream", share_program},
+    {"storm", "saturated neighbour kernel busy downstream stall", is_in_storm},
     {"gc regression gil", "saturated", fills_its_cpus},
     {"throttled neighbour saturated gil gc regression event_loop", "busy", takes_its_time},
     {"throttled neighbour saturated", "event_loop", takes_its_time},
@@ -152,7 +181,9 @@ static void add_effect(struct finding *cause, char *sentence)
 /* A cause is as grave, and has as much at stake, as the worst of its effects. */
 static void absorb(struct finding *cause, const struct finding *effect)
 {
-    add_effect(cause, finding_first_sentence(effect));
+    if (effect->severity != FINDING_REMARK && !is_one_of(effect, "busy") &&
+        !(is_one_of(cause, "storm") && is_one_of(effect, "storm")))
+        add_effect(cause, finding_first_sentence(effect));
     for (guint i = 0; effect->effects && i < effect->effects->len; i++)
         add_effect(cause, g_strdup(effect->effects->pdata[i]));
     cause->severity = MIN(cause->severity, effect->severity);
@@ -212,6 +243,8 @@ static int worse_first(const void *left, const void *right)
 
     if (first->severity != second->severity)
         return (int)first->severity - (int)second->severity;
+    if (is_one_of(first, "oom_kill") != is_one_of(second, "oom_kill"))
+        return is_one_of(first, "oom_kill") ? -1 : 1;
     if (first->severity == FINDING_GROWTH && first->stake_bytes != second->stake_bytes)
         return MORE_FIRST(first->stake_bytes, second->stake_bytes);
     return MORE_FIRST(first->stake_ns, second->stake_ns)

@@ -38,6 +38,11 @@ void find_unsupported_runtimes(const struct inquiry *inquiry)
         const struct store_process *about = &row->latest->about;
         g_autofree char *name = subject_process_text(about->name, about->pid);
 
+        /* A fork that execs at once can be gone before its runtime has been read. */
+        if (store_process_is_short(about) &&
+            !is_unsupported(
+                &programs_find(&inquiry->evidence->programs, about->name)->process->about))
+            continue;
         if (is_unsupported(about) && g_hash_table_add(reported, (void *)about->note))
             inquiry_report(inquiry, row->ranked.weight / (all_ns + 1), to_functions,
                            "The functions of %s cannot be named: %s.", name,

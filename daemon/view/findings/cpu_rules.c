@@ -49,7 +49,7 @@ void find_gc(const struct inquiry *inquiry)
     g_autofree char *stalled = figure_nanoseconds(program->gc_stalled_ns);
     struct finding *finding = inquiry_report(
         inquiry, share, (struct finding_link){"cpu", "functions", "group", "pool"},
-        "Garbage collection takes %.0f%% of the CPU time of %s.", 100 * share, program->name);
+        "Garbage collection takes %.0f%% of the CPU time of %s.", 100 * share, program->title);
 
     if (program->gc_stalled_ns >= MIN_DELAY_NS)
         finding_add_sentence(finding, g_strdup_printf("Its threads waited %s for it.", stalled));
@@ -161,7 +161,7 @@ void find_busy_thread(const struct inquiry *inquiry)
         if (path.leader_share > BUSY_SHARE)
             finding = inquiry_report(inquiry, path.leader_share,
                                      (struct finding_link){"cpu", "functions"},
-                                     "One function keeps %s busy, on %.1f cores.", program->name,
+                                     "One function keeps %s busy, on %.1f cores.", program->title,
                                      program->on_cpu_ns / program->span_ns);
     }
     if (!finding)
@@ -183,7 +183,7 @@ void find_kernel_time(const struct inquiry *inquiry)
         cpu_use_hot_path(&inquiry->evidence->cpu_use, program->name, 1U << CPU_KERNEL);
     struct finding *finding = inquiry_report(
         inquiry, share, (struct finding_link){"cpu", "functions", "match", "_\\[k\\]$"},
-        "%.0f%% of the CPU time of %s is spent in the kernel.", 100 * share, program->name);
+        "%.0f%% of the CPU time of %s is spent in the kernel.", 100 * share, program->title);
 
     finding_add_sentence(finding, hot_path_text(&path, "that"));
     finding_set_function(finding, hot_path_subject(&path));

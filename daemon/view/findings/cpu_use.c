@@ -1,13 +1,17 @@
 /* Sorts a profile's stacks into parts, and finds the calls that most of a part goes through. */
 #include "view/findings/cpu_use.h"
 
+#include <string.h>
+
 #include "profile/frame_text.h"
 #include "profile/own_code.h"
 #include "view/common/own_frames.h"
 #include "view/common/ranking.h"
 #include "view/findings/patterns.h"
 
+#define PATH_SHARE (2.0 / 3)
 #define MIN_LEADER_SHARE 0.1
+#define MIN_INNER_SHARE 0.2
 
 enum {
     MIN_SAMPLES = 20 /* to name a function */
@@ -52,9 +56,15 @@ void cpu_use_clear(struct cpu_use *use)
     g_free(use->owners);
 }
 
+/* A launcher, such as /usr/bin/gunicorn, is under all that its server does. */
+static bool is_launcher(const struct frame *frame)
+{
+    return g_str_equal(frame->name, "<module>") && strstr(frame->file, "/bin/");
+}
+
 static bool says_something(const struct frame *frame)
 {
-    return !frame_is_group(frame) && frame->kind != FRAME_MARKER &&
+    return !frame_is_group(frame) && !is_launcher(frame) && frame->kind != FRAME_MARKER &&
            !(frame->flags & FRAME_UNNAMED) && frame->category != CATEGORY_INTERPRETER;
 }
 
@@ -109,7 +119,6 @@ static void add_stack(const struct path_search *search, uint32_t leaf)
     }
 }
 
-/* Of two functions that both have most of the time, the caller has at least as much. */
 static int deeper_first(const void *left, const void *right)
 {
     const struct hot_function *first = *(const struct hot_function *const *)left;
@@ -120,6 +129,21 @@ static int deeper_first(const void *left, const void *right)
     return (first_depth < second_depth) - (first_depth > second_depth);
 }
 
+static void choose_inner(struct hot_path *path, const GPtrArray *functions,
+                         const struct hot_function *outer, double total)
+{
+    for (guint i = 0; i < functions->len; i++) {
+        const struct hot_function *function = functions->pdata[i];
+
+        if (!function->is_own || deeper_first(&function, &outer) >= 0 ||
+            function->ranked.weight <= MIN_INNER_SHARE * total)
+            continue;
+        outer = function;
+        path->inner = function->frame;
+        path->inner_share = function->ranked.weight / total;
+    }
+}
+
 static void choose_path(struct hot_path *path, const GPtrArray *functions, double total)
 {
     g_autoptr(GPtrArray) heavy = g_ptr_array_new();
@@ -128,7 +152,7 @@ static void choose_path(struct hot_path *path, const GPtrArray *functions, doubl
     for (guint i = 0; i < functions->len; i++) {
         const struct hot_function *function = functions->pdata[i];
 
-        if (function->ranked.weight > total / 2)
+        if (function->ranked.weight > PATH_SHARE * total)
             g_ptr_array_add(heavy, (void *)function);
         if (function->own_weight > MAX(path->leader_share, MIN_LEADER_SHARE) * total) {
             path->leader = function->frame;
@@ -144,6 +168,7 @@ static void choose_path(struct hot_path *path, const GPtrArray *functions, doubl
         } else if (function->is_own && !path->function) {
             path->function = function->frame;
             path->share = function->ranked.weight / total;
+            choose_inner(path, functions, function, total);
         } else if (function->is_own) {
             path->callers[callers++] = function->frame;
         }
@@ -180,12 +205,12 @@ struct hot_path cpu_use_hot_path(const struct cpu_use *use, const char *program,
 
 const struct frame *hot_path_subject(const struct hot_path *path)
 {
-    return path->function ?: path->leader;
+    return path->function && path->leader_share <= 0.5 ? path->function : path->leader;
 }
 
 char *hot_path_text(const struct hot_path *path, const char *whole)
 {
-    g_autofree char *place = frame_place(hot_path_subject(path));
+    g_autofree char *place = frame_place(path->function ?: path->leader);
 
     if (!place)
         return NULL;
@@ -198,5 +223,10 @@ char *hot_path_text(const struct hot_path *path, const char *whole)
         g_string_append_printf(text, ", most of it in its call of %s", path->callee->name);
     for (size_t i = 0; i < HOT_PATH_CALLERS && path->callers[i]; i++)
         g_string_append_printf(text, "%s%s", i ? " < " : ", under ", path->callers[i]->name);
+    if (path->inner) {
+        g_autofree char *inner = frame_place(path->inner);
+
+        g_string_append_printf(text, "; %.0f%% is in %s", 100 * path->inner_share, inner);
+    }
     return g_string_free(g_string_append_c(text, '.'), false);
 }

@@ -27,11 +27,13 @@ struct cpu_use {
 /* Each frame is that of its function's hottest line, and may be NULL. */
 struct hot_path {
     double samples;
-    /* The innermost own function under which half of the time is spent. */
+    /* The innermost own function under which two thirds of the time are spent. */
     const struct frame *function;
     double share;
     const struct frame *callers[HOT_PATH_CALLERS]; /* own ones, from the nearest */
-    const struct frame *callee; /* a library's or the kernel's, which also has half */
+    const struct frame *callee; /* a library's or the kernel's, which has as much */
+    const struct frame *inner;  /* the innermost own one that has a fifth */
+    double inner_share;
     /* The function that has most time, when each stack goes to its innermost own one. */
     const struct frame *leader;
     double leader_share;
@@ -47,5 +49,5 @@ struct hot_path cpu_use_hot_path(const struct cpu_use *use, const char *program,
  */
 char *hot_path_text(const struct hot_path *path, const char *whole);
 
-/* The function that hot_path_text() names, or NULL. */
+/* The function to look at, of those that hot_path_text() names; or NULL. */
 const struct frame *hot_path_subject(const struct hot_path *path);

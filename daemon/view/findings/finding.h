@@ -37,10 +37,12 @@ struct finding {
     const struct frame *frame;            /* of that function, with its line */
     char *object;
     const struct object_row *waited_on;  /* whose chain may lead to another finding */
+    const struct stored_process *parent; /* of a storm */
     const struct stored_process *follow; /* of which source=live would tell more */
     GPtrArray *effects;                  /* char *: the findings that this one explains */
     bool is_slow_disk;
-    bool is_own_queue; /* its threads queued behind each other */
+    bool is_loops_wait; /* an event loop waited for a peer, with nothing else to do */
+    bool is_own_queue;  /* its threads queued behind each other */
 };
 
 void finding_clear(void *data);

@@ -22,6 +22,7 @@ static struct selection narrow(const struct answer *answer, enum sample_kind kin
     selection.include = UINT_MAX;
     selection.hide_idle = selection.merge_short = selection.group_object = false;
     selection.object = NULL;
+    selection.base = NULL;
     selection.limit = EVIDENCE_ROWS;
     return selection;
 }

@@ -10,6 +10,7 @@
 #include "view/findings/task_symptoms.h"
 
 #define MIN_HOLD_NS (100 * NS_PER_MS)
+#define MIN_SPELL_NS (50 * NS_PER_MS)
 /* Only so much of the range's end is read, since that takes every sample. */
 #define MAX_RANGE_NS (15 * NS_PER_MINUTE)
 /* A pause this long, and of several periods, is no gap between two samples. */
@@ -289,7 +290,8 @@ static void judge_thread(struct task_symptoms *symptoms, const struct loop_event
         const struct loop_run *run = &g_array_index(runs, struct loop_run, i);
         double length_ns = (double)(run->to_ns - run->first->from_ns);
 
-        if (run->own_ns < MIN_HOLD_NS || run->own_ns + run->queued_ns < MIN_DENSITY * length_ns ||
+        if (run->own_ns < (run->is_alone ? MIN_SPELL_NS : MIN_HOLD_NS) ||
+            run->own_ns + run->queued_ns < MIN_DENSITY * length_ns ||
             (run->own_ns < chance_ns && run->blocked_ns < MIN_HOLD_NS && !run->is_alone))
             continue;
 

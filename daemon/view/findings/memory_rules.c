@@ -1,7 +1,10 @@
 /* A process that grows steadily, and one that was killed for lack of memory, each with the best
  * evidence that there is. A finding has a `function` only if that is known to hold the memory. */
+#include <math.h>
+
 #include "format/figures.h"
 #include "view/findings/rules.h"
+#include "view/findings/subject.h"
 
 /* With this long to go, a leak matters half as much as a kill. */
 #define HALF_SHARE_SECONDS 3600.0
@@ -64,7 +67,7 @@ void find_oom_kills(const struct inquiry *inquiry)
         GString *text = g_string_new(NULL);
 
         g_string_printf(text, "The kernel killed %s (PID %u) for lack of memory.",
-                        process->about.name, process->about.pid);
+                        subject_name(process), process->about.pid);
         if (row && row->last.bytes[MEMORY_LIMIT])
             g_string_append_printf(text, " Its cgroup's limit was %s.", limit);
         if (row && row->last.bytes[MEMORY_OTHERS] > row->last.bytes[MEMORY_LIMIT] / 2) {
@@ -77,6 +80,18 @@ void find_oom_kills(const struct inquiry *inquiry)
         else
             add_kill_without_size(inquiry, text, process);
     }
+}
+
+/* Each of PostgreSQL's backends comes to touch all of the buffers that they share. */
+static bool grew_in_shared_memory(const struct memory_sizes *sizes, const struct memory_row *row)
+{
+    const struct memory_growth *growth = &row->growth;
+    size_t step = (size_t)((growth->from_ns - sizes->steps.start_ns) / sizes->steps.step_ns);
+    float before = memory_curve(sizes, row, MEMORY_SHARED)[MIN(step, sizes->steps.count - 1)];
+
+    return !growth->is_heap &&
+           (double)row->last.bytes[MEMORY_SHARED] - (isnan(before) ? 0 : before) >
+               (growth->to_bytes - growth->from_bytes) / 2;
 }
 
 /* A job that grew until it had done its work had no leak that matters. */
@@ -96,16 +111,18 @@ void find_leaks(const struct inquiry *inquiry)
             (about->exited_ns && about->exited_ns <= findings->answer.selection->to_ns))
             continue;
 
+        bool is_urgent = row->growth.limit_bytes > 0 && row->growth.seconds_left < URGENT_SECONDS;
+        const char *doubt = row->growth.may_be_garbage ? "is filling its heap"
+                            : grew_in_shared_memory(findings->memory, row)
+                                ? "is touching more of its shared memory, as when a cache warms up"
+                                : NULL;
         GString *text = g_string_new(NULL);
 
-        g_string_printf(text, "%s (PID %u) %s.", about->name, about->pid,
-                        row->growth.may_be_garbage ? "is filling its heap" : "may have a leak");
-
-        struct finding *finding = add_finding(inquiry, MAX(urgency, LEAST_LEAK_SHARE), text, row);
-
-        if (row->growth.may_be_garbage)
-            finding->severity = FINDING_REMARK;
-        else if (row->growth.limit_bytes > 0 && row->growth.seconds_left < URGENT_SECONDS)
-            finding->severity = FINDING_FAILURE;
+        g_string_printf(text, "%s (PID %u) %s.", subject_name(row->process), about->pid,
+                        doubt ?: "may have a leak");
+        add_finding(inquiry, MAX(urgency, LEAST_LEAK_SHARE), text, row)->severity =
+            is_urgent ? FINDING_FAILURE
+            : doubt   ? FINDING_REMARK
+                      : FINDING_GROWTH;
     }
 }

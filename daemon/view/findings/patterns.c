@@ -15,10 +15,14 @@
     "Heap::(Collect|PerformGarbage)|Scavenger|ConcurrentMarking|Sweeper::|^_?gc_collect|"          \
     "^\\(garbage collector\\)|^_PyGC_Collect|^runtime\\.(gcBgMarkWorker|gcAssistAlloc|bgsweep)"
 /* A server at its limit never waits for the network, so it is known by its loop or its calls. */
+#define HANDLING                                                                                   \
+    "^(aeMain|ngx_process_events_and_timers|PostgresMain|inet_csk_accept|unix_accept|"             \
+    "net/"                                                                                         \
+    "http\\.\\(\\*conn\\)\\.serve|\\w*Worker\\.handle_request|.*\\.(doFilter|HttpServlet\\."       \
+    "service))$"
 #define SERVING                                                                                    \
-    "^(aeMain|ngx_process_events_and_timers|PostgresMain|event_base_loop|do_epoll_wait|"           \
-    "(tcp|udp|unix_stream)_(send|recv)msg|net/http\\.\\(\\*conn\\)\\.serve|"                       \
-    "BaseEventLoop\\._run_once|\\w*Worker\\.handle_request)$"
+    HANDLING "|^(event_base_loop|do_epoll_wait|(tcp|udp|unix_stream)_(send|recv)msg|"              \
+             "BaseEventLoop\\._run_once)$"
 
 static char *join_frames(const struct stack_text *stack)
 {
@@ -46,6 +50,12 @@ const char *patterns_lock_taker(const struct stack_text *stack)
     return caller;
 }
 
+bool patterns_hides_inlining(const struct stack_text *stack)
+{
+    g_autofree char *text = stack ? join_frames(stack) : NULL;
+    return text && (strstr(text, ";monitorexit") || strstr(text, "complete_monitor_unlocking"));
+}
+
 static bool *find_stacks(const struct profile *profile, const char *pattern)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_OPTIMIZE, 0, NULL);
@@ -68,4 +78,9 @@ bool *patterns_collecting_stacks(const struct profile *profile)
 bool *patterns_serving_stacks(const struct profile *profile)
 {
     return find_stacks(profile, SERVING);
+}
+
+bool *patterns_handling_stacks(const struct profile *profile)
+{
+    return find_stacks(profile, HANDLING);
 }

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "view/findings/patterns.h"
+#include "view/findings/subject.h"
 
 enum {
     MIN_WAIT_SAMPLES = 10
@@ -31,6 +32,7 @@ static struct program *program_of(struct program_table *programs,
 
     if (!program->name) {
         program->name = process->about.name;
+        program->title = subject_name(process);
         program->process = process;
         program->life = programs_life(process);
         program->waits = ranking_new(sizeof(struct program_wait), NULL);
@@ -78,6 +80,7 @@ static void add_stall(struct program_table *programs, const struct stall_row *st
 static void add_samples(struct program_table *programs, const struct cpu_use *use)
 {
     g_autofree bool *serves = patterns_serving_stacks(use->profile);
+    g_autofree bool *handles = patterns_handling_stacks(use->profile);
 
     for (uint32_t id = STACK_ROOT + 1; id < use->profile->stacks->len; id++) {
         const struct measure *self = &profile_stack(use->profile, id)->self;
@@ -91,6 +94,7 @@ static void add_samples(struct program_table *programs, const struct cpu_use *us
         program->samples += self->count;
         program->cpu_weights[use->parts[id]] += self->weight;
         program->is_server |= serves[id];
+        program->takes_requests |= handles[id];
     }
 }
 

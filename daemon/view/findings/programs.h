@@ -17,6 +17,7 @@ struct program_wait {
 struct program {
     struct ranked ranked; /* weighs the working time: on a CPU, runnable or stalled */
     const char *name;
+    const char *title;                    /* the same for sentences */
     const struct stored_process *process; /* the busiest */
     double process_ns;
     uint64_t count; /* of processes */
@@ -38,6 +39,7 @@ struct program {
     double gc_stalled_ns;  /* a part of that */
     struct ranking *waits; /* struct program_wait, heaviest first; they add up to `stalled_ns` */
     bool is_server;        /* it talks over the network, so somebody may be waiting for it */
+    bool takes_requests;
 };
 
 struct program_table {

@@ -11,6 +11,8 @@
 #define STEADY_SPAN_SHARE 0.25
 #define MIN_SPAN_SHARE 0.05
 #define LONG_QUEUE_NS (2.0 * NS_PER_MS)
+#define MIN_CULPRIT_SHARE 0.5
+#define MIN_OWN_SHARE 0.3
 /* Each sample of a delay stands for about this long, or for one longer wait. */
 #define SAMPLED_DELAY_NS (8.0 * NS_PER_MS)
 
@@ -48,7 +50,7 @@ void find_throttling(const struct inquiry *inquiry)
     struct finding *finding = inquiry_report(
         inquiry, share, to_contenders,
         "Its own CPU quota held %s back for %s, %.0f%% of the time that it wanted a CPU.",
-        program->name, quota, 100 * share);
+        program->title, quota, 100 * share);
 
     finding->stake_ns = program->quota_ns;
     inquiry_add_hot_path(inquiry, finding);
@@ -149,8 +151,11 @@ static struct rival find_culprit(const struct inquiry *inquiry, const struct sto
     double queued_ns = program_queued_ns(victim);
     /* Threads that queue at once all blame the same moment of the rival's. */
     double threads = MAX(queued_ns / victim->span_ns, 1);
+    bool is_itself = top && g_str_equal(top->first->process->about.name, victim->name) &&
+                     contenders_is_own(inquiry->evidence->contenders, top->first);
 
-    if (!top || top->samples < MIN_DELAY_SAMPLES || top->ranked.weight <= sampled_ns / 2 ||
+    if (!top || top->samples < MIN_DELAY_SAMPLES ||
+        top->ranked.weight <= (is_itself ? MIN_OWN_SHARE : MIN_CULPRIT_SHARE) * sampled_ns ||
         sampled_ns < queued_ns / 4 ||
         (top->is_counted && !top->storm &&
          top->on_cpu_ns * threads < top->ranked.weight / sampled_ns * queued_ns / 4))
@@ -176,7 +181,7 @@ static char *describe_neighbour(const struct rival *culprit)
 
     if (culprit->processes > 1)
         return g_strdup_printf("%s (%u processes)", about->name, culprit->processes);
-    return subject_process_text(about->name, about->pid);
+    return subject_process_text(subject_name(culprit->first->process), about->pid);
 }
 
 static struct finding *report_queue(const struct inquiry *inquiry, const struct rival *culprit,
@@ -186,7 +191,7 @@ static struct finding *report_queue(const struct inquiry *inquiry, const struct 
     g_autofree char *length = figure_nanoseconds(program_queued_ns(victim));
     g_autofree char *queued =
         g_strdup_printf("%s queued for a CPU for %s, %.0f%% of the time that it wanted one",
-                        victim->name, length, 100 * share);
+                        victim->title, length, 100 * share);
     struct finding *finding;
 
     if (culprit->storm) {
@@ -211,7 +216,7 @@ static struct finding *report_queue(const struct inquiry *inquiry, const struct 
         culprit->first && contenders_is_own(inquiry->evidence->contenders, culprit->first);
 
     finding = inquiry_report(inquiry, share, to_contenders, "%s, %s.", queued,
-                             is_own ? "mostly behind its own threads"
+                             is_own ? "most often behind its own threads"
                                     : "and no single process can be blamed");
     finding->process = victim->process;
     finding->is_own_queue = is_own;

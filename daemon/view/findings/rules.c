@@ -16,6 +16,7 @@ static const struct {
 } rules[] = {
     {"oom_kill", find_oom_kills, FINDING_FAILURE},
     {"deadlock", find_deadlocks, FINDING_FAILURE},
+    {"stopped", find_stopped_processes, FINDING_FAILURE},
     {"blocked", find_stuck_threads, FINDING_FAILURE},
     {"leak", find_leaks, FINDING_GROWTH},
     {"task_leak", find_task_leaks, FINDING_GROWTH},
@@ -31,6 +32,7 @@ static const struct {
     {"gil", find_gil, FINDING_DELAY, .is_by_program = true},
     {"disk", find_disk, FINDING_DELAY, .is_by_program = true},
     {"downstream", find_downstream, FINDING_DELAY, .is_by_program = true},
+    {"downstream", find_loops_peer, FINDING_DELAY, .is_by_program = true},
     {"stall", find_stalls, FINDING_DELAY, .is_by_program = true},
     {"gc", find_gc, FINDING_DELAY, .is_by_program = true},
     {"regression", find_regression, FINDING_DELAY},

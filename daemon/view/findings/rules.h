@@ -7,6 +7,9 @@
 finding_rule find_deadlocks;
 finding_rule find_stuck_threads;
 
+/* stopped.c */
+finding_rule find_stopped_processes;
+
 /* memory_rules.c */
 finding_rule find_oom_kills;
 finding_rule find_leaks;
@@ -25,6 +28,7 @@ finding_rule find_nameless_lock;
 finding_rule find_gil;
 finding_rule find_disk;
 finding_rule find_downstream;
+finding_rule find_loops_peer;
 finding_rule find_stalls;
 
 /* task_rules.c */

@@ -25,6 +25,8 @@ struct storm {
     const struct sibling_runs *child; /* of the parent's own children, those that cost most */
     double child_ns;
     double runs;
+    const struct stored_process *parent; /* one of them; NULL if none is in scope */
+    uint32_t parent_pid;                 /* 0 if there are several */
     struct store_span span;
 };
 
@@ -39,7 +41,15 @@ struct storms {
 
 static struct row_key group_key(const struct stored_process *process)
 {
-    return (struct row_key){{g_str_hash(process->about.parent_name)}, process->about.name};
+    return (struct row_key){
+        {g_str_hash(process->about.parent_name), g_str_hash(process->about.cgroup)},
+        process->about.name};
+}
+
+/* A server's workers start their children alike. */
+static struct row_key storm_key(const char *cgroup, const char *parent_name)
+{
+    return (struct row_key){{g_str_hash(cgroup)}, parent_name};
 }
 
 static void index_process(struct storms *storms, const struct process_row *row)
@@ -75,6 +85,16 @@ static const struct stored_process *repeated_parent(const struct storms *storms,
                : NULL;
 }
 
+/* The moment between a fork and its exec is no run. */
+static bool was_replaced(const struct storms *storms, const struct stored_process *process)
+{
+    const struct stored_process *latest =
+        g_hash_table_lookup(storms->by_pid, GUINT_TO_POINTER(process->about.pid));
+
+    return latest && latest != process &&
+           ABS(latest->about.started_ns - process->about.exited_ns) <= NS_PER_MS;
+}
+
 static void add_run(struct storms *storms, const struct process_row *row)
 {
     const struct store_process *about = &row->latest->about;
@@ -83,8 +103,8 @@ static void add_run(struct storms *storms, const struct process_row *row)
     for (int i = 0; i < MAX_GENERATIONS; i++)
         top = repeated_parent(storms, top) ?: top;
 
-    struct storm *storm = ranking_row(
-        storms->rows, (struct row_key){{top->about.parent_pid}, top->about.parent_name});
+    struct storm *storm =
+        ranking_row(storms->rows, storm_key(top->about.cgroup, top->about.parent_name));
     struct sibling_runs *group = ranking_find(storms->groups, group_key(top));
     struct ranked *cost = ranking_row(storms->costs, (struct row_key){{(uintptr_t)group}});
 
@@ -94,9 +114,15 @@ static void add_run(struct storms *storms, const struct process_row *row)
         storm->child_ns = cost->weight;
     }
     storm->span.from_ns =
-        storm->runs ? MIN(storm->span.from_ns, about->started_ns) : about->started_ns;
+        storm->span.to_ns ? MIN(storm->span.from_ns, about->started_ns) : about->started_ns;
     storm->span.to_ns = MAX(storm->span.to_ns, about->exited_ns);
-    storm->runs += (double)row->count;
+    storm->parent =
+        storm->parent
+            ?: g_hash_table_lookup(storms->by_pid, GUINT_TO_POINTER(top->about.parent_pid));
+    storm->parent_pid = !storm->span.to_ns || storm->parent_pid == top->about.parent_pid
+                            ? top->about.parent_pid
+                            : 0;
+    storm->runs += was_replaced(storms, row->latest) ? 0 : (double)row->count;
     storm->ranked.weight += row->ranked.weight;
     g_hash_table_insert(storms->by_process, (void *)row->latest, storm);
 }
@@ -161,17 +187,20 @@ struct finding *storms_report(const struct inquiry *inquiry, const struct storm 
             ? g_strdup_printf("With %.0f other short processes under it, they", storm->runs - runs)
             : g_strdup("They");
     g_autofree char *parent =
-        subject_process_text(*child->about.parent_name ? child->about.parent_name : "A process",
-                             child->about.parent_pid);
+        subject_process_text(storm->parent               ? subject_name(storm->parent)
+                             : *child->about.parent_name ? child->about.parent_name
+                                                         : "A process",
+                             storm->parent_pid);
     struct finding *finding = inquiry_report(
         inquiry, cores,
         (struct finding_link){"processes", "processes --merge-short", .is_of_host = true},
         "%s started %s %.0f times in %s, %.3g a second. %s took %s of CPU time, %.2f cores.",
-        parent, child->about.name, runs, length, runs * NS_PER_SECOND / length_ns(storm), others,
+        parent, subject_name(child), runs, length, runs * NS_PER_SECOND / length_ns(storm), others,
         cpu, cores);
 
     finding->type = "storm";
     finding->process = child;
+    finding->parent = storm->parent;
     finding->stake_ns = storm->ranked.weight;
     return finding;
 }
@@ -189,8 +218,9 @@ void find_storms(const struct inquiry *inquiry)
         const struct store_process *about = &row->latest->about;
 
         g_hash_table_add(selected, g_hash_table_lookup(storms->by_process, row->latest));
-        g_hash_table_add(selected,
-                         ranking_find(storms->rows, (struct row_key){{about->pid}, about->name}));
+        storm = ranking_find(storms->rows, storm_key(about->cgroup, about->name));
+        if (storm && (!storm->parent_pid || storm->parent_pid == about->pid))
+            g_hash_table_add(selected, (void *)storm);
     }
     for (guint i = 0; count < MAX_OF_A_TYPE && (storm = inquiry_row(storms->rows, i)); i++) {
         if (!is_storm(storm) || !g_hash_table_contains(selected, storm))

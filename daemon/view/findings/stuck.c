@@ -3,6 +3,7 @@
 #include "view/common/own_frames.h"
 #include "view/findings/patterns.h"
 #include "view/findings/rules.h"
+#include "view/findings/subject.h"
 
 /* Holders are read one by one, so locks that change hands can seem to form a cycle for a moment. */
 #define MIN_DEADLOCK_NS (1.0 * NS_PER_SECOND)
@@ -225,11 +226,13 @@ void find_stuck_threads(const struct inquiry *inquiry)
 
     g_autofree char *length = length_text(longest->wait_ns, longest->is_at_least);
     g_autofree char *stall = stall_text(longest);
+    g_autofree char *process = subject_process_text(stored_process_title(longest->thread.process),
+                                                    longest->thread.process->about.pid);
     g_autofree char *more = g_strdup_printf(" %u threads are stuck in all.", count);
     set_subject(inquiry_report(inquiry, 1,
                                (struct finding_link){"offcpu", "blocked", "reason",
                                                      wait_reason_names[longest->reason]},
-                               "The thread %s has been blocked for %s %s.%s", longest->thread.name,
-                               length, stall, count > 1 ? more : ""),
+                               "The thread %s of %s has been blocked for %s %s.%s",
+                               longest->thread.name, process, length, stall, count > 1 ? more : ""),
                 longest, stake_ns);
 }

@@ -32,6 +32,11 @@ struct selection *subject_whole_host(const struct selection *selection)
     return host;
 }
 
+const char *subject_name(const struct stored_process *process)
+{
+    return strchr(process->about.name, ':') ? stored_process_title(process) : process->about.name;
+}
+
 char *subject_process_text(const char *name, uint32_t pid)
 {
     return pid ? g_strdup_printf("%s (PID %u)", name, pid) : g_strdup(name);

@@ -9,6 +9,9 @@ bool subject_names_processes(const struct selection *selection);
 /* A finished selection of all processes in the same range, on the same hosts. */
 struct selection *subject_whole_host(const struct selection *selection);
 
+/* Its name, or its title where the name is only the start of that, as "gunicorn: worke" is. */
+const char *subject_name(const struct stored_process *process);
+
 /* "NAME (PID 7)", or the name alone for what stands for many processes. For g_free(). */
 char *subject_process_text(const char *name, uint32_t pid);
 

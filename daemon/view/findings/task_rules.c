@@ -8,7 +8,7 @@
 #define HELD_REQUEST_SHARE 0.95
 #define MIN_HELD_REQUESTS 2.0
 /* So much of a loop's time in long spells delays its other callbacks, whether they yield or not. */
-#define HEAVY_SPELL_SHARE 0.1
+#define HEAVY_SPELL_SHARE 0.05
 
 enum {
     MIN_LOCK_SAMPLES = 10,
@@ -27,7 +27,7 @@ static const char *noun_of(const struct task_symptom *row)
 
 static char *describe_process(const struct task_symptom *row)
 {
-    return subject_process_text(row->process->about.name, row->process->about.pid);
+    return subject_process_text(subject_name(row->process), row->process->about.pid);
 }
 
 static double span_of(const struct inquiry *inquiry, const struct task_symptom *row)
@@ -170,5 +170,6 @@ void find_held_loops(const struct inquiry *inquiry)
     for (guint i = 0; (row = symptom_at(inquiry->evidence->tasks->holds, i)); i++)
         report_loop(inquiry, row, true);
     for (guint i = 0; (row = symptom_at(inquiry->evidence->tasks->spells, i)); i++)
-        report_loop(inquiry, row, false);
+        if (row->longest_ns >= MIN_DELAY_NS || row->count >= MIN_HEAVY_SPELLS)
+            report_loop(inquiry, row, false);
 }

@@ -15,6 +15,12 @@
 /* So are brief waits on a lock or a disk, if there is one for this much of the time. */
 #define STEADY_SPAN_SHARE 0.5
 
+#define SLOW_PEER_NS (20.0 * NS_PER_MS)
+
+enum {
+    MIN_LOOP_WAITS = 10
+};
+
 static double each_ns(const struct program_wait *wait)
 {
     return wait->ranked.weight / MAX(wait->count, 1);
@@ -51,6 +57,13 @@ static void append_place(GString *text, const struct frame *function)
         g_string_append_printf(text, " in %s", place);
 }
 
+static const struct frame *holding_function(const struct object_row *row)
+{
+    return row && row->holder_count && !patterns_hides_inlining(row->holders[0]->stack)
+               ? row->holders[0]->function
+               : NULL;
+}
+
 static void append_holder(GString *text, const struct object_row *row)
 {
     if (!row->holder_count)
@@ -70,6 +83,8 @@ static void append_holder(GString *text, const struct object_row *row)
     g_string_append_printf(text, " It was held by %s%s", top->thread.name,
                            threads > 1 ? " and others" : "");
     append_place(text, top->function);
+    if (top->function && !holding_function(row))
+        g_string_append(text, ", or in a method inlined there,");
     g_string_append_printf(text, " for %s%.0f%% of that time.",
                            threads == OBJECT_HOLDERS ? "at least " : "",
                            100 * held_ns / row->held_ns);
@@ -132,9 +147,7 @@ static struct finding *report_wait(const struct inquiry *inquiry, const struct p
     if (!is_slower && each_ns(wait) < SLOW_WAIT_NS &&
         wait->ranked.weight < steady_share * program->span_ns)
         finding->severity = FINDING_REMARK;
-    finding_set_function(finding, row && row->holder_count && row->holders[0]->function
-                                      ? row->holders[0]->function
-                                      : place->function);
+    finding_set_function(finding, holding_function(row) ?: place->function);
     finding->process = place->process;
     finding->stake_ns = wait->ranked.weight;
     finding->object = place->object ? g_strdup(place->object->name) : NULL;
@@ -267,6 +280,12 @@ static char *describe_peer(const struct program_wait *wait)
     return g_strdup_printf("%s%s, %s at a time,", lead ?: "", program_wait_name(wait), each);
 }
 
+static bool has_no_idle_thread(const struct program *program)
+{
+    return program->takes_requests &&
+           program->blocked_ns - program->stalled_ns < MIN_SHARE * program->ranked.weight;
+}
+
 void find_downstream(const struct inquiry *inquiry)
 {
     const struct program_wait *wait;
@@ -277,10 +296,59 @@ void find_downstream(const struct inquiry *inquiry)
             continue;
         g_autofree char *what = describe_peer(wait);
         struct finding *finding = report_wait(inquiry, wait, what, INFINITY);
+        if (finding->severity == FINDING_REMARK && has_no_idle_thread(inquiry->program)) {
+            finding->severity = FINDING_DELAY;
+            finding_add_sentence(
+                finding, g_strdup_printf("Each is brief, but there were %.0f a second, and no "
+                                         "thread was left for the next request.",
+                                         wait->count * NS_PER_SECOND / inquiry->program->span_ns));
+        }
         /* That is what a shell or a build is for. */
         if (!is_of_type(wait, OBJECT_SOCKET) && !inquiry->program->is_server)
             finding->severity = FINDING_REMARK;
     }
+}
+
+static bool is_loops_socket(const struct inquiry *inquiry, const struct object_row *row)
+{
+    return row->object->type == OBJECT_SOCKET && row->reason == REASON_POLL && row->count > 0 &&
+           g_str_equal(row->process->about.name, inquiry->program->name);
+}
+
+/* An event loop waits for answers as it does for work, but each wait has the socket that ended it.
+ * A loop that its clients wake has time to spare. One that a peer wakes, after long waits, and
+ * whose clients follow at once, has all of them waiting for that peer. */
+void find_loops_peer(const struct inquiry *inquiry)
+{
+    const struct program *program = inquiry->program;
+    const struct object_row *peer = NULL;
+    const struct object_row *row;
+    double clients_ns = 0;
+    double clients = 0;
+    for (guint i = 0; (row = inquiry_row(inquiry->evidence->objects->rows, i)); i++) {
+        if (!is_loops_socket(inquiry, row))
+            continue;
+        clients_ns += *row->object->detail ? row->idle_ns : 0;
+        clients += *row->object->detail ? row->count : 0;
+        if (!*row->object->detail && (!peer || row->idle_ns > peer->idle_ns))
+            peer = row;
+    }
+    if (!peer || peer->idle_ns < STEADY_SPAN_SHARE * program->span_ns ||
+        peer->idle_ns < SLOW_PEER_NS * peer->count || clients_ns > MIN_SHARE * peer->idle_ns ||
+        peer->count < MIN_LOOP_WAITS)
+        return;
+    g_autofree char *length = figure_nanoseconds(peer->idle_ns);
+    struct finding *finding = inquiry_report(
+        inquiry, peer->idle_ns / (peer->idle_ns + program->ranked.weight),
+        finding_link_to_object(peer->object, inquiry->evidence->objects->rows),
+        "The event loop of %s had nothing to do but wait for %s, for %s. That peer is slow to "
+        "answer, unless it sends of its own accord, as to a subscriber.",
+        program->title, peer->object->name, length);
+    finding->stake_ns = peer->idle_ns;
+    finding->object = g_strdup(peer->object->name);
+    finding->is_loops_wait = true;
+    if (!clients && !program->takes_requests)
+        finding->severity = FINDING_REMARK;
 }
 
 /* Work that stalled on no object: in a sleep, on a condition, in page faults. */

@@ -94,9 +94,10 @@ static void note_event_loop(struct why *why)
 
     if (program && (g_str_equal(program->process->about.runtime, "node") ||
                     g_str_equal(program->name, "nginx")))
-        g_ptr_array_add(why->notes,
-                        g_strdup("An event loop that waits for a slow peer looks idle. If requests "
-                                 "are slow, ask about that peer, or about the whole host."));
+        g_ptr_array_add(
+            why->notes,
+            g_strdup("An event loop that waits for a slow peer can look idle. If requests "
+                     "are slow, ask about that peer, or about the whole host."));
 }
 
 void why_summarize(struct why *why)

@@ -12,6 +12,7 @@
 
 enum {
     LINE_COLUMNS = 80,
+    PATH_COLUMNS = 28,
     WHOLE_FINDINGS = 2, /* the rest have their first sentence */
     SHOWN_FINDINGS = 5,
     SHOWN_PROGRAMS = 5,
@@ -72,6 +73,17 @@ static void write_findings(const struct why *why, FILE *out)
         write_wrapped(out, "", why->notes->pdata[i]);
 }
 
+/* The end of a path says more than its start. */
+static char *describe_part(const struct time_part *part)
+{
+    glong excess = part->name[0] == '/' ? g_utf8_strlen(part->name, -1) - PATH_COLUMNS : 0;
+
+    if (part->type != TIME_WAIT)
+        return g_strdup(part->name);
+    return g_strconcat("waits for ", excess > 0 ? ".." : "",
+                       g_utf8_offset_to_pointer(part->name, MAX(excess, 0)), NULL);
+}
+
 static char *describe_place(const struct time_part *part)
 {
     g_autofree char *place = frame_place(part->function);
@@ -98,7 +110,7 @@ static void write_parts(const struct why *why, FILE *out)
 
         table_cell_ns(table, part->ranked.weight);
         table_cell_percent(table, part->ranked.weight, programs->working_ns);
-        table_cell(table, "%s%s", part->type == TIME_WAIT ? "waits for " : "", part->name);
+        table_cell_take(table, describe_part(part));
         table_cell_take(table, describe_place(part));
     }
     if (why->answer.quality.hosts.count)
@@ -127,7 +139,7 @@ static void write_programs(const struct program_table *programs, FILE *out)
         table_cell_ns(table, program->runnable_ns);
         table_cell_ns(table, program->stalled_ns);
         table_cell_count(table, (double)program->count);
-        table_cell(table, "%s", program->name);
+        table_cell(table, "%s", program->title);
     }
     fputc('\n', out);
     table_write(table, 0, "", out);

@@ -119,7 +119,7 @@ static void trouble_is_found_below_a_thousand_heavier_rows(void **state)
     g_autofree char *text = sentences(scene, "");
     scene_free(scene);
     assert_holds(text, "oom_kill: The kernel killed leak (PID 4000)");
-    assert_holds(text, "blocked: The thread stuck has been blocked");
+    assert_holds(text, "blocked: The thread stuck of job (PID 1101) has been blocked");
 }
 
 static void advice_names_the_package_that_has_the_symbols(void **state)

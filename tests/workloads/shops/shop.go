@@ -65,7 +65,13 @@ var coupon = regexp.MustCompile(`(\w+\s?)+-\d{4}$`)
 //go:noinline
 func checkCoupon() bool { return coupon.MatchString(strings.Repeat("spring sale ", 20000)) }
 
+var cache []*item
+
 func serve() {
+	cached, _ := strconv.Atoi(os.Getenv("CACHED_ITEMS"))
+	for i := 0; i < cached; i++ {
+		cache = append(cache, &item{fmt.Sprint("item ", i), i})
+	}
 	routes := map[string]func(){
 		"/":        func() {},
 		"/book":    bookOrder,

@@ -1,8 +1,8 @@
-// A shop with a route for each fault: shop.mjs PORT
+// A shop with a route for each fault: shop.mjs PORT PEER
 
 import { execFileSync } from 'node:child_process';
 import { pbkdf2Sync } from 'node:crypto';
-import { createServer } from 'node:http';
+import { createServer, get } from 'node:http';
 
 /** @returns {string} */
 function listItems() {
@@ -20,10 +20,20 @@ function printLabel() {
   execFileSync('sleep', ['0.3']);
 }
 
-/** @type {Record<string, () => void>} */
-const faults = { '/login': hashPassword, '/label': printLabel };
+/** @returns {void} */
+function validateEmail() {
+  /^([a-z]+)+@shop$/.test(`${'a'.repeat(26)}!`);
+}
 
-createServer((request, response) => {
-  faults[request.url ?? '']?.();
+/** @returns {Promise<void>} */
+function checkStock() {
+  return new Promise((resolve) => get(`${process.argv[3]}/400`, (answer) => answer.resume().on('end', resolve)));
+}
+
+/** @type {Record<string, () => void | Promise<void>>} */
+const faults = { '/login': hashPassword, '/label': printLabel, '/signup': validateEmail, '/stock': checkStock };
+
+createServer(async (request, response) => {
+  await faults[request.url ?? '']?.();
   response.end(listItems());
 }).listen(Number(process.argv[2]), '127.0.0.1');

@@ -1,7 +1,9 @@
 """A shop for gunicorn, with a route for each fault. RELEASE=2 makes price_cart() slow."""
 
+import fcntl
 import json
 import os
+import queue
 import subprocess
 import time
 import urllib.request
@@ -9,6 +11,8 @@ from typing import Any, Callable
 
 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 sessions: list[bytes] = []
+connections: "queue.Queue[int]" = queue.Queue()
+connections.put(1)
 
 
 def list_items() -> bytes:
@@ -51,11 +55,35 @@ def remember_session() -> None:
     sessions.append(os.urandom(40_000))
 
 
+def borrow_connection() -> int:
+    return connections.get()
+
+
+def query_through_pool() -> None:
+    connection = borrow_connection()
+    opener.open(os.environ["PEER"] + "/5").read()
+    connections.put(connection)
+
+
+def load_each_item() -> None:
+    for _ in range(200):
+        opener.open(os.environ["PEER"] + "/1").read()
+
+
+def save_session() -> None:
+    with open("sessions.lock", "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        time.sleep(0.02)
+
+
 FAULTS: dict[str, Callable[[], object]] = {
     "/backends": call_backends,
     "/report": render_report,
     "/invoice": stamp_invoice,
     "/login": remember_session,
+    "/pooled": query_through_pool,
+    "/items": load_each_item,
+    "/session": save_session,
 }
 
 
