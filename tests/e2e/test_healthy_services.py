@@ -59,5 +59,6 @@ def test_a_healthy_service_has_no_trouble(stage: Stage, name: str, seconds: int)
     stage.watch(seconds)
     loaded = [stage.why("--unit", UNIT), stage.why("--unit", UNIT, "--from", began), stage.why()]
     for answer in idle + loaded:
-        assert not answer["trouble"] and answer["summary"].startswith("Nothing stands out"), answer["screen"]
+        assert not stage.troubles(answer), answer["screen"]
+        assert answer["trouble"] != answer["summary"].startswith("Nothing stands out")
     assert loaded[1]["working_ns"] > 0.02 * loaded[1]["span_ns"], "the load did not arrive"

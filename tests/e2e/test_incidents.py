@@ -97,6 +97,16 @@ def test_redis_beside_a_compressor_on_its_cpu(stage: Stage) -> None:
 
 
 @FULL
+def test_redis_whose_neighbour_came_half_a_minute_ago(stage: Stage) -> None:
+    redis = shops.Redis(stage, prefix=ONE_CPU)
+    redis.repeat(0.001, "incr", "visits")
+    stage.watch(100)
+    redis.flood()
+    stage.start(*ONE_CPU, "nice", "-n", -5, "sha256sum", "/dev/zero", unit="backup.service")
+    stage.expect("neighbour", "A neighbour, sha256sum", seconds=20)
+
+
+@FULL
 def test_redis_among_equal_jobs_on_its_cpu(stage: Stage) -> None:
     shops.Redis(stage, prefix=ONE_CPU).flood()
     for index, digest in enumerate(["md5sum", "sha1sum", "sha256sum", "sha512sum", "b2sum"]):

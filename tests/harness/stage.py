@@ -33,6 +33,7 @@ class Stage:
         self.sandbox = sandbox
         self.directory = sandbox.directory
         self._daemon: Optional[Daemon] = None
+        self._elsewhere: set[int] = set()
         v1 = cgroup_mount("cgroup", "cpu")
         self._favoured = sandbox.make_cgroup(v1 / f"{self.directory.name}-favoured") if v1 else None
         self._favour(self._favoured or sandbox.cgroup)
@@ -58,7 +59,9 @@ class Stage:
 
     def start_elsewhere(self, *command: Word, **options: Any) -> "subprocess.Popen[str]":
         """Starts a client or a peer that the daemon does not see, as if it were on another host."""
-        return self.sandbox.spawn_outside(*command, preexec_fn=self._enter, **{"stdout": subprocess.DEVNULL, **options})
+        process = self.sandbox.spawn_outside(*command, preexec_fn=self._enter, **{"stdout": subprocess.DEVNULL, **options})
+        self._elsewhere.add(process.pid)
+        return process
 
     @property
     def daemon(self) -> Daemon:
@@ -89,8 +92,21 @@ class Stage:
         assert abs(sum(part["time_ns"] for part in answer["time"]) - answer["working_ns"]) < 1000
         return answer
 
+    def is_the_machines(self, finding: Any, answer: Any) -> bool:
+        """Whether it tells of a wait for a CPU that the machine's other work caused, which no weight wholly prevents."""
+        if finding["type"] not in ("saturated", "neighbour"):
+            return bool(finding["type"] == "stolen")
+        queue = self.daemon.json("contenders", comm=finding["program"], from_=answer["from"], to=answer["to"])
+        strangers = [row for row in queue["processes"] if not row["profiled"] and row["pid"] not in self._elsewhere]
+        share = sum(row["delay_ns"] for row in strangers) / queue["runnable_ns"]
+        print(f"The machine's other work caused {share:.0%} of this: {finding['text']}")
+        return bool(share > 1 / 3)
+
+    def troubles(self, answer: Any) -> list[Any]:
+        return [found for found in answer["findings"] if found["severity"] != "remark" and not self.is_the_machines(found, answer)]
+
     def expect(self, types: str, *words: str, seconds: float = 8, since: float = 0, on_host: bool = True) -> Any:
-        """The first finding, for the service and for the host, is trouble of one of `types`, and has each pattern."""
+        """The first finding, for the service and for the host, is trouble of one of `types`, and has each pattern. It is the only one."""
         self.watch(seconds)
         start: list[Word] = ["--from", f"{since:.3f}"] if since else []
         answers = [self.why("--unit", UNIT, *start), *([self.why(*start)] if on_host else [])]
@@ -99,8 +115,7 @@ class Stage:
             first = answer["findings"][0]
             assert first["type"] in types.split() and first["text"].startswith(answer["summary"]), answer["screen"]
             assert all(re.search(word, first["text"]) for word in words), answer["screen"]
-        troubles = [found for found in answers[0]["findings"][1:] if found["severity"] != "remark"]
-        assert all(found["type"] in ("neighbour", "saturated", "stolen") for found in troubles), answers[0]["screen"]
+        assert len(self.troubles(answers[0])) <= 1, answers[0]["screen"]
         command = shlex.split(re.findall(r"^ +\$ pilotlight (.*)", answers[0]["screen"], re.M)[0])
         more = pilotlight(*command)
         assert more.returncode == 0 and not re.search("^No (sample|process|thread|selected)", more.stdout, re.M), more

@@ -87,7 +87,8 @@ static bool is_in_storm(const struct finding *cause, const struct finding *effec
 {
     if (effect->waited_on && effect->waited_on->object->type != OBJECT_PROCESS)
         return false;
-    return share_program(cause, effect) || is_about(effect, cause->parent);
+    return share_program(cause, effect) || is_about(effect, cause->parent) ||
+           (store_process_is_short(&effect->process->about) && share_cgroup(cause, effect));
 }
 
 static bool is_step(const struct finding *finding, const struct chain_step *step)
@@ -251,12 +252,17 @@ static int worse_first(const void *left, const void *right)
                ?: MORE_FIRST(first->stake_bytes, second->stake_bytes);
 }
 
-void causes_join_and_rank(GArray *found)
+void causes_rank(GArray *found)
 {
     g_array_sort(found, worse_first);
+}
+
+void causes_join_and_rank(GArray *found)
+{
+    causes_rank(found);
     g_array_set_size(found, MIN(found->len, MAX_FINDINGS));
     join_twins(found);
     for (size_t row = 0; row < G_N_ELEMENTS(relations); row++)
         join_related(found, row);
-    g_array_sort(found, worse_first);
+    causes_rank(found);
 }

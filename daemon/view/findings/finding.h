@@ -39,6 +39,7 @@ struct finding {
     const struct object_row *waited_on;  /* whose chain may lead to another finding */
     const struct stored_process *parent; /* of a storm */
     const struct stored_process *follow; /* of which source=live would tell more */
+    const struct selection *range;       /* if it is of a part of the answer's range */
     GPtrArray *effects;                  /* char *: the findings that this one explains */
     bool is_slow_disk;
     bool is_loops_wait; /* an event loop waited for a peer, with nothing else to do */

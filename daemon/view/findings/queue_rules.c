@@ -13,6 +13,7 @@
 #define LONG_QUEUE_NS (2.0 * NS_PER_MS)
 #define MIN_CULPRIT_SHARE 0.5
 #define MIN_OWN_SHARE 0.3
+#define MIN_OWN_CORES 0.5
 /* Each sample of a delay stands for about this long, or for one longer wait. */
 #define SAMPLED_DELAY_NS (8.0 * NS_PER_MS)
 
@@ -247,6 +248,9 @@ void find_run_queue(const struct inquiry *inquiry)
     finding->stake_ns += program_queued_ns(victim);
     if (count > 1 && !subject_names_processes(selection))
         finding_add_sentence(finding, g_strdup_printf("%u programs queued that much.", count));
+    /* Threads that wake together queue behind each other, however idle the CPUs are otherwise. */
+    if (finding->is_own_queue && victim->on_cpu_ns < MIN_OWN_CORES * victim->span_ns)
+        finding->severity = FINDING_REMARK;
     /* Batch jobs that nobody asked about may well queue. */
     if (!victim->is_server && !culprit.storm && !selection->command &&
         !subject_names_processes(selection))

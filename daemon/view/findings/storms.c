@@ -113,15 +113,15 @@ static void add_run(struct storms *storms, const struct process_row *row)
         storm->child = group;
         storm->child_ns = cost->weight;
     }
-    storm->span.from_ns =
-        storm->span.to_ns ? MIN(storm->span.from_ns, about->started_ns) : about->started_ns;
-    storm->span.to_ns = MAX(storm->span.to_ns, about->exited_ns);
     storm->parent =
         storm->parent
             ?: g_hash_table_lookup(storms->by_pid, GUINT_TO_POINTER(top->about.parent_pid));
     storm->parent_pid = !storm->span.to_ns || storm->parent_pid == top->about.parent_pid
                             ? top->about.parent_pid
                             : 0;
+    storm->span.from_ns =
+        storm->span.to_ns ? MIN(storm->span.from_ns, about->started_ns) : about->started_ns;
+    storm->span.to_ns = MAX(storm->span.to_ns, about->exited_ns);
     storm->runs += was_replaced(storms, row->latest) ? 0 : (double)row->count;
     storm->ranked.weight += row->ranked.weight;
     g_hash_table_insert(storms->by_process, (void *)row->latest, storm);

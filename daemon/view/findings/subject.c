@@ -74,7 +74,7 @@ char *subject_command(const struct selection *selection, const struct finding *f
         subject_append_flag(command, "comm", finding->process->about.name);
     if (link->parameter)
         subject_append_flag(command, link->parameter, link->value);
-    append_time(command, "from", selection->from_ns);
+    append_time(command, "from", (finding->range ?: selection)->from_ns);
     append_time(command, "to", selection->to_ns);
     return g_string_free(g_string_append(command, " --format text"), false);
 }

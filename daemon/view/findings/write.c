@@ -38,6 +38,8 @@ static json_t *describe_finding(const struct findings *findings, const struct fi
         process ? process->about.name : NULL, "pid",
         optional_amount(process ? process->about.pid : 0), "function", finding->function, "object",
         finding->object, "follow", follow, "effects", effects, "command", command);
+    if (finding->range)
+        json_object_set_new(json, "from", json_time(finding->range->from_ns));
     if (finding->frame)
         add_place(finding->frame, json);
     finding_link_add_json(&finding->link, json);

@@ -17,13 +17,15 @@ static void clear(void *answer)
 
     answer_free(&why->findings->answer);
     g_clear_pointer(&why->comparison, comparison_free);
+    if (why->recent)
+        answer_free(&why->recent->answer);
     g_free(why->summary);
     g_ptr_array_unref(why->notes);
     ranking_free(why->parts);
     ranking_free(why->changes);
 }
 
-/* The comparison is read last, so that an answer which has no room or time for it stands. */
+/* The whole range comes first, so that it stands if there is no room or time for the rest. */
 static int read_answers(void *answer, const struct answer_source *source, struct error *error)
 {
     struct why *why = answer;
@@ -31,7 +33,8 @@ static int read_answers(void *answer, const struct answer_source *source, struct
 
     if (result < 0)
         return result;
-    result = comparison_read(why->answer.selection, source, &why->comparison, error);
+    result = why_read_recent(why, source, error)
+                 ?: comparison_read(why->answer.selection, source, &why->comparison, error);
     if (result != -EFBIG && result != -ETIMEDOUT && result != -ETIME)
         return result;
     g_ptr_array_add(why->notes, g_strdup("There was too much to compare with an earlier time. "
@@ -56,6 +59,7 @@ static int finish(void *answer, struct error *error)
 
     if (result < 0)
         return result;
+    why_add_recent(why);
     why_find_parts(why);
     why_find_changes(why);
     why_summarize(why);

@@ -39,7 +39,10 @@ struct time_change {
 struct why {
     struct answer answer;
     struct findings *findings;
-    struct service_comparison *comparison; /* NULL without a baseline, and in a sum of answers */
+    /* These two may be NULL, and always are in a sum of answers. */
+    struct service_comparison *comparison;
+    struct findings *recent;
+    struct selection recent_range;
 
     /* Set when the answer is finished. */
     char *summary;
@@ -67,7 +70,10 @@ static inline bool why_has_trouble(const struct why *why)
     return why_finding(why, 0) && why_finding(why, 0)->severity != FINDING_REMARK;
 }
 
-/* Each fills its member of the answer. Call them in this order. */
+int why_read_recent(struct why *why, const struct answer_source *source, struct error *error);
+
+/* These finish the answer, in this order. */
+void why_add_recent(struct why *why);
 void why_find_parts(struct why *why);
 void why_find_changes(struct why *why);
 void why_summarize(struct why *why);

@@ -21,6 +21,7 @@ enum shape {
     JUST_FILLED,
     FREED,
     PROMOTED,
+    SHARED_CACHE,
     SHAPES
 };
 
@@ -50,6 +51,7 @@ static struct store_memory size_at(enum shape shape, uint64_t second)
     return (struct store_memory){{
         [MEMORY_ANONYMOUS] = (100 + mibs[shape]) * MIB,
         [MEMORY_FILE] = shape == FILES ? second * MIB : 0,
+        [MEMORY_SHARED] = shape == SHARED_CACHE ? second * MIB / 4 : 0,
         [MEMORY_LIMIT] = UINT64_C(1000) * MIB,
         [MEMORY_OTHERS] = UINT64_C(100) * MIB,
         [MEMORY_HEAP] = heap_mibs[shape] * MIB,

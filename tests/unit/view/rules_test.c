@@ -79,6 +79,16 @@ static void brief_queues_of_a_quiet_service_are_no_trouble(void **state)
     trouble_expect(*state, "pid=10", "", NULL);
 }
 
+static void bursts_of_a_programs_own_threads_are_a_remark(void **state)
+{
+    struct store_thread shop = trouble_process(*state, 10, "shop");
+
+    trouble_count(*state, shop, ten, 2, 3);
+    trouble_delay(*state, shop, shop, ten, 900, 3);
+    scene_finish(*state, 10);
+    trouble_expect(*state, "pid=10", "saturated:remark", "behind its own threads");
+}
+
 static void run_once(struct scene *scene, struct store_process about)
 {
     about.exited_ns = about.started_ns + 40 * NS_PER_MS;
@@ -344,6 +354,23 @@ static void a_loop_that_only_its_peer_wakes_waits_for_that_peer(void **state)
     trouble_expect(*state, "pid=12", "downstream:remark", NULL);
 }
 
+static void trouble_that_has_just_begun_is_not_lost_in_a_long_range(void **state)
+{
+    struct store_thread cache = trouble_process(*state, 10, "cache");
+
+    for (int second = 0; second < 300; second += 10)
+        trouble_run(*state, cache, (struct span){second, second + 10},
+                    second < 270 ? SERVING "get" : SERVING "keys", second < 270 ? 0.1 : 9.8);
+    scene_finish(*state, 300);
+    trouble_expect(*state, "from=@0&to=@300", "busy:delay",
+                   "In the last 30 s of the range: A thread");
+    trouble_expect(*state, "from=@0&to=@270", "", NULL);
+
+    json_auto_t *why = scene_json(*state, "why", "from=@0&to=@300");
+
+    assert_holds(json_string_value(at(why, "findings.0.command")), "--from 1700000310 ");
+}
+
 #define RULE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, scene_tear_down)
 
 int main(void)
@@ -354,6 +381,7 @@ int main(void)
         RULE_TEST(a_process_that_hardly_ran_is_no_neighbour),
         RULE_TEST(equal_peers_saturate_a_cpu),
         RULE_TEST(brief_queues_of_a_quiet_service_are_no_trouble),
+        RULE_TEST(bursts_of_a_programs_own_threads_are_a_remark),
         RULE_TEST(a_storm_is_blamed_on_its_script_and_parent_at_its_own_rate),
         RULE_TEST(a_peer_is_trouble_if_it_is_slow_and_a_remark_if_it_is_quick),
         RULE_TEST(a_quick_peer_that_was_quicker_is_trouble),
@@ -369,6 +397,7 @@ int main(void)
         RULE_TEST(a_stopped_process_is_a_failure_if_it_was_asked_about),
         RULE_TEST(brief_calls_are_trouble_once_they_leave_no_thread_idle),
         RULE_TEST(a_loop_that_only_its_peer_wakes_waits_for_that_peer),
+        RULE_TEST(trouble_that_has_just_begun_is_not_lost_in_a_long_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
