@@ -52,6 +52,7 @@ def main() -> None:
             "inverted diff": ("diff", {"format": "flat", "invert": 1, **halves}),
             "timeline by mode": ("timeline", {"by": "mode"}),
             "findings": ("findings", {}),
+            "why": ("why", {}),
         }
         rows = [[name, *measure(sandbox, store, *query)] for name, query in queries.items()]
         print_table("Three queries at once", ["query", "peak memory", "statuses", "answer", "sampling error, points"], rows)

@@ -2,6 +2,7 @@
 #include "view/findings/comparison.h"
 
 #include "base/clock.h"
+#include "format/change_table.h"
 
 /* A shorter baseline is mostly chance, or a program's start. */
 #define MIN_BASELINE_NS (5.0 * NS_PER_SECOND)
@@ -76,25 +77,21 @@ int comparison_read(const struct selection *selection, const struct answer_sourc
     return 0;
 }
 
-static double cores_of(const struct program_table *programs)
+/* The diff leaves out a new run's warm-up, and the time before it. */
+double comparison_span_ns(const struct service_comparison *comparison,
+                          const struct program_table *now)
 {
-    const struct program *program;
-    double on_cpu_ns = 0;
-
-    for (guint i = 0; (program = programs_at(programs, i)); i++)
-        on_cpu_ns += program->on_cpu_ns;
-    return programs->span_ns > 0 ? on_cpu_ns / programs->span_ns : 0;
+    return programs_collected_ns(&comparison->diff->answer.quality, now->life);
 }
 
-/* Samples give the share, and counters the whole. */
 struct change_rates comparison_rates(const struct service_comparison *comparison,
                                      const struct program_table *now, struct measure cost)
 {
-    struct measure whole = comparison->changes.noise.whole;
+    const struct profile *profile = comparison->diff->profile;
 
-    return (struct change_rates){
-        whole.weight > 0 ? cores_of(now) * cost.weight / whole.weight : 0,
-        whole.base > 0 ? cores_of(&comparison->earlier) * cost.base / whole.base : 0};
+    return (struct change_rates){weight_amount(profile, cost.weight) /
+                                     comparison_span_ns(comparison, now),
+                                 weight_amount(profile, cost.base) / comparison->earlier.span_ns};
 }
 
 const struct program_wait *comparison_find_wait(const struct service_comparison *comparison,

@@ -24,6 +24,10 @@ int comparison_read(const struct selection *selection, const struct answer_sourc
                     struct service_comparison **comparison, struct error *error);
 void comparison_free(struct service_comparison *comparison);
 
+/* The time that the diff's side of the selection stands for. */
+double comparison_span_ns(const struct service_comparison *comparison,
+                          const struct program_table *now);
+
 /* The mean number of threads that were on a CPU in a changed function: now, and earlier. */
 struct change_rates {
     double now;

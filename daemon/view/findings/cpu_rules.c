@@ -124,7 +124,8 @@ void find_regression(const struct inquiry *inquiry)
         place, rates.now, 100 * share, rates.earlier);
 
     finding->process = programs_at(&evidence->programs, 0)->process;
-    finding->stake_ns = (rates.now - rates.earlier) * evidence->programs.span_ns;
+    finding->stake_ns =
+        (rates.now - rates.earlier) * comparison_span_ns(comparison, &evidence->programs);
     finding_set_function(finding, frame_is_own(function) ? function : NULL);
 }
 

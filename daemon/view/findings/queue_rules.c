@@ -246,7 +246,7 @@ void find_run_queue(const struct inquiry *inquiry)
     struct finding *finding = report_queue(inquiry, &culprit, victim);
 
     finding->stake_ns += program_queued_ns(victim);
-    if (count > 1 && !subject_names_processes(selection))
+    if (count > 2 && !subject_names_processes(selection))
         finding_add_sentence(finding, g_strdup_printf("%u programs queued that much.", count));
     /* Threads that wake together queue behind each other, however idle the CPUs are otherwise. */
     if (finding->is_own_queue && victim->on_cpu_ns < MIN_OWN_CORES * victim->span_ns)

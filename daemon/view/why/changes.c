@@ -2,7 +2,7 @@
  * so ranges of different lengths compare. */
 #include <math.h>
 
-#include "format/change_table.h"
+#include "view/common/own_frames.h"
 #include "view/why/why.h"
 
 /* A change is this many threads, this part of the working time, and this factor. */
@@ -85,7 +85,8 @@ static void add_functions(struct why *why)
         const struct function_change *change = changes_row(&comparison->changes, i);
         struct change_rates rates =
             comparison_rates(comparison, &why->findings->programs, change->cost);
-        g_autofree char *name = change_table_name(comparison->diff->profile, change);
+        g_autofree char *name =
+            frame_place(profile_frame(comparison->diff->profile, change->function.frame));
 
         if (!change->with_load)
             add_change(why, (struct time_change){.type = "function",
