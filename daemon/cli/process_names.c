@@ -114,7 +114,8 @@ static size_t edit_distance(const char *left, const char *right)
 
 static bool is_near(const char *wanted, const char *actual)
 {
-    return strstr(actual, wanted) || g_str_has_prefix(wanted, actual) ||
+    return strstr(actual, wanted) ||
+           (g_str_has_prefix(wanted, actual) && 2 * strlen(actual) >= strlen(wanted)) ||
            edit_distance(wanted, actual) <= MIN(strlen(wanted) / 3, 3);
 }
 

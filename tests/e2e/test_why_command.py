@@ -14,7 +14,7 @@ def test_a_process_is_found_by_its_pid_name_or_unit_and_a_mistyped_name_gets_a_h
     url, master = shops.gunicorn(stage, "--workers=2")
     shops.ask(stage, url, 2, 10)
     stage.watch(2)
-    by_name, by_unit, by_pid = (json.loads(stage.ask(name, "--format", "json")) for name in ("gunicorn", "shop", master.pid))
+    by_name, by_unit, by_pid = (json.loads(stage.ask(name, "--format", "json")) for name in ("gunicorn", "shop", str(master.pid)))
     assert (by_name["processes"], by_unit["processes"], by_pid["processes"]) == (3, 3, 1)
     assert any("child processes" in note for note in by_pid["notes"]), by_pid
 

@@ -116,7 +116,7 @@ class Postgres:
         """The command, which runs until it is ended."""
         path = self.stage.directory / f"{abs(hash(script))}.sql"
         path.write_text(script)
-        return [POSTGRES / "pgbench", *self.login, "-n", "-T", 600, *flags, *(["-f", path] if script else [])]
+        return [POSTGRES / "pgbench", *self.login, "-n", "-T", 600, *flags, *(["-f", str(path)] if script else [])]
 
     def load(self, *flags: Word, script: str = "") -> None:
         self.stage.start_elsewhere(*self.pgbench(*flags, script=script), stderr=subprocess.DEVNULL)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Optional
 
 from harness.causes import default_daemon
-from harness.crew import collector_status
 from harness.daemon import Daemon, pilotlight
 from harness.sandbox import Sandbox, Word, cgroup_mount
 from harness.waiting import wait_for
@@ -73,10 +72,10 @@ class Stage:
         return self._daemon
 
     def watch(self, seconds: float) -> None:
-        """Lets the daemon collect for so long. Nothing is asked meanwhile, so a test cannot wait for a lucky answer."""
+        """Lets the daemon collect for so long. No finding is asked for meanwhile, so a test cannot wait for a lucky answer."""
         daemon = self.daemon
         time.sleep(seconds)
-        wait_for(lambda: not collector_status(daemon)["stacks"]["waiting"], "stacks to get their names")
+        wait_for(lambda: daemon.json("functions", limit=1)["quality"].get("pending", 0) < 0.01, "stacks to get their names")
 
     def ask(self, *arguments: Word) -> str:
         result = pilotlight("why", *arguments, "--url", self.daemon.url, "--token-file", self.daemon.token_path)

@@ -149,7 +149,7 @@ static const struct {
     {"downstream", "stall", leads_to},
     {"disk downstream lock gil gc busy regression event_loop throttled neighbour saturated",
      "downstream", ends_chain},
-    {"throttled neighbour", "lock gil", ends_chain},
+    {"throttled", "lock gil", ends_chain},
     {"downstream stall", "task_leak", share_function},
     {"task_leak", "downstream stall", share_function},
     {"task_leak", "leak", share_program},
@@ -157,7 +157,6 @@ static const struct {
     {"storm", "saturated neighbour kernel busy downstream stall", is_in_storm},
     {"gc regression gil", "saturated", fills_its_cpus},
     {"throttled neighbour saturated gil gc regression event_loop", "busy", takes_its_time},
-    {"throttled neighbour saturated", "event_loop", takes_its_time},
     {"busy regression", "kernel event_loop", share_function},
 };
 
