@@ -10,12 +10,12 @@ enum {
     COMM_BYTES = 15, /* the kernel cuts a name here */
     MIN_CONTAINER_DIGITS = 6,
     MAX_COMPARED_BYTES = 64,
-    HINTED_NAMES = 4,
+    HINTED_NAMES = 5,
     MAX_VALUES = 16,
 };
 
 static json_t *fetch_processes(struct query_backend *backend, const struct selection *selection,
-                               struct error *error)
+                               const char *pid, struct error *error)
 {
     static const char *const kept[] = {"from", "to", "host", NULL};
     g_autoptr(Selection) all = selection_new(selection->now_ns);
@@ -25,6 +25,8 @@ static json_t *fetch_processes(struct query_backend *backend, const struct selec
     for (guint i = 0; i < selection->given->len; i += 2)
         if (g_strv_contains(kept, selection->given->pdata[i]))
             selection_set(all, selection->given->pdata[i], selection->given->pdata[i + 1], NULL);
+    if (pid && selection_set(all, "pid", pid, NULL) < 0)
+        return json_array();
     selection_set(all, "merge_short", "1", NULL);
     if (query_backend_fetch(backend, "processes", all, &answer, quality, error) < 0)
         return NULL;
@@ -72,6 +74,7 @@ static const struct name_meaning {
     {"container", "container_name"},
     {"container", "container", is_container},
     {"exe", "exe", is_program},
+    {"namespace", "namespace"},
 };
 
 /* Returns the different values that fit. */
@@ -116,21 +119,22 @@ static bool is_near(const char *wanted, const char *actual)
 {
     return strstr(actual, wanted) ||
            (g_str_has_prefix(wanted, actual) && 2 * strlen(actual) >= strlen(wanted)) ||
-           edit_distance(wanted, actual) <= MIN(strlen(wanted) / 3, 3);
+           edit_distance(wanted, actual) <= MIN(strlen(wanted) / 2, 2);
 }
 
 /* Names like `wanted`, or the busiest if that is NULL. What could drive a terminal is escaped. */
 static char *list_names(const json_t *processes, const char *wanted)
 {
+    static const char *const members[] = {"name", "unit", "workload", "container_name"};
+    size_t each = wanted ? G_N_ELEMENTS(members) : 1;
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     GString *text = g_string_new(NULL);
 
     for (size_t i = 0;
-         i < 2 * json_array_size(processes) && g_hash_table_size(listed) < HINTED_NAMES; i++) {
-        const char *name = json_text_at(json_array_get(processes, i / 2), i % 2 ? "unit" : "name");
+         i < each * json_array_size(processes) && g_hash_table_size(listed) < HINTED_NAMES; i++) {
+        const char *name = json_text_at(json_array_get(processes, i / each), members[i % each]);
 
-        if (!*name || (wanted ? !is_near(wanted, name) : i % 2) ||
-            !g_hash_table_add(listed, (void *)name))
+        if (!*name || (wanted && !is_near(wanted, name)) || !g_hash_table_add(listed, (void *)name))
             continue;
 
         g_autofree char *escaped = g_strescape(name, NULL);
@@ -152,13 +156,30 @@ static int refuse_name(const json_t *processes, const char *name, struct error *
                      *near ? "?" : "");
 }
 
+static bool is_pod_title(const json_t *processes, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        const json_t *process = json_array_get(processes, i);
+        g_autofree char *title = g_strconcat(json_text_at(process, "namespace"), "/",
+                                             json_text_at(process, "pod"), NULL);
+
+        if (*json_text_at(process, "pod") && g_str_equal(name, title))
+            return true;
+    }
+    return false;
+}
+
 int process_names_select(struct query_backend *backend, struct selection *selection,
                          const char *name, struct error *error)
 {
-    if (*name && !name[strspn(name, G_CSET_DIGITS)])
+    json_auto_t *holders = *name && !name[strspn(name, G_CSET_DIGITS)]
+                               ? fetch_processes(backend, selection, name, error)
+                               : NULL;
+
+    if (json_array_size(holders) > 0)
         return selection_set(selection, "pid", name, error);
 
-    json_auto_t *processes = fetch_processes(backend, selection, error);
+    json_auto_t *processes = fetch_processes(backend, selection, NULL, error);
 
     if (!processes)
         return -EIO;
@@ -170,7 +191,8 @@ int process_names_select(struct query_backend *backend, struct selection *select
         if (values->len)
             return 0;
     }
-    return refuse_name(processes, name, error);
+    return is_pod_title(processes, name) ? selection_set(selection, "pod", name, error)
+                                         : refuse_name(processes, name, error);
 }
 
 void process_names_hint(struct query_backend *backend, const struct selection *selection)
@@ -179,7 +201,7 @@ void process_names_hint(struct query_backend *backend, const struct selection *s
     const GPtrArray *wanted[] = {selection->comms, selection->units};
     struct error error;
     json_auto_t *processes =
-        wanted[0]->len || wanted[1]->len ? fetch_processes(backend, selection, &error) : NULL;
+        wanted[0]->len || wanted[1]->len ? fetch_processes(backend, selection, NULL, &error) : NULL;
 
     for (size_t i = 0; processes && i < G_N_ELEMENTS(exact); i++) {
         for (guint j = 0; j < wanted[i]->len; j++) {

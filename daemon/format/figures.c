@@ -63,6 +63,17 @@ char *figure_nanoseconds(double ns)
     return scaled(ns, 1000, (const char *const[]){"ns", "µs", "ms", "s", NULL});
 }
 
+char *figure_span(double ns)
+{
+    int64_t minutes = llround(ns / NS_PER_MINUTE);
+
+    if (ns < 999.5 * NS_PER_SECOND)
+        return figure_nanoseconds(ns);
+    return minutes < 60
+               ? g_strdup_printf("%" PRId64 " min", minutes)
+               : g_strdup_printf("%" PRId64 " h %" PRId64 " min", minutes / 60, minutes % 60);
+}
+
 char *figure_time(int64_t time_ns, const char *format)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(time_ns / NS_PER_SECOND);

@@ -11,6 +11,7 @@ void figure_write(FILE *out, double value);
 
 /* Each of these returns a string for g_free(). */
 char *figure_nanoseconds(double ns);                                 /* 12.3 ms */
+char *figure_span(double ns);                                        /* the same, or 2 h 5 min */
 char *figure_bytes(double bytes);                                    /* 4.5 MiB */
 char *figure_weight(const struct profile_info *info, double weight); /* 87 samples, 4.5 MiB */
 

@@ -23,7 +23,8 @@ def test_a_process_is_found_by_its_pid_name_or_unit_and_a_mistyped_name_gets_a_h
     assert "The threads of 3 processes" in pilotlight("why", "shop", "--db", store, check=True).stdout
     mistyped = pilotlight("why", "shop.servcie", "--db", store)
     assert mistyped.returncode == 1 and "did you mean shop.service?" in mistyped.stderr
-    assert "did you mean perl?" in pilotlight("query", "--comm", "pearl", "--db", store, check=True).stderr
+    assert "did you mean perl" in pilotlight("query", "--comm", "pearl", "--db", store, check=True).stderr
+    assert pilotlight("why", 4_000_000, "--db", store).returncode == 1
     assert pilotlight("why", "shop", "perl", "--db", store).returncode == 2
 
 

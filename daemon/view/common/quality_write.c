@@ -156,7 +156,7 @@ static void write_gaps(const struct quality *quality, FILE *out)
     const GArray *gaps = quality->gaps;
     for (guint i = 0; i < MIN(gaps->len, MAX_GAP_LINES); i++) {
         const struct quality_span *gap = &g_array_index(gaps, struct quality_span, i);
-        g_autofree char *length = figure_nanoseconds((double)(gap->to_ns - gap->from_ns));
+        g_autofree char *length = figure_span((double)(gap->to_ns - gap->from_ns));
         g_autofree char *start = figure_time(gap->from_ns, "%F %T");
         if (g_str_equal(gap->reason, QUALITY_BEHIND))
             fprintf(out, "The collector has not yet written the %s from %s.\n", length, start);
@@ -164,7 +164,7 @@ static void write_gaps(const struct quality *quality, FILE *out)
             fprintf(out, "Nothing was collected for %s from %s (%s).\n", length, start,
                     gap->reason);
     }
-    g_autofree char *total = figure_nanoseconds((double)quality_gaps_ns(quality));
+    g_autofree char *total = figure_span((double)quality_gaps_ns(quality));
     if (gaps->len > MAX_GAP_LINES)
         fprintf(out, "In all, %u gaps take %s of the range.\n", gaps->len, total);
 }

@@ -53,9 +53,9 @@ void answer_write_text(const struct answer *answer, FILE *out)
 {
     const struct selection *selection = answer->selection;
     g_autofree char *subject = answer_subject(answer);
-    g_autofree char *length = figure_nanoseconds((double)(selection->to_ns - selection->from_ns));
+    g_autofree char *length = figure_span((double)(selection->to_ns - selection->from_ns));
     g_autofree char *start = figure_time(selection->from_ns, "%F %T %Z");
-    g_autofree char *covered = figure_nanoseconds((double)answer->quality.covered_ns);
+    g_autofree char *covered = figure_span((double)answer->quality.covered_ns);
     table_write_line(out, "%s", selection->title ?: answer->view->title);
     table_write_line(out, "%s%s from %s", subject, length, start);
     fputc('\n', out);

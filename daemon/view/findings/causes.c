@@ -93,6 +93,8 @@ static bool is_in_storm(const struct finding *cause, const struct finding *effec
 
 static bool is_step(const struct finding *finding, const struct chain_step *step)
 {
+    if (step->object && step->object->type == OBJECT_FILE && is_one_of(finding, "disk"))
+        return g_str_equal(finding->waited_on->object->detail, step->object->detail);
     if (step->object)
         return finding->waited_on && finding->waited_on->object == step->object;
     if (!is_about(finding, step->process) || finding->severity == FINDING_REMARK)
@@ -165,7 +167,8 @@ static bool is_twin(const struct finding *first, const struct finding *second)
 {
     return g_str_equal(first->type, second->type) && first->process != second->process &&
            share_program(first, second) && !is_one_of(first, "storm unsupported") &&
-           g_strcmp0(first->function, second->function) == 0 &&
+           (g_strcmp0(first->function, second->function) == 0 ||
+            (is_one_of(first, "leak") && !(first->function && second->function))) &&
            g_strcmp0(first->object, second->object) == 0;
 }
 
@@ -196,6 +199,14 @@ static struct finding *finding_at(const GArray *found, guint index)
     return &g_array_index(found, struct finding, index);
 }
 
+static void swap(struct finding *first, struct finding *second)
+{
+    struct finding kept = *first;
+
+    *first = *second;
+    *second = kept;
+}
+
 static void join_twins(GArray *found)
 {
     for (guint kept = 0; kept < found->len; kept++) {
@@ -205,6 +216,10 @@ static void join_twins(GArray *found)
         for (guint i = found->len; i-- > kept + 1;) {
             if (!is_twin(first, finding_at(found, i)))
                 continue;
+            /* The worker whose function is known speaks for all. */
+            if (!first->function && finding_at(found, i)->function)
+                swap(first, finding_at(found, i));
+            first->severity = MIN(first->severity, finding_at(found, i)->severity);
             first->stake_ns += finding_at(found, i)->stake_ns;
             first->stake_bytes += finding_at(found, i)->stake_bytes;
             g_array_remove_index(found, i);

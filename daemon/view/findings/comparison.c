@@ -1,4 +1,4 @@
-/* Reads a diff of CPU time, and the counters and stalls of its baseline. */
+/* Reads a diff of CPU time, and the counters and stalls of its two sides. */
 #include "view/findings/comparison.h"
 
 #include "base/clock.h"
@@ -7,16 +7,23 @@
 /* A shorter baseline is mostly chance, or a program's start. */
 #define MIN_BASELINE_NS (5.0 * NS_PER_SECOND)
 
+static void clear_side(struct compared_side *side)
+{
+    programs_clear(&side->programs);
+    if (!side->processes)
+        return;
+    answer_free(&side->objects->answer);
+    answer_free(&side->processes->answer);
+}
+
 void comparison_free(struct service_comparison *comparison)
 {
-    void *const answers[] = {comparison->diff, comparison->objects, comparison->processes};
-
     if (comparison->changes.rows)
         changes_clear(&comparison->changes);
-    programs_clear(&comparison->earlier);
-    for (size_t i = 0; i < G_N_ELEMENTS(answers); i++)
-        if (answers[i])
-            answer_free(answers[i]);
+    if (comparison->diff)
+        answer_free(&comparison->diff->answer);
+    clear_side(&comparison->now);
+    clear_side(&comparison->earlier);
     baseline_free(comparison->baseline);
     g_free(comparison);
 }
@@ -26,21 +33,23 @@ static int read_whole(void *answer, const struct answer_source *source, struct e
     return answer_fill(answer, source, error) ?: answer_finish(answer, error);
 }
 
-static int read_baseline(struct service_comparison *comparison, const struct selection *base,
-                         const struct answer_source *source, struct error *error)
+static int read_side(struct compared_side *side, const struct selection *selection,
+                     const struct answer_source *source, struct error *error)
 {
-    comparison->base_counters = *base;
-    comparison->base_counters.group = GROUP_PROCESS;
-    comparison->base_waits = comparison->base_counters;
-    comparison->base_waits.kind = KIND_OFFCPU;
-    comparison->processes = answer_new(&processes_view, &comparison->base_counters, FORM_TEXT);
-    comparison->objects = answer_new(&objects_view, &comparison->base_waits, FORM_TEXT);
+    side->counters = *selection;
+    side->counters.group = GROUP_PROCESS;
+    side->counters.merge_short = side->counters.hide_idle = false;
+    side->counters.points = 0;
+    side->waits = side->counters;
+    side->waits.kind = KIND_OFFCPU;
+    side->processes = answer_new(&processes_view, &side->counters, FORM_TEXT);
+    side->objects = answer_new(&objects_view, &side->waits, FORM_TEXT);
 
-    int result = read_whole(comparison->processes, source, error)
-                     ?: read_whole(comparison->objects, source, error);
+    int result =
+        read_whole(side->processes, source, error) ?: read_whole(side->objects, source, error);
 
     if (result == 0)
-        programs_init(&comparison->earlier, comparison->processes, comparison->objects, NULL);
+        programs_init(&side->programs, side->processes, side->objects, NULL);
     return result;
 }
 
@@ -63,8 +72,10 @@ int comparison_read(const struct selection *selection, const struct answer_sourc
     int result = baseline_choose(selection, source->reader, false, &made->baseline, error);
     const struct selection *both = made->baseline->selection ?: selection;
 
-    result = result ?: read_baseline(made, both->base, source, error);
-    if (result == 0 && made->earlier.span_ns >= MIN_BASELINE_NS) {
+    result = result ?: read_side(&made->earlier, both->base, source, error);
+    if (result == 0 && made->earlier.programs.span_ns >= MIN_BASELINE_NS)
+        result = read_side(&made->now, both, source, error);
+    if (result == 0 && made->now.programs.span_ns >= NS_PER_SECOND) {
         made->diff = answer_new(&diff_view, both, FORM_TEXT);
         result = read_whole(made->diff, source, error);
     }
@@ -77,21 +88,14 @@ int comparison_read(const struct selection *selection, const struct answer_sourc
     return 0;
 }
 
-/* The diff leaves out a new run's warm-up, and the time before it. */
-double comparison_span_ns(const struct service_comparison *comparison,
-                          const struct program_table *now)
-{
-    return programs_collected_ns(&comparison->diff->answer.quality, now->life);
-}
-
 struct change_rates comparison_rates(const struct service_comparison *comparison,
-                                     const struct program_table *now, struct measure cost)
+                                     struct measure cost)
 {
     const struct profile *profile = comparison->diff->profile;
 
-    return (struct change_rates){weight_amount(profile, cost.weight) /
-                                     comparison_span_ns(comparison, now),
-                                 weight_amount(profile, cost.base) / comparison->earlier.span_ns};
+    return (struct change_rates){
+        weight_amount(profile, cost.weight) / comparison->now.programs.span_ns,
+        weight_amount(profile, cost.base) / comparison->earlier.programs.span_ns};
 }
 
 const struct program_wait *comparison_find_wait(const struct service_comparison *comparison,
@@ -99,7 +103,7 @@ const struct program_wait *comparison_find_wait(const struct service_comparison 
                                                 const struct program_wait *wait)
 {
     const struct program *earlier =
-        comparison ? programs_find(&comparison->earlier, program->name) : NULL;
+        comparison ? programs_find(&comparison->earlier.programs, program->name) : NULL;
 
     return earlier ? ranking_find(earlier->waits, wait->ranked.key) : NULL;
 }

@@ -63,11 +63,11 @@ void find_gc(const struct inquiry *inquiry)
 
 /* More traffic makes everything grow, and so does the first traffic after a quiet time. */
 static bool is_regression(const struct service_comparison *comparison,
-                          const struct program_table *now, const struct function_change *change)
+                          const struct function_change *change)
 {
     struct measure whole = comparison->changes.noise.whole;
-    struct change_rates all = comparison_rates(comparison, now, whole);
-    struct change_rates own = comparison_rates(comparison, now, change->cost);
+    struct change_rates all = comparison_rates(comparison, whole);
+    struct change_rates own = comparison_rates(comparison, change->cost);
 
     return !change->with_load && change->sigmas >= REGRESSION_SIGMAS &&
            whole.count >= MIN_CPU_SAMPLES && whole.base_count >= MIN_BASELINE_SAMPLES &&
@@ -109,12 +109,12 @@ void find_regression(const struct inquiry *inquiry)
 
     const struct function_change *change = changes_row(&comparison->changes, 0);
 
-    if (!is_regression(comparison, &evidence->programs, change))
+    if (!is_regression(comparison, change))
         return;
 
     const struct frame *function = hottest_line(
         evidence->cpu->profile, profile_frame(comparison->diff->profile, change->function.frame));
-    struct change_rates rates = comparison_rates(comparison, &evidence->programs, change->cost);
+    struct change_rates rates = comparison_rates(comparison, change->cost);
     double share = change->cost.weight / comparison->changes.noise.whole.weight;
     g_autofree char *place = frame_place(function);
     struct finding *finding = inquiry_report(
@@ -124,8 +124,7 @@ void find_regression(const struct inquiry *inquiry)
         place, rates.now, 100 * share, rates.earlier);
 
     finding->process = programs_at(&evidence->programs, 0)->process;
-    finding->stake_ns =
-        (rates.now - rates.earlier) * comparison_span_ns(comparison, &evidence->programs);
+    finding->stake_ns = (rates.now - rates.earlier) * comparison->now.programs.span_ns;
     finding_set_function(finding, frame_is_own(function) ? function : NULL);
 }
 

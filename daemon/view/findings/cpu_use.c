@@ -14,7 +14,7 @@
 #define MIN_INNER_SHARE 0.2
 
 enum {
-    MIN_SAMPLES = 20 /* to name a function */
+    MIN_SAMPLES = 50 /* to name a function */
 };
 
 struct hot_function {

@@ -153,7 +153,6 @@ void programs_init(struct program_table *programs, const struct processes *proce
         programs->working_ns += program->ranked.weight;
         life = widened(life, program->life);
     }
-    programs->life = life;
     programs->span_ns = rows->len ? programs_collected_ns(&processes->answer.quality, life) : 0;
     ranking_sorted(programs->rows);
 }

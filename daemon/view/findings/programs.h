@@ -45,7 +45,6 @@ struct program {
 struct program_table {
     struct ranking *rows; /* struct program, heaviest first */
     double working_ns;
-    struct store_span life;
     double span_ns;
     uint64_t processes;
 };

@@ -95,14 +95,22 @@ static bool is_starved(const struct program *program)
             queued_ns >= LONG_QUEUE_NS * program->switches);
 }
 
+/* It is worth a remark if it is most of a program's working time. */
+static bool mostly_queues(const struct program *program)
+{
+    return program_queued_ns(program) >=
+           MAX(MAX(MIN_DELAY_NS, MIN_SPAN_SHARE * program->span_ns), program->ranked.weight / 2);
+}
+
 /* A hog queues behind its victim too, so a server counts before any other. */
-static const struct program *find_victim(const struct program_table *programs, unsigned *count)
+static const struct program *find_victim(const struct program_table *programs,
+                                         bool (*suffers)(const struct program *), unsigned *count)
 {
     const struct program *victim = NULL;
     const struct program *program;
 
     for (guint i = 0; (program = programs_at(programs, i)); i++) {
-        if (!is_starved(program) || program->span_ns < MIN(NS_PER_SECOND, programs->span_ns / 2))
+        if (!suffers(program) || program->span_ns < MIN(NS_PER_SECOND, programs->span_ns / 2))
             continue;
         (*count)++;
         if (!victim || program->is_server > victim->is_server ||
@@ -236,8 +244,10 @@ void find_run_queue(const struct inquiry *inquiry)
     const struct findings *evidence = inquiry->evidence;
     const struct selection *selection = evidence->answer.selection;
     unsigned count = 0;
-    const struct program *victim = find_victim(&evidence->programs, &count);
+    const struct program *victim = find_victim(&evidence->programs, is_starved, &count);
+    bool is_mild = !victim;
 
+    victim = victim ?: find_victim(&evidence->programs, mostly_queues, &count);
     if (!victim)
         return;
 
@@ -246,8 +256,11 @@ void find_run_queue(const struct inquiry *inquiry)
     struct finding *finding = report_queue(inquiry, &culprit, victim);
 
     finding->stake_ns += program_queued_ns(victim);
+    finding->severity = is_mild ? finding->severity : FINDING_DELAY;
     if (count > 2 && !subject_names_processes(selection))
         finding_add_sentence(finding, g_strdup_printf("%u programs queued that much.", count));
+    if (is_mild && !culprit.storm)
+        finding->severity = FINDING_REMARK;
     /* Threads that wake together queue behind each other, however idle the CPUs are otherwise. */
     if (finding->is_own_queue && victim->on_cpu_ns < MIN_OWN_CORES * victim->span_ns)
         finding->severity = FINDING_REMARK;

@@ -3,6 +3,7 @@
 #include "view/findings/rules.h"
 
 #include "view/findings/causes.h"
+#include "view/findings/subject.h"
 
 enum {
     MAX_PROGRAMS = 64 /* that are judged: those with most working time */
@@ -43,6 +44,17 @@ static const struct {
     {"lost", find_losses, FINDING_REMARK},
 };
 
+/* On a whole host, many services have one name, such as `java`. */
+static void say_where(struct finding *finding)
+{
+    const struct stored_process *process = finding->process;
+    g_autofree char *place = process ? stored_process_place(process) : NULL;
+
+    if (process && finding->severity != FINDING_REMARK && (place || *process->about.unit))
+        finding_add_sentence(finding, g_strdup_printf("This %s runs in %s.", subject_name(process),
+                                                      place ?: process->about.unit));
+}
+
 void findings_apply_rules(struct findings *findings)
 {
     g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
@@ -60,4 +72,7 @@ void findings_apply_rules(struct findings *findings)
             rules[i].find(&inquiry);
     }
     causes_join_and_rank(findings->found);
+    for (guint i = 0; i < findings->found->len; i++)
+        if (!subject_names_processes(findings->answer.selection))
+            say_where(&g_array_index(findings->found, struct finding, i));
 }

@@ -48,7 +48,7 @@ void find_stopped_processes(const struct inquiry *inquiry)
             continue;
 
         g_autofree char *name = subject_process_text(subject_name(process), process->about.pid);
-        g_autofree char *length = figure_nanoseconds(row->wait_ns);
+        g_autofree char *length = figure_span(row->wait_ns);
         struct finding *finding =
             inquiry_report(inquiry, 1, (struct finding_link){"offcpu", "blocked"},
                            "%s has been stopped for %s%s, %s.", name,

@@ -7,6 +7,7 @@
 
 #define MIN_RUNS_PER_SECOND 5.0
 #define MIN_CORES 0.1
+#define NOTABLE_RUNS_PER_SECOND 20.0 /* even if they cost less than that */
 
 enum {
     MIN_RUNS = 50,
@@ -165,7 +166,8 @@ static bool is_storm(const struct storm *storm)
 {
     return storm && storm->child && storm->runs >= MIN_RUNS &&
            storm->runs >= MIN_RUNS_PER_SECOND * length_ns(storm) / NS_PER_SECOND &&
-           storm->ranked.weight >= MIN_CORES * length_ns(storm);
+           (storm->ranked.weight >= MIN_CORES * length_ns(storm) ||
+            storm->runs >= NOTABLE_RUNS_PER_SECOND * length_ns(storm) / NS_PER_SECOND);
 }
 
 const struct storm *storms_find(const struct storms *storms, const struct stored_process *process)
@@ -199,6 +201,7 @@ struct finding *storms_report(const struct inquiry *inquiry, const struct storm 
         cpu, cores);
 
     finding->type = "storm";
+    finding->severity = cores >= MIN_CORES ? FINDING_DELAY : FINDING_REMARK;
     finding->process = child;
     finding->parent = storm->parent;
     finding->stake_ns = storm->ranked.weight;

@@ -61,7 +61,7 @@ static void append_holder(GString *text, const char *lead, const struct blocked_
 
 static char *length_text(double wait_ns, bool is_at_least)
 {
-    g_autofree char *length = figure_nanoseconds(wait_ns);
+    g_autofree char *length = figure_span(wait_ns);
     return g_strconcat(is_at_least ? "at least " : "", length, NULL);
 }
 

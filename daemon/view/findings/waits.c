@@ -132,10 +132,11 @@ static struct finding *report_wait(const struct inquiry *inquiry, const struct p
     const struct object_row *row = row_of(inquiry, wait);
     const struct program_wait *earlier =
         comparison_find_wait(inquiry->evidence->comparison, program, wait);
-    bool is_slower = earlier &&
-                     program_wait_is_well_sampled(
-                         earlier, &inquiry->evidence->comparison->objects->answer.quality) &&
-                     each_ns(wait) >= SLOWER_FACTOR * each_ns(earlier);
+    bool is_slower =
+        earlier &&
+        program_wait_is_well_sampled(
+            earlier, &inquiry->evidence->comparison->earlier.objects->answer.quality) &&
+        each_ns(wait) >= SLOWER_FACTOR * each_ns(earlier);
     double share = wait->ranked.weight / program->ranked.weight;
     g_autofree char *text = describe_wait(inquiry, wait, what, share);
     struct finding *finding = inquiry_report(inquiry, share, link_to(inquiry, place), "%s", text);

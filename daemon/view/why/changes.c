@@ -12,8 +12,8 @@
 
 static bool is_notable(const struct why *why, double threads, double base_threads)
 {
-    const struct program_table *now = &why->findings->programs;
-    const struct program_table *earlier = &why->comparison->earlier;
+    const struct program_table *now = &why->comparison->now.programs;
+    const struct program_table *earlier = &why->comparison->earlier.programs;
     double working = MAX(now->working_ns / now->span_ns, earlier->working_ns / earlier->span_ns);
 
     return fabs(threads - base_threads) >= MAX(MIN_THREADS, MIN_SHARE * working) &&
@@ -72,8 +72,9 @@ static void add_counters(struct why *why)
                    (struct time_change){
                        .type = counters[i].type,
                        .name = counters[i].name,
-                       .threads = mean_threads(&why->findings->programs, counters[i].time_ns),
-                       .base_threads = mean_threads(&why->comparison->earlier, counters[i].time_ns),
+                       .threads = mean_threads(&why->comparison->now.programs, counters[i].time_ns),
+                       .base_threads =
+                           mean_threads(&why->comparison->earlier.programs, counters[i].time_ns),
                        .link = {counters[i].view}});
 }
 
@@ -83,8 +84,7 @@ static void add_functions(struct why *why)
 
     for (guint i = 0; i < comparison->changes.rows->len; i++) {
         const struct function_change *change = changes_row(&comparison->changes, i);
-        struct change_rates rates =
-            comparison_rates(comparison, &why->findings->programs, change->cost);
+        struct change_rates rates = comparison_rates(comparison, change->cost);
         g_autofree char *name =
             frame_place(profile_frame(comparison->diff->profile, change->function.frame));
 
@@ -126,13 +126,14 @@ static void add_waits(struct why *why)
 {
     g_autoptr(Ranking) waits = ranking_new(sizeof(struct wait_sides), NULL);
 
-    add_side(waits, &why->findings->programs, false);
-    add_side(waits, &why->comparison->earlier, true);
+    add_side(waits, &why->comparison->now.programs, false);
+    add_side(waits, &why->comparison->earlier.programs, true);
     for (guint i = 0; i < ranking_rows(waits)->len; i++) {
         struct wait_sides *sides = ranking_rows(waits)->pdata[i];
         g_autofree char *name = g_strconcat("waits for ", sides->both.ranked.key.text, NULL);
 
-        if (program_wait_is_well_sampled(&sides->both, &why->answer.quality))
+        if (program_wait_is_well_sampled(&sides->both,
+                                         &why->comparison->now.objects->answer.quality))
             add_change(why, (struct time_change){.type = "wait",
                                                  .name = name,
                                                  .threads = sides->threads,
@@ -143,7 +144,7 @@ static void add_waits(struct why *why)
 
 void why_find_changes(struct why *why)
 {
-    if (!why->comparison || why->findings->programs.span_ns <= 0)
+    if (!why->comparison)
         return;
     add_functions(why);
     add_waits(why);

@@ -72,7 +72,7 @@ void why_add_recent(struct why *why)
         struct finding moved = *recent;
         g_autofree char *text = moved.text;
         g_autofree char *length =
-            figure_nanoseconds((double)(why->recent_range.to_ns - why->recent_range.from_ns));
+            figure_span((double)(why->recent_range.to_ns - why->recent_range.from_ns));
 
         *recent = (struct finding){0};
         moved.text = g_strdup_printf("In the last %s of the range: %s", length, text);

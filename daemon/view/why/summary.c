@@ -8,6 +8,7 @@
 #include "view/why/why.h"
 
 #define IDLE_SHARE 0.01
+#define SHORT_RANGE_NS (5 * NS_PER_SECOND)
 
 enum {
     NAMED_PROGRAMS = 5
@@ -19,14 +20,15 @@ static char *describe_calm(const struct why *why)
     const GPtrArray *parts = ranking_rows(why->parts);
     const struct time_part *part = parts->len ? parts->pdata[0] : NULL;
     g_autofree char *working = figure_nanoseconds(programs->working_ns);
-    g_autofree char *span = figure_nanoseconds(programs->span_ns);
+    g_autofree char *span = figure_span(programs->span_ns);
 
     if (!part || part->type == TIME_OTHER || programs->working_ns < IDLE_SHARE * programs->span_ns)
         return g_strdup_printf("Nothing stands out: the threads were idle, but for %s in %s.",
                                working, span);
-    return g_strdup_printf("Nothing stands out: the threads worked for %s in %s, and the largest "
+    return g_strdup_printf("Nothing stands out%s: the threads worked for %s in %s, and the largest "
                            "part, %.0f%%, went to %s%s.",
-                           working, span, 100 * part->ranked.weight / programs->working_ns,
+                           why_finding(why, 0) ? " as trouble" : "", working, span,
+                           100 * part->ranked.weight / programs->working_ns,
                            part->type == TIME_WAIT                            ? "waits for "
                            : part->type == TIME_CODE || part->type == TIME_GC ? ""
                                                                               : "the ",
@@ -100,6 +102,17 @@ static void note_event_loop(struct why *why)
                      "are slow, ask about that peer, or about the whole host."));
 }
 
+static void note_short_range(struct why *why)
+{
+    const struct selection *selection = why->answer.selection;
+
+    if (selection->to_ns - selection->from_ns < SHORT_RANGE_NS && !selection->command &&
+        why->findings->objects->stalled_ns > 0)
+        g_ptr_array_add(why->notes,
+                        g_strdup("Waits are sampled, and those that had not ended may "
+                                 "be missing, so their time is rough in so short a range."));
+}
+
 void why_summarize(struct why *why)
 {
     if (!programs_at(&why->findings->programs, 0)) {
@@ -117,6 +130,7 @@ void why_summarize(struct why *why)
             g_strdup("This is the average host or pod, and one of them may differ. "
                      "Deadlocks, leaks of memory and held event loops show only on a host's own "
                      "daemon."));
+    note_short_range(why);
     if (!subject_names_processes(why->answer.selection))
         return;
     note_children(why);

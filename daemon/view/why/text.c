@@ -103,7 +103,7 @@ static void write_parts(const struct why *why, FILE *out)
     const GPtrArray *parts = ranking_rows(why->parts);
     g_autoptr(Table) table = table_new(columns);
     g_autofree char *working = figure_nanoseconds(programs->working_ns);
-    g_autofree char *span = figure_nanoseconds(programs->span_ns);
+    g_autofree char *span = figure_span(programs->span_ns);
 
     for (guint i = 0; i < parts->len; i++) {
         const struct time_part *part = parts->pdata[i];

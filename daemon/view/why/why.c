@@ -1,6 +1,10 @@
 /* Makes, reads, merges and finishes the answer, by handing each step on. */
 #include "view/why/why.h"
 
+enum {
+    MIN_QUALITY_SAMPLES = 50
+};
+
 static void init(void *answer)
 {
     struct why *why = answer;
@@ -65,6 +69,8 @@ static int finish(void *answer, struct error *error)
     why_summarize(why);
     why->answer.quality = why->findings->answer.quality;
     why->findings->answer.quality = own;
+    /* "25% has no name" would be one sample of four. */
+    why->answer.quality.stacks.is_known &= why->answer.quality.samples >= MIN_QUALITY_SAMPLES;
     return 0;
 }
 

@@ -75,8 +75,10 @@ static void equal_peers_saturate_a_cpu(void **state)
 static void brief_queues_of_a_quiet_service_are_no_trouble(void **state)
 {
     trouble_count(*state, trouble_process(*state, 10, "shop"), ten, 0.3, 0.7);
+    trouble_count(*state, trouble_process(*state, 20, "quiet"), ten, 0.1, 0.2);
     scene_finish(*state, 10);
-    trouble_expect(*state, "pid=10", "", NULL);
+    trouble_expect(*state, "pid=10", "saturated:remark", NULL);
+    trouble_expect(*state, "pid=20", "", NULL);
 }
 
 static void bursts_of_a_programs_own_threads_are_a_remark(void **state)
