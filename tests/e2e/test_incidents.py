@@ -207,7 +207,8 @@ def test_aiohttp_with_a_call_that_blocks(stage: Stage) -> None:
 @FULL
 def test_aiohttp_with_a_slow_backend(stage: Stage) -> None:
     shops.ask(stage, shops.aiohttp(stage) + "/stock", 16)
-    stage.expect("downstream", "an answer over HTTP in check_stock")
+    stage.daemon.wait_for_tasks(150, unit="shop")
+    stage.expect("downstream", "an answer over HTTP in check_stock", seconds=3)
 
 
 @FULL
@@ -248,14 +249,16 @@ def test_node_that_waits_for_a_child_on_its_loop(stage: Stage) -> None:
 
 def test_go_with_a_mutex_held_through_a_call(stage: Stage) -> None:
     shops.ask(stage, shops.go(stage) + "/book", 16)
-    finding = stage.expect("lock", "goroutines", seconds=6)
+    stage.daemon.wait_for_tasks(150, unit="shop")
+    finding = stage.expect("lock", "goroutines", seconds=1)
     assert (finding["function"], finding["line"]) == ("main.bookOrder", line_of("shop.go", "ledger.Lock()"))
 
 
 @FULL
 def test_go_that_leaks_goroutines(stage: Stage) -> None:
     shops.ask(stage, shops.go(stage) + "/receipt", 2, 20)
-    assert stage.expect("task_leak", "goroutines", seconds=12)["function"] == "main.sendReceipt"
+    stage.daemon.wait_for_tasks(600, unit="shop")
+    assert stage.expect("task_leak", "goroutines", seconds=6)["function"] == "main.sendReceipt"
 
 
 @FULL
