@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "cli/query_backend.h"
 #include "mcp/protocol.h"
-#include "view/common/json.h"
 
 struct mcp_settings {
     struct query_backend_flags backend;
@@ -23,22 +22,6 @@ static int fetch(void *flags, const char *view, struct selection *selection, GBy
                ?: query_backend_fetch(backend, view, selection, answer, quality, error);
 }
 
-static bool serves_fleet(struct query_backend *server)
-{
-    g_autoptr(Selection) nothing = selection_new(0);
-    g_autoptr(GBytes) answer = NULL;
-    char quality[VIEW_QUALITY_SIZE];
-    struct error error;
-
-    if (query_backend_fetch(server, "status", nothing, &answer, quality, &error) < 0)
-        return false;
-
-    json_auto_t *status =
-        json_loadb(g_bytes_get_data(answer, NULL), g_bytes_get_size(answer), 0, NULL);
-
-    return g_str_equal(json_text_at(status, "mode"), "fleet");
-}
-
 static int run_mcp(void *data, struct arguments *arguments)
 {
     struct mcp_settings *settings = data;
@@ -51,8 +34,7 @@ static int run_mcp(void *data, struct arguments *arguments)
         return result == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
     }
 
-    json_auto_t *tools = mcp_tools_new(settings->backend.clickhouse ||
-                                       (backend && settings->backend.url && serves_fleet(backend)));
+    json_auto_t *tools = mcp_tools_new(backend && query_backend_is_fleet(backend));
 
     if (isatty(STDIN_FILENO))
         log_info("this command is for an assistant's MCP client to start; Ctrl-D ends it");

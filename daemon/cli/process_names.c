@@ -14,8 +14,11 @@ enum {
     MAX_VALUES = 16,
 };
 
-static json_t *fetch_processes(struct query_backend *backend, const struct selection *selection,
-                               const char *pid, struct error *error)
+/* The rows of `processes` or `services` in the selection's range, with one further parameter whose
+ * value may be NULL. */
+static json_t *fetch_rows(struct query_backend *backend, const char *view,
+                          const struct selection *selection, const char *name, const char *value,
+                          struct error *error)
 {
     static const char *const kept[] = {"from", "to", "host", NULL};
     g_autoptr(Selection) all = selection_new(selection->now_ns);
@@ -25,19 +28,25 @@ static json_t *fetch_processes(struct query_backend *backend, const struct selec
     for (guint i = 0; i < selection->given->len; i += 2)
         if (g_strv_contains(kept, selection->given->pdata[i]))
             selection_set(all, selection->given->pdata[i], selection->given->pdata[i + 1], NULL);
-    if (pid && selection_set(all, "pid", pid, NULL) < 0)
-        return json_array();
     selection_set(all, "merge_short", "1", NULL);
-    if (query_backend_fetch(backend, "processes", all, &answer, quality, error) < 0)
+    if (selection_set(all, name, value, NULL) < 0)
+        return json_array();
+    if (query_backend_fetch(backend, view, all, &answer, quality, error) < 0)
         return NULL;
 
     json_auto_t *json =
         json_loadb(g_bytes_get_data(answer, NULL), g_bytes_get_size(answer), 0, NULL);
 
-    return json_incref(json_object_get(json, "processes")) ?: json_array();
+    return json_incref(json_object_get(json, view)) ?: json_array();
 }
 
-/* A server may rename its processes by their roles, as in "gunicorn: worker". */
+/* `pid` may be NULL. */
+static json_t *fetch_processes(struct query_backend *backend, const struct selection *selection,
+                               const char *pid, struct error *error)
+{
+    return fetch_rows(backend, "processes", selection, "pid", pid, error);
+}
+
 static bool is_comm(const char *wanted, const char *name)
 {
     return strncmp(wanted, name, strlen(name) == COMM_BYTES ? COMM_BYTES : SIZE_MAX) == 0 ||
@@ -169,9 +178,31 @@ static bool is_pod_title(const json_t *processes, const char *name)
     return false;
 }
 
+static int select_in_fleet(struct query_backend *backend, struct selection *selection,
+                           const char *name, struct error *error)
+{
+    static const char *const parameters[] = {"service", "pod", "host", "comm"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++) {
+        json_auto_t *found = fetch_rows(backend, "services", selection, parameters[i], name, error);
+
+        if (!found)
+            return -EIO;
+        if (json_array_size(found))
+            return selection_set(selection, parameters[i], name, error);
+    }
+
+    json_auto_t *services = fetch_rows(backend, "services", selection, "limit", "10000", error);
+
+    return services ? refuse_name(services, name, error) : -EIO;
+}
+
 int process_names_select(struct query_backend *backend, struct selection *selection,
                          const char *name, struct error *error)
 {
+    if (query_backend_is_fleet(backend))
+        return select_in_fleet(backend, selection, name, error);
+
     json_auto_t *holders = *name && !name[strspn(name, G_CSET_DIGITS)]
                                ? fetch_processes(backend, selection, name, error)
                                : NULL;

@@ -4,7 +4,8 @@
 #include "cli/query_backend.h"
 
 /* Sets `pid`, `comm`, `unit` or `container` in a selection that is not finished, by what the range
- * has. Returns -ENOENT, with the nearest names, if no process goes by `name`. */
+ * has. Returns -ENOENT, with the nearest names, if no process goes by `name`. In a fleet it is a
+ * service, or else a pod, a host or a process's name. */
 int process_names_select(struct query_backend *backend, struct selection *selection,
                          const char *name, struct error *error);
 

@@ -9,6 +9,7 @@
 #include "http/token.h"
 #include "service/address.h"
 #include "store/read/reader.h"
+#include "view/common/json.h"
 
 #define FIELD(name) offsetof(struct query_backend_flags, name)
 
@@ -32,6 +33,7 @@ const struct option_spec query_backend_options[] = {
 
 struct query_backend {
     struct http_client *client; /* NULL for a store */
+    bool has_url;               /* that the user gave, which may be a fleet's server */
     struct clickhouse_source clickhouse;
     struct view_source source;
 };
@@ -84,6 +86,7 @@ int query_backend_open(const struct query_backend_flags *flags, struct query_bac
                                    : connect_to_daemon(made, flags, error);
     if (result < 0)
         return -EIO;
+    made->has_url = flags->url;
     made->source.db_path = flags->db;
     made->source.memory_bytes = flags->max_memory_bytes;
     made->source.fleet = flags->clickhouse ? &made->clickhouse.source : NULL;
@@ -133,4 +136,22 @@ int query_backend_fetch(struct query_backend *backend, const char *view,
         result = error_set(error, -ENOMEM, "out of memory; select less");
     *answer = g_bytes_new_take(bytes, size);
     return result;
+}
+
+bool query_backend_is_fleet(struct query_backend *backend)
+{
+    g_autoptr(Selection) nothing = selection_new(0);
+    g_autoptr(GBytes) answer = NULL;
+    char quality[VIEW_QUALITY_SIZE];
+    struct error error;
+
+    if (!backend->has_url)
+        return backend->source.fleet;
+    if (query_backend_fetch(backend, "status", nothing, &answer, quality, &error) < 0)
+        return false;
+
+    json_auto_t *status =
+        json_loadb(g_bytes_get_data(answer, NULL), g_bytes_get_size(answer), 0, NULL);
+
+    return g_str_equal(json_text_at(status, "mode"), "fleet");
 }

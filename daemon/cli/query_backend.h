@@ -32,3 +32,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(QueryBackend, query_backend_close)
 int query_backend_fetch(struct query_backend *backend, const char *view,
                         struct selection *selection, GBytes **answer,
                         char quality[VIEW_QUALITY_SIZE], struct error *error);
+
+/* Whether it is ClickHouse, or a server over that. */
+bool query_backend_is_fleet(struct query_backend *backend);

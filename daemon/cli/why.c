@@ -35,9 +35,7 @@ static int explain(const char *name, struct why_settings *settings, struct error
 
     int result = query_backend_open(&settings->backend, &backend, error);
 
-    if (result == 0 && name && settings->backend.clickhouse)
-        result = selection_set(selection, "service", name, error);
-    else if (result == 0 && name)
+    if (result == 0 && name)
         result = process_names_select(backend, selection, name, error);
     result = result ?: query_backend_fetch(backend, "why", selection, &answer, quality, error);
     if (result < 0)

@@ -48,6 +48,16 @@ static void add_post(const struct encoding *encoding, const struct native *block
         g_array_append_val(encoding->posts, post);
 }
 
+/* Every wait ends in the same function of the kernel, so that says least. */
+static const char *name_function(const struct frame *const *frames, size_t depth)
+{
+    const struct frame *own = frames_innermost_own(frames, depth);
+
+    for (size_t i = depth; !own && i-- > 0;)
+        own = frames[i]->kind == FRAME_KERNEL ? NULL : frames[i];
+    return own ? own->name : depth ? frames[depth - 1]->name : "";
+}
+
 static const struct pushed_stack *find_stack(struct encoding *encoding, uint64_t stored)
 {
     struct pushed_stack *stack = g_hash_table_lookup(encoding->stacks, (void *)stored);
@@ -57,13 +67,12 @@ static const struct pushed_stack *find_stack(struct encoding *encoding, uint64_t
     store_stack_frames(encoding->batch->reader, stored, encoding->frames, NULL);
     const struct frame *const *frames = (const void *)encoding->frames->pdata;
     size_t depth = encoding->frames->len;
-    const struct frame *own = frames_innermost_own(frames, depth);
 
     stack = g_malloc(sizeof(*stack) + depth * sizeof(uint64_t));
     for (size_t i = 0; i < depth; i++)
         stack->frames[i] = frames[i]->identity;
     stack->id = depth ? XXH3_64bits(stack->frames, depth * sizeof(uint64_t)) : 0;
-    stack->function = own ? own->name : depth ? frames[depth - 1]->name : "";
+    stack->function = name_function(frames, depth);
     stack->depth = depth;
     if (depth && g_hash_table_add(encoding->known, (void *)stack->id)) {
         g_ptr_array_add(encoding->new_stacks, stack);

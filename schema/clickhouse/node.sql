@@ -30,7 +30,7 @@ CREATE TABLE IF NOT EXISTS samples (
     reason String,
     purpose String,        -- idle or stalled
     object String,         -- its type, device and name, with tabs between; of a delay, the service
-    function String,       -- the innermost of the program's own, or else the innermost
+    function String,       -- the innermost of the program's own, or else outside the kernel
     stack UInt64,
     count UInt64,
     amount UInt64,         -- nanoseconds or bytes

@@ -41,13 +41,10 @@ def capture_stacks(sandbox: Sandbox, server: ClickHouse) -> int:
     return count
 
 
-def seconds(action: Callable[[], object], runs: int = 3) -> float:
-    def once() -> float:
-        start = time.monotonic()
-        action()
-        return time.monotonic() - start
-
-    return statistics.median(once() for _ in range(runs))
+def seconds(action: Callable[[], object]) -> float:
+    start = time.monotonic()
+    action()
+    return time.monotonic() - start
 
 
 def peak_mib(daemon: Daemon) -> float:
@@ -67,15 +64,19 @@ def main(rows: int) -> None:
         def measure(title: str, hosts: int) -> None:
             server = serve_fleet(sandbox, shards[0].url)
             assert server.json("functions", service="s0", **span)["total"] == hosts * BATCHES * rows * PERIOD_NS
-            flame = seconds(lambda: server.text("profile", **FLAME, **span))
-            bare = seconds(lambda: shards[0].sql(f"SELECT sum(amount) FROM samples FINAL {rows_sql}"))
-            raw = seconds(lambda: shards[0].sql(f"SELECT sum(amount) FROM samples {rows_sql}"))
+            # They take turns, so that other load on the machine meets all alike.
+            actions: list[Callable[[], object]] = [
+                lambda: server.text("profile", **FLAME, **span),
+                lambda: shards[0].sql(f"SELECT sum(amount) FROM samples FINAL {rows_sql}"),
+                lambda: shards[0].sql(f"SELECT sum(amount) FROM samples {rows_sql}"),
+            ]
+            flame, bare, raw = map(statistics.median, zip(*([seconds(action) for action in actions] for _ in range(3))))
             columns[title] = {
                 "a service's flame graph": f"{flame:.2f} s",
                 "a bare `sum` over its rows, with FINAL": f"{bare:.2f} s",
                 "the flame graph, as a multiple of that": f"{flame / bare:.1f}",
                 "the same `sum` without FINAL, which may count a batch twice": f"{raw:.2f} s",
-                **{name: f"{seconds(lambda: server.text(view, **query, **span), 1):.2f} s" for name, (view, query) in VIEWS.items()},
+                **{name: f"{seconds(lambda: server.text(view, **query, **span)):.2f} s" for name, (view, query) in VIEWS.items()},
                 "peak memory of `serve`": f"{peak_mib(server):.0f} MiB",
             }
             server.stop()

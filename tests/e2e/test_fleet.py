@@ -91,12 +91,15 @@ def test_the_canary_differs_from_its_peers_and_its_diff_says_how(fleet: Fleet) -
     functions = [[each["function"] for each in peer["differences"] if each["type"] == "function"] for peer in peers]
     assert (peers[0]["host"], peers[0]["pod"], functions) == (CANARY, f"shop/{PODS[2]}", [["validate_coupons"], [], []])
     assert "validate_coupons; most spend 0%" in fleet.server.text("peers", service="cart", by="host", format="text", **fleet.span)
+    assert [peer["differences"] for peer in fleet.ask("peers")["peers"]] == [[]] * 3, "unlike services are not compared"
+    assert "everything looks new" in fleet.server.text("diff", service="cart", format="text", **fleet.span)
     others = fleet.ask("functions", service="cart", host=HOSTS[:2])
     for sides in {"host": CANARY, "base_host": f"!{CANARY}"}, {"pod": PODS[2], "base_pod": f"!{PODS[2]}"}, {"label": "track=canary", "base_label": "track="}:
         diff = fleet.ask("diff", service="cart", **sides)
         assert (diff["quality"]["hosts"], diff["base"]["quality"]["hosts"]) == (1, 2)
         assert diff["base"]["covered_ns"] == others["covered_ns"]
         assert diff["base"]["total"] == others["total"]
+        assert ("all but" in diff["baseline"]["text"]) == ("label" not in sides)
         assert diff["base_scale"] == pytest.approx(diff["covered_ns"] / others["covered_ns"], rel=0.05)
         assert (diff["changes"][0]["name"], diff["changes"][0]["base_self"]) == ("validate_coupons", 0)
 
@@ -122,6 +125,13 @@ def test_why_names_the_lock_and_its_holder(fleet: Fleet) -> None:
     assert (ours["object"], ours["function"]) == (theirs["object"], theirs["function"])
     text = pilotlight("why", "ledger", "--clickhouse", fleet.shards[0].url, "--from", fleet.span["from_"]).stdout
     assert ours["object"] in text and "PID" not in text
+
+
+def test_why_takes_a_pod_or_a_host_and_mends_a_typo(fleet: Fleet) -> None:
+    source = ("--clickhouse", fleet.shards[0].url, "--from", fleet.span["from_"])
+    assert "validate_coupons" in pilotlight("why", PODS[2], *source).stdout
+    assert "host=web-1" in pilotlight("why", "web-1", "--url", fleet.server.url, "--token-file", fleet.server.token_path, *source[2:]).stdout
+    assert "did you mean ledger" in pilotlight("why", "ledgre", *source).stderr
 
 
 def test_quality_names_the_host_that_was_paused(fleet: Fleet) -> None:

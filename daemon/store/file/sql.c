@@ -137,6 +137,8 @@ int sql_recover(struct sql *sql, struct error *error)
 
 sqlite3_stmt *sql_query(struct sql *sql, const char *text, const int64_t *values, size_t count)
 {
+    if (sql->is_empty)
+        return NULL;
     if (!sql->db)
         sql_fail(sql, -EIO, "the store is not open");
     if (sql->failure)
@@ -158,7 +160,7 @@ sqlite3_stmt *sql_query(struct sql *sql, const char *text, const int64_t *values
 
 bool sql_next(struct sql *sql, sqlite3_stmt *statement)
 {
-    if (sql->failure)
+    if (sql->failure || sql->is_empty)
         return false;
     int code = sqlite3_step(statement);
 

@@ -16,6 +16,7 @@ struct sql {
     int64_t deadline_ns; /* monotonic; 0 for none */
     int failure;         /* 0 or a negative errno; -EUCLEAN means corruption */
     struct error error;
+    bool is_empty; /* there is no database, and every query has no rows */
 };
 
 /* A row of integer parameters, as the two last arguments of the calls below. */

@@ -54,6 +54,7 @@ static char *write_instances(struct fleet *fleet, const struct selection *select
 struct hosts {
     GString *labels; /* conditions */
     uint64_t count;  /* that ran a selected process; 0 if no process is named, or none ran */
+    uint64_t pod_count;
     int64_t lived_ns;
 };
 
@@ -69,11 +70,12 @@ static struct hosts find_hosts(struct fleet *fleet, const struct selection *sele
         return hosts;
     g_autofree char *select =
         write_instances(fleet, selection, selection->from_ns, hosts.labels->str);
-    g_auto(FleetRows) rows =
-        fleet_ask(fleet, "SELECT uniqExact(machine), sum(lived) FROM (%s)", select);
+    g_auto(FleetRows) rows = fleet_ask(
+        fleet, "SELECT uniqExact(machine), countIf(member != ''), sum(lived) FROM (%s)", select);
 
     if (fleet_next(&rows)) {
         hosts.count = fleet_integer(&rows);
+        hosts.pod_count = fleet_integer(&rows);
         hosts.lived_ns = llround(fleet_number(&rows));
     }
     return hosts;
@@ -248,8 +250,10 @@ void fleet_read_coverage(struct stand_in *self, const struct store_query *query,
     coverage->hosts.count = hosts.count ?: coverage->hosts.count;
     coverage->period_ns = coverage->period_ns ?: DEFAULT_PERIOD_NS;
     /* So one pod compares with many, however they are spread over hosts. */
-    if (hosts.count && names_instances(&selection))
+    if (hosts.count && names_instances(&selection)) {
         coverage->covered_ns = hosts.lived_ns;
+        coverage->hosts.pod_count = hosts.pod_count;
+    }
     find_spans(fleet, &selection, pushed_ns, coverage);
 }
 

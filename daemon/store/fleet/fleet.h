@@ -77,6 +77,7 @@ struct fleet_excess {
 
 struct fleet_peers {
     uint64_t count;
+    bool are_alike;      /* false unless the selection names processes; then they are whole hosts */
     double usual_cores;  /* medians */
     double usual_queued; /* of the time that threads wanted a CPU */
     GArray *instances;   /* struct fleet_instance: the `limit` that differ most */

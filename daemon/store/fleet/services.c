@@ -186,12 +186,17 @@ int fleet_read_peers(struct store_reader *reader, const struct selection *select
                      struct fleet_peers *peers, struct error *error)
 {
     struct fleet *fleet = fleet_of(reader);
-    const char *member = g_strcmp0(selection->by, "host") == 0 ? "substring(pod, 1, 0)" : POD_SQL;
+    g_autoptr(GString) named = g_string_new(NULL);
+
+    conditions_add_processes(named, selection);
+    peers->are_alike = named->len > 0;
+    bool by_host = !peers->are_alike || g_strcmp0(selection->by, "host") == 0;
+    const char *member = by_host ? "substring(pod, 1, 0)" : POD_SQL;
     g_auto(Sums) sums = select_with_labels(selection, true);
     g_autofree char *instances = sums_write_instances(fleet, &sums, member);
     uint64_t sampled = find_medians(fleet, instances, peers);
 
-    if (sampled > 1) {
+    if (sampled > 1 && peers->are_alike) {
         g_autofree char *shares = write_shares(fleet, selection, member);
 
         find_excesses(fleet, shares, sampled, peers->excesses);

@@ -102,8 +102,7 @@ struct store_reader *reader_new_over(struct stand_in *stand_in)
     struct store_reader *reader = reader_new();
 
     reader->stand_in = stand_in;
-    sql_open(&reader->sql, ":memory:", SQLITE_OPEN_READWRITE, NULL);
-    schema_migrate(&store_schema, &reader->sql);
+    reader->sql.is_empty = true;
     return reader;
 }
 

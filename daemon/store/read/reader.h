@@ -292,6 +292,7 @@ struct store_missing_host {
 /* Those of a fleet that ran the selected processes. It is all zero for a store. */
 struct store_hosts {
     uint64_t count;
+    uint64_t pod_count;      /* if `covered_ns` is summed over pods; else 0 */
     uint64_t outdated_count; /* their daemons push only samples */
     uint64_t missing_count;  /* for all of the range or a part */
     GArray *missing;         /* struct store_missing_host: those that lack most */

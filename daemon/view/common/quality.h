@@ -87,6 +87,9 @@ int quality_read(struct quality *quality, struct store_reader *reader,
 /* Says in the notes which hosts of a fleet are missing or outdated. */
 void quality_note_hosts(struct quality *quality);
 
+/* Such as ", summed over 3 hosts"; empty for one. For g_free(). */
+char *quality_summed_text(const struct quality *quality);
+
 /* Adds a fleet's members to the JSON of its quality. */
 void quality_add_hosts(const struct quality *quality, json_t *json);
 

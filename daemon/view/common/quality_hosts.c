@@ -40,6 +40,17 @@ void quality_note_hosts(struct quality *quality)
         quality_note(quality, text->str);
 }
 
+char *quality_summed_text(const struct quality *quality)
+{
+    const struct store_hosts *hosts = &quality->hosts;
+    uint64_t count = MAX(hosts->count, hosts->pod_count);
+
+    if (count < 2)
+        return g_strdup("");
+    return g_strdup_printf(", summed over %" G_GUINT64_FORMAT " %s", count,
+                           hosts->pod_count < count ? "hosts" : "pods");
+}
+
 void quality_add_hosts(const struct quality *quality, json_t *json)
 {
     const struct store_missing_host *host;

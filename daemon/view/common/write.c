@@ -67,8 +67,8 @@ void answer_write_text(const struct answer *answer, FILE *out)
         answer->view->write_text(answer, out);
         bool is_lossless = quality_knows_losses(&answer->quality) &&
                            answer->quality.lost_share == 0 && answer->quality.pending_share == 0;
-        fprintf(out, "\nCollection ran for %s%s%s.\n", covered,
-                answer->quality.hosts.count > 1 ? ", summed over hosts or pods" : "",
+        g_autofree char *summed = quality_summed_text(&answer->quality);
+        fprintf(out, "\nCollection ran for %s%s%s.\n", covered, summed,
                 is_lossless ? ", and lost no samples" : "");
     }
     quality_write_text(&answer->quality, out);

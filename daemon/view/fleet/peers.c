@@ -55,8 +55,12 @@ static void clear(void *answer)
 static int read_peers(void *answer, const struct answer_source *source, struct error *error)
 {
     struct peers *peers = answer;
-    return fleet_read_peers(source->reader, peers->answer.selection,
-                            MIN(peers->answer.limit, MAX_ROWS), &peers->found, error);
+    int result = fleet_read_peers(source->reader, peers->answer.selection,
+                                  MIN(peers->answer.limit, MAX_ROWS), &peers->found, error);
+    if (result == 0 && !peers->found.are_alike)
+        quality_note(&peers->answer.quality,
+                     "Select a service to see in what its hosts or pods differ.");
+    return result;
 }
 
 static double cores_of(const struct fleet_load *load)
@@ -83,6 +87,8 @@ static size_t find_differences(const struct fleet_peers *peers, const struct fle
     double cores = cores_of(load);
     double queued = load->runnable_ns / MAX(load->runnable_ns + load->on_cpu_ns, 1);
     size_t count = 0;
+    if (!peers->are_alike)
+        return 0;
     for (guint i = 0; i < peers->excesses->len && count < MAX_DIFFERENCES - 2; i++) {
         const struct fleet_excess *excess = &g_array_index(peers->excesses, struct fleet_excess, i);
         if (excess->host == one->host && excess->pod == one->pod)

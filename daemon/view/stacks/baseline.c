@@ -301,6 +301,22 @@ static int choose(struct baseline *baseline, struct store_reader *reader, bool l
                                               : result;
 }
 
+/* Such as ", on all but web-1", if the baseline names hosts or pods. For g_free(). */
+static char *describe_places(const struct selection *base)
+{
+    const GPtrArray *places = selection_has(base, "pod")    ? base->pods
+                              : selection_has(base, "host") ? base->hosts
+                                                            : NULL;
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; places && i < places->len; i++) {
+        const char *place = places->pdata[i];
+        bool excludes = selection_is_exclusion(place);
+        g_string_append_printf(text, ", %s%s%s", i ? "" : "on ", excludes ? "all but " : "",
+                               place + excludes);
+    }
+    return g_string_free(text, false);
+}
+
 int baseline_choose(const struct selection *selection, struct store_reader *reader, bool lists_runs,
                     struct baseline **baseline, struct error *error)
 {
@@ -310,7 +326,8 @@ int baseline_choose(const struct selection *selection, struct store_reader *read
     int result = choose(*baseline, reader, lists_runs, error);
     if (result == 0 && !(*baseline)->text) {
         g_autofree char *span = describe_span(range_of(selection->base));
-        (*baseline)->text = g_strdup_printf("The baseline is %s.", span);
+        g_autofree char *places = describe_places(selection->base);
+        (*baseline)->text = g_strdup_printf("The baseline is %s%s.", span, places);
     }
     return result;
 }

@@ -40,8 +40,12 @@ int stacks_write(const void *answer, const struct format *format, FILE *out, str
 {
     const struct stacks *stacks = answer;
     const struct selection *selection = stacks->answer.selection;
-    if (stacks->baseline && stacks->baseline->selection && g_str_equal(format->name, "text"))
+    bool is_text_diff = stacks->baseline && g_str_equal(format->name, "text");
+    if (is_text_diff && (stacks->baseline->selection || stacks->answer.quality.hosts.count))
         table_write_line(out, "%s", stacks->baseline->text);
+    if (is_text_diff && stacks->base && !stacks->base->answer.quality.covered_ns)
+        table_write_line(out,
+                         "Nothing was collected in the baseline's range, so everything looks new.");
     if (!g_str_equal(format->name, "flat"))
         return format_write(format, stacks->profile, selection, out, error);
 

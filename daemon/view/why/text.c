@@ -104,6 +104,7 @@ static void write_parts(const struct why *why, FILE *out)
     g_autoptr(Table) table = table_new(columns);
     g_autofree char *working = figure_nanoseconds(programs->working_ns);
     g_autofree char *span = figure_span(programs->span_ns);
+    g_autofree char *summed = quality_summed_text(&why->answer.quality);
 
     for (guint i = 0; i < parts->len; i++) {
         const struct time_part *part = parts->pdata[i];
@@ -114,10 +115,8 @@ static void write_parts(const struct why *why, FILE *out)
         table_cell_take(table, describe_place(part));
     }
     if (why->answer.quality.hosts.count)
-        fprintf(
-            out,
-            "\nIts threads worked for %s in %s, summed over hosts or pods, idle time left out:\n",
-            working, span);
+        fprintf(out, "\nIts threads worked for %s in %s%s, idle time left out:\n", working, span,
+                summed);
     else
         fprintf(
             out,
