@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-#define STATED_SIGMAS 3
+/* The bound is for all functions at once. One of them would pass three in about 1% of answers. */
+#define STATED_SIGMAS 3.5
 
 void resampling_add(struct resampling *resampling, double weight, double step)
 {
