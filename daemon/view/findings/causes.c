@@ -153,7 +153,6 @@ static const struct {
      "downstream", ends_chain},
     {"throttled", "lock gil", ends_chain},
     {"downstream stall", "task_leak", share_function},
-    {"task_leak", "downstream stall", share_function},
     {"task_leak", "leak", share_program},
     {"oom_kill", "leak gc", share_program},
     {"storm", "saturated neighbour kernel busy downstream stall", is_in_storm},

@@ -187,7 +187,7 @@ void find_nameless_lock(const struct inquiry *inquiry)
         if (found && g_str_equal(found, taker))
             wait_ns += row->ranked.weight;
     }
-    if (wait_ns < MIN_DELAY_NS)
+    if (!taker || !first || wait_ns < MIN_DELAY_NS)
         return;
     const struct program *program =
         programs_find(&inquiry->evidence->programs, first->thread.process->about.name);
