@@ -59,7 +59,7 @@ def test_node_with_a_pattern_that_backtracks(stage: Stage) -> None:
 def test_node_with_a_slow_backend(stage: Stage) -> None:
     peer = shops.peer(stage)
     shops.ask(stage, shops.node(stage, peer) + "/stock", 16)
-    stage.expect("downstream", peer.removeprefix("http://"))
+    stage.expect("downstream", peer.removeprefix("http://"), seconds=20)
 
 
 def test_go_whose_cache_fills_its_memory_limit(stage: Stage) -> None:

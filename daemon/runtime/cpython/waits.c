@@ -10,6 +10,10 @@ static const struct wait_rule rules[] = {
     {"Condition.wait", WAIT_CONDITION, .file = THREADING},
     {"Thread._wait_for_tstate_lock", WAIT_CONDITION, .file = THREADING},
     {"Thread.join", WAIT_CONDITION, .file = THREADING},
+    /* Before 3.11 a method's class is not always known. */
+    {"wait", WAIT_CONDITION, .file = THREADING},
+    {"_wait_for_tstate_lock", WAIT_CONDITION, .file = THREADING},
+    {"get", WAIT_FOR_WORK, .file = "*/python3*/queue.py", .may_be_pool = true},
     {"_shutdown", WAIT_FOR_WORK, .file = THREADING},
     {"*", WAIT_FOR_WORK, .file = "*/_queue.cpython*"},
     {"_queue_SimpleQueue_get*", WAIT_FOR_WORK},

@@ -17,9 +17,9 @@
 /* A server at its limit never waits for the network, so it is known by its loop or its calls. */
 #define HANDLING                                                                                   \
     "^(aeMain|ngx_process_events_and_timers|PostgresMain|inet_csk_accept|unix_accept|"             \
-    "net/"                                                                                         \
-    "http\\.\\(\\*conn\\)\\.serve|\\w*Worker\\.handle_request|.*\\.(doFilter|HttpServlet\\."       \
-    "service))$"
+    "parserOnIncoming|onParserExecute|resOnFinish|(ServerResponse\\.)?writeHead|"                  \
+    "net/http\\.\\(\\*conn\\)\\.serve|\\w*Worker\\.handle_request|"                                \
+    ".*\\.(doFilter|HttpServlet\\.service))$"
 #define SERVING                                                                                    \
     HANDLING "|^(event_base_loop|do_epoll_wait|(tcp|udp|unix_stream)_(send|recv)msg|"              \
              "BaseEventLoop\\._run_once)$"
