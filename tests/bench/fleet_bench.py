@@ -40,7 +40,7 @@ def report(sandbox: Sandbox, captured: Path, novelty: Novelty) -> None:
     sent = {}
     for target in ("parca", "otlp", "clickhouse"):
         with Receiver() as sink:
-            sink.interfere = lambda: (200, {}, b"")
+            sink.interfere = lambda: (200, {}, b"{}" if target == "parca" else b"")
             push_backlog(sandbox, store, target, sink.url)
             assert sink.requests, f"nothing was sent to {target}"
             sent[target] = sum(int(headers["Content-Length"]) for _, headers in sink.requests) * DAY / SECONDS

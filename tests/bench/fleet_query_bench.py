@@ -70,7 +70,8 @@ def main(rows: int) -> None:
                 lambda: shards[0].sql(f"SELECT sum(amount) FROM samples FINAL {rows_sql}"),
                 lambda: shards[0].sql(f"SELECT sum(amount) FROM samples {rows_sql}"),
             ]
-            flame, bare, raw = map(statistics.median, zip(*([seconds(action) for action in actions] for _ in range(3))))
+            turns = [[seconds(action) for action in actions] for _ in range(3)]
+            flame, bare, raw = (statistics.median(turn[index] for turn in turns) for index in range(3))
             columns[title] = {
                 "a service's flame graph": f"{flame:.2f} s",
                 "a bare `sum` over its rows, with FINAL": f"{bare:.2f} s",
@@ -90,6 +91,10 @@ def main(rows: int) -> None:
         for shard in shards:
             pilotlight("roll-up", "--clickhouse", f"{shard.url}?database=pilotlight_shard", check=True)
         measure("rolled up", 1000)
+        # Times grow with the hosts at most in proportion.
+        columns["10,000 hosts, projected"] = {
+            name: f"{10 * float(figure[:-2]):.0f} s" if figure.endswith(" s") else figure for name, figure in columns["rolled up"].items()
+        }
         print_table(
             f"An hour of a fleet: {rows} rows a batch, {1000 * BATCHES * rows:,} in all, of {stacks:,} stacks",
             ["", *columns],
