@@ -11,15 +11,23 @@ struct why_settings {
     struct selection *selection;
 };
 
-/* The commands that the answer suggests have to read the same source. */
+/* The commands that the answer suggests have to read the same source. People paste the answer into
+ * tickets, so a URL's password is left for the reader to fill in. */
 static char *source_flags(const struct query_backend_flags *backend)
 {
+    g_autoptr(GRegex) password =
+        g_regex_new("://[^/:]*:\\K[^/]*(?=@)|[?&]password=\\K[^&]*", G_REGEX_RAW, 0, NULL);
     GString *flags = g_string_new(NULL);
 
-    for (const struct option_spec *option = query_backend_options; option->name; option++)
-        if (option->type == OPTION_TEXT && G_STRUCT_MEMBER(const char *, backend, option->offset))
-            subject_append_flag(flags, option->name,
-                                G_STRUCT_MEMBER(const char *, backend, option->offset));
+    for (const struct option_spec *option = query_backend_options; option->name; option++) {
+        if (option->type != OPTION_TEXT || !G_STRUCT_MEMBER(const char *, backend, option->offset))
+            continue;
+        g_autofree char *value = g_regex_replace_literal(
+            password, G_STRUCT_MEMBER(const char *, backend, option->offset), -1, 0, "PASSWORD", 0,
+            NULL);
+
+        subject_append_flag(flags, option->name, value);
+    }
     return g_string_free(flags, false);
 }
 

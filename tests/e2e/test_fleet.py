@@ -123,8 +123,8 @@ def test_why_names_the_lock_and_its_holder(fleet: Fleet) -> None:
         for answer in (fleet.ask("why", service="ledger"), fleet.ask_hosts("why", service="ledger")[0])
     )
     assert (ours["object"], ours["function"]) == (theirs["object"], theirs["function"])
-    text = pilotlight("why", "ledger", "--clickhouse", fleet.shards[0].url, "--from", fleet.span["from_"]).stdout
-    assert ours["object"] in text and "PID" not in text
+    text = pilotlight("why", "ledger", "--clickhouse", fleet.shards[0].url + "?password=", "--from", fleet.span["from_"]).stdout
+    assert ours["object"] in text and "PID" not in text and "?password=PASSWORD" in text
 
 
 def test_why_takes_a_pod_or_a_host_and_mends_a_typo(fleet: Fleet) -> None:

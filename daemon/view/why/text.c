@@ -18,15 +18,17 @@ enum {
     SHOWN_PROGRAMS = 5,
 };
 
-/* Breaks at spaces. `lead` begins the first line, and the others are indented as far. */
-static void write_wrapped(FILE *out, const char *lead, const char *text)
+void why_write_wrapped(FILE *out, const char *lead, const char *text)
 {
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
     g_autoptr(GString) line = g_string_new(lead);
     size_t indent = strlen(lead);
 
     for (char **word = words; *word; word++) {
-        if (line->len > indent &&
+        /* A name could otherwise begin a line with the prompt, and pass for a suggested command. */
+        bool may_begin_line = **word && **word != '$';
+
+        if (line->len > indent && may_begin_line &&
             g_utf8_strlen(line->str, -1) + g_utf8_strlen(*word, -1) >= LINE_COLUMNS) {
             table_write_line(out, "%s", line->str);
             g_string_printf(line, "%*s", (int)indent, "");
@@ -46,11 +48,11 @@ static void write_finding(const struct why *why, guint index, FILE *out)
     g_autofree char *place = frame_place(finding->frame);
     g_autofree char *command = subject_command(why->answer.selection, finding);
 
-    write_wrapped(out, lead, text);
+    why_write_wrapped(out, lead, text);
     if (place && !strstr(text, place) && !is_remark)
         table_write_line(out, INDENT "Look at %s.", place);
     for (guint i = 0; is_whole && finding->effects && i < finding->effects->len; i++)
-        write_wrapped(out, INDENT "With it: ", finding->effects->pdata[i]);
+        why_write_wrapped(out, INDENT "With it: ", finding->effects->pdata[i]);
     if (!is_remark || index == 0)
         table_write_line(out, PROMPT "%s", command);
 }
@@ -60,7 +62,7 @@ static void write_findings(const struct why *why, FILE *out)
     guint count = why->findings->found->len;
 
     if (!why_has_trouble(why))
-        write_wrapped(out, "", why->summary);
+        why_write_wrapped(out, "", why->summary);
     for (guint i = 0; i < MIN(count, SHOWN_FINDINGS); i++) {
         if (why_finding(why, i)->severity == FINDING_REMARK &&
             (i == 0 || why_finding(why, i - 1)->severity != FINDING_REMARK))
@@ -70,7 +72,7 @@ static void write_findings(const struct why *why, FILE *out)
     if (count > SHOWN_FINDINGS)
         fprintf(out, "The view `findings` has %u more.\n", count - SHOWN_FINDINGS);
     for (guint i = 0; i < why->notes->len; i++)
-        write_wrapped(out, "", why->notes->pdata[i]);
+        why_write_wrapped(out, "", why->notes->pdata[i]);
 }
 
 /* The end of a path says more than its start. */
@@ -149,11 +151,11 @@ static void write_changes(const struct why *why, FILE *out)
     const GPtrArray *changes = ranking_rows(why->changes);
 
     fputc('\n', out);
-    write_wrapped(out, "", why->comparison->baseline->text);
+    why_write_wrapped(out, "", why->comparison->baseline->text);
     for (guint i = 0; i < MIN(changes->len, WHY_CHANGES); i++) {
         g_autofree char *text = time_change_text(changes->pdata[i]);
 
-        write_wrapped(out, "-  ", text);
+        why_write_wrapped(out, "-  ", text);
     }
     if (!changes->len)
         fputs("Nothing differs much from it.\n", out);

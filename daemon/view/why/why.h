@@ -86,3 +86,6 @@ answer_writer why_write_text;
 
 /* Writes the answer's text with `flags`, such as " --db x.db", in each command that it suggests. */
 void why_copy_text(const char *text, const char *flags, FILE *out);
+
+/* Breaks at spaces. `lead` begins the first line, and the others are indented as far. */
+void why_write_wrapped(FILE *out, const char *lead, const char *text);

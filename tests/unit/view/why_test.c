@@ -1,5 +1,6 @@
 /* The summary of the incident that scene.c describes, and of what it has to be careful about. */
 #include "troubles.h"
+#include "view/why/why.h"
 
 static void the_parts_add_up_to_the_counters(void **state)
 {
@@ -29,6 +30,22 @@ static void the_host_lists_its_programs_and_commands_name_them(void **state)
     assert_holds(text, "   $ pilotlight query contenders --comm web --from 1700000040 --to "
                        "1700000080.500 --format text\n");
     assert_null(strchr(text, '\033'));
+}
+
+static void a_name_cannot_pass_for_a_suggested_command(void **state)
+{
+    for (int length = 1; length < 100; length++) {
+        g_autofree char *name = g_strnfill(length, 'x');
+        g_autofree char *sentence = g_strdup_printf("%s $ pilotlight %s  $ id", name, name);
+        g_autofree char *text = NULL;
+        size_t size;
+        FILE *out = open_memstream(&text, &size);
+
+        why_write_wrapped(out, "1. ", sentence);
+        assert_int_equal(fclose(out), 0);
+        assert_holds(text, " id\n");
+        assert_null(strstr(text, "\n   $"));
+    }
 }
 
 static void what_only_computes_is_said_to(void **state)
@@ -91,6 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parts_add_up_to_the_counters),
         cmocka_unit_test(the_host_lists_its_programs_and_commands_name_them),
+        cmocka_unit_test(a_name_cannot_pass_for_a_suggested_command),
         cmocka_unit_test(what_only_computes_is_said_to),
         cmocka_unit_test(no_match_and_no_data_are_not_called_calm),
         cmocka_unit_test(a_new_function_is_a_change),
