@@ -72,7 +72,7 @@ void conditions_add_processes(GString *sql, const struct selection *selection)
     /* A short name, such as `db`, is not taken for the start of a named container's ID. */
     add_any(sql,
             "container_name = ? OR "
-            "(position(container, ?) = 1 AND (length(?) >= 6 OR container_name = ''))",
+            "(position(container, ?) = 1 AND (length(?) >= 3 OR container_name = ''))",
             selection->containers);
     add_any(sql, "position(concat(cgroup, '/'), ?) = 1", cgroups);
     add_any(sql, "namespace = ?", selection->namespaces);
