@@ -120,7 +120,9 @@ pageTest(
     await inSnapshot(page, async (other) => {
       await other.getByLabel('Search processes').fill('');
       assert.deepEqual(await names(other), shown);
-      assert.equal(await other.getByLabel('Time range').inputValue(), range);
+      // Past midnight the field gains the date.
+      const clock = (text) => text.replace(/\d{4}-\d\d-\d\d /g, '');
+      assert.equal(clock(await other.getByLabel('Time range').inputValue()), clock(range));
       assert.equal(await gaps(other).getAttribute('title'), await gaps(page).getAttribute('title'));
     });
   },
