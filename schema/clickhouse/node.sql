@@ -67,7 +67,8 @@ CREATE TABLE IF NOT EXISTS counters (
     runtime String,
     note String,
     thread String,
-    lived_ns UInt64,       -- the length of the batches that it was in
+    lived_ns UInt64,       -- the length of its batch
+    lives Array(UInt64),   -- in a roll-up instead, for each batch: its time << 32 | its microseconds
     on_cpu_ns UInt64,
     runnable_ns UInt64,
     sleeping_ns UInt64,
@@ -161,7 +162,8 @@ SELECT time, duration_ns, host, store, batch, labels, process, pid, comm, exe, c
        '' AS note, toUInt64(0) AS stolen_ns, toUInt64(0) AS switches_preempted,
        toUInt64(0) AS switches_sleeping, toUInt64(0) AS switches_uninterruptible,
        toUInt64(0) AS switches_other, toUInt64(0) AS migrations, toUInt64(0) AS latency_max_ns,
-       emptyArrayUInt64() AS latency, cityHash64(store, batch, process, thread) AS origin
+       emptyArrayUInt64() AS latency, emptyArrayUInt64() AS lives,
+       cityHash64(store, batch, process, thread) AS origin
 FROM samples WHERE version = 1
 GROUP BY time, duration_ns, host, store, batch, labels, process, pid, comm, exe, cgroup, unit,
          container, service, thread, version;

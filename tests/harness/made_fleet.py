@@ -13,7 +13,7 @@ def make_stacks(server: ClickHouse, count: int) -> None:
 
 
 def make_batches(server: ClickHouse, start: int, hosts: range, batches: int, rows: int, stacks: int, lost: int = 0) -> None:
-    """The hosts run the service s0, and go through the stacks in turn."""
+    """The hosts run the service s0, go through the stacks in turn, and have a new container every two minutes."""
 
     def insert(table: str, each: int, columns: dict[str, str]) -> None:
         batch = f"(intDiv(number, {each}) % {batches})"
@@ -31,6 +31,6 @@ def make_batches(server: ClickHouse, start: int, hosts: range, batches: int, row
     who = {"service": "'s0'", "comm": "'app'", "thread": "'worker'"}
     insert("samples", rows, {**who, "kind": "'cpu'", "stack": f"1 + number % {stacks}", "count": "1", "amount": str(PERIOD_NS)})
     counters = {"on_cpu_ns": str(rows * PERIOD_NS), "runnable_ns": "2000000", "latency": "[toUInt64(0), 2]", "latency_max_ns": "2000"}
-    insert("counters", 1, {**who, "lived_ns": "30000000000", **counters})
+    insert("counters", 1, {**who, "container": "toString(intDiv(BATCH, 4))", "lived_ns": "30000000000", **counters})
     losses = {"loss_names": "['cpu', 'cpu_ring_full']", "lost": f"[toUInt64(0), {lost}]", "kept": f"[toUInt64({rows}), 0]"}
     insert("batches", 1, {"from_ns": f"toInt64({start} + 30 * BATCH) * 1000000000", "period_ns": str(PERIOD_NS), **losses})

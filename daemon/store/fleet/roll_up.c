@@ -39,13 +39,14 @@ static void roll_counters(struct fleet *fleet, int64_t start, const char *times)
         g_string_append_printf(names, ", %s", columns[cell].name);
         g_string_append_printf(sums, ", sum(%s)", columns[cell].name);
     }
-    /* Several processes may be in one batch, whose length counts once. */
+    /* Several rows of a pod may be in one batch, whose length counts once. So each lists its
+     * batches. */
     fleet_run(fleet,
               "INSERT INTO counter_rollups (time, duration_ns, " COUNTER_KEYS_SQL "%s, "
-              "latency_max_ns, latency, lived_ns, origin) SELECT toDateTime(%" G_GINT64_FORMAT
+              "latency_max_ns, latency, lives, origin) SELECT toDateTime(%" G_GINT64_FORMAT
               "), toUInt64(%d * 1e9), " COUNTER_KEYS_SQL "%s, max(latency_max_ns), "
               "sumForEach(latency), "
-              "arraySum(one -> one.2, groupUniqArray((batch, lived_ns))), "
+              "groupUniqArray(toUInt64(time) * 4294967296 + intDiv(lived_ns, 1000)), "
               "cityHash64(" WHO_HASH_SQL ", pod, cgroup, container, runtime, note, version) "
               "FROM counters FINAL WHERE %s GROUP BY " COUNTER_KEYS_SQL SPILL_SQL,
               names->str, start, FLEET_PERIOD_SECONDS, sums->str, times);

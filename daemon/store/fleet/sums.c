@@ -7,6 +7,10 @@
 #define PERIOD_NS (FLEET_PERIOD_SECONDS * NS_PER_SECOND)
 /* A batch is at least one bucket, and that may be an hour. */
 #define LONGEST_BATCH_NS NS_PER_HOUR
+/* The time that any of some rows lived, in a batch and in a roll-up. */
+#define LIVED_SQL "lived_ns * part"
+#define ROLLED_LIVED_SQL                                                                           \
+    "arraySum(life -> life % 4294967296, groupUniqArrayArray(lives)) * max(1000 * part)"
 
 enum {
     MAX_STRETCHES = 200
@@ -204,6 +208,8 @@ static char *write_table(const struct sums *sums, const GArray *plan, bool is_ro
     /* Users' text is in hexadecimal, so only our own word can match. */
     g_autofree char *factor = g_strconcat("* ", sums->is_level ? "1e0" : part, NULL);
 
+    if (is_rolled)
+        g_string_replace(sql, "max(" LIVED_SQL ")", ROLLED_LIVED_SQL, 0);
     g_string_replace(sql, "* part", factor, 0);
     return g_string_free(sql, false);
 }
@@ -224,7 +230,7 @@ char *sums_write_instances(struct fleet *fleet, struct sums *sums, const char *m
     sums_add_key(sums, "host");
     sums_add_key(sums, member_sql);
     sums_add_key(sums, "time");
-    sums_add_figure(sums, "max", "lived_ns * part");
+    sums_add_figure(sums, "max", LIVED_SQL);
     sums_add_total(sums, "on_cpu_ns");
     sums_add_total(sums, "runnable_ns");
     sums_add_total(sums, "quota_ns");
