@@ -141,6 +141,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	@echo clang-tidy $<
 	@clang-tidy --quiet $< -- $(or $(TIDY_FLAGS),$(SOURCE_FLAGS)) -fno-caret-diagnostics
+	@$(CLANG) -w -MM -MP -MT $@ -MF $(@:.ok=.d) $(or $(TIDY_FLAGS),$(SOURCE_FLAGS)) $<
 	@touch $@
 
 lint: $(call tidy_stamps,$(C_FILES)) $(if $(UI_FILES),lint-ui) ## run clang-format, clang-tidy, mypy, ESLint, tsc and the check of layers

@@ -86,7 +86,7 @@ int main(int argc, char **argv)
     options->event = loop;
     options->object = bpf_object__open(argv[2]);
     if (!options->object ||
-        process_table_new(live_processes_new(loop), &options->processes, &error) < 0 ||
+        process_table_new(live_processes_new(loop, NULL), &options->processes, &error) < 0 ||
         symbolizer_new(loop, &(struct symbolizer_options){.program = argv[1]}, &options->symbolizer,
                        &error) < 0 ||
         resolver_new(options, &bench.resolver, &error) < 0 || !attach(options->object, bench.pid)) {
