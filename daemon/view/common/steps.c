@@ -98,6 +98,58 @@ double curve_total(struct curve *curve)
     return total;
 }
 
+static void move_share(struct curve *curve, size_t from, size_t to, double share)
+{
+    double moved = curve->cells[from] * share;
+    curve->cells[from] -= moved;
+    curve->cells[to] += moved;
+}
+
+static void move_excess(struct curve *total, size_t from, size_t to, double room,
+                        struct curve *const *parts, size_t part_count)
+{
+    if (total->cells[from] <= room)
+        return;
+    double share = 1 - room / total->cells[from];
+    move_share(total, from, to, share);
+    for (size_t i = 0; i < part_count; i++)
+        move_share(parts[i], from, to, share);
+}
+
+void curve_level(struct curve *total, struct curve *room, struct curve *const *parts,
+                 size_t part_count)
+{
+    const double *amounts = curve_amounts(total);
+    const double *rooms = curve_amounts(room);
+    double needed = curve_total(total);
+    size_t end = total->steps.count - 1;
+    size_t first = 0;
+    size_t last = end;
+    double found = 0;
+
+    /* Spreading leaves rounding errors, in steps that have nothing and in sums. */
+    while (first < last && amounts[first] < 0.5)
+        first++;
+    while (last > first && amounts[last] < 0.5)
+        last--;
+    for (size_t i = first; i <= last; i++)
+        found += rooms[i];
+    while (found + 0.5 < needed && (first > 0 || last < end)) {
+        found += first > 0 ? rooms[--first] : 0;
+        found += last < end ? rooms[++last] : 0;
+    }
+    if (needed < 0.5)
+        return;
+    for (size_t i = 0; i < part_count; i++)
+        curve_amounts(parts[i]);
+
+    double scale = MAX(needed / found, 1);
+    for (size_t i = first; i < last; i++)
+        move_excess(total, i, i + 1, scale * rooms[i], parts, part_count);
+    for (size_t i = last; i > first; i--)
+        move_excess(total, i, i - 1, scale * rooms[i], parts, part_count);
+}
+
 int64_t *curve_rounded(struct curve *curve)
 {
     const double *amounts = curve_amounts(curve);

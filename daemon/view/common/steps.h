@@ -27,6 +27,12 @@ void curve_add(struct curve *curve, int64_t from_ns, int64_t to_ns, double amoun
 /* Spreads each step of `term` over `sum`. That is exact if each lies within one step of `sum`. */
 void curve_merge(struct curve *sum, struct curve *term);
 
+/* Moves what a step of `total` has above `room` to the nearest steps with some left. It spreads
+ * beyond its first and last amounts only as far as it must. If all the room is too little, every
+ * step is over by the same factor. `parts` add up to `total`, before and after. */
+void curve_level(struct curve *total, struct curve *room, struct curve *const *parts,
+                 size_t part_count);
+
 double curve_total(struct curve *curve);
 
 /* The amount in each step. The array is the curve's, and lasts until the next curve_add(). */

@@ -301,9 +301,55 @@ static int place_samples(struct timeline_reading *reading, store_sample_visitor 
     return result;
 }
 
-static void collect_process(void *processes, const struct stored_activity *activity)
+struct living {
+    GHashTable *processes;
+    GHashTable *tids;
+};
+
+static void collect_living(void *context, const struct stored_activity *activity)
 {
-    g_hash_table_add(processes, (void *)activity->thread.process);
+    struct living *living = context;
+    g_hash_table_add(living->processes, (void *)activity->thread.process);
+    g_hash_table_add(living->tids, GUINT_TO_POINTER(activity->thread.tid));
+}
+
+static bool weighs_threads_waits(const struct selection *selection)
+{
+    return stored_kinds(1U << selection->kind) & 1U << KIND_OFFCPU &&
+           selection->weight != WEIGHT_COUNT;
+}
+
+/* Sampled waits can overlap, so that a step would have more time than all the threads had. */
+static void level_to_threads(struct timeline *timeline, guint threads)
+{
+    const struct selection *selection = timeline->answer.selection;
+    const GPtrArray *rows = ranking_rows(timeline->rows);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    g_autofree struct curve *room = curve_new(&timeline->steps);
+
+    curve_add(room, selection->from_ns, selection->to_ns,
+              (double)(selection->to_ns - selection->from_ns) * threads);
+    for (guint i = 0; i <= rows->len; i++) {
+        const struct series_row *row = i < rows->len ? rows->pdata[i] : &timeline->other;
+        if (row->series)
+            g_ptr_array_add(parts, row->series);
+    }
+    curve_level(timeline->total, room, (struct curve **)parts->pdata, parts->len);
+}
+
+/* Finds the processes that lived in the range, and holds waits to the number of their threads. */
+static int read_living(struct timeline_reading *reading, struct error *error)
+{
+    g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL);
+    struct living living = {reading->timeline->processes, tids};
+    int result = store_read_activity(reading->reader, &(struct store_query){reading->selection},
+                                     STORE_COUNTERS, collect_living, &living, error);
+
+    /* A row without a TID stands for an unknown number of threads. */
+    if (result == 0 && weighs_threads_waits(reading->selection) &&
+        !g_hash_table_contains(tids, NULL))
+        level_to_threads(reading->timeline, g_hash_table_size(tids));
+    return result;
 }
 
 int timeline_read(void *answer, const struct answer_source *source, struct error *error)
@@ -326,55 +372,8 @@ int timeline_read(void *answer, const struct answer_source *source, struct error
 
     result = place_samples(&reading, selection->weight == WEIGHT_COUNT ? place_sample : place_wait,
                            error);
-    /* A fleet's processes have no starts or exits to mark. */
-    if (result < 0 || store_is_fleet(source->reader))
-        return result;
-    return store_read_activity(source->reader, &(struct store_query){selection}, STORE_COUNTERS,
-                               collect_process, timeline->processes, error);
-}
-
-static void collect_thread(void *threads, const struct stored_activity *activity)
-{
-    g_hash_table_add(threads, GUINT_TO_POINTER(activity->thread.tid));
-}
-
-/* Samples can still overlap. What a cell has above `full` moves to the nearest ones with room. */
-static void level_cells(struct timeline *heatmap, double full)
-{
-    const struct selection *selection = heatmap->answer.selection;
-    const struct steps *steps = &heatmap->steps;
-    size_t first = (size_t)((selection->from_ns - steps->start_ns) / steps->step_ns);
-    size_t last = (size_t)((selection->to_ns - 1 - steps->start_ns) / steps->step_ns);
-    g_autofree double *cells =
-        g_memdup2(curve_amounts(heatmap->total), steps->count * sizeof(double));
-
-    for (size_t i = first; i < last; i++) {
-        cells[i + 1] += MAX(cells[i] - full, 0);
-        cells[i] = MIN(cells[i], full);
-    }
-    for (size_t i = last; i > first; i--) {
-        cells[i - 1] += MAX(cells[i] - full, 0);
-        cells[i] = MIN(cells[i], full);
-    }
-    g_free(heatmap->total);
-    heatmap->total = curve_new(steps);
-    for (size_t i = first; i <= last; i++) {
-        int64_t time_ns = steps->start_ns + (int64_t)i * steps->step_ns;
-        curve_add(heatmap->total, time_ns, time_ns, cells[i]);
-    }
-}
-
-static int place_waits(struct timeline_reading *reading, struct error *error)
-{
-    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
-    int result =
-        place_samples(reading, place_wait, error)
-            ?: store_read_activity(reading->reader, &(struct store_query){reading->selection},
-                                   STORE_COUNTERS, collect_thread, threads, error);
-
-    if (result == 0 && g_hash_table_size(threads) > 0 && !g_hash_table_contains(threads, NULL))
-        level_cells(reading->timeline, (double)g_hash_table_size(threads) * HEATMAP_CELL_NS);
-    return result;
+    /* A fleet has no threads to count, and its processes no starts or exits to mark. */
+    return result < 0 || store_is_fleet(source->reader) ? result : read_living(&reading, error);
 }
 
 int heatmap_read(void *answer, const struct answer_source *source, struct error *error)
@@ -399,7 +398,7 @@ int heatmap_read(void *answer, const struct answer_source *source, struct error 
 
     g_autoptr(StackCache) stacks = stack_cache_new(source->reader, selection);
     struct timeline_reading reading = {heatmap, source->reader, selection, stacks};
-    if (sample_kinds[selection->kind].has_waits && selection->weight != WEIGHT_COUNT)
-        return place_waits(&reading, error);
+    if (weighs_threads_waits(selection))
+        return place_samples(&reading, place_wait, error) ?: read_living(&reading, error);
     return place_samples(&reading, place_sample, error);
 }
