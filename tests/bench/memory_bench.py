@@ -7,6 +7,7 @@ turns many times on one CPU, and each is charged its own CPU time.
 import os
 import random
 import shutil
+import statistics
 import subprocess
 import time
 from contextlib import suppress
@@ -29,6 +30,7 @@ def ways(sandbox: Sandbox) -> dict[str, list[Word]]:
     """The prefix that starts a program in each way."""
     found: dict[str, list[Word]] = {
         "alone": [],
+        "nothing, as a control": [],
         "libpilotlight-heap.so": ["env", f"LD_PRELOAD={shutil.copy(BUILD / 'libpilotlight-heap.so', sandbox.directory)}"],
     }
     for library in Path("/usr/lib").glob("heaptrack/libheaptrack_preload.so"):
@@ -72,12 +74,13 @@ def pair_costs(sandbox: Sandbox, daemon: Daemon) -> dict[str, str]:
     return {way: median_interval([ns - alone for ns, alone in zip(each, times["alone"])], " ns") for way, each in times.items()}
 
 
-def redis_costs(sandbox: Sandbox, daemon: Daemon) -> dict[str, str]:
-    """All servers and their clients run at once, so the scheduler makes them take turns."""
-    servers = {}
-    for way, prefix in ways(sandbox).items():
-        socket = sandbox.directory / f"{way}.sock"
-        server = sandbox.spawn(*PINNED, *prefix, "redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
+def redis_turns(sandbox: Sandbox, daemon: Daemon) -> dict[str, float]:
+    """Each way's CPU time as a multiple of that alone. All servers and their clients run at once, so the scheduler makes them take turns."""
+    prefixes = ways(sandbox)
+    servers: dict[str, tuple[int, Path]] = {}
+    for way in random.sample(list(prefixes), len(prefixes)):
+        socket = sandbox.directory / f"{len(servers)}.sock"
+        server = sandbox.spawn(*PINNED, *prefixes[way], "redis-server", "--port", 0, "--unixsocket", socket, "--save", "")
         wait_for(socket.exists, "redis to listen")
         attach(sandbox, daemon, way, server.pid)
         servers[way] = (server.pid, socket)
@@ -89,15 +92,24 @@ def redis_costs(sandbox: Sandbox, daemon: Daemon) -> dict[str, str]:
         options = ["-q", "-P", "16", "-n", "40000", "-r", "1000", "-t", "set,get,hset,zadd"]
         return sandbox.spawn_outside(*PINNED, "redis-benchmark", "-s", servers[way][1], *options)
 
-    times: dict[str, list[float]] = {way: [] for way in servers}
-    end = time.monotonic() + 30
-    while time.monotonic() < end:
+    def turn() -> dict[str, int]:
         before = {way: cpu_ns(way) for way in servers}
         for client in [load(way) for way in random.sample(list(servers), len(servers))]:
             client.communicate()
-        for way in servers:
-            times[way].append(cpu_ns(way) - before[way])
-    return {way: median_interval([100 * (ns / alone - 1) for ns, alone in zip(each, times["alone"])], "%") for way, each in times.items()}
+        return {way: cpu_ns(way) - before[way] for way in servers}
+
+    turn()  # fills the keys
+    turns = [turn() for _ in range(3)]
+    return {way: statistics.median(times[way] / times["alone"] for times in turns) for way in servers}
+
+
+def redis_costs() -> dict[str, str]:
+    """Two like servers differ by several percent for life, with their addresses and hash seeds, so each round has new ones."""
+    rounds = []
+    for _ in range(20):
+        with Sandbox() as sandbox:
+            rounds.append(redis_turns(sandbox, Daemon(sandbox, "--bucket", "10s")))
+    return {way: median_interval([100 * (ratios[way] - 1) for ratios in rounds], "%") for way in rounds[0]}
 
 
 def jvm_costs(sandbox: Sandbox, daemon: Daemon) -> list[str]:
@@ -129,8 +141,7 @@ if __name__ == "__main__":
     # Each has its own sandbox, since a process under heaptrack locks its output until it ends.
     with Sandbox() as box:
         pairs = pair_costs(box, Daemon(box, "--bucket", "10s"))
-    with Sandbox() as box:
-        redis = redis_costs(box, Daemon(box, "--bucket", "10s"))
+    redis = redis_costs()
     rows = [[way, pairs[way], redis[way]] for way in pairs if way != "alone"]
     print_table("Following live blocks", ["tool", "added to a malloc and free", "added to redis's CPU time"], rows)
     rows = []
