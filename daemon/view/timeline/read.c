@@ -345,8 +345,8 @@ static int read_living(struct timeline_reading *reading, struct error *error)
     int result = store_read_activity(reading->reader, &(struct store_query){reading->selection},
                                      STORE_COUNTERS, collect_living, &living, error);
 
-    /* A row without a TID stands for an unknown number of threads. */
-    if (result == 0 && weighs_threads_waits(reading->selection) &&
+    /* Without counters, or with a row that has no TID, the number of threads is unknown. */
+    if (result == 0 && weighs_threads_waits(reading->selection) && g_hash_table_size(tids) > 0 &&
         !g_hash_table_contains(tids, NULL))
         level_to_threads(reading->timeline, g_hash_table_size(tids));
     return result;
