@@ -1,5 +1,6 @@
 """Stacks of known shapes come out whole, and the same from BPF as from a copy."""
 
+import platform
 import re
 import subprocess
 from pathlib import Path
@@ -50,8 +51,8 @@ def user_stacks(profile: Folded, mark: str) -> set[str]:
 def test_known_shapes_are_whole(sandbox: Sandbox, mode: str) -> None:
     daemon = Daemon(sandbox, "--hz", HZ, "--unwind", mode, "--disable", "offcpu")
     for arguments, mark, whole in SHAPES:
-        # Emulation only stops between blocks of code, and so hardly ever inside the PLT.
-        if not (GUEST and arguments == ["plt"]):
+        # Emulation only stops between blocks of code, and the PLT stub only loops on x86-64.
+        if not (GUEST and platform.machine() != "x86_64" and arguments == ["plt"]):
             assert run_shape(sandbox, daemon, arguments, mark).share(whole, of=mark) == 1, arguments
     stacks = collector_status(daemon)["stacks"]
     taken = stacks["complete"] + stacks["incomplete"]

@@ -54,8 +54,26 @@ static KEPT_APART void enter_kernel(long unused)
         syscall(SYS_getppid);
 }
 
+/* Some processors never take an interrupt at a PLT stub's one jump, so the stub jumps to itself. */
+static void loop_plt_stub(void)
+{
+#ifdef __x86_64__
+    enum {
+        OPCODE_BYTES = 2,
+        JUMP_BYTES = 6
+    }; /* jmp *slot(%rip) */
+    char *stub;
+    int to_slot;
+
+    __asm__("lea strlen@PLT(%%rip), %0" : "=r"(stub));
+    memcpy(&to_slot, stub + OPCODE_BYTES, sizeof(to_slot));
+    *(char *volatile *)(stub + JUMP_BYTES + to_slot) = stub;
+#endif
+}
+
 static KEPT_APART void call_library(long unused)
 {
+    loop_plt_stub();
     for (const char *volatile text = "";;)
         __asm__ volatile("" : : "r"(strlen(text)));
 }
