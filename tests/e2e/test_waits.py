@@ -136,7 +136,10 @@ def test_a_timer_that_interrupts_a_task_does_not_blame_it(sandbox: Sandbox, daem
         sandbox.spawn(workload("scheduling"), "spinner", 100_000, cpu)
     run_crew(sandbox, daemon, "waiting", "mix", 30, 20_000)
     wakers = view(daemon, "wakers", thread="^waiter$")["wakers"]
-    assert wait_share(wakers, "wait_in_sleep", "interrupt") == 1
+    # Some kernels now and then run no BPF program for a wake-up, whose waker is then unknown.
+    seen = [row for row in wakers if row["waker"].get("name") != "[unknown]"]
+    assert wait_share(seen, "wait_in_sleep", "interrupt") == 1
+    assert sum(row["count"] for row in seen if "wait_in_sleep" in row["blocked"]["stack"]) > 15
     assert not any("spin" in row["waker"]["stack"] for row in wakers)
 
 
