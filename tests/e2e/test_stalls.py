@@ -155,8 +155,9 @@ def test_the_few_frames_of_a_waiting_java_thread_reach_its_own_code(sandbox: San
 
     def first_row() -> str:
         text = daemon.text("wakers", format="text", thread="^clerk$", match=r"ReentrantLock\.lock", limit=1)
-        return text if "woken from" in text else ""
+        # At its start the JVM may wait for the disk there, to load a class.
+        return text if "unlock" in text else ""
 
-    text = wait_for(first_row, "a wake-up")
+    text = wait_for(first_row, "a wake-up by the lock's holder")
     assert re.search(r"waited in: .* < \.\.\. < \S*ReentrantLock\.lock\S* < Ledger\.post", text), text
     assert re.search(r"woken from: .* < \.\.\. < \S*ReentrantLock\.unlock\S* < Ledger\.post", text), text
