@@ -6,6 +6,7 @@
 #include <Zydis/Zydis.h>
 
 #include "symbols/worker/go_table.h"
+#include "symbols/worker/relocations.h"
 
 /* A name is a byte of flags, its length, and its text. Only a g has a field with this one. */
 #define STATUS_NAME "\0\014atomicstatus"
@@ -141,27 +142,6 @@ static struct cursor cursor_at(Elf *elf, uint64_t address)
                                                   : (struct cursor){.failed = true};
 }
 
-/* Some linkers leave a pointer of a position-independent program to its relocation. This finds the
- * one at `place`, or if that is 0 the one to `*target`, and returns its place. */
-static uint64_t find_relocation(Elf *elf, uint64_t place, uint64_t *target)
-{
-    struct section_data section;
-
-    if (!elf_file_section(elf, ".rela.dyn", &section) && !elf_file_section(elf, ".rela", &section))
-        return 0;
-    for (struct cursor all = cursor_over(section.bytes, section.size_bytes);
-         cursor_remaining(&all) >= sizeof(Elf64_Rela);) {
-        Elf64_Rela relocation;
-
-        memcpy(&relocation, cursor_bytes(&all, sizeof(relocation)), sizeof(relocation));
-        if (place ? relocation.r_offset == place : (uint64_t)relocation.r_addend == *target) {
-            *target = relocation.r_addend;
-            return relocation.r_offset;
-        }
-    }
-    return 0;
-}
-
 static uint64_t word_at(Elf *elf, uint64_t address)
 {
     struct cursor cursor = cursor_at(elf, address);
@@ -189,11 +169,7 @@ static uint64_t search_types(Elf *elf, const void *bytes, size_t size_bytes)
 
 static char *field_symbol(Elf *elf, uint64_t field)
 {
-    uint64_t name = word_at(elf, field);
-
-    if (!name)
-        find_relocation(elf, field, &name);
-
+    uint64_t name = word_at(elf, field) ?: relocations_target(elf, field);
     struct cursor cursor = cursor_at(elf, name + 1);
     uint8_t length = cursor_u8(&cursor);
     const uint8_t *text = cursor_bytes(&cursor, length);
@@ -205,7 +181,7 @@ static char *field_symbol(Elf *elf, uint64_t field)
 static void find_fields(Elf *elf, uint64_t minor, GByteArray *reply)
 {
     uint64_t name = search_types(elf, STATUS_NAME, sizeof(STATUS_NAME) - 1);
-    uint64_t field = name ? find_relocation(elf, 0, &name) ?: search_types(elf, &name, 8) : 0;
+    uint64_t field = name ? relocations_place(elf, name) ?: search_types(elf, &name, 8) : 0;
     uint64_t last_offset = 0;
 
     for (int i = 0; field && i < MAX_FIELDS && word_at(elf, field + FIELD_OFFSET); i++)

@@ -1,6 +1,8 @@
 /* Reads Go's pclntab in place. */
 #include "symbols/worker/go_table.h"
 
+#include "symbols/worker/relocations.h"
+
 #define MAGIC_GO_1_18 0xfffffff0U
 #define MAGIC_GO_1_20 0xfffffff1U
 #define MAGIC_LAST 0xfffffff9U /* higher ones are of Go 1.17 and before */
@@ -289,9 +291,21 @@ static bool functions_make_sense(const struct go_table *table)
     return sound > checked / 8 * 7;
 }
 
-/* The runtime's moduledata starts with the addresses of the table and of its names. The word that
- * locates the inlining trees moves between releases that have the same format, so each is tried. */
-static void read_module(Elf *elf, uint64_t address, struct go_table *table)
+static uint64_t pointer_at(Elf *elf, const struct go_table *table, uint64_t base, size_t word)
+{
+    const uint64_t place = base + word * table->word_bytes;
+    struct section_data data;
+
+    if (!elf_file_bytes_at(elf, place, &data))
+        return 0;
+
+    struct cursor cursor = cursor_over(data.bytes, data.size_bytes);
+
+    return cursor_unsigned(&cursor, table->word_bytes) ?: relocations_target(elf, place);
+}
+
+/* The runtime's moduledata starts with the addresses of the table and of its names. */
+static uint64_t find_module(Elf *elf, uint64_t address, const struct go_table *table)
 {
     const size_t word_bytes = table->word_bytes;
     const uint64_t names = address + table->names;
@@ -299,20 +313,27 @@ static void read_module(Elf *elf, uint64_t address, struct go_table *table)
     struct section_data data;
 
     if (!elf_file_section(elf, ".go.module", &data) && !elf_file_section(elf, ".noptrdata", &data))
-        return;
+        return 0;
 
     const uint8_t *found = memmem(data.bytes, data.size_bytes, start, 2 * word_bytes);
+    const uint64_t module =
+        found ? data.address + (found - data.bytes) : relocations_place(elf, names) - word_bytes;
 
-    if (!found)
+    return pointer_at(elf, table, module, 0) == address ? module : 0;
+}
+
+/* The word that locates the inlining trees moves between releases that have the same format, so
+ * each is tried. */
+static void read_module(Elf *elf, uint64_t address, struct go_table *table)
+{
+    const uint64_t module = find_module(elf, address, table);
+    struct section_data data;
+
+    if (!module)
         return;
-
-    const struct cursor module = cursor_over(found, data.size_bytes - (found - data.bytes));
-    struct cursor text = at(module, 0, MODULE_TEXT_WORD * word_bytes);
-    struct cursor guesses = at(module, 0, MODULE_FIRST_GUESS_WORD * word_bytes);
-
-    table->text = cursor_unsigned(&text, word_bytes);
+    table->text = pointer_at(elf, table, module, MODULE_TEXT_WORD);
     for (size_t word = MODULE_FIRST_GUESS_WORD; word <= MODULE_LAST_GUESS_WORD; word++) {
-        if (!elf_file_bytes_at(elf, cursor_unsigned(&guesses, word_bytes), &data))
+        if (!elf_file_bytes_at(elf, pointer_at(elf, table, module, word), &data))
             continue;
         table->function_data = cursor_over(data.bytes, data.size_bytes);
         if (inlining_makes_sense(table))
