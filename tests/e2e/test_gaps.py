@@ -259,10 +259,11 @@ def test_a_flood_of_new_stacks_spares_the_past(sandbox: Sandbox) -> None:
     sandbox.run(workload("spinner_a"), 1000)
     before = daemon.wait_for_weight(500, "spin_in_a", comm="spinner_a")
     start = f"{time.time():.3f}"
-    sandbox.run(workload("branches"), 30, 20000)
+    # Thinning begins at half of the limit, after about 28,000 of these stacks.
+    sandbox.run(workload("branches"), 30, 50000)
     answer = daemon.json("functions", from_=start, comm="branches")
     assert answer["quality"]["thinned"] > 0.2 and answer["quality"]["lost"] == 0
-    assert answer["quality"]["samples"] == pytest.approx(20 * 997, rel=0.1)
+    assert answer["quality"]["samples"] == pytest.approx(50 * 997, rel=0.1)
     assert daemon.folded(comm="spinner_a").total >= before.total
     status = daemon.json("status")
     assert status["store"]["dropped_records"] == 0 and "new stacks come faster" in status["problems"][-1]

@@ -16,7 +16,8 @@ const session = new Session(`${home}/data`, {
 async function run(parameters, body) {
   session.query(`USE ${parameters.get('database') ?? 'default'}`);
   for (const [name, value] of parameters)
-    if (!['database', 'wait_end_of_query'].includes(name)) session.query(`SET ${name} = ${value}`);
+    if (!['database', 'password', 'wait_end_of_query'].includes(name))
+      session.query(`SET ${name} = ${value}`);
   const insert = /^(INSERT .*) (FORMAT \w+)\n/.exec(body.toString('latin1'));
   if (insert) writeFileSync(`${home}/rows`, body.subarray(insert[0].length));
   const statement = insert ? `${insert[1]} FROM INFILE '${home}/rows' ${insert[2]}` : `${body}`;
