@@ -9,10 +9,12 @@
 #include <math.h>
 
 #include "base/cleanup.h"
+#include "base/remote.h"
 #include "process/files.h"
 #include "process/memory.h"
 #include "process/mmap_gate.h"
 #include "profile/profile.h"
+#include "unwind/modules.h"
 
 enum {
     MAX_BUCKETS = 16384,
@@ -159,6 +161,37 @@ static const struct mapping *find_program(const struct process *process)
     return NULL;
 }
 
+static struct symbol_file *unwinders_file(const struct mapping *mapping)
+{
+    const struct module *module = mapping->file->module;
+
+    return module ? module->file : NULL;
+}
+
+bool go_heap_must_wait(const struct process *process)
+{
+    const struct mapping *mapping = find_program(process);
+
+    return mapping && !unwinders_file(mapping) && remote_holds(mapping->file->device);
+}
+
+static struct symbol_file *open_program(struct symbolizer *symbolizer,
+                                        const struct process *process,
+                                        const struct mapping *mapping)
+{
+    if (unwinders_file(mapping))
+        return symbol_file_ref(unwinders_file(mapping));
+
+    AUTO_FD fd = image_open_file(process->image, mapping);
+
+    if (fd < 0)
+        return NULL;
+
+    AUTO_FD root_fd = image_open_root(process->image);
+
+    return symbol_file_open(symbolizer, &(struct file_source){fd, MAX(root_fd, -1), process->exe});
+}
+
 struct go_heap *go_heap_open(struct go_heaps *shared, const struct process *process)
 {
     const struct mapping *mapping = find_program(process);
@@ -170,12 +203,11 @@ struct go_heap *go_heap_open(struct go_heaps *shared, const struct process *proc
         !mmap_gate_pass_once((pid_t)process->key.pid))
         return NULL;
 
-    AUTO_FD fd = image_open_file(process->image, mapping);
+    struct symbol_file *file = open_program(shared->symbolizer, process, mapping);
 
-    if (fd < 0)
+    if (!file)
         return NULL;
 
-    AUTO_FD root_fd = image_open_root(process->image);
     struct go_heap *heap = g_new(struct go_heap, 1);
 
     *heap = (struct go_heap){
@@ -183,8 +215,7 @@ struct go_heap *go_heap_open(struct go_heaps *shared, const struct process *proc
         .pid = (pid_t)process->key.pid,
         .program = g_steal_pointer(&program),
         .mapping = *mapping,
-        .file = symbol_file_open(shared->symbolizer,
-                                 &(struct file_source){fd, MAX(root_fd, -1), process->exe}),
+        .file = file,
         .buckets = g_array_new(false, false, sizeof(struct go_bucket)),
     };
     mapped_file_ref(mapping->file);

@@ -30,6 +30,10 @@ struct go_heaps {
 
 struct go_heap;
 
+/* Opening a program on NFS or FUSE may hang. This is true until the unwinder, which does that on
+ * another thread, has it open. */
+bool go_heap_must_wait(const struct process *process);
+
 /* The process's mappings have been read. Returns NULL if it is known to be no Go program. */
 struct go_heap *go_heap_open(struct go_heaps *shared, const struct process *process);
 void go_heap_free(struct go_heap *heap);

@@ -77,8 +77,10 @@ void watch_seek_go(struct watch *watch)
 {
     if (watch->has_sought_go)
         return;
-    watch->has_sought_go = true;
     process_table_read_mappings(watch->context->processes, watch->process);
+    if (go_heap_must_wait(watch->process))
+        return;
+    watch->has_sought_go = true;
     watch->go = go_heap_open(&watch->context->go_heaps, watch->process);
 }
 
