@@ -63,7 +63,8 @@ def test_postgres_behind_a_forgotten_table_lock(stage: Stage) -> None:
     postgres.load("-S", "-c", 4, "-R", 200)
     stage.watch(1)
     postgres.load(script="BEGIN;\nLOCK TABLE pgbench_accounts;\n\\sleep 600 s\nEND;\n")
-    stage.expect("blocked", "table lock", seconds=13)
+    # A timer of postgres's own can wake a backend within 10 s, which then begins a new wait.
+    stage.expect("blocked lock", "table lock", "LockRelationOid", seconds=13)
 
 
 def test_redis_with_keys_on_a_large_database(stage: Stage) -> None:
