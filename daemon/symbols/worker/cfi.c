@@ -146,15 +146,19 @@ struct saved {
         SAVED_UNDEFINED,
         SAVED_IN_REGISTER,
         SAVED_AT_CFA,
+        SAVED_FAR_FROM_CFA, /* further than a rule can say */
         SAVED_AT_REGISTER,
         SAVED_OTHER
     } how;
     uint8_t number;
     int16_t offset;
+    int64_t far_offset;
 };
 
 static struct saved saved_at(int how, uint64_t number, int64_t offset)
 {
+    if (how == SAVED_AT_CFA && offset != (int16_t)offset)
+        return (struct saved){SAVED_FAR_FROM_CFA, .far_offset = offset};
     if (number > MAX_REGISTER || offset != (int16_t)offset)
         return (struct saved){SAVED_OTHER};
     return (struct saved){how, number, (int16_t)offset};
@@ -226,6 +230,10 @@ struct unwind_rule cfi_rule(const struct machine *machine, Dwarf_Frame *frame)
         return signal_rule(machine, frame, ra);
     if (ra.how == SAVED_UNDEFINED)
         return (struct unwind_rule){.kind = UNWIND_STOP};
+    /* On arm64 gcc saves x29 and x30 below the locals, however large, and points x29 at them. */
+    if (machine->id == EM_AARCH64 && ra.how == SAVED_FAR_FROM_CFA && fp.how == SAVED_FAR_FROM_CFA &&
+        (uint64_t)ra.far_offset - (uint64_t)fp.far_offset == 8)
+        return (struct unwind_rule){.kind = UNWIND_FRAME_POINTER};
     if (!read_cfa(frame, &rule))
         return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
     if (ra.how == SAVED_AT_CFA) {
