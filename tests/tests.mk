@@ -90,9 +90,11 @@ KERNEL ?= 6.1
 guest: all workloads ## run the end-to-end tests that T selects in a guest with KERNEL (6.1 or 6.12)
 	PYTHONPATH=tests $(PYTHON) -B -m vm.guest $(KERNEL) env $(PYTEST) --color=no $(or $(T),tests/e2e)
 
+# A `full` test builds the portable archive for arm64, and runs that one's tests itself.
+ARM64_TESTS = $(filter-out %/test_dist_running.py,$(shell grep -l mark.arm64 tests/e2e/*.py))
 test-arm64: ## cross-build for arm64, and run the tests marked `arm64` in an emulated guest
 	PYTHONPATH=tests $(PYTHON) -B -m vm.arm64 env $(PYTEST) --color=no -m arm64 \
-		$(if $(findstring tests/,$(T)),,$(shell grep -l mark.arm64 tests/e2e/*.py)) $(T)
+		$(if $(findstring tests/,$(T)),,$(ARM64_TESTS)) $(T)
 
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzzers/%,$(wildcard tests/fuzz/*$(T)*.c))
 FUZZERS := $(filter %_fuzz,$(FUZZERS))
