@@ -40,7 +40,8 @@ def test_debian_11_is_refused_for_what_its_kernel_lacks(capsys: pytest.CaptureFi
 @pytest.mark.full
 @pytest.mark.parametrize("version", KERNELS)
 def test_everything_works_on(version: str) -> None:
-    pytest_in_guest(version, "-m", "not systemd", "tests/e2e")
+    # A skip fails in a guest, and no distribution has a Perl without threads.
+    pytest_in_guest(version, "-m", "not systemd", "-k", "not unthreaded", "tests/e2e")
 
 
 @pytest.mark.full

@@ -81,7 +81,7 @@ def cross_build() -> None:
 def machine() -> Machine:
     if not SYSROOT.exists():
         unpack_root()
-    return Machine("qemu-system-aarch64 -M virt -cpu cortex-a72", "ttyAMA0", SYSROOT / "kernel", SYSROOT)
+    return Machine("qemu-system-aarch64 -M virt -cpu cortex-a72 -accel tcg", "ttyAMA0", SYSROOT / "kernel", SYSROOT)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from typing import Optional, Sequence
 from harness.paths import CACHE, ROOT
 from vm.kernels import build_initramfs, kernel_directory
 
+# With a thread for each CPU, QEMU 7.2 crashes an x86 guest that sets or clears a busy kprobe, even through tracefs alone.
+X86_QEMU = "qemu-system-x86_64 -cpu Nehalem -accel tcg,thread=single"
 TIME_LIMIT_SECONDS = 3600
 # A kernel that hangs says where, and ends.
 END_ON_HANG = "panic=-1 oops=panic softlockup_panic=1 sysctl.kernel.hung_task_panic=1 sysctl.kernel.panic_on_rcu_stall=1"
@@ -28,7 +30,7 @@ class Machine:
 
 def run_in_guest(version: str, command: Sequence[str], init: str = "shell", machine: Optional[Machine] = None) -> int:
     """Copies the console to standard output, and returns the command's exit status."""
-    machine = machine or Machine("qemu-system-x86_64 -cpu Nehalem", "ttyS0", kernel_directory(version), Path("/"))
+    machine = machine or Machine(X86_QEMU, "ttyS0", kernel_directory(version), Path("/"))
     environment = {
         "PATH": os.environ["PATH"],
         "PILOTLIGHT_GUEST": version,
@@ -42,7 +44,7 @@ def run_in_guest(version: str, command: Sequence[str], init: str = "shell", mach
         options = f"console={machine.console} quiet loglevel=3 mitigations=off {END_ON_HANG}"
         share = "security_model=none,readonly=on,multidevs=remap"
         qemu = [
-            *f"timeout --foreground {TIME_LIMIT_SECONDS} {machine.qemu} -accel tcg -smp 2 -m 3G".split(),
+            *f"timeout --foreground {TIME_LIMIT_SECONDS} {machine.qemu} -smp 2 -m 3G".split(),
             *"-nodefaults -nic none -display none -serial stdio -no-reboot".split(),
             *("-kernel", str(machine.kernel / "vmlinuz"), "-initrd", str(initramfs)),
             *("-append", f'{options} guest_init={init} guest_project="{ROOT}"'),
